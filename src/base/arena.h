@@ -1,0 +1,27 @@
+/* Many allocations that end together. One thread at a time; a zeroed arena is empty. */
+#ifndef MD_BASE_ARENA_H
+#define MD_BASE_ARENA_H
+
+#include "base/buffer.h"
+#include "base/vector.h"
+
+typedef struct md_arena {
+    MD_VECTOR(md_buffer *) buffers;
+    uint8_t *spare;
+    size_t spare_size;
+    size_t bytes; /* in all its buffers */
+} md_arena;
+
+/* These return NULL when memory runs out. Memory is aligned to 16 bytes and never moves. */
+void *md_arena_alloc(md_arena *arena, size_t size);
+void *md_arena_zeroed(md_arena *arena, size_t count, size_t item_size);
+char *md_arena_text(md_arena *arena, const void *text, size_t size); /* adds a terminator */
+char *md_arena_printf(md_arena *arena, const char *format, ...) MD_PRINTF(2);
+
+/* Retains `buffer` until the arena ends. */
+md_status md_arena_hold(md_arena *arena, md_buffer *buffer, md_error *error);
+
+/* Ends every allocation, and leaves the arena empty. */
+void md_arena_free(md_arena *arena);
+
+#endif

@@ -1,0 +1,28 @@
+/* Reference-counted memory. */
+#ifndef MD_BASE_BUFFER_H
+#define MD_BASE_BUFFER_H
+
+#include "base/refcount.h"
+#include "minimal_dataset.h"
+
+struct md_buffer {
+    uint8_t *data; /* aligned to 64 bytes */
+    size_t size;
+    md_refcount holders;
+    /* If set, the last release calls this instead of md_buffer_destroy. */
+    void (*recycle)(md_buffer *buffer);
+    void *context; /* for `recycle` */
+    size_t mapped; /* the length of its own mapping, if it has one */
+};
+
+/* Uninitialised memory with one holder, or NULL. A large buffer goes back to the system when it is
+ * freed, so that the process's size follows what is held. */
+md_buffer *md_buffer_new(size_t size);
+
+/* A buffer over memory that stays the caller's, or NULL. */
+md_buffer *md_buffer_wrap(void *data, size_t size);
+
+/* Frees it whoever holds it. */
+void md_buffer_destroy(md_buffer *buffer);
+
+#endif

@@ -1,0 +1,12 @@
+sources += files(
+  'arena.c',
+  'buffer.c',
+  'error.c',
+  'names.c',
+  'parallel.c',
+  'random.c',
+  'settings.c',
+  'thread.c',
+  'type.c',
+  'vector.c',
+)

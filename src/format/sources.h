@@ -1,0 +1,25 @@
+/* From what the user named to the containers that it stands for. */
+#ifndef MD_FORMAT_SOURCES_H
+#define MD_FORMAT_SOURCES_H
+
+#include "format/format.h"
+
+typedef struct md_source {
+    const md_format *format;
+    const char *url;  /* for the format's `open` */
+    const char *name; /* relative to what the user named, so that a copy elsewhere has the same */
+} md_source;
+
+typedef struct md_sources {
+    MD_VECTOR(md_source) found;
+    md_arena arena;
+} md_sources;
+
+/* Fills a zeroed `sources` with at least one container, all of one format, in a fixed order.
+ * `format` is a format's name, or NULL to detect it. The caller frees them, after a failure too. */
+md_status md_sources_find(const md_open_context *context, const char *const *urls, size_t count,
+                          const char *format, md_sources *sources, md_error *error);
+
+void md_sources_free(md_sources *sources);
+
+#endif

@@ -1,0 +1,36 @@
+/* From an encoded image to a tensor's bytes: all that the loader needs of this layer. */
+#ifndef MD_IMAGE_IMAGE_H
+#define MD_IMAGE_IMAGE_H
+
+#include "base/error.h"
+
+/* One thread's decoders and scratch memory, reused from image to image. */
+typedef struct md_image_worker md_image_worker;
+
+typedef struct md_image_shape {
+    md_type type;
+    int height, width; /* there are always 3 channels */
+} md_image_shape;
+
+/* NULL when memory runs out. */
+md_image_worker *md_image_worker_new(void);
+void md_image_worker_free(md_image_worker *worker);
+
+md_transform *md_transform_retain(md_transform *transform);
+
+/* An image takes the three calls below, in order; `transform` and `data` must last through them.
+ * After a failure, or at any step, the worker may begin another. A bad image is an MD_ERROR_SAMPLE
+ * whose message is the cause alone. The result depends on nothing but the arguments. */
+
+/* Reads the header, and draws the random choices from `key`. A NULL transform gives uint8. */
+md_status md_image_plan(md_image_worker *worker, const md_transform *transform, const uint8_t *data,
+                        size_t size, uint64_t key, md_image_shape *shape, md_error *error);
+
+/* Decodes the region that the plan needs. */
+md_status md_image_decode(md_image_worker *worker, md_error *error);
+
+/* Transforms it, and writes CHW or HWC to `destination`, which is aligned to one element. */
+md_status md_image_render(md_image_worker *worker, void *destination, bool channels_last,
+                          md_error *error);
+
+#endif

@@ -1,0 +1,111 @@
+#include "storage/descriptors.h"
+
+#include "base/numbers.h"
+#include "base/thread.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    MOST_KEPT = 4096,
+    SHARE_OF_LIMIT = 4
+};
+
+/* A ring of the open ones, in order of use; also the object that guards them all. */
+static md_descriptor ring = {.older = &ring, .newer = &ring};
+static size_t open_count;
+
+static void unlink_descriptor(md_descriptor *descriptor) {
+    descriptor->older->newer = descriptor->newer;
+    descriptor->newer->older = descriptor->older;
+    descriptor->is_open = false;
+    open_count--;
+}
+
+static void link_as_newest(md_descriptor *descriptor) {
+    descriptor->older = ring.older;
+    descriptor->newer = &ring;
+    ring.older->newer = descriptor;
+    ring.older = descriptor;
+    descriptor->is_open = true;
+    open_count++;
+}
+
+static size_t most_kept(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return 1;
+    return MD_MIN(limit.rlim_cur / SHARE_OF_LIMIT, MOST_KEPT);
+}
+
+/* Takes the idle one that was used longest ago out of the ring; the caller closes its number. */
+static int evict(void) {
+    for (md_descriptor *old = ring.newer; old != &ring; old = old->newer) {
+        if (old->users == 0) {
+            unlink_descriptor(old);
+            return old->number;
+        }
+    }
+    return -1;
+}
+
+int md_descriptor_open(const char *path) {
+    int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+    for (;;) {
+        int number = open(path, flags);
+        if (number >= 0)
+            return number;
+        if (errno == EWOULDBLOCK && (flags & O_NONBLOCK))
+            flags &= ~O_NONBLOCK; /* a file server holds a lease, which is worth waiting for */
+        else if (errno != EINTR)
+            return -1;
+    }
+}
+
+md_status md_descriptor_acquire(md_descriptor *descriptor, const char *path, md_error *error) {
+    md_lock(&ring);
+    bool was_open = descriptor->is_open;
+    if (was_open) {
+        descriptor->users++;
+        unlink_descriptor(descriptor);
+        link_as_newest(descriptor);
+    }
+    md_unlock(&ring);
+    if (was_open)
+        return MD_OK;
+
+    int number = md_descriptor_open(path);
+    if (number < 0)
+        return md_fail_system(error, errno, "%s: cannot open", path);
+    size_t most = most_kept();
+    md_lock(&ring);
+    descriptor->users++;
+    int surplus = number; /* stays so if another thread opened it meanwhile */
+    if (!descriptor->is_open) {
+        descriptor->number = number;
+        link_as_newest(descriptor);
+        surplus = open_count > most ? evict() : -1;
+    }
+    md_unlock(&ring);
+    if (surplus >= 0)
+        close(surplus);
+    return MD_OK;
+}
+
+void md_descriptor_release(md_descriptor *descriptor) {
+    md_lock(&ring);
+    descriptor->users--;
+    md_unlock(&ring);
+}
+
+void md_descriptor_close(md_descriptor *descriptor) {
+    md_lock(&ring);
+    bool was_open = descriptor->is_open;
+    if (was_open)
+        unlink_descriptor(descriptor);
+    md_unlock(&ring);
+    if (was_open)
+        close(descriptor->number);
+}

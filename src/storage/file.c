@@ -1,0 +1,181 @@
+/* Local and mounted files. */
+#include "base/clock.h"
+#include "base/random.h"
+#include "storage/backend.h"
+#include "storage/descriptors.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static md_entry describe(const struct stat *info) {
+    int64_t modified =
+        (int64_t)((uint64_t)info->st_mtim.tv_sec * MD_SECOND) + info->st_mtim.tv_nsec;
+    /* The device number is left out: it differs between the machines that mount one server. */
+    uint64_t version = md_key_derive(info->st_ino, (uint64_t)modified);
+    return (md_entry){
+        .kind = S_ISREG(info->st_mode)   ? MD_ENTRY_FILE
+                : S_ISDIR(info->st_mode) ? MD_ENTRY_FOLDER
+                                         : MD_ENTRY_OTHER,
+        .size = (uint64_t)info->st_size,
+        .version = md_key_derive(version, (uint64_t)info->st_size) | 1,
+        .modified = modified,
+        .inode = md_key_derive(info->st_dev, info->st_ino) | 1,
+    };
+}
+
+static md_status file_stat(md_storage *storage, const char *path, md_entry *entry,
+                           md_error *error) {
+    (void)storage;
+    struct stat info;
+    if (stat(path, &info) != 0)
+        return md_fail_system(error, errno, "%s: cannot open", path);
+    *entry = describe(&info);
+    return MD_OK;
+}
+
+static bool is_dot_or_dots(const char *name) {
+    return name[0] == '.' && (name[1] == '\0' || (name[1] == '.' && name[2] == '\0'));
+}
+
+static md_status visit_entries(DIR *folder, const char *path, md_entry_fn *visit, void *context,
+                               md_error *error) {
+    for (;;) {
+        errno = 0;
+        const struct dirent *found = readdir(folder);
+        if (!found)
+            return errno ? md_fail_system(error, errno, "%s: cannot list", path) : MD_OK;
+        if (is_dot_or_dots(found->d_name))
+            continue;
+        struct stat info;
+        md_entry entry = {.kind = MD_ENTRY_BROKEN_LINK};
+        if (fstatat(dirfd(folder), found->d_name, &info, 0) == 0)
+            entry = describe(&info);
+        else if (errno != ENOENT && errno != ELOOP && errno != ENOTDIR)
+            return md_fail_system(error, errno, "%s/%s: cannot look at", path, found->d_name);
+        MD_TRY(visit(context, found->d_name, &entry, error));
+    }
+}
+
+static md_status file_list(md_storage *storage, const char *path, md_entry_fn *visit, void *context,
+                           md_error *error) {
+    (void)storage;
+    DIR *folder = opendir(path);
+    if (!folder)
+        return md_fail_system(error, errno, "%s: cannot list", path);
+    md_status status = visit_entries(folder, path, visit, context, error);
+    closedir(folder);
+    return status;
+}
+
+static md_status fail_changed(const char *path, md_error *error) {
+    return md_fail(error, MD_ERROR_STORAGE,
+                   "%s: the file changed while it was in use; open the dataset again", path);
+}
+
+static md_status describe_open_file(int number, const char *path, md_entry *entry,
+                                    md_error *error) {
+    struct stat info;
+    if (fstat(number, &info) != 0)
+        return md_fail_system(error, errno, "%s: cannot read", path);
+    *entry = describe(&info);
+    if (entry->kind != MD_ENTRY_FILE)
+        return md_fail(error, MD_ERROR_STORAGE, "%s: not a regular file", path);
+    return MD_OK;
+}
+
+static md_status read_exactly(int number, const char *path, uint64_t offset, size_t size,
+                              uint8_t *destination, md_error *error) {
+    md_traffic *traffic = md_storage_traffic();
+    traffic->requests++;
+    traffic->bytes += size;
+    for (size_t done = 0; done < size;) {
+        ssize_t count = pread(number, destination + done, size - done, (off_t)(offset + done));
+        if (count > 0)
+            done += (size_t)count;
+        else if (count == 0)
+            return fail_changed(path, error);
+        else if (errno != EINTR)
+            return md_fail_system(error, errno, "%s: cannot read byte %" PRIu64, path,
+                                  offset + done);
+    }
+    return MD_OK;
+}
+
+static md_status read_open_file(int number, const char *path, md_buffer **contents,
+                                md_error *error) {
+    md_entry entry;
+    MD_TRY(describe_open_file(number, path, &entry, error));
+    if (entry.size > md_limit_get(MD_LIMIT_VALUE_BYTES))
+        return md_fail(error, MD_ERROR_SAMPLE,
+                       "%s: its %" PRIu64 " bytes are over the value_bytes limit of %" PRIu64, path,
+                       entry.size, md_limit_get(MD_LIMIT_VALUE_BYTES));
+    md_buffer *buffer = md_buffer_new(entry.size);
+    if (!buffer)
+        return md_fail_memory(error);
+    md_status status = read_exactly(number, path, 0, entry.size, buffer->data, error);
+    if (status == MD_OK)
+        *contents = buffer;
+    else
+        md_buffer_release(buffer);
+    return status;
+}
+
+static md_status file_read_whole(md_storage *storage, const char *path, md_buffer **contents,
+                                 md_error *error) {
+    (void)storage;
+    int number = md_descriptor_open(path);
+    if (number < 0)
+        return md_fail_system(error, errno, "%s: cannot open", path);
+    md_status status = read_open_file(number, path, contents, error);
+    close(number);
+    return status;
+}
+
+static md_status file_open(md_object *object, md_error *error) {
+    md_descriptor *descriptor = object->state = calloc(1, sizeof *descriptor);
+    if (!descriptor)
+        return md_fail_memory(error);
+    MD_TRY(md_descriptor_acquire(descriptor, object->url, error));
+    md_entry entry = {0};
+    md_status status = describe_open_file(descriptor->number, object->url, &entry, error);
+    md_descriptor_release(descriptor);
+    object->size = entry.size;
+    object->version = entry.version;
+    return status;
+}
+
+static md_status file_read(md_object *object, uint64_t offset, size_t size, void *destination,
+                           md_error *error) {
+    md_descriptor *descriptor = object->state;
+    MD_TRY(md_descriptor_acquire(descriptor, object->url, error));
+    md_status status =
+        read_exactly(descriptor->number, object->url, offset, size, destination, error);
+    /* Looking after the read catches a write that overlapped it. */
+    md_entry entry;
+    if (status == MD_OK)
+        status = describe_open_file(descriptor->number, object->url, &entry, error);
+    if (status == MD_OK && entry.version != object->version)
+        status = fail_changed(object->url, error);
+    md_descriptor_release(descriptor);
+    return status;
+}
+
+static void file_close(md_object *object) {
+    if (object->state)
+        md_descriptor_close(object->state);
+    free(object->state);
+}
+
+const md_backend md_file_backend = {
+    .stat = file_stat,
+    .list = file_list,
+    .read_whole = file_read_whole,
+    .open = file_open,
+    .read = file_read,
+    .close = file_close,
+};

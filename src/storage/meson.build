@@ -1,0 +1,5 @@
+sources += files(
+  'descriptors.c',
+  'file.c',
+  'storage.c',
+)

@@ -1,0 +1,14 @@
+c_tests = []
+subdir('base')
+
+foreach source : c_tests
+  name = import('fs').stem(source)
+  program = executable(
+    name,
+    source,
+    include_directories: all_headers,
+    link_with: core,
+    dependencies: libraries,
+  )
+  test(name, program, timeout: 300)
+endforeach
