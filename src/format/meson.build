@@ -1,3 +1,5 @@
 sources += files(
+  'json.c',
+  'npy.c',
   'rows.c',
 )
