@@ -1,0 +1,202 @@
+#include "format/index.h"
+
+#include "base/clock.h"
+#include "base/random.h"
+#include "format/index_lock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+/* How long one timestamp may last: a kernel's tick, or FAT's two seconds. */
+#define FINE_TICK (20 * MD_MILLISECOND)
+#define COARSE_TICK (2 * MD_SECOND + FINE_TICK)
+
+/* An index file is this, little-endian, and then the blob. */
+typedef struct file_header {
+    char magic[8]; /* ends with the version of this layout */
+    uint64_t source_version;
+    uint64_t blob_size;
+    uint64_t blob_crc;
+} file_header;
+
+typedef struct cache_paths {
+    char *folder, *index, *lock, *file, *scratch;
+    md_arena arena;
+} cache_paths;
+
+bool md_index_settle(int64_t modified) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    int64_t age;
+    if (__builtin_sub_overflow(now.tv_sec * MD_SECOND + now.tv_nsec, modified, &age))
+        return true;
+    if (modified % MD_SECOND == 0)
+        return age >= COARSE_TICK || age <= -COARSE_TICK;
+    /* A time ahead of ours comes from a file server's clock, and may be its present. */
+    if (age < FINE_TICK && age > -COARSE_TICK) {
+        struct timespec rest = {.tv_nsec = age > 0 ? FINE_TICK - age : FINE_TICK};
+        while (nanosleep(&rest, &rest) != 0 && errno == EINTR)
+            continue;
+    }
+    return true;
+}
+
+static file_header header_for(const md_index_job *job, const uint8_t *blob, size_t size) {
+    return (file_header){.magic = {'M', 'D', 'I', 'N', 'D', 'E', 'X', '1'},
+                         .source_version = job->version,
+                         .blob_size = size,
+                         .blob_crc = size ? crc32_z(0, blob, size) : 0};
+}
+
+/* Files are named by a hash, since a url may be long, or hold a secret. */
+static md_status find_paths(const char *cache_dir, const md_index_job *job, cache_paths *paths,
+                            md_error *error) {
+    char *resolved = realpath(job->url, NULL);
+    const char *url = resolved ? resolved : job->url;
+    md_arena *arena = &paths->arena;
+    paths->folder = md_arena_printf(arena, "%s/index", cache_dir);
+    const char *stem = md_arena_printf(arena, "%s/index/%016" PRIx64 "%016" PRIx64 ".%s", cache_dir,
+                                       md_key_hash(1, url, strlen(url)),
+                                       md_key_hash(2, url, strlen(url)), job->kind);
+    free(resolved);
+    if (!paths->folder || !stem)
+        return md_fail_memory(error);
+    paths->index = md_arena_printf(arena, "%s.index", stem);
+    paths->lock = md_arena_printf(arena, "%s.lock", stem);
+    paths->file = md_arena_printf(arena, "%s.data", stem);
+    paths->scratch = md_arena_printf(arena, "%s.part", stem);
+    return paths->index && paths->lock && paths->file && paths->scratch ? MD_OK
+                                                                        : md_fail_memory(error);
+}
+
+static void make_folders(char *path) {
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(path, 0777);
+        *slash = '/';
+    }
+    mkdir(path, 0777);
+}
+
+static md_buffer *read_blob(FILE *file, const md_index_job *job) {
+    struct stat info;
+    file_header header;
+    if (fstat(fileno(file), &info) != 0 || !S_ISREG(info.st_mode) ||
+        fread(&header, sizeof header, 1, file) != 1 || header.source_version != job->version ||
+        header.blob_size != (uint64_t)info.st_size - sizeof header)
+        return NULL;
+    md_buffer *blob = md_buffer_new(header.blob_size);
+    if (blob && fread(blob->data, 1, blob->size, file) == blob->size) {
+        file_header expected = header_for(job, blob->data, blob->size);
+        if (memcmp(&header, &expected, sizeof header) == 0)
+            return blob;
+    }
+    md_buffer_release(blob);
+    return NULL;
+}
+
+/* MD_ERROR_FORMAT stands for an index that is missing, stale or damaged. */
+static md_status load_cached(const char *path, const md_index_job *job, md_error *error) {
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return MD_ERROR_FORMAT;
+    md_buffer *blob = read_blob(file, job);
+    fclose(file);
+    md_status status = blob ? job->load(job->context, blob, error) : MD_ERROR_FORMAT;
+    md_buffer_release(blob);
+    return status;
+}
+
+/* Not through stdio, whose buffer the child of a fork would write a second time. */
+static bool write_all(int descriptor, const void *data, size_t size) {
+    for (size_t done = 0; done < size;) {
+        ssize_t count = write(descriptor, (const uint8_t *)data + done, size - done);
+        if (count > 0)
+            done += (size_t)count;
+        else if (count == 0 || errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+/* A failure costs only the next open's time. The checksum makes up for the lack of an fsync. */
+static void keep(const cache_paths *paths, const md_index_job *job, const md_buffer *blob) {
+    int descriptor = open(paths->scratch, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor < 0)
+        return;
+    file_header header = header_for(job, blob->data, blob->size);
+    bool written = write_all(descriptor, &header, sizeof header) &&
+                   write_all(descriptor, blob->data, blob->size);
+    if (close(descriptor) != 0 || !written || rename(paths->scratch, paths->index) != 0)
+        unlink(paths->scratch);
+}
+
+static md_status build(const cache_paths *paths, const md_index_job *job, bool may_keep,
+                       md_error *error) {
+    md_index_draft draft = {.file_path = paths->file, .scratch_path = paths->scratch};
+    md_status status = job->build(job->context, &draft, error);
+    md_buffer *blob = status == MD_OK ? md_buffer_new(draft.blob.count) : NULL;
+    if (blob && blob->size)
+        memcpy(blob->data, draft.blob.items, blob->size);
+    free(draft.blob.items);
+    if (status == MD_OK)
+        status = blob ? job->load(job->context, blob, error) : md_fail_memory(error);
+    if (status == MD_OK && may_keep && !draft.is_volatile)
+        keep(paths, job, blob);
+    md_buffer_release(blob);
+    return status;
+}
+
+static bool is_settled(md_storage *storage, const char *url) {
+    md_entry entry;
+    md_error ignored;
+    /* A server's version is a tag of the contents. */
+    if (strstr(url, "://"))
+        return true;
+    return md_storage_stat(storage, url, &entry, &ignored) == MD_OK &&
+           md_index_settle(entry.modified);
+}
+
+static md_status load_or_build(const md_open_context *context, const md_index_job *job,
+                               cache_paths *paths, bool is_alone, md_error *error) {
+    md_status status = load_cached(paths->index, job, error);
+    if (status != MD_ERROR_FORMAT)
+        return status;
+    if (!is_alone)
+        paths->scratch = md_arena_printf(&paths->arena, "%s-%d-%" PRId64, paths->scratch,
+                                         (int)gettid(), md_clock_now());
+    if (!paths->scratch)
+        return md_fail_memory(error);
+    unlink(paths->scratch); /* left by a build that was killed */
+    return build(paths, job, is_settled(context->storage, job->url), error);
+}
+
+static md_status open_through_cache(const md_open_context *context, const md_index_job *job,
+                                    cache_paths *paths, md_error *error) {
+    MD_TRY(find_paths(context->cache_dir, job, paths, error));
+    md_status status = load_cached(paths->index, job, error);
+    if (status != MD_ERROR_FORMAT)
+        return status;
+    make_folders(paths->folder);
+    md_index_lock lock;
+    MD_TRY(md_index_lock_acquire(&lock, paths->lock, context->watch, error));
+    status = load_or_build(context, job, paths, lock.is_held, error);
+    md_index_lock_release(&lock);
+    return status;
+}
+
+md_status md_index_open(const md_open_context *context, const md_index_job *job, md_error *error) {
+    cache_paths paths = {0};
+    if (!context->cache_dir || !context->cache_dir[0] || job->version == 0)
+        return build(&paths, job, false, error);
+    md_status status = open_through_cache(context, job, &paths, error);
+    md_arena_free(&paths.arena);
+    return status;
+}
