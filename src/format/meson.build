@@ -1,4 +1,12 @@
 sources += files(
+  'folder/folder.c',
+  'folder/scan.c',
+  'members/catalog.c',
+  'members/list.c',
+  'members/paths.c',
+  'members/tree.c',
+  'sources/sources.c',
+  'sources/survey.c',
   'index.c',
   'index_lock.c',
   'registry.c',

@@ -1,5 +1,7 @@
 #include "format/registry.h"
 
+#include "format/folder/folder.h"
+
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -13,7 +15,7 @@ static const struct {
     const md_format *format;
     const char *endings[MAX_ENDINGS];
 } formats[] = {
-    /* Each line is like {&md_tar_format, {".tar", ".tgz"}}. */
+    {&md_folder_format, {NULL}},
     {NULL, {NULL}},
 };
 

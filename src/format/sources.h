@@ -8,6 +8,9 @@ typedef struct md_source {
     const md_format *format;
     const char *url;  /* for the format's `open` */
     const char *name; /* relative to what the user named, so that a copy elsewhere has the same */
+    /* Image files that were named one by one, and make one shard; else NULL. */
+    const char *const *files;
+    size_t file_count;
 } md_source;
 
 typedef struct md_sources {
@@ -19,6 +22,10 @@ typedef struct md_sources {
  * `format` is a format's name, or NULL to detect it. The caller frees them, after a failure too. */
 md_status md_sources_find(const md_open_context *context, const char *const *urls, size_t count,
                           const char *format, md_sources *sources, md_error *error);
+
+/* Opens one of them. Use this, and not the format's `open`, which knows nothing of `files`. */
+md_status md_source_open(const md_open_context *context, const md_source *source, md_shard **shard,
+                         md_error *error);
 
 void md_sources_free(md_sources *sources);
 

@@ -1,0 +1,324 @@
+#include "format/folder/folder.h"
+
+#include "base/names.h"
+#include "base/numbers.h"
+#include "format/folder/scan.h"
+#include "format/index.h"
+#include "format/members/tree.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum {
+    /* Stands in a layout for the size of a file that nobody has looked at. */
+    USUAL_IMAGE_BYTES = 128 << 10
+};
+
+typedef struct folder_shard {
+    md_shard base;
+    md_storage *storage;
+    const char *root; /* a key after it is a path: it is empty, or ends with a slash */
+    md_catalog catalog;
+    md_arena arena;
+} folder_shard;
+
+typedef struct opening {
+    const md_open_context *context;
+    folder_shard *shard;
+    bool is_fresh;
+} opening;
+
+static void folder_close(md_shard *base) {
+    folder_shard *shard = (folder_shard *)base;
+    md_catalog_free(&shard->catalog);
+    md_arena_free(&shard->arena);
+    free(shard);
+}
+
+/* The root is the first `size` bytes of `path`, and then `slash`. */
+static folder_shard *new_shard(md_storage *storage, const char *path, size_t size,
+                               const char *slash) {
+    folder_shard *shard = calloc(1, sizeof *shard);
+    if (!shard)
+        return NULL;
+    shard->base.format = &md_folder_format;
+    shard->storage = storage;
+    shard->root = md_arena_printf(&shard->arena, "%.*s%s", (int)size, path, slash);
+    if (shard->root) {
+        size_t trimmed = md_path_trimmed_size(shard->root);
+        shard->base.info.url = trimmed          ? md_arena_text(&shard->arena, shard->root, trimmed)
+                               : shard->root[0] ? "/"
+                                                : ".";
+    }
+    if (shard->base.info.url)
+        return shard;
+    folder_close(&shard->base);
+    return NULL;
+}
+
+static md_status hand_over(folder_shard *shard, md_status status, md_watch *watch,
+                           md_shard **result) {
+    if (status != MD_OK) {
+        folder_close(&shard->base);
+        return status;
+    }
+    shard->base.info.size = shard->catalog.bytes;
+    md_catalog_describe(&shard->catalog, &shard->base, watch);
+    *result = &shard->base;
+    return MD_OK;
+}
+
+static md_status build_index(void *context, md_index_draft *draft, md_error *error) {
+    opening *open = context;
+    open->is_fresh = true;
+    md_members members = {0};
+    md_wire blob = {0};
+    md_status status = md_folder_scan(open->context, open->shard->root, &members, &blob,
+                                      &draft->is_volatile, error);
+    if (status == MD_OK)
+        status = md_tree_catalog(&members, NULL, &blob, error);
+    md_members_free(&members);
+    draft->blob = blob.bytes;
+    return status;
+}
+
+static md_status load_index(void *context, md_buffer *blob, md_error *error) {
+    const opening *open = context;
+    md_cursor cursor = md_cursor_over(blob->data, blob->size);
+    MD_TRY(md_folder_check(open->context, open->shard->root, &cursor, !open->is_fresh, error));
+    return md_catalog_load(&open->shard->catalog, blob, cursor, 0, error);
+}
+
+static md_status folder_open(const md_open_context *context, const char *url, md_shard **result,
+                             md_error *error) {
+    md_entry entry;
+    MD_TRY(md_storage_stat(context->storage, url, &entry, error));
+    if (entry.kind != MD_ENTRY_FOLDER)
+        return md_fail(error, MD_ERROR_ARGUMENT, "%s: not a folder", url);
+    opening open = {.context = context,
+                    .shard = new_shard(context->storage, url, md_path_trimmed_size(url), "/")};
+    if (!open.shard)
+        return md_fail_memory(error);
+    md_index_job job = {.kind = "folder" MD_CATALOG_VERSION,
+                        .url = url,
+                        .version = entry.version,
+                        .context = &open,
+                        .build = build_index,
+                        .load = load_index};
+    md_status status = md_index_open(context, &job, error);
+    if (status == MD_OK && open.shard->catalog.rows == 0)
+        status = md_fail(error, MD_ERROR_ARGUMENT,
+                         "%s: no images (.jpg, .jpeg, .png, .webp, .bmp, .ppm, .pgm, .tif, .tiff) "
+                         "in it or below it; give a folder laid out as CLASS/IMAGE",
+                         url);
+    return hand_over(open.shard, status, context->watch, result);
+}
+
+static md_status load_files(folder_shard *shard, const char *const *paths, const int64_t *labels,
+                            size_t count, const md_schema *schema, md_error *error) {
+    size_t root_size = strlen(shard->root);
+    for (size_t i = 0; i < count; i++) {
+        if (strlen(paths[i]) - root_size >= MD_MAX_PATH)
+            return md_fail(error, MD_ERROR_ARGUMENT, "%.200s...: the path is too long", paths[i]);
+    }
+    md_catalog_writer writer = {0};
+    for (size_t i = 0; i < count; i++) {
+        const char *key = paths[i] + root_size;
+        md_catalog_put_sample(&writer, key, strlen(key), labels ? labels[i] : 0, 1);
+        md_catalog_put_member(&writer, MD_TREE_IMAGE, &(md_place){.kind = MD_PLACE_FILE});
+    }
+    md_wire wire = {0};
+    md_status status = md_catalog_finish(&writer, schema, &wire, error);
+    md_buffer *blob = status == MD_OK ? md_buffer_new(wire.bytes.count) : NULL;
+    if (blob) {
+        memcpy(blob->data, wire.bytes.items, blob->size);
+        status = md_catalog_load(&shard->catalog, blob, md_cursor_over(blob->data, blob->size), 0,
+                                 error);
+    } else {
+        status = md_fail_memory(error);
+    }
+    md_buffer_release(blob);
+    free(wire.bytes.items);
+    return status;
+}
+
+static md_status open_files(md_storage *storage, const char *const *paths, const int64_t *labels,
+                            size_t count, md_field label, md_shard **result, md_error *error) {
+    folder_shard *shard =
+        new_shard(storage, count ? paths[0] : "", md_path_common_size(paths, count), "");
+    if (!shard)
+        return md_fail_memory(error);
+    md_schema schema = {0};
+    md_status status = md_tree_schema(&schema, label, error);
+    if (status == MD_OK)
+        status = load_files(shard, paths, labels, count, &schema, error);
+    md_schema_free(&schema);
+    return hand_over(shard, status, NULL, result);
+}
+
+md_status md_folder_from_files(md_storage *storage, const char *const *paths, const int64_t *labels,
+                               size_t count, md_shard **shard, md_error *error) {
+    md_field label = {.type = labels ? MD_TYPE_INT64 : MD_TYPE_UNSUPPORTED};
+    return open_files(storage, paths, labels, count, label, shard, error);
+}
+
+static const char *parent_name(const char *path, size_t *size) {
+    const char *end = md_path_base(path);
+    while (end > path && end[-1] == '/')
+        end--;
+    const char *start = end;
+    while (start > path && start[-1] != '/')
+        start--;
+    *size = (size_t)(end - start);
+    return start;
+}
+
+/* Numbers the files' folders in the order of their names. `sorted` keeps those in its arena. */
+static md_status class_files(const char *const *paths, size_t count, md_names *seen,
+                             md_names *sorted, int64_t *labels, md_error *error) {
+    size_t size;
+    for (size_t i = 0; i < count; i++) {
+        const char *name = parent_name(paths[i], &size);
+        if (size)
+            MD_TRY(md_names_add(seen, name, size, NULL, error));
+    }
+    const char **classes = md_names_sorted(seen, &sorted->arena);
+    if (!classes)
+        return md_fail_memory(error);
+    for (size_t i = 0; i < seen->texts.count; i++)
+        MD_TRY(md_names_add(sorted, classes[i], strlen(classes[i]), NULL, error));
+    for (size_t i = 0; i < count; i++) {
+        const char *name = parent_name(paths[i], &size);
+        labels[i] = md_names_find(sorted, name, size);
+    }
+    return MD_OK;
+}
+
+md_status md_folder_from_classed_files(md_storage *storage, const char *const *paths, size_t count,
+                                       md_shard **shard, md_error *error) {
+    size_t root_size = md_path_common_size(paths, count), in_root = 0;
+    while (in_root < count && !strchr(paths[in_root] + root_size, '/'))
+        in_root++;
+    if (in_root == count)
+        return md_folder_from_files(storage, paths, NULL, count, shard, error);
+    md_names seen = {0}, sorted = {0};
+    int64_t *labels = calloc(count, sizeof *labels);
+    md_status status =
+        labels ? class_files(paths, count, &seen, &sorted, labels, error) : md_fail_memory(error);
+    md_field label = {
+        .type = MD_TYPE_TEXT, .classes = sorted.texts.items, .class_count = sorted.texts.count};
+    if (status == MD_OK)
+        status = open_files(storage, paths, labels, count, label, shard, error);
+    free(labels);
+    md_names_free(&seen);
+    md_names_free(&sorted);
+    return status;
+}
+
+static bool is_label(const folder_shard *shard, int column) {
+    return column >= 0 && shard->catalog.schema.origins.items[column].kind == MD_ORIGIN_LABEL;
+}
+
+static bool is_picture(const folder_shard *shard, int column) {
+    return column >= 0 && shard->base.fields[column].type == MD_TYPE_BYTES;
+}
+
+static md_status folder_layout(md_shard *base, const int *columns, size_t width, md_layout *layout,
+                               md_error *error) {
+    const folder_shard *shard = (folder_shard *)base;
+    bool wants_image = false;
+    for (size_t i = 0; i < width; i++)
+        wants_image |= is_picture(shard, columns[i]);
+    layout->access = MD_ACCESS_FILES;
+    md_block block = {0};
+    md_walk walk;
+    md_walk_start(&walk, &shard->catalog, 0);
+    for (int64_t row = 0; row < base->info.rows; row++) {
+        md_walk_sample(&walk);
+        size_t field;
+        md_place place;
+        if (wants_image && md_walk_member(&walk, &field, &place))
+            block.bytes += place.size ? MD_MIN(place.size, UINT32_MAX) : USUAL_IMAGE_BYTES;
+        block.bytes += (width + 1) * sizeof(md_value) + 2 * (strlen(shard->root) + walk.key_size);
+        block.rows++;
+        if (block.bytes >= MD_BLOCK_BYTES || row + 1 == base->info.rows) {
+            MD_TRY(md_vector_push(&layout->blocks, block, error));
+            block = (md_block){0};
+        }
+    }
+    return MD_OK;
+}
+
+/* Whether a failed read is the fault of that one file, and not of the storage. */
+static bool spoils_one_sample(const folder_shard *shard, const md_error *failure) {
+    if (failure->status != MD_ERROR_STORAGE)
+        return failure->status == MD_ERROR_SAMPLE;
+    int code = failure->system_code;
+    if (code != ENOENT && code != ELOOP && code != ENOTDIR && code != EACCES)
+        return false;
+    /* A server's refusal is likelier to be of the credentials. */
+    if (strstr(shard->root, "://"))
+        return code == ENOENT;
+    md_entry entry;
+    md_error ignored;
+    return md_storage_stat(shard->storage, shard->base.info.url, &entry, &ignored) == MD_OK;
+}
+
+static md_status read_image(const folder_shard *shard, const char *path, md_arena *arena,
+                            md_value *value, md_error *error) {
+    md_buffer *contents = NULL;
+    md_status status = md_storage_read_whole(shard->storage, path, &contents, error);
+    if (status == MD_OK) {
+        *value = md_value_bytes(contents->data, contents->size);
+        status = md_arena_hold(arena, contents, error);
+        md_buffer_release(contents);
+    } else if (spoils_one_sample(shard, error)) {
+        size_t size = strlen(path);
+        bool is_named = strncmp(error->message, path, size) == 0 && error->message[size] == ':';
+        *value =
+            md_value_bad(md_arena_printf(arena, "%s", error->message + (is_named ? size + 2 : 0)));
+        status = MD_OK;
+    }
+    return status;
+}
+
+static md_status read_row(const folder_shard *shard, const md_walk *walk, const int *columns,
+                          md_rows *rows, md_value *values, md_error *error) {
+    md_value path = {0}, image = {0};
+    for (size_t i = 0; i < rows->width; i++) {
+        bool wants_image = is_picture(shard, columns[i]);
+        if ((wants_image || columns[i] == MD_COLUMN_FILE) && path.state == MD_VALUE_NULL)
+            MD_TRY(md_walk_key(walk, shard->root, &rows->arena, &path, error));
+        if (wants_image && image.state == MD_VALUE_NULL)
+            MD_TRY(read_image(shard, (const char *)path.data, &rows->arena, &image, error));
+        if (wants_image)
+            values[i] = image;
+        else if (is_label(shard, columns[i]))
+            values[i] = md_walk_label(walk, &shard->base.fields[columns[i]]);
+        else if (columns[i] == MD_COLUMN_FILE)
+            values[i] = path;
+        else if (columns[i] == MD_COLUMN_KEY)
+            MD_TRY(md_walk_key(walk, "", &rows->arena, &values[i], error));
+    }
+    return MD_OK;
+}
+
+static md_status folder_read(md_shard *base, const int *columns, int64_t first, md_rows *rows,
+                             md_error *error) {
+    const folder_shard *shard = (folder_shard *)base;
+    md_walk walk;
+    md_walk_start(&walk, &shard->catalog, first);
+    for (int64_t row = 0; row < rows->count; row++) {
+        md_walk_sample(&walk);
+        MD_TRY(read_row(shard, &walk, columns, rows, md_rows_at(rows, row, 0), error));
+    }
+    return MD_OK;
+}
+
+const md_format md_folder_format = {
+    .name = "folder",
+    .open = folder_open,
+    .layout = folder_layout,
+    .read = folder_read,
+    .close = folder_close,
+};

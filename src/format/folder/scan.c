@@ -1,0 +1,213 @@
+#include "format/folder/scan.h"
+
+#include "base/names.h"
+#include "base/numbers.h"
+#include "format/index.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    /* They mostly wait, on a network file system. */
+    SCAN_THREADS = 16,
+    STAMPS_PER_JOB = 32,
+    /* Folders that all link to each other have factorially many paths. */
+    MAX_WAYS_TO_A_FOLDER = 1000,
+};
+
+typedef struct folder {
+    const char *name; /* from the root */
+    md_entry entry;   /* MD_ENTRY_BROKEN_LINK: not listed, but it may become a folder */
+    const struct folder *parent;
+    /* Filled by the thread that lists it. */
+    md_members images;
+    MD_VECTOR(struct folder *) children;
+    bool is_volatile;
+} folder;
+
+typedef struct scan {
+    const md_open_context *context;
+    const char *root;
+    MD_VECTOR(folder *) folders; /* level by level */
+    size_t level_start;
+    md_names inodes;
+    MD_VECTOR(size_t) ways; /* to each of those */
+} scan;
+
+typedef struct listing {
+    folder *at;
+    const char *url;
+    md_watch *watch;
+} listing;
+
+static bool is_loop(const folder *at, const md_entry *entry) {
+    for (; at && entry->inode; at = at->parent) {
+        if (at->entry.inode == entry->inode)
+            return true;
+    }
+    return false;
+}
+
+static md_status add_child(folder *at, const char *name, const md_entry *entry, md_error *error) {
+    md_arena *arena = &at->images.arena;
+    folder *child = md_arena_zeroed(arena, 1, sizeof *child);
+    const char *path = md_arena_printf(arena, "%s%s%s", at->name, at->parent ? "/" : "", name);
+    if (!child || !path)
+        return md_fail_memory(error);
+    *child = (folder){.name = path, .entry = *entry, .parent = at};
+    return md_vector_push(&at->children, child, error);
+}
+
+static md_status visit(void *context, const char *name, const md_entry *entry, md_error *error) {
+    const listing *list = context;
+    folder *at = list->at;
+    MD_TRY(md_watch_advance(list->watch, 1, error));
+    if (strcmp(name, MD_INCOMPLETE_MARKER) == 0)
+        return md_fail_incomplete(list->url, error);
+    bool is_folder = entry->kind == MD_ENTRY_FOLDER;
+    if (entry->kind == MD_ENTRY_OTHER || md_path_is_litter(name, is_folder) ||
+        (is_folder && is_loop(at, entry)))
+        return MD_OK;
+    if (!is_folder && md_path_is_image(name)) {
+        md_place place = {.kind = MD_PLACE_FILE, .size = entry->size};
+        return md_members_add(&at->images, at->name, name, strlen(name), place, error);
+    }
+    if (is_folder && !at->parent)
+        MD_TRY(md_members_add(&at->images, "", name, strlen(name),
+                              (md_place){.kind = MD_PLACE_FOLDER}, error));
+    return entry->kind == MD_ENTRY_FILE ? MD_OK : add_child(at, name, entry, error);
+}
+
+static md_status list_folder(void *context, size_t index, md_error *error) {
+    const scan *walk = context;
+    folder *at = walk->folders.items[walk->level_start + index];
+    if (at->entry.kind != MD_ENTRY_FOLDER)
+        return MD_OK;
+    listing list = {.at = at,
+                    .url = md_arena_printf(&at->images.arena, "%s%s", walk->root, at->name),
+                    .watch = walk->context->watch};
+    if (!list.url)
+        return md_fail_memory(error);
+    at->is_volatile = at->entry.version == 0 ||
+                      (walk->context->cache_dir && !md_index_settle(at->entry.modified));
+    return md_storage_list(walk->context->storage, list.url, visit, &list, error);
+}
+
+static md_status queue_folder(scan *walk, folder *next, md_error *error) {
+    MD_TRY(md_vector_push(&walk->folders, next, error));
+    if (!next->entry.inode)
+        return MD_OK;
+    int64_t number;
+    MD_TRY(
+        md_names_add(&walk->inodes, &next->entry.inode, sizeof next->entry.inode, &number, error));
+    if ((size_t)number == walk->ways.count)
+        MD_TRY(md_vector_push(&walk->ways, 0, error));
+    if (++walk->ways.items[number] > MAX_WAYS_TO_A_FOLDER)
+        return md_fail(error, MD_ERROR_FORMAT,
+                       "%s%s: links lead to this folder in over %d ways; remove the links that "
+                       "join folders to each other",
+                       walk->root, next->name, MAX_WAYS_TO_A_FOLDER);
+    return MD_OK;
+}
+
+static md_status list_levels(scan *walk, md_error *error) {
+    for (uint64_t depth = 0; walk->level_start < walk->folders.count; depth++) {
+        size_t end = walk->folders.count;
+        if (depth > md_limit_get(MD_LIMIT_NESTING))
+            return md_fail(error, MD_ERROR_FORMAT,
+                           "%s: its folders go deeper than the nesting limit of %" PRIu64,
+                           walk->root, md_limit_get(MD_LIMIT_NESTING));
+        MD_TRY(
+            md_parallel_run(list_folder, walk, end - walk->level_start, SCAN_THREADS, NULL, error));
+        for (; walk->level_start < end; walk->level_start++) {
+            const folder *at = walk->folders.items[walk->level_start];
+            for (size_t i = 0; i < at->children.count; i++)
+                MD_TRY(queue_folder(walk, at->children.items[i], error));
+        }
+    }
+    return MD_OK;
+}
+
+static md_status gather(const scan *walk, md_members *members, md_wire *stamps, bool *is_volatile,
+                        md_error *error) {
+    md_wire_number(stamps, walk->folders.count);
+    for (size_t i = 0; i < walk->folders.count; i++) {
+        folder *at = walk->folders.items[i];
+        md_wire_text(stamps, at->name);
+        md_wire_bytes(stamps, &at->entry.version, sizeof at->entry.version);
+        *is_volatile |= at->is_volatile;
+        MD_TRY(md_members_absorb(members, &at->images, error));
+    }
+    return md_wire_status(stamps, error);
+}
+
+md_status md_folder_scan(const md_open_context *context, const char *root, md_members *members,
+                         md_wire *stamps, bool *is_volatile, md_error *error) {
+    scan walk = {.context = context, .root = root};
+    folder top = {.name = ""};
+    md_watch_expect(context->watch, "listing files", 0);
+    md_status status = md_storage_stat(context->storage, root, &top.entry, error);
+    if (status == MD_OK)
+        status = queue_folder(&walk, &top, error);
+    if (status == MD_OK)
+        status = list_levels(&walk, error);
+    if (status == MD_OK)
+        status = gather(&walk, members, stamps, is_volatile, error);
+    /* Backwards, since a folder lies in its parent's arena. */
+    for (size_t i = walk.folders.count; i-- > 0;) {
+        free(walk.folders.items[i]->children.items);
+        md_members_free(&walk.folders.items[i]->images);
+    }
+    free(walk.folders.items);
+    free(walk.ways.items);
+    md_names_free(&walk.inodes);
+    return status;
+}
+
+typedef struct stamp {
+    const char *name;
+    uint64_t version; /* 0 for a link that led nowhere */
+} stamp;
+
+typedef struct check {
+    const md_open_context *context;
+    const char *root;
+    stamp *stamps;
+    size_t count;
+} check;
+
+static md_status compare_stamps(void *context, size_t job, md_error *error) {
+    const check *tree = context;
+    for (size_t i = job * STAMPS_PER_JOB; i < MD_MIN((job + 1) * STAMPS_PER_JOB, tree->count);
+         i++) {
+        char url[2 * MD_MAX_PATH];
+        snprintf(url, sizeof url, "%s%s", tree->root, tree->stamps[i].name);
+        md_entry entry;
+        bool exists = md_storage_stat(tree->context->storage, url, &entry, error) == MD_OK;
+        if ((exists ? entry.version : 0) != tree->stamps[i].version)
+            return md_fail(error, MD_ERROR_FORMAT, "%s: changed since it was listed", url);
+    }
+    return md_watch_advance(tree->context->watch, 0, error);
+}
+
+md_status md_folder_check(const md_open_context *context, const char *root, md_cursor *stamps,
+                          bool compare, md_error *error) {
+    check tree = {.context = context, .root = root, .count = md_unwire_count(stamps)};
+    tree.stamps = calloc(tree.count + 1, sizeof *tree.stamps);
+    if (!tree.stamps)
+        return md_fail_memory(error);
+    for (size_t i = 0; i < tree.count; i++) {
+        tree.stamps[i].name = md_unwire_text(stamps);
+        tree.stamps[i].version = md_cursor_le(stamps, sizeof(uint64_t));
+    }
+    md_status status = MD_OK;
+    if (stamps->failed)
+        status = md_fail(error, MD_ERROR_FORMAT, "%s: its list of folders is damaged", root);
+    else if (compare)
+        status = md_parallel_run(compare_stamps, &tree,
+                                 (size_t)md_divide_up((int64_t)tree.count, STAMPS_PER_JOB),
+                                 SCAN_THREADS, NULL, error);
+    free(tree.stamps);
+    return status;
+}

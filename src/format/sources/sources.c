@@ -1,0 +1,173 @@
+#include "format/sources.h"
+
+#include "format/folder/folder.h"
+#include "format/members/paths.h"
+#include "format/registry.h"
+#include "format/sources/survey.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct search {
+    const md_open_context *context;
+    const md_format *wanted; /* or NULL */
+    md_sources *sources;
+    MD_VECTOR(const char *) images;
+    const char *last_file;
+} search;
+
+/* What a glob sweeps up beside the shards. */
+static bool is_bookkeeping(const char *url) {
+    const char *name = md_path_base(url);
+    return strcmp(name, "_SUCCESS") == 0 || strcmp(name, "_metadata") == 0 ||
+           strcmp(name, "_common_metadata") == 0 || strcmp(name, "lock.mdb") == 0 ||
+           strcmp(md_path_extension(name), "crc") == 0 || md_path_is_litter(name, false);
+}
+
+/* Spares a million images, or a thousand remote shards, a request each. */
+static bool is_like_last_file(const search *find, const char *url) {
+    if (!find->last_file)
+        return false;
+    if (md_path_is_image(url))
+        return md_path_is_image(find->last_file);
+    const char *extension = md_path_extension(url);
+    return md_storage_is_remote(find->context->storage, url) && extension[0] &&
+           strcmp(extension, md_path_extension(find->last_file)) == 0;
+}
+
+static md_status look_at(const search *find, const char *url, md_entry *entry, md_error *error) {
+    md_status status = md_storage_stat(find->context->storage, url, entry, error);
+    if (status == MD_ERROR_STORAGE && error->system_code == ENOENT && !strstr(url, "://"))
+        return md_fail_system(error, ENOENT,
+                              "%s: give the path of a folder or a file that exists, or a pattern "
+                              "such as \"shards/*.tar\"",
+                              url);
+    if (status == MD_OK && entry->kind == MD_ENTRY_OTHER)
+        return md_fail(error, MD_ERROR_ARGUMENT,
+                       "%s: a pipe or a device cannot be read at random; save it to a file", url);
+    return status;
+}
+
+static md_status add_url(search *find, const char *given, md_error *error) {
+    md_sources *sources = find->sources;
+    const char *url = md_arena_text(&sources->arena, given, strlen(given));
+    if (!url)
+        return md_fail_memory(error);
+    md_entry entry = {.kind = MD_ENTRY_FILE};
+    if (!is_like_last_file(find, url))
+        MD_TRY(look_at(find, url, &entry, error));
+    bool wants_tree = find->wanted == &md_folder_format;
+    if (entry.kind == MD_ENTRY_FOLDER && wants_tree)
+        return md_vector_push(&sources->found,
+                              ((md_source){.format = find->wanted, .url = url, .name = ""}), error);
+    if (entry.kind == MD_ENTRY_FOLDER)
+        return md_survey_folder(find->context, url, find->wanted, sources, error);
+    find->last_file = url;
+    if (md_path_is_image(url) && (wants_tree || !find->wanted))
+        return md_vector_push(&find->images, url, error);
+    if (wants_tree)
+        return md_fail(error, MD_ERROR_ARGUMENT,
+                       "%s: neither a folder nor an image; open it with md.open(), which detects "
+                       "its format",
+                       url);
+    md_source file = {.format = md_format_of_name(url), .url = url, .name = md_path_base(url)};
+    return md_vector_push(&sources->found, file, error);
+}
+
+static md_status add_image_list(const search *find, md_error *error) {
+    size_t count = find->images.count;
+    const char **files = md_arena_zeroed(&find->sources->arena, count, sizeof *files);
+    if (!files)
+        return md_fail_memory(error);
+    memcpy(files, find->images.items, count * sizeof *files);
+    md_source list = {.format = &md_folder_format,
+                      .url = files[0],
+                      .name = "",
+                      .files = files,
+                      .file_count = count};
+    return md_vector_push(&find->sources->found, list, error);
+}
+
+/* A damaged file keeps the format that its name suggests, whose `open` then says what is wrong. */
+static md_status detect(const search *find, md_source *source, md_error *error) {
+    if (source->format == &md_folder_format)
+        return MD_OK;
+    const md_format *format;
+    MD_TRY(md_survey_file(find->context, source->url, &format, error));
+    source->format = format ? format : source->format;
+    if (!source->format)
+        return md_fail(error, MD_ERROR_FORMAT,
+                       "%s: not an image, nor a Parquet, tar, zip, LMDB or MessagePack file; name "
+                       "the data's own files or their folder",
+                       source->url);
+    return MD_OK;
+}
+
+static bool is_named_alike(const md_source *source, const md_format *suggested, const char *url) {
+    if (source->format || suggested)
+        return source->format == suggested;
+    return strcmp(md_path_extension(source->url), md_path_extension(url)) == 0;
+}
+
+/* Reads the first file, and others only where their names suggest something else. */
+static md_status settle_formats(const search *find, md_error *error) {
+    md_source *found = find->sources->found.items;
+    const md_format *suggested = found[0].format;
+    if (!find->wanted)
+        MD_TRY(detect(find, &found[0], error));
+    const md_format *format = find->wanted ? find->wanted : found[0].format;
+    for (size_t i = 0; i < find->sources->found.count; i++) {
+        if (find->wanted || i == 0 || is_named_alike(&found[i], suggested, found[0].url))
+            found[i].format = format;
+        else
+            MD_TRY(detect(find, &found[i], error));
+        if (found[i].format != format)
+            return md_fail(error, MD_ERROR_ARGUMENT,
+                           "the source mixes formats: %s is %s, but %s is %s; name files of one "
+                           "format, or give their folder with format=\"%s\" or format=\"%s\"",
+                           found[0].url, format->name, found[i].url, found[i].format->name,
+                           format->name, found[i].format->name);
+    }
+    return MD_OK;
+}
+
+static md_status find_all(search *find, const char *const *urls, size_t count, md_error *error) {
+    for (size_t i = 0; i < count; i++) {
+        MD_TRY(md_watch_advance(find->context->watch, 0, error));
+        if (strcmp(md_path_base(urls[i]), MD_INCOMPLETE_MARKER) == 0)
+            return md_fail_incomplete(urls[i], error);
+        if (count == 1 || !is_bookkeeping(urls[i]))
+            MD_TRY(add_url(find, urls[i], error));
+    }
+    if (find->images.count)
+        MD_TRY(add_image_list(find, error));
+    if (find->sources->found.count == 0)
+        return md_fail(error, MD_ERROR_ARGUMENT,
+                       "the source names no data; give a folder, a file, or a list of them");
+    return settle_formats(find, error);
+}
+
+md_status md_sources_find(const md_open_context *context, const char *const *urls, size_t count,
+                          const char *format, md_sources *sources, md_error *error) {
+    search find = {.context = context, .sources = sources};
+    if (format)
+        MD_TRY(md_format_named(format, &find.wanted, error));
+    md_status status = find_all(&find, urls, count, error);
+    free(find.images.items);
+    return status;
+}
+
+md_status md_source_open(const md_open_context *context, const md_source *source, md_shard **shard,
+                         md_error *error) {
+    if (source->files)
+        return md_folder_from_classed_files(context->storage, source->files, source->file_count,
+                                            shard, error);
+    return source->format->open(context, source->url, shard, error);
+}
+
+void md_sources_free(md_sources *sources) {
+    free(sources->found.items);
+    md_arena_free(&sources->arena);
+    *sources = (md_sources){0};
+}
