@@ -114,8 +114,7 @@ static md_status load_cached(const char *path, const md_index_job *job, md_error
     return status;
 }
 
-/* Not through stdio, whose buffer the child of a fork would write a second time. */
-static bool write_all(int descriptor, const void *data, size_t size) {
+bool md_index_write(int descriptor, const void *data, size_t size) {
     for (size_t done = 0; done < size;) {
         ssize_t count = write(descriptor, (const uint8_t *)data + done, size - done);
         if (count > 0)
@@ -132,8 +131,8 @@ static void keep(const cache_paths *paths, const md_index_job *job, const md_buf
     if (descriptor < 0)
         return;
     file_header header = header_for(job, blob->data, blob->size);
-    bool written = write_all(descriptor, &header, sizeof header) &&
-                   write_all(descriptor, blob->data, blob->size);
+    bool written = md_index_write(descriptor, &header, sizeof header) &&
+                   md_index_write(descriptor, blob->data, blob->size);
     if (close(descriptor) != 0 || !written || rename(paths->scratch, paths->index) != 0)
         unlink(paths->scratch);
 }

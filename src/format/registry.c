@@ -1,6 +1,8 @@
 #include "format/registry.h"
 
 #include "format/folder/folder.h"
+#include "format/tar/tar.h"
+#include "format/zip/zip.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -16,6 +18,8 @@ static const struct {
     const char *endings[MAX_ENDINGS];
 } formats[] = {
     {&md_folder_format, {NULL}},
+    {&md_tar_format, {".tar", ".tar.gz", ".tgz"}},
+    {&md_zip_format, {".zip"}},
     {NULL, {NULL}},
 };
 

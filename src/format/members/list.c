@@ -27,6 +27,8 @@ md_status md_members_absorb(md_members *members, md_members *from, md_error *err
         MD_TRY(md_arena_hold(&members->arena, from->arena.buffers.items[i], error));
     for (size_t i = 0; i < from->all.count; i++)
         members->all.items[members->all.count++] = from->all.items[i];
+    if (from->notice)
+        members->notice = from->notice;
     md_members_free(from);
     return MD_OK;
 }

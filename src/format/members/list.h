@@ -35,6 +35,8 @@ typedef struct md_member {
 /* One thread at a time; a zeroed list is empty. */
 typedef struct md_members {
     MD_VECTOR(md_member) all;
+    const char *notice; /* for the user, in the arena; or NULL */
+    bool is_ours;       /* written by us, so its layout need not be guessed */
     md_arena arena;
 } md_members;
 
@@ -44,6 +46,12 @@ md_status md_members_add(md_members *members, const char *folder, const char *na
 
 /* Moves all of `from` to the end of `members`. `from` must still be freed. */
 md_status md_members_absorb(md_members *members, md_members *from, md_error *error);
+
+/* Gives each link the place of the file that it leads to, or makes it MD_PLACE_BROKEN. */
+md_status md_members_resolve_links(md_members *members, md_error *error);
+
+/* The name from the top that `target`, in a soft link called `name`, stands for; or NULL. */
+char *md_link_target(md_arena *arena, const char *name, const void *target, size_t size);
 
 void md_members_free(md_members *members);
 

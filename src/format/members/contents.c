@@ -1,0 +1,122 @@
+#include "format/members/contents.h"
+
+#include "base/numbers.h"
+#include "format/zip/member.h"
+
+#include <strings.h>
+
+/* Each name follows it, with a terminator too. */
+static const char classes_signature[] = "minimal-dataset classes 1";
+
+md_status md_classes_encode(const char *const *classes, size_t count, md_bytes *contents,
+                            md_error *error) {
+    MD_TRY(md_bytes_append(contents, classes_signature, sizeof classes_signature, error));
+    for (size_t i = 0; i < count; i++)
+        MD_TRY(md_bytes_append(contents, classes[i], strlen(classes[i]) + 1, error));
+    return MD_OK;
+}
+
+md_status md_classes_decode(const uint8_t *data, size_t size, md_arena *arena, md_field *field,
+                            md_error *error) {
+    md_cursor cursor = md_cursor_over(data, size);
+    if (!md_cursor_match(&cursor, classes_signature, sizeof classes_signature) ||
+        data[size - 1] != '\0')
+        return md_fail(error, MD_ERROR_FORMAT,
+                       "its member " MD_CLASSES_MEMBER " is damaged, or was written by a newer "
+                       "minimal-dataset");
+    size_t count = 0;
+    for (size_t i = 0; i < cursor.left; i++)
+        count += cursor.at[i] == '\0';
+    const char **classes = md_arena_zeroed(arena, count, sizeof *classes);
+    if (!classes)
+        return md_fail_memory(error);
+    for (size_t i = 0; i < count; i++)
+        classes[i] = md_unwire_text(&cursor);
+    field->classes = classes;
+    field->class_count = count;
+    return MD_OK;
+}
+
+bool md_extension_is_json(const char *extension) {
+    return strcasecmp(extension, "json") == 0 || strcasecmp(extension, "jsn") == 0;
+}
+
+md_type md_extension_type(const char *extension) {
+    /* WebDataset's conventions. */
+    static const struct {
+        const char *extension;
+        md_type type;
+    } known[] = {
+        {"cls", MD_TYPE_INT64}, {"cls2", MD_TYPE_INT64},      {"index", MD_TYPE_INT64},
+        {"inx", MD_TYPE_INT64}, {"id", MD_TYPE_INT64},        {"txt", MD_TYPE_TEXT},
+        {"text", MD_TYPE_TEXT}, {"transcript", MD_TYPE_TEXT}, {"npy", MD_TYPE_NPY},
+    };
+    for (size_t i = 0; i < MD_COUNT_OF(known); i++) {
+        if (strcasecmp(extension, known[i].extension) == 0)
+            return known[i].type;
+    }
+    return md_extension_is_json(extension) ? MD_TYPE_TEXT : MD_TYPE_BYTES;
+}
+
+static bool is_too_large(const md_place *place) {
+    return place->size > MD_MIN(md_limit_get(MD_LIMIT_VALUE_BYTES), UINT32_MAX);
+}
+
+bool md_place_needs_reading(const md_place *place) {
+    return place->extent > 0 && !place->data && !is_too_large(place);
+}
+
+md_status md_place_contents(const md_place *place, const uint8_t *bytes, md_arena *arena,
+                            md_value *contents, md_error *error) {
+    if (is_too_large(place))
+        *contents = md_value_bad("it is larger than the value_bytes limit");
+    else if (place->kind == MD_PLACE_ZIP_STORED || place->kind == MD_PLACE_ZIP_DEFLATED)
+        return md_zip_member_unpack(place, bytes, arena, contents, error);
+    else if (place->kind == MD_PLACE_RANGE || place->kind == MD_PLACE_INLINE)
+        *contents = md_value_bytes(place->data ? place->data
+                                   : bytes     ? bytes
+                                               : (const uint8_t *)"",
+                                   place->size);
+    else
+        *contents = md_value_bad("it is a link to a file that the archive does not hold");
+    return MD_OK;
+}
+
+md_status md_place_load(const md_place *place, md_window *window, md_arena *arena,
+                        md_value *contents, md_error *error) {
+    const uint8_t *bytes = NULL;
+    if (md_place_needs_reading(place))
+        MD_TRY(md_window_read(window, place->offset, place->extent, &bytes, error));
+    MD_TRY(md_place_contents(place, bytes, arena, contents, error));
+    if (contents->state != MD_VALUE_PRESENT)
+        return MD_OK;
+    contents->data = (const uint8_t *)md_arena_text(arena, contents->data, contents->size);
+    return contents->data ? MD_OK : md_fail_memory(error);
+}
+
+static void skip_spaces(md_cursor *cursor) {
+    while (cursor->left > 0 &&
+           (cursor->at[0] == ' ' || (cursor->at[0] >= '\t' && cursor->at[0] <= '\r')))
+        md_cursor_take(cursor, 1);
+}
+
+md_value md_contents_integer(md_value contents) {
+    if (contents.state != MD_VALUE_PRESENT)
+        return contents;
+    md_cursor cursor = md_cursor_over(contents.data, contents.size);
+    skip_spaces(&cursor);
+    bool is_negative = md_cursor_match(&cursor, "-", 1), is_good = false;
+    if (!is_negative)
+        md_cursor_match(&cursor, "+", 1);
+    int64_t number = 0;
+    while (cursor.left > 0 && cursor.at[0] >= '0' && cursor.at[0] <= '9') {
+        int digit = md_cursor_byte(&cursor) - '0';
+        is_good = !__builtin_mul_overflow(number, 10, &number) &&
+                  !__builtin_add_overflow(number, is_negative ? -digit : digit, &number);
+        if (!is_good)
+            break;
+    }
+    skip_spaces(&cursor);
+    return is_good && cursor.left == 0 ? md_value_integer(number)
+                                       : md_value_bad("it does not hold a 64-bit decimal integer");
+}

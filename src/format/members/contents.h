@@ -1,0 +1,39 @@
+/* What a member's bytes mean: by its extension, and in the member that holds class names. */
+#ifndef MD_FORMAT_MEMBERS_CONTENTS_H
+#define MD_FORMAT_MEMBERS_CONTENTS_H
+
+#include "format/members/catalog.h"
+#include "format/members/window.h"
+
+/* Names the values of the field "cls", and marks an archive as WebDataset samples, so a writer adds
+ * it even with no classes. Having no extension, it is part of no sample. */
+#define MD_CLASSES_MEMBER "__classes__"
+
+/* Appends that member's contents to `contents`. */
+md_status md_classes_encode(const char *const *classes, size_t count, md_bytes *contents,
+                            md_error *error);
+
+/* Sets the field's classes to an array in `arena` that points into `data`. */
+md_status md_classes_decode(const uint8_t *data, size_t size, md_arena *arena, md_field *field,
+                            md_error *error);
+
+/* The type of members whose name ends in this extension. */
+md_type md_extension_type(const char *extension);
+bool md_extension_is_json(const char *extension);
+
+/* If not, md_place_contents takes NULL for its bytes. */
+bool md_place_needs_reading(const md_place *place);
+
+/* A member's value from the `place->extent` bytes at its offset: it points into them, or into
+ * `arena` if they were compressed. One that is damaged or too large is MD_VALUE_BAD. */
+md_status md_place_contents(const md_place *place, const uint8_t *bytes, md_arena *arena,
+                            md_value *contents, md_error *error);
+
+/* The same, read through `window` unless they are at hand, and lasting as long as `arena`. */
+md_status md_place_load(const md_place *place, md_window *window, md_arena *arena,
+                        md_value *contents, md_error *error);
+
+/* Bytes as the decimal integer that they spell. */
+md_value md_contents_integer(md_value contents);
+
+#endif

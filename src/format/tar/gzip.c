@@ -1,0 +1,198 @@
+#include "format/tar/gzip.h"
+
+#include "base/numbers.h"
+#include "format/index.h"
+#include "format/members/window.h"
+#include "format/members/wire.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <zlib.h>
+
+enum {
+    GZIP_WINDOW_BITS = MAX_WBITS + 16, /* zlib's way to ask for gzip framing */
+    PIECE_BYTES = 128 << 10,
+};
+
+typedef struct unpacking {
+    const md_open_context *context;
+    md_window window;
+    md_unpacked *result;
+    int output;
+    const char *output_path;
+    z_stream stream;
+    bool is_between_members;
+    uint8_t piece[PIECE_BYTES];
+} unpacking;
+
+bool md_gzip_peek(const uint8_t *head, size_t size, uint8_t *output, size_t output_size) {
+    z_stream stream = {.next_in = (uint8_t *)head,
+                       .avail_in = (uInt)size,
+                       .next_out = output,
+                       .avail_out = (uInt)output_size};
+    if (inflateInit2(&stream, GZIP_WINDOW_BITS) != Z_OK)
+        return false;
+    inflate(&stream, Z_SYNC_FLUSH);
+    inflateEnd(&stream);
+    return stream.avail_out == 0;
+}
+
+static md_status fail_writing(const unpacking *job, md_error *error) {
+    return md_fail_system(error, errno,
+                          "%s: cannot unpack it to %s; pass a cache_dir= that has room, or gunzip "
+                          "it yourself",
+                          job->window.object->url, job->output_path);
+}
+
+/* Uses up the input that the stream has. RFC 1952 lets members follow each other. */
+static md_status inflate_input(unpacking *job, uint64_t input_end, md_error *error) {
+    z_stream *stream = &job->stream;
+    do {
+        for (; job->is_between_members && stream->avail_in > 0 && *stream->next_in == 0;
+             stream->avail_in--)
+            stream->next_in++;
+        if (job->is_between_members && stream->avail_in == 0)
+            break;
+        stream->next_out = job->piece;
+        stream->avail_out = sizeof job->piece;
+        int result = inflate(stream, Z_NO_FLUSH);
+        if (result == Z_MEM_ERROR)
+            return md_fail_memory(error);
+        if (result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR)
+            return md_fail(error, MD_ERROR_FORMAT,
+                           "%s: damaged: bad gzip data before byte %" PRIu64
+                           "; copy or download it again",
+                           job->window.object->url, input_end - stream->avail_in);
+        if (!md_index_write(job->output, job->piece, sizeof job->piece - stream->avail_out))
+            return fail_writing(job, error);
+        job->is_between_members = result == Z_STREAM_END;
+        if (job->is_between_members)
+            inflateReset(stream);
+        MD_TRY(md_watch_advance(job->context->watch, 0, error));
+    } while (stream->avail_in > 0 || stream->avail_out == 0);
+    return MD_OK;
+}
+
+static md_status inflate_pieces(unpacking *job, md_error *error) {
+    const md_object *object = job->window.object;
+    md_watch_expect(job->context->watch, "unpacking gzip files", object->size);
+    for (uint64_t at = 0; at < object->size;) {
+        uint64_t size = MD_MIN(object->size - at, PIECE_BYTES);
+        const uint8_t *input;
+        MD_TRY(md_window_read(&job->window, at, size, &input, error));
+        job->stream.next_in = (uint8_t *)input;
+        job->stream.avail_in = (uInt)size;
+        at += size;
+        MD_TRY(inflate_input(job, at, error));
+        MD_TRY(md_watch_advance(job->context->watch, size, error));
+    }
+    if (job->is_between_members)
+        return MD_OK;
+    return md_fail(error, MD_ERROR_FORMAT,
+                   "%s: truncated: its gzip data breaks off at byte %" PRIu64
+                   "; copy or download it again",
+                   object->url, object->size);
+}
+
+static md_status inflate_file(unpacking *job, md_error *error) {
+    if (inflateInit2(&job->stream, GZIP_WINDOW_BITS) != Z_OK)
+        return md_fail_memory(error);
+    md_status status = inflate_pieces(job, error);
+    inflateEnd(&job->stream);
+    return status;
+}
+
+static md_status unpack_to_temporary_file(unpacking *job, md_error *error) {
+    const char *folder = getenv("TMPDIR");
+    job->output_path = folder && folder[0] ? folder : "/tmp";
+    char *path = job->result->path;
+    snprintf(path, MD_MAX_PATH, "%s/minimal-dataset-XXXXXX", job->output_path);
+    job->output = job->result->descriptor = mkostemp(path, O_CLOEXEC);
+    if (job->output < 0)
+        return fail_writing(job, error);
+    unlink(path);
+    snprintf(path, MD_MAX_PATH, "/proc/self/fd/%d", job->output);
+    md_watch_notice(job->context->watch,
+                    "%s: gzip has no random access and there is no writable cache, so it is "
+                    "unpacked into %s on every open; pass cache_dir=",
+                    job->window.object->url, job->output_path);
+    return inflate_file(job, error);
+}
+
+/* The blob is the unpacked file's version and path, or empty for a temporary file. */
+static md_status build(void *context, md_index_draft *draft, md_error *error) {
+    unpacking *job = context;
+    job->output_path = draft->scratch_path;
+    job->output = draft->scratch_path
+                      ? open(draft->scratch_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)
+                      : -1;
+    draft->is_volatile = job->output < 0;
+    if (job->output < 0)
+        return unpack_to_temporary_file(job, error);
+    md_watch_notice(job->context->watch,
+                    "%s: gzip has no random access, so it is unpacked once into the cache, as %s",
+                    job->window.object->url, draft->file_path);
+    md_status status = inflate_file(job, error);
+    /* Nothing checks these bytes again, so they must be on the disk before they have their name. */
+    if (status == MD_OK &&
+        (fsync(job->output) != 0 || rename(draft->scratch_path, draft->file_path) != 0))
+        status = fail_writing(job, error);
+    close(job->output);
+    unlink(draft->scratch_path);
+    md_entry entry;
+    MD_TRY(status);
+    MD_TRY(md_storage_stat(job->context->storage, draft->file_path, &entry, error));
+    md_wire blob = {0};
+    md_wire_number(&blob, entry.version);
+    md_wire_text(&blob, draft->file_path);
+    draft->blob = blob.bytes;
+    return md_wire_status(&blob, error);
+}
+
+static md_status load(void *context, md_buffer *blob, md_error *error) {
+    const unpacking *job = context;
+    if (job->result->descriptor >= 0)
+        return MD_OK;
+    md_cursor cursor = md_cursor_over(blob->data, blob->size);
+    uint64_t version = md_cursor_varint(&cursor);
+    const char *path = md_unwire_text(&cursor);
+    md_entry entry;
+    if (strstr(path, "://") || strlen(path) >= MD_MAX_PATH ||
+        md_storage_stat(job->context->storage, path, &entry, error) != MD_OK ||
+        entry.version != version)
+        return md_fail(error, MD_ERROR_FORMAT, "%s: its unpacked copy has gone from the cache",
+                       job->window.object->url);
+    memcpy(job->result->path, path, strlen(path) + 1);
+    return MD_OK;
+}
+
+md_status md_gzip_unpack(const md_open_context *context, const char *url, md_unpacked *unpacked,
+                         md_error *error) {
+    unpacked->descriptor = -1;
+    unpacking *job = calloc(1, sizeof *job);
+    if (!job)
+        return md_fail_memory(error);
+    job->context = context;
+    job->result = unpacked;
+    md_status status = md_object_open(context->storage, url, &job->window.object, error);
+    if (status == MD_OK) {
+        job->window.limit = job->window.object->size;
+        md_index_job index = {.kind = "gunzip1",
+                              .url = url,
+                              .version = job->window.object->version,
+                              .context = job,
+                              .build = build,
+                              .load = load};
+        status = md_index_open(context, &index, error);
+    }
+    if (status != MD_OK && unpacked->descriptor >= 0)
+        close(unpacked->descriptor);
+    md_window_free(&job->window);
+    md_object_close(job->window.object);
+    free(job);
+    return status;
+}

@@ -1,0 +1,134 @@
+#include "format/tar/index.h"
+
+#include "base/numbers.h"
+#include "format/members/contents.h"
+#include "format/members/json_fields.h"
+#include "format/tar/header.h"
+
+#include <stdlib.h>
+#include <zlib.h>
+
+enum {
+    TAIL_BYTES = 64 << 10, /* covers the end marker and any usual padding */
+    LARGEST_KEPT_JSON = 16 << 10,
+    HAS_CONTENTS = 1,
+};
+
+/* The last bytes of the member, which fills its blocks. */
+typedef struct trailer {
+    uint64_t header_offset, entries_size, entries_crc;
+    char magic[8]; /* ends with the version */
+} trailer;
+
+static trailer trailer_for(uint64_t header_offset, const uint8_t *entries, size_t size) {
+    return (trailer){header_offset,
+                     size,
+                     size ? crc32_z(0, entries, size) : 0,
+                     {'M', 'D', 'T', 'A', 'R', 'I', 'X', '1'}};
+}
+
+/* What opening the tar, or listing its labels, would otherwise have to fetch. */
+static bool is_worth_keeping(md_tar_index *index, const char *name, size_t size) {
+    const char *extension = md_path_extension(name);
+    if (md_extension_is_json(extension))
+        return index->json_count++ < MD_JSON_EXAMPLES && size <= LARGEST_KEPT_JSON;
+    return strcmp(name, MD_CLASSES_MEMBER) == 0 ||
+           (size <= MD_INLINE_BYTES && md_extension_type(extension) == MD_TYPE_INT64);
+}
+
+md_status md_tar_index_add(md_tar_index *index, const char *name, uint64_t offset,
+                           const void *contents, size_t size, md_error *error) {
+    size_t name_size = strlen(name);
+    if (name_size >= MD_MAX_PATH - 1)
+        return md_fail(error, MD_ERROR_ARGUMENT, "the name \"%.100s...\" is longer than %d bytes",
+                       name, MD_MAX_PATH - 2);
+    md_wire *wire = &index->entries;
+    bool has_contents = is_worth_keeping(index, name, size);
+    md_wire_name(wire, index->name, index->name_size, name, name_size);
+    md_wire_signed(wire, offset - index->end);
+    md_wire_number(wire, (uint64_t)size << 1 | (has_contents ? HAS_CONTENTS : 0));
+    md_wire_bytes(wire, contents, has_contents ? size : 0);
+    memcpy(index->name, name, name_size + 1);
+    index->name_size = name_size;
+    index->end = offset + size;
+    return md_wire_status(wire, error);
+}
+
+md_status md_tar_index_finish(const md_tar_index *index, uint64_t offset, md_bytes *tail,
+                              md_error *error) {
+    MD_TRY(md_wire_status(&index->entries, error));
+    const md_bytes *entries = &index->entries.bytes;
+    trailer end = trailer_for(offset, entries->items, entries->count);
+    size_t size = md_tar_padded(entries->count + sizeof end), all = size + 3 * MD_TAR_BLOCK;
+    MD_TRY(md_vector_reserve(tail, all, error));
+    uint8_t *header = memset(tail->items + tail->count, 0, all);
+    md_tar_header_make(header, '0', MD_TAR_INDEX_MEMBER, size);
+    if (entries->count)
+        memcpy(header + MD_TAR_BLOCK, entries->items, entries->count);
+    memcpy(header + MD_TAR_BLOCK + size - sizeof end, &end, sizeof end);
+    tail->count += all;
+    return MD_OK;
+}
+
+void md_tar_index_free(md_tar_index *index) {
+    free(index->entries.bytes.items);
+    *index = (md_tar_index){0};
+}
+
+/* MD_ERROR_FORMAT, with no message, if they are malformed. `limit` is where members end. */
+static md_status parse_entries(md_cursor cursor, uint64_t limit, md_members *members,
+                               md_error *error) {
+    char name[MD_MAX_PATH];
+    size_t name_size = 0;
+    for (uint64_t end = 0; cursor.left > 0;) {
+        md_unwire_name(&cursor, name, &name_size, sizeof name);
+        md_place place = {.kind = MD_PLACE_RANGE, .offset = end + md_unwire_signed(&cursor)};
+        uint64_t size_and_flag = md_cursor_varint(&cursor);
+        place.extent = place.size = size_and_flag >> 1;
+        if (size_and_flag & HAS_CONTENTS)
+            place.data = md_cursor_take(&cursor, place.size);
+        if (cursor.failed || place.offset > limit || place.size > limit - place.offset)
+            return MD_ERROR_FORMAT;
+        MD_TRY(md_members_add(members, "", name, name_size, place, error));
+        end = place.offset + place.size;
+    }
+    return MD_OK;
+}
+
+/* MD_ERROR_FORMAT where there is no good index. */
+static md_status read_index(md_window *window, md_members *members, md_error *error) {
+    uint64_t end = window->limit / MD_TAR_BLOCK * MD_TAR_BLOCK, size = MD_MIN(end, TAIL_BYTES);
+    uint64_t start = end - size, marker_end = end;
+    const uint8_t *bytes;
+    MD_TRY(md_window_read(window, start, size, &bytes, error));
+    while (end > start && md_tar_block_is_zero(bytes + (end - start) - MD_TAR_BLOCK))
+        end -= MD_TAR_BLOCK;
+    if (end == start || end == marker_end)
+        return MD_ERROR_FORMAT;
+    trailer found, expected = trailer_for(0, NULL, 0);
+    memcpy(&found, bytes + (end - start) - sizeof found, sizeof found);
+    /* The offset tells this tar's index from that of one which was put inside it or after it. */
+    if (memcmp(found.magic, expected.magic, sizeof found.magic) != 0 || found.entries_size > end ||
+        found.header_offset > end ||
+        end - found.header_offset !=
+            MD_TAR_BLOCK + md_tar_padded(found.entries_size + sizeof found))
+        return MD_ERROR_FORMAT;
+    MD_TRY(md_window_read(window, found.header_offset + MD_TAR_BLOCK, found.entries_size, &bytes,
+                          error));
+    if (trailer_for(0, bytes, found.entries_size).entries_crc != found.entries_crc)
+        return MD_ERROR_FORMAT;
+    MD_TRY(md_arena_hold(&members->arena, window->buffer, error));
+    return parse_entries(md_cursor_over(bytes, found.entries_size), found.header_offset, members,
+                         error);
+}
+
+md_status md_tar_index_read(md_object *object, md_members *members, md_error *error) {
+    md_window window = {.object = object, .limit = object->size};
+    md_status status = read_index(&window, members, error);
+    md_window_free(&window);
+    members->is_ours = status == MD_OK;
+    if (status != MD_ERROR_FORMAT)
+        return status;
+    md_members_free(members);
+    return MD_OK;
+}

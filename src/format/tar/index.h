@@ -1,0 +1,40 @@
+/* The last member of a tar that we write, which lists the others so that no reader of ours scans.
+ * docs/archives.md gives its layout.
+ *
+ * A writer calls md_tar_index_add for every member, MD_CLASSES_MEMBER too, and ends the file with
+ * what md_tar_index_finish makes. */
+#ifndef MD_FORMAT_TAR_INDEX_H
+#define MD_FORMAT_TAR_INDEX_H
+
+#include "format/members/list.h"
+#include "format/members/wire.h"
+#include "storage/storage.h"
+
+#define MD_TAR_INDEX_MEMBER "__index__"
+
+/* One thread at a time; a zeroed one is empty. */
+typedef struct md_tar_index {
+    md_wire entries;
+    uint64_t end;
+    size_t json_count;
+    size_t name_size;
+    char name[MD_MAX_PATH];
+} md_tar_index;
+
+/* Notes a member whose `size` bytes of `contents` lie at `offset`, just after its header. */
+md_status md_tar_index_add(md_tar_index *index, const char *name, uint64_t offset,
+                           const void *contents, size_t size, md_error *error);
+
+/* Appends the rest of the file to `tail`: the index member, whose header is to lie at `offset`, and
+ * the end marker. */
+md_status md_tar_index_finish(const md_tar_index *index, uint64_t offset, md_bytes *tail,
+                              md_error *error);
+
+/* Leaves it empty. */
+void md_tar_index_free(md_tar_index *index);
+
+/* Fills an empty `members` from the tar's index, in one or two reads, and sets its `is_ours`. Where
+ * there is none, or it is damaged or no longer in its place, `members` stays empty. */
+md_status md_tar_index_read(md_object *object, md_members *members, md_error *error);
+
+#endif

@@ -1,0 +1,291 @@
+#include "format/tar/scan.h"
+
+#include "format/members/contents.h"
+#include "format/members/group.h"
+#include "format/tar/header.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <strings.h>
+
+enum {
+    MAX_EXTENDED_HEADER = 16 << 20,
+    INNER_THREADS = 16,
+    /* Progress is told in steps, since every thread that scans shares the counter. */
+    REPORT_BYTES = 1 << 20,
+};
+
+/* What extended headers have said of the next member. */
+typedef struct overrides {
+    char name[MD_MAX_PATH], link[MD_MAX_PATH];
+    uint64_t size;
+    bool has_size, is_sparse, is_pending;
+} overrides;
+
+typedef struct scan {
+    md_window window; /* its limit is the tar's end */
+    uint64_t at;
+    const char *folder; /* that the members go in */
+    md_members *members;
+    overrides next;
+} scan;
+
+static md_status fail_at(const scan *tar, const char *fault, const char *advice, md_error *error) {
+    const md_members *seen = tar->members;
+    bool has_last = seen->all.count > 0;
+    return md_fail(error, MD_ERROR_FORMAT, "%s: %s at byte %" PRIu64 "%s%.300s; %s",
+                   tar->window.object->url, fault, tar->at, has_last ? ", after " : "",
+                   has_last ? seen->all.items[seen->all.count - 1].name : "", advice);
+}
+
+static md_status fail_damaged(const scan *tar, const char *fault, md_error *error) {
+    return fail_at(tar, fault, "copy or download it again", error);
+}
+
+static bool set_text(char text[MD_MAX_PATH], md_cursor value) {
+    size_t size = strnlen((const char *)value.at, value.left);
+    if (size < MD_MAX_PATH)
+        *(char *)mempcpy(text, value.at, size) = '\0';
+    return size < MD_MAX_PATH;
+}
+
+static bool is_key(md_cursor key, const char *name) {
+    return md_cursor_match(&key, name, strlen(name)) && key.left == 0;
+}
+
+static bool apply_pax(overrides *next, md_cursor records) {
+    bool is_good = true;
+    while (is_good && records.left > 0 && records.at[0] != '\0') {
+        md_cursor key, value;
+        if (!md_tar_pax_next(&records, &key, &value))
+            return false;
+        if (is_key(key, "path"))
+            is_good = set_text(next->name, value);
+        else if (is_key(key, "linkpath"))
+            is_good = set_text(next->link, value);
+        else if (is_key(key, "size"))
+            is_good = next->has_size = md_tar_decimal(value, &next->size);
+        else if (md_cursor_match(&key, "GNU.sparse.", strlen("GNU.sparse.")))
+            next->is_sparse = true;
+    }
+    return is_good;
+}
+
+static md_status read_extension(scan *tar, const md_tar_header *header, md_error *error) {
+    if (header->size > MAX_EXTENDED_HEADER)
+        return fail_damaged(tar, "damaged: an oversized extended header", error);
+    const uint8_t *bytes;
+    MD_TRY(md_window_read(&tar->window, tar->at + MD_TAR_BLOCK, header->size, &bytes, error));
+    md_cursor contents = md_cursor_over(bytes, header->size);
+    overrides *next = &tar->next;
+    next->is_pending = true;
+    if (header->type == 'L'   ? set_text(next->name, contents)
+        : header->type == 'K' ? set_text(next->link, contents)
+                              : apply_pax(next, contents))
+        return MD_OK;
+    return fail_damaged(tar, "damaged: a bad extended header, or a path of over 4095 bytes,",
+                        error);
+}
+
+/* Labels are kept in the index, so that listing them all takes no reads. */
+static md_status keep_if_label(scan *tar, const char *name, md_place *place, md_error *error) {
+    if (place->size > MD_INLINE_BYTES ||
+        md_extension_type(md_path_extension(name)) != MD_TYPE_INT64)
+        return MD_OK;
+    md_value contents;
+    MD_TRY(md_place_load(place, &tar->window, &tar->members->arena, &contents, error));
+    place->data = contents.state == MD_VALUE_PRESENT ? contents.data : NULL;
+    return MD_OK;
+}
+
+static md_status aim_link(scan *tar, md_member *member, const char *target, md_error *error) {
+    md_arena *arena = &tar->members->arena;
+    char *path = member->place.kind == MD_PLACE_SOFT_LINK
+                     ? md_link_target(arena, member->name, target, strlen(target))
+                     : md_arena_printf(arena, "%s/%s", tar->folder, target);
+    if (!path)
+        return md_fail_memory(error);
+    if (member->place.kind == MD_PLACE_HARD_LINK)
+        md_path_normalise(path);
+    member->place.data = (const uint8_t *)path;
+    return MD_OK;
+}
+
+static md_status add_member(scan *tar, const md_tar_header *header, md_error *error) {
+    const char *name = tar->next.name[0] ? tar->next.name : header->name;
+    size_t size = strlen(name);
+    md_place place = {.kind = MD_PLACE_RANGE};
+    if (header->type == '5' || header->type == 'D' || (size > 0 && name[size - 1] == '/'))
+        place.kind = MD_PLACE_FOLDER;
+    else if (header->type == '1' || header->type == '2')
+        place.kind = header->type == '1' ? MD_PLACE_HARD_LINK : MD_PLACE_SOFT_LINK;
+    if (place.kind == MD_PLACE_RANGE) {
+        place.offset = tar->at + MD_TAR_BLOCK;
+        place.extent = place.size = header->size;
+        MD_TRY(keep_if_label(tar, name, &place, error));
+    }
+    md_status status = md_members_add(tar->members, tar->folder, name, size, place, error);
+    if (status == MD_ERROR_FORMAT)
+        md_error_locate(error, "%s", tar->window.object->url);
+    if (status != MD_OK || place.kind == MD_PLACE_RANGE || place.kind == MD_PLACE_FOLDER)
+        return status;
+    return aim_link(tar, &tar->members->all.items[tar->members->all.count - 1],
+                    tar->next.link[0] ? tar->next.link : header->link, error);
+}
+
+static bool is_type(const md_tar_header *header, const char *types) {
+    return header->type != '\0' && strchr(types, header->type);
+}
+
+/* Takes in the header at `tar->at`, and moves past its data. */
+static md_status read_member(scan *tar, const uint8_t *block, md_error *error) {
+    md_tar_header header;
+    if (!md_tar_header_parse(block, &header))
+        return tar->at == 0 ? fail_at(tar, "not a tar, or damaged: no header",
+                                      "leave format= out, or copy it again", error)
+                            : fail_damaged(tar, "damaged: a bad header", error);
+    overrides *next = &tar->next;
+    bool is_extension = is_type(&header, "xXLKg");
+    if (!is_extension && next->has_size)
+        header.size = next->size;
+    /* Links, devices, folders and pipes have no data, whatever their size says. */
+    if (is_type(&header, "123456"))
+        header.size = 0;
+    if (md_tar_padded(header.size) > tar->window.limit - tar->at - MD_TAR_BLOCK)
+        return fail_damaged(tar, "truncated: it ends inside the member", error);
+    if (is_type(&header, "SM") || (next->is_sparse && !is_extension))
+        return fail_at(tar, "a sparse or multi-volume member, which cannot be read in place,",
+                       "make the tar without --sparse and --multi-volume", error);
+    if (is_extension && header.type != 'g')
+        MD_TRY(read_extension(tar, &header, error));
+    /* POSIX has unknown types read as files. */
+    if (!is_extension && !is_type(&header, "346V"))
+        MD_TRY(add_member(tar, &header, error));
+    if (!is_extension) {
+        next->name[0] = next->link[0] = '\0';
+        next->has_size = next->is_pending = false;
+    }
+    tar->at += MD_TAR_BLOCK + md_tar_padded(header.size);
+    return MD_OK;
+}
+
+/* Reads on past the end marker, where other readers stop: samples may follow it. */
+static md_status read_members(scan *tar, md_watch *watch, md_error *error) {
+    md_members *members = tar->members;
+    uint64_t zero_blocks = 0, reported = tar->at;
+    md_watch_expect(watch, "scanning tar files", tar->window.limit - tar->at);
+    while (tar->window.limit - tar->at >= MD_TAR_BLOCK) {
+        const uint8_t *block;
+        MD_TRY(md_window_read(&tar->window, tar->at, MD_TAR_BLOCK, &block, error));
+        if (md_tar_block_is_zero(block) && !tar->next.is_pending) {
+            zero_blocks++;
+            tar->at += MD_TAR_BLOCK;
+        } else if (zero_blocks == 1) {
+            return fail_damaged(tar, "damaged: a header of zeros before the block", error);
+        } else {
+            if (zero_blocks > 0 && !members->notice)
+                members->notice = md_arena_printf(
+                    &members->arena,
+                    "members follow an end marker, at byte %" PRIu64
+                    ", and are read too; unless tars were joined to make it, it is damaged",
+                    tar->at);
+            zero_blocks = 0;
+            MD_TRY(read_member(tar, block, error));
+        }
+        if (tar->at - reported >= REPORT_BYTES) {
+            MD_TRY(md_watch_advance(watch, tar->at - reported, error));
+            reported = tar->at;
+        }
+    }
+    if (zero_blocks == 0)
+        return fail_damaged(tar, "truncated: it ends with no end marker", error);
+    MD_TRY(md_watch_advance(watch, tar->window.limit - reported, error));
+    return md_members_resolve_links(members, error);
+}
+
+static md_status scan_range(md_object *object, md_watch *watch, const md_place *range,
+                            const char *folder, md_members *members, md_error *error) {
+    scan tar = {.window = {.object = object, .limit = range->offset + range->size},
+                .at = range->offset,
+                .folder = folder,
+                .members = members};
+    md_status status = read_members(&tar, watch, error);
+    md_window_free(&tar.window);
+    return status;
+}
+
+static bool is_inner_tar(const md_member *member) {
+    return member->place.kind == MD_PLACE_RANGE &&
+           strcasecmp(md_path_extension(member->name), "tar") == 0 &&
+           !md_path_is_litter(member->name, false);
+}
+
+static bool share_key(const md_member *left, const md_member *right) {
+    size_t size = md_group_key_size(left->name);
+    return size > 0 && strncmp(left->name, right->name, size + 1) == 0;
+}
+
+/* Not where the tars are strays among images, or are fields of samples. */
+static bool is_tar_of_tars(const md_members *members) {
+    const md_member *all = members->all.items;
+    size_t tars = 0, images = 0;
+    for (size_t i = 0; i < members->all.count; i++) {
+        tars += is_inner_tar(&all[i]);
+        images += md_path_is_image(all[i].name);
+        if (strcmp(all[i].name, MD_CLASSES_MEMBER) == 0 ||
+            (i > 0 && is_inner_tar(&all[i]) != is_inner_tar(&all[i - 1]) &&
+             share_key(&all[i], &all[i - 1])))
+            return false;
+    }
+    return tars > images;
+}
+
+typedef struct nest {
+    md_object *object;
+    md_watch *watch;
+    const md_members *outer;
+    md_members *inner; /* one for each outer member */
+} nest;
+
+static md_status scan_inner(void *context, size_t index, md_error *error) {
+    const nest *tars = context;
+    const md_member *member = &tars->outer->all.items[index];
+    md_members *inner = &tars->inner[index];
+    if (!is_inner_tar(member))
+        return MD_OK;
+    size_t size = strlen(member->name) - strlen(".tar");
+    const char *folder = md_arena_text(&inner->arena, member->name, size);
+    if (!folder)
+        return md_fail_memory(error);
+    MD_TRY(md_members_add(inner, "", folder, size, (md_place){.kind = MD_PLACE_FOLDER}, error));
+    return scan_range(tars->object, tars->watch, &member->place, folder, inner, error);
+}
+
+static md_status open_inner_tars(md_object *object, md_watch *watch, md_members *members,
+                                 md_error *error) {
+    size_t count = members->all.count, kept = 0;
+    nest tars = {object, watch, members, calloc(count, sizeof(md_members))};
+    if (!tars.inner)
+        return md_fail_memory(error);
+    md_status status = md_parallel_run(scan_inner, &tars, count, INNER_THREADS, NULL, error);
+    for (size_t i = 0; i < count; i++) {
+        if (!is_inner_tar(&members->all.items[i]))
+            members->all.items[kept++] = members->all.items[i];
+    }
+    members->all.count = kept;
+    for (size_t i = 0; i < count; i++) {
+        if (status == MD_OK)
+            status = md_members_absorb(members, &tars.inner[i], error);
+        md_members_free(&tars.inner[i]);
+    }
+    free(tars.inner);
+    return status;
+}
+
+md_status md_tar_scan(const md_open_context *context, md_object *object, md_members *members,
+                      md_error *error) {
+    MD_TRY(
+        scan_range(object, context->watch, &(md_place){.size = object->size}, "", members, error));
+    return is_tar_of_tars(members) ? open_inner_tars(object, context->watch, members, error)
+                                   : MD_OK;
+}

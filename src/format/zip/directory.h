@@ -1,0 +1,11 @@
+/* A zip's central directory. */
+#ifndef MD_FORMAT_ZIP_DIRECTORY_H
+#define MD_FORMAT_ZIP_DIRECTORY_H
+
+#include "format/members/archive.h"
+
+#define MD_ZIP_END_SIGNATURE "PK\5\6"
+
+md_archive_list_fn md_zip_list;
+
+#endif

@@ -1,0 +1,22 @@
+/* One member of a zip, from its local header on. */
+#ifndef MD_FORMAT_ZIP_MEMBER_H
+#define MD_FORMAT_ZIP_MEMBER_H
+
+#include "format/members/list.h"
+#include "format/rows.h"
+
+#define MD_ZIP_LOCAL_SIGNATURE "PK\3\4"
+
+enum {
+    MD_ZIP_LOCAL_HEADER_BYTES = 30
+};
+
+/* What md_place.crc holds: the checksum of a member's contents, mixed with that of its stored name.
+ * So a read also checks that the directory and the local header agree on the name. */
+uint32_t md_zip_member_crc(uint32_t contents_crc, const uint8_t *name, size_t name_size);
+
+/* As md_place_contents, whose size limit has been checked. */
+md_status md_zip_member_unpack(const md_place *place, const uint8_t *bytes, md_arena *arena,
+                               md_value *contents, md_error *error);
+
+#endif
