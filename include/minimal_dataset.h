@@ -47,7 +47,8 @@ typedef struct md_error {
 
 MD_API const char *md_version(void);
 
-/* The kernels in use: "c", "avx2" or "avx512". The variable MD_CPU caps them. */
+/* The kernels in use: "c", "avx2" or "avx512". The variable MD_CPU caps them; with any other value
+ * in it, making a transform or decoding an image fails. */
 MD_API const char *md_cpu_name(void);
 
 /* Input past a limit is refused before memory is allocated for it. */
@@ -165,9 +166,88 @@ MD_API const md_file_info *md_table_file(const md_table *table, size_t index);
 
 /* ---- Transforms ---- */
 
+/* Each step gives the result of torchvision's step of that name. An image starts as a Pillow image
+ * would, and is a tensor from the first MD_STEP_PIL_TO_TENSOR or MD_STEP_TO_DTYPE on. */
+typedef enum md_step_kind {
+    MD_STEP_RESIZE,
+    MD_STEP_CENTER_CROP,
+    MD_STEP_RANDOM_CROP,
+    MD_STEP_RANDOM_RESIZED_CROP,
+    MD_STEP_RANDOM_HORIZONTAL_FLIP,
+    MD_STEP_RANDOM_VERTICAL_FLIP,
+    MD_STEP_PIL_TO_TENSOR,
+    MD_STEP_TO_DTYPE, /* ToTensor is this, to float32, with `rescale` and `v1` */
+    MD_STEP_NORMALIZE,
+} md_step_kind;
+
+typedef enum md_interpolation {
+    MD_INTERPOLATION_BILINEAR,
+    MD_INTERPOLATION_NEAREST,
+    MD_INTERPOLATION_BICUBIC,
+} md_interpolation;
+
+typedef enum md_padding_mode {
+    MD_PADDING_CONSTANT,
+    MD_PADDING_EDGE,
+    MD_PADDING_REFLECT,
+    MD_PADDING_SYMMETRIC,
+} md_padding_mode;
+
+enum {
+    MD_MAX_SIDE = 1 << 20 /* of an image, at any step */
+};
+
+/* A step ignores the members that are not for its kind. */
+typedef struct md_step {
+    md_step_kind kind;
+    bool v1; /* where torchvision's v1 and v2 differ, follow v1 */
+
+    int height, width;        /* of the result of a crop or a resize */
+    int short_side, max_size; /* a resize may give either or both instead, to keep the shape */
+    md_interpolation interpolation;
+    bool no_antialias;         /* has an effect on tensors alone */
+    double scale[2], ratio[2]; /* the ranges of a resized crop's share of the area, and its shape */
+
+    int padding[4]; /* before a random crop: left, top, right, bottom */
+    bool pad_if_needed;
+    md_padding_mode padding_mode;
+    double fill[3];
+
+    double probability; /* of a flip */
+
+    md_type type; /* float32, float16 or bfloat16 */
+    bool rescale; /* from uint8, 0 to 255 becomes 0 to 1 */
+    double mean[3], std[3];
+} md_step;
+
 typedef struct md_transform md_transform;
 
+/* With `exif_rotate`, an image is turned upright before the first step. */
+MD_API md_status md_transform_new(const md_step *steps, size_t count, bool exif_rotate,
+                                  md_transform **transform, md_error *error);
 MD_API void md_transform_release(md_transform *transform);
+
+/* Decodes one image and transforms it, with random choices that depend on `key` alone. The result
+ * is CHW or HWC, and the caller releases its owner. A NULL transform gives uint8. */
+MD_API md_status md_transform_apply(const md_transform *transform, const void *data, size_t size,
+                                    uint64_t key, bool channels_last, md_array *result,
+                                    md_error *error);
+
+/* The kind of image that these first bytes of a file announce ("JPEG", "GIF"...), or NULL. */
+MD_API const char *md_image_recognise(const void *data, size_t size);
+
+typedef struct md_rgb_image {
+    int height, width;
+    uint8_t *pixels; /* 3 bytes each, from malloc; the library frees them */
+} md_rgb_image;
+
+/* Decodes an image of a `kind` that the library recognises and has no decoder for. It is called on
+ * any thread, on several at once, and should refuse more than MD_LIMIT_PIXELS. */
+typedef md_status md_fallback_decoder_fn(const char *kind, const void *data, size_t size,
+                                         bool exif_rotate, md_rgb_image *image, md_error *error);
+
+/* Sets it for the process; NULL is none. Does not wait for calls in progress. */
+MD_API void md_fallback_decoder_set(md_fallback_decoder_fn *decoder);
 
 #ifdef __cplusplus
 }

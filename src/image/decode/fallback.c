@@ -1,0 +1,54 @@
+/* Images that the program's own decoder reads. It gives the size only with the pixels. */
+#include "image/decode/decoder.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+static _Atomic(md_fallback_decoder_fn *) hook;
+
+void md_fallback_decoder_set(md_fallback_decoder_fn *decoder) {
+    atomic_store(&hook, decoder);
+}
+
+static md_status read_header(md_decoding *decoding, md_error *error) {
+    md_fallback_decoder_fn *decode = atomic_load(&hook);
+    if (!decode)
+        return md_fail(error, MD_ERROR_SAMPLE,
+                       "no decoder for this %s image; convert it to JPEG or PNG, or set a fallback "
+                       "decoder",
+                       decoding->kind);
+    md_rgb_image image = {0};
+    MD_TRY(decode(decoding->kind, decoding->data, decoding->size, decoding->exif_rotate, &image,
+                  error));
+    decoding->fallback_pixels = image.pixels;
+    return md_decoding_set_size(decoding, image.width, image.height, error);
+}
+
+static md_status read_pixels(md_decoding *decoding, const md_span region[MD_AXES],
+                             md_picture *picture, md_error *error) {
+    MD_TRY(md_scratch_picture(decoding->scratch, region[MD_X].size, region[MD_Y].size, false,
+                              picture, error));
+    for (int y = 0; y < picture->height; y++) {
+        size_t first = (size_t)(region[MD_Y].start + y) * decoding->width + region[MD_X].start;
+        const uint8_t *from = decoding->fallback_pixels + first * MD_CHANNELS;
+        uint8_t *to = md_picture_row(picture, y);
+        for (int x = 0; x < picture->width; x++, from += MD_CHANNELS, to += MD_PIXEL_VALUES) {
+            memcpy(to, from, MD_CHANNELS);
+            to[MD_CHANNELS] = 0;
+        }
+    }
+    free(decoding->fallback_pixels);
+    decoding->fallback_pixels = NULL;
+    return MD_OK;
+}
+
+const md_decoder md_fallback_decoder = {read_header, read_pixels};
+
+md_status md_decoding_fall_back(md_decoding *decoding, const char *variant, md_error *error) {
+    decoding->decoder = &md_fallback_decoder;
+    decoding->exif = (md_cursor){0};
+    md_status status = read_header(decoding, error);
+    if (status != MD_OK)
+        md_error_locate(error, "%s", variant);
+    return status;
+}

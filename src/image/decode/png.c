@@ -1,0 +1,105 @@
+/* PNG, through libpng. As in Pillow's convert("RGB"), alpha and gamma are ignored. */
+#include "image/decode/decoder.h"
+
+#include <png.h>
+#include <zlib.h>
+
+enum {
+    SIGNATURE_SIZE = 8,
+    TYPE_SIZE = 4,
+    ANCILLARY_BIT = 0x20, /* in the first letter of a chunk's type */
+};
+
+static md_status fail(md_error *error, const char *cause) {
+    return md_fail(error, MD_ERROR_SAMPLE, "bad PNG: %s", cause);
+}
+
+/* Decoding stops below the crop, so the chunks (PNG, section 5.3) are checked here, to the end. */
+static md_status read_header(md_decoding *decoding, md_error *error) {
+    md_cursor file = md_cursor_over(decoding->data, decoding->size);
+    md_cursor_take(&file, SIGNATURE_SIZE);
+    for (;;) {
+        md_cursor chunk = md_cursor_split(&file, md_cursor_be(&file, 4) + TYPE_SIZE);
+        uint64_t checksum = md_cursor_be(&file, 4);
+        if (file.failed)
+            return fail(error, "it is truncated");
+        if (!(chunk.at[0] & ANCILLARY_BIT) && crc32_z(0, chunk.at, chunk.left) != checksum)
+            return fail(error, "a chunk has the wrong checksum");
+        if (md_cursor_match(&chunk, "IHDR", TYPE_SIZE) && !decoding->width) {
+            int64_t width = (int64_t)md_cursor_be(&chunk, 4);
+            MD_TRY(md_decoding_set_size(decoding, width, (int64_t)md_cursor_be(&chunk, 4), error));
+        } else if (!decoding->width) {
+            return fail(error, "it does not start with a header");
+        } else if (md_cursor_match(&chunk, "eXIf", TYPE_SIZE)) {
+            decoding->exif = chunk;
+        } else if (md_cursor_match(&chunk, "IEND", TYPE_SIZE)) {
+            return MD_OK;
+        }
+    }
+}
+
+static void on_error(png_structp png, png_const_charp cause) {
+    fail(png_get_error_ptr(png), cause);
+    png_longjmp(png, 1);
+}
+
+static void on_warning(png_structp png, png_const_charp text) {
+    (void)png;
+    (void)text;
+}
+
+static void on_read(png_structp png, png_bytep destination, size_t size) {
+    const uint8_t *bytes = md_cursor_take(png_get_io_ptr(png), size);
+    if (!bytes)
+        png_error(png, "it is truncated");
+    memcpy(destination, bytes, size);
+}
+
+static void decompress(png_structp png, png_infop info, int height, md_span rows,
+                       const md_picture *picture) {
+    png_set_user_limits(png, MD_MAX_SIDE, MD_MAX_SIDE);
+    png_set_crc_action(png, PNG_CRC_QUIET_USE, PNG_CRC_QUIET_USE);
+    /* Skips every chunk that the pixels do not depend on: some hold compressed data of any size. */
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
+    png_read_info(png, info);
+    png_set_expand(png);
+    png_set_strip_16(png);
+    png_set_gray_to_rgb(png);
+    png_set_filler(png, 0, PNG_FILLER_AFTER);
+    int passes = png_set_interlace_handling(png);
+    png_read_update_info(png, info);
+    if (png_get_rowbytes(png, info) != (size_t)picture->width * MD_PIXEL_VALUES)
+        png_error(png, "its pixels cannot be made RGB");
+    int end = rows.start + rows.size;
+    for (int pass = 1; pass <= passes; pass++) {
+        for (int y = 0; y < (pass == passes ? end : height); y++) {
+            bool wanted = y >= rows.start && y < end;
+            png_read_row(png, wanted ? md_picture_row(picture, y - rows.start) : NULL, NULL);
+        }
+    }
+}
+
+static md_status try_decompress(png_structp png, png_infop info, int height, md_span rows,
+                                const md_picture *picture) {
+    if (setjmp(png_jmpbuf(png)))
+        return MD_ERROR_SAMPLE;
+    decompress(png, info, height, rows, picture);
+    return MD_OK;
+}
+
+static md_status read_pixels(md_decoding *decoding, const md_span region[MD_AXES],
+                             md_picture *picture, md_error *error) {
+    MD_TRY(md_scratch_picture(decoding->scratch, decoding->width, region[MD_Y].size, false, picture,
+                              error));
+    md_cursor file = md_cursor_over(decoding->data, decoding->size);
+    png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, error, on_error, on_warning);
+    png_infop info = png_create_info_struct(png);
+    png_set_read_fn(png, &file, on_read);
+    md_status status = info ? try_decompress(png, info, decoding->height, region[MD_Y], picture)
+                            : md_fail_memory(error);
+    png_destroy_read_struct(&png, &info, NULL);
+    md_picture_keep_columns(picture, region[MD_X].start, region[MD_X].size);
+    return status;
+}
+
+const md_decoder md_png_decoder = {read_header, read_pixels};

@@ -1,0 +1,259 @@
+/* The kernels for AVX2 with FMA and F16C.
+ *
+ * A 22-bit weight is split into two 16-bit digits, so that vpmaddwd multiplies two taps by one
+ * digit each, and the two sums add up to exactly the sum that plain C gets. */
+#include "base/numbers.h"
+#include "base/type.h"
+#include "image/kernels/lanes.h"
+
+#include <cpuid.h>
+#include <immintrin.h>
+
+#define TARGET __attribute__((target("avx2,fma,f16c")))
+#define INLINE TARGET static inline __attribute__((always_inline))
+
+enum {
+    LANES = 8,
+    VECTOR_SIZE = 32,
+    LOW_DIGIT_BITS = 11,
+};
+
+/* Each pair of weights becomes a word of their low digits and a word of their high ones. */
+TARGET static void pack_weights(const md_taps *taps) {
+    for (size_t i = 0; i < (size_t)taps->count * taps->width; i += LANES) {
+        __m256i *at = (__m256i *)(taps->weights + i);
+        __m256i weights = _mm256_loadu_si256(at);
+        __m256i low = _mm256_and_si256(weights, _mm256_set1_epi32((1 << LOW_DIGIT_BITS) - 1));
+        __m256i digits = _mm256_packs_epi32(low, _mm256_srai_epi32(weights, LOW_DIGIT_BITS));
+        _mm256_storeu_si256(at, _mm256_shuffle_epi32(digits, _MM_SHUFFLE(3, 1, 2, 0)));
+    }
+}
+
+typedef struct sums {
+    __m256i low, high;
+} sums;
+
+/* Each 32-bit lane of `levels` holds two taps of one value. */
+INLINE sums weigh_pair(__m256i levels, const md_weight *digits) {
+    return (sums){_mm256_madd_epi16(levels, _mm256_set1_epi32(digits[0].fixed)),
+                  _mm256_madd_epi16(levels, _mm256_set1_epi32(digits[1].fixed))};
+}
+
+INLINE sums add_sums(sums a, sums b) {
+    return (sums){_mm256_add_epi32(a.low, b.low), _mm256_add_epi32(a.high, b.high)};
+}
+
+/* Gives twice the value, rounded down, for clamp_to_bytes to round. */
+INLINE __m256i finish_sums(sums all) {
+    __m256i sum = _mm256_add_epi32(_mm256_slli_epi32(all.high, LOW_DIGIT_BITS), all.low);
+    return _mm256_srai_epi32(sum, MD_WEIGHT_BITS - 1);
+}
+
+INLINE __m256i clamp_to_bytes(const __m256i doubled[4]) {
+    const __m256i half = _mm256_set1_epi16(1 << 14); /* vpmulhrsw by it is (x + 1) >> 1 */
+    return _mm256_packus_epi16(
+        _mm256_mulhrs_epi16(_mm256_packs_epi32(doubled[0], doubled[1]), half),
+        _mm256_mulhrs_epi16(_mm256_packs_epi32(doubled[2], doubled[3]), half));
+}
+
+/* Four taps of two rows, a row in each half. */
+INLINE sums weigh_across(const uint8_t *const rows[2], size_t pixel, const md_weight *digits) {
+    const __m256i first_pair = _mm256_broadcastsi128_si256(
+        _mm_setr_epi8(0, -1, 4, -1, 1, -1, 5, -1, 2, -1, 6, -1, 3, -1, 7, -1));
+    const __m256i second_pair = _mm256_broadcastsi128_si256(
+        _mm_setr_epi8(8, -1, 12, -1, 9, -1, 13, -1, 10, -1, 14, -1, 11, -1, 15, -1));
+    size_t at = pixel * MD_PIXEL_VALUES;
+    __m256i pixels =
+        _mm256_loadu2_m128i((const __m128i *)(rows[1] + at), (const __m128i *)(rows[0] + at));
+    return add_sums(weigh_pair(_mm256_shuffle_epi8(pixels, first_pair), digits),
+                    weigh_pair(_mm256_shuffle_epi8(pixels, second_pair), digits + 2));
+}
+
+INLINE __m256i sum_across(const uint8_t *const rows[2], const md_taps *taps, int x) {
+    const md_weight *digits = md_taps_weights(taps, x);
+    size_t start = (size_t)taps->starts[x];
+    sums all = weigh_across(rows, start, digits);
+    for (int k = MD_TAP_GROUP; k < taps->width; k += MD_TAP_GROUP)
+        all = add_sums(all, weigh_across(rows, start + k, digits + k));
+    return finish_sums(all);
+}
+
+TARGET static void resample_across(const md_picture *input, const md_taps *taps,
+                                   const md_picture *output) {
+    const md_taps by = *taps;
+    for (int y = 0; y < output->height; y += 2) {
+        int next = MD_MIN(y + 1, output->height - 1);
+        const uint8_t *from[2] = {md_picture_row(input, y), md_picture_row(input, next)};
+        __m128i *upper = (__m128i *)md_picture_row(output, y);
+        __m128i *lower = (__m128i *)md_picture_row(output, next);
+        for (int x = 0; x < by.count; x += 4) {
+            __m256i values[4] = {sum_across(from, &by, x), sum_across(from, &by, x + 1),
+                                 sum_across(from, &by, x + 2), sum_across(from, &by, x + 3)};
+            _mm256_storeu2_m128i(lower + x / 4, upper + x / 4, clamp_to_bytes(values));
+        }
+    }
+}
+
+/* Two taps of 32 bytes of a row, in the order that clamp_to_bytes undoes. */
+INLINE void weigh_down(const md_picture *input, const md_taps *taps, int y, int tap, int at,
+                       sums weighed[4]) {
+    const md_weight *digits = md_taps_weights(taps, y) + tap;
+    __m256i a = _mm256_loadu_si256((const __m256i *)(md_taps_row(taps, input, y, tap) + at));
+    __m256i b = _mm256_loadu_si256((const __m256i *)(md_taps_row(taps, input, y, tap + 1) + at));
+    __m256i low = _mm256_unpacklo_epi8(a, b), high = _mm256_unpackhi_epi8(a, b);
+    __m256i zero = _mm256_setzero_si256();
+    weighed[0] = weigh_pair(_mm256_unpacklo_epi8(low, zero), digits);
+    weighed[1] = weigh_pair(_mm256_unpackhi_epi8(low, zero), digits);
+    weighed[2] = weigh_pair(_mm256_unpacklo_epi8(high, zero), digits);
+    weighed[3] = weigh_pair(_mm256_unpackhi_epi8(high, zero), digits);
+}
+
+INLINE __m256i sum_down(const md_picture *input, const md_taps *taps, int y, int tap_count,
+                        int at) {
+    sums all[4], more[4];
+    weigh_down(input, taps, y, 0, at, all);
+    for (int k = 2; k < tap_count; k += 2) {
+        weigh_down(input, taps, y, k, at, more);
+        for (int i = 0; i < 4; i++)
+            all[i] = add_sums(all[i], more[i]);
+    }
+    __m256i values[4];
+    for (int i = 0; i < 4; i++)
+        values[i] = finish_sums(all[i]);
+    return clamp_to_bytes(values);
+}
+
+TARGET static void resample_down(const md_picture *input, const md_taps *taps,
+                                 const md_picture *output) {
+    const md_picture from = *input, to = *output;
+    const md_taps by = *taps;
+    for (int y = 0; y < to.height; y++) {
+        const md_weight *last_pair = md_taps_weights(&by, y) + by.width - 2;
+        int tap_count = last_pair[0].fixed || last_pair[1].fixed ? by.width : by.width - 2;
+        for (int at = 0; at < to.width * MD_PIXEL_VALUES; at += VECTOR_SIZE)
+            _mm256_storeu_si256((__m256i *)(md_picture_row(&to, y) + at),
+                                sum_down(&from, &by, y, tap_count, at));
+    }
+}
+
+/* An md_lanes and an md_formula, in registers. */
+typedef struct converter {
+    __m256i pixel, byte_shuffle;
+    __m256 gain, gain_rest, mean, std, inverse;
+    bool rounds_each_step;
+} converter;
+
+INLINE converter converter_for(const md_formula *formula, int vector, bool mirrored,
+                               bool channels_last) {
+    md_lanes lanes;
+    md_lanes_fill(&lanes, LANES, vector, mirrored, channels_last, formula);
+    __m256 std = _mm256_loadu_ps(lanes.std);
+    return (converter){
+        .pixel = _mm256_loadu_si256((const __m256i *)lanes.pixel),
+        .byte_shuffle = _mm256_loadu_si256((const __m256i *)lanes.byte_shuffle),
+        .gain = _mm256_set1_ps(formula->gain),
+        .gain_rest = _mm256_set1_ps(formula->gain_rest),
+        .mean = _mm256_loadu_ps(lanes.mean),
+        .std = std,
+        .inverse = _mm256_div_ps(_mm256_set1_ps(1), std),
+        .rounds_each_step = formula->rounds_each_step,
+    };
+}
+
+/* In the low half of each lane; ties go to even. */
+INLINE __m256i to_bfloat16(__m256 values) {
+    __m256i bits = _mm256_castps_si256(values);
+    __m256i odd = _mm256_and_si256(_mm256_srli_epi32(bits, 16), _mm256_set1_epi32(1));
+    bits = _mm256_add_epi32(bits, _mm256_add_epi32(odd, _mm256_set1_epi32(INT16_MAX)));
+    return _mm256_srli_epi32(bits, 16);
+}
+
+INLINE __m256 round_step(const converter *by, __m256 values, md_type type) {
+    if (type == MD_TYPE_FLOAT32 || !by->rounds_each_step)
+        return values;
+    if (type == MD_TYPE_FLOAT16)
+        return _mm256_cvtph_ps(_mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+    return _mm256_castsi256_ps(_mm256_slli_epi32(to_bfloat16(values), 16));
+}
+
+INLINE __m256 convert(const converter *by, __m256i levels, md_type type) {
+    __m256 values = _mm256_cvtepi32_ps(levels);
+    values = _mm256_fmadd_ps(values, by->gain, _mm256_mul_ps(values, by->gain_rest));
+    values = round_step(by, _mm256_sub_ps(round_step(by, values, type), by->mean), type);
+    /* A quotient by the inverse, corrected by its remainder, rounds as a division does. */
+    __m256 quotient = _mm256_mul_ps(values, by->inverse);
+    return _mm256_fmadd_ps(_mm256_fnmadd_ps(quotient, by->std, values), by->inverse, quotient);
+}
+
+INLINE __m128i to_words(__m256i values) {
+    return _mm_packus_epi32(_mm256_castsi256_si128(values), _mm256_extracti128_si256(values, 1));
+}
+
+INLINE void store_vector(const converter *by, __m256i pixels, md_type type, bool streams,
+                         void *to) {
+    __m256i levels =
+        _mm256_shuffle_epi8(_mm256_permutevar8x32_epi32(pixels, by->pixel), by->byte_shuffle);
+    if (type == MD_TYPE_UINT8)
+        _mm_storel_epi64(to, _mm_packus_epi16(to_words(levels), _mm_setzero_si128()));
+    else if (type == MD_TYPE_FLOAT16)
+        _mm_storeu_si128(to, _mm256_cvtps_ph(convert(by, levels, type), _MM_FROUND_TO_NEAREST_INT));
+    else if (type == MD_TYPE_BFLOAT16)
+        _mm_storeu_si128(to, to_words(to_bfloat16(convert(by, levels, type))));
+    else if (streams)
+        _mm256_stream_ps(to, convert(by, levels, type));
+    else
+        _mm256_storeu_ps(to, convert(by, levels, type));
+}
+
+INLINE void store_as(md_type type, md_picture picture, const md_formula *formula,
+                     bool channels_last, uint8_t *destination) {
+    converter by[MD_CHANNELS];
+    for (int i = 0; i < MD_CHANNELS; i++)
+        by[i] = converter_for(formula, i, picture.mirrored, channels_last);
+    md_layout layout = md_layout_of(&picture, channels_last);
+    size_t element_size = md_type_size(type), pixel_size = layout.pixel_step * element_size;
+    size_t vector_step = (channels_last ? LANES : layout.channel_step) * element_size;
+    bool streams = md_store_can_stream(&picture, destination);
+    int last = picture.width - LANES;
+    for (int y = 0; y < picture.height; y++, destination += picture.width * pixel_size) {
+        const uint8_t *row = md_picture_row(&picture, y);
+        for (int next = 0; next < picture.width; next += LANES) {
+            int x = MD_MIN(next, last); /* the last vector may overlap the one before */
+            __m256i pixels = _mm256_loadu_si256(
+                (const __m256i *)(row + (picture.mirrored ? last - x : x) * MD_PIXEL_VALUES));
+            for (int i = 0; i < MD_CHANNELS; i++)
+                store_vector(&by[i], pixels, type, streams,
+                             destination + x * pixel_size + i * vector_step);
+        }
+    }
+}
+
+TARGET static void store(const md_picture *picture, const md_conversion *conversion,
+                         bool channels_last, void *destination) {
+    const md_formula *formula = &conversion->formula;
+    if (conversion->type == MD_TYPE_UINT8)
+        store_as(MD_TYPE_UINT8, *picture, formula, channels_last, destination);
+    else if (conversion->type == MD_TYPE_FLOAT16)
+        store_as(MD_TYPE_FLOAT16, *picture, formula, channels_last, destination);
+    else if (conversion->type == MD_TYPE_BFLOAT16)
+        store_as(MD_TYPE_BFLOAT16, *picture, formula, channels_last, destination);
+    else
+        store_as(MD_TYPE_FLOAT32, *picture, formula, channels_last, destination);
+    _mm_sfence(); /* no lock or atomic orders streaming stores */
+}
+
+/* Not every compiler's __builtin_cpu_supports knows it. */
+static bool has_f16c(void) {
+    unsigned eax, ebx, ecx, edx;
+    return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+}
+
+void md_kernels_fill_avx2(md_kernels *kernels) {
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !has_f16c())
+        return;
+    kernels->name = "avx2";
+    kernels->pack_weights = pack_weights;
+    kernels->resample_across = resample_across;
+    kernels->resample_down = resample_down;
+    kernels->store = store;
+}

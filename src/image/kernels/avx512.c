@@ -1,0 +1,277 @@
+/* The kernels for AVX-512 with VNNI.
+ *
+ * A 22-bit weight is split into three signed base-256 digits, so that vpdpbusd multiplies four taps
+ * by one digit each, and the three sums add up to exactly the sum that plain C gets. */
+#include "base/numbers.h"
+#include "base/type.h"
+#include "image/kernels/lanes.h"
+
+#include <immintrin.h>
+
+#define TARGET __attribute__((target("avx512f,avx512bw,avx512vl,avx512vnni")))
+#define INLINE TARGET static inline __attribute__((always_inline))
+
+enum {
+    LANES = 16,
+    VECTOR_SIZE = 64,
+    QUARTERS = 4, /* the 128-bit parts of a vector */
+};
+
+/* Transposes each 4 by 4 bytes: four pixels to their channels, or four weights to their digits. */
+INLINE __m512i transpose_bytes(__m512i bytes) {
+    return _mm512_shuffle_epi8(bytes,
+                               _mm512_set4_epi32(0x0f0b0703, 0x0e0a0602, 0x0d090501, 0x0c080400));
+}
+
+/* A group of four weights becomes their low, middle and high digits, in its first three words. */
+TARGET static void pack_weights(const md_taps *taps) {
+    /* Adding 128 to a byte and then flipping its top bit makes it signed, with the carry. */
+    const __m512i bias = _mm512_set1_epi32(0x8080);
+    for (size_t i = 0; i < (size_t)taps->count * taps->width; i += LANES) {
+        __m512i weights = _mm512_loadu_si512(taps->weights + i);
+        weights = _mm512_xor_si512(_mm512_add_epi32(weights, bias), bias);
+        _mm512_storeu_si512(taps->weights + i, transpose_bytes(weights));
+    }
+}
+
+typedef struct sums {
+    __m512i low, middle, high;
+} sums;
+
+/* Holds the half that rounds the result. */
+INLINE sums start_sums(void) {
+    return (sums){_mm512_set1_epi32(1 << (MD_WEIGHT_BITS - 1)), _mm512_setzero_si512(),
+                  _mm512_setzero_si512()};
+}
+
+/* Each 32-bit lane of `levels` holds the four taps of one value. */
+INLINE sums add_group(sums so_far, __m512i levels, const md_weight *digits) {
+    return (sums){_mm512_dpbusd_epi32(so_far.low, levels, _mm512_set1_epi32(digits[0].fixed)),
+                  _mm512_dpbusd_epi32(so_far.middle, levels, _mm512_set1_epi32(digits[1].fixed)),
+                  _mm512_dpbusd_epi32(so_far.high, levels, _mm512_set1_epi32(digits[2].fixed))};
+}
+
+INLINE __m512i finish_sums(sums all) {
+    __m512i upper = _mm512_add_epi32(_mm512_slli_epi32(all.high, 8), all.middle);
+    return _mm512_srai_epi32(_mm512_add_epi32(_mm512_slli_epi32(upper, 8), all.low),
+                             MD_WEIGHT_BITS);
+}
+
+/* The same result for a single group, with the additions left to vpdpbusd. */
+INLINE __m512i sum_one_group(__m512i levels, const md_weight *digits) {
+    __m512i sum = _mm512_set1_epi32(1 << (MD_WEIGHT_BITS - 1 - 16));
+    sum = _mm512_dpbusd_epi32(sum, levels, _mm512_set1_epi32(digits[2].fixed));
+    sum =
+        _mm512_dpbusd_epi32(_mm512_slli_epi32(sum, 8), levels, _mm512_set1_epi32(digits[1].fixed));
+    sum =
+        _mm512_dpbusd_epi32(_mm512_slli_epi32(sum, 8), levels, _mm512_set1_epi32(digits[0].fixed));
+    return _mm512_srai_epi32(sum, MD_WEIGHT_BITS);
+}
+
+INLINE __m512i clamp_to_bytes(const __m512i values[4]) {
+    return _mm512_packus_epi16(_mm512_packs_epi32(values[0], values[1]),
+                               _mm512_packs_epi32(values[2], values[3]));
+}
+
+/* Four pixels of four rows, a row in each quarter, by channel. */
+INLINE __m512i load_across(const uint8_t *const rows[QUARTERS], size_t pixel) {
+    size_t at = pixel * MD_PIXEL_VALUES;
+    __m512i pixels = _mm512_castsi128_si512(_mm_loadu_si128((const __m128i *)(rows[0] + at)));
+    pixels = _mm512_inserti32x4(pixels, _mm_loadu_si128((const __m128i *)(rows[1] + at)), 1);
+    pixels = _mm512_inserti32x4(pixels, _mm_loadu_si128((const __m128i *)(rows[2] + at)), 2);
+    pixels = _mm512_inserti32x4(pixels, _mm_loadu_si128((const __m128i *)(rows[3] + at)), 3);
+    return transpose_bytes(pixels);
+}
+
+INLINE __m512i sum_across(const uint8_t *const rows[QUARTERS], const md_taps *taps, int x) {
+    const md_weight *digits = md_taps_weights(taps, x);
+    size_t start = (size_t)taps->starts[x];
+    if (taps->width == MD_TAP_GROUP)
+        return sum_one_group(load_across(rows, start), digits);
+    sums all = start_sums();
+    for (int k = 0; k < taps->width; k += MD_TAP_GROUP)
+        all = add_group(all, load_across(rows, start + k), digits + k);
+    return finish_sums(all);
+}
+
+/* Four rows share each weight, so this serves every scale alike. */
+TARGET static void resample_across(const md_picture *input, const md_taps *taps,
+                                   const md_picture *output) {
+    const md_taps by = *taps;
+    for (int y = 0; y < output->height; y += QUARTERS) {
+        const uint8_t *from[QUARTERS];
+        __m128i *to[QUARTERS];
+        for (int i = 0; i < QUARTERS; i++) {
+            int row = MD_MIN(y + i, output->height - 1);
+            from[i] = md_picture_row(input, row);
+            to[i] = (__m128i *)md_picture_row(output, row);
+        }
+        for (int x = 0; x < by.count; x += 4) {
+            __m512i values[4] = {sum_across(from, &by, x), sum_across(from, &by, x + 1),
+                                 sum_across(from, &by, x + 2), sum_across(from, &by, x + 3)};
+            __m512i pixels = clamp_to_bytes(values);
+            _mm_storeu_si128(to[0] + x / 4, _mm512_castsi512_si128(pixels));
+            _mm_storeu_si128(to[1] + x / 4, _mm512_extracti32x4_epi32(pixels, 1));
+            _mm_storeu_si128(to[2] + x / 4, _mm512_extracti32x4_epi32(pixels, 2));
+            _mm_storeu_si128(to[3] + x / 4, _mm512_extracti32x4_epi32(pixels, 3));
+        }
+    }
+}
+
+/* Interleaves 64 bytes of the four rows of a group, in the order that clamp_to_bytes undoes. */
+INLINE void load_down(const md_picture *input, const md_taps *taps, int y, int tap, int at,
+                      __m512i levels[4]) {
+    __m512i a = _mm512_loadu_si512(md_taps_row(taps, input, y, tap) + at);
+    __m512i b = _mm512_loadu_si512(md_taps_row(taps, input, y, tap + 1) + at);
+    __m512i c = _mm512_loadu_si512(md_taps_row(taps, input, y, tap + 2) + at);
+    __m512i d = _mm512_loadu_si512(md_taps_row(taps, input, y, tap + 3) + at);
+    __m512i ab_low = _mm512_unpacklo_epi8(a, b), ab_high = _mm512_unpackhi_epi8(a, b);
+    __m512i cd_low = _mm512_unpacklo_epi8(c, d), cd_high = _mm512_unpackhi_epi8(c, d);
+    levels[0] = _mm512_unpacklo_epi16(ab_low, cd_low);
+    levels[1] = _mm512_unpackhi_epi16(ab_low, cd_low);
+    levels[2] = _mm512_unpacklo_epi16(ab_high, cd_high);
+    levels[3] = _mm512_unpackhi_epi16(ab_high, cd_high);
+}
+
+INLINE __m512i sum_down(const md_picture *input, const md_taps *taps, int y, int at) {
+    const md_weight *digits = md_taps_weights(taps, y);
+    __m512i values[4];
+    if (taps->width == MD_TAP_GROUP) {
+        load_down(input, taps, y, 0, at, values);
+        for (int i = 0; i < 4; i++)
+            values[i] = sum_one_group(values[i], digits);
+        return clamp_to_bytes(values);
+    }
+    sums all[4] = {start_sums(), start_sums(), start_sums(), start_sums()};
+    for (int k = 0; k < taps->width; k += MD_TAP_GROUP) {
+        load_down(input, taps, y, k, at, values);
+        for (int i = 0; i < 4; i++)
+            all[i] = add_group(all[i], values[i], digits + k);
+    }
+    for (int i = 0; i < 4; i++)
+        values[i] = finish_sums(all[i]);
+    return clamp_to_bytes(values);
+}
+
+TARGET static void resample_down(const md_picture *input, const md_taps *taps,
+                                 const md_picture *output) {
+    const md_picture from = *input, to = *output;
+    const md_taps by = *taps;
+    for (int y = 0; y < to.height; y++)
+        for (int at = 0; at < to.width * MD_PIXEL_VALUES; at += VECTOR_SIZE)
+            _mm512_storeu_si512(md_picture_row(&to, y) + at, sum_down(&from, &by, y, at));
+}
+
+/* An md_lanes and an md_formula, in registers. */
+typedef struct converter {
+    __m512i pixel, byte_shuffle;
+    __m512 gain, gain_rest, mean, std, inverse;
+    bool rounds_each_step;
+} converter;
+
+INLINE converter converter_for(const md_formula *formula, int vector, bool mirrored,
+                               bool channels_last) {
+    md_lanes lanes;
+    md_lanes_fill(&lanes, LANES, vector, mirrored, channels_last, formula);
+    __m512 std = _mm512_loadu_ps(lanes.std);
+    return (converter){
+        .pixel = _mm512_loadu_si512(lanes.pixel),
+        .byte_shuffle = _mm512_loadu_si512(lanes.byte_shuffle),
+        .gain = _mm512_set1_ps(formula->gain),
+        .gain_rest = _mm512_set1_ps(formula->gain_rest),
+        .mean = _mm512_loadu_ps(lanes.mean),
+        .std = std,
+        .inverse = _mm512_div_ps(_mm512_set1_ps(1), std),
+        .rounds_each_step = formula->rounds_each_step,
+    };
+}
+
+/* In the low half of each lane; ties go to even. */
+INLINE __m512i to_bfloat16(__m512 values) {
+    __m512i bits = _mm512_castps_si512(values);
+    __m512i odd = _mm512_and_si512(_mm512_srli_epi32(bits, 16), _mm512_set1_epi32(1));
+    bits = _mm512_add_epi32(bits, _mm512_add_epi32(odd, _mm512_set1_epi32(INT16_MAX)));
+    return _mm512_srli_epi32(bits, 16);
+}
+
+INLINE __m512 round_step(const converter *by, __m512 values, md_type type) {
+    if (type == MD_TYPE_FLOAT32 || !by->rounds_each_step)
+        return values;
+    if (type == MD_TYPE_FLOAT16)
+        return _mm512_cvtph_ps(_mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+    return _mm512_castsi512_ps(_mm512_slli_epi32(to_bfloat16(values), 16));
+}
+
+INLINE __m512 convert(const converter *by, __m512i levels, md_type type) {
+    __m512 values = _mm512_cvtepi32_ps(levels);
+    values = _mm512_fmadd_ps(values, by->gain, _mm512_mul_ps(values, by->gain_rest));
+    values = round_step(by, _mm512_sub_ps(round_step(by, values, type), by->mean), type);
+    /* A quotient by the inverse, corrected by its remainder, rounds as a division does. */
+    __m512 quotient = _mm512_mul_ps(values, by->inverse);
+    return _mm512_fmadd_ps(_mm512_fnmadd_ps(quotient, by->std, values), by->inverse, quotient);
+}
+
+INLINE void store_vector(const converter *by, __m512i pixels, md_type type, bool streams,
+                         void *to) {
+    __m512i levels =
+        _mm512_shuffle_epi8(_mm512_permutexvar_epi32(by->pixel, pixels), by->byte_shuffle);
+    if (type == MD_TYPE_UINT8)
+        _mm_storeu_si128(to, _mm512_cvtepi32_epi8(levels));
+    else if (type == MD_TYPE_FLOAT16)
+        _mm256_storeu_si256(to,
+                            _mm512_cvtps_ph(convert(by, levels, type), _MM_FROUND_TO_NEAREST_INT));
+    else if (type == MD_TYPE_BFLOAT16)
+        _mm256_storeu_si256(to, _mm512_cvtepi32_epi16(to_bfloat16(convert(by, levels, type))));
+    else if (streams)
+        _mm512_stream_ps(to, convert(by, levels, type));
+    else
+        _mm512_storeu_ps(to, convert(by, levels, type));
+}
+
+INLINE void store_as(md_type type, md_picture picture, const md_formula *formula,
+                     bool channels_last, uint8_t *destination) {
+    converter by[MD_CHANNELS];
+    for (int i = 0; i < MD_CHANNELS; i++)
+        by[i] = converter_for(formula, i, picture.mirrored, channels_last);
+    md_layout layout = md_layout_of(&picture, channels_last);
+    size_t element_size = md_type_size(type), pixel_size = layout.pixel_step * element_size;
+    size_t vector_step = (channels_last ? LANES : layout.channel_step) * element_size;
+    bool streams = md_store_can_stream(&picture, destination);
+    int last = picture.width - LANES;
+    for (int y = 0; y < picture.height; y++, destination += picture.width * pixel_size) {
+        const uint8_t *row = md_picture_row(&picture, y);
+        for (int next = 0; next < picture.width; next += LANES) {
+            int x = MD_MIN(next, last); /* the last vector may overlap the one before */
+            __m512i pixels =
+                _mm512_loadu_si512(row + (picture.mirrored ? last - x : x) * MD_PIXEL_VALUES);
+            for (int i = 0; i < MD_CHANNELS; i++)
+                store_vector(&by[i], pixels, type, streams,
+                             destination + x * pixel_size + i * vector_step);
+        }
+    }
+}
+
+TARGET static void store(const md_picture *picture, const md_conversion *conversion,
+                         bool channels_last, void *destination) {
+    const md_formula *formula = &conversion->formula;
+    if (conversion->type == MD_TYPE_UINT8)
+        store_as(MD_TYPE_UINT8, *picture, formula, channels_last, destination);
+    else if (conversion->type == MD_TYPE_FLOAT16)
+        store_as(MD_TYPE_FLOAT16, *picture, formula, channels_last, destination);
+    else if (conversion->type == MD_TYPE_BFLOAT16)
+        store_as(MD_TYPE_BFLOAT16, *picture, formula, channels_last, destination);
+    else
+        store_as(MD_TYPE_FLOAT32, *picture, formula, channels_last, destination);
+    _mm_sfence(); /* no lock or atomic orders streaming stores */
+}
+
+void md_kernels_fill_avx512(md_kernels *kernels) {
+    if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
+        !__builtin_cpu_supports("avx512vl") || !__builtin_cpu_supports("avx512vnni"))
+        return;
+    kernels->name = "avx512";
+    kernels->pack_weights = pack_weights;
+    kernels->resample_across = resample_across;
+    kernels->resample_down = resample_down;
+    kernels->store = store;
+}

@@ -1,0 +1,102 @@
+/* The inner loops, in a table that plain C fills and each CPU tier overwrites. Every tier gives the
+ * same bytes. Any thread may call them. */
+#ifndef MD_IMAGE_KERNELS_KERNELS_H
+#define MD_IMAGE_KERNELS_KERNELS_H
+
+#include "image/picture.h"
+
+enum {
+    MD_LEVELS = 256,
+    MD_WEIGHT_BITS = 22, /* Pillow's. With fewer, ties between two levels fall differently. */
+    MD_TAP_GROUP = 4,
+    MD_NARROWEST_STORE = 16,
+};
+
+typedef union md_weight {
+    int32_t fixed; /* with MD_WEIGHT_BITS fraction bits; between -1.5 and 1.5 */
+    float real;
+} md_weight;
+
+/* Output pixel i is the weighted sum of `width` input pixels from starts[i]. For bytes, `count` and
+ * `width` are padded with weights of 0 to multiples of MD_TAP_GROUP, so that the last taps may lie
+ * up to 3 pixels past the input. */
+typedef struct md_taps {
+    int count, width;
+    const int32_t *starts;
+    md_weight *weights;
+} md_taps;
+
+static inline const md_weight *md_taps_weights(const md_taps *taps, int output) {
+    return taps->weights + (size_t)output * taps->width;
+}
+
+/* The input row under a tap of a vertical pass; some other row for a tap past the input. */
+static inline const uint8_t *md_taps_row(const md_taps *taps, const md_picture *input, int output,
+                                         int tap) {
+    int y = taps->starts[output] + tap;
+    return md_picture_row(input, y < input->height ? y : 0);
+}
+
+/* (level * (gain + gain_rest) - mean) / std, for vector units, where a table is slow. The second
+ * gain lets a multiplication round as a division by 255 does. */
+typedef struct md_formula {
+    float gain, gain_rest;
+    float mean[MD_CHANNELS], std[MD_CHANNELS];
+    bool rounds_each_step; /* to the 16-bit type, and not only the last */
+} md_formula;
+
+/* From each channel's levels to the elements of the result. */
+typedef struct md_conversion {
+    md_type type;
+    uint32_t table[MD_CHANNELS][MD_LEVELS]; /* their bits */
+    md_formula formula;
+    bool has_formula; /* the kernels in use get exactly the table from it */
+} md_conversion;
+
+/* Distances in a CHW or HWC tensor, in elements. */
+typedef struct md_layout {
+    size_t pixel_step, channel_step;
+} md_layout;
+
+static inline md_layout md_layout_of(const md_picture *picture, bool channels_last) {
+    return channels_last ? (md_layout){MD_CHANNELS, 1}
+                         : (md_layout){1, (size_t)picture->width * picture->height};
+}
+
+/* Both pictures hold bytes, and `output` is from md_scratch_picture. */
+typedef void md_resample_fn(const md_picture *input, const md_taps *taps, const md_picture *output);
+
+/* Writes a picture of bytes as a tensor, and nothing beyond it. */
+typedef void md_store_fn(const md_picture *picture, const md_conversion *conversion,
+                         bool channels_last, void *destination);
+
+typedef struct md_kernels {
+    const char *name;
+    /* Rewrites fixed-point weights, in place, in the form that the next two take. */
+    void (*pack_weights)(const md_taps *taps);
+    md_resample_fn *resample_across, *resample_down;
+    md_store_fn *store; /* needs a formula, and a width of MD_NARROWEST_STORE or more */
+} md_kernels;
+
+/* The plain C store, which takes any conversion and any width. */
+md_store_fn md_store_by_table;
+
+typedef enum md_tier {
+    MD_TIER_C,
+    MD_TIER_AVX2,   /* with FMA and F16C */
+    MD_TIER_AVX512, /* F, BW, VL and VNNI */
+    MD_TIER_COUNT,
+} md_tier;
+
+/* The kernels of `tier`, or of the best one below it that this CPU has. */
+md_kernels md_kernels_up_to(md_tier tier);
+
+/* The kernels in use. Fails if MD_CPU names no tier. */
+md_status md_kernels_get(const md_kernels **kernels, md_error *error);
+
+/* Each overwrites the entries that its tier has, if the CPU has the tier. */
+void md_kernels_fill_plain(md_kernels *kernels);
+void md_kernels_fill_avx2(md_kernels *kernels);
+void md_kernels_fill_avx512(md_kernels *kernels);
+
+#endif

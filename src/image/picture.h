@@ -1,0 +1,75 @@
+/* Pixels in memory, and the scratch memory that holds them. One thread at a time. */
+#ifndef MD_IMAGE_PICTURE_H
+#define MD_IMAGE_PICTURE_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+enum {
+    MD_X,
+    MD_Y,
+    MD_AXES
+};
+
+enum {
+    MD_CHANNELS = 3,
+    MD_PIXEL_VALUES = 4, /* red, green, blue, and one that means nothing */
+    MD_ROW_ALIGNMENT = 64,
+};
+
+/* A run of pixels along one axis. */
+typedef struct md_span {
+    int start, size;
+} md_span;
+
+/* A view of pixels. MD_ROW_ALIGNMENT bytes past the end of any row may be read. */
+typedef struct md_picture {
+    uint8_t *data;    /* the top row's lowest address */
+    ptrdiff_t stride; /* in bytes; negative after a vertical flip */
+    int width, height;
+    bool is_float; /* values are floats, not bytes */
+    bool mirrored; /* rows run from right to left */
+} md_picture;
+
+static inline size_t md_pixel_size(const md_picture *picture) {
+    return MD_PIXEL_VALUES * (picture->is_float ? sizeof(float) : 1);
+}
+
+static inline uint8_t *md_picture_row(const md_picture *picture, int y) {
+    return picture->data + y * picture->stride;
+}
+
+/* Where in its row the pixel that is `x` from the left lies. */
+static inline int md_picture_column(const md_picture *picture, int x) {
+    return picture->mirrored ? picture->width - 1 - x : x;
+}
+
+/* Narrows a view that is not mirrored to `size` columns from `start`. */
+static inline void md_picture_keep_columns(md_picture *picture, int start, int size) {
+    picture->data += start * md_pixel_size(picture);
+    picture->width = size;
+}
+
+/* Refuses a size past MD_MAX_SIDE or MD_LIMIT_PIXELS. */
+md_status md_picture_check_size(int64_t width, int64_t height, md_error *error);
+
+/* A zeroed one is empty. */
+typedef struct md_scratch {
+    md_buffer *pictures[2]; /* used in turn: each stage reads one and writes the other */
+    int turn;
+    md_buffer *tables; /* a stage's weights or indices */
+    md_buffer *input;  /* a decoder's copy of the file */
+} md_scratch;
+
+/* Makes `*buffer` hold at least `size` bytes. Its contents are lost. */
+md_status md_scratch_reserve(md_buffer **buffer, size_t size, md_error *error);
+
+/* Gives uninitialised pixels, which last until the next call but one. Each row starts on a multiple
+ * of MD_ROW_ALIGNMENT, and may be written up to the next. */
+md_status md_scratch_picture(md_scratch *scratch, int width, int height, bool is_float,
+                             md_picture *picture, md_error *error);
+
+/* Frees each buffer of more than `size` bytes. */
+void md_scratch_trim(md_scratch *scratch, size_t size);
+
+#endif

@@ -1,0 +1,151 @@
+#include "image/remap.h"
+
+#include "base/numbers.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    FILL = -1, /* in place of an index */
+    TRANSPOSED_AT_ONCE = 16,
+};
+
+/* Gives the input pixel behind each wanted output pixel in turn. */
+typedef struct walk {
+    const md_move *move;
+    const md_axis *axis;
+    int output;
+    double step,
+        position; /* Pillow finds positions by repeated addition, rounding errors and all */
+} walk;
+
+static walk walk_start(const md_move *move, const md_axis *axis) {
+    double step = (double)axis->input / axis->output;
+    walk at = {move, axis, axis->wanted.start, step, step / 2};
+    for (int i = 0; move->kind == MD_MOVE_NEAREST && i < at.output; i++)
+        at.position += step;
+    return at;
+}
+
+static md_padding_mode padding_mode(const md_move *move) {
+    const md_step *step = &move->stage->step;
+    return step->kind == MD_STEP_RANDOM_CROP ? step->padding_mode : MD_PADDING_CONSTANT;
+}
+
+static int padded_index(int index, int size, md_padding_mode mode) {
+    if (index >= 0 && index < size)
+        return index;
+    if (mode == MD_PADDING_CONSTANT)
+        return FILL;
+    if (mode == MD_PADDING_EDGE || size == 1)
+        return MD_CLAMP(index, 0, size - 1);
+    bool repeats_edge = mode == MD_PADDING_SYMMETRIC;
+    int period = repeats_edge ? 2 * size : 2 * size - 2;
+    int phase = (index % period + period) % period;
+    return phase < size ? phase : period - phase - repeats_edge;
+}
+
+static int walk_next(walk *at) {
+    const md_axis *axis = at->axis;
+    int output = at->output++;
+    if (at->move->kind == MD_MOVE_PAD)
+        return padded_index(output + axis->offset, axis->input, padding_mode(at->move));
+    int index = at->move->stage->is_tensor
+                    ? (int)((float)output * ((float)axis->input / (float)axis->output))
+                    : (int)at->position;
+    at->position += at->step;
+    return MD_MIN(index, axis->input - 1);
+}
+
+md_span md_remap_source(const md_move *move, const md_axis *axis) {
+    int lowest = axis->input - 1, highest = 0;
+    walk at = walk_start(move, axis);
+    for (int i = 0; i < axis->wanted.size; i++) {
+        int index = walk_next(&at);
+        if (index != FILL) {
+            lowest = MD_MIN(lowest, index);
+            highest = MD_MAX(highest, index);
+        }
+    }
+    return lowest <= highest ? (md_span){lowest, highest - lowest + 1} : (md_span){0, 1};
+}
+
+static bool reaches_padding(const md_axis *axis) {
+    int start = axis->wanted.start + axis->offset;
+    return start < 0 || start + axis->wanted.size > axis->input;
+}
+
+bool md_remap_fills(const md_move *move) {
+    return move->kind == MD_MOVE_PAD && padding_mode(move) == MD_PADDING_CONSTANT &&
+           (reaches_padding(&move->axes[MD_X]) || reaches_padding(&move->axes[MD_Y]));
+}
+
+typedef union pixel {
+    uint8_t bytes[MD_PIXEL_VALUES];
+    float floats[MD_PIXEL_VALUES];
+} pixel;
+
+static pixel fill_pixel(const md_stage *stage, bool is_float) {
+    pixel fill = {.floats = {0}};
+    for (int c = 0; stage->step.kind == MD_STEP_RANDOM_CROP && c < MD_CHANNELS; c++) {
+        double value = stage->step.fill[c];
+        if (stage->type == MD_TYPE_UINT8)
+            value = trunc(value);
+        if (is_float)
+            fill.floats[c] = md_value_round((float)value, stage->type);
+        else if (stage->type == MD_TYPE_UINT8)
+            fill.bytes[c] = (uint8_t)value;
+    }
+    return fill;
+}
+
+/* `from` is NULL for a row of fill. Inlined, so that `size` is a constant. */
+static inline void copy_row(const uint8_t *from, const int *columns, int count, const pixel *fill,
+                            size_t size, uint8_t *to) {
+    for (int x = 0; x < count; x++)
+        memcpy(to + x * size, from && columns[x] != FILL ? from + columns[x] * size : fill->bytes,
+               size);
+}
+
+md_status md_remap(const md_move *move, md_scratch *scratch, md_picture *picture, md_error *error) {
+    const md_axis *across = &move->axes[MD_X], *down = &move->axes[MD_Y];
+    if (move->kind == MD_MOVE_PAD && !reaches_padding(across) && !reaches_padding(down))
+        return MD_OK;
+    md_picture input = *picture;
+    MD_TRY(md_scratch_picture(scratch, across->wanted.size, down->wanted.size, input.is_float,
+                              picture, error));
+    MD_TRY(md_scratch_reserve(&scratch->tables, picture->width * sizeof(int), error));
+    int *columns = (int *)scratch->tables->data;
+    walk at = walk_start(move, across);
+    for (int x = 0; x < picture->width; x++) {
+        int index = walk_next(&at);
+        columns[x] = index == FILL ? FILL : md_picture_column(&input, index - across->source.start);
+    }
+    pixel fill = fill_pixel(move->stage, input.is_float);
+    at = walk_start(move, down);
+    for (int y = 0; y < picture->height; y++) {
+        int index = walk_next(&at);
+        const uint8_t *from =
+            index == FILL ? NULL : md_picture_row(&input, index - down->source.start);
+        uint8_t *to = md_picture_row(picture, y);
+        if (input.is_float)
+            copy_row(from, columns, picture->width, &fill, sizeof fill.floats, to);
+        else
+            copy_row(from, columns, picture->width, &fill, sizeof fill.bytes, to);
+    }
+    return MD_OK;
+}
+
+/* Only a freshly decoded picture is transposed, so it has bytes and is not mirrored. */
+md_status md_transpose(md_scratch *scratch, md_picture *picture, md_error *error) {
+    md_picture input = *picture, output;
+    MD_TRY(md_scratch_picture(scratch, input.height, input.width, false, &output, error));
+    /* A band of rows at a time uses whole cache lines on both sides. */
+    for (int band = 0; band < input.height; band += TRANSPOSED_AT_ONCE)
+        for (int x = 0; x < input.width; x++)
+            for (int y = band; y < MD_MIN(band + TRANSPOSED_AT_ONCE, input.height); y++)
+                memcpy(md_picture_row(&output, x) + y * MD_PIXEL_VALUES,
+                       md_picture_row(&input, y) + x * MD_PIXEL_VALUES, MD_PIXEL_VALUES);
+    *picture = output;
+    return MD_OK;
+}

@@ -1,0 +1,17 @@
+/* The moves that only copy pixels: padding, nearest resizing and transposition. */
+#ifndef MD_IMAGE_REMAP_H
+#define MD_IMAGE_REMAP_H
+
+#include "image/plan.h"
+
+/* The input that a pad or a nearest resize needs for `axis->wanted`; never empty. */
+md_span md_remap_source(const md_move *move, const md_axis *axis);
+
+/* Whether a pad or a nearest resize writes its stage's fill anywhere. */
+bool md_remap_fills(const md_move *move);
+
+/* These replace `picture` with their result. */
+md_status md_remap(const md_move *move, md_scratch *scratch, md_picture *picture, md_error *error);
+md_status md_transpose(md_scratch *scratch, md_picture *picture, md_error *error);
+
+#endif

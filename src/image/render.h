@@ -1,0 +1,11 @@
+/* Carrying out a plan. */
+#ifndef MD_IMAGE_RENDER_H
+#define MD_IMAGE_RENDER_H
+
+#include "image/plan.h"
+
+/* Takes `decoded`, the plan's region and the last picture of `scratch`, to a CHW or HWC tensor. */
+md_status md_render(const md_plan *plan, const md_kernels *kernels, md_scratch *scratch,
+                    md_picture decoded, bool channels_last, void *destination, md_error *error);
+
+#endif
