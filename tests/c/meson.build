@@ -1,5 +1,6 @@
 c_tests = []
 subdir('base')
+subdir('format')
 
 foreach source : c_tests
   name = import('fs').stem(source)

@@ -1,0 +1,6 @@
+c_tests += files(
+  'test_archive_damage.c',
+  'test_archive_reads.c',
+  'test_folder_reads.c',
+  'test_index_cache.c',
+)
