@@ -39,5 +39,7 @@ bool strings_from_python(PyObject *list, string_list *strings);
 
 /* Each returns 0, or -1 with an exception set. */
 int add_table_functions(PyObject *module);
+int add_transform_functions(PyObject *module);
+int add_pillow_functions(PyObject *module);
 
 #endif

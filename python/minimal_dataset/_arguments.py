@@ -1,0 +1,130 @@
+"""Reading the arguments of transforms, in all the forms that torchvision takes.
+
+Each function raises TypeError or ValueError for what torchvision rejects, at once or on first use.
+"""
+
+from __future__ import annotations
+
+import enum
+import math
+import operator
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+PADDING_MODES = ("constant", "edge", "reflect", "symmetric")
+
+
+class InterpolationMode(enum.Enum):
+    """torchvision's modes. Also made from its own enum, a mode's text, or Pillow's number."""
+
+    NEAREST = "nearest"
+    NEAREST_EXACT = "nearest-exact"
+    BILINEAR = "bilinear"
+    BICUBIC = "bicubic"
+    BOX = "box"
+    HAMMING = "hamming"
+    LANCZOS = "lanczos"
+
+    @classmethod
+    def _missing_(cls, value: object) -> InterpolationMode | None:
+        if isinstance(value, int):
+            return next((mode for mode, number in PILLOW_FILTERS.items() if number == value), None)
+        return cls(value.value) if isinstance(value, enum.Enum) else None
+
+
+InterpolationMode.__module__ = "minimal_dataset.transforms"
+
+PILLOW_FILTERS = {
+    InterpolationMode.NEAREST: 0,
+    InterpolationMode.NEAREST_EXACT: 0,
+    InterpolationMode.LANCZOS: 1,
+    InterpolationMode.BILINEAR: 2,
+    InterpolationMode.BICUBIC: 3,
+    InterpolationMode.BOX: 4,
+    InterpolationMode.HAMMING: 5,
+}
+
+
+def _integers(value: Any, name: str, lengths: tuple[int, ...]) -> tuple[int, ...]:
+    values = value if isinstance(value, Sequence) else [value]
+    if len(values) not in lengths:
+        raise ValueError(f"{name} must be an integer or a sequence of {lengths} of them: {value!r}")
+    try:
+        return tuple(map(operator.index, values))
+    except TypeError:
+        raise TypeError(f"{name} must be an integer or a sequence of them: {value!r}") from None
+
+
+def _sides(value: Any, name: str) -> tuple[int, ...]:
+    sides = _integers(value, name, (1, 2))
+    if min(sides) < 1:
+        raise ValueError(f"{name} must be positive: {value!r}")
+    return sides
+
+
+def crop_size(size: Any) -> tuple[int, int]:
+    """(height, width)."""
+    sides = _sides(int(size) if isinstance(size, float) else size, "size")
+    return sides[0], sides[-1]
+
+
+def resize_size(size: Any, max_size: Any) -> tuple[int, ...]:
+    """(height, width), (shorter side,), or () where max_size alone decides."""
+    sides = () if size is None else _sides(size, "size")
+    if max_size is None:
+        if not sides:
+            raise ValueError("max_size must be an integer when size is None")
+    elif len(sides) == 2:
+        raise ValueError("max_size can only be given where size is that of the shorter side")
+    elif operator.index(max_size) <= max(sides, default=0):
+        raise ValueError(f"max_size = {max_size} must be greater than size = {size}")
+    return sides
+
+
+def padding(value: Any) -> tuple[int, int, int, int]:
+    """(left, top, right, bottom)."""
+    sides = (0,) if value is None else _integers(value, "padding", (1, 2, 4))
+    left, top, right, bottom = (sides * 4)[:4]
+    return left, top, right, bottom
+
+
+def padding_mode(mode: Any) -> str:
+    if mode not in PADDING_MODES:
+        raise ValueError(f"padding_mode must be one of {', '.join(PADDING_MODES)}: {mode!r}")
+    return str(mode)
+
+
+def numbers(value: Any, name: str) -> tuple[float, ...]:
+    """One number, or one for each channel."""
+    values = value.tolist() if hasattr(value, "tolist") else value
+    values = values if isinstance(values, Sequence) else [values]
+    if not values or not all(type(v) is float or isinstance(v, Real) for v in values):
+        raise TypeError(f"{name} must be a number, or one for each channel: {value!r}")
+    return tuple(map(float, values))
+
+
+def fill(value: Any) -> tuple[float, ...]:
+    return numbers(0 if value is None else value, "fill")
+
+
+def std(value: Any) -> tuple[float, ...]:
+    values = numbers(value, "std")
+    if not all(values):
+        raise ValueError(f"std must not be zero: {value!r}")
+    return values
+
+
+def interval(value: Any, name: str, *, may_be_zero: bool) -> tuple[float, float]:
+    if not isinstance(value, Sequence) or len(value) != 2:
+        raise TypeError(f"{name} must be a sequence of two numbers: {value!r}")
+    low, high = numbers(value, name)
+    if not 0 <= low <= high < math.inf or (low == 0 and not may_be_zero):
+        raise ValueError(f"{name} must be (min, max), and positive: {value!r}")
+    return low, high
+
+
+def probability(p: Any) -> float:
+    if not 0 <= p <= 1:
+        raise ValueError(f"p must be from 0 to 1: {p!r}")
+    return float(p)

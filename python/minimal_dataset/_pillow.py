@@ -1,0 +1,104 @@
+"""All use of Pillow, which is optional: the fallback decoder, and images to and from tensors."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import io
+import os
+import sys
+import threading
+from typing import Any
+
+import torch
+
+# Pillow's names for the kinds that the core recognises. Only that plugin gets to see the bytes.
+_PLUGINS = {"JPEG 2000": ("JPEG2000",), "JPEG XL": ("JXL",), "HEIF": ("AVIF", "HEIF")}
+
+# Worker threads import Pillow. A fork in the middle would leave the child with half a module.
+_importing = threading.Lock()
+os.register_at_fork(
+    before=_importing.acquire, after_in_parent=_importing.release, after_in_child=_importing.release
+)
+
+
+@functools.cache
+def _import() -> Any:
+    with _importing:
+        import PIL.Image
+        import PIL.ImageOps
+
+        PIL.Image.init()
+    return PIL
+
+
+def _require(purpose: str) -> Any:
+    try:
+        return _import()
+    except ImportError as error:
+        raise ImportError(f"{purpose} needs Pillow; run `pip install pillow`") from error
+
+
+def is_image(value: object) -> bool:
+    module = sys.modules.get("PIL.Image")
+    return module is not None and isinstance(value, getattr(module, "Image", ()))
+
+
+def from_tensor(tensor: torch.Tensor, mode: str = "RGB") -> Any:
+    """A Pillow image of the elements of a CHW tensor."""
+    pillow = _require("a transform that runs in Python before ToTensor")
+    channels, height, width = tensor.shape
+    if mode == "1":
+        return from_tensor(tensor, "L").convert(mode)
+    data = bytearray(tensor.numel() * tensor.element_size())
+    pixels = torch.frombuffer(data, dtype=tensor.dtype).view(height, width, channels)
+    pixels.copy_(tensor.permute(1, 2, 0))
+    return pillow.Image.frombytes(mode, (width, height), data)
+
+
+def to_tensor(image: Any) -> torch.Tensor:
+    """A CHW tensor of an image's elements, which lie in memory as they did in the image."""
+    if image.mode == "1":
+        image = image.convert("L")
+    dtype = {"I": torch.int32, "I;16": torch.uint16, "F": torch.float32}.get(
+        image.mode, torch.uint8
+    )
+    elements = torch.frombuffer(bytearray(image.tobytes()), dtype=dtype)
+    return elements.view(image.height, image.width, len(image.getbands())).permute(2, 0, 1)
+
+
+def _to_rgb(image: Any, kind: str) -> Any:
+    """Of 16-bit grey, takes the high byte, as for PNG. Pillow would clip it to white."""
+    if image.mode.startswith("I;16") or (image.mode == "I" and kind == "PPM"):
+        high_bytes = image.convert("I").tobytes("raw", "I;16B")[::2]
+        image = _import().Image.frombytes("L", image.size, high_bytes)
+    return image.convert("RGB")
+
+
+def decode(kind: str, data: bytes, exif_rotate: bool, max_pixels: int) -> tuple[int, int, bytes]:
+    """The fallback decoder. The text of an exception becomes the cause of a bad sample."""
+    pillow = _require(f"this {kind} image")
+    plugins = [name for name in _PLUGINS.get(kind, (kind.upper(),)) if name in pillow.Image.OPEN]
+    if not plugins:
+        raise ValueError(
+            f"Pillow has no decoder for {kind}; install a plugin, or convert the image"
+        )
+    try:
+        image = pillow.Image.open(io.BytesIO(data), formats=plugins)
+        if image.width * image.height <= max_pixels:
+            image.load()
+    except pillow.UnidentifiedImageError:
+        raise ValueError(f"bad {kind}: its header is damaged, or Pillow cannot read it") from None
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise ValueError(f"bad {kind}: {error}") from error
+    if image.width * image.height > max_pixels:
+        raise ValueError(
+            f"an image of {image.width}x{image.height} pixels is over the limit of {max_pixels} "
+            "pixels; raise the limit if that size is real"
+        )
+    if exif_rotate:
+        with contextlib.suppress(Exception):  # broken EXIF is never fatal
+            pillow.ImageOps.exif_transpose(image, in_place=True)
+    return image.height, image.width, _to_rgb(image, kind).tobytes()
