@@ -14,7 +14,7 @@ enum {
 
 typedef struct planner {
     md_plan *plan; /* its size is that of the image so far */
-    const md_stage *stage;
+    const md_typed_step *stage;
     md_random random;
     md_error *error;
 } planner;

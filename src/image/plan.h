@@ -26,7 +26,7 @@ typedef struct md_axis {
 /* One change of geometry. It is given its `source` alone, and makes its `wanted` alone. */
 typedef struct md_move {
     md_move_kind kind;
-    const md_stage *stage; /* that it comes from; NULL for EXIF orientation */
+    const md_typed_step *stage; /* that it comes from; NULL for EXIF orientation */
     md_axis axes[MD_AXES];
 } md_move;
 

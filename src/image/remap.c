@@ -85,7 +85,7 @@ typedef union pixel {
     float floats[MD_PIXEL_VALUES];
 } pixel;
 
-static pixel fill_pixel(const md_stage *stage, bool is_float) {
+static pixel fill_pixel(const md_typed_step *stage, bool is_float) {
     pixel fill = {.floats = {0}};
     for (int c = 0; stage->step.kind == MD_STEP_RANDOM_CROP && c < MD_CHANNELS; c++) {
         double value = stage->step.fill[c];

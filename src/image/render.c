@@ -12,7 +12,7 @@ typedef struct renderer {
     const md_kernels *kernels;
     md_scratch *scratch;
     md_picture picture;
-    const md_stage *pending; /* the first stage whose change of values the picture lacks */
+    const md_typed_step *pending; /* the first stage whose change of values the picture lacks */
     md_error *error;
 } renderer;
 
@@ -50,11 +50,11 @@ static md_status floats_to_bytes(renderer *at) {
 }
 
 /* Makes the picture hold, as floats, the values that reach `stage`. */
-static md_status catch_up(renderer *at, const md_stage *stage) {
+static md_status catch_up(renderer *at, const md_typed_step *stage) {
     if (!at->picture.is_float)
         MD_TRY(bytes_to_floats(at, (size_t)(stage - at->pending)));
     else
-        for (const md_stage *next = at->pending; next < stage; next++)
+        for (const md_typed_step *next = at->pending; next < stage; next++)
             md_values_apply(next, &at->picture);
     at->pending = stage;
     return MD_OK;

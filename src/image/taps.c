@@ -17,7 +17,7 @@ typedef struct filter {
     double scale, support, narrowing;
 } filter;
 
-bool md_taps_are_float(const md_stage *stage) {
+bool md_taps_are_float(const md_typed_step *stage) {
     return stage->type != MD_TYPE_UINT8 || (stage->is_tensor && stage->step.v1);
 }
 
@@ -25,7 +25,7 @@ static inline double rounded(const filter *by, double value) {
     return by->is_single ? (float)value : value;
 }
 
-static filter filter_for(const md_stage *stage, const md_axis *axis) {
+static filter filter_for(const md_typed_step *stage, const md_axis *axis) {
     filter by = {
         .input = axis->input,
         .is_cubic = stage->step.interpolation == MD_INTERPOLATION_BICUBIC,
@@ -84,7 +84,7 @@ static inline void weigh(const filter *by, int output, md_span window, double *w
         weights[i] /= total;
 }
 
-md_span md_taps_source(const md_stage *stage, const md_axis *axis) {
+md_span md_taps_source(const md_typed_step *stage, const md_axis *axis) {
     if (axis->input == axis->output)
         return axis->wanted;
     filter by = filter_for(stage, axis);
@@ -117,8 +117,8 @@ static int widest_window(const filter *by, md_span outputs) {
     return widest;
 }
 
-md_status md_taps_make(const md_stage *stage, const md_axis *axis, bool reversed, bool is_float,
-                       md_scratch *scratch, md_taps *taps, md_error *error) {
+md_status md_taps_make(const md_typed_step *stage, const md_axis *axis, bool reversed,
+                       bool is_float, md_scratch *scratch, md_taps *taps, md_error *error) {
     const filter by = filter_for(stage, axis);
     int width = widest_window(&by, axis->wanted);
     width = is_float ? width : (int)md_divide_up(width, MD_TAP_GROUP) * MD_TAP_GROUP;

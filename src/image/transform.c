@@ -138,7 +138,7 @@ md_status md_transform_new(const md_step *steps, size_t count, bool exif_rotate,
                            md_transform **transform, md_error *error) {
     const md_kernels *kernels;
     MD_TRY(md_kernels_get(&kernels, error));
-    md_transform *made = calloc(1, sizeof *made + count * sizeof(md_stage));
+    md_transform *made = calloc(1, sizeof *made + count * sizeof(md_typed_step));
     if (!made)
         return md_fail_memory(error);
     atomic_init(&made->holders, 1);
@@ -152,7 +152,7 @@ md_status md_transform_new(const md_step *steps, size_t count, bool exif_rotate,
             free(made);
             return md_fail(error, MD_ERROR_ARGUMENT, "step %zu of the transform: %s", i, fault);
         }
-        made->stages[i] = (md_stage){.step = steps[i], .type = type, .is_tensor = is_tensor};
+        made->stages[i] = (md_typed_step){.step = steps[i], .type = type, .is_tensor = is_tensor};
         type = steps[i].kind == MD_STEP_TO_DTYPE ? steps[i].type : type;
         is_tensor |= steps[i].kind == MD_STEP_TO_DTYPE || steps[i].kind == MD_STEP_PIL_TO_TENSOR;
     }

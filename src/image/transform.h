@@ -11,7 +11,7 @@ struct md_transform {
     bool exif_rotate;
     md_conversion conversion; /* all the steps that change values, in one */
     size_t count;
-    md_stage stages[];
+    md_typed_step stages[];
 };
 
 #endif

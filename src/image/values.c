@@ -79,7 +79,7 @@ uint32_t md_value_bits(float value, md_type type) {
 }
 
 /* torch does each operation on 16-bit floats in float32, and rounds its result. */
-static float apply(const md_stage *stage, int channel, float value) {
+static float apply(const md_typed_step *stage, int channel, float value) {
     const md_step *step = &stage->step;
     if (step->kind == MD_STEP_TO_DTYPE) {
         if (step->rescale && stage->type == MD_TYPE_UINT8)
@@ -94,7 +94,7 @@ static float apply(const md_stage *stage, int channel, float value) {
     return value;
 }
 
-float md_value_apply(const md_stage *stages, size_t count, int channel, float value) {
+float md_value_apply(const md_typed_step *stages, size_t count, int channel, float value) {
     for (size_t i = 0; i < count; i++)
         value = apply(&stages[i], channel, value);
     return value;
@@ -108,10 +108,10 @@ void md_values_round(const md_picture *picture, md_type type) {
     }
 }
 
-void md_values_apply(const md_stage *stage, const md_picture *picture) {
+void md_values_apply(const md_typed_step *stage, const md_picture *picture) {
     if (stage->step.kind != MD_STEP_TO_DTYPE && stage->step.kind != MD_STEP_NORMALIZE)
         return;
-    const md_stage copy = *stage; /* which the stores below cannot alias */
+    const md_typed_step copy = *stage; /* which the stores below cannot alias */
     for (int y = 0; y < picture->height; y++) {
         float *pixel = (float *)md_picture_row(picture, y);
         for (int x = 0; x < picture->width; x++, pixel += MD_PIXEL_VALUES)

@@ -5,11 +5,11 @@
 #include "image/picture.h"
 
 /* A step, and what reaches it. */
-typedef struct md_stage {
+typedef struct md_typed_step {
     md_step step;
     md_type type;
     bool is_tensor;
-} md_stage;
+} md_typed_step;
 
 /* The nearest value that an image type (uint8, float16, bfloat16 or float32) can hold. */
 float md_value_round(float value, md_type type);
@@ -18,11 +18,11 @@ float md_value_round(float value, md_type type);
 uint32_t md_value_bits(float value, md_type type);
 
 /* Takes a value of `channel` through `count` stages. */
-float md_value_apply(const md_stage *stages, size_t count, int channel, float value);
+float md_value_apply(const md_typed_step *stages, size_t count, int channel, float value);
 
 /* Round, or take through one stage, every value of a picture of floats, in place. */
 void md_values_round(const md_picture *picture, md_type type);
-void md_values_apply(const md_stage *stage, const md_picture *picture);
+void md_values_apply(const md_typed_step *stage, const md_picture *picture);
 
 /* Writes element `index` of an array whose elements have 1, 2 or 4 bytes. */
 static inline void md_value_store(void *array, size_t index, size_t element_size, uint32_t bits) {
