@@ -30,3 +30,4 @@ sources += files(
   'npy.c',
   'rows.c',
 )
+subdir('parquet')

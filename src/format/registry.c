@@ -1,6 +1,7 @@
 #include "format/registry.h"
 
 #include "format/folder/folder.h"
+#include "format/parquet/parquet.h"
 #include "format/tar/tar.h"
 #include "format/zip/zip.h"
 
@@ -18,6 +19,7 @@ static const struct {
     const char *endings[MAX_ENDINGS];
 } formats[] = {
     {&md_folder_format, {NULL}},
+    {&md_parquet_format, {".parquet", ".parq", ".pq"}},
     {&md_tar_format, {".tar", ".tar.gz", ".tgz"}},
     {&md_zip_format, {".zip"}},
     {NULL, {NULL}},

@@ -1,0 +1,156 @@
+#include "format/parquet/codec.h"
+
+#include "format/parquet/snappy.h"
+#include "format/parquet/spec.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+#if MD_HAVE_LZ4
+#include <lz4.h>
+#endif
+#if MD_HAVE_ZSTD
+#include <zstd.h>
+#include <zstd_errors.h>
+#endif
+
+typedef enum outcome {
+    DONE,
+    DAMAGED,
+    NO_MEMORY,
+} outcome;
+
+/* Unless `whole` is set, it fills `output` and does not mind what follows. */
+typedef outcome expand_fn(md_cursor input, uint8_t *output, size_t size, bool whole);
+
+static outcome expand_none(md_cursor input, uint8_t *output, size_t size, bool whole) {
+    if (whole ? input.left != size : input.left < size)
+        return DAMAGED;
+    memcpy(output, input.at, size);
+    return DONE;
+}
+
+static outcome expand_snappy(md_cursor input, uint8_t *output, size_t size, bool whole) {
+    bool done = whole ? md_snappy_decompress(input, output, size)
+                      : md_snappy_decompress_start(input, output, size);
+    return done ? DONE : DAMAGED;
+}
+
+static outcome expand_gzip(md_cursor input, uint8_t *output, size_t size, bool whole) {
+    enum {
+        GZIP_OR_ZLIB_HEADER = 32
+    };
+    z_stream stream = {.next_in = input.at, .avail_in = (uInt)input.left, .avail_out = (uInt)size};
+    stream.next_out = output;
+    if (inflateInit2(&stream, MAX_WBITS + GZIP_OR_ZLIB_HEADER) != Z_OK)
+        return NO_MEMORY;
+    int code = inflate(&stream, Z_FINISH);
+    /* A page may hold several gzip members. */
+    while (code == Z_STREAM_END && stream.avail_in && inflateReset(&stream) == Z_OK)
+        code = inflate(&stream, Z_FINISH);
+    inflateEnd(&stream);
+    if (code == Z_MEM_ERROR)
+        return NO_MEMORY;
+    return !stream.avail_out && (!whole || code == Z_STREAM_END) ? DONE : DAMAGED;
+}
+
+#if MD_HAVE_ZSTD
+static outcome expand_zstd(md_cursor input, uint8_t *output, size_t size, bool whole) {
+    if (whole) {
+        size_t result = ZSTD_decompress(output, size, input.at, input.left);
+        if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+            return NO_MEMORY;
+        return result == size ? DONE : DAMAGED;
+    }
+    ZSTD_DStream *stream = ZSTD_createDStream();
+    if (!stream)
+        return NO_MEMORY;
+    ZSTD_inBuffer source = {.src = input.at, .size = input.left};
+    ZSTD_outBuffer target = {.dst = output, .size = size};
+    size_t result = ZSTD_decompressStream(stream, &target, &source);
+    ZSTD_freeDStream(stream);
+    return !ZSTD_isError(result) && target.pos == size ? DONE : DAMAGED;
+}
+#else
+#define expand_zstd NULL
+#endif
+
+#if MD_HAVE_LZ4
+static outcome expand_lz4_raw(md_cursor input, uint8_t *output, size_t size, bool whole) {
+    bool done = whole && LZ4_decompress_safe((const char *)input.at, (char *)output,
+                                             (int)input.left, (int)size) == (int)size;
+    return done ? DONE : DAMAGED;
+}
+
+/* Each frame has its size, then one or more blocks that each follow their compressed size. */
+static bool expand_hadoop_frames(md_cursor input, uint8_t *output, size_t size) {
+    size_t done = 0;
+    while (input.left) {
+        uint64_t end = done + md_cursor_be(&input, sizeof(uint32_t));
+        do {
+            md_cursor block = md_cursor_split(&input, md_cursor_be(&input, sizeof(uint32_t)));
+            if (input.failed || end > size)
+                return false;
+            int count = LZ4_decompress_safe((const char *)block.at, (char *)output + done,
+                                            (int)block.left, (int)(end - done));
+            if (count < 0)
+                return false;
+            done += (size_t)count;
+        } while (done < end);
+    }
+    return done == size;
+}
+
+/* Writers have disagreed on what this codec means. */
+static outcome expand_lz4(md_cursor input, uint8_t *output, size_t size, bool whole) {
+    if (whole && expand_hadoop_frames(input, output, size))
+        return DONE;
+    return expand_lz4_raw(input, output, size, whole);
+}
+#else
+#define expand_lz4_raw NULL
+#define expand_lz4 NULL
+#endif
+
+#define NOT_BUILT(name, apt, dnf)                                                                  \
+    "compressed with " name ", which this build lacks; install " apt " (apt) or " dnf              \
+    " (dnf), then install minimal-dataset again"
+#define NOT_READ(name) "compressed with " name "; write the file again with Snappy or zstd"
+
+static const struct {
+    const char *name;
+    expand_fn *expand;
+    uint32_t growth; /* the most output that the format can get from a byte of input */
+    const char *lack;
+} codecs[] = {
+    [MD_PQ_UNCOMPRESSED] = {"uncompressed", expand_none, 1, NULL},
+    [MD_PQ_SNAPPY] = {"Snappy", expand_snappy, 22, NULL},
+    [MD_PQ_GZIP] = {"gzip", expand_gzip, 1032, NULL},
+    [MD_PQ_LZO] = {"LZO", NULL, 0, NOT_READ("LZO")},
+    [MD_PQ_BROTLI] = {"Brotli", NULL, 0, NOT_READ("Brotli")},
+    [MD_PQ_LZ4] = {"LZ4", expand_lz4, 255, NOT_BUILT("LZ4", "liblz4-dev", "lz4-devel")},
+    [MD_PQ_ZSTD] = {"zstd", expand_zstd, 32768, NOT_BUILT("zstd", "libzstd-dev", "libzstd-devel")},
+    [MD_PQ_LZ4_RAW] = {"LZ4", expand_lz4_raw, 255, NOT_BUILT("LZ4", "liblz4-dev", "lz4-devel")},
+};
+
+const char *md_pq_codec_lack(int codec) {
+    if (codec < 0 || codec > MD_PQ_LZ4_RAW)
+        return NOT_READ("an unknown codec");
+    return codecs[codec].expand ? NULL : codecs[codec].lack;
+}
+
+uint64_t md_pq_codec_bound(int codec, uint32_t size) {
+    return (uint64_t)size * codecs[codec].growth;
+}
+
+md_status md_pq_decompress(int codec, md_cursor input, uint8_t *output, size_t size,
+                           md_error *error) {
+    /* Writers store nothing either as no bytes or as an empty stream. */
+    outcome result = size ? codecs[codec].expand(input, output, size, true) : DONE;
+    if (result == DAMAGED)
+        return md_fail(error, MD_ERROR_FORMAT, "its %s data is damaged", codecs[codec].name);
+    return result == DONE ? MD_OK : md_fail_memory(error);
+}
+
+bool md_pq_decompress_start(int codec, md_cursor input, uint8_t *output, size_t size) {
+    return !size || codecs[codec].expand(input, output, size, false) == DONE;
+}

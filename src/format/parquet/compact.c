@@ -1,0 +1,120 @@
+/* The compact form of cached rows: a label takes a byte or two, and a path little beyond its text.
+ */
+#include "base/numbers.h"
+#include "format/parquet/cache.h"
+#include "format/parquet/decode.h"
+
+static bool has_contents(const md_pq_leaf *leaf) {
+    return leaf->is_list || md_pq_leaf_is_bytes(leaf);
+}
+
+md_status md_pq_hold_all(md_arena *arena, const md_arena *other, md_error *error) {
+    for (size_t i = 0; i < other->buffers.count; i++)
+        MD_TRY(md_arena_hold(arena, other->buffers.items[i], error));
+    return MD_OK;
+}
+
+typedef struct survey {
+    int64_t lowest, highest; /* of numbers; a float's bits count as an integer */
+    uint64_t text_size;
+    bool has_null, has_bad;
+} survey;
+
+static survey survey_values(const md_value *values, size_t count) {
+    survey found = {.lowest = INT64_MAX, .highest = INT64_MIN};
+    for (size_t i = 0; i < count; i++) {
+        found.has_null |= values[i].state == MD_VALUE_NULL;
+        found.has_bad |= values[i].state == MD_VALUE_BAD;
+        if (values[i].state != MD_VALUE_PRESENT)
+            continue;
+        found.lowest = MD_MIN(found.lowest, values[i].integer);
+        found.highest = MD_MAX(found.highest, values[i].integer);
+        found.text_size += values[i].size;
+    }
+    return found;
+}
+
+md_status md_pq_cached_compact(md_pq_cached *cached, const md_pq_leaf *leaf, size_t count,
+                               md_error *error) {
+    const md_value *values = cached->values;
+    survey found = survey_values(values, count);
+    bool is_text = has_contents(leaf);
+    uint64_t base = is_text ? 0 : (uint64_t)found.lowest;
+    uint64_t highest_code = is_text ? found.text_size : (uint64_t)found.highest - base;
+    size_t code_size = (size_t)(64 - __builtin_clzll(highest_code | 1) + 7) / 8;
+    /* Codes are read and written as whole words, so one word follows the last. */
+    size_t codes_size = count * code_size + sizeof(uint64_t);
+    size_t nulls_size = found.has_null ? count / 8 + 1 : 0;
+    uint64_t size = codes_size + nulls_size + found.text_size;
+    if (found.has_bad || size >= cached->contents.bytes + cached->entries.bytes)
+        return MD_OK;
+
+    md_arena compact = {0};
+    uint8_t *codes;
+    MD_TRY(md_pq_allocate(&compact, size, &codes, error));
+    uint8_t *nulls = memset(codes + codes_size, 0, nulls_size), *text = nulls + nulls_size;
+    uint64_t code = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (values[i].state == MD_VALUE_NULL) {
+            nulls[i / 8] |= (uint8_t)(1U << i % 8);
+        } else if (is_text) {
+            memcpy(text + code, values[i].data, values[i].size);
+            code += values[i].size;
+        } else {
+            code = (uint64_t)values[i].integer - base;
+        }
+        memcpy(codes + i * code_size, &code, sizeof code);
+    }
+    md_arena_free(&cached->contents);
+    md_arena_free(&cached->entries);
+    cached->contents = compact;
+    cached->values = NULL;
+    cached->codes = codes;
+    cached->text = is_text ? text : NULL;
+    cached->nulls = found.has_null ? nulls : NULL;
+    cached->code_size = code_size;
+    cached->base = base;
+    return MD_OK;
+}
+
+static uint64_t code_at(const md_pq_cached *cached, size_t row) {
+    uint64_t word;
+    memcpy(&word, cached->codes + row * cached->code_size, sizeof word);
+    return word & UINT64_MAX >> (64 - 8 * cached->code_size);
+}
+
+static md_value value_at(const md_pq_cached *cached, size_t row) {
+    if (cached->values)
+        return cached->values[row];
+    if (cached->nulls && cached->nulls[row / 8] >> row % 8 & 1)
+        return (md_value){0};
+    if (!cached->text)
+        return md_value_integer((int64_t)(cached->base + code_at(cached, row)));
+    uint64_t start = row ? code_at(cached, row - 1) : 0;
+    return md_value_bytes(cached->text + start, code_at(cached, row) - start);
+}
+
+md_status md_pq_cached_copy(const md_pq_cached *cached, const md_pq_leaf *leaf,
+                            const md_pq_sink *sink, md_error *error) {
+    size_t count = (size_t)sink->count;
+    uint64_t size = 0;
+    for (size_t i = 0; i < count; i++) {
+        sink->values[i * sink->stride] = value_at(cached, (size_t)sink->skip + i);
+        size += sink->values[i * sink->stride].size;
+    }
+    if (!has_contents(leaf))
+        return MD_OK;
+    /* Rows that repeat a dictionary's entries can be larger than all that they point to. */
+    if (size >= cached->contents.bytes)
+        return md_pq_hold_all(sink->arena, &cached->contents, error);
+    uint8_t *copy;
+    MD_TRY(md_pq_allocate(sink->arena, size, &copy, error));
+    for (size_t i = 0; i < count; i++) {
+        md_value *value = &sink->values[i * sink->stride];
+        if (value->state != MD_VALUE_PRESENT)
+            continue;
+        value->data = memcpy(copy, value->data, value->size);
+        copy += value->size;
+    }
+    return MD_OK;
+}

@@ -1,0 +1,347 @@
+#include "format/parquet/decode.h"
+
+#include "base/numbers.h"
+#include "format/parquet/page.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+typedef struct decoder {
+    const md_pq_place *place;
+    const md_pq_run *run;
+    const md_pq_sink *sink;
+    md_error *error;
+    md_arena scratch;
+    uint64_t page_offset; /* for messages */
+    md_pq_dictionary dictionary;
+    int64_t rows; /* begun so far */
+    /* Of lists alone: where the next element goes, and the row that it belongs to if that is
+     * wanted. */
+    uint8_t *elements;
+    md_value *list;
+} decoder;
+
+/* What the headers of a run's data pages add up to. */
+typedef struct totals {
+    uint64_t pages, values, plain_size, largest;
+} totals;
+
+typedef struct page_reader {
+    md_pq_runs repetitions, definitions;
+    md_pq_values values;
+} page_reader;
+
+void md_pq_locate(const md_pq_place *place, uint64_t offset, md_error *error) {
+    md_error_locate(error, "%s: column \"%s\", the page at byte %" PRIu64, place->file->object->url,
+                    place->file->fields.items[place->leaf->field].name, offset);
+}
+
+static md_status fail_levels(md_error *error) {
+    return md_fail(error, MD_ERROR_FORMAT, "its levels are damaged");
+}
+
+static double float16_value(uint16_t bits) {
+    enum {
+        FRACTION_BITS = 10,
+        EXPONENT_MASK = 31,
+        BIAS = 15 + FRACTION_BITS,
+    };
+    int exponent = bits >> FRACTION_BITS & EXPONENT_MASK;
+    int fraction = bits & ((1 << FRACTION_BITS) - 1);
+    double size = exponent == EXPONENT_MASK ? (fraction ? NAN : INFINITY)
+                  : exponent                ? ldexp(fraction | 1 << FRACTION_BITS, exponent - BIAS)
+                                            : ldexp(fraction, 1 - BIAS);
+    return bits >> 15 ? -size : size;
+}
+
+static md_value number_value(md_type type, const uint8_t *stored) {
+    int32_t narrow;
+    int64_t wide;
+    float single;
+    double real;
+    switch (type) {
+    case MD_TYPE_BOOL:
+        return md_value_integer(*stored);
+    case MD_TYPE_INT64:
+    case MD_TYPE_UINT64:
+        memcpy(&wide, stored, sizeof wide);
+        return md_value_integer(wide);
+    case MD_TYPE_FLOAT16:
+        return md_value_real(float16_value((uint16_t)(stored[0] | stored[1] << 8)));
+    case MD_TYPE_FLOAT32:
+        memcpy(&single, stored, sizeof single);
+        return md_value_real(single);
+    case MD_TYPE_FLOAT64:
+        memcpy(&real, stored, sizeof real);
+        return md_value_real(real);
+    default:
+        memcpy(&narrow, stored, sizeof narrow);
+        return md_value_integer(type == MD_TYPE_UINT32 ? (int64_t)(uint32_t)narrow : narrow);
+    }
+}
+
+/* Begins the next row, and returns its value if it is wanted. */
+static md_value *begin_row(decoder *state) {
+    const md_pq_sink *sink = state->sink;
+    int64_t index = state->rows++ - sink->skip;
+    return index >= 0 && index < sink->count ? &sink->values[(size_t)index * sink->stride] : NULL;
+}
+
+/* Reads `count` definition levels, and counts those that have a value. */
+static bool read_definitions(page_reader *reader, uint32_t *levels, size_t count, size_t *present) {
+    uint32_t top = reader->values.leaf->present_level;
+    if (!top)
+        memset(levels, 0, count * sizeof *levels);
+    else if (!md_pq_runs_read(&reader->definitions, levels, count))
+        return false;
+    uint32_t found = 0, too_high = 0;
+    for (size_t i = 0; i < count; i++) {
+        found += levels[i] == top;
+        too_high |= levels[i] > top;
+    }
+    *present = found;
+    return !too_high;
+}
+
+static md_status decode_flat_batch(decoder *state, page_reader *reader, size_t count) {
+    const md_pq_leaf *leaf = state->place->leaf;
+    uint32_t levels[MD_PQ_BATCH];
+    md_value stored[MD_PQ_BATCH]; /* or numbers, which are smaller */
+    size_t present;
+    if (!read_definitions(reader, levels, count, &present))
+        return fail_levels(state->error);
+    bool is_bytes = md_pq_leaf_is_bytes(leaf);
+    uint8_t *numbers = (uint8_t *)stored;
+    MD_TRY(is_bytes ? md_pq_values_read_bytes(&reader->values, stored, present, state->error)
+                    : md_pq_values_read_numbers(&reader->values, numbers, present, state->error));
+    for (size_t i = 0, next = 0; i < count; i++) {
+        md_value *value = begin_row(state);
+        if (levels[i] != leaf->present_level)
+            continue;
+        if (value)
+            *value =
+                is_bytes ? stored[next] : number_value(leaf->type, numbers + next * leaf->size);
+        next++;
+    }
+    return MD_OK;
+}
+
+/* 8- and 16-bit integers are stored in 32 bits. */
+static md_status read_elements(decoder *state, page_reader *reader, size_t count) {
+    const md_pq_leaf *leaf = state->place->leaf;
+    size_t size = md_type_size(leaf->type);
+    if (size == leaf->size)
+        return md_pq_values_read_numbers(&reader->values, state->elements, count, state->error);
+    uint32_t stored[MD_PQ_BATCH];
+    MD_TRY(md_pq_values_read_numbers(&reader->values, (uint8_t *)stored, count, state->error));
+    for (size_t i = 0; i < count; i++) {
+        if (size == sizeof(uint16_t))
+            memcpy(state->elements + i * size, &stored[i], sizeof(uint16_t));
+        else
+            state->elements[i] = (uint8_t)stored[i];
+    }
+    return MD_OK;
+}
+
+static void end_list(decoder *state) {
+    md_value *list = state->list;
+    if (list && list->state == MD_VALUE_PRESENT)
+        *list = md_value_bytes(list->data, (size_t)(state->elements - list->data));
+}
+
+static md_status decode_list_batch(decoder *state, page_reader *reader, size_t count) {
+    const md_pq_leaf *leaf = state->place->leaf;
+    uint32_t repetitions[MD_PQ_BATCH], levels[MD_PQ_BATCH];
+    size_t present, size = md_type_size(leaf->type);
+    if (!md_pq_runs_read(&reader->repetitions, repetitions, count) ||
+        !read_definitions(reader, levels, count, &present) ||
+        (!state->rows && repetitions[0] && !state->run->begins_mid_row))
+        return fail_levels(state->error);
+    MD_TRY(read_elements(state, reader, present));
+    uint32_t top = leaf->present_level;
+    uint8_t *next = state->elements;
+    for (size_t i = 0; i < count; i++) {
+        if (!repetitions[i]) {
+            state->elements = next;
+            end_list(state);
+            state->list = begin_row(state);
+            if (state->list && levels[i] + 1 >= leaf->element_level)
+                *state->list = md_value_bytes(next, 0);
+        }
+        if (levels[i] == top)
+            next += size;
+        else if (levels[i] < leaf->element_level && repetitions[i])
+            return fail_levels(state->error);
+        else if (levels[i] >= leaf->element_level && state->list)
+            *state->list = md_value_bad("the list has a null in it");
+    }
+    state->elements = next;
+    return MD_OK;
+}
+
+/* Passes over one kind of level, of which `highest` is not 0. */
+static md_status take_levels(md_cursor *body, const md_pq_page *page, bool repetition,
+                             uint32_t highest, md_pq_runs *levels, md_error *error) {
+    if ((repetition ? page->repetition_encoding : page->definition_encoding) != MD_PQ_RLE)
+        return md_fail(error, MD_ERROR_FORMAT,
+                       "it is damaged, or has its levels in the obsolete BIT_PACKED encoding");
+    uint64_t size = page->type == MD_PQ_DATA_PAGE ? md_cursor_le(body, MD_PQ_LENGTH_BYTES)
+                    : repetition                  ? page->repetition_bytes
+                                                  : page->definition_bytes;
+    *levels = md_pq_runs_over(md_cursor_split(body, size), 32 - (unsigned)__builtin_clz(highest));
+    return body->failed ? fail_levels(error) : MD_OK;
+}
+
+static md_status decode_page(decoder *state, const md_pq_page *page, md_cursor body) {
+    const md_pq_leaf *leaf = state->place->leaf;
+    md_error *error = state->error;
+    page_reader reader = {0};
+    /* A version 2 page may store levels that its column has no use for. */
+    if (leaf->is_list)
+        MD_TRY(take_levels(&body, page, true, 1, &reader.repetitions, error));
+    else
+        md_cursor_take(&body, page->repetition_bytes);
+    if (leaf->present_level)
+        MD_TRY(take_levels(&body, page, false, leaf->present_level, &reader.definitions, error));
+    else
+        md_cursor_take(&body, page->definition_bytes);
+
+    reader.values.leaf = leaf;
+    reader.values.dictionary = state->run->dictionary ? state->run->dictionary : &state->dictionary;
+    reader.values.arena = md_pq_leaf_is_bytes(leaf) ? state->sink->arena : &state->scratch;
+    reader.values.encoding = page->encoding;
+    reader.values.input = body;
+    MD_TRY(md_pq_values_begin(&reader.values, error));
+    int64_t end = state->sink->skip + state->sink->count;
+    for (size_t left = page->values; left && (leaf->is_list || state->rows < end);) {
+        size_t count = MD_MIN(left, MD_PQ_BATCH);
+        MD_TRY(state->elements ? decode_list_batch(state, &reader, count)
+                               : decode_flat_batch(state, &reader, count));
+        left -= count;
+    }
+    return MD_OK;
+}
+
+/* Whether pages can be decoded where they lie. */
+static bool works_in_place(const md_pq_place *place, const md_pq_run *run) {
+    return place->chunk->codec == MD_PQ_UNCOMPRESSED &&
+           (run->may_borrow || !md_pq_leaf_is_bytes(place->leaf));
+}
+
+static md_status read_dictionary(const md_pq_place *place, const md_pq_run *run,
+                                 const md_pq_page *page, md_arena *contents, md_arena *entries,
+                                 md_pq_dictionary *dictionary, md_error *error) {
+    const md_pq_leaf *leaf = place->leaf;
+    bool is_bytes = md_pq_leaf_is_bytes(leaf);
+    uint64_t least_bits = leaf->physical == MD_PQ_BOOLEAN ? 1
+                          : leaf->size                    ? UINT64_C(8) * leaf->size
+                                                          : 8 * MD_PQ_LENGTH_BYTES;
+    if (page->type != MD_PQ_DICTIONARY_PAGE ||
+        page->values > UINT64_C(8) * page->plain_size / least_bits ||
+        (page->encoding != MD_PQ_PLAIN && page->encoding != MD_PQ_PLAIN_DICTIONARY))
+        return md_fail(error, MD_ERROR_FORMAT, "its dictionary is damaged");
+    uint8_t *output = NULL, *table;
+    if (!works_in_place(place, run))
+        MD_TRY(md_pq_allocate(is_bytes ? contents : entries, page->plain_size, &output, error));
+    md_pq_values values = {.leaf = leaf, .encoding = MD_PQ_PLAIN};
+    MD_TRY(md_pq_page_open(page, place->chunk->codec, output, &values.input, error));
+    MD_TRY(md_pq_values_begin(&values, error));
+    size_t size = is_bytes ? sizeof(md_value) : leaf->size;
+    MD_TRY(md_pq_allocate(entries, page->values * size, &table, error));
+    *dictionary = (md_pq_dictionary){.count = page->values, .entries = table};
+    for (size_t done = 0; done < page->values; done += MD_PQ_BATCH) {
+        size_t count = MD_MIN(page->values - done, MD_PQ_BATCH);
+        void *batch = table + done * size;
+        MD_TRY(is_bytes ? md_pq_values_read_bytes(&values, batch, count, error)
+                        : md_pq_values_read_numbers(&values, batch, count, error));
+    }
+    return MD_OK;
+}
+
+md_status md_pq_decode_dictionary(const md_pq_place *place, const md_pq_run *run,
+                                  md_arena *contents, md_arena *entries,
+                                  md_pq_dictionary *dictionary, md_error *error) {
+    md_cursor bytes = run->bytes;
+    md_pq_page page;
+    md_status status = md_pq_page_take(&bytes, place->chunk->codec, &page, error);
+    if (status == MD_OK)
+        status = read_dictionary(place, run, &page, contents, entries, dictionary, error);
+    if (status != MD_OK)
+        md_pq_locate(place, run->offset, error);
+    return status;
+}
+
+static md_status next_page(decoder *state, md_cursor *bytes, md_pq_page *page) {
+    state->page_offset = state->run->offset + state->run->bytes.left - bytes->left;
+    return md_pq_page_take(bytes, state->place->chunk->codec, page, state->error);
+}
+
+static md_status fail_count(const decoder *state) {
+    return md_fail(state->error, MD_ERROR_FORMAT,
+                   "it is damaged: the pages up to here do not hold the rows that they should");
+}
+
+/* Checks every header before anything is allocated. Bytes after the last value are ignored. */
+static md_status add_up(decoder *state, totals *sum) {
+    const md_pq_run *run = state->run;
+    uint64_t expected = state->place->leaf->is_list ? run->values : (uint64_t)run->rows;
+    for (md_cursor bytes = run->bytes; bytes.left && (!expected || sum->values < expected);) {
+        md_pq_page page;
+        MD_TRY(next_page(state, &bytes, &page));
+        sum->pages++;
+        if (!md_pq_page_is_data(&page))
+            continue;
+        sum->values += page.values;
+        sum->plain_size += page.plain_size;
+        sum->largest = MD_MAX(sum->largest, page.plain_size);
+    }
+    if (expected ? sum->values != expected : sum->values > (uint64_t)state->place->chunk->values)
+        return fail_count(state);
+    return MD_OK;
+}
+
+static md_status decode_run(decoder *state) {
+    const md_pq_place *place = state->place;
+    const md_pq_sink *sink = state->sink;
+    md_error *error = state->error;
+    totals sum = {0};
+    MD_TRY(add_up(state, &sum));
+
+    /* Text and bytes stay in their pages, which lie end to end. Numbers reuse one page's room. */
+    bool is_bytes = md_pq_leaf_is_bytes(place->leaf);
+    uint8_t *output = NULL;
+    if (!works_in_place(place, state->run))
+        MD_TRY(is_bytes ? md_pq_allocate(sink->arena, sum.plain_size, &output, error)
+                        : md_pq_allocate(&state->scratch, sum.largest, &output, error));
+    if (place->leaf->is_list)
+        MD_TRY(md_pq_allocate(sink->arena, sum.values * md_type_size(place->leaf->type),
+                              &state->elements, error));
+
+    md_cursor bytes = state->run->bytes, body;
+    for (uint64_t i = 0; i < sum.pages; i++) {
+        md_pq_page page;
+        MD_TRY(next_page(state, &bytes, &page));
+        if (page.type == MD_PQ_DICTIONARY_PAGE && i == 0)
+            MD_TRY(read_dictionary(place, state->run, &page, sink->arena, &state->scratch,
+                                   &state->dictionary, error));
+        if (!md_pq_page_is_data(&page))
+            continue;
+        MD_TRY(md_pq_page_open(&page, place->chunk->codec, output, &body, error));
+        MD_TRY(decode_page(state, &page, body));
+        if (output && is_bytes)
+            output += page.plain_size;
+    }
+    end_list(state);
+    return place->leaf->is_list && state->rows != state->run->rows ? fail_count(state) : MD_OK;
+}
+
+md_status md_pq_decode(const md_pq_place *place, const md_pq_run *run, const md_pq_sink *sink,
+                       md_error *error) {
+    decoder state = {
+        .place = place, .run = run, .sink = sink, .error = error, .page_offset = run->offset};
+    md_status status = decode_run(&state);
+    md_arena_free(&state.scratch);
+    if (status != MD_OK)
+        md_pq_locate(place, state.page_offset, error);
+    return status;
+}

@@ -1,0 +1,129 @@
+/* An opened Parquet file: what its footer says. Only a chunk's `map` and cache slot change after
+ * it is opened. */
+#ifndef MD_FORMAT_PARQUET_FILE_H
+#define MD_FORMAT_PARQUET_FILE_H
+
+#include "base/cursor.h"
+#include "base/type.h"
+#include "format/format.h"
+#include "format/parquet/spec.h"
+
+/* A primitive column of the schema. */
+typedef struct md_pq_leaf {
+    int field;        /* that it is, or is a part of */
+    md_type type;     /* of a value or list element; MD_TYPE_UNSUPPORTED if it is never read */
+    uint8_t physical; /* md_pq_physical_type */
+    bool is_list;
+    uint32_t size;          /* of a stored value, with 1 for a boolean and 0 for a byte array */
+    uint32_t present_level; /* the definition level of a value */
+    uint32_t element_level; /* in a list, that of a null element; one less is an empty list */
+} md_pq_leaf;
+
+/* One leaf's pages in one row group. */
+typedef struct md_pq_chunk {
+    uint64_t offset, size;
+    uint64_t plain_size; /* uncompressed */
+    int64_t values;      /* nulls and empty lists included */
+    uint64_t index_offset;
+    uint32_t index_size;      /* of its offset index; 0 if there is none */
+    uint32_t dictionary_size; /* as stored; 0 if there is none, or the footer does not say */
+    int32_t dictionary_pages; /* data pages that use it; -1 if the footer does not say */
+    uint16_t growth;          /* DELTA_BYTE_ARRAY's values over `plain_size`, rounded up; or 0 */
+    uint8_t codec;
+    bool has_deltas;
+    _Atomic(struct md_pq_map *) map; /* NULL until it is needed */
+    struct md_pq_cached *cached;     /* the slot of a chunk that is decoded whole */
+} md_pq_chunk;
+
+/* Where a field's values come from. */
+typedef struct md_pq_origin {
+    int leaf;          /* or -1 */
+    md_value constant; /* of a partition folder */
+} md_pq_origin;
+
+typedef struct md_pq_file {
+    md_shard shard;
+    md_object *object;
+    MD_VECTOR(md_field) fields;
+    MD_VECTOR(md_pq_origin) origins; /* one for each field */
+    MD_VECTOR(md_pq_leaf) leaves;
+    MD_VECTOR(md_pq_chunk) chunks; /* by row group, then by leaf; no row group is empty */
+    MD_VECTOR(int64_t) starts;     /* each row group's first row, then the file's length */
+    int key_field;                 /* or MD_COLUMN_ABSENT */
+    struct md_pq_features *features;
+    md_arena arena;
+} md_pq_file;
+
+/* One chunk, and what it takes to read it. */
+typedef struct md_pq_place {
+    const md_pq_file *file;
+    const md_pq_leaf *leaf;
+    md_pq_chunk *chunk;
+    int64_t rows;
+} md_pq_place;
+
+static inline size_t md_pq_group_count(const md_pq_file *file) {
+    return file->starts.count - 1;
+}
+
+static inline int64_t md_pq_group_rows(const md_pq_file *file, size_t group) {
+    return file->starts.items[group + 1] - file->starts.items[group];
+}
+
+static inline md_pq_place md_pq_place_of(const md_pq_file *file, size_t group, int leaf) {
+    return (md_pq_place){
+        .file = file,
+        .leaf = &file->leaves.items[leaf],
+        .chunk = &file->chunks.items[group * file->leaves.count + (size_t)leaf],
+        .rows = md_pq_group_rows(file, group),
+    };
+}
+
+/* Of a column as md_format's calls name it. */
+static inline md_pq_origin md_pq_origin_of(const md_pq_file *file, int column) {
+    int field = column == MD_COLUMN_KEY ? file->key_field : column;
+    return field < 0 ? (md_pq_origin){.leaf = -1} : file->origins.items[field];
+}
+
+/* The first of `columns` that has the leaf of column `index`. */
+static inline size_t md_pq_first_with_leaf(const md_pq_file *file, const int *columns,
+                                           size_t index) {
+    int leaf = md_pq_origin_of(file, columns[index]).leaf;
+    size_t first = 0;
+    while (md_pq_origin_of(file, columns[first]).leaf != leaf)
+        first++;
+    return first;
+}
+
+/* Whether its values are text or bytes, which point into their page. */
+static inline bool md_pq_leaf_is_bytes(const md_pq_leaf *leaf) {
+    return !md_type_is_number(leaf->type);
+}
+
+/* ---- The steps of opening. Their messages lack the file's url. ---- */
+
+/* footer.c: fills the fields, leaves and row groups. Pages end before byte `data_end`. */
+md_status md_pq_footer_parse(md_pq_file *file, md_cursor footer, uint64_t data_end,
+                             md_error *error);
+
+/* schema.c: fills the fields and leaves from a Thrift list of schema elements. */
+struct md_thrift;
+md_status md_pq_schema_parse(md_pq_file *file, struct md_thrift *list, md_error *error);
+md_status md_pq_field_add(md_pq_file *file, md_field field, md_pq_origin origin, md_error *error);
+md_field *md_pq_field_find(const md_pq_file *file, const char *name); /* or NULL */
+
+/* huggingface.c: marks images and names classes. Metadata that makes no sense is ignored. */
+md_status md_pq_features_apply(md_pq_file *file, md_cursor json, md_error *error);
+void md_pq_features_release(struct md_pq_features *features);
+
+/* partition.c: adds a field for each `name=value` folder in `url` that the file lacks. */
+md_status md_pq_partitions_add(md_pq_file *file, const char *url, md_error *error);
+
+/* ---- md_format's calls: layout.c and read.c ---- */
+
+md_status md_pq_layout(md_shard *shard, const int *columns, size_t width, md_layout *layout,
+                       md_error *error);
+md_status md_pq_read(md_shard *shard, const int *columns, int64_t first, md_rows *rows,
+                     md_error *error);
+
+#endif

@@ -1,0 +1,281 @@
+/* Cutting a file into blocks: between row groups, and between the pages of the widest column. */
+#include "base/numbers.h"
+#include "format/parquet/cache.h"
+#include "format/parquet/fetch.h"
+#include "format/parquet/map.h"
+
+#include <stdlib.h>
+
+enum {
+    /* A row group up to this size is one block; without an offset index, up to twice this. */
+    WHOLE_GROUP_BYTES = 2 * MD_BLOCK_BYTES,
+    /* A dictionary from this size on is read by one block alone, and never cached. */
+    BIG_DICTIONARY_BYTES = MD_BLOCK_BYTES / 8,
+    /* Rows that add more than this to their pages or dictionary are cut all the same. */
+    ENORMOUS_BYTES = 4 * MD_BLOCK_BYTES,
+    /* Where rows run across pages, each block reads one page of the next; so it takes more. */
+    PAGES_PER_SHARED_PAGE = 16,
+    /* A block copies its rows from a cached page, whose whole size bounds that copy. Past this,
+     * the estimate is a multiple of the rows' even share instead. */
+    LOOSEST_BOUND_BYTES = MD_BLOCK_BYTES / 2,
+    SHARE_MARGIN = 4,
+};
+
+typedef struct cutter {
+    const md_pq_file *file;
+    const int *columns;
+    size_t width;
+    MD_VECTOR(int) leaves; /* of those columns, each once */
+    md_layout *layout;
+    bool can_extend; /* the last block is made of whole row groups */
+    md_error *error;
+} cutter;
+
+/* What one column costs in one block. */
+typedef struct cost {
+    uint64_t kept, fetched, scratch;
+} cost;
+
+static uint64_t row_bytes(const cutter *state) {
+    return MD_MAX(state->width, 1) * sizeof(md_value);
+}
+
+static const md_pq_map *map_for(const md_pq_place *place) {
+    return md_pq_needs_map(place) ? place->chunk->map : NULL;
+}
+
+static cost span_cost(const md_pq_place *place, const md_pq_map *map, const md_pq_span *span) {
+    cost sum = {.fetched = span->size};
+    uint64_t plain_size = span->plain_size, dictionary = 0;
+    if (map && (span->has_dictionary || span->shares_dictionary))
+        dictionary = map->dictionary_plain_size;
+    else if (!map && place->chunk->dictionary_pages)
+        dictionary = plain_size;
+    if (map && span->shares_dictionary) {
+        plain_size += dictionary;
+        sum.fetched += map->offsets[0] - place->chunk->offset;
+    }
+    sum.kept = md_pq_kept_bytes(place, plain_size, span->values);
+    uint64_t entries = MD_MIN(dictionary / MD_PQ_LENGTH_BYTES, (uint64_t)place->chunk->values);
+    sum.scratch =
+        md_pq_leaf_is_bytes(place->leaf) ? entries * sizeof(md_value) : plain_size + dictionary;
+    return sum;
+}
+
+/* The same steps as read.c takes: a page that is cut and cached at each end, and the rest. */
+static cost column_cost(const md_pq_place *place, bool is_widest, int64_t first, int64_t end) {
+    const md_pq_map *map = end - first < place->rows ? map_for(place) : NULL;
+    cost sum = {0};
+    int64_t rest_first = first, rest_end = end;
+    for (int edge = 0; edge < 2 && rest_first < rest_end; edge++) {
+        int64_t row = edge ? end - 1 : first;
+        md_pq_span page = md_pq_span_of(place, map, row, row + 1);
+        int64_t rows = page.end_row - page.first_row;
+        int64_t taken = MD_MIN(end, page.end_row) - MD_MAX(first, page.first_row);
+        if (taken == rows || !md_pq_is_cached(place, is_widest, &page))
+            continue;
+        rest_first = edge ? rest_first : page.end_row;
+        rest_end = edge ? page.first_row : rest_end;
+        cost whole = span_cost(place, map, &page);
+        /* Text from a dictionary is cached in full while that is smaller than an md_value. */
+        uint64_t values_size = (uint64_t)rows * sizeof(md_value);
+        bool may_repeat = md_pq_leaf_is_bytes(place->leaf) && place->chunk->dictionary_pages;
+        uint64_t bound = whole.kept + (may_repeat ? values_size : 0);
+        uint64_t share = SHARE_MARGIN * (bound / (uint64_t)rows + 1) * (uint64_t)taken;
+        sum.kept += MD_MIN(bound, MD_MAX(share, LOOSEST_BOUND_BYTES));
+        sum.fetched += whole.fetched;
+        sum.scratch += whole.scratch + 2 * (whole.kept + values_size);
+    }
+    if (rest_first < rest_end) {
+        md_pq_span span = md_pq_span_of(place, map, rest_first, rest_end);
+        cost rest = span_cost(place, map, &span);
+        sum = (cost){sum.kept + rest.kept, sum.fetched + rest.fetched, sum.scratch + rest.scratch};
+    }
+    return sum;
+}
+
+static md_block estimate(const cutter *state, size_t group, int64_t first, int64_t end) {
+    int widest = md_pq_widest_leaf(state->file, group, state->columns, state->width);
+    md_block block = {.rows = end - first};
+    block.bytes = sizeof(md_rows) + (uint64_t)block.rows * row_bytes(state);
+    uint64_t fetched = 0, borrowed = 0;
+    for (size_t i = 0; i < state->leaves.count; i++) {
+        int leaf = state->leaves.items[i];
+        md_pq_place place = md_pq_place_of(state->file, group, leaf);
+        cost column = column_cost(&place, leaf == widest, first, end);
+        block.bytes += column.kept;
+        block.scratch_bytes += column.scratch;
+        fetched += column.fetched;
+        if (leaf == widest && place.chunk->codec == MD_PQ_UNCOMPRESSED &&
+            md_pq_leaf_is_bytes(place.leaf))
+            borrowed = MD_MIN(column.kept, column.fetched);
+    }
+    /* Values that point into what was fetched keep all of it alive. */
+    fetched += fetched / MD_PQ_WANTED_PER_GAP_BYTE;
+    *(borrowed ? &block.bytes : &block.scratch_bytes) += fetched - borrowed;
+    return block;
+}
+
+/* Judged from the footer alone. */
+static bool stays_whole(const cutter *state, size_t group) {
+    int64_t rows = md_pq_group_rows(state->file, group);
+    int widest = md_pq_widest_leaf(state->file, group, state->columns, state->width);
+    uint64_t bytes = estimate(state, group, 0, rows).bytes;
+    if (widest < 0)
+        return bytes <= WHOLE_GROUP_BYTES;
+    const md_pq_chunk *chunk = md_pq_place_of(state->file, group, widest).chunk;
+    bool is_one_dictionary = chunk->dictionary_size >= chunk->size - chunk->size / 16 &&
+                             bytes <= chunk->plain_size + chunk->plain_size / 8 + ENORMOUS_BYTES;
+    return is_one_dictionary || bytes <= (uint64_t)WHOLE_GROUP_BYTES * (chunk->index_size ? 1 : 2);
+}
+
+static md_status add_whole_group(cutter *state, size_t group) {
+    md_block block = estimate(state, group, 0, md_pq_group_rows(state->file, group));
+    md_layout *layout = state->layout;
+    md_block *last = state->can_extend ? &layout->blocks.items[layout->blocks.count - 1] : NULL;
+    state->can_extend = true;
+    if (!last || last->bytes + block.bytes / 2 > MD_BLOCK_BYTES)
+        return md_vector_push(&layout->blocks, block, state->error);
+    last->rows += block.rows;
+    last->bytes += block.bytes;
+    last->scratch_bytes += block.scratch_bytes;
+    return MD_OK;
+}
+
+/* Adds one block, or several of equal rows if `extra` bytes for each row make it enormous. */
+static md_status add_rows(cutter *state, size_t group, int64_t first, int64_t end, uint64_t extra,
+                          uint64_t page_bytes) {
+    uint64_t total = (uint64_t)(end - first) * extra;
+    int64_t step = end - first;
+    if (total > MD_MAX(ENORMOUS_BYTES, page_bytes)) {
+        /* Each block may decode the whole page, so none is much smaller than that. */
+        int64_t blocks = (int64_t)(total / MD_MAX(MD_BLOCK_BYTES, page_bytes));
+        step = md_divide_up(end - first, MD_MAX(blocks, 1));
+    }
+    for (int64_t row = first; row < end; row += step) {
+        md_block block = estimate(state, group, row, MD_MIN(row + step, end));
+        MD_TRY(md_vector_push(&state->layout->blocks, block, state->error));
+    }
+    return MD_OK;
+}
+
+/* The size of pages `page` to `end - 1`, without the dictionary, and of `extra` bytes a row. */
+static uint64_t pages_bytes(const md_pq_place *place, const md_pq_map *map, size_t page, size_t end,
+                            uint64_t extra) {
+    md_pq_sums before = md_pq_map_sums(map, page), after = md_pq_map_sums(map, end);
+    uint64_t rows = (uint64_t)(md_pq_map_start(map, end) - md_pq_map_start(map, page));
+    return rows * extra + md_pq_kept_bytes(place, after.plain_size - before.plain_size,
+                                           after.values - before.values);
+}
+
+/* The page after the last of the block that begins at `page`. */
+static size_t block_end(const md_pq_place *place, const md_pq_map *map, size_t page,
+                        uint64_t extra) {
+    size_t end = page + 1;
+    uint64_t dictionary = page < map->dictionary_pages ? map->dictionary_plain_size : 0;
+    if (dictionary >= BIG_DICTIONARY_BYTES) {
+        uint64_t most = MD_MAX(ENORMOUS_BYTES, dictionary);
+        while (end < map->dictionary_pages && pages_bytes(place, map, page, end + 1, extra) <= most)
+            end++;
+    }
+    for (; end < map->count; end++) {
+        uint64_t bytes = dictionary + pages_bytes(place, map, page, end, extra);
+        uint64_t next = pages_bytes(place, map, end, end + 1, extra);
+        bool shares_much = md_pq_map_sums(map, end).begins_mid_row &&
+                           end - page < PAGES_PER_SHARED_PAGE && bytes < ENORMOUS_BYTES;
+        if (bytes + next / 2 > MD_BLOCK_BYTES && !shares_much)
+            break;
+    }
+    return end;
+}
+
+static md_status cut_group(cutter *state, size_t group) {
+    const md_pq_file *file = state->file;
+    int64_t rows = md_pq_group_rows(file, group);
+    int widest = md_pq_widest_leaf(file, group, state->columns, state->width);
+    uint64_t extra = row_bytes(state);
+    state->can_extend = false;
+    if (widest < 0)
+        return add_rows(state, group, 0, rows, extra, 0);
+    for (size_t i = 0; i < state->leaves.count; i++) {
+        md_pq_place other = md_pq_place_of(file, group, state->leaves.items[i]);
+        uint64_t values = (uint64_t)other.chunk->values;
+        if (state->leaves.items[i] != widest)
+            extra += md_pq_kept_bytes(&other, other.chunk->plain_size, values) / (uint64_t)rows;
+    }
+    md_pq_place place = md_pq_place_of(file, group, widest);
+    const md_pq_map *map = map_for(&place);
+    if (!map)
+        return add_rows(state, group, 0, rows, extra, place.chunk->plain_size);
+    for (size_t page = 0, end; page < map->count; page = end) {
+        end = block_end(&place, map, page, extra);
+        int64_t first = md_pq_map_start(map, page), last = md_pq_map_start(map, end);
+        md_pq_span span = md_pq_span_of(&place, map, first, last);
+        MD_TRY(add_rows(state, group, first, last, extra, span_cost(&place, map, &span).kept));
+    }
+    return MD_OK;
+}
+
+/* Whether the widest column has a page for each row, and the rest do too or fit the cache. Before
+ * maps are loaded, whether that may be so. */
+static bool has_row_pages(const cutter *state, bool maps_are_loaded) {
+    const md_pq_file *file = state->file;
+    uint64_t cached_bytes = 0;
+    for (size_t group = 0; group < md_pq_group_count(file); group++) {
+        int widest = md_pq_widest_leaf(file, group, state->columns, state->width);
+        for (size_t i = 0; i < state->leaves.count; i++) {
+            md_pq_place place = md_pq_place_of(file, group, state->leaves.items[i]);
+            const md_pq_map *map = place.chunk->map;
+            if (md_pq_may_have_row_pages(&place) &&
+                (!maps_are_loaded || (!map->starts && !map->dictionary_pages)))
+                continue;
+            if (state->leaves.items[i] == widest && place.rows > 1)
+                return false;
+            cached_bytes += md_pq_cached_bytes(&place);
+        }
+    }
+    return cached_bytes <= (uint64_t)file->shard.info.rows * MD_PQ_NARROW_BYTES;
+}
+
+/* All at once, so that their reads can be joined. */
+static md_status load_maps(const cutter *state, bool of_row_pages) {
+    MD_VECTOR(md_pq_place) places = {0};
+    md_status status = MD_OK;
+    for (size_t group = 0; group < md_pq_group_count(state->file); group++) {
+        bool is_cut = !stays_whole(state, group);
+        for (size_t i = 0; i < state->leaves.count && status == MD_OK; i++) {
+            md_pq_place place = md_pq_place_of(state->file, group, state->leaves.items[i]);
+            if (is_cut ? md_pq_needs_map(&place) : of_row_pages && md_pq_may_have_row_pages(&place))
+                status = md_vector_push(&places, place, state->error);
+        }
+    }
+    if (status == MD_OK)
+        status = md_pq_maps_load(places.items, places.count, state->error);
+    free(places.items);
+    return status;
+}
+
+static md_status cut_file(cutter *state) {
+    for (size_t i = 0; i < state->width; i++) {
+        int leaf = md_pq_origin_of(state->file, state->columns[i]).leaf;
+        if (leaf >= 0 && md_pq_first_with_leaf(state->file, state->columns, i) == i)
+            MD_TRY(md_vector_push(&state->leaves, leaf, state->error));
+    }
+    bool may_have_row_pages = has_row_pages(state, false);
+    MD_TRY(load_maps(state, may_have_row_pages));
+    state->layout->access =
+        may_have_row_pages && has_row_pages(state, true) ? MD_ACCESS_RANGES : MD_ACCESS_BLOCKS;
+    for (size_t group = 0; group < md_pq_group_count(state->file); group++)
+        MD_TRY(stays_whole(state, group) ? add_whole_group(state, group) : cut_group(state, group));
+    return MD_OK;
+}
+
+md_status md_pq_layout(md_shard *shard, const int *columns, size_t width, md_layout *layout,
+                       md_error *error) {
+    cutter state = {.file = (md_pq_file *)shard, .columns = columns, .width = width};
+    state.layout = layout;
+    state.error = error;
+    md_status status = cut_file(&state);
+    free(state.leaves.items);
+    return status;
+}

@@ -1,0 +1,169 @@
+#include "format/parquet/parquet.h"
+
+#include "base/numbers.h"
+#include "format/parquet/cache.h"
+#include "format/parquet/file.h"
+#include "format/parquet/map.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    TAIL_BYTES = 64 << 10, /* holds most footers */
+    TRAILER_BYTES = MD_PQ_LENGTH_BYTES + MD_PQ_MAGIC_BYTES,
+};
+
+static bool parquet_recognise(const char *url, const uint8_t *head, size_t size) {
+    (void)url;
+    md_cursor cursor = md_cursor_over(head, size);
+    return md_cursor_match(&cursor, MD_PQ_MAGIC, MD_PQ_MAGIC_BYTES) ||
+           md_cursor_match(&cursor, MD_PQ_ENCRYPTED_MAGIC, MD_PQ_MAGIC_BYTES);
+}
+
+static md_status parse_trailer(const md_object *object, const md_buffer *tail,
+                               uint64_t *footer_size, md_error *error) {
+    md_cursor cursor = md_cursor_over(tail->data, tail->size);
+    md_cursor_take(&cursor, tail->size - TRAILER_BYTES);
+    *footer_size = md_cursor_le(&cursor, MD_PQ_LENGTH_BYTES);
+    if (md_cursor_match(&cursor, MD_PQ_ENCRYPTED_MAGIC, MD_PQ_MAGIC_BYTES))
+        return md_fail(error, MD_ERROR_FORMAT,
+                       "%s: the file is encrypted; write it again without encryption", object->url);
+    if (!md_cursor_match(&cursor, MD_PQ_MAGIC, MD_PQ_MAGIC_BYTES))
+        return md_fail(error, MD_ERROR_FORMAT,
+                       "%s: truncated, or not Parquet: its %" PRIu64
+                       " bytes do not end with a footer; copy or download it again",
+                       object->url, object->size);
+    if (*footer_size + TRAILER_BYTES + MD_PQ_MAGIC_BYTES > object->size)
+        return md_fail(error, MD_ERROR_FORMAT,
+                       "%s: truncated or damaged: its footer of %" PRIu64
+                       " bytes does not fit the file",
+                       object->url, *footer_size);
+    return MD_OK;
+}
+
+/* `*tail` ends up with the file's last bytes, and is the caller's after a failure too. */
+static md_status load_footer(md_pq_file *file, md_buffer **tail, md_error *error) {
+    md_object *object = file->object;
+    uint64_t tail_size = MD_MIN(object->size, TAIL_BYTES), footer_size;
+    MD_TRY(md_object_fetch(object, object->size - tail_size, tail_size, tail, error));
+    MD_TRY(parse_trailer(object, *tail, &footer_size, error));
+    uint64_t needed = footer_size + TRAILER_BYTES, data_end = object->size - needed;
+    if (needed > tail_size) {
+        md_buffer_release(*tail);
+        *tail = NULL;
+        MD_TRY(md_object_fetch(object, data_end, needed, tail, error));
+    }
+    md_cursor footer = md_cursor_over((*tail)->data + (*tail)->size - needed, footer_size);
+    md_status status = md_pq_footer_parse(file, footer, data_end, error);
+    if (status != MD_OK)
+        md_error_locate(error, "%s", object->url);
+    return status;
+}
+
+static int find_text(const md_pq_file *file, const char *name) {
+    const md_field *field = md_pq_field_find(file, name);
+    return field && field->type == MD_TYPE_TEXT ? (int)(field - file->fields.items)
+                                                : MD_COLUMN_ABSENT;
+}
+
+/* The `path` beside `bytes` in a struct, of one that is known to be an image if there is any. */
+static int find_image_path(const md_pq_file *file) {
+    int found = MD_COLUMN_ABSENT;
+    for (size_t i = 0; i < file->fields.count; i++) {
+        const md_field *image = &file->fields.items[i];
+        const char *dot = strrchr(image->name, '.');
+        if (image->type != MD_TYPE_BYTES || !dot || strcmp(dot, ".bytes") != 0)
+            continue;
+        size_t stem = (size_t)(dot - image->name);
+        for (size_t j = i ? i - 1 : 0; j < MD_MIN(i + 2, file->fields.count); j++) {
+            const md_field *path = &file->fields.items[j];
+            if (path->type != MD_TYPE_TEXT || strncmp(path->name, image->name, stem) != 0 ||
+                strcmp(path->name + stem, ".path") != 0)
+                continue;
+            if (image->is_image)
+                return (int)j;
+            found = found < 0 ? (int)j : found;
+        }
+    }
+    return found;
+}
+
+static int find_key(const md_pq_file *file) {
+    static const char *const usual[] = {"key", "file_name", "filename", "path"};
+    int found = find_text(file, "__key__");
+    if (found < 0)
+        found = find_image_path(file);
+    for (size_t i = 0; found < 0 && i < MD_COUNT_OF(usual); i++)
+        found = find_text(file, usual[i]);
+    return found;
+}
+
+static void parquet_close(md_shard *shard) {
+    md_pq_file *file = (md_pq_file *)shard;
+    for (size_t i = 0; i < file->chunks.count; i++) {
+        md_pq_cache_drop(&file->chunks.items[i].cached);
+        md_pq_map_free(file->chunks.items[i].map);
+    }
+    if (shard->format)
+        md_pq_cache_allow(-shard->info.rows);
+    md_pq_features_release(file->features);
+    md_object_close(file->object);
+    free(file->fields.items);
+    free(file->origins.items);
+    free(file->leaves.items);
+    free(file->chunks.items);
+    free(file->starts.items);
+    md_arena_free(&file->arena);
+    free(file);
+}
+
+/* Thousands of files may stay open, and a vector has up to twice the room that it uses. */
+static void trim_chunks(md_pq_file *file) {
+    size_t count = file->chunks.count;
+    md_pq_chunk *trimmed = count ? realloc(file->chunks.items, count * sizeof *trimmed) : NULL;
+    if (trimmed) {
+        file->chunks.items = trimmed;
+        file->chunks.capacity = count;
+    }
+}
+
+static md_status open_file(md_pq_file *file, md_storage *storage, const char *url,
+                           md_error *error) {
+    MD_TRY(md_object_open(storage, url, &file->object, error));
+    md_buffer *tail = NULL;
+    md_status status = load_footer(file, &tail, error);
+    md_buffer_release(tail);
+    MD_TRY(status);
+    trim_chunks(file);
+    file->key_field = find_key(file);
+    return md_pq_partitions_add(file, file->object->url, error);
+}
+
+static md_status parquet_open(const md_open_context *context, const char *url, md_shard **shard,
+                              md_error *error) {
+    md_pq_file *file = calloc(1, sizeof *file);
+    if (!file)
+        return md_fail_memory(error);
+    md_status status = open_file(file, context->storage, url, error);
+    if (status != MD_OK) {
+        parquet_close(&file->shard);
+        return status;
+    }
+    file->shard.format = &md_parquet_format;
+    file->shard.info.url = file->object->url;
+    file->shard.info.size = file->object->size;
+    file->shard.fields = file->fields.items;
+    file->shard.field_count = file->fields.count;
+    md_pq_cache_allow(file->shard.info.rows);
+    *shard = &file->shard;
+    return MD_OK;
+}
+
+const md_format md_parquet_format = {
+    .name = "parquet",
+    .recognise = parquet_recognise,
+    .open = parquet_open,
+    .layout = md_pq_layout,
+    .read = md_pq_read,
+    .close = parquet_close,
+};

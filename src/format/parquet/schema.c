@@ -1,0 +1,294 @@
+/* From the schema's tree to fields and leaves (LogicalTypes.md in apache/parquet-format). */
+#include "format/parquet/file.h"
+#include "format/parquet/thrift.h"
+
+#include <stdlib.h>
+
+enum {
+    LONGEST_NAME = 4096,
+    FLOAT16_BYTES = 2,
+};
+
+typedef struct element {
+    md_cursor name;
+    int32_t physical; /* -1 for a group */
+    int32_t length, repetition, children;
+    int32_t converted; /* a logical type is turned into this where there is one to match */
+    bool is_float16;
+} element;
+
+typedef struct schema_walk {
+    md_pq_file *file;
+    MD_VECTOR(element) elements;
+    size_t next;
+    md_error *error;
+} schema_walk;
+
+static int32_t parse_integer_type(md_thrift *at) {
+    int64_t bits = 0;
+    bool is_signed = true;
+    for (md_thrift field = md_thrift_struct(at); md_thrift_next(&field);) {
+        if (field.id == MD_PQ_INT_BIT_WIDTH)
+            bits = md_thrift_integer(&field);
+        else if (field.id == MD_PQ_INT_IS_SIGNED)
+            is_signed = md_thrift_boolean(&field);
+    }
+    return (is_signed ? MD_PQ_CONVERTED_INT_8 : MD_PQ_CONVERTED_UINT_8) + (bits > 8) + (bits > 16) +
+           (bits > 32);
+}
+
+static void parse_logical_type(md_thrift *at, element *node) {
+    for (md_thrift field = md_thrift_struct(at); md_thrift_next(&field);) {
+        switch (field.id) {
+        case MD_PQ_LOGICAL_STRING:
+        case MD_PQ_LOGICAL_ENUM:
+        case MD_PQ_LOGICAL_JSON:
+            node->converted = MD_PQ_CONVERTED_UTF8;
+            break;
+        case MD_PQ_LOGICAL_MAP:
+            node->converted = MD_PQ_CONVERTED_MAP;
+            break;
+        case MD_PQ_LOGICAL_LIST:
+            node->converted = MD_PQ_CONVERTED_LIST;
+            break;
+        case MD_PQ_LOGICAL_DECIMAL:
+            node->converted = MD_PQ_CONVERTED_DECIMAL;
+            break;
+        case MD_PQ_LOGICAL_INTEGER:
+            node->converted = parse_integer_type(&field);
+            break;
+        default:
+            node->is_float16 = field.id == MD_PQ_LOGICAL_FLOAT16;
+        }
+    }
+}
+
+static element parse_element(md_thrift *at) {
+    element node = {.name = md_cursor_over("", 0), .physical = -1};
+    node.converted = MD_PQ_CONVERTED_NONE;
+    for (md_thrift field = md_thrift_struct(at); md_thrift_next(&field);) {
+        if (field.id == MD_PQ_ELEMENT_TYPE)
+            node.physical = md_thrift_count(&field);
+        else if (field.id == MD_PQ_ELEMENT_TYPE_LENGTH)
+            node.length = (int32_t)md_thrift_integer(&field);
+        else if (field.id == MD_PQ_ELEMENT_REPETITION)
+            node.repetition = (int32_t)md_thrift_integer(&field);
+        else if (field.id == MD_PQ_ELEMENT_NAME)
+            node.name = md_thrift_binary(&field);
+        else if (field.id == MD_PQ_ELEMENT_NUM_CHILDREN)
+            node.children = md_thrift_count(&field);
+        else if (field.id == MD_PQ_ELEMENT_CONVERTED_TYPE)
+            node.converted = (int32_t)md_thrift_integer(&field);
+        else if (field.id == MD_PQ_ELEMENT_LOGICAL_TYPE)
+            parse_logical_type(&field, &node);
+    }
+    return node;
+}
+
+static bool is_primitive(const element *node) {
+    return node->physical >= 0 && !node->children;
+}
+
+static md_type int32_type(int32_t converted) {
+    switch (converted) {
+    case MD_PQ_CONVERTED_INT_8:
+        return MD_TYPE_INT8;
+    case MD_PQ_CONVERTED_INT_16:
+        return MD_TYPE_INT16;
+    case MD_PQ_CONVERTED_UINT_8:
+        return MD_TYPE_UINT8;
+    case MD_PQ_CONVERTED_UINT_16:
+        return MD_TYPE_UINT16;
+    case MD_PQ_CONVERTED_UINT_32:
+        return MD_TYPE_UINT32;
+    default:
+        return MD_TYPE_INT32;
+    }
+}
+
+static md_type primitive_type(const element *node) {
+    bool is_text = node->converted == MD_PQ_CONVERTED_UTF8 ||
+                   node->converted == MD_PQ_CONVERTED_ENUM ||
+                   node->converted == MD_PQ_CONVERTED_JSON;
+    switch (node->converted == MD_PQ_CONVERTED_DECIMAL ? -1 : node->physical) {
+    case MD_PQ_BOOLEAN:
+        return MD_TYPE_BOOL;
+    case MD_PQ_INT32:
+        return int32_type(node->converted);
+    case MD_PQ_INT64:
+        return node->converted == MD_PQ_CONVERTED_UINT_64 ? MD_TYPE_UINT64 : MD_TYPE_INT64;
+    case MD_PQ_FLOAT:
+        return MD_TYPE_FLOAT32;
+    case MD_PQ_DOUBLE:
+        return MD_TYPE_FLOAT64;
+    case MD_PQ_BYTE_ARRAY:
+        return is_text ? MD_TYPE_TEXT : MD_TYPE_BYTES;
+    case MD_PQ_FIXED_LEN_BYTE_ARRAY:
+        if (node->length <= 0)
+            return MD_TYPE_UNSUPPORTED;
+        return node->is_float16 && node->length == FLOAT16_BYTES ? MD_TYPE_FLOAT16 : MD_TYPE_BYTES;
+    default:
+        return MD_TYPE_UNSUPPORTED;
+    }
+}
+
+static uint32_t stored_size(const element *node) {
+    switch (node->physical) {
+    case MD_PQ_BOOLEAN:
+        return 1;
+    case MD_PQ_INT32:
+    case MD_PQ_FLOAT:
+        return sizeof(int32_t);
+    case MD_PQ_INT64:
+    case MD_PQ_DOUBLE:
+        return sizeof(int64_t);
+    case MD_PQ_FIXED_LEN_BYTE_ARRAY:
+        return (uint32_t)node->length;
+    default:
+        return 0;
+    }
+}
+
+/* Why a primitive cannot be read, or NULL. */
+static const char *primitive_lack(const element *node, bool is_list) {
+    md_type type = primitive_type(node);
+    if (node->converted == MD_PQ_CONVERTED_DECIMAL)
+        return is_list ? "a list of decimals" : "a decimal";
+    if (node->physical == MD_PQ_INT96)
+        return is_list ? "a list of INT96 timestamps" : "an INT96 timestamp";
+    if (type == MD_TYPE_UNSUPPORTED)
+        return "of an unknown type";
+    if (is_list && !md_type_is_number(type))
+        return type == MD_TYPE_TEXT ? "a list of text" : "a list of bytes";
+    return NULL;
+}
+
+md_status md_pq_field_add(md_pq_file *file, md_field field, md_pq_origin origin, md_error *error) {
+    MD_TRY(md_vector_push(&file->origins, origin, error));
+    return md_vector_push(&file->fields, field, error);
+}
+
+md_field *md_pq_field_find(const md_pq_file *file, const char *name) {
+    for (size_t i = 0; i < file->fields.count; i++)
+        if (strcmp(file->fields.items[i].name, name) == 0)
+            return &file->fields.items[i];
+    return NULL;
+}
+
+static md_status fail_schema(const schema_walk *walk) {
+    return md_fail(walk->error, MD_ERROR_FORMAT, "the schema in its footer is damaged");
+}
+
+/* Passes over the next element and all below it, as one field that cannot be read. */
+static md_status add_unsupported(schema_walk *walk, const char *name, const char *reason) {
+    md_pq_file *file = walk->file;
+    md_pq_leaf leaf = {.field = (int)file->fields.count};
+    for (int64_t left = 1; left > 0; left--) {
+        if (walk->next == walk->elements.count)
+            return fail_schema(walk);
+        const element *node = &walk->elements.items[walk->next++];
+        left += node->children;
+        if (is_primitive(node))
+            MD_TRY(md_vector_push(&file->leaves, leaf, walk->error));
+    }
+    md_field field = {.name = name, .reason = reason};
+    return md_pq_field_add(file, field, (md_pq_origin){.leaf = -1}, walk->error);
+}
+
+/* The next element is `node`, or a list around it. `leaf` has its levels. */
+static md_status add_primitive(schema_walk *walk, const char *name, const element *node,
+                               md_pq_leaf leaf) {
+    const char *lack = primitive_lack(node, leaf.is_list);
+    if (lack)
+        return add_unsupported(walk, name, lack);
+    md_pq_file *file = walk->file;
+    walk->next = (size_t)(node - walk->elements.items) + 1;
+    leaf.field = (int)file->fields.count;
+    leaf.type = primitive_type(node);
+    leaf.physical = (uint8_t)node->physical;
+    leaf.size = stored_size(node);
+    md_field field = {.name = name, .type = leaf.type, .is_list = leaf.is_list};
+    md_pq_origin origin = {.leaf = (int)file->leaves.count};
+    MD_TRY(md_vector_push(&file->leaves, leaf, walk->error));
+    return md_pq_field_add(file, field, origin, walk->error);
+}
+
+/* In lists from before the three-level form, these names mark a struct of one field. */
+static bool names_a_struct(md_cursor name, md_cursor list_name) {
+    md_cursor rest = name;
+    bool is_tuple = md_cursor_match(&rest, list_name.at, list_name.left) &&
+                    md_cursor_match(&rest, "_tuple", strlen("_tuple")) && !rest.left;
+    return is_tuple || (md_cursor_match(&name, "array", strlen("array")) && !name.left);
+}
+
+/* The next element is a group marked as a list, whose own definition level is `level`. */
+static md_status add_list(schema_walk *walk, const char *name, uint32_t level) {
+    const element *list = &walk->elements.items[walk->next], *repeated = list + 1;
+    size_t after = walk->elements.count - walk->next - 1;
+    if (list->children != 1 || after < 1 || repeated->repetition != MD_PQ_REPEATED)
+        return add_unsupported(walk, name, "a list of an unknown form");
+    md_pq_leaf leaf = {.is_list = true, .element_level = level + 1, .present_level = level + 1};
+    if (is_primitive(repeated))
+        return add_primitive(walk, name, repeated, leaf);
+    if (repeated->children != 1 || after < 2)
+        return add_unsupported(walk, name, "a list of structs");
+    const element *item = repeated + 1;
+    if (item->repetition == MD_PQ_REPEATED || item->converted == MD_PQ_CONVERTED_LIST)
+        return add_unsupported(walk, name, "a list of lists");
+    if (!is_primitive(item) || names_a_struct(repeated->name, list->name))
+        return add_unsupported(walk, name, "a list of structs");
+    leaf.present_level += item->repetition == MD_PQ_OPTIONAL;
+    return add_primitive(walk, name, item, leaf);
+}
+
+/* Adds the fields of the next element. `parent` is NULL under the root. */
+static md_status add_element(schema_walk *walk, const char *parent, uint32_t level,
+                             uint64_t depth) {
+    if (walk->next == walk->elements.count)
+        return fail_schema(walk);
+    const element *node = &walk->elements.items[walk->next];
+    if (node->name.left + (parent ? strlen(parent) : 0) > LONGEST_NAME ||
+        node->repetition < MD_PQ_REQUIRED || node->repetition > MD_PQ_REPEATED)
+        return fail_schema(walk);
+    const char *name = md_arena_printf(&walk->file->arena, "%s%s%.*s", parent ? parent : "",
+                                       parent ? "." : "", (int)node->name.left, node->name.at);
+    if (!name)
+        return md_fail_memory(walk->error);
+
+    level += node->repetition != MD_PQ_REQUIRED;
+    bool is_repeated = node->repetition == MD_PQ_REPEATED;
+    if (is_primitive(node)) {
+        md_pq_leaf leaf = {.is_list = is_repeated, .present_level = level, .element_level = level};
+        return add_primitive(walk, name, node, leaf);
+    }
+    if (node->converted == MD_PQ_CONVERTED_MAP || node->converted == MD_PQ_CONVERTED_MAP_KEY_VALUE)
+        return add_unsupported(walk, name, "a map");
+    if (is_repeated)
+        return add_unsupported(walk, name, "a list of structs");
+    if (node->converted == MD_PQ_CONVERTED_LIST)
+        return add_list(walk, name, level);
+    if (depth >= md_limit_get(MD_LIMIT_NESTING))
+        return add_unsupported(walk, name, "nested deeper than the nesting limit");
+    walk->next++;
+    for (int32_t i = 0; i < node->children; i++)
+        MD_TRY(add_element(walk, name, level, depth + 1));
+    return MD_OK;
+}
+
+static md_status walk_schema(schema_walk *walk, md_thrift *list) {
+    while (md_thrift_next(list))
+        MD_TRY(md_vector_push(&walk->elements, parse_element(list), walk->error));
+    if (list->cursor->failed || !walk->elements.count)
+        return fail_schema(walk);
+    walk->next = 1;
+    for (int32_t i = 0; i < walk->elements.items[0].children; i++)
+        MD_TRY(add_element(walk, NULL, 0, 1));
+    return walk->next == walk->elements.count ? MD_OK : fail_schema(walk);
+}
+
+md_status md_pq_schema_parse(md_pq_file *file, md_thrift *list, md_error *error) {
+    schema_walk walk = {.file = file, .error = error};
+    md_status status = walk_schema(&walk, list);
+    free(walk.elements.items);
+    return status;
+}
