@@ -1,5 +1,6 @@
 sources += files(
   'descriptors.c',
   'file.c',
+  'file_sink.c',
   'storage.c',
 )

@@ -3,9 +3,7 @@
 #define MD_FORMAT_MEMBERS_PATHS_H
 
 #include "base/arena.h"
-
-/* An unfinished pack on an object store leaves a file of this name in its folder. */
-#define MD_INCOMPLETE_MARKER "_INCOMPLETE"
+#include "storage/publish.h"
 
 enum {
     MD_MAX_PATH = 4096 /* bytes in a path, with its terminator */
