@@ -1,0 +1,234 @@
+"""Finds the names and the labels in a CSV file, however it was saved.
+
+The samples' keys are the guide: the right separator and column are those that give their names.
+"""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .label_names import fingerprint
+
+_SEPARATORS = "\t;|, "
+_HEADER_SEARCH_ROWS = 100
+_NAME_TITLES = re.compile(
+    r"(image|img|file|sample|photo)?(name|path|file|id|key|index|idx)?|fname|relativepath"
+)
+# The first of these that a column's title fits decides.
+_LABEL_TITLES = (
+    re.compile(r"labels?"),
+    re.compile(r"(label|class|category)(es|name|id|idx|index)?|targets?|cls|y"),
+)
+_BLANKS = " \0\t\r\n\xa0\u2009\u202f\u3000\u200b\ufeff\x1a"
+_OTHER_FILES = {
+    b"PK\x03\x04": "an Excel or OpenDocument workbook, or a zip archive",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook",
+    b"\x1f\x8b": "compressed with gzip",
+    b"PAR1": "a Parquet file",
+}
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+)
+# Other code pages, read as Windows-1252, give runs of accents or rare signs. So does UTF-8.
+_NOT_WESTERN = re.compile(rb"[\x81-\x84\x86-\x90\x98-\x9f]|[\x80-\xff]{3}|[\xc2\xc3][\x80-\xbf]")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+
+class Sheet(NamedTuple):
+    """The rows below the header. Some may be notes, or name the samples of another split."""
+
+    rows: list[Row]
+    titles: list[str]  # empty where there is no header
+    name_column: int
+    separator: str
+
+
+def _decode(data: bytes) -> str:
+    for signature, kind in _OTHER_FILES.items():
+        if data.startswith(signature):
+            raise ValueError(f"it is {kind}, not a CSV file; save it as CSV")
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
+    if encoding == "utf-8" and 0 in data[:2]:
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        if encoding == "utf-8" and not _NOT_WESTERN.search(data):
+            return data.decode("cp1252")
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(
+            f'line {line} is not {encoding.removesuffix("-sig").upper()}; save it as "CSV UTF-8"'
+        ) from None
+
+
+def _tidy(cell: str) -> str:
+    cell = cell.strip(_BLANKS)
+    # ="007" is how a spreadsheet is told to keep the zeros.
+    return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell
+
+
+def _split(text: str, separator: str) -> list[Row]:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    rows, line = [], 1
+    try:
+        for raw in reader:
+            cells = [_tidy(cell) for cell in raw]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                rows.append(Row(line, cells))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(f"line {line} has an unclosed quote, or is not CSV: {error}") from None
+    return rows
+
+
+def _samples_named(rows: list[Row], known: set[str]) -> list[int]:
+    """For each column, about how many samples it names."""
+    columns: list[set[str]] = [set() for _ in range(max((len(r.cells) for r in rows), default=1))]
+    for row in rows:
+        for column, cell in zip(columns, row.cells, strict=False):
+            column.add(cell)
+    return [sum(c in known or fingerprint(c) in known for c in column) for column in columns]
+
+
+def _squeeze(title: str) -> str:
+    return re.sub(r"[\W_]", "", title.lower())
+
+
+def _is_name_title(title: str) -> bool:
+    return bool(_squeeze(title) and _NAME_TITLES.fullmatch(_squeeze(title)))
+
+
+def _is_label_title(title: str) -> bool:
+    return any(pattern.fullmatch(_squeeze(title)) for pattern in _LABEL_TITLES)
+
+
+def _is_row_number_title(title: str) -> bool:
+    """As pandas and R write it."""
+    return not title or title.startswith("Unnamed: ")
+
+
+def _find_header(rows: list[Row], known: set[str]) -> int:
+    """The header's position, or -1: the row above the data with the most usual titles."""
+    header, best, is_past_a_sample = -1, (0, 0), False
+    for position, (_, cells) in enumerate(rows[:_HEADER_SEARCH_ROWS]):
+        usual = sum(_is_name_title(cell) or _is_label_title(cell) for cell in cells)
+        is_past_a_sample |= any(fingerprint(cell) in known for cell in cells)
+        # A number in a title can look like a sample, but then the header has to be unmistakable.
+        if is_past_a_sample and (usual < 2 or best[0] >= 2):
+            continue
+        filled = sum(map(bool, cells))
+        if filled > 1 and (usual, filled) > best and (usual or not any(map(str.isdigit, cells))):
+            header, best = position, (usual, filled)
+    return header
+
+
+def _choose_name_column(rows: list[Row], titles: list[str], counts: list[int]) -> int:
+    """Labels and row numbers look like names too, where the samples' keys are numbers."""
+
+    header = Row(0, titles)
+
+    def rank(column: int) -> tuple[bool, bool, bool]:
+        title = header.cell(column)
+        is_text = any(row.cell(column).strip("0123456789.-") for row in rows[:_HEADER_SEARCH_ROWS])
+        return is_text, _is_name_title(title), not _is_row_number_title(title)
+
+    def may_hold_names(column: int) -> bool:
+        is_text, has_name_title, _ = rank(column)
+        if is_text or has_name_title:
+            return not _is_label_title(header.cell(column))
+        is_after_text = any(rank(earlier)[0] for earlier in range(column))
+        return not (
+            is_after_text
+            or _is_label_title(header.cell(column))
+            or any(map(_is_name_title, titles))
+        )
+
+    counts = [count if may_hold_names(column) else 0 for column, count in enumerate(counts)]
+    likely = [column for column, count in enumerate(counts) if 2 * count >= max(counts)]
+    best = max(likely, key=lambda column: (rank(column), counts[column]))
+    for other in likely:
+        is_rival = rank(other) == rank(best) and not rank(best)[0] and counts[other] > 0
+        if titles and is_rival and any(row.cell(other) != row.cell(best) for row in rows):
+            raise ValueError(
+                f"both column {min(best, other) + 1} and column {max(best, other) + 1} could "
+                "number the samples; remove one, or call the labels' column 'label'"
+            )
+    return best
+
+
+def _check_quotes(rows: list[Row], separator: str, known: set[str]) -> None:
+    for row in rows:
+        for cell in row.cells:
+            for swallowed in cell.split("\n")[1:] if "\n" in cell else ():
+                parts = swallowed.split(separator)
+                if len(parts) > 1 and any(fingerprint(_tidy(part)) in known for part in parts):
+                    raise ValueError(f"line {row.line} opens a quote that takes in the next rows")
+
+
+def read_sheet(data: bytes, keys: Sequence[str]) -> Sheet:
+    text = _decode(data)
+    if not text.strip(_BLANKS):
+        raise ValueError("it is empty")
+    known = {*keys, *map(fingerprint, keys)} - {""}
+    tables: list[tuple[int, str, list[Row], list[int]]] = []
+    for separator in sorted(_SEPARATORS, key=lambda s: (s == " ", -text.count(s))):
+        if text.count(separator) >= max((table[0] for table in tables), default=1):
+            rows = [row for row in _split(text, separator) if len(row.cells) > 1]
+            counts = _samples_named(rows, known)
+            if rows:
+                tables.append((max(counts), separator, rows, counts))
+    if not tables:
+        raise ValueError("it has one column; each row needs a sample's name and its label")
+    _, separator, rows, counts = max(tables, key=lambda t: (t[0], -_SEPARATORS.index(t[1])))
+    if '"' in text:
+        _check_quotes(rows, separator, known)
+    header = _find_header(rows, known)
+    titles, rows = rows[header].cells if header >= 0 else [], rows[header + 1 :]
+    if not rows:
+        raise ValueError(f"it has no row with a name and a label below {separator.join(titles)!r}")
+    return Sheet(rows, titles, _choose_name_column(rows, titles, counts), separator)
+
+
+def choose_label_column(sheet: Sheet, rows: list[Row]) -> int:
+    """`rows` are those of the sheet that name a sample."""
+    widest = max(rows, key=lambda row: len(row.cells))
+    if 0 < len(sheet.titles) < len(widest.cells):
+        raise ValueError(
+            f"line {widest.line} has {len(widest.cells)} values under {len(sheet.titles)} titles; "
+            f"give each column a title, and put quotes around a value with {sheet.separator!r}"
+        )
+    titles = {i: title for i, title in enumerate(sheet.titles) if i != sheet.name_column}
+    others = [
+        column
+        for column in range(len(widest.cells))
+        if column != sheet.name_column
+        and any(row.cell(column) for row in rows)
+        and not (column < sheet.name_column and _is_row_number_title(titles.get(column, "none")))
+    ]
+    titled = (
+        [column for column, title in titles.items() if pattern.fullmatch(_squeeze(title))]
+        for pattern in _LABEL_TITLES
+    )
+    found = next(filter(None, titled), others)
+    if len(found) == 1:
+        return found[0]
+    if not found:
+        raise ValueError("it has the samples' names, but no column of labels")
+    listed = ", ".join(repr(titles.get(column) or widest.cell(column)) for column in found)
+    raise ValueError(f"the labels could be under any of {listed}; give one the title 'label'")
