@@ -30,4 +30,22 @@ sources += files(
   'npy.c',
   'rows.c',
 )
+sources += files(
+  'lmdb/keys.c',
+  'lmdb/lmdb.c',
+  'lmdb/tree.c',
+  'msgpack/msgpack.c',
+  'record/census.c',
+  'record/content.c',
+  'record/datum.c',
+  'record/decode.c',
+  'record/ledger.c',
+  'record/node.c',
+  'record/pixels.c',
+  'record/read.c',
+  'record/shard.c',
+  'record/unpack.c',
+  'record/unpickle.c',
+  'record/value.c',
+)
 subdir('parquet')

@@ -1,10 +1,11 @@
 #include "format/npy.h"
 
-#include "base/cursor.h"
 #include "base/numbers.h"
 #include "base/type.h"
 
 #include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
 
 static const char magic[] = "\x93NUMPY";
 
@@ -12,6 +13,10 @@ enum {
     MAGIC_SIZE = sizeof magic - 1,
     NEWEST_VERSION = 3,
     LONGEST_QUOTED_DTYPE = 32,
+    /* Of the files made here: the magic, the version and the header's length; all the header. */
+    PREAMBLE_SIZE = MAGIC_SIZE + 4,
+    HEADER_ALIGNMENT = 64,
+    LONGEST_HEADER = 6 * HEADER_ALIGNMENT,
 };
 
 static const struct {
@@ -65,7 +70,7 @@ static md_status read_dtype(md_cursor *header, md_array *array, element_order *o
     if (header->failed || !name.left)
         return fail_header(error);
     order->is_big_endian = *code.at == '>';
-    if (memchr("<>|=", *code.at, 4))
+    if (*code.at && strchr("<>|=", *code.at))
         md_cursor_take(&code, 1);
     for (size_t i = 0; i < MD_COUNT_OF(dtypes); i++) {
         if (reads(code, dtypes[i].code)) {
@@ -134,7 +139,7 @@ static md_status read_header(md_cursor header, md_array *array, element_order *o
 
 /* Copies the elements in row-major order, as little-endian numbers. */
 static void convert(const md_array *array, element_order order, uint8_t *destination) {
-    size_t item = md_type_size(array->type), strides[MD_MAX_DIMS], stride = item;
+    size_t item = md_type_size(array->type), strides[MD_MAX_DIMS] = {0}, stride = item;
     for (int i = 0; i < array->dims; i++) {
         int axis = order.is_fortran ? i : array->dims - 1 - i;
         strides[axis] = stride;
@@ -200,4 +205,28 @@ md_status md_npy_parse(const uint8_t *data, size_t size, md_array *array, md_are
         array->data = converted;
     }
     return MD_OK;
+}
+
+uint8_t *md_npy_wrap(md_cursor dtype, const int64_t *shape, int dims, md_cursor elements,
+                     md_arena *arena, size_t *size) {
+    char text[LONGEST_HEADER];
+    size_t used = (size_t)sprintf(text, "{'descr': '%.*s', 'fortran_order': False, 'shape': (",
+                                  (int)MD_MIN(dtype.left, LONGEST_QUOTED_DTYPE), dtype.at);
+    for (int axis = 0; axis < dims; axis++)
+        used += (size_t)sprintf(text + used, "%" PRId64 ",", shape[axis]);
+    used += (size_t)sprintf(text + used, ")}");
+    size_t start = ((PREAMBLE_SIZE + used) / HEADER_ALIGNMENT + 1) * HEADER_ALIGNMENT;
+    *size = start + elements.left;
+    uint8_t *file = md_arena_alloc(arena, *size);
+    if (!file)
+        return NULL;
+    size_t length = start - PREAMBLE_SIZE;
+    const uint8_t version_and_length[] = {1, 0, (uint8_t)length, (uint8_t)(length >> 8)};
+    memset(file, ' ', start);
+    memcpy(file, magic, MAGIC_SIZE);
+    memcpy(file + MAGIC_SIZE, version_and_length, sizeof version_and_length);
+    memcpy(file + PREAMBLE_SIZE, text, used);
+    file[start - 1] = '\n';
+    memcpy(file + start, elements.at, elements.left);
+    return file;
 }

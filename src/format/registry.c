@@ -1,6 +1,8 @@
 #include "format/registry.h"
 
 #include "format/folder/folder.h"
+#include "format/lmdb/lmdb.h"
+#include "format/msgpack/msgpack.h"
 #include "format/parquet/parquet.h"
 #include "format/tar/tar.h"
 #include "format/zip/zip.h"
@@ -22,6 +24,8 @@ static const struct {
     {&md_parquet_format, {".parquet", ".parq", ".pq"}},
     {&md_tar_format, {".tar", ".tar.gz", ".tgz"}},
     {&md_zip_format, {".zip"}},
+    {&md_lmdb_format, {".mdb", ".lmdb"}},
+    {&md_msgpack_format, {".msgpack", ".mpk", ".msgpk"}},
     {NULL, {NULL}},
 };
 

@@ -1,0 +1,251 @@
+/* The scan of an LMDB: its keys from the tree, and its fields from a few of the values. */
+#include "format/lmdb/lmdb.h"
+
+#include "base/numbers.h"
+#include "format/lmdb/keys.h"
+#include "format/record/reserved.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    /* The census reads so many rows: half of them the first, and half spread over the rest. */
+    CENSUS_ROWS = 128,
+    CENSUS_BYTES = 16 << 20,
+    CENSUS_THREADS = 32,
+    LONGEST_LISTING = 512,
+};
+
+typedef struct scanner {
+    md_lmdb_file file;
+    md_ledger_draft *draft;
+    md_lmdb_entries entries;
+    md_lmdb_entries databases;
+    md_extent classes, listed_keys;
+    md_error *error;
+} scanner;
+
+typedef struct specimens {
+    md_object *object;
+    size_t count;
+    md_extent places[CENSUS_ROWS];
+    md_buffer *values[CENSUS_ROWS];
+} specimens;
+
+static bool has_key(const md_lmdb_entry *entry, const char *key) {
+    return entry->key_place.size == strlen(key) && strcmp((const char *)entry->key, key) == 0;
+}
+
+/* Adds a tree's samples to the entries, and sets aside what else it has. */
+static md_status walk(scanner *scan, const md_lmdb_tree *tree) {
+    size_t kept = scan->entries.count;
+    MD_TRY(md_lmdb_walk(&scan->file, tree, &scan->entries, scan->error));
+    bool has_integer_keys = tree->flags & MD_LMDB_INTEGER_KEYS;
+    scan->draft->summary.key_form = has_integer_keys ? MD_KEYS_INTEGER : MD_KEYS_BYTES;
+    for (size_t i = kept; i < scan->entries.count; i++) {
+        md_lmdb_entry entry = scan->entries.items[i];
+        if (entry.is_database)
+            MD_TRY(md_vector_push(&scan->databases, entry, scan->error));
+        else if (has_key(&entry, MD_RECORD_CLASSES))
+            scan->classes = entry.value;
+        else if (has_key(&entry, "__keys__"))
+            scan->listed_keys = entry.value;
+        else if (has_integer_keys || !md_lmdb_is_bookkeeping(md_lmdb_key(&entry)))
+            scan->entries.items[kept++] = entry;
+    }
+    scan->entries.count = kept;
+    return MD_OK;
+}
+
+/* Finds the samples in the one database that has any: the main one, or a named one. */
+static md_status find_samples(scanner *scan) {
+    MD_TRY(walk(scan, &scan->file.main));
+    size_t filled = scan->entries.count > 0;
+    char listing[LONGEST_LISTING];
+    size_t used = (size_t)sprintf(listing, "%s", filled ? ", the main one" : "");
+    md_lmdb_tree chosen = {0};
+    for (size_t i = 0; i < scan->databases.count && used < sizeof listing; i++) {
+        md_lmdb_tree tree;
+        MD_TRY(md_lmdb_named_tree(&scan->file, &scan->databases.items[i], &tree, scan->error));
+        if (!tree.entries)
+            continue;
+        chosen = tree;
+        filled++;
+        used += (size_t)snprintf(listing + used, sizeof listing - used, ", \"%.100s\"",
+                                 scan->databases.items[i].key);
+    }
+    if (filled > 1)
+        return md_fail(scan->error, MD_ERROR_FORMAT,
+                       "%s: it holds several databases (%s), and only a sole one is read; copy "
+                       "the one with the samples, with mdb_dump -s and mdb_load",
+                       scan->file.source->object->url, listing + 2);
+    return chosen.entries ? walk(scan, &chosen) : MD_OK;
+}
+
+/* Decodes a bookkeeping value; the root stays null if it is absent or cannot be decoded. */
+static md_status read_note(scanner *scan, md_extent place, md_record *record) {
+    if (!place.size || place.size > md_limit_get(MD_LIMIT_VALUE_BYTES))
+        return MD_OK;
+    uint8_t *data = md_arena_alloc(record->arena, place.size);
+    if (!data)
+        return md_fail_memory(scan->error);
+    MD_TRY(md_object_read(scan->file.source->object, place.offset, place.size, data, scan->error));
+    md_cursor bytes = md_cursor_over(data, place.size);
+    md_status status = md_record_decode(record, md_encoding_guess(bytes), bytes, scan->error);
+    if (status != MD_OK)
+        record->root = (md_node){0};
+    return status == MD_ERROR_SAMPLE ? MD_OK : status;
+}
+
+static md_status read_classes(scanner *scan) {
+    md_arena arena = {0};
+    md_record stored = {.arena = &arena};
+    md_status status = read_note(scan, scan->classes, &stored);
+    if (status == MD_OK) {
+        status = md_ledger_add_classes(scan->draft, &stored.root, scan->error);
+        if (status == MD_ERROR_FORMAT)
+            md_error_locate(scan->error, "%s: " MD_RECORD_CLASSES, scan->file.source->object->url);
+    }
+    md_arena_free(&arena);
+    return status;
+}
+
+static md_status sort_entries(scanner *scan) {
+    md_lmdb_sort_by_number(&scan->entries);
+    md_arena arena = {0};
+    md_record listed = {.arena = &arena};
+    md_status status = read_note(scan, scan->listed_keys, &listed);
+    if (status == MD_OK)
+        status = md_lmdb_sort_as_listed(&scan->file, &scan->entries, &listed, scan->error);
+    md_arena_free(&arena);
+    return status;
+}
+
+static md_status make_rows(scanner *scan) {
+    md_ledger_draft *draft = scan->draft;
+    if (draft->summary.key_form == MD_KEYS_BYTES) {
+        bool is_paired;
+        MD_TRY(md_lmdb_pair(&scan->file, &scan->entries, draft, &is_paired, scan->error));
+        if (is_paired)
+            return MD_OK;
+        MD_TRY(sort_entries(scan));
+    }
+    for (size_t i = 0; i < scan->entries.count; i++) {
+        MD_TRY(md_vector_push(&draft->places, scan->entries.items[i].value, scan->error));
+        MD_TRY(md_vector_push(&draft->places, scan->entries.items[i].key_place, scan->error));
+    }
+    draft->summary.rows = scan->entries.count;
+    return MD_OK;
+}
+
+static void choose_specimens(const md_ledger_draft *draft, uint32_t part, specimens *chosen) {
+    const uint64_t half = CENSUS_ROWS / 2, rows = draft->summary.rows;
+    uint64_t count = MD_MIN(rows, CENSUS_ROWS), bytes = 0;
+    for (uint64_t i = 0; i < count && bytes < CENSUS_BYTES; i++) {
+        uint64_t row = i < half ? i : half - 1 + (i - half + 1) * (rows - half) / (count - half);
+        md_extent place = draft->places.items[row * md_ledger_width(&draft->summary) + part];
+        if (place.offset && place.size <= md_limit_get(MD_LIMIT_VALUE_BYTES)) {
+            chosen->places[chosen->count++] = place;
+            bytes += place.size;
+        }
+    }
+}
+
+static md_status fetch_specimen(void *context, size_t index, md_error *error) {
+    specimens *chosen = context;
+    return md_object_fetch(chosen->object, chosen->places[index].offset, chosen->places[index].size,
+                           &chosen->values[index], error);
+}
+
+static md_cursor bytes_of(const specimens *chosen, size_t index) {
+    return md_cursor_over(chosen->values[index]->data, chosen->values[index]->size);
+}
+
+/* The commonest, so that a damaged value is a bad sample and no more. */
+static md_encoding choose_encoding(const specimens *chosen) {
+    size_t votes[MD_ENCODING_COUNT] = {0};
+    md_encoding commonest = MD_ENCODING_TEXT;
+    for (size_t i = 0; i < chosen->count; i++) {
+        md_encoding guess = md_encoding_guess(bytes_of(chosen, i));
+        /* One printable byte is also a small MessagePack integer. */
+        votes[guess] += guess != MD_ENCODING_TEXT || chosen->places[i].size > 1;
+    }
+    for (md_encoding other = 0; other < MD_ENCODING_COUNT; other++)
+        if (votes[other] > votes[commonest])
+            commonest = other;
+    return commonest == MD_ENCODING_TEXT && votes[MD_ENCODING_BYTES] ? MD_ENCODING_BYTES
+                                                                     : commonest;
+}
+
+static md_status count_specimens(scanner *scan, uint32_t part, const specimens *chosen) {
+    uint8_t *encoding = &scan->draft->summary.encodings[part];
+    if (*encoding != MD_ENCODING_DECIMAL)
+        *encoding = (uint8_t)choose_encoding(chosen);
+    size_t refused = 0;
+    for (size_t i = 0; i < chosen->count; i++) {
+        md_arena arena = {0};
+        md_record record = {.arena = &arena};
+        md_cursor bytes = bytes_of(chosen, i);
+        md_status status = md_record_decode(&record, *encoding, bytes, scan->error);
+        if (status == MD_OK)
+            status = md_census_add(&scan->draft->census, part, &record, bytes.left, scan->error);
+        md_arena_free(&arena);
+        if (status != MD_OK && status != MD_ERROR_SAMPLE)
+            return status;
+        if (status == MD_ERROR_SAMPLE && ++refused == chosen->count) {
+            md_error_locate(scan->error,
+                            "%s: none of its values can be read; the one at byte %" PRIu64,
+                            chosen->object->url, chosen->places[i].offset);
+            return scan->error->status = MD_ERROR_FORMAT;
+        }
+    }
+    return MD_OK;
+}
+
+static md_status count_part(scanner *scan, uint32_t part) {
+    const md_record_source *source = scan->file.source;
+    specimens chosen = {.object = source->object};
+    choose_specimens(scan->draft, part, &chosen);
+    md_status status = md_parallel_run(fetch_specimen, &chosen, chosen.count,
+                                       source->is_remote ? CENSUS_THREADS : 1, NULL, scan->error);
+    if (status == MD_OK)
+        status = count_specimens(scan, part, &chosen);
+    for (size_t i = 0; i < chosen.count; i++)
+        md_buffer_release(chosen.values[i]);
+    return status;
+}
+
+static md_status scan_all(scanner *scan, const md_record_source *source) {
+    MD_TRY(md_lmdb_open(&scan->file, source, scan->error));
+    scan->draft->summary.paging = scan->file.paging;
+    MD_TRY(find_samples(scan));
+    MD_TRY(make_rows(scan));
+    for (uint32_t part = 0; part < scan->draft->summary.part_count; part++)
+        MD_TRY(count_part(scan, part));
+    return read_classes(scan);
+}
+
+static md_status scan_file(const md_record_source *source, md_ledger_draft *draft,
+                           md_error *error) {
+    scanner scan = {.draft = draft, .error = error};
+    md_status status = scan_all(&scan, source);
+    free(scan.entries.items);
+    free(scan.databases.items);
+    md_arena_free(&scan.file.keys);
+    return status;
+}
+
+static md_status lmdb_open(const md_open_context *context, const char *url, md_shard **shard,
+                           md_error *error) {
+    return md_record_open(&md_lmdb_format, scan_file, context, url, shard, error);
+}
+
+const md_format md_lmdb_format = {
+    .name = "lmdb",
+    .recognise = md_lmdb_recognise,
+    .open = lmdb_open,
+    .layout = md_record_layout,
+    .read = md_record_read,
+    .close = md_record_close,
+};
