@@ -1,6 +1,7 @@
 c_tests = []
 subdir('base')
 subdir('format')
+subdir('image')
 
 foreach source : c_tests
   name = import('fs').stem(source)

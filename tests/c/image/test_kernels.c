@@ -1,0 +1,133 @@
+/* Each tier of kernels that this CPU has gives the bytes of the plain C one, on random input. */
+#include "base/numbers.h"
+#include "base/type.h"
+#include "encode.h"
+#include "image/resample.h"
+
+enum {
+    ROUNDS = 300,
+    GUARD = 0xa5, /* fills what a kernel must not write */
+};
+
+static md_kernels plain;
+
+/* Random bytes, with many extremes, in memory with no more slack than md_picture promises. */
+static md_picture random_picture(md_random *random, int width, int height, uint8_t **memory) {
+    size_t offset = (size_t)draw_from(random, 0, 15) * MD_PIXEL_VALUES;
+    ptrdiff_t stride = (width + draw_from(random, 0, 3)) * MD_PIXEL_VALUES;
+    size_t size = offset + (height - 1) * stride + width * MD_PIXEL_VALUES + MD_ROW_ALIGNMENT;
+    *memory = malloc(size);
+    CHECK(*memory);
+    bool is_harsh = draw_from(random, 0, 2) == 0;
+    for (size_t i = 0; i < size; i++) {
+        uint8_t byte = (uint8_t)md_random_bits(random);
+        (*memory)[i] = is_harsh ? (byte & 1) * UINT8_MAX : byte;
+    }
+    md_picture picture = {*memory + offset, stride, width, height,
+                          .mirrored = draw_from(random, 0, 1)};
+    if (draw_from(random, 0, 1)) {
+        picture.data = md_picture_row(&picture, height - 1);
+        picture.stride = -stride;
+    }
+    return picture;
+}
+
+static void check_same_pixels(const md_picture *a, const md_picture *b) {
+    CHECK(a->width == b->width && a->height == b->height && a->mirrored == b->mirrored);
+    for (int y = 0; y < a->height; y++)
+        for (int at = 0; at < a->width * MD_PIXEL_VALUES; at += MD_PIXEL_VALUES)
+            CHECK(memcmp(md_picture_row(a, y) + at, md_picture_row(b, y) + at, MD_CHANNELS) == 0);
+}
+
+static md_axis random_axis(md_random *random) {
+    int input = draw_from(random, 1, 90);
+    int output = draw_from(random, 1, draw_from(random, 0, 3) ? 90 : 6);
+    return (md_axis){input, output, .wanted = {0, output}, .source = {0, input}};
+}
+
+static void resampling_is_the_same(const md_kernels *tier, md_random *random) {
+    md_typed_step stage = {.type = MD_TYPE_UINT8, .is_tensor = draw_from(random, 0, 1)};
+    stage.step.no_antialias = draw_from(random, 0, 1);
+    stage.step.interpolation =
+        draw_from(random, 0, 1) ? MD_INTERPOLATION_BILINEAR : MD_INTERPOLATION_BICUBIC;
+    md_move move = {.kind = MD_MOVE_RESAMPLE, .stage = &stage};
+    for (int along = 0; along < MD_AXES; along++)
+        move.axes[along] = random_axis(random);
+    uint8_t *memory;
+    md_picture expected =
+        random_picture(random, move.axes[MD_X].input, move.axes[MD_Y].input, &memory);
+    md_picture actual = expected;
+    md_scratch scratches[2] = {0};
+    CHECK_OK(md_resample(&move, &plain, &scratches[0], &expected, &check_error));
+    CHECK_OK(md_resample(&move, tier, &scratches[1], &actual, &check_error));
+    check_same_pixels(&expected, &actual);
+    md_scratch_trim(&scratches[0], 0);
+    md_scratch_trim(&scratches[1], 0);
+    free(memory);
+}
+
+static md_transform *random_conversion(md_random *random) {
+    static const md_type types[] = {MD_TYPE_FLOAT32, MD_TYPE_FLOAT16, MD_TYPE_BFLOAT16};
+    md_step steps[] = {
+        {MD_STEP_TO_DTYPE, .v1 = draw_from(random, 0, 1), .type = types[draw_from(random, 0, 2)],
+         .rescale = draw_from(random, 0, 3)},
+        {.kind = MD_STEP_NORMALIZE},
+    };
+    for (int c = 0; c < MD_CHANNELS; c++) {
+        steps[1].mean[c] = md_random_unit(random);
+        steps[1].std[c] = 0.1 + md_random_unit(random);
+    }
+    md_transform *transform;
+    size_t count = (size_t)draw_from(random, 0, MD_COUNT_OF(steps));
+    CHECK_OK(md_transform_new(steps, count, false, &transform, &check_error));
+    return transform;
+}
+
+/* Returns whether the tier could be used for the conversion. */
+static bool storing_is_the_same(const md_kernels *tier, md_random *random) {
+    md_transform *transform = random_conversion(random);
+    md_conversion conversion = transform->conversion;
+    md_transform_release(transform);
+    if (!conversion.has_formula)
+        return false;
+    int width = MD_NARROWEST_STORE * draw_from(random, 1, 3);
+    width += draw_from(random, 0, 1) ? draw_from(random, 1, 15) : 0;
+    uint8_t *memory;
+    md_picture picture = random_picture(random, width, draw_from(random, 1, 5), &memory);
+    bool channels_last = draw_from(random, 0, 1);
+    size_t element_size = md_type_size(conversion.type);
+    size_t offset = MD_ROW_ALIGNMENT + element_size * draw_from(random, 0, 1);
+    _Alignas(MD_ROW_ALIGNMENT) uint8_t expected[4096], actual[4096];
+    memset(expected, GUARD, sizeof expected);
+    memset(actual, GUARD, sizeof actual);
+    plain.store(&picture, &conversion, channels_last, expected + offset);
+    tier->store(&picture, &conversion, channels_last, actual + offset);
+    CHECK(memcmp(expected, actual, sizeof actual) == 0);
+    free(memory);
+    return true;
+}
+
+static void check_tier(const md_kernels *tier) {
+    md_random random = {.key = 2};
+    int stored = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        resampling_is_the_same(tier, &random);
+        stored += storing_is_the_same(tier, &random);
+    }
+    CHECK(stored > ROUNDS * 9 / 10);
+}
+
+int main(void) {
+    unsetenv("MD_CPU"); /* conversions are prepared for the best tier */
+    plain = md_kernels_up_to(MD_TIER_C);
+    const char *previous = plain.name;
+    for (md_tier tier = MD_TIER_C + 1; tier < MD_TIER_COUNT; tier++) {
+        md_kernels kernels = md_kernels_up_to(tier);
+        if (strcmp(kernels.name, previous) == 0)
+            continue;
+        printf("checking %s\n", previous = kernels.name);
+        check_tier(&kernels);
+    }
+    const int skipped = 77; /* to Meson */
+    return previous == plain.name ? skipped : 0;
+}

@@ -1,0 +1,128 @@
+/* Random lists of steps on small images. The Python tests compare the pixels with torchvision's. */
+#include "base/numbers.h"
+#include "base/type.h"
+#include "encode.h"
+
+#include <math.h>
+
+enum {
+    ROUNDS = 1500,
+    MOST_STEPS = 6,
+    LARGEST_SIDE = 40,
+};
+
+static md_step random_step(md_random *random) {
+    static const md_type types[] = {MD_TYPE_FLOAT32, MD_TYPE_FLOAT16, MD_TYPE_BFLOAT16};
+    md_step step = {.kind = draw_from(random, 0, MD_STEP_NORMALIZE),
+                    .scale = {0.05, 1},
+                    .ratio = {0.5, 2},
+                    .pad_if_needed = true,
+                    .probability = 0.7,
+                    .rescale = true};
+    step.v1 = draw_from(random, 0, 1);
+    step.height = draw_from(random, 1, LARGEST_SIDE);
+    step.width = draw_from(random, 1, LARGEST_SIDE);
+    step.interpolation = draw_from(random, 0, MD_INTERPOLATION_BICUBIC);
+    step.no_antialias = draw_from(random, 0, 1);
+    step.padding_mode = draw_from(random, 0, MD_PADDING_SYMMETRIC);
+    step.type = types[draw_from(random, 0, 2)];
+    for (size_t i = 0; i < MD_COUNT_OF(step.padding); i++)
+        step.padding[i] = draw_from(random, 0, 12);
+    for (size_t c = 0; c < MD_COUNT_OF(step.fill); c++) {
+        step.fill[c] = draw_from(random, 0, 255);
+        step.mean[c] = md_random_unit(random);
+        step.std[c] = 0.5 + md_random_unit(random);
+    }
+    return step;
+}
+
+static md_status run(const md_step *steps, size_t count, encoded file, uint64_t key,
+                     bool channels_last, md_array *result) {
+    md_transform *transform;
+    md_status status = md_transform_new(steps, count, false, &transform, &check_error);
+    if (status != MD_OK)
+        return status;
+    status = md_transform_apply(transform, file.data, file.size, key, channels_last, result,
+                                &check_error);
+    md_transform_release(transform);
+    return status;
+}
+
+/* `whole` is CHW, and `middle` HWC. */
+static void check_is_middle(const md_array *whole, const md_array *middle) {
+    int64_t channels = whole->shape[0], height = whole->shape[1], width = whole->shape[2];
+    int64_t top = lrint((double)(height - middle->shape[0]) / 2);
+    int64_t left = lrint((double)(width - middle->shape[1]) / 2);
+    size_t size = md_type_size(whole->type);
+    const uint8_t *next = middle->data;
+    CHECK(middle->type == whole->type && middle->shape[2] == channels);
+    for (int64_t y = top; y < top + middle->shape[0]; y++)
+        for (int64_t x = left; x < left + middle->shape[1]; x++)
+            for (int64_t c = 0; c < channels; c++, next += size)
+                CHECK(!memcmp(next, (uint8_t *)whole->data + ((c * height + y) * width + x) * size,
+                              size));
+}
+
+/* Each step makes only what the later ones need, and the decoder only what the first needs. */
+static bool a_final_crop_changes_no_pixel(md_random *random, encoded file) {
+    md_step steps[MOST_STEPS + 1];
+    size_t count = (size_t)draw_from(random, 0, MOST_STEPS);
+    for (size_t i = 0; i < count; i++)
+        steps[i] = random_step(random);
+    uint64_t key = md_random_bits(random);
+    md_array whole, middle;
+    md_status status = run(steps, count, file, key, false, &whole);
+    if (status != MD_OK) {
+        CHECK(status == MD_ERROR_ARGUMENT);
+        return false;
+    }
+    steps[count] = (md_step){.kind = MD_STEP_CENTER_CROP};
+    steps[count].height = draw_from(random, 1, (int)whole.shape[1]);
+    steps[count].width = draw_from(random, 1, (int)whole.shape[2]);
+    CHECK_OK(run(steps, count + 1, file, key, true, &middle));
+    check_is_middle(&whole, &middle);
+    md_buffer_release(whole.owner);
+    md_buffer_release(middle.owner);
+    return true;
+}
+
+static void wrong_steps_are_refused(void) {
+    static const struct {
+        md_step step;
+        const char *cause;
+    } cases[] = {
+        {{.kind = (md_step_kind)99}, "unknown kind"},
+        {{.kind = MD_STEP_RESIZE}, "height and width"},
+        {{MD_STEP_RESIZE, .height = 4, .width = 4, .short_side = 4}, "not both"},
+        {{MD_STEP_RESIZE, .short_side = 4, .max_size = 4}, "max_size"},
+        {{MD_STEP_RESIZE, .short_side = 4, .interpolation = (md_interpolation)9}, "interpolation"},
+        {{MD_STEP_CENTER_CROP, .height = MD_MAX_SIDE + 1, .width = 1}, "height and width"},
+        {{MD_STEP_RANDOM_CROP, .height = 1, .width = 1, .padding = {-1}}, "padding"},
+        {{MD_STEP_RANDOM_CROP, .height = 1, .width = 1, .fill = {256}}, "fill"},
+        {{MD_STEP_RANDOM_RESIZED_CROP, .scale = {0, NAN}}, "scale"},
+        {{MD_STEP_RANDOM_RESIZED_CROP, .scale = {0, 1}}, "ratio"},
+        {{MD_STEP_RANDOM_VERTICAL_FLIP, .probability = NAN}, "probability"},
+        {{MD_STEP_TO_DTYPE, .type = MD_TYPE_INT32}, "float32"},
+        {{MD_STEP_NORMALIZE, .std = {1, 1, 1}}, "convert it first"},
+    };
+    md_transform *transform;
+    for (size_t i = 0; i < MD_COUNT_OF(cases); i++)
+        CHECK_FAILS(md_transform_new(&cases[i].step, 1, false, &transform, &check_error),
+                    MD_ERROR_ARGUMENT, cases[i].cause);
+}
+
+int main(void) {
+    md_random random = {.key = 3};
+    int checked = 0;
+    for (int round = 0; round < ROUNDS; round += 10) {
+        int width = draw_from(&random, 1, LARGEST_SIDE);
+        int height = draw_from(&random, 1, LARGEST_SIDE);
+        encoded file = encode_noise(&random, width, height, round / 10 % ENCODING_COUNT);
+        for (int i = 0; i < 10; i++)
+            checked += a_final_crop_changes_no_pixel(&random, file);
+        free(file.data);
+    }
+    CHECK(checked > ROUNDS / 2);
+    wrong_steps_are_refused();
+    return 0;
+}
