@@ -1,6 +1,7 @@
 sources += files(
   'arena.c',
   'buffer.c',
+  'crc.c',
   'error.c',
   'names.c',
   'parallel.c',

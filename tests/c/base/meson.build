@@ -1,1 +1,1 @@
-c_tests += files('test_random.c')
+c_tests += files('test_crc.c', 'test_random.c')

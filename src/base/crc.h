@@ -1,0 +1,11 @@
+/* The CRC-32 of zlib, zip and Parquet. Any thread may call. */
+#ifndef MD_BASE_CRC_H
+#define MD_BASE_CRC_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Continues `crc`, which is 0 at first, over more bytes. `data` may be NULL if there are none. */
+uint32_t md_crc32(uint32_t crc, const void *data, size_t size);
+
+#endif
