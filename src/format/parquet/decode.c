@@ -1,10 +1,10 @@
 #include "format/parquet/decode.h"
 
 #include "base/numbers.h"
+#include "format/parquet/half.h"
 #include "format/parquet/page.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 typedef struct decoder {
     const md_pq_place *place;
@@ -33,25 +33,11 @@ typedef struct page_reader {
 
 void md_pq_locate(const md_pq_place *place, uint64_t offset, md_error *error) {
     md_error_locate(error, "%s: column \"%s\", the page at byte %" PRIu64, place->file->object->url,
-                    place->file->fields.items[place->leaf->field].name, offset);
+                    place->leaf->name, offset);
 }
 
 static md_status fail_levels(md_error *error) {
     return md_fail(error, MD_ERROR_FORMAT, "its levels are damaged");
-}
-
-static double float16_value(uint16_t bits) {
-    enum {
-        FRACTION_BITS = 10,
-        EXPONENT_MASK = 31,
-        BIAS = 15 + FRACTION_BITS,
-    };
-    int exponent = bits >> FRACTION_BITS & EXPONENT_MASK;
-    int fraction = bits & ((1 << FRACTION_BITS) - 1);
-    double size = exponent == EXPONENT_MASK ? (fraction ? NAN : INFINITY)
-                  : exponent                ? ldexp(fraction | 1 << FRACTION_BITS, exponent - BIAS)
-                                            : ldexp(fraction, 1 - BIAS);
-    return bits >> 15 ? -size : size;
 }
 
 static md_value number_value(md_type type, const uint8_t *stored) {
@@ -67,7 +53,7 @@ static md_value number_value(md_type type, const uint8_t *stored) {
         memcpy(&wide, stored, sizeof wide);
         return md_value_integer(wide);
     case MD_TYPE_FLOAT16:
-        return md_value_real(float16_value((uint16_t)(stored[0] | stored[1] << 8)));
+        return md_value_real(md_half_value((uint16_t)(stored[0] | stored[1] << 8)));
     case MD_TYPE_FLOAT32:
         memcpy(&single, stored, sizeof single);
         return md_value_real(single);

@@ -10,7 +10,8 @@
 
 /* A primitive column of the schema. */
 typedef struct md_pq_leaf {
-    int field;        /* that it is, or is a part of */
+    const char *name; /* for messages */
+    int field;        /* that it is, or is a part of; good while the footer is parsed */
     md_type type;     /* of a value or list element; MD_TYPE_UNSUPPORTED if it is never read */
     uint8_t physical; /* md_pq_physical_type */
     bool is_list;
@@ -49,7 +50,9 @@ typedef struct md_pq_file {
     MD_VECTOR(md_pq_leaf) leaves;
     MD_VECTOR(md_pq_chunk) chunks; /* by row group, then by leaf; no row group is empty */
     MD_VECTOR(int64_t) starts;     /* each row group's first row, then the file's length */
-    int key_field;                 /* or MD_COLUMN_ABSENT */
+    const char *cache_dir;         /* NULL unless the file is remote */
+    md_pq_origin key;
+    bool is_own; /* we wrote it, so a chunk has one page, or one for each row */
     struct md_pq_features *features;
     md_arena arena;
 } md_pq_file;
@@ -81,8 +84,9 @@ static inline md_pq_place md_pq_place_of(const md_pq_file *file, size_t group, i
 
 /* Of a column as md_format's calls name it. */
 static inline md_pq_origin md_pq_origin_of(const md_pq_file *file, int column) {
-    int field = column == MD_COLUMN_KEY ? file->key_field : column;
-    return field < 0 ? (md_pq_origin){.leaf = -1} : file->origins.items[field];
+    if (column == MD_COLUMN_KEY)
+        return file->key;
+    return column < 0 ? (md_pq_origin){.leaf = -1} : file->origins.items[column];
 }
 
 /* The first of `columns` that has the leaf of column `index`. */
@@ -115,6 +119,10 @@ md_field *md_pq_field_find(const md_pq_file *file, const char *name); /* or NULL
 /* huggingface.c: marks images and names classes. Metadata that makes no sense is ignored. */
 md_status md_pq_features_apply(md_pq_file *file, md_cursor json, md_error *error);
 void md_pq_features_release(struct md_pq_features *features);
+
+/* names.c: finds the key, and takes from the fields what is not a sample's data. `own` is our own
+ * metadata, and is empty unless we wrote the file. */
+md_status md_pq_names_settle(md_pq_file *file, md_cursor own, md_error *error);
 
 /* partition.c: adds a field for each `name=value` folder in `url` that the file lacks. */
 md_status md_pq_partitions_add(md_pq_file *file, const char *url, md_error *error);

@@ -2,6 +2,7 @@
 #include "base/numbers.h"
 #include "format/parquet/codec.h"
 #include "format/parquet/file.h"
+#include "format/parquet/own.h"
 #include "format/parquet/thrift.h"
 
 #include <inttypes.h>
@@ -171,7 +172,7 @@ static md_status add_chunks(md_pq_file *file, md_thrift list, int64_t rows, uint
             return md_fail(error, MD_ERROR_FORMAT,
                            "truncated or damaged: what its footer says of column \"%s\" in row "
                            "group %zu does not fit the file",
-                           file->fields.items[leaf->field].name, md_pq_group_count(file));
+                           leaf->name, md_pq_group_count(file));
         MD_TRY(md_vector_push(&file->chunks, record.chunk, error));
     }
     return MD_OK;
@@ -201,9 +202,11 @@ static md_status add_group(md_pq_file *file, md_thrift *at, uint64_t data_end, m
     return md_vector_push(&file->starts, *length, error);
 }
 
-static md_cursor find_huggingface_metadata(md_thrift *at) {
-    static const char wanted[] = "huggingface";
-    md_cursor found = {0};
+static bool reads_as(md_cursor text, const char *wanted) {
+    return md_cursor_match(&text, wanted, strlen(wanted)) && !text.left;
+}
+
+static void find_metadata(md_thrift *at, md_cursor *features, md_cursor *own) {
     for (md_thrift list = md_thrift_list(at); md_thrift_next(&list);) {
         md_cursor key = {0}, value = {0};
         for (md_thrift field = md_thrift_struct(&list); md_thrift_next(&field);) {
@@ -212,15 +215,16 @@ static md_cursor find_huggingface_metadata(md_thrift *at) {
             else if (field.id == MD_PQ_PAIR_VALUE)
                 value = md_thrift_binary(&field);
         }
-        if (md_cursor_match(&key, wanted, strlen(wanted)) && !key.left)
-            found = value;
+        if (reads_as(key, MD_PQ_HUGGINGFACE_METADATA))
+            *features = value;
+        else if (reads_as(key, MD_PQ_OWN_METADATA))
+            *own = value;
     }
-    return found;
 }
 
 md_status md_pq_footer_parse(md_pq_file *file, md_cursor footer, uint64_t data_end,
                              md_error *error) {
-    md_cursor features = {0};
+    md_cursor features = {0}, own = {0}, creator = {0};
     int64_t stated_rows = -1;
     bool has_schema = false;
     MD_TRY(md_vector_push(&file->starts, 0, error));
@@ -235,7 +239,9 @@ md_status md_pq_footer_parse(md_pq_file *file, md_cursor footer, uint64_t data_e
             for (md_thrift list = md_thrift_list(&field); md_thrift_next(&list);)
                 MD_TRY(add_group(file, &list, data_end, error));
         } else if (field.id == MD_PQ_FILE_KEY_VALUES) {
-            features = find_huggingface_metadata(&field);
+            find_metadata(&field, &features, &own);
+        } else if (field.id == MD_PQ_FILE_CREATED_BY) {
+            creator = md_thrift_binary(&field);
         }
     }
     if (footer.failed || !has_schema || stated_rows < 0)
@@ -245,5 +251,8 @@ md_status md_pq_footer_parse(md_pq_file *file, md_cursor footer, uint64_t data_e
         return md_fail(error, MD_ERROR_FORMAT,
                        "its footer is damaged: it counts %" PRId64 " rows, but lists %" PRId64,
                        stated_rows, file->shard.info.rows);
-    return features.left ? md_pq_features_apply(file, features, error) : MD_OK;
+    if (features.left)
+        MD_TRY(md_pq_features_apply(file, features, error));
+    bool is_own = md_cursor_match(&creator, MD_PQ_OWN_CREATOR, strlen(MD_PQ_OWN_CREATOR));
+    return md_pq_names_settle(file, is_own ? own : (md_cursor){0}, error);
 }

@@ -17,7 +17,7 @@ enum {
     PAGES_PER_SHARED_PAGE = 16,
     /* A block copies its rows from a cached page, whose whole size bounds that copy. Past this,
      * the estimate is a multiple of the rows' even share instead. */
-    LOOSEST_BOUND_BYTES = MD_BLOCK_BYTES / 2,
+    LOOSEST_BOUND_BYTES = MD_BLOCK_BYTES / 16,
     SHARE_MARGIN = 4,
 };
 
@@ -250,7 +250,7 @@ static md_status load_maps(const cutter *state, bool of_row_pages) {
         }
     }
     if (status == MD_OK)
-        status = md_pq_maps_load(places.items, places.count, state->error);
+        status = md_pq_maps_load(places.items, places.count, true, state->error);
     free(places.items);
     return status;
 }
@@ -261,10 +261,12 @@ static md_status cut_file(cutter *state) {
         if (leaf >= 0 && md_pq_first_with_leaf(state->file, state->columns, i) == i)
             MD_TRY(md_vector_push(&state->leaves, leaf, state->error));
     }
-    bool may_have_row_pages = has_row_pages(state, false);
-    MD_TRY(load_maps(state, may_have_row_pages));
-    state->layout->access =
-        may_have_row_pages && has_row_pages(state, true) ? MD_ACCESS_RANGES : MD_ACCESS_BLOCKS;
+    bool has_ranges = has_row_pages(state, false);
+    bool is_in_doubt = has_ranges && !state->file->is_own;
+    MD_TRY(load_maps(state, is_in_doubt));
+    if (is_in_doubt)
+        has_ranges = has_row_pages(state, true);
+    state->layout->access = has_ranges ? MD_ACCESS_RANGES : MD_ACCESS_BLOCKS;
     for (size_t group = 0; group < md_pq_group_count(state->file); group++)
         MD_TRY(stays_whole(state, group) ? add_whole_group(state, group) : cut_group(state, group));
     return MD_OK;

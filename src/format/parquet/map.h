@@ -16,10 +16,11 @@ typedef struct md_pq_sums {
 /* Each array has an item for every page and one for the end. */
 typedef struct md_pq_map {
     size_t count;
-    uint64_t *offsets;       /* the dictionary, if there is one, lies before the first */
-    int64_t *starts;         /* first rows; NULL if each page is one row */
-    md_pq_sums *sums;        /* NULL for uncompressed values that are not lists */
-    size_t dictionary_pages; /* no later page uses the dictionary */
+    uint64_t *offsets; /* the dictionary, if there is one, lies before the first */
+    int64_t *starts;   /* first rows; NULL if each page is one row */
+    md_pq_sums *sums;  /* or NULL, and then they are estimated from stored sizes: */
+    double plain_per_byte, values_per_byte; /* the second is 0 but for lists */
+    size_t dictionary_pages;                /* no later page uses the dictionary */
     uint64_t dictionary_plain_size;
     struct md_pq_cached **cached; /* a slot for each page; NULL with `starts` */
     struct md_pq_cached *cached_dictionary;
@@ -43,8 +44,9 @@ bool md_pq_may_have_row_pages(const md_pq_place *place);
 /* If not, the chunk is small, and is always decoded whole. */
 bool md_pq_needs_map(const md_pq_place *place);
 
-/* Gives each chunk its map, if it has none: from the offset index, else from the pages' headers. */
-md_status md_pq_maps_load(const md_pq_place *places, size_t count, md_error *error);
+/* Gives each chunk its map, if it has none: from the offset index, else from the pages' headers.
+ * The chunks are of one file. With `keep`, a remote file's maps go through the index cache. */
+md_status md_pq_maps_load(const md_pq_place *places, size_t count, bool keep, md_error *error);
 
 void md_pq_map_free(md_pq_map *map);
 
@@ -58,8 +60,7 @@ md_pq_sums md_pq_map_sums(const md_pq_map *map, size_t page);
 md_pq_span md_pq_span_of(const md_pq_place *place, const md_pq_map *map, int64_t first,
                          int64_t end);
 
-/* The most that pages of this size and so many values keep alive, beside an md_value for each row.
- */
+/* The most that pages of this size and so many values keep alive, beside the rows' md_value. */
 uint64_t md_pq_kept_bytes(const md_pq_place *place, uint64_t plain_size, uint64_t values);
 
 /* The memory that a whole chunk takes in the cache, at most. */

@@ -1,10 +1,10 @@
 #include "format/parquet/page.h"
 
+#include "base/crc.h"
 #include "format/parquet/codec.h"
 #include "format/parquet/thrift.h"
 
 #include <inttypes.h>
-#include <zlib.h>
 
 static void parse_v1(md_thrift *at, md_pq_page *page) {
     bool is_data = at->id == MD_PQ_HEADER_DATA_PAGE;
@@ -94,7 +94,7 @@ md_status md_pq_page_take(md_cursor *cursor, int codec, md_pq_page *page, md_err
 md_status md_pq_page_open(const md_pq_page *page, int codec, uint8_t *output, md_cursor *body,
                           md_error *error) {
     md_cursor stored = page->body;
-    if (page->has_crc && crc32(0, stored.at, page->size) != page->crc)
+    if (page->has_crc && md_crc32(0, stored.at, page->size) != page->crc)
         return md_fail(error, MD_ERROR_FORMAT,
                        "its checksum is wrong, so the file is damaged; copy or download it again");
     if (!output) {

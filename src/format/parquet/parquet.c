@@ -9,7 +9,10 @@
 #include <stdlib.h>
 
 enum {
-    TAIL_BYTES = 64 << 10, /* holds most footers */
+    /* The first read is of this share of the file, within these sizes, which holds most footers. */
+    TAIL_SHARE = 1024,
+    SHORTEST_TAIL = 64 << 10,
+    LONGEST_TAIL = 1 << 20,
     TRAILER_BYTES = MD_PQ_LENGTH_BYTES + MD_PQ_MAGIC_BYTES,
 };
 
@@ -44,7 +47,8 @@ static md_status parse_trailer(const md_object *object, const md_buffer *tail,
 /* `*tail` ends up with the file's last bytes, and is the caller's after a failure too. */
 static md_status load_footer(md_pq_file *file, md_buffer **tail, md_error *error) {
     md_object *object = file->object;
-    uint64_t tail_size = MD_MIN(object->size, TAIL_BYTES), footer_size;
+    uint64_t guess = MD_CLAMP(object->size / TAIL_SHARE, SHORTEST_TAIL, LONGEST_TAIL);
+    uint64_t tail_size = MD_MIN(object->size, guess), footer_size;
     MD_TRY(md_object_fetch(object, object->size - tail_size, tail_size, tail, error));
     MD_TRY(parse_trailer(object, *tail, &footer_size, error));
     uint64_t needed = footer_size + TRAILER_BYTES, data_end = object->size - needed;
@@ -58,44 +62,6 @@ static md_status load_footer(md_pq_file *file, md_buffer **tail, md_error *error
     if (status != MD_OK)
         md_error_locate(error, "%s", object->url);
     return status;
-}
-
-static int find_text(const md_pq_file *file, const char *name) {
-    const md_field *field = md_pq_field_find(file, name);
-    return field && field->type == MD_TYPE_TEXT ? (int)(field - file->fields.items)
-                                                : MD_COLUMN_ABSENT;
-}
-
-/* The `path` beside `bytes` in a struct, of one that is known to be an image if there is any. */
-static int find_image_path(const md_pq_file *file) {
-    int found = MD_COLUMN_ABSENT;
-    for (size_t i = 0; i < file->fields.count; i++) {
-        const md_field *image = &file->fields.items[i];
-        const char *dot = strrchr(image->name, '.');
-        if (image->type != MD_TYPE_BYTES || !dot || strcmp(dot, ".bytes") != 0)
-            continue;
-        size_t stem = (size_t)(dot - image->name);
-        for (size_t j = i ? i - 1 : 0; j < MD_MIN(i + 2, file->fields.count); j++) {
-            const md_field *path = &file->fields.items[j];
-            if (path->type != MD_TYPE_TEXT || strncmp(path->name, image->name, stem) != 0 ||
-                strcmp(path->name + stem, ".path") != 0)
-                continue;
-            if (image->is_image)
-                return (int)j;
-            found = found < 0 ? (int)j : found;
-        }
-    }
-    return found;
-}
-
-static int find_key(const md_pq_file *file) {
-    static const char *const usual[] = {"key", "file_name", "filename", "path"};
-    int found = find_text(file, "__key__");
-    if (found < 0)
-        found = find_image_path(file);
-    for (size_t i = 0; found < 0 && i < MD_COUNT_OF(usual); i++)
-        found = find_text(file, usual[i]);
-    return found;
 }
 
 static void parquet_close(md_shard *shard) {
@@ -127,15 +93,19 @@ static void trim_chunks(md_pq_file *file) {
     }
 }
 
-static md_status open_file(md_pq_file *file, md_storage *storage, const char *url,
+static md_status open_file(md_pq_file *file, const md_open_context *context, const char *url,
                            md_error *error) {
-    MD_TRY(md_object_open(storage, url, &file->object, error));
+    MD_TRY(md_object_open(context->storage, url, &file->object, error));
+    if (context->cache_dir && md_storage_is_remote(context->storage, url)) {
+        file->cache_dir = md_arena_printf(&file->arena, "%s", context->cache_dir);
+        if (!file->cache_dir)
+            return md_fail_memory(error);
+    }
     md_buffer *tail = NULL;
     md_status status = load_footer(file, &tail, error);
     md_buffer_release(tail);
     MD_TRY(status);
     trim_chunks(file);
-    file->key_field = find_key(file);
     return md_pq_partitions_add(file, file->object->url, error);
 }
 
@@ -144,7 +114,7 @@ static md_status parquet_open(const md_open_context *context, const char *url, m
     md_pq_file *file = calloc(1, sizeof *file);
     if (!file)
         return md_fail_memory(error);
-    md_status status = open_file(file, context->storage, url, error);
+    md_status status = open_file(file, context, url, error);
     if (status != MD_OK) {
         parquet_close(&file->shard);
         return status;

@@ -93,7 +93,7 @@ static md_status plan_chunk(reading *state, request *wanted) {
     const md_pq_place *place = &wanted->place;
     if (wanted->end - wanted->first < place->rows && md_pq_needs_map(place)) {
         if (!place->chunk->map)
-            MD_TRY(md_pq_maps_load(place, 1, state->error));
+            MD_TRY(md_pq_maps_load(place, 1, false, state->error));
         wanted->map = place->chunk->map;
     }
     request rest = *wanted;
@@ -190,7 +190,7 @@ static md_status run_task(reading *state, task *job) {
         .bytes = range->bytes,
         .offset = range->offset,
         .rows = job->span.rows,
-        .values = job->span.values,
+        .values = !job->map || job->map->sums ? job->span.values : 0,
         .begins_mid_row = job->span.begins_mid_row,
         .dictionary = job->dictionary ? &job->dictionary->dictionary : NULL,
     };

@@ -203,6 +203,7 @@ static md_status add_primitive(schema_walk *walk, const char *name, const elemen
         return add_unsupported(walk, name, lack);
     md_pq_file *file = walk->file;
     walk->next = (size_t)(node - walk->elements.items) + 1;
+    leaf.name = name;
     leaf.field = (int)file->fields.count;
     leaf.type = primitive_type(node);
     leaf.physical = (uint8_t)node->physical;

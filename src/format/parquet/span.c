@@ -72,8 +72,10 @@ bool md_pq_is_cached(const md_pq_place *place, bool is_widest, const md_pq_span 
 md_pq_sums md_pq_map_sums(const md_pq_map *map, size_t page) {
     if (map->sums)
         return map->sums[page];
-    return (md_pq_sums){.plain_size = map->offsets[page] - map->offsets[0],
-                        .values = (uint64_t)md_pq_map_start(map, page)};
+    double stored = (double)(map->offsets[page] - map->offsets[0]);
+    uint64_t values = (uint64_t)(stored * map->values_per_byte);
+    return (md_pq_sums){.plain_size = (uint64_t)(stored * map->plain_per_byte),
+                        .values = values + (uint64_t)md_pq_map_start(map, page)};
 }
 
 static size_t page_of(const md_pq_map *map, int64_t row) {
