@@ -30,7 +30,8 @@ static md_status parse_trailer(const md_object *object, const md_buffer *tail,
     *footer_size = md_cursor_le(&cursor, MD_PQ_LENGTH_BYTES);
     if (md_cursor_match(&cursor, MD_PQ_ENCRYPTED_MAGIC, MD_PQ_MAGIC_BYTES))
         return md_fail(error, MD_ERROR_FORMAT,
-                       "%s: the file is encrypted; write it again without encryption", object->url);
+                       "%s: its footer is encrypted; write the file again without encryption",
+                       object->url);
     if (!md_cursor_match(&cursor, MD_PQ_MAGIC, MD_PQ_MAGIC_BYTES))
         return md_fail(error, MD_ERROR_FORMAT,
                        "%s: truncated, or not Parquet: its %" PRIu64

@@ -3,4 +3,6 @@ c_tests += files(
   'test_archive_reads.c',
   'test_folder_reads.c',
   'test_index_cache.c',
+  'test_parquet_damage.c',
+  'test_parquet_writer.c',
 )
