@@ -41,6 +41,8 @@ sources += files(
   'record/decode.c',
   'record/ledger.c',
   'record/node.c',
+  'record/numpy.c',
+  'record/pickle_calls.c',
   'record/pixels.c',
   'record/read.c',
   'record/shard.c',

@@ -28,7 +28,7 @@ md_encoding md_encoding_guess(md_cursor bytes);
 /* MessagePack, with the arrays and scalars of msgpack-numpy. */
 md_status md_msgpack_decode(md_record *record, md_cursor *cursor, md_error *error);
 
-/* A pickle of plain data, in protocols 2 to 5. Nothing that it names is imported or called. */
+/* A pickle of plain data or NumPy's, in protocols 2 to 5. Nothing is imported or called. */
 md_status md_pickle_decode(md_record *record, md_cursor *cursor, md_error *error);
 
 /* Caffe's Datum, as a map with "image", "label" and "float_data". */

@@ -67,6 +67,27 @@ static inline md_node md_node_integer(int64_t integer) {
     return (md_node){.kind = MD_NODE_INTEGER, .integer = integer};
 }
 
+static inline md_node md_node_unsigned(uint64_t bits) {
+    return (md_node){.kind = bits > INT64_MAX ? MD_NODE_UNSIGNED : MD_NODE_INTEGER,
+                     .integer = (int64_t)bits};
+}
+
+/* These two take the low `width` bytes: 1 to 8 of an integer, 4 or 8 of a float. */
+static inline md_node md_node_signed(uint64_t bits, size_t width) {
+    size_t spare = 64 - 8 * width;
+    return md_node_integer((int64_t)(bits << spare) >> spare);
+}
+
+static inline md_node md_node_float(uint64_t bits, size_t width) {
+    md_node node = {.kind = width == sizeof(float) ? MD_NODE_FLOAT32 : MD_NODE_FLOAT64};
+    float narrow;
+    memcpy(&narrow, &bits, sizeof narrow);
+    memcpy(&node.real, &bits, sizeof node.real);
+    if (node.kind == MD_NODE_FLOAT32)
+        node.real = narrow;
+    return node;
+}
+
 static inline md_node md_node_literal(const char *text) {
     return (md_node){
         .kind = MD_NODE_STRING, .data = (const uint8_t *)text, .size = (uint32_t)strlen(text)};

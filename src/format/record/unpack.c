@@ -1,6 +1,7 @@
 /* MessagePack, after the "Formats" section of its specification. */
 #include "base/numbers.h"
 #include "format/record/decode.h"
+#include "format/record/numpy.h"
 
 enum {
     FIXMAP = 0x80,
@@ -30,26 +31,6 @@ static size_t width_of(uint8_t tag, uint8_t first) {
     return (size_t)1 << (tag - first);
 }
 
-static md_node from_unsigned(uint64_t bits) {
-    return (md_node){.kind = bits > INT64_MAX ? MD_NODE_UNSIGNED : MD_NODE_INTEGER,
-                     .integer = (int64_t)bits};
-}
-
-static md_node from_signed(uint64_t bits, size_t width) {
-    size_t spare = 64 - 8 * width;
-    return md_node_integer((int64_t)(bits << spare) >> spare);
-}
-
-static md_node from_float(uint64_t bits, size_t width) {
-    md_node node = {.kind = width == sizeof(float) ? MD_NODE_FLOAT32 : MD_NODE_FLOAT64};
-    float narrow;
-    memcpy(&narrow, &bits, sizeof narrow);
-    memcpy(&node.real, &bits, sizeof node.real);
-    if (node.kind == MD_NODE_FLOAT32)
-        node.real = narrow;
-    return node;
-}
-
 md_node_kind md_msgpack_container(md_cursor *cursor, uint64_t *count) {
     uint8_t tag = cursor->left ? *cursor->at : NIL;
     bool is_short = tag >= FIXMAP && tag < FIXSTR;
@@ -60,62 +41,24 @@ md_node_kind md_msgpack_container(md_cursor *cursor, uint64_t *count) {
     return tag < FIXARRAY || tag >= MAP16 ? MD_NODE_MAP : MD_NODE_LIST;
 }
 
-/* A NumPy scalar as a plain number, if it has a plain number's type. */
-static bool read_numpy_scalar(const md_node *dtype, const md_node *data, md_node *node) {
-    size_t width = data->size;
-    if (dtype->size != 3 || (width != 1 && width != 2 && width != 4 && width != 8) ||
-        dtype->data[2] != '0' + width)
-        return false;
-    md_cursor bytes = md_node_bytes(data);
-    uint64_t bits =
-        dtype->data[0] == '>' ? md_cursor_be(&bytes, width) : md_cursor_le(&bytes, width);
-    if (dtype->data[1] == 'b')
-        *node = (md_node){.kind = MD_NODE_BOOL, .integer = bits != 0};
-    else if (dtype->data[1] == 'i')
-        *node = from_signed(bits, width);
-    else if (dtype->data[1] == 'u')
-        *node = from_unsigned(bits);
-    else if (dtype->data[1] == 'f' && width >= sizeof(float))
-        *node = from_float(bits, width);
-    else
-        return false;
-    return true;
-}
-
-static bool is_shape(const md_node *shape) {
-    if (!shape || shape->kind != MD_NODE_LIST || shape->size > MD_MAX_DIMS)
-        return false;
-    for (uint32_t i = 0; i < shape->size; i++)
-        if (shape->items[i].kind != MD_NODE_INTEGER)
-            return false;
-    return true;
-}
-
 /* msgpack-numpy stores a map with "nd", "type", "data" and, where "nd" is true, "shape". */
-static void adopt_numpy(md_node *map) {
+static md_status adopt_numpy(md_record *record, md_node *map, md_error *error) {
     const md_node *is_array = md_node_get(map, "nd");
     if (!is_array || is_array->kind != MD_NODE_BOOL)
-        return;
+        return MD_OK;
     const md_node *dtype = md_node_get(map, "type"), *data = md_node_get(map, "data");
     const md_node no_shape = {.kind = MD_NODE_LIST};
     const md_node *shape = is_array->integer ? md_node_get(map, "shape") : &no_shape;
-    if (!dtype || !data || !md_node_is_string(data))
-        return;
-    if (!md_node_is_string(dtype) || !is_shape(shape)) {
-        *map = md_node_other("a NumPy array of objects, of records, or of over 8 dimensions");
-    } else if (is_array->integer || !read_numpy_scalar(dtype, data, map)) {
-        const md_node items[MD_ARRAY_ITEMS] = {*dtype, *shape, *data};
-        memcpy(map->items, items, sizeof items);
-        map->kind = MD_NODE_ARRAY;
-        map->size = MD_ARRAY_ITEMS;
-    }
+    if (!dtype || !shape || !data || !md_node_is_string(data))
+        return MD_OK;
+    return md_numpy_node(record, *dtype, *shape, *data, map, error);
 }
 
 /* Anything but a container or NEVER_USED. The tags are tried in ascending order. */
 static md_node read_scalar(md_record *record, md_cursor *cursor) {
     uint8_t tag = md_cursor_byte(cursor);
     if (tag < FIXMAP || tag >= NEGATIVE_FIXINT)
-        return from_signed(tag, 1);
+        return md_node_signed(tag, 1);
     if (tag < NIL)
         return md_record_string(record, cursor, tag - FIXSTR, MD_NODE_STRING);
     if (tag < BIN8)
@@ -125,12 +68,12 @@ static md_node read_scalar(md_record *record, md_cursor *cursor) {
         return md_record_string(record, cursor, md_cursor_be(cursor, width_of(tag, BIN8)),
                                 MD_NODE_BYTES);
     if (tag == FLOAT32 || tag == FLOAT64)
-        return from_float(md_cursor_be(cursor, 4 * width_of(tag, FLOAT32)),
-                          4 * width_of(tag, FLOAT32));
+        return md_node_float(md_cursor_be(cursor, 4 * width_of(tag, FLOAT32)),
+                             4 * width_of(tag, FLOAT32));
     if (tag >= UINT8 && tag < INT8)
-        return from_unsigned(md_cursor_be(cursor, width_of(tag, UINT8)));
+        return md_node_unsigned(md_cursor_be(cursor, width_of(tag, UINT8)));
     if (tag >= INT8 && tag < FIXEXT1)
-        return from_signed(md_cursor_be(cursor, width_of(tag, INT8)), width_of(tag, INT8));
+        return md_node_signed(md_cursor_be(cursor, width_of(tag, INT8)), width_of(tag, INT8));
     if (tag >= STR8)
         return md_record_string(record, cursor, md_cursor_be(cursor, width_of(tag, STR8)),
                                 MD_NODE_STRING);
@@ -164,8 +107,7 @@ static md_status read_node(md_record *record, md_cursor *cursor, uint64_t depth,
     MD_TRY(md_record_nodes(record, count, &node->items, error));
     for (uint64_t i = 0; i < count; i++)
         MD_TRY(read_node(record, cursor, depth - 1, &node->items[i], error));
-    adopt_numpy(node);
-    return MD_OK;
+    return adopt_numpy(record, node, error);
 }
 
 md_status md_msgpack_decode(md_record *record, md_cursor *cursor, md_error *error) {

@@ -2,8 +2,8 @@
 #include "base/numbers.h"
 #include "format/record/content.h"
 #include "format/record/decode.h"
+#include "format/record/pickle_calls.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -24,6 +24,7 @@ enum {
     BINUNICODE = 'X',
     EMPTY_LIST = ']',
     APPEND = 'a',
+    BUILD = 'b',
     GLOBAL = 'c',
     APPENDS = 'e',
     BINGET = 'h',
@@ -55,22 +56,9 @@ enum {
 
     OLDEST_PROTOCOL = 2,
     NEWEST_PROTOCOL = 5,
-    LONGEST_NAME = 200,
 };
 
-/* The only globals that are accepted: how Python spells plain data that has no opcode. */
-typedef enum maker {
-    MAKES_NOTHING,
-    MAKES_BYTES,
-    MAKES_LATIN1,
-    MAKES_MAP,
-} maker;
-
-typedef struct object {
-    md_node node;
-    uint32_t capacity; /* of a list's or a map's items */
-    maker makes;
-} object;
+typedef md_pickle_object object;
 
 typedef struct machine {
     md_record *record;
@@ -82,7 +70,7 @@ typedef struct machine {
 } machine;
 
 static md_status fail_damaged(machine *pickle) {
-    return md_fail(pickle->error, MD_ERROR_SAMPLE, "its pickle is damaged or cut short");
+    return md_pickle_fail_damaged(pickle->error);
 }
 
 static object *top(const machine *pickle) {
@@ -112,19 +100,12 @@ static md_status push_string(machine *pickle, size_t length_size, md_node_kind k
 /* Little-endian two's complement, of any size. */
 static md_status push_long(machine *pickle, uint64_t size) {
     md_cursor bytes = md_cursor_split(pickle->cursor, size);
-    size_t width = MD_MIN(bytes.left, 8), spare = width ? 64 - 8 * width : 0;
-    md_node node = md_node_integer((int64_t)(md_cursor_le(&bytes, width) << spare) >> spare);
+    size_t width = MD_MIN(bytes.left, 8);
+    md_node node = md_node_signed(md_cursor_le(&bytes, width), MD_MAX(width, 1));
     if (bytes.left == 1 && *bytes.at == 0 && node.integer < 0)
         node.kind = MD_NODE_UNSIGNED;
     else if (bytes.left && !(bytes.left == 1 && *bytes.at == 0xff && node.integer < 0))
         node = md_node_other("an integer of more than 64 bits");
-    return push(pickle, node);
-}
-
-static md_status push_float(machine *pickle) {
-    md_node node = {.kind = MD_NODE_FLOAT64};
-    uint64_t bits = md_cursor_be(pickle->cursor, sizeof bits);
-    memcpy(&node.real, &bits, sizeof bits);
     return push(pickle, node);
 }
 
@@ -214,68 +195,32 @@ static md_status recall(machine *pickle, uint64_t number) {
     return md_vector_push(&pickle->stack, pickle->memo.items[number], pickle->error);
 }
 
-static md_status refuse(machine *pickle, const char *what) {
-    return md_fail(pickle->error, MD_ERROR_SAMPLE,
-                   "its pickle needs %s, but pickles are never executed; store only bytes, text, "
-                   "Python numbers, lists, tuples and dicts",
-                   what);
-}
-
 static md_status push_global(machine *pickle, md_cursor module, md_cursor name) {
-    static const struct {
-        const char *name;
-        maker makes;
-    } known[] = {
-        {"_codecs.encode", MAKES_LATIN1},       {"collections.OrderedDict", MAKES_MAP},
-        {"__builtin__.bytes", MAKES_BYTES},     {"builtins.bytes", MAKES_BYTES},
-        {"__builtin__.bytearray", MAKES_BYTES}, {"builtins.bytearray", MAKES_BYTES},
-    };
-    if (module.failed || name.failed || !md_content_is_printable(module) ||
-        !md_content_is_printable(name))
-        return fail_damaged(pickle);
-    char full[2 * LONGEST_NAME + 2];
-    snprintf(full, sizeof full, "%.*s.%.*s", (int)MD_MIN(module.left, LONGEST_NAME), module.at,
-             (int)MD_MIN(name.left, LONGEST_NAME), name.at);
-    for (size_t i = 0; i < MD_COUNT_OF(known); i++) {
-        if (strcmp(full, known[i].name) == 0) {
-            MD_TRY(push(pickle, md_node_other("a Python class or function")));
-            top(pickle)->makes = known[i].makes;
-            return MD_OK;
-        }
-    }
-    return refuse(pickle, full);
+    MD_TRY(push(pickle, (md_node){0}));
+    return md_pickle_global(module, name, top(pickle), pickle->error);
 }
 
-static md_status read_global(machine *pickle, uint8_t opcode) {
-    if (opcode == GLOBAL) {
-        md_cursor module = read_line(pickle->cursor);
-        return push_global(pickle, module, read_line(pickle->cursor));
-    }
-    const object *name = pop(pickle), *module = pop(pickle);
-    if (!name || !module || !md_node_is_string(&name->node) || !md_node_is_string(&module->node))
-        return fail_damaged(pickle);
-    return push_global(pickle, md_node_bytes(&module->node), md_node_bytes(&name->node));
+static md_status read_global(machine *pickle) {
+    md_cursor module = read_line(pickle->cursor);
+    return push_global(pickle, module, read_line(pickle->cursor));
 }
 
-static md_status reduce(machine *pickle) {
-    const object *arguments = pop(pickle), *callee = pop(pickle);
-    if (!arguments || !callee || !callee->makes || arguments->node.kind != MD_NODE_LIST)
+/* The opcodes that take two objects off the stack. BUILD leaves the first there. */
+static md_status combine(machine *pickle, uint8_t opcode) {
+    const object *second = pop(pickle);
+    object *first = opcode == BUILD ? top(pickle) : pop(pickle);
+    if (!first || !second)
         return fail_damaged(pickle);
-    const md_node *items = arguments->node.items;
-    size_t count = arguments->node.size;
-    if (count == 0 && callee->makes == MAKES_MAP)
-        return push(pickle, (md_node){.kind = MD_NODE_MAP});
-    if (count == 0 && callee->makes == MAKES_BYTES)
-        return push(pickle, md_record_string(pickle->record, pickle->cursor, 0, MD_NODE_BYTES));
-    if (count == 1 && callee->makes == MAKES_BYTES &&
-        (items[0].kind == MD_NODE_BYTES || items[0].kind == MD_NODE_LATIN1))
-        return push(pickle, items[0]);
-    if (count == 2 && callee->makes != MAKES_MAP && items[0].kind == MD_NODE_STRING &&
-        (md_node_reads(&items[1], "latin1") || md_node_reads(&items[1], "latin-1")))
-        return push(
-            pickle,
-            (md_node){.kind = MD_NODE_LATIN1, .data = items[0].data, .size = items[0].size});
-    return refuse(pickle, "a call");
+    if (opcode == BUILD)
+        return md_pickle_build(pickle->record, first, &second->node, pickle->error);
+    if (opcode == REDUCE) {
+        MD_TRY(push(pickle, (md_node){0}));
+        return md_pickle_call(pickle->record, first->role, &second->node, top(pickle),
+                              pickle->error);
+    }
+    if (!md_node_is_string(&first->node) || !md_node_is_string(&second->node))
+        return fail_damaged(pickle);
+    return push_global(pickle, md_node_bytes(&first->node), md_node_bytes(&second->node));
 }
 
 /* The opcodes that push a number or a string, and those that are not known. */
@@ -298,7 +243,7 @@ static md_status push_scalar(machine *pickle, uint8_t opcode) {
     case INT:
         return push_decimal(pickle);
     case BINFLOAT:
-        return push_float(pickle);
+        return push(pickle, md_node_float(md_cursor_be(pickle->cursor, 8), 8));
     case SHORT_BINSTRING:
     case SHORT_BINUNICODE:
         return push_string(pickle, 1, MD_NODE_STRING);
@@ -316,7 +261,7 @@ static md_status push_scalar(machine *pickle, uint8_t opcode) {
         return push_string(pickle, 8, MD_NODE_BYTES);
     case EMPTY_SET:
     case FROZENSET:
-        return refuse(pickle, "a set");
+        return md_pickle_refuse("a set", pickle->error);
     default:
         return md_fail(pickle->error, MD_ERROR_SAMPLE,
                        "its pickle is damaged, or is not plain data (opcode 0x%02x)", opcode);
@@ -356,10 +301,11 @@ static md_status step(machine *pickle, uint8_t opcode) {
     case LONG_BINGET:
         return recall(pickle, md_cursor_le(pickle->cursor, opcode == BINGET ? 1 : 4));
     case GLOBAL:
+        return read_global(pickle);
     case STACK_GLOBAL:
-        return read_global(pickle, opcode);
     case REDUCE:
-        return reduce(pickle);
+    case BUILD:
+        return combine(pickle, opcode);
     default:
         return push_scalar(pickle, opcode);
     }
