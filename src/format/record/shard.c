@@ -34,6 +34,20 @@ static md_status load_ledger(void *context, md_buffer *blob, md_error *error) {
     return md_ledger_load(ledger, blob, error);
 }
 
+md_status md_record_describe(md_record_shard *shard, md_error *error) {
+    md_ledger *ledger = &shard->ledger;
+    md_field *fields = md_arena_zeroed(&ledger->arena, ledger->field_count, sizeof *fields);
+    if (!fields)
+        return md_fail_memory(error);
+    for (size_t i = 0; i < ledger->field_count; i++)
+        fields[i] = ledger->fields[i].field;
+    shard->base.fields = fields;
+    shard->base.field_count = ledger->field_count;
+    shard->base.info =
+        (md_file_info){shard->object->url, shard->object->size, (int64_t)ledger->summary.rows};
+    return MD_OK;
+}
+
 static md_status open_shard(md_record_shard *shard, md_record_scan_fn *scan,
                             const md_open_context *context, const char *url, md_error *error) {
     MD_TRY(md_object_open(context->storage, url, &shard->object, error));
@@ -49,18 +63,7 @@ static md_status open_shard(md_record_shard *shard, md_record_scan_fn *scan,
         .load = load_ledger,
     };
     MD_TRY(md_index_open(context, &job, error));
-
-    md_ledger *ledger = &shard->ledger;
-    md_field *fields = md_arena_zeroed(&ledger->arena, ledger->field_count, sizeof *fields);
-    if (!fields)
-        return md_fail_memory(error);
-    for (size_t i = 0; i < ledger->field_count; i++)
-        fields[i] = ledger->fields[i].field;
-    shard->base.fields = fields;
-    shard->base.field_count = ledger->field_count;
-    shard->base.info =
-        (md_file_info){shard->object->url, shard->object->size, (int64_t)ledger->summary.rows};
-    return MD_OK;
+    return md_record_describe(shard, error);
 }
 
 md_status md_record_open(const md_format *format, md_record_scan_fn *scan,

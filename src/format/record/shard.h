@@ -27,6 +27,9 @@ md_status md_record_open(const md_format *format, md_record_scan_fn *scan,
                          const md_open_context *context, const char *url, md_shard **shard,
                          md_error *error);
 
+/* Fills the base of a shard from its object and its ledger. md_record_open does this. */
+md_status md_record_describe(md_record_shard *shard, md_error *error);
+
 /* The other functions of an md_format. */
 md_status md_record_layout(md_shard *shard, const int *columns, size_t width, md_layout *layout,
                            md_error *error);

@@ -5,4 +5,8 @@ c_tests += files(
   'test_index_cache.c',
   'test_parquet_damage.c',
   'test_parquet_writer.c',
+  'test_json.c',
+  'test_npy.c',
+  'test_record_files.c',
+  'test_record_parsers.c',
 )
