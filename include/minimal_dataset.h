@@ -3,8 +3,9 @@
  *   md_table      opened files: rows with named, typed fields
  *   md_dataset    a choice of a table's fields, and what to make of each
  *   md_transform  the steps that turn an encoded image into a tensor
+ *   md_view       the samples to load: datasets end to end, or some of their samples
  *   md_order      which sample stands at each position of one rank's epoch
- *   md_loader     datasets, settings and reusable memory
+ *   md_loader     a view, settings, and memory that is reused
  *   md_pass       threads that run a loader over an order, and yield md_batch
  *
  * A call that can fail returns an md_status and, unless that is MD_OK, fills the caller's md_error.
@@ -248,6 +249,286 @@ typedef md_status md_fallback_decoder_fn(const char *kind, const void *data, siz
 
 /* Sets it for the process; NULL is none. Does not wait for calls in progress. */
 MD_API void md_fallback_decoder_set(md_fallback_decoder_fn *decoder);
+
+/* ---- Batches ---- */
+
+/* Samples, with one column for each of a dataset's outputs. It never changes once it is given. */
+typedef struct md_batch md_batch;
+
+typedef struct md_bad_sample {
+    int64_t index;
+    const char *key, *file, *cause;
+} md_bad_sample;
+
+MD_API void md_batch_free(md_batch *batch);
+MD_API int64_t md_batch_length(const md_batch *batch);
+MD_API size_t md_batch_width(const md_batch *batch);
+
+/* A column as one array whose first dimension is the batch; NULL where it is not stacked. Text
+ * and bytes never are. */
+MD_API const md_array *md_batch_column(const md_batch *batch, size_t column);
+
+/* One sample's value, or NULL for a null. */
+MD_API const md_array *md_batch_item(const md_batch *batch, size_t column, int64_t slot);
+
+/* The bad samples that it met, in order; NULL past the last. */
+MD_API const md_bad_sample *md_batch_bad_sample(const md_batch *batch, size_t index);
+
+/* Check this before using the values. After MD_ERROR_SAMPLE, the last bad sample is the cause. */
+MD_API md_status md_batch_check(const md_batch *batch, md_error *error);
+
+/* ---- Datasets ---- */
+
+typedef struct md_dataset md_dataset;
+
+typedef enum md_output_kind {
+    MD_OUTPUT_VALUE, /* the field as stored, but integers as int64; null where it can be */
+    MD_OUTPUT_BYTES, /* the same, but a null is a bad sample */
+    MD_OUTPUT_IMAGE, /* decoded and transformed; a sample's images share their random choices */
+    MD_OUTPUT_LABEL, /* like MD_OUTPUT_BYTES, but class names become indices into `classes` */
+    MD_OUTPUT_GIVEN, /* labels from `given` */
+    MD_OUTPUT_INDEX, /* int64 */
+    MD_OUTPUT_KEY,   /* text; the index, where the format has no names */
+    MD_OUTPUT_VALID, /* bool: false for padding and stand-ins */
+} md_output_kind;
+
+typedef struct md_output {
+    md_output_kind kind;
+    const char *field; /* for the first four kinds */
+    /* For a text label; or for an integer one that declares classes, to renumber them. */
+    const char *const *classes;
+    size_t class_count;
+    /* One int64 or float64 for each sample, and whether that sample has a label at all. */
+    md_type given_type;
+    const void *given;
+    const bool *is_given;
+} md_output;
+
+/* A dataset of the table's first `length` rows. */
+MD_API md_status md_dataset_new(md_table *table, const md_output *outputs, size_t count,
+                                int64_t length, md_dataset **dataset, md_error *error);
+MD_API void md_dataset_release(md_dataset *dataset);
+
+/* Reads one sample on the calling thread, as a batch that is not stacked. `transform` may be NULL,
+ * and `key` decides its random choices. */
+MD_API md_status md_dataset_get(md_dataset *dataset, int64_t index, const md_transform *transform,
+                                uint64_t key, md_batch **batch, md_error *error);
+
+/* Reads consecutive samples in the same way. A bad one is left null, and is no error. */
+MD_API md_status md_dataset_scan(md_dataset *dataset, int64_t first, int64_t count,
+                                 md_batch **batch, md_error *error);
+
+/* ---- Views ---- */
+
+typedef struct md_view md_view;
+
+typedef struct md_view_options {
+    md_dataset *const *parts; /* with outputs of the same kinds and types */
+    size_t part_count;
+    const int64_t *indices; /* into the parts, end to end; NULL takes every sample */
+    int64_t index_count;
+    md_progress_fn *progress;
+    void *context;
+} md_view_options;
+
+/* How the samples lie. A block is a run of samples that are cheap to read together. */
+typedef struct md_view_info {
+    int64_t length;
+    int64_t blocks;
+    uint64_t bytes;
+    uint64_t packed_bytes;  /* in blocks that must be read whole, such as compressed pages */
+    uint64_t remote_bytes;  /* in other blocks, that are worth reading whole */
+    uint64_t largest_block; /* the memory that reading one takes */
+    uint64_t layout;        /* a hash of all that a shuffle within a window depends on */
+} md_view_info;
+
+/* This learns where the blocks lie, which may take some reading. */
+MD_API md_status md_view_new(const md_view_options *options, md_view **view, md_error *error);
+MD_API void md_view_release(md_view *view);
+MD_API const md_view_info *md_view_describe(const md_view *view);
+
+/* The shuffle window that suits the view: 0 for an exact shuffle. */
+MD_API uint64_t md_view_choose_window(const md_view *view, uint64_t memory_budget);
+
+/* ---- Orders ---- */
+
+/* Changes whenever the same arguments would give another order, or other random choices. */
+enum {
+    MD_ORDER_VERSION = 1
+};
+
+typedef struct md_order md_order;
+
+/* What to do where the samples do not divide evenly among the ranks. */
+typedef enum md_remainder {
+    MD_REMAINDER_PAD,    /* short ranks repeat a sample */
+    MD_REMAINDER_DROP,   /* long ranks leave one out */
+    MD_REMAINDER_UNEVEN, /* each sample exactly once */
+} md_remainder;
+
+/* A part of the epoch that was done with another number of ranks. */
+typedef struct md_stretch {
+    int64_t world_size;
+    int64_t taken; /* by each rank */
+} md_stretch;
+
+typedef struct md_order_options {
+    int64_t length;
+    bool shuffle;
+    uint64_t seed, epoch;
+    int64_t rank, world_size; /* a world size of 0 means 1 */
+    md_remainder remainder;
+    /* If `window` is not 0, each rank takes a contiguous run of the view's blocks, and a shuffle
+     * mixes about `window` bytes of them at a time. Otherwise ranks take turns, sample by sample.
+     */
+    uint64_t window;
+    md_view *view;
+    const md_stretch *history; /* what it left is shared out */
+    size_t history_count;
+} md_order_options;
+
+typedef struct md_draw {
+    int64_t index;
+    uint64_t key; /* for the sample's random choices */
+    bool is_padding;
+    int64_t block_needed_until; /* a position from which its block is not drawn again */
+} md_draw;
+
+MD_API md_status md_order_new(const md_order_options *options, md_order **order, md_error *error);
+
+/* The caller's own order. Of `options` it uses length, seed, epoch and rank. Where an epoch comes
+ * in several lists, `offset` counts the indices in those before. */
+MD_API md_status md_order_from_list(const md_order_options *options, const int64_t *indices,
+                                    int64_t count, int64_t offset, md_order **order,
+                                    md_error *error);
+MD_API void md_order_release(md_order *order);
+MD_API int64_t md_order_length(const md_order *order);
+
+/* Takes no lock, and about the same time for any position below the order's length. */
+MD_API md_draw md_order_at(const md_order *order, int64_t position);
+
+/* ---- Metrics ---- */
+
+/* Counters of constant size, which may be read while a pass adds to them. Times are nanoseconds. */
+typedef struct md_metrics md_metrics;
+
+typedef enum md_stage {
+    MD_STAGE_FETCH,     /* one read of a sample or a block, with its decompression */
+    MD_STAGE_DECODE,    /* one sample */
+    MD_STAGE_TRANSFORM, /* one sample */
+    MD_STAGE_PYTHON,    /* these two are for the caller to record */
+    MD_STAGE_WAIT,
+    MD_STAGE_COUNT,
+} md_stage;
+
+typedef enum md_queue {
+    MD_QUEUE_STAGING, /* samples that were read and await a worker */
+    MD_QUEUE_BATCH,   /* finished batches */
+    MD_QUEUE_STARVED, /* workers that wait for a read; full when they all do */
+    MD_QUEUE_COUNT,
+} md_queue;
+
+typedef struct md_stage_stats {
+    int64_t count, total;
+    int64_t p50, p99; /* within 7% */
+} md_stage_stats;
+
+typedef struct md_queue_stats {
+    int64_t size, capacity, peak;
+    double mean;
+    int64_t time_full, time_empty;
+} md_queue_stats;
+
+typedef struct md_worker_stats {
+    int64_t samples, busy;
+} md_worker_stats;
+
+/* Reads from storage. */
+typedef struct md_traffic {
+    uint64_t requests, bytes, retries, cache_hits;
+} md_traffic;
+
+typedef struct md_metrics_snapshot {
+    int64_t elapsed;
+    md_stage_stats stages[MD_STAGE_COUNT];
+    md_queue_stats queues[MD_QUEUE_COUNT];
+    md_traffic traffic;
+    int64_t fetch_threads;
+    int64_t peak_bytes; /* held against the memory budget */
+} md_metrics_snapshot;
+
+/* With a place for each of `workers`, and at least one. */
+MD_API md_status md_metrics_new(size_t workers, md_metrics **metrics, md_error *error);
+MD_API void md_metrics_release(md_metrics *metrics);
+
+/* The time over which queues are watched runs from the first of these to the second. */
+MD_API void md_metrics_start(md_metrics *metrics);
+MD_API void md_metrics_stop(md_metrics *metrics);
+
+/* For work that the caller does itself. */
+MD_API void md_metrics_record(md_metrics *metrics, md_stage stage, int64_t duration);
+
+MD_API void md_metrics_read(const md_metrics *metrics, md_metrics_snapshot *snapshot);
+
+/* False past the last worker. */
+MD_API bool md_metrics_read_worker(const md_metrics *metrics, size_t index, md_worker_stats *stats);
+
+/* ---- Loaders and passes ---- */
+
+typedef struct md_loader md_loader;
+typedef struct md_pass md_pass;
+
+typedef struct md_pass_options {
+    md_order *order;
+    int64_t start; /* the first position */
+    int64_t batch_size;
+    bool drop_last;
+    /* Instead of those two: the position at which each batch ends, ascending. */
+    const int64_t *batch_ends;
+    int64_t batch_count;
+
+    md_transform *const *transforms; /* one for each part of the view; it or any may be NULL */
+    const bool *unstacked;           /* one for each column, or NULL */
+    bool channels_last;              /* stack images as NHWC */
+    bool replace_bad_samples;
+    /* It may never be used: until the first md_pass_next, it prepares only its first batches. */
+    bool is_early;
+
+    size_t workers;         /* with 0, md_pass_next does their work */
+    size_t prefetch;        /* batches that are ready or being filled; 0 chooses */
+    uint64_t memory_budget; /* for what was read and not yet decoded; 0 means 1 GB */
+    md_metrics *metrics;    /* or NULL */
+} md_pass_options;
+
+MD_API md_status md_loader_new(md_view *view, md_loader **loader, md_error *error);
+MD_API void md_loader_release(md_loader *loader);
+
+/* Starts the threads. In the child of a fork a pass yields nothing, but can be stopped and freed.
+ */
+MD_API md_status md_pass_start(md_loader *loader, const md_pass_options *options, md_pass **pass,
+                               md_error *error);
+
+/* Batches that md_pass_next has yet to give, and how many it works on at a time. */
+MD_API int64_t md_pass_remaining(const md_pass *pass);
+MD_API int64_t md_pass_prefetch(const md_pass *pass);
+
+/* Whether its work is done, so that another pass can start without competing with it. */
+MD_API bool md_pass_is_idle(md_pass *pass);
+
+/* Gives the next batch, which the caller frees; or NULL if none is ready within `timeout`
+ * nanoseconds, or none remains. One thread at a time. */
+MD_API md_batch *md_pass_next(md_pass *pass, int64_t timeout);
+
+/* Offers memory, such as pinned memory, for one stacked column of exactly `size` bytes. It must
+ * last until that column is given, or md_pass_stop returns true. */
+MD_API md_status md_pass_lend(md_pass *pass, void *data, size_t size, md_error *error);
+
+/* Ends the work, and drops batches that were not given. False if a thread is still busy after
+ * `timeout`, as with storage that does not answer; it then ends by itself when it can. */
+MD_API bool md_pass_stop(md_pass *pass, int64_t timeout);
+
+/* Stops it if need be. No other call on it may be in progress. */
+MD_API void md_pass_free(md_pass *pass);
 
 #ifdef __cplusplus
 }

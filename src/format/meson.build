@@ -29,6 +29,8 @@ sources += files(
   'json.c',
   'npy.c',
   'rows.c',
+  'schema.c',
+  'table.c',
 )
 sources += files(
   'lmdb/keys.c',

@@ -1,1 +1,18 @@
-sources += files()
+sources += files(
+  'admit.c',
+  'batch.c',
+  'block_cache.c',
+  'dataset.c',
+  'dataset_read.c',
+  'direct.c',
+  'fetch.c',
+  'loader.c',
+  'metrics.c',
+  'order.c',
+  'pass.c',
+  'pool.c',
+  'sample.c',
+  'shuffle.c',
+  'view.c',
+  'work.c',
+)

@@ -36,11 +36,6 @@ typedef struct md_object {
     void *state; /* the backend's */
 } md_object;
 
-/* Bytes read on behalf of one thread. */
-typedef struct md_traffic {
-    uint64_t requests, bytes, retries, cache_hits;
-} md_traffic;
-
 typedef md_status md_entry_fn(void *context, const char *name, const md_entry *entry,
                               md_error *error);
 

@@ -1,0 +1,1 @@
+"""Datasets: from what the user names to a handle of the core."""

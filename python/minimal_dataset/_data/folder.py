@@ -1,0 +1,191 @@
+"""ImageFolder: the dataset, with what torchvision's class of that name has besides."""
+
+from __future__ import annotations
+
+import dataclasses
+import errno
+import os
+from array import array
+from collections.abc import Callable, Sequence
+from typing import Any, SupportsIndex
+
+from minimal_dataset import _checks
+from minimal_dataset._data.dataset import BaseDataset
+from minimal_dataset._data.outputs import Kind, Output, scan
+from minimal_dataset._data.part import Part, Reader
+from minimal_dataset._data.sources import Source, expand
+from minimal_dataset._data.table import Table
+from minimal_dataset._errors import MissingFileError
+
+Samples = Sequence[tuple[Any, Any]]
+
+IMAGE_AND_LABEL = (Output(Kind.IMAGE, b"image"), Output(Kind.LABEL, b"label"))
+
+_LITTER = frozenset({"__MACOSX", "__pycache__", "@eaDir", "lost+found", "$RECYCLE.BIN"})
+
+
+def read_samples(samples: Samples, outputs: Sequence[Output] = IMAGE_AND_LABEL) -> Reader | str:
+    """A reader of (path, label) pairs, or why there can be none."""
+    try:
+        if not all(type(label) is int or hasattr(label, "__index__") for _, label in samples):
+            return "not every label in its samples is an integer"
+        labels = array("q", (label for _, label in samples))
+        table = Table.of_images([path for path, _ in samples], labels)
+    except (TypeError, ValueError, OverflowError):
+        return "its samples are not all pairs of a path and an integer"
+    return Reader(table, outputs, len(samples))
+
+
+def _is_litter(folder: str) -> bool:
+    return folder.startswith(".") or folder in _LITTER
+
+
+def _files_under(folder: str) -> list[str]:
+    walk = []
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not _is_litter(name)]
+        walk.append((parent, sorted(files)))
+    return [os.path.join(parent, name) for parent, files in sorted(walk) for name in files]
+
+
+class ImageFolder(BaseDataset):
+    """Images in a folder for each class, as `torchvision.datasets.ImageFolder` reads them.
+
+    It takes `BaseDataset`'s keywords too. With a `loader`, samples are read in Python.
+    """
+
+    _FORMAT = "folder"
+
+    def __init__(
+        self,
+        root: Source,
+        transform: Callable[[Any], Any] | None = None,
+        target_transform: Callable[[Any], Any] | None = None,
+        loader: Callable[[str], Any] | None = None,
+        is_valid_file: Callable[[str], bool] | None = None,
+        allow_empty: bool = False,
+        **options: Any,
+    ) -> None:
+        _checks.function("loader", loader)
+        _checks.function("is_valid_file", is_valid_file)
+        self.root = os.path.expanduser(root) if isinstance(root, str) else root
+        self.loader = loader
+        self._is_valid_file = is_valid_file
+        self._samples: Samples | None = None  # until they are asked for
+        self._read_samples: Samples | None = None  # what `_reader` holds
+        self._paths: list[str] | None = None
+        self._named_classes = options.get("classes")
+        super().__init__(root, transform, target_transform=target_transform, **options)
+        del self._is_valid_file  # which need not pickle
+        if loader is not None and self.fields != ("image", "label"):
+            raise ValueError("with a loader, a sample is (image, label); leave out fields=")
+        if not allow_empty and not options.keys() & {"classes", "labels", "max_samples"}:
+            self._refuse_empty_classes()
+
+    def _open(self, source: Source, *options: Any) -> Table:
+        if self._is_valid_file is None:
+            return super()._open(source, *options)
+        root, *others = expand(source)
+        if others or not os.path.isdir(root):
+            raise MissingFileError(errno.ENOENT, f"{root}: is_valid_file needs one local folder")
+        entries = [entry for entry in os.scandir(root) if entry.is_dir()]
+        classes = sorted(entry.name for entry in entries if not _is_litter(entry.name))
+        numbers = {name: i for i, name in enumerate(self._named_classes or classes)}
+        if unknown := [name for name in classes if name not in numbers]:
+            raise ValueError(f'{root}: the class "{unknown[0]}" is not among classes=')
+        samples = [
+            (path, numbers[name])
+            for name in classes
+            for path in filter(self._is_valid_file, _files_under(os.path.join(root, name)))
+        ]
+        self._paths = [path for path, _ in samples]
+        table = Table.of_images(self._paths, array("q", (label for _, label in samples)))
+        table.fields["label"] = table.fields["label"]._replace(classes=list(numbers))
+        return table
+
+    def _refuse_empty_classes(self) -> None:
+        if self._label is None:
+            return
+        reader = self._reader
+        found = set(
+            scan(reader.table, reader.outputs[self._label], reader.length, "reading labels")
+        )
+        if empty := [name for i, name in enumerate(self.classes) if i not in found]:
+            raise MissingFileError(
+                errno.ENOENT,
+                f"{reader.table.name}: found no image for the classes {', '.join(empty[:20])}; "
+                "remove their folders, or pass allow_empty=True",
+            )
+
+    @property
+    def samples(self) -> Samples:
+        """(path, label) pairs. They may be changed or replaced, as torchvision's may."""
+        if self._samples is None:
+            table, length = self._reader.table, self._reader.length
+            paths = self._paths or [
+                os.path.join(file.url, key)
+                for file, key in zip(
+                    (file for file in table.files for _ in range(file.rows)),
+                    scan(table, Output(Kind.KEY), length, "reading keys"),
+                    strict=False,
+                )
+            ]
+            labels = [None] * length if self._label is None else self.targets
+            self._samples = list(zip(paths, labels, strict=False))
+            self._read_samples = list(self._samples)
+        return self._samples
+
+    @samples.setter
+    def samples(self, samples: Samples) -> None:
+        self._samples = samples
+
+    imgs = samples
+
+    def _reader_of(self, samples: Samples) -> Reader | str:
+        """Their labels are final, so no class is looked up again."""
+        outputs = list(self._reader.outputs)
+        if self._label is None:
+            return read_samples([(path, 0) for path, _ in samples], outputs)
+        outputs[self._label] = IMAGE_AND_LABEL[1]
+        return read_samples(samples, outputs)
+
+    def _part(self) -> Part | str:
+        if self.loader is not None:
+            return "it has a loader of its own"
+        if self._samples is not None and list(self._samples) != self._read_samples:
+            reader = self._reader_of(self._samples)
+            if isinstance(reader, str):
+                return reader
+            self._reader, self._read_samples = reader, list(self._samples)
+        return super()._part()
+
+    def _length(self) -> int:
+        return super()._length() if self._samples is None else len(self._samples)
+
+    def _load_in_python(self, load: Callable[[str], Any], index: int) -> tuple[Any, Any]:
+        path, label = self.samples[index]
+        image = load(path)
+        return (
+            image if self.transform is None else self.transform(image),
+            label if self.target_transform is None else self.target_transform(label),
+        )
+
+    def __getitem__(self, index: SupportsIndex) -> tuple[Any, ...]:
+        index = self._checked(index)
+        if self.loader is not None:
+            return self._load_in_python(self.loader, index)
+        if self._samples is None or (self._read_samples or ())[index : index + 1] == [
+            self._samples[index]
+        ]:
+            return self._part_of(self._reader).get(index)
+        path, label = self._samples[index]
+        reader = self._reader_of([(path, 0)])
+        if isinstance(reader, str):
+            raise TypeError(f"samples[{index}] should be a path and a label, not {(path, label)!r}")
+        values = list(dataclasses.replace(self._part_of(reader), target_transform=None).get(0))
+        for column, name in enumerate(self.fields):
+            if column == self._label:
+                values[column] = self.target_transform(label) if self.target_transform else label
+            elif name == "__index__":
+                values[column] = index
+        return tuple(values)

@@ -1,0 +1,80 @@
+"""What the core makes of each field of a sample, and its values as Python sees them."""
+
+from __future__ import annotations
+
+import enum
+from array import array
+from typing import Any, NamedTuple
+
+import torch
+
+from minimal_dataset import _core
+from minimal_dataset._data.table import Table
+from minimal_dataset._errors import SampleError
+from minimal_dataset._progress import Progress
+
+_SCAN_ROWS = 1 << 16
+
+
+class Kind(enum.IntEnum):
+    """md_output_kind."""
+
+    VALUE = 0
+    BYTES = 1
+    IMAGE = 2
+    LABEL = 3
+    GIVEN = 4
+    INDEX = 5
+    KEY = 6
+    VALID = 7
+
+
+class Output(NamedTuple):
+    """md_output."""
+
+    kind: Kind
+    field: bytes | None = None
+    classes: list[bytes] | None = None
+    given: array[Any] | None = None
+    given_is_real: bool = False
+    is_given: bytes = b""
+
+
+def encode(text: str) -> bytes:
+    """The bytes that the core made this text of."""
+    return text.encode(errors="surrogateescape")
+
+
+def to_tensor(stored: _core.Array) -> torch.Tensor:
+    """Shares the memory, which is reused only after the last view of the tensor has died."""
+    buffer, type_name, shape = stored
+    dtype = getattr(torch, type_name)
+    if 0 in shape:
+        return torch.empty(shape, dtype=dtype, device="cpu")
+    return torch.frombuffer(buffer, dtype=dtype).view(shape)
+
+
+def to_value(item: Any) -> Any:
+    return to_tensor(item) if type(item) is tuple else item
+
+
+def columns_of(batch: _core.Batch) -> list[Any]:
+    """Raises the batch's error, if it has one."""
+    _, columns, bad_samples = batch
+    if isinstance(columns, SampleError) and bad_samples:
+        raise SampleError(str(columns), *bad_samples[-1])
+    if isinstance(columns, Exception):
+        raise columns
+    return columns
+
+
+def scan(table: Table, output: Output, length: int, activity: str) -> list[Any]:
+    """One output of the first `length` samples, with None for each bad one."""
+    dataset = _core.dataset_new(table.handle, [output], length)
+    values: list[Any] = []
+    with Progress() as progress:
+        for first in range(0, length, _SCAN_ROWS):
+            progress.update(activity, first, length)
+            batch = _core.dataset_scan(dataset, first, min(_SCAN_ROWS, length - first))
+            values += map(to_value, columns_of(batch)[0])
+    return values

@@ -1,0 +1,61 @@
+"""Samples that the core can read, and the Python steps that follow its work."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from minimal_dataset import _core
+from minimal_dataset._data.outputs import Kind, Output, columns_of, to_value
+from minimal_dataset._data.table import Table
+from minimal_dataset._pipeline import Pipeline
+
+
+class Reader:
+    """Some outputs of a table's first rows. It never changes."""
+
+    def __init__(self, table: Table, outputs: Sequence[Output], length: int) -> None:
+        self.table = table
+        self.outputs = list(outputs)
+        self.length = length
+        self.handle = _core.dataset_new(table.handle, self.outputs, length)
+        self.images = [i for i, output in enumerate(outputs) if output.kind is Kind.IMAGE]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reader, (self.table, self.outputs, self.length)
+
+    def __deepcopy__(self, memo: object) -> Reader:
+        return self
+
+
+@dataclasses.dataclass(frozen=True)
+class Part:
+    """A dataset as it stands at one moment."""
+
+    reader: Reader
+    pipeline: Pipeline
+    target: int | None  # the column that `target_transform` takes
+    target_transform: Callable[[Any], Any] | None
+
+    @functools.cached_property
+    def python_steps(self) -> dict[int, Callable[[Any], Any]]:
+        """For each column that has one."""
+        tail = self.pipeline.python_tail
+        steps: dict[int, Callable[[Any], Any]] = {}
+        if tail is not None:
+            steps.update(dict.fromkeys(self.reader.images, tail))
+        if self.target_transform is not None and self.target is not None:
+            steps[self.target] = self.target_transform
+        return steps
+
+    def get(self, index: int) -> tuple[Any, ...]:
+        key = int(torch.empty((), dtype=torch.int64, device="cpu").random_())
+        batch = _core.dataset_get(self.reader.handle, index, self.pipeline.native, key)
+        values = [to_value(items[0]) for items in columns_of(batch)]
+        for column, step in self.python_steps.items():
+            values[column] = step(values[column])
+        return tuple(values)

@@ -1,0 +1,91 @@
+"""From a user's `source` to a list of files and folders: brace ranges and globs."""
+
+from __future__ import annotations
+
+import errno
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+from urllib.parse import unquote, urlsplit
+
+from minimal_dataset._errors import MissingFileError
+
+Path: TypeAlias = str | bytes | os.PathLike[str]
+Source: TypeAlias = Path | Iterable[Path]
+
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
+_BRACES = re.compile(r"\{(?:(\d+)\.\.(\d+)|([^{}]*,[^{}]*))\}")
+_WILDCARD = re.compile(r"[*?[]")
+_MOST_NAMES = 10_000_000
+
+
+def is_url(name: str) -> bool:
+    return bool(_URL.match(name))
+
+
+def _choices(braces: re.Match[str]) -> list[str]:
+    first, last, listed = braces.groups()
+    if listed is not None:
+        return listed.split(",")
+    if abs(int(last) - int(first)) >= _MOST_NAMES:
+        raise ValueError(f"the range {braces[0]} names over {_MOST_NAMES:,} files")
+    is_padded = any(len(end) > 1 and end[0] == "0" for end in (first, last))
+    width = max(len(first), len(last)) if is_padded else 0
+    step = 1 if int(first) <= int(last) else -1
+    return [f"{number:0{width}}" for number in range(int(first), int(last) + step, step)]
+
+
+def expand_braces(pattern: str) -> Iterator[str]:
+    """As a shell does `{000..127}` and `{train,val}`."""
+    braces = _BRACES.search(pattern)
+    if not braces:
+        yield pattern
+        return
+    for choice in _choices(braces):
+        yield from expand_braces(pattern[: braces.start()] + choice + pattern[braces.end() :])
+
+
+def _match(pattern: str) -> list[str]:
+    if not _WILDCARD.search(pattern) or os.path.lexists(pattern):
+        return [pattern]
+    matches = sorted(glob.glob(pattern, recursive=True))
+    if pattern.endswith("**"):  # which names each folder as well as what is in it
+        matches = [match for match in matches if not os.path.isdir(match)]
+    if not matches:
+        raise MissingFileError(errno.ENOENT, f"{pattern}: no file matches; check the pattern")
+    return matches
+
+
+def _expand(name: str) -> list[str]:
+    if name.startswith("file://"):
+        name = unquote(urlsplit(name).path)
+    if is_url(name):
+        return list(expand_braces(name))
+    if not name:
+        raise ValueError("the source is an empty string; name a file or a folder")
+    name = os.path.expanduser(name)
+    patterns = [name] if os.path.lexists(name) else expand_braces(name)
+    # Absolute, so that a change of directory does no harm; not normalised, which links forbid.
+    return [
+        match if os.path.isabs(match) else os.path.join(os.getcwd(), match.removeprefix("./"))
+        for pattern in patterns
+        for match in _match(pattern)
+    ]
+
+
+def expand(source: Source) -> list[str]:
+    """A name that exists is taken as it is, whatever characters it holds."""
+    is_one = isinstance(source, str | bytes | os.PathLike) or not isinstance(source, Iterable)
+    names = [source] if is_one else list(source)  # type: ignore[arg-type]
+    if isinstance(source, set | frozenset):  # whose order would differ between ranks
+        names.sort(key=str)
+    urls = []
+    for name in names:
+        if not isinstance(name, str | bytes | os.PathLike):
+            raise TypeError(
+                f"a source is a path, a URL or a list of them, not {type(name).__name__}"
+            )
+        urls += _expand(os.fsdecode(name))
+    return urls

@@ -1,0 +1,123 @@
+"""Opened files: rows with named fields."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from array import array
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from minimal_dataset import _checks, _core
+from minimal_dataset._data import sources
+from minimal_dataset._errors import StorageError
+from minimal_dataset._progress import Progress
+
+
+class Field(NamedTuple):
+    name: str
+    type: str  # as md_type_name has it
+    is_list: bool
+    is_image: bool
+    reason: str | None  # why it is unsupported
+    classes: list[str]
+
+    @property
+    def is_integer(self) -> bool:
+        return "int" in self.type and not self.is_list
+
+    @property
+    def is_supported(self) -> bool:
+        return self.type != "unsupported"
+
+
+class File(NamedTuple):
+    url: str
+    size: int
+    rows: int
+
+
+def default_cache_dir() -> str | None:
+    if named := os.environ.get("MD_CACHE_DIR"):
+        return named
+    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return os.path.join(base, "minimal-dataset") if os.path.isabs(base) else None
+
+
+@dataclasses.dataclass(frozen=True)
+class _Containers:
+    urls: list[str]
+    format: str | None
+    cache_dir: str | None
+    cache_size: int | None
+    storage_options: dict[str, Any] = dataclasses.field(repr=False)
+
+    def __call__(self) -> object:
+        folder = self.cache_dir or default_cache_dir()
+        cache = os.fsencode(os.path.abspath(os.path.expanduser(folder))) if folder else None
+        with Progress() as progress:
+            return _core.table_open(list(map(os.fsencode, self.urls)), self.format, cache, progress)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Images:
+    paths: bytes  # joined with zero bytes, so that no object is kept for each
+    labels: array[int] | None
+
+    def __call__(self) -> object:
+        return _core.table_open_files(self.paths.split(b"\0") if self.paths else [], self.labels)
+
+
+class Table:
+    """It pickles as the way to open it again."""
+
+    def __init__(self, opener: Callable[[], object], identity: int | None = None) -> None:
+        self._opener = opener
+        self.handle = opener()
+        self.format, self.length, self.identity, fields = _core.table_describe(self.handle)
+        self.fields = {field[0]: Field(*field) for field in fields}
+        if identity not in (None, self.identity):
+            raise StorageError(f"{self.name}: the data has changed since the dataset was made")
+
+    @classmethod
+    def open(
+        cls,
+        source: sources.Source,
+        format: str | None = None,
+        cache_dir: sources.Path | None = None,
+        cache_size: int | None = None,
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> Table:
+        if not isinstance(format, str | None):
+            raise TypeError(f"format must be a name such as 'parquet', not {format!r}")
+        return cls(
+            _Containers(
+                sources.expand(source),
+                format,
+                None if cache_dir is None else os.fsdecode(cache_dir),
+                None if cache_size is None else _checks.integer("cache_size", cache_size),
+                dict(storage_options or {}),
+            )
+        )
+
+    @classmethod
+    def of_images(cls, paths: Sequence[sources.Path], labels: array[int] | None) -> Table:
+        joined = b"\0".join(map(os.fsencode, paths))
+        if joined.count(0) > max(len(paths) - 1, 0):
+            raise ValueError("a path holds a zero byte")
+        return cls(_Images(joined, labels))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Table, (self._opener, self.identity)
+
+    def __deepcopy__(self, memo: object) -> Table:
+        return self  # it never changes
+
+    @property
+    def files(self) -> list[File]:
+        return [File(*file) for file in _core.table_files(self.handle)]
+
+    @property
+    def name(self) -> str:
+        """For messages: its first file."""
+        return self.files[0].url

@@ -1,0 +1,69 @@
+"""The package's exceptions and warnings."""
+
+from __future__ import annotations
+
+import errno
+import os
+import sys
+import warnings
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+
+
+class Error(Exception):
+    """The base of the errors that data or storage can cause."""
+
+
+class StorageError(Error, OSError):
+    """Bytes could not be read or written."""
+
+    def __str__(self) -> str:
+        return str(self.args[-1]) if self.args else ""
+
+
+class FormatError(Error, ValueError):
+    """A container is damaged, or is not one that can be read."""
+
+
+class SampleError(Error):
+    """One sample is bad. The others may be fine."""
+
+    def __init__(
+        self,
+        message: str,
+        index: int | None = None,
+        key: str | None = None,
+        file: str | None = None,
+        cause: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.index = index
+        self.key = key
+        self.file = file
+        self.cause = message if cause is None else cause
+
+
+class DataWarning(UserWarning):
+    """Loading goes on, but perhaps not as was meant."""
+
+
+class MissingFileError(StorageError, FileNotFoundError):
+    """Caught by code that was written for torchvision's datasets too."""
+
+
+def from_core(status: int, message: str, code: int) -> Exception:
+    """The exception for an md_error."""
+    # In the order of md_status, from MD_ERROR_ARGUMENT on.
+    kinds = (ValueError, MemoryError, StorageError, FormatError, SampleError, RuntimeError, Error)
+    kind = kinds[status - 1]
+    if kind is StorageError and code:
+        return (MissingFileError if code == errno.ENOENT else StorageError)(code, message)
+    return kind(message)
+
+
+def warn(message: str) -> None:
+    """A DataWarning that points at the user's own line."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)

@@ -1,0 +1,163 @@
+#include "format/table.h"
+
+#include "base/numbers.h"
+#include "base/random.h"
+#include "format/folder/folder.h"
+#include "format/sources.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Opening mostly waits on storage, so there are more of these than cores. */
+enum {
+    OPENING_THREADS = 16
+};
+
+typedef struct opening {
+    md_open_context context;
+    const char *const *urls;
+    size_t url_count;
+    const char *format;
+    md_sources sources;
+    md_table *table;
+} opening;
+
+static md_status new_table(const md_open_options *options, md_table **table, md_error *error) {
+    *table = calloc(1, sizeof **table);
+    if (!*table)
+        return md_fail_memory(error);
+    atomic_init(&(*table)->holders, 1);
+    return md_storage_new(options, &(*table)->storage, error);
+}
+
+static md_status reserve_shards(md_table *table, size_t count, md_error *error) {
+    table->shards = calloc(count, sizeof(md_shard *));
+    table->starts = calloc(count + 1, sizeof *table->starts);
+    if (!table->shards || !table->starts)
+        return md_fail_memory(error);
+    table->shard_count = count;
+    return MD_OK;
+}
+
+static md_status join_shards(md_table *table, md_error *error) {
+    for (size_t i = 0; i < table->shard_count; i++) {
+        const md_shard *shard = table->shards[i];
+        if (__builtin_add_overflow(table->starts[i], shard->info.rows, &table->starts[i + 1]))
+            return md_fail(error, MD_ERROR_FORMAT, "%s: damaged: it claims too many rows",
+                           shard->info.url);
+        uint64_t facts[] = {(uint64_t)shard->info.rows, shard->info.size, shard->identity};
+        table->identity = md_key_hash(table->identity, facts, sizeof facts);
+    }
+    return md_joint_schema_join(&table->schema, table->shards, table->shard_count, error);
+}
+
+static md_status find_sources(void *context, size_t index, md_error *error) {
+    (void)index;
+    opening *work = context;
+    return md_sources_find(&work->context, work->urls, work->url_count, work->format,
+                           &work->sources, error);
+}
+
+static md_status open_shard(void *context, size_t index, md_error *error) {
+    opening *work = context;
+    const md_source *source = &work->sources.found.items[index];
+    return md_source_open(&work->context, source, &work->table->shards[index], error);
+}
+
+static md_status open_shards(opening *work, md_error *error) {
+    md_table *table = work->table;
+    md_watch *watch = work->context.watch;
+    work->context.storage = table->storage;
+    MD_TRY(md_parallel_run(find_sources, work, 1, 1, watch, error));
+    MD_TRY(reserve_shards(table, work->sources.found.count, error));
+    MD_TRY(md_parallel_run(open_shard, work, table->shard_count, OPENING_THREADS, watch, error));
+    for (size_t i = 0; i < table->shard_count; i++) {
+        const char *name = work->sources.found.items[i].name;
+        table->identity = md_key_hash(table->identity, name, strlen(name));
+    }
+    return join_shards(table, error);
+}
+
+static md_status hand_over(md_table *opened, md_status status, md_table **table) {
+    if (status == MD_OK)
+        *table = opened;
+    else
+        md_table_release(opened);
+    return status;
+}
+
+md_status md_table_open(const char *const *sources, size_t count, const md_open_options *options,
+                        md_table **table, md_error *error) {
+    static const md_open_options defaults;
+    options = options ? options : &defaults;
+    if (count == 0)
+        return md_fail(error, MD_ERROR_ARGUMENT, "no source was given; name a file or a folder");
+    md_watch watch = {
+        .progress = options->progress, .notice = options->notice, .context = options->context};
+    opening work = {
+        .context = {.cache_dir = options->cache_dir, .watch = &watch},
+        .urls = sources,
+        .url_count = count,
+        .format = options->format,
+    };
+    md_status status = new_table(options, &work.table, error);
+    if (status == MD_OK)
+        status = open_shards(&work, error);
+    md_sources_free(&work.sources);
+    return hand_over(work.table, status, table);
+}
+
+md_status md_table_open_files(const char *const *paths, const int64_t *labels, size_t count,
+                              md_table **table, md_error *error) {
+    md_table *opened;
+    md_status status = new_table(&(md_open_options){0}, &opened, error);
+    if (status == MD_OK)
+        status = reserve_shards(opened, 1, error);
+    if (status == MD_OK)
+        status = md_folder_from_files(opened->storage, paths, labels, count, opened->shards, error);
+    if (status == MD_OK)
+        status = join_shards(opened, error);
+    return hand_over(opened, status, table);
+}
+
+md_table *md_table_retain(md_table *table) {
+    md_refcount_add(&table->holders);
+    return table;
+}
+
+void md_table_release(md_table *table) {
+    if (!table || !md_refcount_drop(&table->holders))
+        return;
+    for (size_t i = 0; i < table->shard_count; i++)
+        if (table->shards[i])
+            table->shards[i]->format->close(table->shards[i]);
+    md_joint_schema_free(&table->schema);
+    md_storage_free(table->storage);
+    free(table->shards);
+    free(table->starts);
+    free(table);
+}
+
+size_t md_table_shard_of(const md_table *table, int64_t row) {
+    return md_find_run(table->starts, table->shard_count, row);
+}
+
+int64_t md_table_length(const md_table *table) {
+    return table->starts[table->shard_count];
+}
+
+const char *md_table_format(const md_table *table) {
+    return table->shards[0]->format->name;
+}
+
+uint64_t md_table_identity(const md_table *table) {
+    return table->identity;
+}
+
+const md_field *md_table_field(const md_table *table, size_t index) {
+    return index < table->schema.fields.count ? &table->schema.fields.items[index] : NULL;
+}
+
+const md_file_info *md_table_file(const md_table *table, size_t index) {
+    return index < table->shard_count ? &table->shards[index]->info : NULL;
+}

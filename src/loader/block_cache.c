@@ -1,0 +1,102 @@
+#include "loader/block_cache.h"
+
+#include "base/numbers.h"
+#include "loader/order.h"
+
+#include <stdlib.h>
+
+md_block_cache *md_block_cache_new(size_t block_count) {
+    md_block_cache *cache = calloc(1, sizeof *cache + block_count * sizeof(md_cached_block *));
+    if (cache) {
+        cache->ring.older = cache->ring.newer = &cache->ring;
+        cache->first_expiry = MD_NEEDED_ALWAYS;
+    }
+    return cache;
+}
+
+static void unlink_block(md_cached_block *block) {
+    block->older->newer = block->newer;
+    block->newer->older = block->older;
+}
+
+static void link_as_newest(md_block_cache *cache, md_cached_block *block) {
+    block->older = cache->ring.older;
+    block->newer = &cache->ring;
+    block->older->newer = cache->ring.older = block;
+}
+
+md_cached_block *md_block_cache_add(md_block_cache *cache, size_t number, uint64_t bytes) {
+    md_cached_block *block = calloc(1, sizeof *block);
+    if (!block)
+        return NULL;
+    block->number = number;
+    block->bytes = bytes;
+    link_as_newest(cache, block);
+    cache->by_number[number] = block;
+    cache->bytes += bytes;
+    return block;
+}
+
+void md_block_cache_use(md_block_cache *cache, md_cached_block *block, int64_t needed_until) {
+    block->users++;
+    block->needed_until = needed_until;
+    cache->first_expiry = MD_MIN(cache->first_expiry, needed_until);
+    unlink_block(block);
+    link_as_newest(cache, block);
+}
+
+static void drop(md_block_cache *cache, md_cached_block *block, md_cached_block **dropped) {
+    unlink_block(block);
+    cache->by_number[block->number] = NULL;
+    cache->bytes -= block->bytes;
+    block->next_read = *dropped;
+    *dropped = block;
+}
+
+void md_block_cache_expire(md_block_cache *cache, int64_t position, md_cached_block **dropped) {
+    if (position < cache->first_expiry)
+        return;
+    cache->first_expiry = MD_NEEDED_ALWAYS;
+    for (md_cached_block *block = cache->ring.newer; block != &cache->ring; block = block->newer) {
+        if (block->users == 0 && block->needed_until <= position)
+            drop(cache, block, dropped);
+        else
+            cache->first_expiry = MD_MIN(cache->first_expiry, block->needed_until);
+    }
+}
+
+void md_block_cache_shrink(md_block_cache *cache, uint64_t bytes, bool must,
+                           md_cached_block **dropped) {
+    md_cached_block *block = cache->ring.newer;
+    for (; block != &cache->ring && cache->bytes > bytes; block = block->newer)
+        if (block->users == 0 && (must || block->needed_until == MD_NEEDED_ALWAYS))
+            drop(cache, block, dropped);
+}
+
+void md_blocks_free(md_cached_block *dropped) {
+    while (dropped) {
+        md_cached_block *next = dropped->next_read;
+        md_rows_release(dropped->rows);
+        free(dropped->failure);
+        free(dropped);
+        dropped = next;
+    }
+}
+
+static void drop_all(md_block_cache *cache, bool keep_reusable) {
+    md_cached_block *dropped = NULL;
+    for (md_cached_block *block = cache->ring.newer; block != &cache->ring; block = block->newer)
+        if (!keep_reusable || !block->rows || block->needed_until != MD_NEEDED_ALWAYS)
+            drop(cache, block, &dropped);
+    md_blocks_free(dropped);
+}
+
+void md_block_cache_tidy(md_block_cache *cache) {
+    drop_all(cache, true);
+}
+
+void md_block_cache_free(md_block_cache *cache) {
+    if (cache)
+        drop_all(cache, false);
+    free(cache);
+}

@@ -1,0 +1,53 @@
+/* The blocks that a pass holds in memory, or is reading. One thread at a time. */
+#ifndef MD_LOADER_BLOCK_CACHE_H
+#define MD_LOADER_BLOCK_CACHE_H
+
+#include "format/rows.h"
+
+typedef struct md_cached_block {
+    struct md_cached_block *older, *newer;
+    size_t number;
+    uint64_t bytes;
+    int64_t users;        /* staged samples, which keep it in the cache */
+    int64_t needed_until; /* a position in the order */
+    bool is_read;
+    md_rows *rows;                     /* NULL until it is read, and if that failed */
+    md_error *failure;                 /* why; NULL there too means that memory ran out */
+    struct md_staged *waiting;         /* samples, until it is read */
+    struct md_cached_block *next_read; /* in the pass's list of reads to do */
+} md_cached_block;
+
+typedef struct md_block_cache {
+    md_cached_block ring; /* in order of use */
+    uint64_t bytes;
+    int64_t first_expiry; /* no block's needed_until is lower */
+    md_cached_block *by_number[];
+} md_block_cache;
+
+/* NULL when memory runs out. */
+md_block_cache *md_block_cache_new(size_t block_count);
+void md_block_cache_free(md_block_cache *cache);
+
+/* Adds a block that is yet to be read; or returns NULL. */
+md_cached_block *md_block_cache_add(md_block_cache *cache, size_t number, uint64_t bytes);
+
+/* Counts one more user. */
+void md_block_cache_use(md_block_cache *cache, md_cached_block *block, int64_t needed_until);
+
+/* These two take unused blocks out and chain them to `*dropped`, so that the caller can give them
+ * to md_blocks_free while it holds no lock. */
+
+/* Drops those that are not needed from `position` on. */
+void md_block_cache_expire(md_block_cache *cache, int64_t position, md_cached_block **dropped);
+
+/* Drops the least recently used until at most `bytes` remain. Blocks that the order is known to
+ * need again are dropped only if `must`. */
+void md_block_cache_shrink(md_block_cache *cache, uint64_t bytes, bool must,
+                           md_cached_block **dropped);
+
+void md_blocks_free(md_cached_block *dropped);
+
+/* Leaves only what another pass can use. No block may have users. */
+void md_block_cache_tidy(md_block_cache *cache);
+
+#endif

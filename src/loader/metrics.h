@@ -1,0 +1,30 @@
+/* Adding to an md_metrics. Any thread may make these calls; each takes md_lock once. */
+#ifndef MD_LOADER_METRICS_H
+#define MD_LOADER_METRICS_H
+
+#include "minimal_dataset.h"
+
+typedef struct md_queue_level {
+    int64_t size, capacity;
+    bool is_full;
+} md_queue_level;
+
+/* How a pass stands at one moment. */
+typedef struct md_levels {
+    md_queue_level queues[MD_QUEUE_COUNT];
+    int64_t fetch_threads, held_bytes;
+} md_levels;
+
+md_metrics *md_metrics_retain(md_metrics *metrics);
+
+void md_metrics_add_times(md_metrics *metrics, md_stage stage, const int64_t *durations,
+                          size_t count);
+void md_metrics_add_work(md_metrics *metrics, size_t worker, int64_t samples, int64_t busy);
+
+/* Moves the calling thread's storage traffic, since the last such call, into the metrics. */
+void md_metrics_take_traffic(md_metrics *metrics);
+
+/* The levels hold from now until the next call. */
+void md_metrics_set_levels(md_metrics *metrics, const md_levels *levels);
+
+#endif

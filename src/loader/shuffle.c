@@ -1,0 +1,129 @@
+#include "loader/shuffle.h"
+
+#include "base/numbers.h"
+#include "base/random.h"
+
+#include <stdlib.h>
+
+enum {
+    GROUPS_IN_WINDOW = 32
+};
+
+/* What each key that is derived here is for. */
+enum {
+    KEY_BLOCKS,
+    KEY_RUN
+};
+enum {
+    KEY_GROUP,
+    KEY_TICK,
+    KEYS_PER_TICK
+};
+
+static md_status add_piece(md_shuffle *window, int64_t at, int64_t sample, int64_t count,
+                           uint64_t bytes, uint64_t group_bytes, md_error *error) {
+    MD_TRY(md_vector_push(&window->piece_starts, at, error));
+    MD_TRY(md_vector_push(&window->piece_samples, sample, error));
+    size_t groups = window->groups.count;
+    if (groups == 0 || window->groups.items[groups - 1].bytes >= group_bytes)
+        MD_TRY(md_vector_push(&window->groups, ((md_shuffle_group){.start = at}), error));
+    md_shuffle_group *group = &window->groups.items[window->groups.count - 1];
+    group->count += count;
+    group->bytes += bytes;
+    return MD_OK;
+}
+
+static void set_lives(md_shuffle *window, uint64_t window_bytes) {
+    md_shuffle_group *groups = window->groups.items;
+    size_t count = window->groups.count, end = 0;
+    uint64_t held = 0;
+    int64_t last_life = 0;
+    for (size_t g = 0; g < count; g++) {
+        while (end < count && (end == g || held + groups[end].bytes <= window_bytes))
+            held += groups[end++].bytes;
+        groups[g].life = (int64_t)(end - g);
+        /* Groups that reach the last tick keep the pace of a run that goes on. */
+        if (end == count && last_life == 0) {
+            uint64_t room = window_bytes / (held / (end - g) + 1);
+            last_life = MD_MAX(groups[g].life, (int64_t)MD_MIN(room, GROUPS_IN_WINDOW));
+        }
+        if (end == count)
+            groups[g].life = last_life;
+        held -= groups[g].bytes;
+    }
+    for (size_t tick = 0, oldest = 0; tick < count; tick++) {
+        while (oldest + (size_t)groups[oldest].life <= tick)
+            oldest++;
+        groups[tick].oldest_live = oldest;
+    }
+}
+
+/* How many of group g's samples come before `tick`. */
+static int64_t given_before(const md_shuffle *window, size_t g, size_t tick) {
+    const md_shuffle_group *group = &window->groups.items[g];
+    if (tick == window->groups.count)
+        return group->count;
+    return group->count * (int64_t)(tick - g) / group->life;
+}
+
+static md_status set_ticks(md_shuffle *window, md_error *error) {
+    int64_t position = 0;
+    for (size_t tick = 0; tick < window->groups.count; tick++) {
+        MD_TRY(md_vector_push(&window->tick_starts, position, error));
+        for (size_t g = window->groups.items[tick].oldest_live; g <= tick; g++)
+            position += given_before(window, g, tick + 1) - given_before(window, g, tick);
+    }
+    return md_vector_push(&window->tick_starts, position, error);
+}
+
+md_status md_shuffle_plan(md_shuffle *window, const md_block_list *blocks, uint64_t key,
+                          int64_t start, int64_t count, uint64_t window_bytes, md_error *error) {
+    window->key = md_key_derive(md_key_derive(key, KEY_RUN), (uint64_t)start);
+    uint64_t block_key = md_key_derive(key, KEY_BLOCKS);
+    int64_t passed = 0, end = start + count;
+    for (int64_t i = 0; passed < end; i++) {
+        size_t block = (size_t)md_permute(block_key, (int64_t)blocks->count, i);
+        int64_t size = blocks->starts[block + 1] - blocks->starts[block];
+        int64_t from = MD_MAX(passed, start), to = MD_MIN(passed + size, end);
+        if (from < to)
+            MD_TRY(add_piece(window, from - start, blocks->starts[block] + from - passed, to - from,
+                             blocks->bytes(blocks->context, block), window_bytes / GROUPS_IN_WINDOW,
+                             error));
+        passed += size;
+    }
+    set_lives(window, window_bytes);
+    return set_ticks(window, error);
+}
+
+void md_shuffle_free(md_shuffle *window) {
+    free(window->piece_starts.items);
+    free(window->piece_samples.items);
+    free(window->groups.items);
+    free(window->tick_starts.items);
+}
+
+int64_t md_shuffle_at(const md_shuffle *window, int64_t position, int64_t *needed_until) {
+    const int64_t *ticks = window->tick_starts.items;
+    size_t tick_count = window->groups.count;
+    size_t tick = md_find_run(ticks, tick_count, position);
+    int64_t member = md_permute(md_key_derive(window->key, tick * KEYS_PER_TICK + KEY_TICK),
+                                ticks[tick + 1] - ticks[tick], position - ticks[tick]);
+
+    size_t g = window->groups.items[tick].oldest_live;
+    for (;; g++) {
+        int64_t before = given_before(window, g, tick);
+        int64_t slice = given_before(window, g, tick + 1) - before;
+        if (member < slice) {
+            member += before;
+            break;
+        }
+        member -= slice;
+    }
+    const md_shuffle_group *group = &window->groups.items[g];
+    *needed_until = ticks[MD_MIN(g + (size_t)group->life, tick_count)];
+
+    uint64_t group_key = md_key_derive(window->key, g * KEYS_PER_TICK + KEY_GROUP);
+    int64_t at = group->start + md_permute(group_key, group->count, member);
+    size_t piece = md_find_run(window->piece_starts.items, window->piece_starts.count, at);
+    return window->piece_samples.items[piece] + at - window->piece_starts.items[piece];
+}

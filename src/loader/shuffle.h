@@ -1,0 +1,46 @@
+/* The block shuffle of one rank's run: a sliding window in which any position is found directly.
+ *
+ * The run's blocks are cut into groups of about a 32nd of the window. Time goes in ticks, and
+ * group g comes in at tick g. It stays for as many ticks as the window can hold it, and gives an
+ * equal slice of its shuffled samples to each. A tick's samples are shuffled again. So the window
+ * fills over the first ticks, and then one group comes as another goes. The last tick takes all
+ * that is left. */
+#ifndef MD_LOADER_SHUFFLE_H
+#define MD_LOADER_SHUFFLE_H
+
+#include "base/vector.h"
+
+/* Blocks, as a shuffle sees them. Samples are numbered block after block. */
+typedef struct md_block_list {
+    size_t count;
+    const int64_t *starts; /* each block's first sample, then the end; a block may be empty */
+    uint64_t (*bytes)(const void *context, size_t block);
+    const void *context;
+} md_block_list;
+
+typedef struct md_shuffle_group {
+    int64_t start, count; /* in the run, before it is mixed */
+    uint64_t bytes;
+    int64_t life;       /* in ticks */
+    size_t oldest_live; /* the first group with a slice in this group's first tick */
+} md_shuffle_group;
+
+typedef struct md_shuffle {
+    uint64_t key;
+    MD_VECTOR(int64_t) piece_starts;  /* in the run, of each block's part of it */
+    MD_VECTOR(int64_t) piece_samples; /* the first sample of that part */
+    MD_VECTOR(md_shuffle_group) groups;
+    MD_VECTOR(int64_t) tick_starts; /* each tick's first position, then the run's length */
+} md_shuffle;
+
+/* Fills a zeroed window for the `count` samples from `start` on of the blocks as `key` permutes
+ * them. `count` is not 0. Free it after a failure too. */
+md_status md_shuffle_plan(md_shuffle *window, const md_block_list *blocks, uint64_t key,
+                          int64_t start, int64_t count, uint64_t window_bytes, md_error *error);
+
+void md_shuffle_free(md_shuffle *window);
+
+/* The sample at a position of the run, and a position from which its block is not drawn again. */
+int64_t md_shuffle_at(const md_shuffle *window, int64_t position, int64_t *needed_until);
+
+#endif

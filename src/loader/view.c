@@ -1,0 +1,179 @@
+#include "loader/view.h"
+
+#include "base/numbers.h"
+#include "base/random.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SURVEY_THREADS = 16,
+    READ_AHEAD_SHARE = 8
+};
+
+static md_status take_parts(md_view *view, const md_view_options *options, md_error *error) {
+    if (options->part_count == 0)
+        return md_fail(error, MD_ERROR_ARGUMENT, "a view needs at least one dataset");
+    view->parts = md_arena_zeroed(&view->arena, options->part_count, sizeof(md_dataset *));
+    view->part_starts = md_arena_zeroed(&view->arena, options->part_count + 1, sizeof(int64_t));
+    if (!view->parts || !view->part_starts)
+        return md_fail_memory(error);
+    const md_dataset *first = options->parts[0];
+    for (size_t i = 0; i < options->part_count; i++) {
+        const md_dataset *part = options->parts[i];
+        bool agrees = part->output_count == first->output_count;
+        for (size_t k = 0; agrees && k < part->output_count; k++)
+            agrees = part->outputs[k].type == first->outputs[k].type &&
+                     (part->outputs[k].kind == MD_OUTPUT_IMAGE) ==
+                         (first->outputs[k].kind == MD_OUTPUT_IMAGE);
+        if (!agrees)
+            return md_fail(error, MD_ERROR_ARGUMENT,
+                           "dataset %zu has other fields than the first; give them the same", i);
+        view->parts[view->part_count++] = md_dataset_retain(options->parts[i]);
+        view->part_starts[i + 1] = view->part_starts[i] + part->length;
+    }
+    return MD_OK;
+}
+
+static md_status survey_shard(void *dataset, size_t shard, md_error *error) {
+    const md_shard_blocks *blocks;
+    return md_dataset_blocks(dataset, shard, &blocks, error);
+}
+
+static md_status add_blocks(md_view *view, size_t part, md_watch *watch, md_error *error) {
+    md_dataset *dataset = view->parts[part];
+    const md_table *table = dataset->table;
+    size_t shards = dataset->length ? md_table_shard_of(table, dataset->length - 1) + 1 : 0;
+    MD_TRY(md_parallel_run(survey_shard, dataset, shards, SURVEY_THREADS, watch, error));
+    for (size_t shard = 0; shard < shards; shard++) {
+        const md_shard_blocks *found = dataset->blocks[shard];
+        bool is_remote = md_storage_is_remote(table->storage, table->shards[shard]->info.url);
+        view->is_remote |= is_remote;
+        for (size_t i = 0; i < found->layout.blocks.count; i++) {
+            int64_t first = table->starts[shard] + found->starts[i];
+            if (first >= dataset->length)
+                break;
+            const md_block *own = &found->layout.blocks.items[i];
+            md_view_block block = {own->bytes, own->scratch_bytes, own->rows, found->layout.access,
+                                   is_remote};
+            MD_TRY(md_vector_push(&view->blocks, block, error));
+            MD_TRY(md_vector_push(&view->block_starts, view->part_starts[part] + first, error));
+        }
+    }
+    return MD_OK;
+}
+
+static size_t block_at(const md_view *view, int64_t place) {
+    return md_find_run(view->block_starts.items, view->blocks.count, place);
+}
+
+/* Copies the chosen places, and sorts their indices by block. */
+static md_status take_indices(md_view *view, const int64_t *indices, md_error *error) {
+    size_t count = (size_t)view->info.length;
+    int64_t total = view->part_starts[view->part_count];
+    view->places = md_arena_zeroed(&view->arena, count, sizeof(int64_t));
+    view->by_block = md_arena_zeroed(&view->arena, count, sizeof(int64_t));
+    int64_t *starts = md_arena_zeroed(&view->arena, view->blocks.count + 2, sizeof(int64_t));
+    if (!view->places || !view->by_block || !starts)
+        return md_fail_memory(error);
+    for (size_t i = 0; i < count; i++) {
+        if (indices[i] < 0 || indices[i] >= total)
+            return md_fail(error, MD_ERROR_ARGUMENT,
+                           "index %" PRId64 " is out of range for %" PRId64 " samples", indices[i],
+                           total);
+        view->places[i] = indices[i];
+        starts[block_at(view, indices[i]) + 2]++;
+    }
+    for (size_t block = 0; block < view->blocks.count; block++)
+        starts[block + 2] += starts[block + 1];
+    for (size_t i = 0; i < count; i++)
+        view->by_block[starts[block_at(view, indices[i]) + 1]++] = (int64_t)i;
+    view->member_starts = starts;
+    return MD_OK;
+}
+
+static void sum_blocks(md_view *view) {
+    md_view_info *info = &view->info;
+    for (size_t i = 0; i < view->blocks.count; i++) {
+        const md_view_block *block = &view->blocks.items[i];
+        uint64_t facts[] = {(uint64_t)view->member_starts[i + 1], block->bytes};
+        info->layout = md_key_hash(info->layout, facts, sizeof facts);
+        if (view->member_starts[i] == view->member_starts[i + 1])
+            continue;
+        info->blocks++;
+        info->bytes += block->bytes;
+        if (block->access == MD_ACCESS_FILES)
+            continue;
+        if (block->access == MD_ACCESS_BLOCKS)
+            info->packed_bytes += block->bytes;
+        else if (block->is_remote)
+            info->remote_bytes += block->bytes;
+        info->largest_block = MD_MAX(info->largest_block, block->bytes + block->scratch_bytes);
+    }
+}
+
+static md_status prepare(md_view *view, const md_view_options *options, md_error *error) {
+    MD_TRY(take_parts(view, options, error));
+    md_watch watch = {.progress = options->progress, .context = options->context};
+    for (size_t part = 0; part < view->part_count; part++)
+        MD_TRY(add_blocks(view, part, &watch, error));
+    int64_t total = view->part_starts[view->part_count];
+    MD_TRY(md_vector_push(&view->block_starts, total, error));
+    view->member_starts = view->block_starts.items;
+    view->info.length = options->indices ? options->index_count : total;
+    if (options->indices)
+        MD_TRY(take_indices(view, options->indices, error));
+    sum_blocks(view);
+    return MD_OK;
+}
+
+md_status md_view_new(const md_view_options *options, md_view **view, md_error *error) {
+    md_view *made = calloc(1, sizeof *made);
+    if (!made)
+        return md_fail_memory(error);
+    atomic_init(&made->holders, 1);
+    md_status status = prepare(made, options, error);
+    if (status == MD_OK)
+        *view = made;
+    else
+        md_view_release(made);
+    return status;
+}
+
+md_view *md_view_retain(md_view *view) {
+    md_refcount_add(&view->holders);
+    return view;
+}
+
+void md_view_release(md_view *view) {
+    if (!view || !md_refcount_drop(&view->holders))
+        return;
+    for (size_t i = 0; i < view->part_count; i++)
+        md_dataset_release(view->parts[i]);
+    free(view->blocks.items);
+    free(view->block_starts.items);
+    md_arena_free(&view->arena);
+    free(view);
+}
+
+const md_view_info *md_view_describe(const md_view *view) {
+    return &view->info;
+}
+
+uint64_t md_view_choose_window(const md_view *view, uint64_t memory_budget) {
+    const md_view_info *info = &view->info;
+    uint64_t read_ahead = MD_MAX(memory_budget / READ_AHEAD_SHARE, info->largest_block);
+    uint64_t window = memory_budget > read_ahead ? memory_budget - read_ahead : 1;
+    /* Local blocks that all fit are read once and kept, and can be drawn from in any order. */
+    uint64_t whole_bytes = info->packed_bytes + info->remote_bytes;
+    return whole_bytes == 0 || (!view->is_remote && whole_bytes <= window) ? 0 : window;
+}
+
+md_location md_view_locate(const md_view *view, int64_t index) {
+    int64_t place = view->places ? view->places[index] : index;
+    size_t part = md_find_run(view->part_starts, view->part_count, place);
+    size_t block = block_at(view, place);
+    return (md_location){part, block, place - view->part_starts[part],
+                         place - view->block_starts.items[block]};
+}

@@ -1,0 +1,43 @@
+/* Datasets end to end, and the blocks that they lie in. A view never changes once it is made.
+ *
+ * An "index" numbers the view's samples; a "place" numbers all the samples of its parts. */
+#ifndef MD_LOADER_VIEW_H
+#define MD_LOADER_VIEW_H
+
+#include "loader/dataset.h"
+
+typedef struct md_view_block {
+    uint64_t bytes, scratch_bytes;
+    int64_t rows; /* to read, which may go past the end of a shortened dataset */
+    md_access access;
+    bool is_remote;
+} md_view_block;
+
+struct md_view {
+    md_refcount holders;
+    md_view_info info;
+    bool is_remote; /* any of it */
+    md_dataset **parts;
+    size_t part_count;
+    int64_t *part_starts; /* each part's first place */
+    int64_t *places;      /* of each index; NULL where they are the same */
+
+    MD_VECTOR(md_view_block) blocks;
+    MD_VECTOR(int64_t) block_starts; /* each block's first place, then the end of the last */
+    /* The indices in the order of their blocks, and where each block's begin among them. Without
+     * `places` the first is NULL, and the second is `block_starts`. */
+    int64_t *by_block;
+    const int64_t *member_starts;
+    md_arena arena;
+};
+
+typedef struct md_location {
+    size_t part, block;
+    int64_t index; /* in the part */
+    int64_t row;   /* in the block */
+} md_location;
+
+md_view *md_view_retain(md_view *view);
+md_location md_view_locate(const md_view *view, int64_t index);
+
+#endif

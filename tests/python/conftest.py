@@ -1,0 +1,29 @@
+import os
+from pathlib import Path
+
+import pytest
+
+# Whatever a test forgets to set, nothing leaves this machine: port 9 of loopback refuses.
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    HF_ENDPOINT="http://127.0.0.1:9",
+    HF_HUB_OFFLINE="1",
+)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Real files from elsewhere, which are not part of the project."""
+    folder = os.environ.get("MD_TEST_DATA")
+    if not folder:
+        pytest.skip("MD_TEST_DATA does not name the folder of real test files")
+    return Path(folder).resolve(strict=True)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_cache_folder(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("MD_CACHE_DIR", raising=False)
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
