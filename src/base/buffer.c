@@ -2,11 +2,19 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* Linux 5.14; older kernels refuse it, to no harm */
+#endif
 
 enum {
     ALIGNMENT = 64,
     /* From here on, malloc's per-thread heaps would keep much more than is in use. */
     OWN_MAPPING_BYTES = 1 << 20,
+    HUGE_PAGE = 2 << 20,
+    /* A mapping is rounded up to huge pages where that adds no more than this share. */
+    WASTE_SHARE = 32,
 };
 
 md_buffer *md_buffer_wrap(void *data, size_t size) {
@@ -16,16 +24,35 @@ md_buffer *md_buffer_wrap(void *data, size_t size) {
     return buffer;
 }
 
-static md_buffer *map_buffer(size_t size) {
-    void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (data == MAP_FAILED)
+/* Huge pages need an aligned start, which mmap does not give. */
+static uint8_t *map_aligned(size_t length) {
+    uint8_t *area =
+        mmap(NULL, length + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (area == MAP_FAILED)
         return NULL;
-    madvise(data, size, MADV_HUGEPAGE); /* fewer page faults, where the system allows it */
+    size_t before = -(uintptr_t)area % HUGE_PAGE;
+    if (before)
+        munmap(area, before);
+    munmap(area + before + length, HUGE_PAGE - before);
+    return area + before;
+}
+
+/* Faulting in small pages one at a time costs several times as much as filling them. */
+static md_buffer *map_buffer(size_t size) {
+    if (size > SIZE_MAX / 2)
+        return NULL;
+    size_t unit = -size % HUGE_PAGE <= size / WASTE_SHARE ? HUGE_PAGE : (size_t)getpagesize();
+    size_t length = size + -size % unit, rest = length % HUGE_PAGE;
+    uint8_t *data = map_aligned(length);
+    if (!data)
+        return NULL;
+    madvise(data, length, MADV_HUGEPAGE);
+    madvise(data + length - rest, rest, MADV_POPULATE_WRITE);
     md_buffer *buffer = md_buffer_wrap(data, size);
     if (buffer)
-        buffer->mapped = size;
+        buffer->mapped = length;
     else
-        munmap(data, size);
+        munmap(data, length);
     return buffer;
 }
 
