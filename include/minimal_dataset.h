@@ -309,6 +309,10 @@ MD_API md_status md_dataset_new(md_table *table, const md_output *outputs, size_
                                 int64_t length, md_dataset **dataset, md_error *error);
 MD_API void md_dataset_release(md_dataset *dataset);
 
+/* An output's kind, and its type before any transform. False past the last. */
+MD_API bool md_dataset_describe(const md_dataset *dataset, size_t output, md_output_kind *kind,
+                                md_type *type);
+
 /* Reads one sample on the calling thread, as a batch that is not stacked. `transform` may be NULL,
  * and `key` decides its random choices. */
 MD_API md_status md_dataset_get(md_dataset *dataset, int64_t index, const md_transform *transform,

@@ -51,6 +51,20 @@ static PyObject *dataset_new(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return result;
 }
 
+static PyObject *dataset_describe(PyObject *Py_UNUSED(module), PyObject *argument) {
+    md_dataset *dataset;
+    if (!to_dataset(argument, &dataset))
+        return NULL;
+    PyObject *outputs = PyList_New(0);
+    md_output_kind kind;
+    md_type type;
+    for (size_t i = 0; outputs && md_dataset_describe(dataset, i, &kind, &type); i++)
+        if (!append_new(outputs, Py_BuildValue("Ns", PyBool_FromLong(kind == MD_OUTPUT_IMAGE),
+                                               md_type_name(type))))
+            Py_CLEAR(outputs);
+    return outputs;
+}
+
 static PyObject *dataset_get(PyObject *Py_UNUSED(module), PyObject *arguments) {
     md_dataset *dataset;
     long long index;
@@ -123,6 +137,7 @@ static PyObject *view_choose_window(PyObject *Py_UNUSED(module), PyObject *argum
 int add_dataset_functions(PyObject *module) {
     static PyMethodDef functions[] = {
         {"dataset_new", dataset_new, METH_VARARGS, NULL},
+        {"dataset_describe", dataset_describe, METH_O, NULL},
         {"dataset_get", dataset_get, METH_VARARGS, NULL},
         {"dataset_scan", dataset_scan, METH_VARARGS, NULL},
         {"view_new", view_new, METH_VARARGS, NULL},

@@ -30,12 +30,13 @@ static PyObject *metrics_stop(PyObject *Py_UNUSED(module), PyObject *argument) {
 static PyObject *metrics_record(PyObject *Py_UNUSED(module), PyObject *arguments) {
     md_metrics *metrics;
     int stage;
-    long long duration;
-    if (!PyArg_ParseTuple(arguments, "O&iL", to_metrics, &metrics, &stage, &duration))
+    long long duration, count = 1;
+    if (!PyArg_ParseTuple(arguments, "O&iL|L", to_metrics, &metrics, &stage, &duration, &count))
         return NULL;
     if (stage < 0 || stage >= MD_STAGE_COUNT)
         return PyErr_Format(PyExc_ValueError, "unknown stage");
-    md_metrics_record(metrics, (md_stage)stage, duration);
+    while (count-- > 0)
+        md_metrics_record(metrics, (md_stage)stage, duration);
     Py_RETURN_NONE;
 }
 

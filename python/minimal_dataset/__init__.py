@@ -13,21 +13,31 @@ from minimal_dataset._data.opening import (
     open,
 )
 from minimal_dataset._errors import DataWarning, Error, FormatError, SampleError, StorageError
+from minimal_dataset._loading.loader import DataLoader
+from minimal_dataset._loading.sampler import LockFreeSampler
+from minimal_dataset._metrics.queue import MonitoredQueue
+from minimal_dataset._metrics.summary import WorkerMetrics
+from minimal_dataset._metrics.tracker import MetricsTracker
 
 __version__ = VERSION
 
 __all__ = [
     "BaseDataset",
+    "DataLoader",
     "DataWarning",
     "Error",
     "FormatError",
     "ImageFolder",
     "LmdbDataset",
+    "LockFreeSampler",
+    "MetricsTracker",
+    "MonitoredQueue",
     "MsgpackDataset",
     "ParquetDataset",
     "SampleError",
     "StorageError",
     "TarDataset",
+    "WorkerMetrics",
     "ZipDataset",
     "open",
     "transforms",

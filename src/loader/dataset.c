@@ -160,6 +160,15 @@ md_status md_dataset_new(md_table *table, const md_output *outputs, size_t count
     return status;
 }
 
+bool md_dataset_describe(const md_dataset *dataset, size_t output, md_output_kind *kind,
+                         md_type *type) {
+    if (output >= dataset->output_count)
+        return false;
+    *kind = dataset->outputs[output].kind;
+    *type = dataset->outputs[output].type;
+    return true;
+}
+
 md_dataset *md_dataset_retain(md_dataset *dataset) {
     md_refcount_add(&dataset->holders);
     return dataset;

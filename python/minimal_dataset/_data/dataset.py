@@ -14,7 +14,7 @@ from minimal_dataset import _checks, transforms
 from minimal_dataset._data import classes as class_names
 from minimal_dataset._data.fields import VIRTUAL, Choice, choose
 from minimal_dataset._data.outputs import Kind, Output, encode, scan
-from minimal_dataset._data.part import Part, Reader
+from minimal_dataset._data.part import Filler, Part, Reader
 from minimal_dataset._data.sources import Path, Source
 from minimal_dataset._data.table import Table
 from minimal_dataset._pipeline import compile_transform
@@ -142,7 +142,7 @@ class BaseDataset(torch.utils.data.Dataset[tuple[Any, ...]]):
         return self._length()
 
     def __getitem__(self, index: SupportsIndex) -> tuple[Any, ...]:
-        return self._part_of(self._reader).get(self._checked(index))
+        return self._part_of(self._reader).get(self._checked(index), not isinstance(index, Filler))
 
     @property
     def format(self) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import errno
+import numbers
 import os
 from array import array
 from collections.abc import Callable, Sequence
@@ -12,7 +13,7 @@ from typing import Any, SupportsIndex
 from minimal_dataset import _checks
 from minimal_dataset._data.dataset import BaseDataset
 from minimal_dataset._data.outputs import Kind, Output, scan
-from minimal_dataset._data.part import Part, Reader
+from minimal_dataset._data.part import Filler, Part, Reader
 from minimal_dataset._data.sources import Source, expand
 from minimal_dataset._data.table import Table
 from minimal_dataset._errors import MissingFileError
@@ -27,13 +28,21 @@ _LITTER = frozenset({"__MACOSX", "__pycache__", "@eaDir", "lost+found", "$RECYCL
 def read_samples(samples: Samples, outputs: Sequence[Output] = IMAGE_AND_LABEL) -> Reader | str:
     """A reader of (path, label) pairs, or why there can be none."""
     try:
-        if not all(type(label) is int or hasattr(label, "__index__") for _, label in samples):
+        if not all(issubclass(kind, numbers.Integral) for kind in {type(s[1]) for s in samples}):
             return "not every label in its samples is an integer"
         labels = array("q", (label for _, label in samples))
         table = Table.of_images([path for path, _ in samples], labels)
-    except (TypeError, ValueError, OverflowError):
+    except (TypeError, ValueError, OverflowError, LookupError):
         return "its samples are not all pairs of a path and an integer"
     return Reader(table, outputs, len(samples))
+
+
+def same_samples(first: Samples | None, second: Samples) -> bool:
+    """False too where a pair could have been changed in place, or does not compare."""
+    try:
+        return first == list(second) and set(map(type, second)) <= {tuple}
+    except (RuntimeError, ValueError):  # labels that are arrays
+        return False
 
 
 def _is_litter(folder: str) -> bool:
@@ -90,17 +99,17 @@ class ImageFolder(BaseDataset):
             raise MissingFileError(errno.ENOENT, f"{root}: is_valid_file needs one local folder")
         entries = [entry for entry in os.scandir(root) if entry.is_dir()]
         classes = sorted(entry.name for entry in entries if not _is_litter(entry.name))
-        numbers = {name: i for i, name in enumerate(self._named_classes or classes)}
-        if unknown := [name for name in classes if name not in numbers]:
+        labels = {name: i for i, name in enumerate(self._named_classes or classes)}
+        if unknown := [name for name in classes if name not in labels]:
             raise ValueError(f'{root}: the class "{unknown[0]}" is not among classes=')
         samples = [
-            (path, numbers[name])
+            (path, labels[name])
             for name in classes
             for path in filter(self._is_valid_file, _files_under(os.path.join(root, name)))
         ]
         self._paths = [path for path, _ in samples]
         table = Table.of_images(self._paths, array("q", (label for _, label in samples)))
-        table.fields["label"] = table.fields["label"]._replace(classes=list(numbers))
+        table.fields["label"] = table.fields["label"]._replace(classes=list(labels))
         return table
 
     def _refuse_empty_classes(self) -> None:
@@ -152,7 +161,7 @@ class ImageFolder(BaseDataset):
     def _part(self) -> Part | str:
         if self.loader is not None:
             return "it has a loader of its own"
-        if self._samples is not None and list(self._samples) != self._read_samples:
+        if self._samples is not None and not same_samples(self._read_samples, self._samples):
             reader = self._reader_of(self._samples)
             if isinstance(reader, str):
                 return reader
@@ -171,18 +180,19 @@ class ImageFolder(BaseDataset):
         )
 
     def __getitem__(self, index: SupportsIndex) -> tuple[Any, ...]:
-        index = self._checked(index)
+        is_valid, index = not isinstance(index, Filler), self._checked(index)
         if self.loader is not None:
             return self._load_in_python(self.loader, index)
-        if self._samples is None or (self._read_samples or ())[index : index + 1] == [
-            self._samples[index]
-        ]:
-            return self._part_of(self._reader).get(index)
+        read = (self._read_samples or [])[index : index + 1]
+        if self._samples is None or same_samples(read, [self._samples[index]]):
+            return self._part_of(self._reader).get(index, is_valid)
         path, label = self._samples[index]
         reader = self._reader_of([(path, 0)])
         if isinstance(reader, str):
             raise TypeError(f"samples[{index}] should be a path and a label, not {(path, label)!r}")
-        values = list(dataclasses.replace(self._part_of(reader), target_transform=None).get(0))
+        values = list(
+            dataclasses.replace(self._part_of(reader), target_transform=None).get(0, is_valid)
+        )
         for column, name in enumerate(self.fields):
             if column == self._label:
                 values[column] = self.target_transform(label) if self.target_transform else label

@@ -58,13 +58,18 @@ def to_value(item: Any) -> Any:
     return to_tensor(item) if type(item) is tuple else item
 
 
+def detailed(error: Exception, bad_samples: list[_core.BadSample]) -> Exception:
+    """A batch's error, with the sample that caused it."""
+    if isinstance(error, SampleError) and bad_samples:
+        return SampleError(str(error), *bad_samples[-1])
+    return error
+
+
 def columns_of(batch: _core.Batch) -> list[Any]:
     """Raises the batch's error, if it has one."""
     _, columns, bad_samples = batch
-    if isinstance(columns, SampleError) and bad_samples:
-        raise SampleError(str(columns), *bad_samples[-1])
     if isinstance(columns, Exception):
-        raise columns
+        raise detailed(columns, bad_samples)
     return columns
 
 

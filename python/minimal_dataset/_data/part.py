@@ -15,6 +15,10 @@ from minimal_dataset._data.table import Table
 from minimal_dataset._pipeline import Pipeline
 
 
+class Filler(int):
+    """An index that only fills a place: padding, or a stand-in. Its `__valid__` is false."""
+
+
 class Reader:
     """Some outputs of a table's first rows. It never changes."""
 
@@ -52,10 +56,13 @@ class Part:
             steps[self.target] = self.target_transform
         return steps
 
-    def get(self, index: int) -> tuple[Any, ...]:
+    def get(self, index: int, is_valid: bool) -> tuple[Any, ...]:
         key = int(torch.empty((), dtype=torch.int64, device="cpu").random_())
         batch = _core.dataset_get(self.reader.handle, index, self.pipeline.native, key)
         values = [to_value(items[0]) for items in columns_of(batch)]
+        for column, output in enumerate(self.reader.outputs):
+            if output.kind is Kind.VALID:
+                values[column] = is_valid
         for column, step in self.python_steps.items():
             values[column] = step(values[column])
         return tuple(values)

@@ -1,0 +1,1 @@
+"""The loader: order, position, and the engines that make batches."""

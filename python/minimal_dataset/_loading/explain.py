@@ -1,0 +1,82 @@
+"""What a loader will do, in words."""
+
+from __future__ import annotations
+
+from minimal_dataset import _core
+from minimal_dataset._data.part import Part
+from minimal_dataset._loading.recognise import Native
+from minimal_dataset._loading.runner import Runner
+from minimal_dataset._metrics.units import size_text
+
+
+def _steps(part: Part) -> list[tuple[str, str]]:
+    pipeline, lines = part.pipeline, []
+    if part.reader.images:
+        steps = ", ".join(("decode", *pipeline.native_steps))
+        lines.append(("In C", f"read, {steps} ({_core.cpu_name()} kernels)"))
+    else:
+        lines.append(("In C", "read"))
+    if pipeline.python_steps:
+        reason = f"{pipeline.python_steps[0]} is not in C: {pipeline.python_reason}"
+        lines.append(("In Python", f"{', '.join(pipeline.python_steps)} ({reason})"))
+    if part.target_transform is not None:
+        lines.append(("In Python", "target_transform"))
+    return lines
+
+
+def _data(seen: Native) -> list[tuple[str, str]]:
+    info = seen.view.info
+    formats = " and ".join(dict.fromkeys(reader.table.format for reader in seen.view.readers))
+    size = f", about {size_text(info.bytes)}" if info.bytes else ""
+    steps = dict.fromkeys(line for part in seen.parts for line in _steps(part))
+    return [("Data", f"{info.length:,} samples, {formats}{size}"), *steps]
+
+
+def _order(runner: Runner, seen: Native | str) -> str:
+    sampler = runner.sampler
+    if runner.custom is not None:
+        return f"your {type(runner.custom).__name__}, followed exactly"
+    window = sampler._fit(sampler._epochs.upcoming()).window
+    if not sampler.shuffle:
+        text = "as stored"
+    elif window and isinstance(seen, Native):
+        blocks = seen.view.info.blocks
+        text = f"{blocks:,} shuffled blocks, mixed within a window of {size_text(window)}"
+    else:
+        text = "an exact shuffle"
+    if sampler.world_size > 1:
+        ends = (
+            "the remainder dropped" if sampler.drop_last else "padded" if sampler.pad else "uneven"
+        )
+        text += f"; rank {sampler.rank} of {sampler.world_size}, {ends}"
+    return f"{text}; seed {sampler.seed}"
+
+
+def _workers(runner: Runner, seen: Native | str) -> str:
+    workers = runner.source.workers(seen)
+    if isinstance(seen, Native):
+        made_by = f"{workers} worker threads" if workers else "the calling thread"
+        return f"{made_by}, fed by as many fetch threads as the storage needs"
+    if workers == 0:
+        return "the calling thread; pass num_workers= for more"
+    if runner.settings.thread_safe:
+        return f"{workers} threads, which share the GIL"
+    return f"{workers} of torch's worker processes; thread_safe=True would use threads"
+
+
+def explain(runner: Runner) -> str:
+    settings, seen = runner.settings, runner.source.look()
+    collation = settings.collation
+    lines = _data(seen) if isinstance(seen, Native) else [("In Python", f"the dataset: {seen}")]
+    if collation.collate_fn is not None:
+        lines.append(("In Python", "collate_fn"))
+    lines += [("Order", _order(runner, seen)), ("Workers", _workers(runner, seen))]
+    memory = f"{settings.prefetch or 'a few'} batches ahead" + (
+        ", pinned" if collation.pins else ""
+    )
+    if settings.device is not None:
+        memory += f", delivered on {settings.device}"
+    if isinstance(seen, Native):
+        memory = f"up to {size_text(settings.memory_budget)} of stored data, and {memory}"
+    lines.append(("Memory", memory))
+    return "\n".join(f"{topic + ':':<11}{text}" for topic, text in lines)

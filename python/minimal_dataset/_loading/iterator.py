@@ -1,0 +1,130 @@
+"""One pass over a loader: waiting for batches, and keeping count of them."""
+
+from __future__ import annotations
+
+import os
+import time
+from typing import TYPE_CHECKING, Any
+
+from minimal_dataset._errors import SampleError
+from minimal_dataset._loading.engine import END, WAIT_SECONDS, Engine, Made
+from minimal_dataset._loading.position import Position
+from minimal_dataset._loading.recognise import Native
+from minimal_dataset._metrics.record import PassRecord
+
+if TYPE_CHECKING:
+    from minimal_dataset._loading.loader import DataLoader
+
+
+class BatchIterator:
+    """It begins at its first `next`, so that `iter` alone changes nothing.
+
+    After an error it can go on: past a batch that is at fault, or with the same batch again where
+    storage failed.
+    """
+
+    _engine: Engine | None = None
+    _position: Position
+    _record: PassRecord
+
+    def __init__(self, loader: DataLoader[Any], seen: Native | str) -> None:
+        self._loader = loader
+        self._settings = loader._runner.settings
+        self._seen = seen
+        self._is_over = False
+        self._is_closed = False
+        self._is_claimed = False
+        self._skipped = 0  # the size of a failed batch, which counts once the caller goes on
+        self._replaced = 0
+
+    def __iter__(self) -> BatchIterator:
+        return self
+
+    def __len__(self) -> int:
+        return len(self._loader)
+
+    def __del__(self) -> None:
+        self.close()
+
+    def close(self) -> None:
+        engine, self._engine, self._is_closed = self._engine, None, True
+        if engine is not None and self._process == os.getpid():
+            engine.close()
+            self._loader.metrics._finish(self._record)
+
+    def _begin(self, now: int) -> Engine:
+        self._process = os.getpid()
+        self._position = self._loader._begin_pass(self._seen)
+        self._engine, self._record = self._loader._runner.start(self._seen, self._position)
+        self._record.begin(now)
+        self._loader.metrics._begin(self._record)
+        return self._engine
+
+    def _wait(self, engine: Engine, start: int) -> Made:
+        timeout = self._settings.timeout
+        while (made := engine.take(min(timeout or WAIT_SECONDS, WAIT_SECONDS))) is None:
+            if timeout and time.perf_counter_ns() - start > timeout * 1e9:
+                raise RuntimeError(f"DataLoader timed out after {timeout} seconds")
+            if self._is_closed:
+                return END
+        return made
+
+    def _claim(self) -> None:
+        if not self._is_claimed:
+            self._is_claimed = True
+            self._loader._runner.sampler._epochs.claim(self._position)
+
+    def _advance(self, size: int) -> None:
+        self._claim()
+        self._loader._advance(self._position, size)
+
+    def _check(self, made: Made) -> None:
+        self._record.add_bad_samples(made.bad_samples)
+        if made.error:
+            raise made.error
+        limit = self._settings.max_errors
+        for index, key, file, cause in made.bad_samples:
+            self._replaced += 1
+            fault = f"{file}: sample {index} ({key}): {cause}"
+            if limit is not None and self._replaced > limit:
+                message = f"more than max_errors={limit} samples were bad; the last was {fault}"
+                raise SampleError(message, index, key, file, cause)
+            self._loader._warnings.once(
+                "bad sample",
+                f"{fault}; it was replaced. loader.metrics lists any others, without a warning",
+            )
+
+    def _next(self, engine: Engine, start: int) -> Any:
+        if self._skipped:
+            self._advance(self._skipped)
+        self._skipped = 0
+        self._record.begin_wait(start)
+        try:
+            made = self._wait(engine, start)
+        finally:
+            self._record.end_wait()
+        if made is END:
+            return END
+        self._skipped = made.size
+        self._check(made)
+        self._skipped = 0
+        self._advance(made.size)
+        self._record.add_batch(made.size, is_last=self._position.finished)
+        self._loader._warnings.check_reads(self._seen, self._position, self._record)
+        return made.value
+
+    def __next__(self) -> Any:
+        start = time.perf_counter_ns()
+        if self._engine is not None and self._process != os.getpid():
+            raise RuntimeError("this iterator belongs to the parent process; call iter() again")
+        if not self._is_closed:
+            value = self._next(self._engine or self._begin(start), start)
+            if value is not END:
+                return value
+        if not self._is_closed:
+            self._claim()
+            self._position.finished = self._is_over = True
+            self.close()
+        if not self._is_over:
+            raise RuntimeError("the loader was closed in the middle of this pass")
+        raise StopIteration

@@ -1,0 +1,130 @@
+"""This process among others: its rank, and its share of the CPUs."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import os
+from pathlib import Path
+
+import torch
+
+from minimal_dataset import _checks
+
+# The variables for the rank, the world size and the ranks on this node, by launcher: torchrun,
+# Open MPI, and Slurm's srun.
+_LAUNCHERS = (
+    ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"),
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"),
+    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE"),
+)
+_CGROUPS = Path("/sys/fs/cgroup")
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+
+
+def _number(variable: str) -> int:
+    text = os.environ[variable]
+    if not text.strip().isdecimal():
+        raise ValueError(f"the variable {variable} should be a number, and is {text!r}")
+    return int(text)
+
+
+def group_size() -> int:
+    """Of torch.distributed's default group; 1 where there is none."""
+    return torch.distributed.get_world_size() if _has_group() else 1
+
+
+def _has_group() -> bool:
+    return torch.distributed.is_available() and torch.distributed.is_initialized()
+
+
+def launched_as() -> tuple[int, int]:
+    """The rank and the world size."""
+    if _has_group():
+        return torch.distributed.get_rank(), torch.distributed.get_world_size()
+    for rank, world_size, _ in _LAUNCHERS:
+        if rank in os.environ and world_size in os.environ:
+            return _number(rank), _number(world_size)
+    return 0, 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Ranks:
+    """What was asked for. It is resolved at each use, since a group may be made after a loader."""
+
+    distributed: bool | None = None
+    rank: int | None = None
+    world_size: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.rank is not None:
+            _checks.integer("rank", self.rank)
+        if self.world_size is not None:
+            _checks.integer("world_size", self.world_size, 1)
+        if self.distributed is not None and not self.distributed and self.shards:
+            raise ValueError("rank and world_size shard the data, which distributed=False forbids")
+        if self.rank is not None and self.world_size is not None:
+            self.resolve()
+
+    @property
+    def shards(self) -> bool:
+        return bool(self.distributed) or self.rank is not None or self.world_size is not None
+
+    def resolve(self) -> tuple[int, int]:
+        """The rank and the world size to shard by."""
+        if not self.shards:
+            return 0, 1
+        rank, world_size = self.rank, self.world_size
+        if rank is None or world_size is None:
+            launched = launched_as()
+            if rank is None and world_size not in (None, 1, launched[1]):
+                raise ValueError(f"world_size={world_size} is not the launcher's; give rank too")
+            world_size = launched[1] if world_size is None else world_size
+            rank = launched[0] % world_size if rank is None else rank
+        if rank >= world_size:
+            raise ValueError(f"rank {rank} is out of range for a world size of {world_size}")
+        return int(rank), int(world_size)
+
+
+def _quota_in(folder: Path) -> float:
+    for names in (("cpu.max",), ("cpu.cfs_quota_us", "cpu.cfs_period_us")):  # v2, then v1
+        try:
+            quota, period = map(int, " ".join((folder / n).read_text() for n in names).split())
+        except (OSError, ValueError):
+            continue
+        if quota > 0 and period > 0:
+            return quota / period
+    return math.inf
+
+
+def _cpu_quota() -> float:
+    try:
+        entries = [line.split(":", 2) for line in _OWN_CGROUPS.read_text().splitlines()]
+    except OSError:
+        entries = []
+    folders = {_CGROUPS, _CGROUPS / "cpu"}
+    for _, controllers, path in entries:
+        if not controllers or "cpu" in controllers.split(","):
+            group = Path(path.lstrip("/"))
+            folders.update(_CGROUPS / controllers / part for part in (group, *group.parents))
+    return min(map(_quota_in, folders))
+
+
+def _ranks_on_node() -> tuple[int, bool]:
+    """And whether their launcher gives each its own CPUs, where it restricts them at all."""
+    for number, (_, _, variable) in enumerate(_LAUNCHERS):
+        count = os.environ.get(variable, "").split("(")[0].split(",")[0]  # Slurm writes 4(x2),3
+        if count.isdecimal() and int(count) > 0:
+            return int(count), number > 0
+    # Lightning and torch.multiprocessing.spawn do not say; they start a rank for each GPU.
+    world_size = launched_as()[1]
+    return (
+        min(world_size, torch.cuda.device_count() or world_size) if world_size > 1 else 1
+    ), False
+
+
+def cpu_share() -> int:
+    allowed = len(os.sched_getaffinity(0))
+    ranks, binds = _ranks_on_node()
+    is_bound = binds and allowed * ranks <= (os.cpu_count() or 0)
+    return max(math.ceil(min(allowed if is_bound else allowed // ranks, _cpu_quota() / ranks)), 1)

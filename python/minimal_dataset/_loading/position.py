@@ -1,0 +1,71 @@
+"""How far a loader has got, and where its next pass begins."""
+
+from __future__ import annotations
+
+import dataclasses
+
+
+@dataclasses.dataclass
+class Position:
+    """A place in an epoch. It is the same on every rank that is in step."""
+
+    epoch: int
+    batches: int = 0
+    taken: int = 0  # positions of each rank's order; a short last batch counts as a whole one
+    world_size: int = 1
+    history: tuple[tuple[int, int], ...] = ()  # world size and `taken`, before each change of size
+    window: int = 0  # md_order_options.window
+    finished: bool = False
+    sampler_epoch: int | None = None  # the `epoch` attribute of a user's sampler
+
+    @property
+    def is_begun(self) -> bool:
+        return bool(self.taken or self.history or self.finished)
+
+    def for_world(self, world_size: int) -> Position:
+        """A copy, from which that many ranks go on."""
+        if world_size == self.world_size or not self.taken:
+            return dataclasses.replace(self, world_size=world_size)
+        history = (*self.history, (self.world_size, self.taken))
+        return dataclasses.replace(self, world_size=world_size, taken=0, history=history)
+
+    def shared_out(self, length: int) -> int:
+        """How many of an epoch's `length` samples the present ranks began with."""
+        return max(length - sum(size * taken for size, taken in self.history), 0)
+
+
+class Epochs:
+    """Decides which epoch comes next. A pass advances its own Position, once it has claimed it."""
+
+    def __init__(self) -> None:
+        self._current: Position | None = None
+        self._loaded: Position | None = None
+        self._named: int | None = None
+
+    def name(self, epoch: int) -> None:
+        self._named = epoch
+
+    def load(self, position: Position) -> None:
+        self._loaded, self._named = position, None
+
+    def claim(self, position: Position) -> None:
+        self._current, self._loaded, self._named = position, None, None
+
+    def upcoming(self) -> Position:
+        loaded, named = self._loaded, self._named
+        if loaded and (named == loaded.epoch or (named is None and not loaded.finished)):
+            return dataclasses.replace(loaded)
+        if named is not None:
+            return Position(named)
+        last = loaded or self._current
+        return Position(last.epoch + 1 if last else 0)
+
+    def to_save(self) -> Position:
+        last = self._loaded or self._current
+        return dataclasses.replace(last) if last and self._named is None else self.upcoming()
+
+    @property
+    def skips_ahead(self) -> bool:
+        """Whether the next pass leaves an unfinished one behind without having been told to."""
+        is_told = self._named is not None or self._loaded is not None
+        return not is_told and self._current is not None and not self._current.finished

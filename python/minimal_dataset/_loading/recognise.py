@@ -1,0 +1,200 @@
+"""Seeing through a user's dataset to parts that the core can read."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import hashlib
+import itertools
+import sys
+from array import array
+from typing import Any, NamedTuple
+
+from torch.utils.data import ConcatDataset, Subset
+
+from minimal_dataset import _core
+from minimal_dataset._data.dataset import BaseDataset
+from minimal_dataset._data.folder import ImageFolder, read_samples, same_samples
+from minimal_dataset._data.part import Part, Reader
+from minimal_dataset._pipeline import compile_transform
+from minimal_dataset._progress import Progress
+
+_TENSOR_STEPS = frozenset({"ToTensor", "ToImage", "PILToTensor"})
+
+
+class _OnlyPythonError(Exception):
+    """Its text says why the core cannot read a dataset."""
+
+
+class ViewInfo(NamedTuple):
+    """md_view_info."""
+
+    length: int
+    blocks: int
+    bytes: int
+    packed_bytes: int
+    remote_bytes: int
+    largest_block: int
+    layout: int
+
+
+class View:
+    """Readers end to end, or some of their samples. Its handles are made when first needed."""
+
+    def __init__(self, readers: list[Reader], indices: array[int] | None) -> None:
+        self.readers = readers
+        self.indices = indices
+
+    @functools.cached_property
+    def handle(self) -> object:
+        with Progress() as progress:
+            return _core.view_new([r.handle for r in self.readers], self.indices, progress)
+
+    @functools.cached_property
+    def loader(self) -> object:
+        return _core.loader_new(self.handle)
+
+    @functools.cached_property
+    def info(self) -> ViewInfo:
+        return ViewInfo(*_core.view_describe(self.handle))
+
+    @functools.cached_property
+    def identity(self) -> str:
+        facts = [(reader.table.identity, reader.length) for reader in self.readers]
+        digest = hashlib.blake2b(repr(facts).encode(), digest_size=8)
+        digest.update(self.indices or b"")
+        return digest.hexdigest()
+
+
+@dataclasses.dataclass(frozen=True)
+class Native:
+    """A dataset that the core reads, as it stands at one moment."""
+
+    view: View
+    parts: list[Part]  # all with the same Python steps
+
+
+class _Flat(NamedTuple):
+    parts: list[Part]
+    indices: array[int] | None
+
+    @property
+    def total(self) -> int:
+        return sum(part.reader.length for part in self.parts)
+
+    @property
+    def places(self) -> array[int] | range:
+        return range(self.total) if self.indices is None else self.indices
+
+
+def _name(dataset: object) -> str:
+    return type(dataset).__name__
+
+
+def _is_plain(dataset: BaseDataset) -> bool:
+    base = ImageFolder if isinstance(dataset, ImageFolder) else BaseDataset
+    kind = type(dataset)
+    return all(
+        getattr(kind, method, None) is getattr(base, method, None)
+        for method in ("__getitem__", "__getitems__", "__len__")
+    )
+
+
+def _check_torchvision(dataset: Any, module: Any) -> None:
+    if type(dataset) not in (module.ImageFolder, module.DatasetFolder):
+        raise _OnlyPythonError(f"{_name(dataset)} is a subclass, and may behave differently")
+    is_pillow = sys.modules["torchvision"].get_image_backend() == "PIL"
+    if dataset.loader is not module.pil_loader and not (
+        dataset.loader is module.default_loader and is_pillow
+    ):
+        raise _OnlyPythonError("it has a loader of its own")
+    if getattr(sys.modules.get("PIL.ImageFile"), "LOAD_TRUNCATED_IMAGES", False):
+        raise _OnlyPythonError("Pillow is set to load truncated images, which the core refuses")
+
+
+def _kinds(reader: Reader) -> list[tuple[bool, str]]:
+    """Equal for readers whose samples can share a batch."""
+    return _core.dataset_describe(reader.handle)
+
+
+class Recogniser:
+    """Keeps what it made for as long as the dataset stays the same."""
+
+    def __init__(self, shows_samples: bool) -> None:
+        self._shows_samples = shows_samples  # the user's code gets them before they are batched
+        self._folders: dict[int, tuple[list[Any], Reader | str]] = {}
+        self._view: View | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Recogniser, (self._shows_samples,)
+
+    def recognise(self, dataset: object) -> Native | str:
+        """Or why only Python can read it."""
+        try:
+            parts, indices = self._flatten(dataset)
+        except _OnlyPythonError as reason:
+            return str(reason)
+        if any(_kinds(part.reader) != _kinds(parts[0].reader) for part in parts[1:]):
+            return "its parts have different fields"
+        if any(part.python_steps != parts[0].python_steps for part in parts[1:]):
+            return "its parts have different Python steps"
+        readers = [part.reader for part in parts]
+        if not self._view or (self._view.readers, self._view.indices) != (readers, indices):
+            self._view = View(readers, indices)
+        return Native(self._view, parts)
+
+    def _flatten(self, dataset: Any) -> _Flat:
+        module = sys.modules.get("torchvision.datasets.folder")
+        if type(dataset) is Subset:
+            return self._subset(dataset)
+        if type(dataset) is ConcatDataset:
+            return self._concatenation(dataset)
+        if module and isinstance(dataset, module.DatasetFolder):
+            _check_torchvision(dataset, module)
+            return _Flat([self._torchvision_part(dataset)], None)
+        if not isinstance(dataset, BaseDataset):
+            raise _OnlyPythonError(f"{_name(dataset)} is written in Python")
+        if not _is_plain(dataset):
+            raise _OnlyPythonError(f"{_name(dataset)} is a subclass that gets samples its own way")
+        part = dataset._part()
+        if isinstance(part, str):
+            raise _OnlyPythonError(part)
+        return _Flat([part], None)
+
+    def _subset(self, dataset: Subset[Any]) -> _Flat:
+        inner = self._flatten(dataset.dataset)
+        places, chosen = inner.places, dataset.indices
+        chosen = chosen.tolist() if hasattr(chosen, "tolist") else chosen
+        try:
+            return _Flat(inner.parts, array("q", map(places.__getitem__, chosen)))
+        except IndexError:
+            raise IndexError(
+                f"a Subset has an index out of range for {len(places)} samples"
+            ) from None
+
+    def _concatenation(self, dataset: ConcatDataset[Any]) -> _Flat:
+        members = [self._flatten(member) for member in dataset.datasets]
+        ends = list(itertools.accumulate(len(member.places) for member in members))
+        if ends != list(dataset.cumulative_sizes):
+            raise _OnlyPythonError("its parts have changed their lengths since they were joined")
+        parts = [part for member in members for part in member.parts]
+        if all(member.indices is None for member in members):
+            return _Flat(parts, None)
+        indices, offset = array("q"), 0
+        for member in members:
+            indices.extend(place + offset for place in member.places)
+            offset += member.total
+        return _Flat(parts, indices)
+
+    def _torchvision_part(self, dataset: Any) -> Part:
+        pipeline = compile_transform(dataset.transform, exif_rotate=False)
+        steps = (*pipeline.native_steps, *pipeline.python_steps)
+        if self._shows_samples and _TENSOR_STEPS.isdisjoint(steps):
+            raise _OnlyPythonError("its samples may be Pillow images, which your code would expect")
+        samples = list(dataset.samples)
+        known = self._folders.get(id(dataset))
+        if not known or not same_samples(known[0], samples):
+            known = self._folders[id(dataset)] = (samples, read_samples(samples))
+        if isinstance(known[1], str):
+            raise _OnlyPythonError(known[1])
+        return Part(known[1], pipeline, 1, dataset.target_transform)

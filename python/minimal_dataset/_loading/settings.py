@@ -1,0 +1,95 @@
+"""A loader's arguments, checked."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Sized
+from typing import Any
+
+import torch
+
+from minimal_dataset import _checks
+from minimal_dataset._errors import warn
+from minimal_dataset._loading import device as devices
+from minimal_dataset._loading import pinning
+from minimal_dataset._loading.work import Collation
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    batch_size: int  # 1 where samples are not batched, or a batch_sampler does it
+    drop_last: bool
+    num_workers: int | None
+    prefetch: int | None
+    timeout: float
+    thread_safe: bool
+    replace: bool
+    max_errors: int | None
+    memory_budget: int
+    shuffle_window: int | None  # None chooses, and 0 is the exact shuffle
+    collation: Collation
+    device: torch.device | None
+    process_options: dict[str, Any]  # for torch's loader, where it has workers
+
+
+def check_dataset(dataset: Any, has_sampler: bool) -> None:
+    is_iterable = isinstance(dataset, torch.utils.data.IterableDataset)
+    if is_iterable or not hasattr(dataset, "__getitem__"):
+        raise TypeError(
+            f"{type(dataset).__name__} is not a map-style dataset, and only those can be shuffled, "
+            "sharded and resumed. Open its files with md.open(), or keep torch's DataLoader for it"
+        )
+    if isinstance(dataset, str | bytes):
+        raise TypeError("a loader takes a dataset, not a path; pass md.open(path)")
+    if not has_sampler and not isinstance(dataset, Sized):
+        raise TypeError(f"{type(dataset).__name__} has no __len__; add one, or pass a sampler")
+
+
+def check_as_torch_does(dataset: Any, num_workers: int | None, **arguments: Any) -> None:
+    """Raises torch's own errors, by making a loader that is never run."""
+    workers = 1 if num_workers is None else min(num_workers, 1)
+    stand_in: Any = range(len(dataset)) if isinstance(dataset, Sized) else dataset
+    torch.utils.data.DataLoader(stand_in, num_workers=workers, **arguments)
+
+
+def optional(name: str, value: Any, least: int = 0) -> int | None:
+    return None if value is None else _checks.integer(name, value, least)
+
+
+def replaces(on_error: Any) -> bool:
+    if on_error not in ("raise", "replace"):
+        raise ValueError(f'on_error must be "raise" or "replace", not {on_error!r}')
+    return bool(on_error == "replace")
+
+
+def window(shuffle_window: Any) -> int | None:
+    if isinstance(shuffle_window, str):
+        if shuffle_window != "auto":
+            raise ValueError(
+                f'shuffle_window must be "auto", None or bytes, not {shuffle_window!r}'
+            )
+        return None
+    return optional("shuffle_window", shuffle_window, 1) or 0
+
+
+def collation(
+    collate_fn: Callable[[Any], Any] | None,
+    is_batched: bool,
+    memory_format: Any,
+    pin_memory: bool,
+    device: Any,
+) -> Collation:
+    _checks.function("collate_fn", collate_fn)
+    if memory_format not in (torch.contiguous_format, torch.channels_last):
+        raise ValueError(
+            "memory_format must be torch.contiguous_format or torch.channels_last, "
+            f"not {memory_format!r}"
+        )
+    if pin_memory and not pinning.is_available():
+        warn("pin_memory=True has no effect, since torch finds no GPU")
+    target = devices.check(device)
+    pins = (pin_memory or bool(target and target.type == "cuda")) and pinning.is_available()
+    is_default = is_batched and collate_fn is torch.utils.data.default_collate
+    return Collation(
+        None if is_default else collate_fn, is_batched, memory_format == torch.channels_last, pins
+    )

@@ -1,0 +1,225 @@
+"""The engines that run Python code for each sample: on the calling thread, or on threads."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import dataclasses
+import os
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import torch
+
+from minimal_dataset._loading.engine import END, WAIT_SECONDS, Engine, Made
+from minimal_dataset._metrics.record import PassRecord
+
+_STOP_SECONDS = 0.25
+_LARGEST_TASK = 16
+
+
+class Work(Protocol):
+    """What Python adds to each batch of a source. Any thread may make these calls."""
+
+    def make(self, source: Any, slots: range) -> list[Any]:
+        """Those samples of the batch whose value was `source`."""
+
+    def finish(self, made: Made, samples: list[Any]) -> Made: ...
+
+
+class InlineEngine:
+    def __init__(self, source: Engine, work: Work, record: PassRecord) -> None:
+        self._source = source
+        self._work = work
+        self._record = record
+
+    def take(self, seconds: float) -> Made | None:
+        made = self._source.take(seconds)
+        if made is None or made is END or made.error:
+            return made
+        start = time.perf_counter_ns()
+        try:
+            return self._work.finish(made, self._work.make(made.value, range(made.size)))
+        except Exception as error:
+            return made._replace(value=None, error=error)
+        finally:
+            self._record.add_python(0, made.size, time.perf_counter_ns() - start)
+
+    def close(self) -> None:
+        self._source.close()
+
+
+@dataclasses.dataclass
+class _Job:
+    made: Made
+    samples: list[Any]
+    unclaimed: int  # the first slot that no thread has begun
+    unfinished: int
+    failure: tuple[int, BaseException] | None = None  # that of the lowest slot
+    is_done: bool = False
+
+
+def _compute_on_one_thread() -> None:
+    """As in torch's workers. torch.set_num_threads would change it for the model too."""
+    torch.get_num_threads()  # torch sets up each thread at its first such call
+    with contextlib.suppress(AttributeError, OSError):
+        ctypes.CDLL(None).omp_set_num_threads(1)
+
+
+class _Team:
+    """Threads that share each batch. They hold this, and never the engine, so it can be dropped."""
+
+    def __init__(
+        self, source: Engine, work: Work, record: PassRecord, workers: int, depth: int
+    ) -> None:
+        self._source = source
+        self._work = work
+        self._record = record
+        self._depth = depth
+        self._workers = workers
+        self._process = os.getpid()
+        self._lock = threading.Lock()
+        self._can_work = threading.Condition(self._lock)
+        self._has_batch = threading.Condition(self._lock)
+        self._jobs: deque[_Job] = deque()
+        self._is_feeding = False
+        self._is_stopping = False
+        self._threads: list[threading.Thread] = []
+
+    def start(self) -> None:
+        device = torch.cuda.current_device() if torch.cuda.is_initialized() else None  # type: ignore[no-untyped-call]
+        for number in range(self._workers):
+            thread = threading.Thread(
+                target=self._run, args=(number, device), name="md-python", daemon=True
+            )
+            thread.start()
+            self._threads.append(thread)
+
+    def _may_feed(self) -> bool:
+        # Nothing follows the end, and after a fault the consumer decides whether to try again.
+        is_blocked = bool(self._jobs) and self._jobs[-1].made.size == 0
+        return not self._is_feeding and not is_blocked and len(self._jobs) < self._depth
+
+    def _feed(self) -> None:
+        self._is_feeding = True
+        self._lock.release()
+        try:
+            made = self._source.take(WAIT_SECONDS)
+        except BaseException as error:
+            made = Made(0, error=error)
+        self._lock.acquire()
+        self._is_feeding = False
+        if self._is_stopping:
+            self._source.close()
+        elif made is not None:
+            size = 0 if made.error else made.size
+            self._jobs.append(_Job(made, [None] * size, 0, size, is_done=size == 0))
+            self._can_work.notify_all()
+            self._has_batch.notify()
+
+    def _attempt(self, job: _Job, slot: int, call: Callable[[], Any]) -> Any:
+        """Makes the call with the lock released."""
+        self._lock.release()
+        try:
+            return call()
+        except BaseException as error:
+            with self._lock:
+                if job.failure is None or slot < job.failure[0]:
+                    job.failure = (slot, error)
+        finally:
+            self._lock.acquire()
+        return None
+
+    def _fill(self, job: _Job, worker: int) -> None:
+        share = min(max(job.made.size // (2 * self._workers), 1), _LARGEST_TASK)
+        slots = range(job.unclaimed, min(job.unclaimed + share, job.made.size))
+        job.unclaimed = slots.stop
+        start = time.perf_counter_ns()
+        samples = self._attempt(job, slots.start, lambda: self._work.make(job.made.value, slots))
+        if samples is not None:
+            job.samples[slots.start : slots.stop] = samples
+        job.unfinished -= len(slots)
+        if job.unfinished == 0:
+            if job.failure is None:
+                made = self._attempt(job, 0, lambda: self._work.finish(job.made, job.samples))
+                job.made = made or job.made
+            if job.failure is not None:
+                job.made = job.made._replace(value=None, error=job.failure[1])
+            job.samples, job.is_done = [], True
+            self._has_batch.notify()
+            self._report()
+        self._record.add_python(worker, len(slots), time.perf_counter_ns() - start)
+
+    def _step(self, worker: int) -> None:
+        job = next((job for job in self._jobs if job.unclaimed < len(job.samples)), None)
+        if job:
+            self._fill(job, worker)
+        elif self._may_feed():
+            self._feed()
+        else:
+            self._can_work.wait()
+
+    def _run(self, worker: int, device: int | None) -> None:
+        _compute_on_one_thread()
+        if device is not None:
+            torch.cuda.set_device(device)  # or pinning would make a context on the first GPU
+        with self._lock:
+            while not self._is_stopping:
+                self._step(worker)
+
+    def _report(self) -> None:
+        self._record.set_ready(sum(job.is_done for job in self._jobs), self._depth)
+
+    def take(self, seconds: float) -> Made | None:
+        with self._lock:
+            jobs = self._jobs
+            self._has_batch.wait_for(
+                lambda: self._is_stopping or (jobs and jobs[0].is_done), seconds
+            )
+            if not jobs or not jobs[0].is_done:
+                return None
+            if jobs[0].made is END:
+                return END
+            self._can_work.notify()
+            made = jobs.popleft().made
+            self._report()
+            return made
+
+    def stop(self) -> None:
+        if os.getpid() != self._process:
+            return  # a fork copied no thread, and perhaps a held lock
+        if (
+            threading.current_thread() in self._threads
+        ):  # the collector ran here, maybe under the lock
+            threading.Thread(target=self.stop, daemon=True).start()
+            return
+        with self._lock:
+            self._is_stopping = True
+            self._jobs.clear()
+            self._can_work.notify_all()
+            if not self._is_feeding:
+                self._source.close()
+        deadline = time.monotonic() + _STOP_SECONDS
+        for thread in self._threads:
+            thread.join(max(deadline - time.monotonic(), 0))
+
+
+class ThreadEngine:
+    """Works on up to `depth` batches at a time."""
+
+    def __init__(
+        self, source: Engine, work: Work, record: PassRecord, workers: int, depth: int
+    ) -> None:
+        self._team = _Team(source, work, record, workers, depth)
+        self._stop = weakref.finalize(self, self._team.stop)
+        self._team.start()
+
+    def take(self, seconds: float) -> Made | None:
+        return self._team.take(seconds)
+
+    def close(self) -> None:
+        self._stop()
