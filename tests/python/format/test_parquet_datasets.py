@@ -4,12 +4,9 @@ import io
 import json
 import random
 
-import duckdb
-import polars
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import torch
 from PIL import Image
 
 import minimal_dataset as md
