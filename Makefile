@@ -1,27 +1,57 @@
+# Each target installs what it needs: system packages, a virtual environment, and the build.
+PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
-C_FILES = $(shell find include src python tests examples benchmarks -name '*.[ch]' 2>/dev/null)
+C_FILES = $(shell find include src python tests examples benchmarks -name '*.[ch]')
+PIP = $(BIN)/python -m pip --disable-pip-version-check
 
-.PHONY: build test test-c test-python asan tsan format lint tidy
+.PHONY: demo test bench tools build test-c test-python asan tsan format lint tidy
+.SECONDARY:
 
-build:
-	@$(BIN)/python -m pip install -q --no-build-isolation --no-deps --no-index \
-		-Cbuild-dir=build/python -Csetup-args=-Dwerror=true . >build.log 2>&1 || { cat build.log; false; }; \
-		status=$$?; rm -f build.log; exit $$status
+demo: $(VENV)/.has-run build
+	$(BIN)/python examples/demo.py $(if $(DATA),"$(DATA)")
 
 test: test-c test-python
 
-test-python: build
-	$(BIN)/python -m pytest -q
+bench: $(VENV)/.has-bench build
+	$(BIN)/python benchmarks/loaders.py $(if $(DATA),--images "$(DATA)") $(ARGS)
 
-build/c/build.ninja:
+# ---- Set-up ----
+
+$(VENV)/pyvenv.cfg:
+	PYTHON=$(PYTHON) scripts/install-system.sh build
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-%: pyproject.toml | $(VENV)/pyvenv.cfg
+	@echo "Installing the Python packages for '$*'"
+	@$(BIN)/python scripts/requirements.py $* >$@.txt
+	@$(PIP) install -q --no-compile -r $@.txt
+	@mv $@.txt $@
+
+tools: $(VENV)/.has-build
+
+build: tools
+	@echo "Building minimal-dataset"
+	@$(PIP) install -q --no-build-isolation --no-deps --no-index -Cbuild-dir=build/python \
+		$(if $(WERROR),-Csetup-args=-Dwerror=true) .
+
+# ---- Tests ----
+
+test-python: WERROR = 1
+test-python: $(VENV)/.has-test build
+	scripts/install-system.sh test
+	$(BIN)/python -m pytest -q -n logical --maxprocesses 4 --dist loadfile $(ARGS)
+
+build/c/build.ninja: | tools
 	meson setup build/c -Dwerror=true -Dbuildtype=debugoptimized
-build/asan/build.ninja:
+build/asan/build.ninja: | tools
+	scripts/install-system.sh lint
 	CC=clang meson setup build/asan -Dwerror=true -Doptimization=1 -Ddebug=true -Db_lundef=false \
 		-Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all
-build/tsan/build.ninja:
+build/tsan/build.ninja: | tools
+	scripts/install-system.sh lint
 	CC=clang meson setup build/tsan -Dwerror=true -Doptimization=1 -Ddebug=true -Db_lundef=false \
 		-Db_sanitize=thread
 
@@ -30,17 +60,20 @@ test-c: build/c/build.ninja
 asan tsan: %: build/%/build.ninja
 	meson test -C build/$@ --print-errorlogs
 
-format:
+# ---- Style ----
+
+format: $(VENV)/.has-lint
 	clang-format -i $(C_FILES)
 	$(BIN)/python -m ruff format -q .
 
-lint:
-	clang-format --dry-run --Werror $(C_FILES)
+lint: $(VENV)/.has-lint
+	scripts/install-system.sh lint
+	@clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/python -m ruff format --check .
 	$(BIN)/python -m ruff check .
 	$(BIN)/python -m mypy
 
 TIDY_FILES ?= $(filter %.c,$(C_FILES))
 tidy: build/asan/build.ninja
-	printf '%s\n' $(TIDY_FILES) | xargs -P "$$(nproc)" -n 4 clang-tidy --quiet -p build/asan \
+	@printf '%s\n' $(TIDY_FILES) | xargs -P "$$(nproc)" -n 4 clang-tidy --quiet -p build/asan \
 		--extra-arg=-isystem"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')"

@@ -1,0 +1,118 @@
+"""Each loader, set up for speed as its documentation advises.
+
+A library is imported inside its function, so that a process holds only the one that it runs.
+"""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from workloads import BATCH_SIZE, MEAN, STD, Workload
+
+DALI_WORKLOADS = ("train", "eval", "thumb", "tiny")
+
+
+def ours(workload: Workload, source: Path | str, workers: int, **options: Any) -> Iterable[Any]:
+    import minimal_dataset as md
+
+    dataset = md.open(source, workload.transform(md.transforms, md.transforms.ToTensor()))
+    return md.DataLoader(dataset, BATCH_SIZE, shuffle=True, num_workers=workers, **options)
+
+
+def _stock_dataset(workload: Workload, folder: Path) -> Any:
+    from torchvision import datasets, transforms
+
+    return datasets.ImageFolder(folder, workload.transform(transforms, transforms.ToTensor()))
+
+
+def ours_on_stock_classes(workload: Workload, folder: Path, workers: int) -> Iterable[Any]:
+    import minimal_dataset as md
+
+    dataset = _stock_dataset(workload, folder)
+    return md.DataLoader(dataset, BATCH_SIZE, shuffle=True, num_workers=workers)
+
+
+class _PythonOnly:
+    """Hides a dataset, so that it cannot be recognised."""
+
+    def __init__(self, dataset: Any) -> None:
+        self._dataset = dataset
+
+    def __len__(self) -> int:
+        return len(self._dataset)
+
+    def __getitem__(self, index: int) -> Any:
+        return self._dataset[index]
+
+
+def ours_on_python(workload: Workload, folder: Path, workers: int, **options: Any) -> Iterable[Any]:
+    import minimal_dataset as md
+
+    dataset = _PythonOnly(_stock_dataset(workload, folder))
+    return md.DataLoader(dataset, BATCH_SIZE, shuffle=True, num_workers=workers, **options)
+
+
+def torch_loader(dataset: Any, workers: int, **options: Any) -> Iterable[Any]:
+    from torch.utils.data import DataLoader
+
+    warnings.filterwarnings("ignore", "This DataLoader will create")
+    return DataLoader(dataset, BATCH_SIZE, num_workers=workers, **{"shuffle": True, **options})
+
+
+def torch_with_pillow(workload: Workload, folder: Path, workers: int) -> Iterable[Any]:
+    return torch_loader(_stock_dataset(workload, folder), workers)
+
+
+def torch_with_v2(workload: Workload, folder: Path, workers: int) -> Iterable[Any]:
+    import torch
+    from torchvision import datasets, io
+    from torchvision.transforms import v2
+
+    warnings.filterwarnings("ignore", "The image decoding and encoding capabilities")
+    transform = workload.transform(v2, v2.ToDtype(torch.float32, scale=True))
+    decode = functools.partial(io.decode_image, mode=io.ImageReadMode.RGB)
+    return torch_loader(datasets.ImageFolder(folder, transform, loader=decode), workers)
+
+
+def _dali_images(name: str, encoded: Any) -> Any:
+    from nvidia.dali import fn, types
+
+    options: dict[str, Any] = {"mean": [255 * m for m in MEAN], "std": [255 * s for s in STD]}
+    resize = functools.partial(fn.resize, interp_type=types.INTERP_LINEAR, antialias=True)
+    if name == "train":
+        images = fn.decoders.image_random_crop(
+            encoded, random_area=[0.08, 1.0], random_aspect_ratio=[3 / 4, 4 / 3], num_attempts=10
+        )
+        images = resize(images, size=[224, 224])
+    else:
+        images = fn.decoders.image(encoded)
+    if name in ("train", "tiny"):
+        options["mirror"] = fn.random.coin_flip()
+    if name == "eval":
+        images, options["crop"] = resize(images, resize_shorter=256), (224, 224)
+    if name == "thumb":
+        images, options = resize(images, size=[64, 64]), {"std": 255.0}
+    return fn.crop_mirror_normalize(images, dtype=types.FLOAT, output_layout="CHW", **options)
+
+
+def dali(workload: Workload, folder: Path, workers: int) -> Iterable[Any]:
+    """On the CPU. Its batches become tensors without a copy."""
+    import torch
+    from nvidia.dali import Pipeline, fn
+
+    pipeline = Pipeline(batch_size=BATCH_SIZE, num_threads=workers, device_id=None)
+    files = sorted(folder.glob("*/*"))
+    with pipeline:
+        encoded, labels = fn.readers.file(file_root=str(folder), shuffle_after_epoch=True)
+        pipeline.set_outputs(_dali_images(workload.name, encoded), labels)
+    pipeline.build()
+
+    def epoch() -> Iterator[list[torch.Tensor]]:
+        for left in range(len(files), 0, -BATCH_SIZE):
+            yield [torch.from_dlpack(output.as_tensor())[:left] for output in pipeline.run()]
+
+    return epoch()

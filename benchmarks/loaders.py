@@ -1,0 +1,74 @@
+"""minimal-dataset beside other loaders, on the same files and cores."""
+
+from __future__ import annotations
+
+import argparse
+import functools
+import importlib.metadata
+import re
+from pathlib import Path
+
+import contenders
+import inputs
+from harness import CORES, Contender, race, table
+from workloads import WORKLOADS, Workload
+
+_USUAL = ("ours", "pillow", "v2", "dali")
+_ALSO = {"train": ("32", "avx2", "stock"), "tiny": ("32", "avx2"), "eval": ("avx2",)}
+_PACKAGES = ("torch", "torchvision", "pillow", "nvidia-dali-cuda120")
+
+
+def _contenders(workload: Workload, folder: Path) -> dict[str, Contender]:
+    def of(make: object, **options: object) -> functools.partial[object]:
+        return functools.partial(make, workload, folder, **options)
+
+    found = {
+        "ours": Contender("minimal-dataset", of(contenders.ours), [CORES]),
+        "32": Contender("minimal-dataset, 32 workers", of(contenders.ours), [32]),
+        "avx2": Contender(
+            "minimal-dataset, AVX2", of(contenders.ours), [CORES], {"MD_CPU": "avx2"}
+        ),
+        "stock": Contender(
+            "minimal-dataset, torchvision's classes", of(contenders.ours_on_stock_classes), [CORES]
+        ),
+        "processes": Contender("Python dataset, our processes", of(contenders.ours_on_python)),
+        "threads": Contender(
+            "Python dataset, our threads", of(contenders.ours_on_python, thread_safe=True)
+        ),
+        "pillow": Contender("torch, Pillow", of(contenders.torch_with_pillow)),
+        "v2": Contender("torch, decode_image and v2", of(contenders.torch_with_v2)),
+    }
+    if workload.name in contenders.DALI_WORKLOADS:
+        found["dali"] = Contender("DALI on the CPU", of(contenders.dali))
+    return found
+
+
+def _machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in _PACKAGES)
+    return f"{CORES} cores of {model[1] if model else 'an unnamed CPU'}; {versions}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    inputs.add_arguments(parser)
+    names = list(_contenders(WORKLOADS["train"], Path()))
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--contenders", nargs="+", choices=names, help="the first is compared")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--samples", type=int, help="fewer than the usual, for a quick look")
+    arguments = parser.parse_args()
+
+    print(_machine())
+    for name in arguments.workloads:
+        workload = WORKLOADS[name]
+        count = [arguments.samples] if arguments.samples else []
+        folder = getattr(inputs, workload.inputs)(arguments.images, arguments.scratch, *count)
+        known = _contenders(workload, folder)
+        wanted = arguments.contenders or (*_USUAL, *_ALSO.get(name, ()))
+        results = race([known[key] for key in wanted if key in known], arguments.rounds)
+        print(f"\n### {name}\n\n{table(results)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
