@@ -1,6 +1,7 @@
 /* minimal-dataset: files into batches of tensors.
  *
  *   md_table      opened files: rows with named, typed fields
+ *   md_writer     samples into new files
  *   md_dataset    a choice of a table's fields, and what to make of each
  *   md_transform  the steps that turn an encoded image into a tensor
  *   md_view       the samples to load: datasets end to end, or some of their samples
@@ -164,6 +165,48 @@ MD_API uint64_t md_table_identity(const md_table *table);
 /* These return NULL past the last one. What they return lives as long as the table. */
 MD_API const md_field *md_table_field(const md_table *table, size_t index);
 MD_API const md_file_info *md_table_file(const md_table *table, size_t index);
+
+/* ---- Writers ---- */
+
+/* Stores samples as a new dataset, which appears at md_writer_finish and not before. One thread at
+ * a time, and only in the process that opened it. */
+typedef struct md_writer md_writer;
+
+/* Adds records to the LMDB file `path`, which it creates at the first call, and leaves it closed.
+ * `items` holds each record's key and then its value. Keys ascend, from one call to the next too.
+ */
+typedef md_status md_lmdb_put_fn(void *context, const char *path, const md_array *items,
+                                 size_t record_count, md_error *error);
+
+typedef struct md_writer_options {
+    const char *format;  /* "tar", "zip", "lmdb", "msgpack" or "folder"; NULL is "parquet" */
+    uint64_t shard_size; /* about the most bytes in one file; 0 means 512 MB */
+    bool overwrite;      /* replace a dataset that a writer left there, and nothing else */
+    const md_open_options *storage; /* how remote storage is reached; or NULL */
+    md_lmdb_put_fn *lmdb_put;       /* needed for "lmdb", since the library links no liblmdb */
+    void *context;                  /* for that */
+} md_writer_options;
+
+/* `dest` is a folder. One that is in use is an MD_ERROR_STORAGE with the system code EEXIST. */
+MD_API md_status md_writer_open(const char *dest, const md_writer_options *options,
+                                md_writer **writer, md_error *error);
+
+/* Once, before the first sample. Single integers are stored as int64, and bfloat16 as float32. Only
+ * an integer field has classes. */
+MD_API md_status md_writer_declare(md_writer *writer, const md_field *fields, size_t count,
+                                   md_error *error);
+
+/* Takes one array for each field, or NULL for a null; an MD_TYPE_NPY field takes numbers of any
+ * shape. With no key, a sample is named by its number. An MD_ERROR_ARGUMENT refuses this sample
+ * alone; after any other failure the writer can only be freed. */
+MD_API md_status md_writer_write(md_writer *writer, const char *key, size_t key_size,
+                                 const md_array *const *values, md_error *error);
+
+/* Publishes the dataset, which needs at least one sample. */
+MD_API md_status md_writer_finish(md_writer *writer, md_error *error);
+
+/* Unless it was finished, what it wrote is removed, and `dest` stays as it was. */
+MD_API void md_writer_free(md_writer *writer);
 
 /* ---- Transforms ---- */
 

@@ -1,6 +1,7 @@
 #include "format/index.h"
 
 #include "base/clock.h"
+#include "base/crc.h"
 #include "base/random.h"
 #include "format/index_lock.h"
 
@@ -12,7 +13,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 /* How long one timestamp may last: a kernel's tick, or FAT's two seconds. */
 #define FINE_TICK (20 * MD_MILLISECOND)
@@ -52,7 +52,7 @@ static file_header header_for(const md_index_job *job, const uint8_t *blob, size
     return (file_header){.magic = {'M', 'D', 'I', 'N', 'D', 'E', 'X', '1'},
                          .source_version = job->version,
                          .blob_size = size,
-                         .blob_crc = size ? crc32_z(0, blob, size) : 0};
+                         .blob_crc = md_crc32(0, blob, size)};
 }
 
 /* Files are named by a hash, since a url may be long, or hold a secret. */

@@ -11,6 +11,8 @@ typedef struct md_source {
     /* Image files that were named one by one, and make one shard; else NULL. */
     const char *const *files;
     size_t file_count;
+    bool is_listed; /* in a manifest, which gives its `size` */
+    uint64_t size;
 } md_source;
 
 typedef struct md_sources {

@@ -14,6 +14,9 @@
 /* The last file that a pack creates, which lists the others. Readers go by it. */
 #define MD_MANIFEST_NAME "_MANIFEST"
 
+/* What a pack keeps in `dest` while it works has a name that begins so. */
+#define MD_WORK_PREFIX ".packing-"
+
 /* A backend's own struct begins with it. */
 typedef struct md_publication {
     const struct md_publisher *publisher;

@@ -2,9 +2,11 @@
 
 #include "base/names.h"
 #include "base/numbers.h"
+#include "format/folder/listing.h"
 #include "format/folder/scan.h"
 #include "format/index.h"
 #include "format/members/tree.h"
+#include "format/store/text.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -17,7 +19,8 @@ enum {
 typedef struct folder_shard {
     md_shard base;
     md_storage *storage;
-    const char *root; /* a key after it is a path: it is empty, or ends with a slash */
+    const char *root;  /* a key after it is a path: it is empty, or ends with a slash */
+    bool quotes_names; /* the root is a web address, where a key needs escapes */
     md_catalog catalog;
     md_arena arena;
 } folder_shard;
@@ -25,6 +28,7 @@ typedef struct folder_shard {
 typedef struct opening {
     const md_open_context *context;
     folder_shard *shard;
+    const char *listing; /* its url, if the folder was packed */
     bool is_fresh;
 } opening;
 
@@ -69,14 +73,20 @@ static md_status hand_over(folder_shard *shard, md_status status, md_watch *watc
 }
 
 static md_status build_index(void *context, md_index_draft *draft, md_error *error) {
+    static const char outdated[] = "images were added after it was packed, so its samples and "
+                                   "classes are in the order of their names";
     opening *open = context;
     open->is_fresh = true;
     md_members members = {0};
     md_wire blob = {0};
     md_status status = md_folder_scan(open->context, open->shard->root, &members, &blob,
                                       &draft->is_volatile, error);
-    if (status == MD_OK)
-        status = md_tree_catalog(&members, NULL, &blob, error);
+    bool is_outdated = false;
+    if (status == MD_OK && open->listing)
+        status = md_listing_catalog(open->context->storage, open->listing, &members, &blob,
+                                    &is_outdated, error);
+    if (status == MD_OK && (is_outdated || !open->listing))
+        status = md_tree_catalog(&members, is_outdated ? outdated : NULL, &blob, error);
     md_members_free(&members);
     draft->blob = blob.bytes;
     return status;
@@ -89,23 +99,43 @@ static md_status load_index(void *context, md_buffer *blob, md_error *error) {
     return md_catalog_load(&open->shard->catalog, blob, cursor, 0, error);
 }
 
+/* Remote storage is taken at the listing's word, and is not scanned. */
+static md_status build_from_listing(void *context, md_index_draft *draft, md_error *error) {
+    const opening *open = context;
+    md_wire blob = {0};
+    md_wire_number(&blob, 0); /* no folders to compare */
+    md_status status = md_listing_catalog(open->context->storage, open->listing, NULL, &blob,
+                                          &(bool){false}, error);
+    draft->blob = blob.bytes;
+    return status;
+}
+
+static md_status open_index(opening *open, const char *url, md_error *error) {
+    md_storage *storage = open->context->storage;
+    folder_shard *shard = open->shard;
+    MD_TRY(md_listing_find(storage, shard->root, &shard->arena, &open->listing, error));
+    bool is_listed = open->listing && strstr(url, "://");
+    md_index_job job = {.kind = "folder" MD_CATALOG_VERSION,
+                        .url = is_listed ? open->listing : url,
+                        .context = open,
+                        .build = is_listed ? build_from_listing : build_index,
+                        .load = load_index};
+    md_entry entry;
+    MD_TRY(md_storage_stat(storage, job.url, &entry, error));
+    if (!is_listed && entry.kind != MD_ENTRY_FOLDER)
+        return md_fail(error, MD_ERROR_ARGUMENT, "%s: not a folder", url);
+    job.version = entry.version;
+    shard->quotes_names = is_listed && strncmp(url, "http", strlen("http")) == 0;
+    return md_index_open(open->context, &job, error);
+}
+
 static md_status folder_open(const md_open_context *context, const char *url, md_shard **result,
                              md_error *error) {
-    md_entry entry;
-    MD_TRY(md_storage_stat(context->storage, url, &entry, error));
-    if (entry.kind != MD_ENTRY_FOLDER)
-        return md_fail(error, MD_ERROR_ARGUMENT, "%s: not a folder", url);
     opening open = {.context = context,
                     .shard = new_shard(context->storage, url, md_path_trimmed_size(url), "/")};
     if (!open.shard)
         return md_fail_memory(error);
-    md_index_job job = {.kind = "folder" MD_CATALOG_VERSION,
-                        .url = url,
-                        .version = entry.version,
-                        .context = &open,
-                        .build = build_index,
-                        .load = load_index};
-    md_status status = md_index_open(context, &job, error);
+    md_status status = open_index(&open, url, error);
     if (status == MD_OK && open.shard->catalog.rows == 0)
         status = md_fail(error, MD_ERROR_ARGUMENT,
                          "%s: no images (.jpg, .jpeg, .png, .webp, .bmp, .ppm, .pgm, .tif, .tiff) "
@@ -282,13 +312,28 @@ static md_status read_image(const folder_shard *shard, const char *path, md_aren
     return status;
 }
 
+static md_status find_path(const folder_shard *shard, const md_walk *walk, md_arena *arena,
+                           md_value *path, md_error *error) {
+    if (!shard->quotes_names)
+        return md_walk_key(walk, shard->root, arena, path, error);
+    md_wire key = {0};
+    md_wire_url_path(&key, walk->key);
+    const char *quoted = md_wire_string(&key);
+    const char *url = quoted ? md_arena_printf(arena, "%s%s", shard->root, quoted) : NULL;
+    free(key.bytes.items);
+    if (!url)
+        return md_fail_memory(error);
+    *path = md_value_bytes(url, strlen(url));
+    return MD_OK;
+}
+
 static md_status read_row(const folder_shard *shard, const md_walk *walk, const int *columns,
                           md_rows *rows, md_value *values, md_error *error) {
     md_value path = {0}, image = {0};
     for (size_t i = 0; i < rows->width; i++) {
         bool wants_image = is_picture(shard, columns[i]);
         if ((wants_image || columns[i] == MD_COLUMN_FILE) && path.state == MD_VALUE_NULL)
-            MD_TRY(md_walk_key(walk, shard->root, &rows->arena, &path, error));
+            MD_TRY(find_path(shard, walk, &rows->arena, &path, error));
         if (wants_image && image.state == MD_VALUE_NULL)
             MD_TRY(read_image(shard, (const char *)path.data, &rows->arena, &image, error));
         if (wants_image)

@@ -2,6 +2,7 @@
 
 #include "format/index.h"
 #include "format/members/contents.h"
+#include "format/members/declared.h"
 #include "format/members/group.h"
 #include "format/members/tree.h"
 
@@ -51,7 +52,7 @@ static md_status build_index(void *context, md_index_draft *draft, md_error *err
     md_wire blob = {0};
     md_status status = open->list(open->context, open->archive->object, &members, error);
     for (size_t i = 0; i < members.all.count; i++)
-        members.is_ours |= strcmp(members.all.items[i].name, MD_CLASSES_MEMBER) == 0;
+        members.is_ours |= strcmp(members.all.items[i].name, MD_FIELDS_MEMBER) == 0;
     if (status == MD_OK)
         status = arrange(open->archive->object, &members, &blob, error);
     md_members_free(&members);

@@ -1,6 +1,7 @@
 #include "format/members/catalog.h"
 
 #include "base/random.h"
+#include "base/type.h"
 
 #include <stdlib.h>
 
@@ -179,6 +180,8 @@ static bool suits_origin(const md_schema *schema, const md_field *field, md_orig
         return strlen(field->name) > strlen(parent) &&
                is_one_of(field, field->is_list ? NUMBERS : NUMBERS | others);
     }
+    if (origin.kind == MD_ORIGIN_MEMBER && md_type_is_number(field->type))
+        return !field->is_image;
     uint32_t types = origin.kind == MD_ORIGIN_MEMBER  ? INTEGER_OR_TEXT | BYTES | 1U << MD_TYPE_NPY
                      : origin.kind == MD_ORIGIN_IMAGE ? BYTES
                      : origin.kind == MD_ORIGIN_LABEL ? INTEGER_OR_TEXT

@@ -1,41 +1,10 @@
 #include "format/members/contents.h"
 
 #include "base/numbers.h"
+#include "format/npy.h"
 #include "format/zip/member.h"
 
 #include <strings.h>
-
-/* Each name follows it, with a terminator too. */
-static const char classes_signature[] = "minimal-dataset classes 1";
-
-md_status md_classes_encode(const char *const *classes, size_t count, md_bytes *contents,
-                            md_error *error) {
-    MD_TRY(md_bytes_append(contents, classes_signature, sizeof classes_signature, error));
-    for (size_t i = 0; i < count; i++)
-        MD_TRY(md_bytes_append(contents, classes[i], strlen(classes[i]) + 1, error));
-    return MD_OK;
-}
-
-md_status md_classes_decode(const uint8_t *data, size_t size, md_arena *arena, md_field *field,
-                            md_error *error) {
-    md_cursor cursor = md_cursor_over(data, size);
-    if (!md_cursor_match(&cursor, classes_signature, sizeof classes_signature) ||
-        data[size - 1] != '\0')
-        return md_fail(error, MD_ERROR_FORMAT,
-                       "its member " MD_CLASSES_MEMBER " is damaged, or was written by a newer "
-                       "minimal-dataset");
-    size_t count = 0;
-    for (size_t i = 0; i < cursor.left; i++)
-        count += cursor.at[i] == '\0';
-    const char **classes = md_arena_zeroed(arena, count, sizeof *classes);
-    if (!classes)
-        return md_fail_memory(error);
-    for (size_t i = 0; i < count; i++)
-        classes[i] = md_unwire_text(&cursor);
-    field->classes = classes;
-    field->class_count = count;
-    return MD_OK;
-}
 
 bool md_extension_is_json(const char *extension) {
     return strcasecmp(extension, "json") == 0 || strcasecmp(extension, "jsn") == 0;
@@ -119,4 +88,22 @@ md_value md_contents_integer(md_value contents) {
     skip_spaces(&cursor);
     return is_good && cursor.left == 0 ? md_value_integer(number)
                                        : md_value_bad("it does not hold a 64-bit decimal integer");
+}
+
+md_status md_contents_numbers(md_value contents, const md_field *field, md_arena *arena,
+                              md_value *value, md_error *error) {
+    md_array array;
+    md_status status = md_npy_parse(contents.data, contents.size, &array, arena, error);
+    if (status == MD_ERROR_MEMORY)
+        return status;
+    if (status != MD_OK || array.dims != field->is_list ||
+        array.type != (field->is_list ? field->type : MD_TYPE_FLOAT64)) {
+        *value = md_value_bad("its member does not hold the numbers that the archive declares");
+    } else if (field->is_list) {
+        *value = md_value_bytes(array.data, array.size);
+    } else {
+        *value = md_value_real(0);
+        memcpy(&value->real, array.data, sizeof value->real);
+    }
+    return MD_OK;
 }

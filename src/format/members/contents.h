@@ -1,21 +1,9 @@
-/* What a member's bytes mean: by its extension, and in the member that holds class names. */
+/* What a member's bytes mean, by its extension or its declared field. */
 #ifndef MD_FORMAT_MEMBERS_CONTENTS_H
 #define MD_FORMAT_MEMBERS_CONTENTS_H
 
 #include "format/members/catalog.h"
 #include "format/members/window.h"
-
-/* Names the values of the field "cls", and marks an archive as WebDataset samples, so a writer adds
- * it even with no classes. Having no extension, it is part of no sample. */
-#define MD_CLASSES_MEMBER "__classes__"
-
-/* Appends that member's contents to `contents`. */
-md_status md_classes_encode(const char *const *classes, size_t count, md_bytes *contents,
-                            md_error *error);
-
-/* Sets the field's classes to an array in `arena` that points into `data`. */
-md_status md_classes_decode(const uint8_t *data, size_t size, md_arena *arena, md_field *field,
-                            md_error *error);
 
 /* The type of members whose name ends in this extension. */
 md_type md_extension_type(const char *extension);
@@ -35,5 +23,9 @@ md_status md_place_load(const md_place *place, md_window *window, md_arena *aren
 
 /* Bytes as the decimal integer that they spell. */
 md_value md_contents_integer(md_value contents);
+
+/* A .npy file as a float, or as a list that points into it or into `arena`. */
+md_status md_contents_numbers(md_value contents, const md_field *field, md_arena *arena,
+                              md_value *value, md_error *error);
 
 #endif

@@ -1,13 +1,14 @@
 #include "format/members/group.h"
 
 #include "base/names.h"
+#include "base/numbers.h"
 #include "format/members/contents.h"
+#include "format/members/declared.h"
 #include "format/members/json_fields.h"
 
 #include <stdlib.h>
 
 enum {
-    MAX_FIELDS = 1024,
     /* More ways than this to end an image's name are parts of names, as in cat.1.jpg. */
     MAX_IMAGE_FIELDS = 16,
     /* Pictures are strays among samples with no image that outnumber them this many times. */
@@ -16,6 +17,8 @@ enum {
     MAX_EXAMPLE_BYTES = 4 << 20,
 };
 #define NONE UINT32_MAX
+/* The field of a member that only says that its sample exists. */
+#define NOTHING (NONE - 1)
 
 /* One for each member. A sample's members form a chain. */
 typedef struct chain_link {
@@ -35,7 +38,7 @@ typedef struct grouping {
     MD_VECTOR(uint32_t) latest; /* each key's sample */
     int64_t last_key;
     md_schema schema;
-    const md_member *classes;
+    md_declared declared;                     /* with no fields, unless the archive is ours */
     const char *keyless_image, *excess_field; /* examples, or NULL */
     bool has_image_in_folder;
     md_arena arena;
@@ -53,6 +56,17 @@ static const char *last_extension(const char *field_name) {
     return dot ? dot + 1 : field_name;
 }
 
+static int64_t find_declared_image(const grouping *group, const char *ending) {
+    const char *extension = last_extension(ending);
+    if (!md_is_image_extension(extension))
+        return -1;
+    char pattern[MD_MAX_PATH];
+    size_t size = (size_t)(extension - ending);
+    memcpy(pattern, ending, size);
+    pattern[size] = MD_ANY_IMAGE[0];
+    return md_names_find(&group->field_names, pattern, size + 1);
+}
+
 /* Gives NONE when there are too many. */
 static md_status find_field(grouping *group, const char *ending, uint32_t *number,
                             md_error *error) {
@@ -61,8 +75,15 @@ static md_status find_field(grouping *group, const char *ending, uint32_t *numbe
     for (; ending[size]; size++)
         name[size] = (char)(ending[size] >= 'A' && ending[size] <= 'Z' ? ending[size] - 'A' + 'a'
                                                                        : ending[size]);
+    name[size] = '\0';
+    if (group->declared.count && strcmp(name, MD_NULL_ENDING) == 0) {
+        *number = NOTHING;
+        return MD_OK;
+    }
     int64_t found = md_names_find(&group->field_names, name, size);
-    if (found < 0 && group->schema.fields.count < MAX_FIELDS) {
+    if (found < 0 && group->declared.count)
+        found = find_declared_image(group, name);
+    if (found < 0 && group->schema.fields.count < MD_MAX_ARCHIVE_FIELDS) {
         MD_TRY(md_names_add(&group->field_names, name, size, &found, error));
         md_field field = {.name = group->field_names.texts.items[found]};
         field.type = md_extension_type(last_extension(field.name));
@@ -115,8 +136,6 @@ static md_status add_member(grouping *group, uint32_t index, md_error *error) {
         return MD_OK;
     size_t key_size = md_group_key_size(member->name);
     if (key_size == 0) {
-        if (strcmp(member->name, MD_CLASSES_MEMBER) == 0)
-            group->classes = member;
         if (md_path_is_image(member->name))
             group->keyless_image = member->name;
         return MD_OK;
@@ -130,7 +149,7 @@ static md_status add_member(grouping *group, uint32_t index, md_error *error) {
     MD_TRY(find_sample(group, member->name, key_size, own->field, &row, error));
     *(row->count++ ? &group->links[row->last].next : &row->first) = index;
     row->last = index;
-    if (group->schema.fields.items[own->field].is_image) {
+    if (own->field != NOTHING && group->schema.fields.items[own->field].is_image) {
         row->images++;
         group->has_image_in_folder |= strchr(member->name, '/') != NULL;
     }
@@ -205,33 +224,46 @@ static md_status add_json_fields(grouping *group, uint32_t field, md_window *win
     return status;
 }
 
-static md_status add_classes(grouping *group, md_window *window, md_error *error) {
-    int64_t label = md_names_find(&group->field_names, "cls", strlen("cls"));
-    if (!group->classes || label < 0)
-        return MD_OK;
-    md_value contents;
-    MD_TRY(md_place_load(&group->classes->place, window, &group->arena, &contents, error));
-    md_status status =
-        contents.state == MD_VALUE_PRESENT
-            ? md_classes_decode(contents.data, contents.size, &group->arena,
-                                &group->schema.fields.items[label], error)
-            : md_fail(error, MD_ERROR_FORMAT, MD_CLASSES_MEMBER ": %s", contents.reason);
-    if (status == MD_ERROR_FORMAT)
-        md_error_locate(error, "%s", window->object->url);
-    return status;
+static md_status add_declared_fields(grouping *group, md_window *window, md_error *error) {
+    MD_TRY(md_declared_find(group->members, window, &group->arena, &group->declared, error));
+    for (size_t i = 0; i < group->declared.count; i++) {
+        const char *ending = group->declared.endings[i];
+        if (ending)
+            MD_TRY(md_names_add(&group->field_names, ending, strlen(ending), NULL, error));
+        if (group->field_names.texts.count <= i)
+            return md_fail(error, MD_ERROR_FORMAT, "%s: its list of fields is damaged",
+                           window->object->url);
+        MD_TRY(md_schema_add(&group->schema, group->declared.fields[i],
+                             (md_origin){.kind = MD_ORIGIN_MEMBER}, error));
+    }
+    return MD_OK;
+}
+
+/* Not where some of those keys are members of their own. */
+static bool has_keys_inside(const md_schema *schema, size_t number) {
+    const md_field *field = &schema->fields.items[number];
+    if (field->type != MD_TYPE_TEXT || !md_extension_is_json(last_extension(field->name)))
+        return false;
+    size_t size = strlen(field->name);
+    for (size_t i = 0; i < schema->fields.count; i++) {
+        const char *other = schema->fields.items[i].name;
+        if (strncmp(other, field->name, size) == 0 && other[size] == '.')
+            return false;
+    }
+    return true;
 }
 
 static md_status complete_schema(grouping *group, const census *counts, md_window *window,
                                  md_error *error) {
     md_schema *schema = &group->schema;
     size_t member_fields = schema->fields.count;
-    if (counts->images > 0 && counts->in_sets == 0 &&
+    if (!group->declared.count && counts->images > 0 && counts->in_sets == 0 &&
         md_names_find(&group->field_names, "image", strlen("image")) < 0) {
         md_field image = {.name = "image", .type = MD_TYPE_BYTES, .is_image = true};
         MD_TRY(md_schema_add(schema, image, (md_origin){.kind = MD_ORIGIN_IMAGE}, error));
     }
     for (size_t i = 0; i < member_fields; i++) {
-        if (md_extension_is_json(last_extension(schema->fields.items[i].name)))
+        if (has_keys_inside(schema, i))
             MD_TRY(add_json_fields(group, (uint32_t)i, window, error));
     }
     schema->notice = group->members->notice;
@@ -239,18 +271,27 @@ static md_status complete_schema(grouping *group, const census *counts, md_windo
         schema->notice = md_arena_printf(
             &group->arena, "left out images whose names give no WebDataset key, such as %s",
             group->keyless_image);
-    return add_classes(group, window, error);
+    return MD_OK;
 }
 
 static md_status write_catalog(const grouping *group, md_wire *blob, md_error *error) {
     const md_member *members = group->members->all.items;
     md_catalog_writer writer = {0};
+    char keys[2][MD_MAX_PATH + MD_MAX_KEY_SUFFIX];
     for (size_t i = 0; i < group->samples.count; i++) {
         const sample *row = &group->samples.items[i];
         const char *name = members[row->first].name;
-        md_catalog_put_sample(&writer, name, md_group_key_size(name), 0, row->count);
-        for (uint32_t at = row->first; at != NONE; at = group->links[at].next)
-            md_catalog_put_member(&writer, group->links[at].field, &members[at].place);
+        size_t size = md_group_key_size(name);
+        if (group->declared.count) {
+            size = md_member_key_decode(name, size, group->declared.key_suffix, keys[i % 2]);
+            name = keys[i % 2];
+        }
+        md_catalog_put_sample(&writer, name, MD_MIN(size, MD_MAX_PATH - 1), 0,
+                              row->count - has_field(group, row, NOTHING));
+        for (uint32_t at = row->first; at != NONE; at = group->links[at].next) {
+            if (group->links[at].field != NOTHING)
+                md_catalog_put_member(&writer, group->links[at].field, &members[at].place);
+        }
     }
     return md_catalog_finish(&writer, &group->schema, blob, error);
 }
@@ -261,6 +302,7 @@ static md_status arrange(grouping *group, md_window *window, md_wire *blob, bool
     group->links = count < NONE ? md_arena_zeroed(&group->arena, count, sizeof(chain_link)) : NULL;
     if (!group->links)
         return md_fail_memory(error);
+    MD_TRY(add_declared_fields(group, window, error));
     for (size_t i = 0; i < count; i++)
         MD_TRY(add_member(group, (uint32_t)i, error));
     census counts = take_census(group);
@@ -271,7 +313,7 @@ static md_status arrange(grouping *group, md_window *window, md_wire *blob, bool
         return md_fail(error, MD_ERROR_FORMAT,
                        "%s: its members make over %d fields, such as that of %s; name them "
                        "KEY.FIELD, with no dot in the key",
-                       window->object->url, MAX_FIELDS, group->excess_field);
+                       window->object->url, MD_MAX_ARCHIVE_FIELDS, group->excess_field);
     if (group->samples.count == 0 && count > 0 && !group->members->is_ours)
         return md_fail(error, MD_ERROR_FORMAT,
                        "%s: no samples among its members, such as \"%s\"; they should be images "

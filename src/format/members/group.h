@@ -11,7 +11,7 @@ size_t md_group_key_size(const char *name);
 
 /* Appends the catalog of `members`, which must be free of litter, to `blob`. If they look more
  * like image files than like samples, it sets `is_tree` instead. Reads the first JSON members and
- * the class names through `window`. */
+ * MD_FIELDS_MEMBER through `window`. */
 md_status md_group_catalog(const md_members *members, md_window *window, md_wire *blob,
                            bool *is_tree, md_error *error);
 

@@ -1,5 +1,6 @@
 /* Reading an archive's rows: which members the columns need, in as few reads as is sensible. */
 #include "base/numbers.h"
+#include "base/type.h"
 #include "format/members/archive.h"
 #include "format/members/contents.h"
 #include "format/members/json_fields.h"
@@ -73,7 +74,8 @@ static md_status deliver(const request *job, const piece *member, md_value conte
                 document = (md_json){0};
                 *value = md_value_bad("its member is not valid JSON");
             }
-        } else if (field->type == MD_TYPE_INT64) {
+        } else if (!field->is_list && md_type_is_number(field->type) &&
+                   !md_type_is_float(field->type)) {
             *value = md_contents_integer(contents);
         } else {
             if (!lasts)
@@ -82,6 +84,8 @@ static md_status deliver(const request *job, const piece *member, md_value conte
                 return md_fail_memory(error);
             lasts = true;
             *value = contents;
+            if (md_type_is_number(field->type))
+                MD_TRY(md_contents_numbers(contents, field, job->arena, value, error));
         }
     }
     return MD_OK;
@@ -223,7 +227,9 @@ static row_cost cost_of_row(const md_schema *schema, const int *columns, size_t 
         cost.kept += place.size + place.size / WASTE_RATIO + ALLOCATION_BYTES;
         /* In a list, "0," becomes eight bytes. */
         for (size_t i = 0; i < width; i++) {
-            if (is_made_from(schema, columns[i], field) && schema->fields.items[columns[i]].is_list)
+            if (is_made_from(schema, columns[i], field) &&
+                schema->fields.items[columns[i]].is_list &&
+                schema->origins.items[columns[i]].kind == MD_ORIGIN_JSON)
                 cost.kept += place.size * sizeof(int64_t) / 2;
         }
     }

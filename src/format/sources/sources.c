@@ -3,9 +3,11 @@
 #include "format/folder/folder.h"
 #include "format/members/paths.h"
 #include "format/registry.h"
+#include "format/sources/manifest.h"
 #include "format/sources/survey.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -49,14 +51,27 @@ static md_status look_at(const search *find, const char *url, md_entry *entry, m
     return status;
 }
 
+/* Asking costs a request, so a URL that names a file is spared it. A web server cannot say what is
+ * a folder, so one with such a name needs its final slash. */
+static bool may_be_packed(const char *url) {
+    return !strstr(url, "://") ||
+           !(strchr(url, '?') || md_format_of_name(url) || md_path_is_image(url));
+}
+
 static md_status add_url(search *find, const char *given, md_error *error) {
     md_sources *sources = find->sources;
     const char *url = md_arena_text(&sources->arena, given, strlen(given));
     if (!url)
         return md_fail_memory(error);
     md_entry entry = {.kind = MD_ENTRY_FILE};
-    if (!is_like_last_file(find, url))
+    if (!is_like_last_file(find, url)) {
+        bool is_packed = false;
+        if (may_be_packed(url))
+            MD_TRY(md_manifest_find(find->context, url, find->wanted, sources, &is_packed, error));
+        if (is_packed)
+            return MD_OK;
         MD_TRY(look_at(find, url, &entry, error));
+    }
     bool wants_tree = find->wanted == &md_folder_format;
     if (entry.kind == MD_ENTRY_FOLDER && wants_tree)
         return md_vector_push(&sources->found,
@@ -91,7 +106,7 @@ static md_status add_image_list(const search *find, md_error *error) {
 
 /* A damaged file keeps the format that its name suggests, whose `open` then says what is wrong. */
 static md_status detect(const search *find, md_source *source, md_error *error) {
-    if (source->format == &md_folder_format)
+    if (source->format == &md_folder_format || source->is_listed)
         return MD_OK;
     const md_format *format;
     MD_TRY(md_survey_file(find->context, source->url, &format, error));
@@ -163,7 +178,23 @@ md_status md_source_open(const md_open_context *context, const md_source *source
     if (source->files)
         return md_folder_from_classed_files(context->storage, source->files, source->file_count,
                                             shard, error);
-    return source->format->open(context, source->url, shard, error);
+    md_status status = source->format->open(context, source->url, shard, error);
+    if (!source->is_listed)
+        return status;
+    if (status == MD_ERROR_STORAGE && error->system_code == ENOENT)
+        return md_fail(error, MD_ERROR_FORMAT,
+                       "%s: missing, though the pack's " MD_MANIFEST_NAME " lists it; copy it "
+                       "again, or delete that file to read the shards that are there",
+                       source->url);
+    if (status != MD_OK || (*shard)->info.size == source->size)
+        return status;
+    md_error_set(error, MD_ERROR_FORMAT,
+                 "%s: truncated or changed: it has %" PRIu64 " bytes, and was packed with %" PRIu64
+                 "; copy it again, or delete " MD_MANIFEST_NAME " to read it as it is",
+                 (*shard)->info.url, (*shard)->info.size, source->size);
+    source->format->close(*shard);
+    *shard = NULL;
+    return MD_ERROR_FORMAT;
 }
 
 void md_sources_free(md_sources *sources) {

@@ -1,12 +1,13 @@
 #include "format/tar/index.h"
 
+#include "base/crc.h"
 #include "base/numbers.h"
 #include "format/members/contents.h"
+#include "format/members/declared.h"
 #include "format/members/json_fields.h"
 #include "format/tar/header.h"
 
 #include <stdlib.h>
-#include <zlib.h>
 
 enum {
     TAIL_BYTES = 64 << 10, /* covers the end marker and any usual padding */
@@ -21,10 +22,8 @@ typedef struct trailer {
 } trailer;
 
 static trailer trailer_for(uint64_t header_offset, const uint8_t *entries, size_t size) {
-    return (trailer){header_offset,
-                     size,
-                     size ? crc32_z(0, entries, size) : 0,
-                     {'M', 'D', 'T', 'A', 'R', 'I', 'X', '1'}};
+    return (trailer){
+        header_offset, size, md_crc32(0, entries, size), {'M', 'D', 'T', 'A', 'R', 'I', 'X', '1'}};
 }
 
 /* What opening the tar, or listing its labels, would otherwise have to fetch. */
@@ -32,7 +31,7 @@ static bool is_worth_keeping(md_tar_index *index, const char *name, size_t size)
     const char *extension = md_path_extension(name);
     if (md_extension_is_json(extension))
         return index->json_count++ < MD_JSON_EXAMPLES && size <= LARGEST_KEPT_JSON;
-    return strcmp(name, MD_CLASSES_MEMBER) == 0 ||
+    return strcmp(name, MD_FIELDS_MEMBER) == 0 ||
            (size <= MD_INLINE_BYTES && md_extension_type(extension) == MD_TYPE_INT64);
 }
 

@@ -1,7 +1,7 @@
 /* The last member of a tar that we write, which lists the others so that no reader of ours scans.
  * docs/archives.md gives its layout.
  *
- * A writer calls md_tar_index_add for every member, MD_CLASSES_MEMBER too, and ends the file with
+ * A writer calls md_tar_index_add for every member, MD_FIELDS_MEMBER too, and ends the file with
  * what md_tar_index_finish makes. */
 #ifndef MD_FORMAT_TAR_INDEX_H
 #define MD_FORMAT_TAR_INDEX_H

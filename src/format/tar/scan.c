@@ -1,6 +1,7 @@
 #include "format/tar/scan.h"
 
 #include "format/members/contents.h"
+#include "format/members/declared.h"
 #include "format/members/group.h"
 #include "format/tar/header.h"
 
@@ -232,7 +233,7 @@ static bool is_tar_of_tars(const md_members *members) {
     for (size_t i = 0; i < members->all.count; i++) {
         tars += is_inner_tar(&all[i]);
         images += md_path_is_image(all[i].name);
-        if (strcmp(all[i].name, MD_CLASSES_MEMBER) == 0 ||
+        if (strcmp(all[i].name, MD_FIELDS_MEMBER) == 0 ||
             (i > 0 && is_inner_tar(&all[i]) != is_inner_tar(&all[i - 1]) &&
              share_key(&all[i], &all[i - 1])))
             return false;

@@ -1,5 +1,4 @@
-/* Tar files: WebDataset shards, and archives of class folders. A writer needs tar/header.h,
- * tar/index.h and MD_CLASSES_MEMBER (format/members/contents.h). */
+/* Tar files: WebDataset shards, and archives of class folders. */
 #ifndef MD_FORMAT_TAR_TAR_H
 #define MD_FORMAT_TAR_TAR_H
 

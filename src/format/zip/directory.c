@@ -10,23 +10,14 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#define ENTRY_SIGNATURE "PK\1\2"
-#define END64_SIGNATURE "PK\6\6"
-#define LOCATOR_SIGNATURE "PK\6\7"
-
 enum {
     ENTRY_BYTES = 46,
     END_BYTES = 22,
-    END64_BYTES = 56,
     LOCATOR_BYTES = 20,
     TAIL_BYTES =
-        END64_BYTES + LOCATOR_BYTES + END_BYTES + UINT16_MAX, /* with the longest comment */
-    ZIP64_EXTRA = 1,
+        MD_ZIP_END64_BYTES + LOCATOR_BYTES + END_BYTES + UINT16_MAX, /* with the longest comment */
     FLAG_ENCRYPTED = 1,
-    METHOD_STORED = 0,
-    METHOD_DEFLATED = 8,
     HOST_DOS = 0,
-    HOST_UNIX = 3,
     HOST_NTFS = 10,
 };
 
@@ -62,20 +53,20 @@ static md_status fail_damaged(const md_object *object, const char *what, uint64_
 /* 4.3.15 and 4.3.14. Does nothing if the end record has no locator before it. */
 static md_status read_end64(md_window *window, directory *found, md_error *error) {
     const uint8_t *bytes;
-    if (found->end_at < LOCATOR_BYTES + END64_BYTES)
+    if (found->end_at < LOCATOR_BYTES + MD_ZIP_END64_BYTES)
         return MD_OK;
     MD_TRY(md_window_read(window, found->end_at - LOCATOR_BYTES, LOCATOR_BYTES, &bytes, error));
     md_cursor cursor = md_cursor_over(bytes, LOCATOR_BYTES);
-    if (!md_cursor_match(&cursor, LOCATOR_SIGNATURE, 4))
+    if (!md_cursor_match(&cursor, MD_ZIP_LOCATOR_SIGNATURE, 4))
         return MD_OK;
     md_cursor_take(&cursor, 4);
     found->end_at = md_cursor_le(&cursor, 8);
     found->is_split = md_cursor_le(&cursor, 4) > 1;
     if (found->is_split)
         return MD_OK;
-    MD_TRY(md_window_read(window, found->end_at, END64_BYTES, &bytes, error));
-    cursor = md_cursor_over(bytes, END64_BYTES);
-    if (!md_cursor_match(&cursor, END64_SIGNATURE, 4))
+    MD_TRY(md_window_read(window, found->end_at, MD_ZIP_END64_BYTES, &bytes, error));
+    cursor = md_cursor_over(bytes, MD_ZIP_END64_BYTES);
+    if (!md_cursor_match(&cursor, MD_ZIP_END64_SIGNATURE, 4))
         return fail_damaged(window->object, "no ZIP64 end record", found->end_at, error);
     md_cursor_take(&cursor, 8 + 2 + 2 + 4 + 4 + 8); /* its size, versions, and disks */
     found->count = md_cursor_le(&cursor, 8);
@@ -124,7 +115,7 @@ static md_status find_directory(md_window *window, directory *found, md_error *e
 
 /* 4.3.12 */
 static bool parse_entry(md_cursor cursor, entry *found) {
-    bool has_signature = md_cursor_match(&cursor, ENTRY_SIGNATURE, 4);
+    bool has_signature = md_cursor_match(&cursor, MD_ZIP_ENTRY_SIGNATURE, 4);
     found->host = (uint8_t)(md_cursor_le(&cursor, 2) >> 8);
     md_cursor_take(&cursor, 2); /* the version needed */
     found->flags = (uint16_t)md_cursor_le(&cursor, 2);
@@ -147,7 +138,7 @@ static bool widen_entry(md_cursor extras, entry *found) {
     while (extras.left >= 4) {
         uint64_t id = md_cursor_le(&extras, 2);
         md_cursor extra = md_cursor_split(&extras, md_cursor_le(&extras, 2));
-        if (id != ZIP64_EXTRA)
+        if (id != MD_ZIP_ZIP64_EXTRA)
             continue;
         uint64_t *numbers[] = {&found->size, &found->stored_size, &found->offset};
         for (size_t i = 0; i < MD_COUNT_OF(numbers); i++) {
@@ -168,7 +159,7 @@ static md_status check_method(const entry *found, const char *url, const char *n
     if (found->flags & FLAG_ENCRYPTED)
         return md_fail(error, MD_ERROR_FORMAT,
                        "%s: its member %s is encrypted; unzip it, and open the folder", url, name);
-    if (found->method == METHOD_STORED || found->method == METHOD_DEFLATED)
+    if (found->method == MD_ZIP_STORED || found->method == MD_ZIP_DEFLATED)
         return MD_OK;
     const char *method = found->method < MD_COUNT_OF(methods) ? methods[found->method] : NULL;
     return md_fail(error, MD_ERROR_FORMAT,
@@ -184,7 +175,7 @@ static md_status add_entry(listing *list, const entry *found, const uint8_t *sto
                        found->host == HOST_DOS || found->host == HOST_NTFS, &list->name, error));
     const char *name = (const char *)list->name.items;
     md_place place = {
-        .kind = found->method == METHOD_STORED ? MD_PLACE_ZIP_STORED : MD_PLACE_ZIP_DEFLATED,
+        .kind = found->method == MD_ZIP_STORED ? MD_PLACE_ZIP_STORED : MD_PLACE_ZIP_DEFLATED,
         .crc = md_zip_member_crc(found->crc, stored_name, found->name_size),
         .offset = found->offset,
         /* Until the next member bounds it: the local header's extra field has a size of its own. */
@@ -195,7 +186,7 @@ static md_status add_entry(listing *list, const entry *found, const uint8_t *sto
         place.kind = MD_PLACE_FOLDER;
     else
         MD_TRY(check_method(found, url, name, error));
-    if (place.kind != MD_PLACE_FOLDER && found->host == HOST_UNIX && S_ISLNK(found->mode))
+    if (place.kind != MD_PLACE_FOLDER && found->host == MD_ZIP_HOST_UNIX && S_ISLNK(found->mode))
         MD_TRY(md_vector_push(&list->links, list->members->all.count, error));
     md_status status = md_members_add(list->members, "", name, list->name.count, place, error);
     if (status == MD_ERROR_FORMAT)
@@ -218,7 +209,7 @@ static md_status read_entries(listing *list, const directory *bounds, md_error *
         const uint8_t *name = bytes + ENTRY_BYTES;
         if (!widen_entry(md_cursor_over(name + found.name_size, found.extra_size), &found) ||
             found.offset > bounds->offset || found.stored_size > bounds->offset ||
-            (found.method == METHOD_STORED && !(found.flags & FLAG_ENCRYPTED) &&
+            (found.method == MD_ZIP_STORED && !(found.flags & FLAG_ENCRYPTED) &&
              found.size != found.stored_size))
             return fail_damaged(window->object, "impossible sizes in the directory entry", at,
                                 error);

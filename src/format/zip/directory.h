@@ -4,8 +4,6 @@
 
 #include "format/members/archive.h"
 
-#define MD_ZIP_END_SIGNATURE "PK\5\6"
-
 md_archive_list_fn md_zip_list;
 
 #endif

@@ -1,5 +1,6 @@
 #include "format/zip/member.h"
 
+#include "base/crc.h"
 #include "base/cursor.h"
 
 #include <inttypes.h>
@@ -12,7 +13,7 @@ enum {
 };
 
 uint32_t md_zip_member_crc(uint32_t contents_crc, const uint8_t *name, size_t name_size) {
-    return contents_crc ^ (uint32_t)crc32_z(0, name, name_size);
+    return contents_crc ^ md_crc32(0, name, name_size);
 }
 
 static md_value damaged(const md_place *place, const char *fault, md_arena *arena) {
@@ -57,8 +58,7 @@ md_status md_zip_member_unpack(const md_place *place, const uint8_t *bytes, md_a
         MD_TRY(inflate_member(place, data, arena, &data, error));
     if (!data)
         *contents = damaged(place, "it cannot be inflated", arena);
-    else if (md_zip_member_crc((uint32_t)crc32_z(0, data, place->size), name, name_size) !=
-             place->crc)
+    else if (md_zip_member_crc(md_crc32(0, data, place->size), name, name_size) != place->crc)
         *contents = damaged(place, "its CRC is wrong", arena);
     else
         *contents = md_value_bytes(data, place->size);

@@ -4,12 +4,7 @@
 
 #include "format/members/list.h"
 #include "format/rows.h"
-
-#define MD_ZIP_LOCAL_SIGNATURE "PK\3\4"
-
-enum {
-    MD_ZIP_LOCAL_HEADER_BYTES = 30
-};
+#include "format/zip/spec.h"
 
 /* What md_place.crc holds: the checksum of a member's contents, mixed with that of its stored name.
  * So a read also checks that the directory and the local header agree on the name. */

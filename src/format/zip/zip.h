@@ -1,5 +1,4 @@
-/* Zip files, as PKWARE's APPNOTE describes them: stored and deflated members, and ZIP64. A writer
- * names classes in MD_CLASSES_MEMBER (format/members/contents.h). */
+/* Zip files, as PKWARE's APPNOTE describes them: stored and deflated members, and ZIP64. */
 #ifndef MD_FORMAT_ZIP_ZIP_H
 #define MD_FORMAT_ZIP_ZIP_H
 

@@ -2,7 +2,7 @@
 #ifndef MD_TESTS_FORMAT_ARCHIVE_MAKER_H
 #define MD_TESTS_FORMAT_ARCHIVE_MAKER_H
 
-#include "format/members/contents.h"
+#include "format/members/declared.h"
 #include "format/tar/header.h"
 #include "format/tar/index.h"
 #include "shelf.h"
@@ -117,10 +117,12 @@ static inline md_bytes make_samples(archive_kind kind, int count, size_t image_s
         maker_add(&out, name, text,
                   (size_t)snprintf(text, sizeof text, "{\"n\": %d, \"a\": {\"b\": [0.5]}}", i));
     }
-    md_bytes classes = {0};
-    CHECK_OK(md_classes_encode((const char *[]){"cat", "a dog"}, 2, &classes, &check_error));
-    maker_add(&out, MD_CLASSES_MEMBER, classes.items, classes.count);
-    free(classes.items);
+    static const char fields[] =
+        "{\"minimal_dataset_fields\": 1, \"key_suffix\": \"\", \"fields\": ["
+        "{\"name\": \"image\", \"type\": \"bytes\", \"member\": \"*\", \"image\": true},"
+        "{\"name\": \"cls\", \"type\": \"int64\", \"member\": \"cls\","
+        " \"classes\": [\"cat\", \"a dog\"]}]}";
+    maker_add(&out, MD_FIELDS_MEMBER, fields, strlen(fields));
     free(image);
     return maker_finish(&out);
 }

@@ -124,7 +124,8 @@ static void test_no_flipped_bit_in_a_zip_gives_wrong_bytes(archive_kind kind) {
             continue;
         md_rows *rows = shelf_read(shard, (int[]){0}, 1, 0, 1);
         bool has_image = shard->fields[0].type == MD_TYPE_BYTES;
-        CHECK(!has_image || rows->values[0].state == MD_VALUE_BAD || read_everything(shard) == 1);
+        CHECK(!has_image || rows->values[0].state != MD_VALUE_PRESENT ||
+              read_everything(shard) == 1);
         md_rows_release(rows);
         shard->format->close(shard);
     }

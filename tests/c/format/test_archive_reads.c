@@ -32,7 +32,7 @@ static void check_rows(md_rows *rows, int64_t first) {
 static void test_a_sample_or_a_block_is_one_read(archive_kind kind) {
     md_shard *shard = open_samples(&shelf.plain, kind, 2500, 2000);
     int columns[] = {shelf_column(shard, "image"), shelf_column(shard, "cls"),
-                     shelf_column(shard, "json.n"), MD_COLUMN_KEY, shelf_column(shard, "jpg")};
+                     shelf_column(shard, "json.n"), MD_COLUMN_KEY, shelf_column(shard, "image")};
     const md_field *label = &shard->fields[columns[1]];
     CHECK(label->class_count == 2 && strcmp(label->classes[1], "a dog") == 0);
     shelf_traffic();

@@ -1,0 +1,143 @@
+#include "format/folder/listing.h"
+
+#include "base/names.h"
+#include "format/json.h"
+#include "format/members/declared.h"
+#include "format/members/tree.h"
+#include "format/sources/manifest.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+md_status md_listing_find(md_storage *storage, const char *root, md_arena *arena, const char **url,
+                          md_error *error) {
+    md_manifest manifest = {0};
+    md_status status = md_manifest_read(storage, root, &manifest, error);
+    *url = NULL;
+    for (size_t i = 0; i < manifest.files.count && status == MD_OK; i++) {
+        const md_manifest_file *file = &manifest.files.items[i];
+        if (!file->is_folder &&
+            strncmp(file->name, MD_LISTING_NAME, strlen(MD_LISTING_NAME)) == 0) {
+            *url = md_arena_printf(arena, "%s%s", root, file->name);
+            status = *url ? MD_OK : md_fail_memory(error);
+        }
+    }
+    md_manifest_free(&manifest);
+    return status;
+}
+
+typedef struct reading {
+    bool is_scanned;
+    md_names present, classes;
+    md_field label;
+    md_catalog_writer writer;
+    md_schema schema;
+    int64_t missing;
+    const char *first_missing;
+    md_arena arena;
+} reading;
+
+static bool parse_label(reading *list, md_json item, int64_t *label) {
+    if (list->label.type != MD_TYPE_TEXT)
+        return md_json_integer(item, label);
+    md_arena arena = {0};
+    size_t size;
+    const char *name = md_json_text(item, &arena, &size);
+    *label = name ? md_names_find(&list->classes, name, size) : -1;
+    md_arena_free(&arena);
+    return *label >= 0;
+}
+
+static bool stays_inside(const char *path, size_t size) {
+    const char *slash = strchr(path, '/');
+    return size < MD_MAX_PATH && strlen(path) == size && slash && slash > path && path[0] != '.' &&
+           slash[1] != '.' && !strchr(slash + 1, '/');
+}
+
+/* [path, size] or [path, size, label] */
+static bool add_sample(reading *list, md_cursor line) {
+    md_json row, item;
+    if (!md_json_parse(line.at, line.left, &row))
+        return false;
+    md_json_walk walk = md_json_items(row);
+    size_t path_size;
+    int64_t size, label = 0;
+    const char *path =
+        md_json_next(&walk, NULL, &item) ? md_json_text(item, &list->arena, &path_size) : NULL;
+    if (!path || !stays_inside(path, path_size) || !md_json_next(&walk, NULL, &item) ||
+        !md_json_integer(item, &size) || size < 0)
+        return false;
+    if (list->label.type != MD_TYPE_UNSUPPORTED &&
+        !(md_json_next(&walk, NULL, &item) && parse_label(list, item, &label)))
+        return false;
+    if (list->is_scanned && md_names_find(&list->present, path, path_size) < 0) {
+        list->first_missing = list->missing++ ? list->first_missing : path;
+        return true;
+    }
+    md_catalog_put_sample(&list->writer, path, path_size, label, 1);
+    md_catalog_put_member(&list->writer, MD_TREE_IMAGE,
+                          &(md_place){.kind = MD_PLACE_FILE, .size = (uint64_t)size});
+    return true;
+}
+
+/* The fields come last, since a writer learns text labels as it goes. Leaves the lines before. */
+static md_status take_fields(reading *list, md_cursor *text, md_error *error) {
+    const uint8_t *end = text->left ? memrchr(text->at, '\n', text->left - 1) : NULL;
+    size_t size = end ? (size_t)(end + 1 - text->at) : 0;
+    md_declared declared;
+    MD_TRY(md_declared_decode(text->at + size, text->left - size, &list->arena, &declared, error));
+    text->left = size;
+    if (declared.count > MD_TREE_LABEL)
+        list->label = declared.fields[MD_TREE_LABEL];
+    for (size_t i = 0; list->label.type == MD_TYPE_TEXT && i < list->label.class_count; i++) {
+        const char *name = list->label.classes[i];
+        MD_TRY(md_names_add(&list->classes, name, strlen(name), NULL, error));
+    }
+    return md_tree_schema(&list->schema, list->label, error);
+}
+
+static md_status make_catalog(reading *list, md_cursor text, md_wire *blob, bool *is_outdated,
+                              md_error *error) {
+    MD_TRY(take_fields(list, &text, error));
+    for (int64_t number = 1; text.left > 0; number++) {
+        const uint8_t *end = memchr(text.at, '\n', text.left);
+        if (!add_sample(list, md_cursor_split(&text, (uint64_t)(end + 1 - text.at))))
+            return md_fail(error, MD_ERROR_FORMAT, "its line %" PRId64 " is damaged", number);
+    }
+    *is_outdated = list->is_scanned && (size_t)list->writer.rows < list->present.texts.count;
+    if (*is_outdated)
+        return MD_OK;
+    if (list->missing)
+        list->schema.notice = md_arena_printf(
+            &list->arena, "%" PRId64 " of the images that were packed are gone, such as %s",
+            list->missing, list->first_missing);
+    return md_catalog_finish(&list->writer, &list->schema, blob, error);
+}
+
+md_status md_listing_catalog(md_storage *storage, const char *url, const md_members *present,
+                             md_wire *blob, bool *is_outdated, md_error *error) {
+    md_object *object;
+    MD_TRY(md_object_open(storage, url, &object, error));
+    md_buffer *text = NULL;
+    reading list = {.is_scanned = present};
+    md_status status = md_object_fetch(object, 0, object->size, &text, error);
+    for (size_t i = 0; present && i < present->all.count && status == MD_OK; i++) {
+        const md_member *member = &present->all.items[i];
+        if (member->place.kind == MD_PLACE_FILE && strchr(member->name, '/'))
+            status = md_names_add(&list.present, member->name, strlen(member->name), NULL, error);
+    }
+    if (status == MD_OK) {
+        status =
+            make_catalog(&list, md_cursor_over(text->data, text->size), blob, is_outdated, error);
+        if (status == MD_ERROR_FORMAT)
+            md_error_locate(error, "%s", object->url);
+    }
+    free(list.writer.records.bytes.items);
+    md_schema_free(&list.schema);
+    md_names_free(&list.present);
+    md_names_free(&list.classes);
+    md_arena_free(&list.arena);
+    md_buffer_release(text);
+    md_object_close(object);
+    return status;
+}

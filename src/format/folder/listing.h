@@ -1,0 +1,24 @@
+/* The file in which a packed image folder lists its samples. It keeps their order and labels, which
+ * names alone cannot, and lets the folder be read where nothing can be listed. docs/storing.md
+ * gives its form. */
+#ifndef MD_FORMAT_FOLDER_LISTING_H
+#define MD_FORMAT_FOLDER_LISTING_H
+
+#include "format/format.h"
+#include "format/members/list.h"
+#include "format/members/wire.h"
+
+/* Its name begins so; the manifest gives the rest. */
+#define MD_LISTING_NAME "_SAMPLES"
+
+/* The url, in `arena`, of the listing of the folder `root`; NULL if it was not packed. */
+md_status md_listing_find(md_storage *storage, const char *root, md_arena *arena, const char **url,
+                          md_error *error);
+
+/* Appends the catalog of a listing's samples to `blob`. If `present` is not NULL, it is what a scan
+ * of the folder found: samples that it lacks are left out, and if it has other images, nothing is
+ * appended and `is_outdated` is set. */
+md_status md_listing_catalog(md_storage *storage, const char *url, const md_members *present,
+                             md_wire *blob, bool *is_outdated, md_error *error);
+
+#endif

@@ -1,0 +1,39 @@
+/* The file that ends a pack, and lists its other files. docs/storing.md gives its form. */
+#ifndef MD_FORMAT_SOURCES_MANIFEST_H
+#define MD_FORMAT_SOURCES_MANIFEST_H
+
+#include "format/sources.h"
+#include "storage/publish.h"
+
+typedef struct md_manifest_file {
+    const char *name; /* at the top of the dataset's folder */
+    bool is_folder;
+    uint64_t size; /* of a file */
+    int64_t samples;
+} md_manifest_file;
+
+/* A zeroed one is empty. */
+typedef struct md_manifest {
+    const char *format;
+    MD_VECTOR(md_manifest_file) files;
+    md_arena arena;
+} md_manifest;
+
+/* Copies the name. */
+md_status md_manifest_add(md_manifest *manifest, md_manifest_file file, md_error *error);
+
+md_status md_manifest_write(const md_manifest *manifest, md_sink *sink, md_error *error);
+
+/* Fills an empty manifest from the one in `folder`; `format` stays NULL if there is none. The
+ * caller frees it, after a failure too. */
+md_status md_manifest_read(md_storage *storage, const char *folder, md_manifest *manifest,
+                           md_error *error);
+
+void md_manifest_free(md_manifest *manifest);
+
+/* If `url` is a folder with a manifest, appends its containers to `sources` and sets `is_found`.
+ * Remote storage is not asked for a listing. `wanted` may be NULL. */
+md_status md_manifest_find(const md_open_context *context, const char *url, const md_format *wanted,
+                           md_sources *sources, bool *is_found, md_error *error);
+
+#endif

@@ -1,0 +1,150 @@
+#include "format/store/record.h"
+
+#include "base/type.h"
+#include "format/record/reserved.h"
+#include "format/store/values.h"
+
+/* First bytes, from the MessagePack specification. Each wider form follows its narrower one. */
+enum {
+    FIXMAP = 0x80,
+    FIXARRAY = 0x90,
+    FIXSTR = 0xa0,
+    NIL = 0xc0,
+    FALSE_BYTE = 0xc2,
+    BIN8 = 0xc4,
+    FLOAT32 = 0xca,
+    FLOAT64 = 0xcb,
+    UINT8 = 0xcc,
+    UINT64 = 0xcf,
+    INT64 = 0xd3,
+    STR8 = 0xd9,
+    ARRAY16 = 0xdc,
+    MAP16 = 0xde,
+};
+
+static void put(md_wire *wire, unsigned first, uint64_t number, size_t size) {
+    uint8_t bytes[MD_RECORD_WIDE_BYTES] = {(uint8_t)first};
+    for (size_t i = 1; i <= size; i++)
+        bytes[i] = (uint8_t)(number >> 8 * (size - i));
+    md_wire_bytes(wire, bytes, 1 + size);
+}
+
+/* In the narrowest form that holds it, from the one of `size` bytes that begins with `first`. */
+static void put_narrowest(md_wire *wire, unsigned first, size_t size, uint64_t number) {
+    for (; size < sizeof number && number >> 8 * size; size *= 2)
+        first++;
+    put(wire, first, number, size);
+}
+
+static void put_count(md_wire *wire, unsigned fixed, unsigned first, size_t count) {
+    if (count < (fixed == FIXSTR ? 32 : 16))
+        put(wire, fixed | (unsigned)count, 0, 0);
+    else
+        put_narrowest(wire, first, fixed == FIXSTR ? 1 : 2, count);
+}
+
+static void put_string(md_wire *wire, const void *text, size_t size) {
+    put_count(wire, FIXSTR, STR8, size);
+    md_wire_bytes(wire, text, size);
+}
+
+void md_record_put_map(md_wire *wire, size_t pairs) {
+    put_count(wire, FIXMAP, MAP16, pairs);
+}
+
+void md_record_put_text(md_wire *wire, const char *text) {
+    put_string(wire, text, strlen(text));
+}
+
+void md_record_put_wide(md_wire *wire, uint64_t count) {
+    put(wire, UINT64, count, sizeof count);
+}
+
+static void put_number(md_wire *wire, md_type type, md_value number) {
+    uint32_t single;
+    if (type == MD_TYPE_BOOL) {
+        put(wire, FALSE_BYTE + (number.integer != 0), 0, 0);
+    } else if (type == MD_TYPE_FLOAT64) {
+        put(wire, FLOAT64, (uint64_t)number.integer, sizeof(double));
+    } else if (md_type_is_float(type)) {
+        memcpy(&single, &(float){(float)number.real}, sizeof single);
+        put(wire, FLOAT32, single, sizeof single);
+    } else if (number.integer >= -32 && number.integer < 128) {
+        put(wire, (uint8_t)number.integer, 0, 0);
+    } else if (number.integer < 0) {
+        put(wire, INT64, (uint64_t)number.integer, sizeof(int64_t));
+    } else {
+        put_narrowest(wire, UINT8, 1, (uint64_t)number.integer);
+    }
+}
+
+/* Lists of any other type would come back in one of these, so they are stored as .npy files. */
+static bool is_native(md_type type) {
+    return type == MD_TYPE_BOOL || type == MD_TYPE_INT64 || type == MD_TYPE_FLOAT32 ||
+           type == MD_TYPE_FLOAT64;
+}
+
+static md_status put_value(md_wire *wire, const md_field *field, md_value value, md_arena *arena,
+                           md_error *error) {
+    md_array list = md_list_as_array(field->type, value);
+    if (value.state != MD_VALUE_PRESENT) {
+        put(wire, NIL, 0, 0);
+    } else if (!md_field_has_data(field)) {
+        put_number(wire, field->type, value);
+    } else if (field->type == MD_TYPE_TEXT) {
+        put_string(wire, value.data, value.size);
+    } else if (field->is_list && is_native(field->type)) {
+        put_count(wire, FIXARRAY, ARRAY16, (size_t)list.shape[0]);
+        for (size_t at = 0; at < value.size; at += md_type_size(field->type))
+            put_number(wire, field->type, md_value_of_element(field->type, value.data + at));
+    } else {
+        if (field->is_list)
+            MD_TRY(md_npy_make(&list, arena, &value, error));
+        put_narrowest(wire, BIN8, 1, value.size);
+        md_wire_bytes(wire, value.data, value.size);
+    }
+    return MD_OK;
+}
+
+md_status md_record_put_pairs(md_wire *wire, const md_field *fields, size_t count, md_value key,
+                              const md_value *values, md_error *error) {
+    md_record_put_text(wire, MD_RECORD_KEY);
+    put_string(wire, key.data, key.size);
+    md_arena arena = {0};
+    md_status status = MD_OK;
+    for (size_t i = 0; i < count && status == MD_OK; i++) {
+        md_record_put_text(wire, fields[i].name);
+        status = put_value(wire, &fields[i], values[i], &arena, error);
+    }
+    md_arena_free(&arena);
+    return status == MD_OK ? md_wire_status(wire, error) : status;
+}
+
+void md_record_put_classes(md_wire *wire, const md_field *field) {
+    md_record_put_map(wire, 2);
+    md_record_put_text(wire, MD_RECORD_CLASSES_VERSION_KEY);
+    put_number(wire, MD_TYPE_INT64, md_value_integer(MD_RECORD_CLASSES_VERSION));
+    md_record_put_text(wire, MD_RECORD_CLASSES_NAMES_KEY);
+    put_count(wire, FIXARRAY, ARRAY16, field->class_count);
+    for (size_t i = 0; i < field->class_count; i++)
+        md_record_put_text(wire, field->classes[i]);
+}
+
+const md_field *md_record_classed_field(const md_field *fields, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (fields[i].class_count && strcmp(fields[i].name, MD_RECORD_LABEL) == 0)
+            return &fields[i];
+    }
+    return NULL;
+}
+
+md_status md_record_check_fields(const md_field *fields, size_t count, md_error *error) {
+    for (size_t i = 0; i < count; i++) {
+        if (fields[i].class_count && strcmp(fields[i].name, MD_RECORD_LABEL) != 0)
+            return md_fail(error, MD_ERROR_ARGUMENT,
+                           "MessagePack and LMDB keep class names for \"" MD_RECORD_LABEL
+                           "\" alone, and \"%s\" has some; leave it out, or use another format",
+                           fields[i].name);
+    }
+    return MD_OK;
+}

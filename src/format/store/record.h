@@ -1,0 +1,28 @@
+/* Samples as the MessagePack maps that format/record/reserved.h describes. */
+#ifndef MD_FORMAT_STORE_RECORD_H
+#define MD_FORMAT_STORE_RECORD_H
+
+#include "format/members/wire.h"
+#include "format/rows.h"
+
+/* The field whose classes a record file can name, or NULL. */
+const md_field *md_record_classed_field(const md_field *fields, size_t count);
+
+/* Refuses fields whose classes would be lost. */
+md_status md_record_check_fields(const md_field *fields, size_t count, md_error *error);
+
+/* These append to `wire`. A sample is a map of 1 + `count` pairs, and any that its caller adds. */
+void md_record_put_map(md_wire *wire, size_t pairs);
+void md_record_put_text(md_wire *wire, const char *text);
+void md_record_put_classes(md_wire *wire, const md_field *field);
+md_status md_record_put_pairs(md_wire *wire, const md_field *fields, size_t count, md_value key,
+                              const md_value *values, md_error *error);
+
+enum {
+    MD_RECORD_WIDE_BYTES = 9
+};
+
+/* A count, in MD_RECORD_WIDE_BYTES whatever its value. */
+void md_record_put_wide(md_wire *wire, uint64_t count);
+
+#endif

@@ -1,0 +1,95 @@
+#include "format/store/text.h"
+
+#include "base/numbers.h"
+#include "base/random.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+void md_wire_printf(md_wire *wire, const char *format, ...) {
+    char text[256];
+    va_list arguments;
+    va_start(arguments, format);
+    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): wrong when run over several files */
+    int size = vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    md_wire_bytes(wire, text, MD_MIN((size_t)size, sizeof text - 1));
+}
+
+void md_wire_json(md_wire *wire, const void *text, size_t size) {
+    const uint8_t *bytes = text;
+    md_wire_bytes(wire, "\"", 1);
+    for (size_t i = 0; i < size; i++) {
+        if (bytes[i] < ' ' || bytes[i] == '"' || bytes[i] == '\\')
+            md_wire_printf(wire, "\\u%04x", bytes[i]);
+        else
+            md_wire_bytes(wire, &bytes[i], 1);
+    }
+    md_wire_bytes(wire, "\"", 1);
+}
+
+static void put_byte(md_wire *wire, uint8_t byte, bool is_safe) {
+    if (is_safe)
+        md_wire_bytes(wire, &byte, 1);
+    else
+        md_wire_printf(wire, "%%%02X", byte);
+}
+
+void md_wire_path_part(md_wire *wire, const void *text, size_t size, const char *also) {
+    const uint8_t *bytes = text;
+    if (size == 0)
+        md_wire_bytes(wire, "%", 1);
+    for (size_t i = 0; i < size; i++) {
+        uint8_t byte = bytes[i];
+        /* Windows drops a final dot or space. "__NAME__" is for a WebDataset's own members. */
+        bool is_unsafe = byte < ' ' || strchr("\x7f%/\\:*?\"<>|", byte) || strchr(also, byte) ||
+                         (byte == '.' && i == 0) || (i + 1 == size && strchr(". ", byte)) ||
+                         (i == 0 && size > 1 && memcmp(bytes, "__", 2) == 0);
+        put_byte(wire, byte, !is_unsafe);
+    }
+}
+
+void md_wire_url_path(md_wire *wire, const char *text) {
+    for (; *text; text++) {
+        char letter = (char)(*text | ' ');
+        put_byte(wire, (uint8_t)*text,
+                 (letter >= 'a' && letter <= 'z') || strchr("0123456789-._~/", *text));
+    }
+}
+
+const char *md_wire_string(md_wire *wire) {
+    md_wire_bytes(wire, "", 1);
+    if (wire->failed)
+        return NULL;
+    wire->bytes.count--;
+    return (const char *)wire->bytes.items;
+}
+
+/* 0 marks an empty slot. */
+static bool insert(md_seen *set, uint64_t hash) {
+    size_t at = (hash >> 1) & (set->capacity - 1);
+    while (set->slots[at] && set->slots[at] != hash)
+        at = (at + 1) & (set->capacity - 1);
+    bool is_new = !set->slots[at];
+    set->slots[at] = hash;
+    set->count += is_new;
+    return is_new;
+}
+
+md_status md_seen_add(md_seen *set, const void *name, size_t size, bool *is_new, md_error *error) {
+    if (set->count >= set->capacity / 4 * 3) {
+        md_seen larger = {.capacity = MD_MAX(2 * set->capacity, 64)};
+        larger.slots = calloc(larger.capacity, sizeof *larger.slots);
+        if (!larger.slots)
+            return md_fail_memory(error);
+        for (size_t i = 0; i < set->capacity; i++) {
+            if (set->slots[i])
+                insert(&larger, set->slots[i]);
+        }
+        free(set->slots);
+        *set = larger;
+    }
+    *is_new = insert(set, md_key_hash(0, name, size) | 1);
+    return MD_OK;
+}

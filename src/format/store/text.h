@@ -1,0 +1,33 @@
+/* The text that writers make: JSON, and names that are safe in a path. */
+#ifndef MD_FORMAT_STORE_TEXT_H
+#define MD_FORMAT_STORE_TEXT_H
+
+#include "base/arena.h"
+#include "format/members/wire.h"
+
+/* Appends formatted text of under 256 bytes, with no terminator. */
+void md_wire_printf(md_wire *wire, const char *format, ...) MD_PRINTF(2);
+
+/* Appends UTF-8 as a JSON string. */
+void md_wire_json(md_wire *wire, const void *text, size_t size);
+
+/* Appends it as one part of a path, on any file system: not empty, hidden, or a way out. Bytes that
+ * would be unsafe, and those in `also`, become "%XX"; nothing at all becomes "%". */
+void md_wire_path_part(md_wire *wire, const void *text, size_t size, const char *also);
+
+/* Appends it with "%XX" for each byte that a URL's path may not hold. */
+void md_wire_url_path(md_wire *wire, const char *text);
+
+/* Terminates the bytes, without counting that. NULL if memory ran out. */
+const char *md_wire_string(md_wire *wire);
+
+/* A set of names that takes 8 to 32 bytes for each, and errs only by claiming to have seen one. A
+ * zeroed set is empty, and free(set.slots) ends it. */
+typedef struct md_seen {
+    uint64_t *slots;
+    size_t count, capacity;
+} md_seen;
+
+md_status md_seen_add(md_seen *set, const void *name, size_t size, bool *is_new, md_error *error);
+
+#endif
