@@ -95,6 +95,7 @@ int add_dataset_functions(PyObject *module);
 int add_order_functions(PyObject *module);
 int add_metrics_functions(PyObject *module);
 int add_pass_functions(PyObject *module);
+int add_writer_functions(PyObject *module);
 int add_transform_functions(PyObject *module);
 int add_pillow_functions(PyObject *module);
 

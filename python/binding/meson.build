@@ -9,4 +9,5 @@ binding_sources = files(
   'pillow.c',
   'table.c',
   'transform.c',
+  'writer.c',
 )

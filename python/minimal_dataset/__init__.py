@@ -18,6 +18,8 @@ from minimal_dataset._loading.sampler import LockFreeSampler
 from minimal_dataset._metrics.queue import MonitoredQueue
 from minimal_dataset._metrics.summary import WorkerMetrics
 from minimal_dataset._metrics.tracker import MetricsTracker
+from minimal_dataset._store.pack import pack
+from minimal_dataset._store.writer import Writer
 
 __version__ = VERSION
 
@@ -38,7 +40,9 @@ __all__ = [
     "StorageError",
     "TarDataset",
     "WorkerMetrics",
+    "Writer",
     "ZipDataset",
     "open",
+    "pack",
     "transforms",
 ]

@@ -45,6 +45,35 @@ def view_new(parts: list[object], indices: array[int] | None, progress: Progress
 def view_describe(view: object, /) -> tuple[int, int, int, int, int, int, int]: ...
 def view_choose_window(view: object, memory_budget: int, /) -> int: ...
 
+# Writers
+def writer_open(
+    dest: bytes,
+    format: str,
+    shard_size: int,
+    overwrite: bool,
+    lmdb_put: Callable[[bytes, list[tuple[bytes, bytes]]], None],
+    /,
+) -> object: ...
+def writer_declare(
+    writer: object, fields: list[tuple[bytes, str, bool, bool, list[bytes]]], /
+) -> None: ...
+def writer_write(
+    writer: object, key: bytes, values: tuple[tuple[str, tuple[int, ...], bytes] | None, ...], /
+) -> None: ...
+def writer_copy(
+    writer: object,
+    view: object,
+    order: object,
+    unstacked: bytes,
+    memory_budget: int,
+    progress: Progress,
+    /,
+) -> Batch | None:
+    """The view's outputs are the writer's fields, then the key. Returns a batch that failed."""
+
+def writer_finish(writer: object, /) -> None: ...
+def writer_close(writer: object, /) -> None: ...
+
 # Transforms
 def transform_new(steps: tuple[Any, ...], exif_rotate: bool, /) -> object: ...
 def transform_apply(

@@ -51,13 +51,18 @@ class MissingFileError(StorageError, FileNotFoundError):
     """Caught by code that was written for torchvision's datasets too."""
 
 
+class TakenPathError(StorageError, FileExistsError):
+    """A dataset cannot be written where something else lies."""
+
+
 def from_core(status: int, message: str, code: int) -> Exception:
     """The exception for an md_error."""
     # In the order of md_status, from MD_ERROR_ARGUMENT on.
     kinds = (ValueError, MemoryError, StorageError, FormatError, SampleError, RuntimeError, Error)
     kind = kinds[status - 1]
     if kind is StorageError and code:
-        return (MissingFileError if code == errno.ENOENT else StorageError)(code, message)
+        special = {errno.ENOENT: MissingFileError, errno.EEXIST: TakenPathError}
+        return special.get(code, StorageError)(code, message)
     return kind(message)
 
 

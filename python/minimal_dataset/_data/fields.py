@@ -49,6 +49,10 @@ def _holds_images(table: Table, field: Field) -> bool:
     return any(value and _core.is_image(value) for value in values)
 
 
+def is_image(table: Table, field: Field) -> bool:
+    return _is_known_image(field) or _holds_images(table, field)
+
+
 def _is_label(field: Field) -> bool:
     is_usual = _short_name(field) in _LABEL_NAMES
     return is_usual or (field.is_integer and bool(field.classes))
@@ -61,7 +65,7 @@ def _image_candidates(table: Table) -> list[Field]:
     return known or [field for field in table.fields.values() if _holds_images(table, field)]
 
 
-def _label_candidates(table: Table) -> list[Field]:
+def label_candidates(table: Table) -> list[Field]:
     found = [field for field in table.fields.values() if _is_label(field)]
     return [field for field in found if "." not in field.name] or found
 
@@ -88,7 +92,7 @@ def _all_fields(table: Table, has_given_labels: bool) -> Choice:
     if has_given_labels:
         names += [] if "label" in names else ["label"]
         return Choice(names, [], names.index("label"))
-    labels = [field for field in _label_candidates(table) if field.is_supported]
+    labels = [field for field in label_candidates(table) if field.is_supported]
     return Choice(names, [], names.index(labels[0].name) if len(labels) == 1 else None)
 
 
@@ -96,7 +100,7 @@ def _by_default(table: Table, has_given_labels: bool) -> Choice:
     image = _only(table, "image", _image_candidates(table))
     if not image:
         return _all_fields(table, has_given_labels)
-    label = ["label"] if has_given_labels else _only(table, "label", _label_candidates(table))
+    label = ["label"] if has_given_labels else _only(table, "label", label_candidates(table))
     return Choice(image + label, [0], 1 if label else None)
 
 
@@ -133,7 +137,5 @@ def choose(
     stored = {
         i: table.fields[name] for i, name in enumerate(names) if i != given and name not in VIRTUAL
     }
-    images = [
-        i for i, field in stored.items() if _is_known_image(field) or _holds_images(table, field)
-    ]
+    images = [i for i, field in stored.items() if is_image(table, field)]
     return Choice(names, images, given if has_given_labels else _named_label(stored, has_classes))

@@ -114,6 +114,11 @@ class Table:
         return self  # it never changes
 
     @property
+    def sources(self) -> list[str]:
+        """The files and folders that were named."""
+        return self._opener.urls if isinstance(self._opener, _Containers) else []
+
+    @property
     def files(self) -> list[File]:
         return [File(*file) for file in _core.table_files(self.handle)]
 

@@ -1,0 +1,1 @@
+"""Writing datasets: `pack` and `Writer`."""

@@ -1,0 +1,124 @@
+"""What `pack` copies: the samples, and the fields that they will have."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from torch.utils.data import ConcatDataset, Dataset, Subset
+
+from minimal_dataset._data import fields
+from minimal_dataset._data.outputs import Kind, Output, encode
+from minimal_dataset._data.part import Reader
+from minimal_dataset._data.table import Field, Table
+from minimal_dataset._errors import warn
+from minimal_dataset._loading.recognise import Recogniser, View
+from minimal_dataset._store.output import Column
+
+_ARCHIVES = ("tar", "zip")
+_IMAGE_MEMBER = re.compile(r"(^|\.)(jpe?g|png|webp|bmp|p[pg]m|tiff?)$")
+
+
+class Contents(NamedTuple):
+    view: View  # whose outputs are the columns, and then the key
+    columns: list[Column]
+    label: int | None  # a place in `columns`
+
+
+def _column(field: Field, is_image: bool) -> Column:
+    name = field.name.removesuffix(".bytes") if is_image else field.name
+    classes = field.classes if field.is_integer else ()
+    return Column(name, field.type, field.is_list, is_image, classes)
+
+
+def _reader(table: Table, outputs: list[Output], length: int) -> Reader:
+    return Reader(table, [*outputs, Output(Kind.KEY)], length)
+
+
+def _repeats_another(table: Table, field: Field, images: set[str]) -> bool:
+    """Whether it shows what is copied under another name, or as the key."""
+    stem, _, last = field.name.rpartition(".")
+    if field.name in fields.VIRTUAL or (last == "path" and f"{stem}.bytes" in images):
+        return True
+    if table.format not in _ARCHIVES:
+        return False
+    if field.is_image and "image" in images and table.fields["image"].is_image:
+        return bool(_IMAGE_MEMBER.search(field.name))
+    parts = field.name.split(".")
+    return any(
+        part in ("json", "jsn") and ".".join(parts[:end]) in table.fields
+        for end, part in enumerate(parts[:-1], 1)
+    )
+
+
+def _of_table(table: Table) -> Contents:
+    images = {field.name for field in table.fields.values() if fields.is_image(table, field)}
+    labels = fields.label_candidates(table)
+    label = labels[0] if len(labels) == 1 and labels[0].is_supported else None
+    kept = [
+        f for f in table.fields.values() if f is label or not _repeats_another(table, f, images)
+    ]
+    if left_out := [field.name for field in kept if not field.is_supported]:
+        warn(f"{table.name}: left out, as they cannot be read: {', '.join(left_out)}")
+    kept = sorted((f for f in kept if f.is_supported), key=lambda field: field.name not in images)
+    columns = [_column(field, field.name in images) for field in kept]
+    outputs = [Output(Kind.BYTES if f.name in images else Kind.VALUE, encode(f.name)) for f in kept]
+    place = kept.index(label) if label else None
+    if label and place is not None:
+        if label.classes and not label.is_integer:
+            outputs[place] = Output(
+                Kind.LABEL, encode(label.name), list(map(encode, label.classes))
+            )
+            columns[place] = Column(label.name, "int64", classes=label.classes)
+        if table.format in _ARCHIVES:
+            columns[place] = columns[place]._replace(name="label")
+    view = View([_reader(table, outputs, table.length)], None)
+    return Contents(view, columns, place)
+
+
+def _members(dataset: Any) -> Iterator[Any]:
+    if isinstance(dataset, Subset):
+        yield from _members(dataset.dataset)
+    elif isinstance(dataset, ConcatDataset):
+        for member in dataset.datasets:
+            yield from _members(member)
+    else:
+        yield dataset
+
+
+def _stored(table: Table, output: Output, classes: list[str]) -> tuple[Output, Column]:
+    if output.field is None:
+        type_name = "float64" if output.given_is_real else "int64"
+        return output, Column("label", type_name, classes=() if output.given_is_real else classes)
+    field = table.fields[output.field.decode(errors="surrogateescape")]
+    if output.kind in (Kind.IMAGE, Kind.BYTES):
+        return output._replace(kind=Kind.BYTES), _column(field, is_image=True)
+    if output.kind is Kind.LABEL and (field.is_integer or output.classes is not None):
+        return output, Column(field.name, "int64", classes=classes)
+    return output, _column(field, is_image=False)
+
+
+def _of_dataset(dataset: Dataset[Any]) -> Contents:
+    seen = Recogniser(shows_samples=False).recognise(dataset)
+    if isinstance(seen, str):
+        raise TypeError(f"this dataset cannot be packed: {seen}; store its samples with md.Writer")
+    classes, *others = (list(getattr(member, "classes", ())) for member in _members(dataset))
+    if any(other != classes for other in others):
+        raise ValueError("the joined datasets have different classes; give them the same classes=")
+    readers = []
+    for reader in seen.view.readers:
+        table = reader.table
+        kept = [output for output in reader.outputs if output.kind not in fields.VIRTUAL.values()]
+        pairs = [_stored(table, output, classes) for output in kept]
+        readers.append(_reader(table, [output for output, _ in pairs], reader.length))
+    label = next((i for i, out in enumerate(kept) if out.kind in (Kind.LABEL, Kind.GIVEN)), None)
+    columns = [column for _, column in pairs]
+    return Contents(View(readers, seen.view.indices), columns, label)
+
+
+def contents_of(source: Any, storage_options: Mapping[str, Any] | None) -> Contents:
+    if isinstance(source, Dataset):
+        return _of_dataset(source)
+    is_open = isinstance(source, Table)
+    return _of_table(source if is_open else Table.open(source, storage_options=storage_options))

@@ -1,0 +1,109 @@
+"""A dataset that is being written."""
+
+from __future__ import annotations
+
+import errno
+import functools
+import os
+from collections.abc import Mapping, Sequence
+from types import ModuleType
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from minimal_dataset import _checks, _core
+from minimal_dataset._data.outputs import encode
+from minimal_dataset._data.sources import Path, is_url
+from minimal_dataset._errors import StorageError
+
+FORMATS = ("parquet", "tar", "zip", "lmdb", "msgpack", "folder")
+SHARD_SIZE = 512 << 20
+
+_LMDB_SPARE_BYTES = 64 << 20
+
+
+class Column(NamedTuple):
+    """A field as it is stored."""
+
+    name: str
+    type: str  # as md_type_name has it
+    is_list: bool = False
+    is_image: bool = False
+    classes: Sequence[str] = ()
+
+
+def location(dest: Path) -> str:
+    if not isinstance(dest, str | bytes | os.PathLike):
+        raise TypeError(f"dest must be a path or a URL, not {type(dest).__name__}")
+    name = os.fsdecode(dest)
+    if name.startswith("file://"):
+        return unquote(urlsplit(name).path)
+    return name if is_url(name) else os.path.expanduser(name)
+
+
+def _import_lmdb() -> ModuleType:
+    try:
+        import lmdb
+    except ImportError as error:
+        raise ImportError(
+            "writing an LMDB needs the lmdb package: pip install lmdb, or choose another format"
+        ) from error
+    return lmdb  # type: ignore[no-any-return, unused-ignore]
+
+
+def _put_in_lmdb(lmdb: Any, dest: str, path: bytes, records: list[tuple[bytes, bytes]]) -> None:
+    """md_lmdb_put_fn. Mapping the file anew each time keeps the process small."""
+    room = sum(len(value) for _, value in records) * 4 + len(records) * 256 + _LMDB_SPARE_BYTES
+    room += os.path.getsize(path) if os.path.exists(path) else 0
+    options = {"subdir": False, "lock": False, "sync": False, "mode": 0o777}
+    try:
+        with (
+            lmdb.open(os.fsdecode(path), map_size=room, **options) as database,
+            database.begin(write=True) as transaction,
+        ):
+            transaction.cursor().putmulti(records, append=True)
+    except lmdb.Error as error:
+        # LMDB reports a write that was cut short as an I/O error.
+        code = errno.ENOSPC if isinstance(error, lmdb.DiskError) else errno.EIO
+        raise StorageError(code, f"{dest}: cannot write; is the disk full? {error}") from error
+
+
+class Output:
+    """A context manager, which publishes the dataset if its block ends well."""
+
+    def __init__(
+        self,
+        dest: Path,
+        format: str,
+        shard_size: int,
+        overwrite: bool,
+        storage_options: Mapping[str, Any] | None,
+    ) -> None:
+        if not isinstance(format, str):
+            raise TypeError(f"format must be a name such as 'parquet', not {format!r}")
+        self.dest = location(dest)
+        self.handle = _core.writer_open(
+            os.fsencode(self.dest),
+            format,
+            _checks.integer("shard_size", shard_size, 1),
+            bool(overwrite),
+            functools.partial(
+                _put_in_lmdb, _import_lmdb() if format == "lmdb" else None, self.dest
+            ),
+        )
+
+    def __enter__(self) -> Output:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        try:
+            if kind is None:
+                _core.writer_finish(self.handle)
+        finally:
+            _core.writer_close(self.handle)
+
+    def declare(self, columns: Sequence[Column]) -> None:
+        fields = [
+            (encode(name), type_name, is_list, is_image, list(map(encode, classes)))
+            for name, type_name, is_list, is_image, classes in columns
+        ]
+        _core.writer_declare(self.handle, fields)
