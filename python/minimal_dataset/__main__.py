@@ -1,0 +1,7 @@
+"""`python -m minimal_dataset`: the `minimal-dataset` command."""
+
+import sys
+
+from minimal_dataset.cli import main
+
+sys.exit(main())
