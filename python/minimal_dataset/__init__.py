@@ -18,6 +18,7 @@ from minimal_dataset._loading.sampler import LockFreeSampler
 from minimal_dataset._metrics.queue import MonitoredQueue
 from minimal_dataset._metrics.summary import WorkerMetrics
 from minimal_dataset._metrics.tracker import MetricsTracker
+from minimal_dataset._simulator.model import DummyModel
 from minimal_dataset._store.pack import pack
 from minimal_dataset._store.writer import Writer
 
@@ -27,6 +28,7 @@ __all__ = [
     "BaseDataset",
     "DataLoader",
     "DataWarning",
+    "DummyModel",
     "Error",
     "FormatError",
     "ImageFolder",
