@@ -7,7 +7,7 @@ export PATH := $(BIN):$(PATH)
 C_FILES = $(shell find include src python tests examples benchmarks -name '*.[ch]')
 PIP = $(BIN)/python -m pip --disable-pip-version-check
 
-.PHONY: demo test bench tools build test-c test-python asan tsan format lint tidy
+.PHONY: demo test bench bench-decode tools build test-c test-python asan tsan fuzz format lint tidy
 .SECONDARY:
 
 demo: $(VENV)/.has-run build
@@ -17,6 +17,12 @@ test: test-c test-python
 
 bench: $(VENV)/.has-bench build
 	$(BIN)/python benchmarks/loaders.py $(if $(DATA),--images "$(DATA)") $(ARGS)
+
+build/release/build.ninja: | tools
+	meson setup build/release
+bench-decode: build/release/build.ninja
+	meson compile -C build/release decode_benchmark
+	build/release/benchmarks/decode_benchmark "$(DATA)"
 
 # ---- Set-up ----
 
@@ -59,6 +65,17 @@ test-c: build/c/build.ninja
 	meson test -C build/c --print-errorlogs
 asan tsan: %: build/%/build.ninja
 	meson test -C build/$@ --print-errorlogs
+
+FUZZ_SECONDS ?= 60
+build/fuzz/build.ninja: | tools
+	scripts/install-system.sh lint
+	CC=clang meson setup build/fuzz -Doptimization=2 -Ddebug=true -Db_lundef=false \
+		-Db_sanitize=address,undefined \
+		-Dc_args="-fno-sanitize-recover=all -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp"
+fuzz: build/fuzz/build.ninja
+	meson compile -C build/fuzz fuzz_jpeg
+	mkdir -p build/fuzz/corpus
+	cd build/fuzz && tests/fuzz/fuzz_jpeg -max_len=32768 -max_total_time=$(FUZZ_SECONDS) corpus
 
 # ---- Style ----
 

@@ -79,4 +79,6 @@ else
   install_headers('include/minimal_dataset.h')
   import('pkgconfig').generate(shared, description: 'Files into batches of tensors')
   subdir('tests/c')
+  subdir('tests/fuzz')
+  subdir('benchmarks')
 endif

@@ -20,3 +20,4 @@ sources += files(
 if host_machine.cpu_family() == 'x86_64'
   sources += files('kernels/avx2.c', 'kernels/avx512.c')
 endif
+subdir('jpeg')

@@ -2,6 +2,7 @@ c_tests = []
 subdir('base')
 subdir('format')
 subdir('image')
+subdir('jpeg')
 
 foreach source : c_tests
   name = import('fs').stem(source)

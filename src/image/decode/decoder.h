@@ -16,6 +16,7 @@ typedef struct md_decoding {
     const uint8_t *data;
     size_t size;
     bool exif_rotate;
+    bool is_own_jpeg; /* the pixels came from our JPEG decoder, and not from libjpeg-turbo */
     const char *kind;
     const md_decoder *decoder;
 

@@ -1,6 +1,8 @@
-/* JPEG, through libjpeg-turbo, with Pillow's settings: the accurate IDCT and fancy upsampling. */
+/* JPEG, through libjpeg-turbo, with Pillow's settings: the accurate IDCT and fancy upsampling. The
+ * pixels of a regular baseline file come from our own decoder, which gives the same ones sooner. */
 #include "base/numbers.h"
-#include "image/decode/decoder.h"
+#include "image/jpeg/baseline.h"
+#include "image/jpeg/route.h"
 
 #include <setjmp.h>
 #include <stdio.h>
@@ -38,6 +40,8 @@ struct md_jpeg {
     jmp_buf escape;
     md_decoding *decoding;
     md_error *error;
+    md_jpeg_route route;
+    md_baseline *baseline; /* made on first use */
 };
 
 static _Noreturn void give_up(md_jpeg *jpeg, const char *cause) {
@@ -137,9 +141,20 @@ static void create(md_jpeg *jpeg) {
 }
 
 void md_jpeg_free(md_jpeg *jpeg) {
-    if (jpeg)
-        jpeg_destroy_decompress(&jpeg->info);
+    if (!jpeg)
+        return;
+    jpeg_destroy_decompress(&jpeg->info);
+    md_baseline_free(jpeg->baseline);
     free(jpeg);
+}
+
+md_status md_jpeg_route_set(md_decoding *decoding, md_jpeg_route route, md_error *error) {
+    md_jpeg_free(decoding->jpeg);
+    decoding->jpeg = calloc(1, sizeof *decoding->jpeg);
+    if (!decoding->jpeg)
+        return md_fail_memory(error);
+    decoding->jpeg->route = route;
+    return MD_OK;
 }
 
 /* Decoding stops below the crop, so by itself it would miss that the file is cut short. */
@@ -166,11 +181,12 @@ static md_status parse_header(md_jpeg *jpeg) {
 }
 
 static md_status read_header(md_decoding *decoding, md_error *error) {
-    if (!decoding->jpeg)
-        decoding->jpeg = calloc(1, sizeof *decoding->jpeg);
+    if (!decoding->jpeg) {
+        md_jpeg_route route;
+        MD_TRY(md_jpeg_route_get(&route, error));
+        MD_TRY(md_jpeg_route_set(decoding, route, error));
+    }
     md_jpeg *jpeg = decoding->jpeg;
-    if (!jpeg)
-        return md_fail_memory(error);
     jpeg->decoding = decoding;
     jpeg->error = error;
     MD_TRY(parse_header(jpeg));
@@ -271,10 +287,23 @@ static md_status try_decompress(md_jpeg *jpeg, const md_span region[MD_AXES], md
     return decompress(jpeg, region, picture);
 }
 
+static bool try_own_decoder(md_jpeg *jpeg, const md_span region[MD_AXES], md_picture *picture) {
+    md_frame frame;
+    if (!jpeg->route.tries_own || !md_jpeg_describe(&jpeg->info, &frame))
+        return false;
+    if (!jpeg->baseline)
+        jpeg->baseline = md_baseline_new(jpeg->route.tier);
+    return jpeg->baseline && md_baseline_decode(jpeg->baseline, &frame, region,
+                                                md_jpeg_rows_read(&jpeg->info, region[MD_Y]),
+                                                jpeg->decoding->scratch, picture);
+}
+
 static md_status read_pixels(md_decoding *decoding, const md_span region[MD_AXES],
                              md_picture *picture, md_error *error) {
     decoding->jpeg->error = error;
-    md_status status = try_decompress(decoding->jpeg, region, picture);
+    decoding->is_own_jpeg = try_own_decoder(decoding->jpeg, region, picture);
+    md_status status =
+        decoding->is_own_jpeg ? MD_OK : try_decompress(decoding->jpeg, region, picture);
     forget_image(decoding->jpeg); /* a progressive image holds all its coefficients */
     return status;
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 static pthread_once_t chosen = PTHREAD_ONCE_INIT;
+static md_tier cap;
 static md_kernels in_use;
 static md_error bad_setting;
 
@@ -37,7 +38,13 @@ static md_tier read_cap(void) {
 }
 
 static void choose(void) {
-    in_use = md_kernels_up_to(read_cap());
+    cap = read_cap();
+    in_use = md_kernels_up_to(cap);
+}
+
+md_tier md_tier_cap(void) {
+    pthread_once(&chosen, choose);
+    return cap;
 }
 
 md_status md_kernels_get(const md_kernels **kernels, md_error *error) {

@@ -94,6 +94,9 @@ md_kernels md_kernels_up_to(md_tier tier);
 /* The kernels in use. Fails if MD_CPU names no tier. */
 md_status md_kernels_get(const md_kernels **kernels, md_error *error);
 
+/* The highest tier that MD_CPU allows. */
+md_tier md_tier_cap(void);
+
 /* Each overwrites the entries that its tier has, if the CPU has the tier. */
 void md_kernels_fill_plain(md_kernels *kernels);
 void md_kernels_fill_avx2(md_kernels *kernels);

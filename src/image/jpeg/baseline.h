@@ -1,0 +1,20 @@
+/* Our own decoder for the commonest JPEGs. It gives exactly libjpeg-turbo's pixels, or declines. */
+#ifndef MD_IMAGE_JPEG_BASELINE_H
+#define MD_IMAGE_JPEG_BASELINE_H
+
+#include "image/jpeg/frame.h"
+#include "image/kernels/kernels.h"
+
+/* One thread's tables and buffers. */
+typedef struct md_baseline md_baseline;
+
+/* With the kernels of `tier`, or of the best one below it. NULL when memory runs out. */
+md_baseline *md_baseline_new(md_tier tier);
+void md_baseline_free(md_baseline *decoder);
+
+/* Decodes `region`, having checked the first `checked_rows` rows of the image, which include it.
+ * False if anything there is irregular or memory runs out: libjpeg-turbo then has the last word. */
+bool md_baseline_decode(md_baseline *decoder, const md_frame *frame, const md_span region[MD_AXES],
+                        int checked_rows, md_scratch *scratch, md_picture *picture);
+
+#endif

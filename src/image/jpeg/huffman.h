@@ -1,0 +1,70 @@
+/* Huffman tables, in the form that chains look symbols up in. */
+#ifndef MD_IMAGE_JPEG_HUFFMAN_H
+#define MD_IMAGE_JPEG_HUFFMAN_H
+
+#include "image/jpeg/frame.h"
+
+enum {
+    MD_PREFIX_BITS = 11,
+    MD_PREFIXES = 1 << MD_PREFIX_BITS,
+    MD_QUICK_BITS = 18, /* the most that a symbol found by its prefix takes, with its value */
+    MD_LONGEST_SYMBOL = MD_LONGEST_CODE + MD_DC_BITS,
+};
+
+/* What a symbol does to a chain. Its next coefficient, k, becomes (k + advance) & mask, which for
+ * an end of block is the next multiple of 64. */
+typedef struct md_symbol {
+    unsigned length; /* in bits, of the code and the value; 0 if the bits are no valid symbol */
+    unsigned advance;
+    int mask;
+    int bias; /* added to those bits, gives the coefficient before the new k, modulo 2^16 */
+} md_symbol;
+
+/* A zeroed one is ready for md_huffman_build. */
+typedef struct md_huffman {
+    /* The symbol that each prefix starts, or a length of 0 where the prefix does not settle it. */
+    uint8_t length[MD_PREFIXES], advance[MD_PREFIXES];
+    int8_t mask[MD_PREFIXES];
+    int16_t bias[MD_PREFIXES];
+
+    /* For each length: the first 16 bits that start a longer code, and from a code to its rank. */
+    uint32_t limit[MD_LONGEST_CODE + 1];
+    int32_t to_rank[MD_LONGEST_CODE + 1];
+    uint8_t counts[MD_LONGEST_CODE], symbols[MD_SYMBOLS];
+    bool is_dc, is_built;
+} md_huffman;
+
+bool md_code_lists_match(md_code_list a, md_code_list b);
+
+/* False if the list is no valid code. Costs little if the table is that already. */
+bool md_huffman_build(md_huffman *table, md_code_list list, bool is_dc);
+
+/* The symbol of the code with that rank. `is_negative` if the bit after the code is 0 (F.2.2.1). */
+static inline md_symbol md_huffman_symbol(const md_huffman *table, int rank, unsigned code,
+                                          unsigned code_length, bool is_negative) {
+    const unsigned sixteen_zeros = 0xf0, symbol = table->symbols[rank];
+    unsigned run = symbol >> 4, size = symbol & 0xf;
+    if (size > (table->is_dc ? MD_DC_BITS : MD_AC_BITS))
+        return (md_symbol){0};
+    bool ends_block = !table->is_dc && size == 0 && symbol != sixteen_zeros;
+    return (md_symbol){
+        .length = code_length + size,
+        .advance = ends_block ? MD_BLOCK_SIZE : run + 1,
+        .mask = ends_block ? -MD_BLOCK_SIZE : -1,
+        .bias = table->is_dc * MD_DC_TAG - (int)(code << size) - is_negative * ((1 << size) - 1),
+    };
+}
+
+/* The symbol at the top of `bits`, whatever its length. */
+static inline md_symbol md_huffman_search(const md_huffman *table, uint64_t bits) {
+    unsigned length = 1, first_bits = bits >> (64 - MD_LONGEST_CODE);
+    for (int i = 0; i < MD_LONGEST_CODE; i++)
+        length += first_bits >= table->limit[i + 1];
+    if (length > MD_LONGEST_CODE)
+        return (md_symbol){0};
+    unsigned code = bits >> (64 - length);
+    return md_huffman_symbol(table, (int)code + table->to_rank[length], code, length,
+                             !(bits << length >> 63));
+}
+
+#endif

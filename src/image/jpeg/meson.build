@@ -1,0 +1,15 @@
+sources += files(
+  'baseline.c',
+  'codebook.c',
+  'huffman.c',
+  'lanes.c',
+  'painter.c',
+  'plain.c',
+  'route.c',
+  'scan.c',
+  'strip.c',
+  'unstuff.c',
+)
+if host_machine.cpu_family() == 'x86_64'
+  sources += files('avx2.c', 'avx512.c')
+endif

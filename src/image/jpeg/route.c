@@ -1,0 +1,102 @@
+#include "image/jpeg/route.h"
+
+#include "base/numbers.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <jpeglib.h>
+
+enum {
+    /* libjpeg upsamples narrower chroma by repeating it. */
+    NARROWEST_SUBSAMPLED = 5,
+};
+
+static pthread_once_t chosen = PTHREAD_ONCE_INIT;
+static md_jpeg_route in_use;
+static md_error bad_setting;
+
+static void choose(void) {
+    const char *setting = getenv("MD_JPEG");
+    in_use.tier = md_tier_cap();
+    if (!setting || !*setting)
+        in_use.tries_own = strcmp(md_cpu_name(), "c") != 0;
+    else if (strcmp(setting, "own") == 0)
+        in_use.tries_own = true;
+    else if (strcmp(setting, "libjpeg") != 0)
+        md_error_set(&bad_setting, MD_ERROR_ARGUMENT,
+                     "MD_JPEG is \"%.64s\"; set it to libjpeg or own, or unset it", setting);
+}
+
+md_status md_jpeg_route_get(md_jpeg_route *route, md_error *error) {
+    pthread_once(&chosen, choose);
+    *route = in_use;
+    if (bad_setting.status != MD_OK)
+        *error = bad_setting;
+    return bad_setting.status;
+}
+
+static bool is_one_plain_scan(const struct jpeg_decompress_struct *info) {
+    bool is_grey = info->num_components == 1 && info->jpeg_color_space == JCS_GRAYSCALE;
+    bool is_ycc = info->num_components == MD_CHANNELS && info->jpeg_color_space == JCS_YCbCr;
+    /* A lossless scan, which libjpeg-turbo 3 reads, has other values of these. */
+    bool is_whole = info->Ss == 0 && info->Se == DCTSIZE2 - 1 && info->Ah == 0 && info->Al == 0;
+    return (is_grey || is_ycc) && is_whole && info->data_precision == 8 &&
+           !info->progressive_mode && !info->arith_code &&
+           info->comps_in_scan == info->num_components;
+}
+
+/* A lone component has one block in each MCU, whatever its factors (A.2.2). */
+static bool describe_sampling(const struct jpeg_decompress_struct *info, md_frame *frame) {
+    frame->luma_blocks[MD_X] = frame->luma_blocks[MD_Y] = 1;
+    if (info->num_components == 1)
+        return true;
+    for (int c = 1; c < info->num_components; c++)
+        if (info->comp_info[c].h_samp_factor != 1 || info->comp_info[c].v_samp_factor != 1)
+            return false;
+    int across = frame->luma_blocks[MD_X] = info->comp_info[0].h_samp_factor;
+    int down = frame->luma_blocks[MD_Y] = info->comp_info[0].v_samp_factor;
+    return across <= 2 && down <= across &&
+           (across == 1 || info->image_width >= NARROWEST_SUBSAMPLED);
+}
+
+static bool describe_codes(JHUFF_TBL *const tables[NUM_HUFF_TBLS], int number, md_code_list *list) {
+    if (number < 0 || number >= NUM_HUFF_TBLS || !tables[number])
+        return false;
+    *list = (md_code_list){tables[number]->bits + 1, tables[number]->huffval};
+    return true;
+}
+
+static bool describe_component(const struct jpeg_decompress_struct *info, int index,
+                               md_component *component) {
+    const jpeg_component_info *given = &info->comp_info[index];
+    if (info->cur_comp_info[index] != given || given->quant_tbl_no < 0 ||
+        given->quant_tbl_no >= NUM_QUANT_TBLS || !info->quant_tbl_ptrs[given->quant_tbl_no])
+        return false;
+    component->steps = info->quant_tbl_ptrs[given->quant_tbl_no]->quantval;
+    return describe_codes(info->dc_huff_tbl_ptrs, given->dc_tbl_no, &component->dc) &&
+           describe_codes(info->ac_huff_tbl_ptrs, given->ac_tbl_no, &component->ac);
+}
+
+bool md_jpeg_describe(const struct jpeg_decompress_struct *info, md_frame *frame) {
+    *frame = (md_frame){
+        .size = {(int)info->image_width, (int)info->image_height},
+        .component_count = info->num_components,
+        .restart_interval = (int)info->restart_interval,
+        .scan = md_cursor_over(info->src->next_input_byte, info->src->bytes_in_buffer),
+    };
+    if (!is_one_plain_scan(info) || !describe_sampling(info, frame))
+        return false;
+    for (int c = 0; c < info->num_components; c++)
+        if (!describe_component(info, c, &frame->components[c]))
+            return false;
+    return true;
+}
+
+/* It decodes whole rows of its own MCUs, and for the last two rows of one it may need the next. */
+int md_jpeg_rows_read(const struct jpeg_decompress_struct *info, md_span rows) {
+    int mcu_height = info->max_v_samp_factor * DCTSIZE;
+    int end = rows.start + rows.size + (info->max_v_samp_factor > 1 ? 2 : 0);
+    return (int)MD_MIN(md_divide_up(end, mcu_height) * mcu_height, info->image_height);
+}

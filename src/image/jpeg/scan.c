@@ -1,0 +1,192 @@
+/* Only the first lane of a round starts where an MCU is known to. The others start at arbitrary
+ * bits and decode nonsense, until by chance a block of theirs ends where a true one does, with the
+ * same table to come. From there on they are right. The lane before proves it, by arriving at one
+ * of their marks in the same state. No block is used without that proof, so a bad guess costs only
+ * time.
+ */
+#include "image/jpeg/scan.h"
+
+#include "base/numbers.h"
+#include "image/jpeg/unstuff.h"
+
+enum {
+    /* What a lane is given, if its blocks are of average length. It has room for shorter ones. */
+    SHARE_BLOCKS = 512,
+    /* Within about this many blocks, a lane has usually fallen into step. */
+    OVERLAP_BLOCKS = 16,
+};
+
+/* The MCUs between two restart markers, or all of them. */
+typedef struct interval {
+    size_t bit, end;       /* of what is still to be decoded */
+    size_t wanted, beyond; /* how many of its MCUs are still to be painted, and how many never */
+} interval;
+
+typedef struct scan {
+    md_lanes *lanes;
+    md_painter *painter;
+    size_t mcu_blocks, mcu_size;
+
+    md_cursor stuffed;
+    uint8_t *data;
+    size_t size;
+    size_t interval_mcus, intervals_read;
+    size_t mcu_count, wanted;
+} scan;
+
+static bool has_interval(const scan *at) {
+    return at->intervals_read * at->interval_mcus < at->wanted;
+}
+
+static bool read_interval(scan *at, interval *next) {
+    if (at->intervals_read && !md_unstuff_restart(&at->stuffed, at->intervals_read - 1))
+        return false;
+    size_t first = at->intervals_read++ * at->interval_mcus;
+    next->bit = at->size * 8;
+    at->size += md_unstuff(&at->stuffed, at->data + at->size);
+    next->end = at->size * 8;
+    next->wanted = MD_MIN(at->interval_mcus, at->wanted - first);
+    next->beyond = MD_MIN(at->interval_mcus, at->mcu_count - first) - next->wanted;
+    memset(at->data + at->size, 0, MD_LANE_OVERRUN);
+    return true;
+}
+
+/* Brings a lane that is known to be right to the end of an MCU, and paints what it holds. */
+static bool drain(scan *at, interval *part, md_lane *lane) {
+    size_t begun = (size_t)md_divide_up(md_chain_reach(&lane->chain) - lane->unread, at->mcu_size);
+    size_t count = MD_MIN(begun, part->wanted);
+    int16_t *blocks = lane->unread, *end = blocks + count * at->mcu_size;
+    md_lane_rewind(lane, end);
+    md_chain chain = lane->chain;
+    while (md_chain_reach(&chain) < end)
+        md_chain_step(&chain, &at->lanes->book, at->data);
+    lane->chain = chain;
+    lane->unread = end;
+    part->bit = chain.bit;
+    part->wanted -= count;
+    return md_chain_reach(&chain) == end && chain.bit <= part->end &&
+           md_painter_take(at->painter, blocks, count);
+}
+
+/* Steps `lane` on until it is in the state of one of the marks of `ahead`, and returns that. NULL
+ * if it passes them all, or has no room or need to go on. */
+static const md_chain *catch_up(const scan *at, const interval *part, md_lane *lane,
+                                const md_lane *ahead) {
+    size_t held = (size_t)(md_chain_reach(&lane->chain) - lane->unread);
+    if (held >= part->wanted * at->mcu_size)
+        return NULL;
+    for (const md_chain *mark = ahead->marks; mark < ahead->marks + ahead->mark_count; mark++) {
+        while (lane->chain.bit < mark->bit) {
+            if (md_lane_is_full(lane) || lane->mark_count == MD_LANE_MARKS)
+                return NULL;
+            md_lane_make_room(lane);
+            md_chain chain = lane->marks[lane->mark_count++] = lane->chain;
+            for (int i = 0; i < MD_BURST_SYMBOLS && chain.bit < mark->bit; i++)
+                md_chain_step(&chain, &at->lanes->book, at->data);
+            lane->chain = chain;
+        }
+        if (lane->chain.bit == mark->bit && lane->chain.phase == mark->phase)
+            return mark;
+    }
+    return NULL;
+}
+
+/* Spreads the lanes over the bits that should hold the next MCUs, and returns how many it used. */
+static int spread_lanes(const scan *at, const interval *part) {
+    double block_bits =
+        (double)(part->end - part->bit) / (double)((part->wanted + part->beyond) * at->mcu_blocks);
+    size_t blocks = part->wanted * at->mcu_blocks;
+    size_t rounds = (size_t)md_divide_up(blocks, MD_CHAINS * SHARE_BLOCKS);
+    size_t overlap = (size_t)(block_bits * OVERLAP_BLOCKS);
+    size_t span = (size_t)(block_bits * (double)blocks / (double)rounds);
+    int count = span > 2 * overlap ? MD_CHAINS : 1;
+    size_t share = count > 1 ? (span - overlap) / MD_CHAINS : span;
+    for (int i = 0; i < count; i++) {
+        md_lane *lane = &at->lanes->lanes[i];
+        md_lane_start(lane, part->bit + i * share);
+        lane->goal = lane->chain.bit + share + overlap + 1;
+        lane->limit = part->end;
+    }
+    return count;
+}
+
+/* Paints at least one more MCU. */
+static bool decode_round(scan *at, interval *part) {
+    int count = spread_lanes(at, part);
+    md_lanes_run(at->lanes, count);
+    md_lane *lane = at->lanes->lanes;
+    for (md_lane *ahead = lane + 1; ahead < at->lanes->lanes + count; ahead++) {
+        const md_chain *mark = catch_up(at, part, lane, ahead);
+        if (!mark)
+            continue;
+        const int16_t *met = md_chain_reach(&lane->chain);
+        if (!drain(at, part, lane))
+            return false;
+        if (!part->wanted)
+            return true;
+        ahead->unread = md_chain_reach(mark) + (lane->unread - met);
+        if (ahead->unread <= md_chain_reach(&ahead->chain))
+            lane = ahead;
+    }
+    return drain(at, part, lane);
+}
+
+static bool finish_interval(scan *at, interval *part) {
+    while (part->wanted)
+        if (!decode_round(at, part))
+            return false;
+    return true;
+}
+
+/* Intervals that fit a lane need no guesses: each lane takes one. */
+static bool decode_short_intervals(scan *at) {
+    interval parts[MD_CHAINS];
+    int count = 0;
+    for (; count < MD_CHAINS && has_interval(at); count++) {
+        md_lane *lane = &at->lanes->lanes[count];
+        if (!read_interval(at, &parts[count]))
+            return false;
+        md_lane_start(lane, parts[count].bit);
+        lane->goal = lane->limit = parts[count].end;
+    }
+    md_lanes_run(at->lanes, count);
+    for (int i = 0; i < count; i++) {
+        md_lane *lane = &at->lanes->lanes[i];
+        if (!drain(at, &parts[i], lane))
+            return false;
+        /* The lane was out of marks. Further rounds will need all the lanes. */
+        if (parts[i].wanted) {
+            for (; i < count; i++)
+                if (!finish_interval(at, &parts[i]))
+                    return false;
+        }
+    }
+    return true;
+}
+
+bool md_scan_decode(const md_frame *frame, size_t mcu_count, uint8_t *data, md_lanes *lanes,
+                    md_painter *painter) {
+    size_t all = (size_t)md_frame_mcus(frame, MD_X, frame->size[MD_X]) *
+                 (size_t)md_frame_mcus(frame, MD_Y, frame->size[MD_Y]);
+    scan at = {
+        .lanes = lanes,
+        .painter = painter,
+        .mcu_blocks = (size_t)md_frame_mcu_blocks(frame),
+        .mcu_size = (size_t)md_frame_mcu_blocks(frame) * MD_BLOCK_SIZE,
+        .stuffed = frame->scan,
+        .data = data,
+        .interval_mcus = frame->restart_interval ? (size_t)frame->restart_interval : all,
+        .mcu_count = all,
+        .wanted = mcu_count,
+    };
+    lanes->data = data;
+    bool are_short =
+        at.interval_mcus * at.mcu_blocks <= MD_LANE_BLOCKS && at.interval_mcus * 2 < mcu_count;
+    while (has_interval(&at)) {
+        interval part;
+        if (are_short ? !decode_short_intervals(&at)
+                      : !(read_interval(&at, &part) && finish_interval(&at, &part)))
+            return false;
+    }
+    return true;
+}
