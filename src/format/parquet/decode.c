@@ -14,17 +14,13 @@ typedef struct decoder {
     md_arena scratch;
     uint64_t page_offset; /* for messages */
     md_pq_dictionary dictionary;
-    int64_t rows; /* begun so far */
+    uint64_t expected; /* values in the run; 0 if unknown */
+    int64_t rows;      /* begun so far */
     /* Of lists alone: where the next element goes, and the row that it belongs to if that is
      * wanted. */
     uint8_t *elements;
     md_value *list;
 } decoder;
-
-/* What the headers of a run's data pages add up to. */
-typedef struct totals {
-    uint64_t pages, values, plain_size, largest;
-} totals;
 
 typedef struct page_reader {
     md_pq_runs repetitions, definitions;
@@ -267,64 +263,74 @@ static md_status fail_count(const decoder *state) {
                    "it is damaged: the pages up to here do not hold the rows that they should");
 }
 
-/* Checks every header before anything is allocated. Bytes after the last value are ignored. */
-static md_status add_up(decoder *state, totals *sum) {
-    const md_pq_run *run = state->run;
-    uint64_t expected = state->place->leaf->is_list ? run->values : (uint64_t)run->rows;
-    for (md_cursor bytes = run->bytes; bytes.left && (!expected || sum->values < expected);) {
+/* Bytes after the last value are ignored. */
+static bool has_more(const decoder *state, md_cursor bytes, uint64_t values) {
+    return bytes.left && (!state->expected || values < state->expected);
+}
+
+static md_status check_count(const decoder *state, uint64_t values) {
+    bool is_right = state->expected ? values == state->expected
+                                    : values <= (uint64_t)state->place->chunk->values;
+    return is_right ? MD_OK : fail_count(state);
+}
+
+/* Checks every header before anything is allocated. Text and bytes stay in their pages, which lie
+ * end to end in `output`. Numbers reuse one page's room. */
+static md_status make_room(decoder *state, uint8_t **output) {
+    const md_pq_leaf *leaf = state->place->leaf;
+    uint64_t values = 0, plain_size = 0, largest = 0;
+    for (md_cursor bytes = state->run->bytes; has_more(state, bytes, values);) {
         md_pq_page page;
         MD_TRY(next_page(state, &bytes, &page));
-        sum->pages++;
         if (!md_pq_page_is_data(&page))
             continue;
-        sum->values += page.values;
-        sum->plain_size += page.plain_size;
-        sum->largest = MD_MAX(sum->largest, page.plain_size);
+        values += page.values;
+        plain_size += page.plain_size;
+        largest = MD_MAX(largest, page.plain_size);
     }
-    if (expected ? sum->values != expected : sum->values > (uint64_t)state->place->chunk->values)
-        return fail_count(state);
-    return MD_OK;
+    MD_TRY(check_count(state, values));
+    md_arena *kept = state->sink->arena;
+    if (leaf->is_list)
+        MD_TRY(md_pq_allocate(kept, values * md_type_size(leaf->type), &state->elements,
+                              state->error));
+    if (works_in_place(state->place, state->run))
+        return MD_OK;
+    return md_pq_leaf_is_bytes(leaf)
+               ? md_pq_allocate(kept, plain_size, output, state->error)
+               : md_pq_allocate(&state->scratch, largest, output, state->error);
 }
 
 static md_status decode_run(decoder *state) {
     const md_pq_place *place = state->place;
-    const md_pq_sink *sink = state->sink;
-    md_error *error = state->error;
-    totals sum = {0};
-    MD_TRY(add_up(state, &sum));
-
-    /* Text and bytes stay in their pages, which lie end to end. Numbers reuse one page's room. */
-    bool is_bytes = md_pq_leaf_is_bytes(place->leaf);
+    const md_pq_run *run = state->run;
     uint8_t *output = NULL;
-    if (!works_in_place(place, state->run))
-        MD_TRY(is_bytes ? md_pq_allocate(sink->arena, sum.plain_size, &output, error)
-                        : md_pq_allocate(&state->scratch, sum.largest, &output, error));
-    if (place->leaf->is_list)
-        MD_TRY(md_pq_allocate(sink->arena, sum.values * md_type_size(place->leaf->type),
-                              &state->elements, error));
-
-    md_cursor bytes = state->run->bytes, body;
-    for (uint64_t i = 0; i < sum.pages; i++) {
+    if (place->leaf->is_list || !works_in_place(place, run))
+        MD_TRY(make_room(state, &output));
+    uint64_t values = 0;
+    for (md_cursor bytes = run->bytes, body; has_more(state, bytes, values);) {
         md_pq_page page;
         MD_TRY(next_page(state, &bytes, &page));
-        if (page.type == MD_PQ_DICTIONARY_PAGE && i == 0)
-            MD_TRY(read_dictionary(place, state->run, &page, sink->arena, &state->scratch,
-                                   &state->dictionary, error));
+        if (page.type == MD_PQ_DICTIONARY_PAGE && state->page_offset == run->offset)
+            MD_TRY(read_dictionary(place, run, &page, state->sink->arena, &state->scratch,
+                                   &state->dictionary, state->error));
         if (!md_pq_page_is_data(&page))
             continue;
-        MD_TRY(md_pq_page_open(&page, place->chunk->codec, output, &body, error));
+        MD_TRY(md_pq_page_open(&page, place->chunk->codec, output, &body, state->error));
         MD_TRY(decode_page(state, &page, body));
-        if (output && is_bytes)
+        values += page.values;
+        if (output && md_pq_leaf_is_bytes(place->leaf))
             output += page.plain_size;
     }
+    MD_TRY(check_count(state, values));
     end_list(state);
-    return place->leaf->is_list && state->rows != state->run->rows ? fail_count(state) : MD_OK;
+    return place->leaf->is_list && state->rows != run->rows ? fail_count(state) : MD_OK;
 }
 
 md_status md_pq_decode(const md_pq_place *place, const md_pq_run *run, const md_pq_sink *sink,
                        md_error *error) {
     decoder state = {
         .place = place, .run = run, .sink = sink, .error = error, .page_offset = run->offset};
+    state.expected = place->leaf->is_list ? run->values : (uint64_t)run->rows;
     md_status status = decode_run(&state);
     md_arena_free(&state.scratch);
     if (status != MD_OK)

@@ -1,5 +1,6 @@
 /* Writing Parquet. A row group is one of a reader's blocks, so a block is one read; and a wide
  * column has a page for each row, so a sample is one read too. */
+#include "base/numbers.h"
 #include "format/format.h"
 #include "format/parquet/own.h"
 #include "format/parquet/write/draft.h"
@@ -14,7 +15,7 @@ enum {
     LONGEST_NAME = 1024,
     /* About what the footer says of a chunk, and what a page of one row adds to it. */
     FOOTER_BYTES_PER_CHUNK = 56,
-    BYTES_PER_PAGE = 44,
+    BYTES_PER_PAGE = 42,
 };
 
 static void parquet_close(md_shard_writer *writer) {
@@ -117,7 +118,7 @@ static md_status parquet_write(md_shard_writer *writer, md_value key, const md_v
                            column->name, size);
         stored += size + (size > MD_PQ_WIDE_ROW_BYTES ? BYTES_PER_PAGE : 0);
     }
-    uint64_t cost = stored + draft->columns.count * sizeof(md_value);
+    uint64_t cost = MD_MAX(stored, draft->columns.count * sizeof(md_value));
     if (draft->group_bytes + cost / 2 > MD_BLOCK_BYTES)
         MD_TRY(flush_group(draft, error));
     for (md_pq_column *column = first; column < end; column++)
