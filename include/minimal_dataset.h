@@ -495,11 +495,17 @@ typedef struct md_traffic {
     uint64_t requests, bytes, retries, cache_hits;
 } md_traffic;
 
+/* How many JPEG images each decoder gave the pixels of. */
+typedef struct md_jpeg_counts {
+    int64_t own, libjpeg;
+} md_jpeg_counts;
+
 typedef struct md_metrics_snapshot {
     int64_t elapsed;
     md_stage_stats stages[MD_STAGE_COUNT];
     md_queue_stats queues[MD_QUEUE_COUNT];
     md_traffic traffic;
+    md_jpeg_counts jpeg;
     int64_t fetch_threads;
     int64_t peak_bytes; /* held against the memory budget */
 } md_metrics_snapshot;

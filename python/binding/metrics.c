@@ -82,18 +82,23 @@ static PyObject *traffic_to_python(const md_traffic *traffic) {
                          (unsigned long long)traffic->cache_hits);
 }
 
+static PyObject *jpeg_to_python(const md_jpeg_counts *counts) {
+    return Py_BuildValue("{sLsL}", "own", (long long)counts->own, "libjpeg",
+                         (long long)counts->libjpeg);
+}
+
 static PyObject *metrics_read(PyObject *Py_UNUSED(module), PyObject *argument) {
     md_metrics *metrics;
     if (!to_metrics(argument, &metrics))
         return NULL;
     md_metrics_snapshot snapshot;
     md_metrics_read(metrics, &snapshot);
-    return Py_BuildValue("{sLsNsNsNsNsLsL}", "elapsed", (long long)snapshot.elapsed, "stages",
-                         stages_to_python(&snapshot), "queues", queues_to_python(&snapshot),
-                         "workers", workers_to_python(metrics), "storage",
-                         traffic_to_python(&snapshot.traffic), "fetch_threads",
-                         (long long)snapshot.fetch_threads, "peak_bytes",
-                         (long long)snapshot.peak_bytes);
+    return Py_BuildValue(
+        "{sLsNsNsNsNsNsLsL}", "elapsed", (long long)snapshot.elapsed, "stages",
+        stages_to_python(&snapshot), "queues", queues_to_python(&snapshot), "workers",
+        workers_to_python(metrics), "storage", traffic_to_python(&snapshot.traffic), "jpeg",
+        jpeg_to_python(&snapshot.jpeg), "fetch_threads", (long long)snapshot.fetch_threads,
+        "peak_bytes", (long long)snapshot.peak_bytes);
 }
 
 int add_metrics_functions(PyObject *module) {

@@ -16,6 +16,7 @@ struct md_image_worker {
     md_decoding decoding;
     md_plan plan;
     md_picture decoded;
+    md_jpeg_counts counts;
 };
 
 md_image_worker *md_image_worker_new(void) {
@@ -33,6 +34,12 @@ void md_image_worker_free(md_image_worker *worker) {
     md_scratch_trim(&worker->scratch, 0);
     free(worker->plan.moves.items);
     free(worker);
+}
+
+md_jpeg_counts md_image_worker_take_counts(md_image_worker *worker) {
+    md_jpeg_counts counts = worker->counts;
+    worker->counts = (md_jpeg_counts){0};
+    return counts;
 }
 
 md_status md_image_plan(md_image_worker *worker, const md_transform *transform, const uint8_t *data,
@@ -59,6 +66,8 @@ md_status md_image_decode(md_image_worker *worker, md_error *error) {
         decoding->decoder->read_pixels(decoding, worker->plan.region, &worker->decoded, error);
     if (status != MD_OK)
         md_scratch_trim(&worker->scratch, KEPT_SCRATCH);
+    else if (decoding->decoder == &md_jpeg_decoder)
+        ++*(decoding->is_own_jpeg ? &worker->counts.own : &worker->counts.libjpeg);
     return status;
 }
 

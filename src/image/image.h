@@ -16,6 +16,9 @@ typedef struct md_image_shape {
 md_image_worker *md_image_worker_new(void);
 void md_image_worker_free(md_image_worker *worker);
 
+/* The JPEG images that it has decoded since the last such call. */
+md_jpeg_counts md_image_worker_take_counts(md_image_worker *worker);
+
 md_transform *md_transform_retain(md_transform *transform);
 
 /* An image takes the three calls below, in order; `transform` and `data` must last through them.

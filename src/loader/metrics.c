@@ -34,6 +34,7 @@ struct md_metrics {
     int64_t levels_since;
     queue_history queues[MD_QUEUE_COUNT];
     md_traffic traffic;
+    md_jpeg_counts jpeg;
     int64_t fetch_threads, peak_bytes;
     size_t worker_count;
     md_worker_stats workers[];
@@ -107,6 +108,13 @@ void md_metrics_add_work(md_metrics *metrics, size_t worker, int64_t samples, in
     md_unlock(metrics);
 }
 
+void md_metrics_add_jpegs(md_metrics *metrics, md_jpeg_counts counts) {
+    md_lock(metrics);
+    metrics->jpeg.own += counts.own;
+    metrics->jpeg.libjpeg += counts.libjpeg;
+    md_unlock(metrics);
+}
+
 void md_metrics_take_traffic(md_metrics *metrics) {
     md_traffic *own = md_storage_traffic();
     md_lock(metrics);
@@ -165,6 +173,7 @@ void md_metrics_read(const md_metrics *metrics, md_metrics_snapshot *snapshot) {
     *snapshot = (md_metrics_snapshot){
         .elapsed = metrics->started ? now - metrics->started : 0,
         .traffic = metrics->traffic,
+        .jpeg = metrics->jpeg,
         .fetch_threads = metrics->fetch_threads,
         .peak_bytes = metrics->peak_bytes,
     };

@@ -20,6 +20,7 @@ md_metrics *md_metrics_retain(md_metrics *metrics);
 void md_metrics_add_times(md_metrics *metrics, md_stage stage, const int64_t *durations,
                           size_t count);
 void md_metrics_add_work(md_metrics *metrics, size_t worker, int64_t samples, int64_t busy);
+void md_metrics_add_jpegs(md_metrics *metrics, md_jpeg_counts counts);
 
 /* Moves the calling thread's storage traffic, since the last such call, into the metrics. */
 void md_metrics_take_traffic(md_metrics *metrics);

@@ -121,6 +121,8 @@ static void fill_task(md_pass *pass, md_filler *filler, size_t worker, md_task *
     md_metrics *metrics = pass->options.metrics;
     md_metrics_add_times(metrics, MD_STAGE_DECODE, decode_times, images);
     md_metrics_add_times(metrics, MD_STAGE_TRANSFORM, transform_times, images);
+    if (filler->images)
+        md_metrics_add_jpegs(metrics, md_image_worker_take_counts(filler->images));
     md_metrics_add_work(metrics, worker, (int64_t)task->count, md_clock_now() - start);
 }
 

@@ -38,6 +38,9 @@ def report(summary: dict[str, Any]) -> str:
         f"Workers: {len(workers)}, busy {min(busy, 1):.0%} of the time",
         f"Storage: {size_text(storage['bytes'])} in {storage['requests']:,} reads",
     ]
+    own, libjpeg = summary["jpeg"]["own"], summary["jpeg"]["libjpeg"]
+    if own or libjpeg:
+        lines.append(f"JPEG: {own:,} by our decoder, {libjpeg:,} by libjpeg-turbo")
     if summary["bad_samples"]:
         lines.append(f"Bad samples: {summary['bad_sample_count']:,}")
         shown = summary["bad_samples"][:_BAD_SAMPLES_SHOWN]

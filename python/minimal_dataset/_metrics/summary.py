@@ -86,6 +86,7 @@ def summarise(record: PassRecord) -> dict[str, Any]:
         },
         "workers": [dataclasses.asdict(w) for w in _workers(record, counters, elapsed)],
         "storage": dict(counters["storage"]),
+        "jpeg": dict(counters["jpeg"]),
         "fetch_threads": counters["fetch_threads"],
         "peak_bytes": counters["peak_bytes"],
         "bad_sample_count": record.bad_sample_count,

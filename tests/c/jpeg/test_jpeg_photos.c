@@ -47,7 +47,7 @@ static int check_file(const char *name, const struct stat *about, int kind, stru
 
 int main(void) {
     const char *folder = getenv("MD_TEST_DATA");
-    if (!folder) {
+    if (!folder || !*folder) {
         puts("MD_TEST_DATA names no folder of real images");
         return SKIPPED;
     }
