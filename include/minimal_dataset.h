@@ -65,6 +65,13 @@ typedef enum md_limit {
 MD_API uint64_t md_limit_get(md_limit limit);
 MD_API void md_limit_set(md_limit limit, uint64_t value);
 
+/* Asked several times a second by every thread that waits for a server, the library's own threads
+ * too. Returning true ends that thread's call with MD_ERROR_CANCELLED. */
+typedef bool md_interrupt_fn(void);
+
+/* Sets it for the process; NULL is none. */
+MD_API void md_interrupt_check_set(md_interrupt_fn *check);
+
 /* ---- Values ---- */
 
 typedef enum md_type {
@@ -110,6 +117,47 @@ typedef struct md_array {
     md_buffer *owner; /* retain it to keep `data` longer than whatever gave the array */
 } md_array;
 
+/* ---- Remote storage ---- */
+
+/* For S3. An empty key stands for anonymous access. */
+typedef struct md_credentials {
+    char key[256], secret[256], token[16384];
+    int64_t expires; /* seconds since 1970, or 0 */
+} md_credentials;
+
+/* Fills zeroed credentials, shortly before the last ones expire or once a server refuses them. It
+ * is called on any thread, on one at a time, for as long as what was opened with it lives. */
+typedef md_status md_credentials_fn(void *context, md_credentials *credentials, md_error *error);
+
+typedef enum md_addressing {
+    MD_ADDRESSING_AUTO, /* the bucket is in the host name on AWS, and in the path elsewhere */
+    MD_ADDRESSING_PATH,
+    MD_ADDRESSING_VIRTUAL,
+} md_addressing;
+
+/* For http://, https://, s3:// and hf:// sources. The only variables that the library reads are
+ * those for proxies, SSL_CERT_FILE, CURL_CA_BUNDLE and SSL_CERT_DIR. */
+typedef struct md_storage_options {
+    bool remote; /* treat local paths as remote storage */
+
+    const char *const *headers; /* "Name: value"; never sent on to another origin */
+    size_t header_count;
+    const char *ca_file;
+    double timeout;      /* seconds of silence that end an attempt; 30 */
+    int attempts;        /* of one request; 11, or fewer while no server has answered */
+    int max_connections; /* in use at once; 128, or fewer under a low limit on open files */
+
+    const char *s3_endpoint; /* AWS */
+    const char *s3_region;   /* "us-east-1"; a bucket that lies elsewhere is followed there */
+    md_addressing s3_addressing;
+    const md_credentials *credentials; /* to begin with */
+    md_credentials_fn *refresh;
+    void *refresh_context;
+
+    const char *hub_endpoint; /* "https://huggingface.co" */
+    const char *hub_token;
+} md_storage_options;
+
 /* ---- Tables ---- */
 
 typedef struct md_table md_table;
@@ -121,9 +169,13 @@ typedef bool md_progress_fn(void *context, const char *activity, uint64_t done, 
 /* Tells the user of something that is no error. Called like md_progress_fn. */
 typedef void md_notice_fn(void *context, const char *text);
 
+#define MD_CACHE_HALF_OF_FREE_SPACE UINT64_MAX
+
 typedef struct md_open_options {
     const char *format;    /* "parquet", "folder" and so on; NULL detects it */
     const char *cache_dir; /* where indexes are kept; NULL keeps none */
+    uint64_t cache_size;   /* how many bytes of remote data may be kept there too */
+    md_storage_options storage;
     md_progress_fn *progress;
     md_notice_fn *notice;
     void *context; /* for both callbacks, which are not called once the table is open */
@@ -150,6 +202,14 @@ typedef struct md_file_info {
 /* Opens files and folders, in the order given, as one table. Samples are read later. */
 MD_API md_status md_table_open(const char *const *sources, size_t count,
                                const md_open_options *options, md_table **table, md_error *error);
+
+/* Takes the urls, which last for the call alone. Returning false is MD_ERROR_CANCELLED. */
+typedef bool md_match_fn(void *context, const char *const *urls, size_t count);
+
+/* Finds, in sorted order, what an s3:// or hf:// pattern matches: "*", "?" and "[...]" within a
+ * name, and "**" for any number of folders. To match nothing is an error. */
+MD_API md_status md_glob(const char *pattern, const md_open_options *options, md_match_fn *take,
+                         void *context, md_error *error);
 
 /* Opens image files as a table with the field "image" and, if `labels` is given, "label". */
 MD_API md_status md_table_open_files(const char *const *paths, const int64_t *labels, size_t count,

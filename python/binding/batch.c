@@ -98,6 +98,10 @@ static PyObject *bad_samples_to_python(const md_batch *batch) {
 }
 
 PyObject *batch_to_python(md_batch *batch) {
+    if (PyErr_Occurred()) { /* Ctrl-C, during a read on this thread */
+        md_batch_free(batch);
+        return NULL;
+    }
     md_error error;
     PyObject *bad = bad_samples_to_python(batch), *values = NULL;
     if (bad)

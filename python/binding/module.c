@@ -39,9 +39,9 @@ PyMODINIT_FUNC PyInit__core(void) {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "minimal_dataset._core",
                                      .m_size = -1, .m_methods = functions};
     static int (*const parts[])(PyObject *) = {
-        add_buffer_type,         add_table_functions,  add_dataset_functions,
-        add_transform_functions, add_pillow_functions, add_order_functions,
-        add_metrics_functions,   add_pass_functions,   add_writer_functions,
+        add_buffer_type,      add_table_functions, add_dataset_functions, add_transform_functions,
+        add_pillow_functions, add_order_functions, add_metrics_functions, add_pass_functions,
+        add_writer_functions, add_gate_functions,  add_storage_functions,
     };
     PyObject *module = PyModule_Create(&definition);
     if (!module)

@@ -15,8 +15,13 @@ static PyObject *finish_open(md_status status, md_table *table, const md_error *
 static PyObject *table_open(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *list, *cache_dir;
     md_open_options options = {.progress = report_progress, .notice = report_notice};
-    if (!PyArg_ParseTuple(arguments, "OzOO", &list, &options.format, &cache_dir, &options.context))
+    unsigned long long cache_size;
+    storage_options storage;
+    if (!PyArg_ParseTuple(arguments, "OzOKO&O", &list, &options.format, &cache_dir, &cache_size,
+                          to_storage_options, &storage, &options.context))
         return NULL;
+    options.cache_size = cache_size;
+    options.storage = storage.options;
     if (cache_dir != Py_None && !(options.cache_dir = PyBytes_AsString(cache_dir)))
         return NULL;
     string_list sources;

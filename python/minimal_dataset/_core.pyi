@@ -6,10 +6,13 @@ from typing import Any, TypeAlias
 
 from minimal_dataset._data.outputs import Output
 from minimal_dataset._progress import Progress
+from minimal_dataset._remote.credentials import CoreCredentials
+from minimal_dataset._remote.options import CoreOptions
 
 VERSION: str
 ORDER_VERSION: int
 MAX_SIDE: int
+HALF_OF_FREE_SPACE: int
 
 class Buffer:
     def __buffer__(self, flags: int, /) -> memoryview: ...
@@ -28,9 +31,19 @@ def cpu_name() -> str: ...
 def limit_get(limit: int, /) -> int: ...
 def limit_set(limit: int, value: int, /) -> None: ...
 
+# Remote storage
+def glob(pattern: bytes, storage: CoreOptions, progress: Progress, /) -> list[bytes]: ...
+def set_credentials_source(source: Callable[[int], CoreCredentials], /) -> None: ...
+
 # Tables and datasets
 def table_open(
-    sources: list[bytes], format: str | None, cache_dir: bytes | None, progress: Progress, /
+    sources: list[bytes],
+    format: str | None,
+    cache_dir: bytes | None,
+    cache_size: int,
+    storage: CoreOptions,
+    progress: Progress,
+    /,
 ) -> object: ...
 def table_open_files(paths: list[bytes], labels: array[int] | None, /) -> object: ...
 def table_describe(table: object, /) -> tuple[str, int, int, list[Field]]: ...
@@ -83,7 +96,7 @@ def is_image(data: bytes, /) -> bool: ...
 def start_fallback_decoder(
     decode: Callable[[str, bytes, bool, int], tuple[int, int, bytes]], /
 ) -> None: ...
-def stop_fallback_decoder() -> None: ...
+def stop_callbacks() -> None: ...
 
 # Orders
 def order_new(

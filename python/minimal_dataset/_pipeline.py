@@ -20,7 +20,7 @@ Transform = Callable[[Any], Any]
 _METHODS = frozenset({"forward", "transform", "make_params", "get_params", "_call_impl"})
 
 _core.start_fallback_decoder(_pillow.decode)
-atexit.register(_core.stop_fallback_decoder)
+atexit.register(_core.stop_callbacks)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,6 +7,8 @@ sources += files(
   'parallel.c',
   'random.c',
   'settings.c',
+  'sha256.c',
+  'stop.c',
   'thread.c',
   'type.c',
   'vector.c',

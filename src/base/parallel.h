@@ -33,7 +33,8 @@ typedef md_status md_job_fn(void *context, size_t index, md_error *error);
 
 /* Runs job(context, 0) to job(context, count - 1) on up to `threads` threads, and returns the
  * failure with the lowest index, after which no more are begun. If `watch` is not NULL, the calling
- * thread runs no job and makes its callbacks; so a job that nests another call passes NULL. */
+ * thread runs no job and makes its callbacks; so a job that nests another call passes NULL.
+ * A job's md_stop is due once its result is not wanted, or the caller's own is. */
 md_status md_parallel_run(md_job_fn *job, void *context, size_t count, size_t threads,
                           md_watch *watch, md_error *error);
 

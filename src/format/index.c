@@ -4,6 +4,7 @@
 #include "base/crc.h"
 #include "base/random.h"
 #include "format/index_lock.h"
+#include "storage/descriptors.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -76,15 +77,6 @@ static md_status find_paths(const char *cache_dir, const md_index_job *job, cach
                                                                         : md_fail_memory(error);
 }
 
-static void make_folders(char *path) {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0777);
-        *slash = '/';
-    }
-    mkdir(path, 0777);
-}
-
 static md_buffer *read_blob(FILE *file, const md_index_job *job) {
     struct stat info;
     file_header header;
@@ -114,25 +106,14 @@ static md_status load_cached(const char *path, const md_index_job *job, md_error
     return status;
 }
 
-bool md_index_write(int descriptor, const void *data, size_t size) {
-    for (size_t done = 0; done < size;) {
-        ssize_t count = write(descriptor, (const uint8_t *)data + done, size - done);
-        if (count > 0)
-            done += (size_t)count;
-        else if (count == 0 || errno != EINTR)
-            return false;
-    }
-    return true;
-}
-
 /* A failure costs only the next open's time. The checksum makes up for the lack of an fsync. */
 static void keep(const cache_paths *paths, const md_index_job *job, const md_buffer *blob) {
     int descriptor = open(paths->scratch, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (descriptor < 0)
         return;
     file_header header = header_for(job, blob->data, blob->size);
-    bool written = md_index_write(descriptor, &header, sizeof header) &&
-                   md_index_write(descriptor, blob->data, blob->size);
+    bool written = md_write_all(descriptor, &header, sizeof header) &&
+                   md_write_all(descriptor, blob->data, blob->size);
     if (close(descriptor) != 0 || !written || rename(paths->scratch, paths->index) != 0)
         unlink(paths->scratch);
 }
@@ -183,7 +164,7 @@ static md_status open_through_cache(const md_open_context *context, const md_ind
     md_status status = load_cached(paths->index, job, error);
     if (status != MD_ERROR_FORMAT)
         return status;
-    make_folders(paths->folder);
+    md_make_folders(paths->folder);
     md_index_lock lock;
     MD_TRY(md_index_lock_acquire(&lock, paths->lock, context->watch, error));
     status = load_or_build(context, job, paths, lock.is_held, error);

@@ -39,8 +39,4 @@ md_status md_index_open(const md_open_context *context, const md_index_job *job,
  * the job's url; a scan that depends on other timestamps asks before it reads what they cover. */
 bool md_index_settle(int64_t modified);
 
-/* Writes everything, or returns false with errno set. Unlike stdio, it leaves no buffer that the
- * child of a fork would write a second time. */
-bool md_index_write(int descriptor, const void *data, size_t size);
-
 #endif

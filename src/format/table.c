@@ -10,7 +10,8 @@
 
 /* Opening mostly waits on storage, so there are more of these than cores. */
 enum {
-    OPENING_THREADS = 16
+    OPENING_THREADS = 16,
+    REMOTE_OPENING_THREADS = 64,
 };
 
 typedef struct opening {
@@ -64,13 +65,27 @@ static md_status open_shard(void *context, size_t index, md_error *error) {
     return md_source_open(&work->context, source, &work->table->shards[index], error);
 }
 
+static md_status conceal_secrets(opening *work, md_error *error) {
+    const char **urls = md_arena_zeroed(&work->sources.arena, work->url_count, sizeof *urls);
+    if (!urls)
+        return md_fail_memory(error);
+    for (size_t i = 0; i < work->url_count; i++)
+        MD_TRY(md_storage_conceal(work->table->storage, work->urls[i], &urls[i], error));
+    work->urls = urls;
+    return MD_OK;
+}
+
 static md_status open_shards(opening *work, md_error *error) {
     md_table *table = work->table;
     md_watch *watch = work->context.watch;
     work->context.storage = table->storage;
+    MD_TRY(conceal_secrets(work, error));
     MD_TRY(md_parallel_run(find_sources, work, 1, 1, watch, error));
     MD_TRY(reserve_shards(table, work->sources.found.count, error));
-    MD_TRY(md_parallel_run(open_shard, work, table->shard_count, OPENING_THREADS, watch, error));
+    size_t threads = md_storage_is_remote(table->storage, work->urls[0]) ? REMOTE_OPENING_THREADS
+                                                                         : OPENING_THREADS;
+    MD_TRY(md_parallel_run(open_shard, work, table->shard_count, threads, watch, error));
+    md_storage_finish_opening(table->storage, watch->notice, watch->context);
     for (size_t i = 0; i < table->shard_count; i++) {
         const char *name = work->sources.found.items[i].name;
         table->identity = md_key_hash(table->identity, name, strlen(name));

@@ -141,7 +141,7 @@ void md_fetch_wake(md_pass *pass) {
 
 void *md_fetch_thread(void *argument) {
     md_pass *pass = argument;
-    pthread_mutex_lock(&pass->mutex);
+    md_pass_enter(pass);
     while (!pass->is_stopping &&
            (pass->first_read || pass->next_batch < pass->options.batch_count)) {
         if (pass->first_read) {

@@ -120,7 +120,19 @@ static void count_leaving(md_pass *pass) {
     pthread_cond_broadcast(&pass->has_changed);
 }
 
+static bool is_stopping(const void *pass) {
+    return ((const md_pass *)pass)->is_stopping;
+}
+
+void md_pass_enter(md_pass *pass) {
+    static _Thread_local md_stop stop;
+    stop = (md_stop){.is_due = is_stopping, .context = pass};
+    md_stop_set(&stop);
+    pthread_mutex_lock(&pass->mutex);
+}
+
 void md_pass_leave(md_pass *pass) {
+    md_stop_set(NULL);
     count_leaving(pass);
     pthread_mutex_unlock(&pass->mutex);
     release_pass(pass);

@@ -7,6 +7,7 @@
 #ifndef MD_LOADER_PASS_H
 #define MD_LOADER_PASS_H
 
+#include "base/stop.h"
 #include "base/thread.h"
 #include "loader/block_cache.h"
 #include "loader/metrics.h"
@@ -112,6 +113,10 @@ int64_t md_pass_horizon(const md_pass *pass);
 
 md_status md_pass_add_thread(md_pass *pass, const char *name, void *(*run)(void *),
                              md_error *error);
+
+/* The first call of each thread, which locks the mutex. From here on, the thread gives up a read
+ * once the pass is stopping. */
+void md_pass_enter(md_pass *pass);
 
 /* The last call of each thread, which unlocks the mutex. */
 void md_pass_leave(md_pass *pass);

@@ -180,7 +180,7 @@ bool md_work_once(md_pass *pass, md_filler *filler, size_t worker) {
 void *md_work_thread(void *argument) {
     md_pass *pass = argument;
     md_filler filler = {0};
-    pthread_mutex_lock(&pass->mutex);
+    md_pass_enter(pass);
     size_t worker = pass->workers_begun++;
     while (!pass->is_stopping && pass->finished < pass->options.batch_count) {
         if (md_work_once(pass, &filler, worker))

@@ -5,14 +5,27 @@
 
 #include "storage/storage.h"
 
-typedef struct md_backend {
-    const char *scheme; /* such as "s3://"; NULL for local paths */
-    bool is_remote;
-    md_status (*stat)(md_storage *storage, const char *url, md_entry *entry, md_error *error);
-    md_status (*list)(md_storage *storage, const char *url, md_entry_fn *visit, void *context,
-                      md_error *error);
-    md_status (*read_whole)(md_storage *storage, const char *url, md_buffer **contents,
-                            md_error *error);
+/* Names one version of a file to its backend. A zeroed one names none. */
+typedef struct md_stamp {
+    char text[240];
+} md_stamp;
+
+typedef struct md_backend md_backend;
+
+struct md_backend {
+    const char *schemes[2]; /* such as "s3://"; none for local paths */
+    /* For remote.h, in a backend that is remote: */
+    const struct md_service *service;
+    bool (*may_be_file)(const char *url); /* false if its form makes it a folder */
+
+    md_status (*stat)(md_storage *storage, const md_backend *backend, const char *url,
+                      md_entry *entry, md_error *error);
+    md_status (*list)(md_storage *storage, const char *url, const char *start, md_entry_fn *visit,
+                      void *context, md_error *error);
+    /* If the file is still the version that `stamp` names, `contents` becomes NULL. Otherwise the
+     * stamp, unless it is NULL, is brought up to date. */
+    md_status (*read_whole)(md_storage *storage, const md_backend *backend, const char *url,
+                            md_stamp *stamp, md_buffer **contents, md_error *error);
     /* Sets the object's size, version and state. */
     md_status (*open)(md_object *object, md_error *error);
     /* The range is not empty, and lies inside the object. */
@@ -20,8 +33,13 @@ typedef struct md_backend {
                       md_error *error);
     /* Called after a failed `open` too. */
     void (*close)(md_object *object);
-} md_backend;
+};
 
-extern const md_backend md_file_backend;
+extern const md_backend md_file_backend, md_web_backend, md_s3_backend, md_hub_backend;
+
+/* The error for a file that is no longer what was opened. */
+#define md_fail_changed(url, error)                                                                \
+    md_fail(error, MD_ERROR_STORAGE,                                                               \
+            "%s: the file changed while it was in use; open the dataset again", url)
 
 #endif

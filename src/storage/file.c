@@ -8,7 +8,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -28,9 +30,9 @@ static md_entry describe(const struct stat *info) {
     };
 }
 
-static md_status file_stat(md_storage *storage, const char *path, md_entry *entry,
-                           md_error *error) {
-    (void)storage;
+static md_status file_stat(md_storage *storage, const md_backend *backend, const char *path,
+                           md_entry *entry, md_error *error) {
+    (void)storage, (void)backend;
     struct stat info;
     if (stat(path, &info) != 0)
         return md_fail_system(error, errno, "%s: cannot open", path);
@@ -61,20 +63,15 @@ static md_status visit_entries(DIR *folder, const char *path, md_entry_fn *visit
     }
 }
 
-static md_status file_list(md_storage *storage, const char *path, md_entry_fn *visit, void *context,
-                           md_error *error) {
-    (void)storage;
+static md_status file_list(md_storage *storage, const char *path, const char *start,
+                           md_entry_fn *visit, void *context, md_error *error) {
+    (void)storage, (void)start;
     DIR *folder = opendir(path);
     if (!folder)
         return md_fail_system(error, errno, "%s: cannot list", path);
     md_status status = visit_entries(folder, path, visit, context, error);
     closedir(folder);
     return status;
-}
-
-static md_status fail_changed(const char *path, md_error *error) {
-    return md_fail(error, MD_ERROR_STORAGE,
-                   "%s: the file changed while it was in use; open the dataset again", path);
 }
 
 static md_status describe_open_file(int number, const char *path, md_entry *entry,
@@ -98,7 +95,7 @@ static md_status read_exactly(int number, const char *path, uint64_t offset, siz
         if (count > 0)
             done += (size_t)count;
         else if (count == 0)
-            return fail_changed(path, error);
+            return md_fail_changed(path, error);
         else if (errno != EINTR)
             return md_fail_system(error, errno, "%s: cannot read byte %" PRIu64, path,
                                   offset + done);
@@ -106,10 +103,17 @@ static md_status read_exactly(int number, const char *path, uint64_t offset, siz
     return MD_OK;
 }
 
-static md_status read_open_file(int number, const char *path, md_buffer **contents,
+static md_status read_open_file(int number, const char *path, md_stamp *stamp, md_buffer **contents,
                                 md_error *error) {
     md_entry entry;
     MD_TRY(describe_open_file(number, path, &entry, error));
+    if (stamp) {
+        md_stamp before = *stamp;
+        snprintf(stamp->text, sizeof stamp->text, "%" PRIx64, entry.version);
+        *contents = NULL;
+        if (strcmp(before.text, stamp->text) == 0)
+            return MD_OK;
+    }
     if (entry.size > md_limit_get(MD_LIMIT_VALUE_BYTES))
         return md_fail(error, MD_ERROR_SAMPLE,
                        "%s: its %" PRIu64 " bytes are over the value_bytes limit of %" PRIu64, path,
@@ -125,13 +129,13 @@ static md_status read_open_file(int number, const char *path, md_buffer **conten
     return status;
 }
 
-static md_status file_read_whole(md_storage *storage, const char *path, md_buffer **contents,
-                                 md_error *error) {
-    (void)storage;
+static md_status file_read_whole(md_storage *storage, const md_backend *backend, const char *path,
+                                 md_stamp *stamp, md_buffer **contents, md_error *error) {
+    (void)storage, (void)backend;
     int number = md_descriptor_open(path);
     if (number < 0)
         return md_fail_system(error, errno, "%s: cannot open", path);
-    md_status status = read_open_file(number, path, contents, error);
+    md_status status = read_open_file(number, path, stamp, contents, error);
     close(number);
     return status;
 }
@@ -160,7 +164,7 @@ static md_status file_read(md_object *object, uint64_t offset, size_t size, void
     if (status == MD_OK)
         status = describe_open_file(descriptor->number, object->url, &entry, error);
     if (status == MD_OK && entry.version != object->version)
-        status = fail_changed(object->url, error);
+        status = md_fail_changed(object->url, error);
     md_descriptor_release(descriptor);
     return status;
 }

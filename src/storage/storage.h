@@ -1,5 +1,5 @@
 /* Bytes by range, wherever they lie. Every call may be made from any thread, and errors name the
- * file. A "url" is a URL or a local path. */
+ * file. A "url" is a URL or a local path. A wait for a server ends when md_stop says so. */
 #ifndef MD_STORAGE_STORAGE_H
 #define MD_STORAGE_STORAGE_H
 
@@ -33,7 +33,8 @@ typedef struct md_object {
     char *url; /* fit for messages */
     uint64_t size;
     uint64_t version;
-    void *state; /* the backend's */
+    uint64_t cache_group; /* 0 if its reads are not cached */
+    void *state;          /* the backend's */
 } md_object;
 
 typedef md_status md_entry_fn(void *context, const char *name, const md_entry *entry,
@@ -44,6 +45,16 @@ md_status md_storage_new(const md_open_options *options, md_storage **storage, m
 /* Its objects must be closed first. */
 void md_storage_free(md_storage *storage);
 
+/* Takes any password, query and fragment out of a web address that a user gave, and remembers them
+ * for the url that is left and for those below it. That lasts as long as `given` and the storage.
+ * No other call may be in progress. */
+md_status md_storage_conceal(md_storage *storage, const char *given, const char **url,
+                             md_error *error);
+
+/* Says that reads are for samples from here on. Of earlier ones, the cache keeps only footers: a
+ * scan leaves an index, and is not repeated. `notice`, or NULL, hears of a cache that is no use. */
+void md_storage_finish_opening(md_storage *storage, md_notice_fn *notice, void *context);
+
 /* Whether each read of `url` has a cost that is worth spreading over many samples. */
 bool md_storage_is_remote(const md_storage *storage, const char *url);
 
@@ -53,7 +64,12 @@ md_status md_storage_stat(md_storage *storage, const char *url, md_entry *entry,
 md_status md_storage_list(md_storage *storage, const char *url, md_entry_fn *visit, void *context,
                           md_error *error);
 
-/* Reads a whole file as it is now. One over MD_LIMIT_VALUE_BYTES is an MD_ERROR_SAMPLE. */
+/* The same, but it may leave out names that do not begin with `start`. */
+md_status md_storage_list_some(md_storage *storage, const char *url, const char *start,
+                               md_entry_fn *visit, void *context, md_error *error);
+
+/* Reads a whole file as it is now, or, from the cache, as it has been since the storage was made.
+ * One over MD_LIMIT_VALUE_BYTES is an MD_ERROR_SAMPLE. */
 md_status md_storage_read_whole(md_storage *storage, const char *url, md_buffer **contents,
                                 md_error *error);
 

@@ -10,7 +10,10 @@ from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 from urllib.parse import unquote, urlsplit
 
+from minimal_dataset import _core
 from minimal_dataset._errors import MissingFileError
+from minimal_dataset._progress import Progress
+from minimal_dataset._remote.options import Access
 
 Path: TypeAlias = str | bytes | os.PathLike[str]
 Source: TypeAlias = Path | Iterable[Path]
@@ -58,11 +61,29 @@ def _match(pattern: str) -> list[str]:
     return matches
 
 
-def _expand(name: str) -> list[str]:
+def _match_url(pattern: str, access: Access) -> list[str]:
+    scheme, _, rest = pattern.partition("://")
+    pattern = f"{scheme.lower()}://{rest}"
+    if (
+        pattern.startswith(("http://", "https://"))
+        and "*" in re.split("[?#]", rest)[0].partition("/")[2]
+    ):
+        raise ValueError(
+            "a web server cannot be listed, so * means nothing in its URLs; name the files with a "
+            'list, or with a range such as "train-{0000..0127}.tar"'
+        )
+    if not (pattern.startswith(("s3://", "hf://")) and _WILDCARD.search(pattern)):
+        return [pattern]
+    with Progress() as progress:
+        matches = _core.glob(os.fsencode(pattern), access.for_core([pattern]), progress)
+    return list(map(os.fsdecode, matches))
+
+
+def _expand(name: str, access: Access) -> list[str]:
     if name.startswith("file://"):
         name = unquote(urlsplit(name).path)
     if is_url(name):
-        return list(expand_braces(name))
+        return [url for pattern in expand_braces(name) for url in _match_url(pattern, access)]
     if not name:
         raise ValueError("the source is an empty string; name a file or a folder")
     name = os.path.expanduser(name)
@@ -75,17 +96,18 @@ def _expand(name: str) -> list[str]:
     ]
 
 
-def expand(source: Source) -> list[str]:
+def expand(source: Source, access: Access | None = None) -> list[str]:
     """A name that exists is taken as it is, whatever characters it holds."""
     is_one = isinstance(source, str | bytes | os.PathLike) or not isinstance(source, Iterable)
     names = [source] if is_one else list(source)  # type: ignore[arg-type]
     if isinstance(source, set | frozenset):  # whose order would differ between ranks
         names.sort(key=str)
+    access = access or Access(None)
     urls = []
     for name in names:
         if not isinstance(name, str | bytes | os.PathLike):
             raise TypeError(
                 f"a source is a path, a URL or a list of them, not {type(name).__name__}"
             )
-        urls += _expand(os.fsdecode(name))
+        urls += _expand(os.fsdecode(name), access)
     return urls

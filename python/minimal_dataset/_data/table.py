@@ -12,6 +12,8 @@ from minimal_dataset import _checks, _core
 from minimal_dataset._data import sources
 from minimal_dataset._errors import StorageError
 from minimal_dataset._progress import Progress
+from minimal_dataset._remote import cache
+from minimal_dataset._remote.options import Access
 
 
 class Field(NamedTuple):
@@ -37,26 +39,25 @@ class File(NamedTuple):
     rows: int
 
 
-def default_cache_dir() -> str | None:
-    if named := os.environ.get("MD_CACHE_DIR"):
-        return named
-    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return os.path.join(base, "minimal-dataset") if os.path.isabs(base) else None
-
-
 @dataclasses.dataclass(frozen=True)
 class _Containers:
-    urls: list[str]
+    urls: list[str] = dataclasses.field(repr=False)  # they may be signed
     format: str | None
     cache_dir: str | None
     cache_size: int | None
-    storage_options: dict[str, Any] = dataclasses.field(repr=False)
+    access: Access
 
     def __call__(self) -> object:
-        folder = self.cache_dir or default_cache_dir()
-        cache = os.fsencode(os.path.abspath(os.path.expanduser(folder))) if folder else None
+        folder = cache.folder(self.cache_dir)
         with Progress() as progress:
-            return _core.table_open(list(map(os.fsencode, self.urls)), self.format, cache, progress)
+            return _core.table_open(
+                list(map(os.fsencode, self.urls)),
+                self.format,
+                os.fsencode(folder) if folder else None,
+                cache.capacity(self.cache_dir, self.cache_size),
+                self.access.for_core(self.urls),
+                progress,
+            )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,13 +91,14 @@ class Table:
     ) -> Table:
         if not isinstance(format, str | None):
             raise TypeError(f"format must be a name such as 'parquet', not {format!r}")
+        access = Access(storage_options)
         return cls(
             _Containers(
-                sources.expand(source),
+                sources.expand(source, access),
                 format,
                 None if cache_dir is None else os.fsdecode(cache_dir),
                 None if cache_size is None else _checks.integer("cache_size", cache_size),
-                dict(storage_options or {}),
+                access,
             )
         )
 

@@ -4,6 +4,7 @@
 #include "format/index.h"
 #include "format/members/window.h"
 #include "format/members/wire.h"
+#include "storage/descriptors.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -67,7 +68,7 @@ static md_status inflate_input(unpacking *job, uint64_t input_end, md_error *err
                            "%s: damaged: bad gzip data before byte %" PRIu64
                            "; copy or download it again",
                            job->window.object->url, input_end - stream->avail_in);
-        if (!md_index_write(job->output, job->piece, sizeof job->piece - stream->avail_out))
+        if (!md_write_all(job->output, job->piece, sizeof job->piece - stream->avail_out))
             return fail_writing(job, error);
         job->is_between_members = result == Z_STREAM_END;
         if (job->is_between_members)

@@ -1,0 +1,175 @@
+"""From `storage_options` and the environment to the core's md_storage_options."""
+
+from __future__ import annotations
+
+import difflib
+import functools
+import math
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from minimal_dataset import _checks
+from minimal_dataset._remote.aws import Profile, variable
+from minimal_dataset._remote.credentials import CoreCredentials, Credentials, Renewal, interpret
+
+_TEXTS = ("endpoint_url", "region", "profile", "key", "secret", "token")
+_FLAGS = ("anon", "remote")
+_KEYS = (
+    *_TEXTS,
+    *_FLAGS,
+    "credentials",
+    "headers",
+    "ca_file",
+    "timeout",
+    "retries",
+    "max_connections",
+)
+_LARGEST_COUNT = 1 << 30
+
+
+class CoreOptions(NamedTuple):
+    remote: bool
+    headers: tuple[str, ...]
+    ca_file: bytes | None
+    timeout: float
+    attempts: int
+    max_connections: int
+    s3_endpoint: str | None = None
+    s3_region: str | None = None
+    s3_addressing: int = 0
+    credentials: CoreCredentials = Credentials().for_core()
+    renewal: int = 0
+    hub_endpoint: str | None = None
+    hub_token: str | None = None
+
+    def __repr__(self) -> str:
+        return "CoreOptions(...)"
+
+
+def _check_types(options: dict[str, Any]) -> None:
+    """No message shows a value that may be a secret."""
+    for name, value in options.items():
+        wanted = str if name in _TEXTS else bool if name in _FLAGS else object
+        if not isinstance(value, wanted):
+            raise TypeError(
+                f"storage_options: {name} must be a {wanted.__name__}, not {type(value).__name__}"
+            )
+    _checks.function("storage_options: credentials", options.get("credentials"))
+    headers = options.get("headers", {})
+    if not isinstance(headers, Mapping) or not all(
+        isinstance(name, str) and isinstance(value, str) and ":" not in name
+        for name, value in headers.items()
+    ):
+        raise TypeError("storage_options: headers must map names to strings")
+    timeout = options.get("timeout", 1)
+    if (
+        isinstance(timeout, bool)
+        or not isinstance(timeout, int | float)
+        or not 0 < timeout <= math.inf
+    ):
+        raise ValueError(f"storage_options: timeout must be seconds above 0, not {timeout!r}")
+    _checks.integer("retries", options.get("retries", 0))
+    _checks.integer("max_connections", options.get("max_connections", 1), 1)
+
+
+def _checked(given: Mapping[str, Any] | None) -> dict[str, Any]:
+    if not isinstance(given, Mapping | None):
+        raise TypeError(f"storage_options must be a dict, not {type(given).__name__}")
+    for name in given or ():
+        if name not in _KEYS:
+            close = difflib.get_close_matches(str(name), _KEYS, 1)
+            hint = f"did you mean {close[0]!r}?" if close else f"the keys are {', '.join(_KEYS)}"
+            raise ValueError(f"storage_options has no key {name!r}; {hint}")
+    options = {name: value for name, value in (given or {}).items() if value is not None}
+    _check_types(options)
+    if ("key" in options) != ("secret" in options):
+        raise ValueError("storage_options: key and secret go together")
+    ways = [name for name in ("anon", "key", "credentials") if options.get(name)]
+    if len(ways) > 1:
+        raise ValueError(f"storage_options: give {ways[0]} or {ways[1]}, not both")
+    if "ca_file" in options:
+        options["ca_file"] = os.path.abspath(os.path.expanduser(options["ca_file"]))
+        if not os.path.isfile(options["ca_file"]):
+            raise ValueError(f"storage_options: the ca_file {options['ca_file']} is no file")
+    return options
+
+
+def _saved_hub_token() -> str | None:
+    """As huggingface_hub finds it."""
+    if (variable("HF_HUB_DISABLE_IMPLICIT_TOKEN") or "").upper() in ("1", "ON", "YES", "TRUE"):
+        return None
+    if token := variable("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"):
+        return token.strip()
+    home = variable("HF_HOME") or os.path.join(
+        variable("XDG_CACHE_HOME") or "~/.cache", "huggingface"
+    )
+    path = os.path.expanduser(variable("HF_TOKEN_PATH") or os.path.join(home, "token"))
+    try:
+        with open(path, encoding="utf-8") as file:
+            return file.read().strip()
+    except (OSError, UnicodeError):
+        return None
+
+
+def _find_credentials(options: dict[str, Any]) -> Credentials:
+    if options.get("anon"):
+        return Credentials()
+    if "credentials" in options:
+        return interpret(options["credentials"]())
+    if "key" in options:
+        return interpret(options)
+    return Profile(options.get("profile")).credentials()
+
+
+class Access:
+    """Checked `storage_options`. Keep it for as long as what was opened with it, which may need its
+    credentials renewed. It pickles as the options alone, and finds the rest again."""
+
+    def __init__(self, storage_options: Mapping[str, Any] | None) -> None:
+        self._options = _checked(storage_options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Access, (self._options,)
+
+    @functools.cached_property
+    def _renewal(self) -> Renewal:
+        return Renewal(functools.partial(_find_credentials, self._options))
+
+    def for_core(self, urls: Iterable[str]) -> CoreOptions:
+        """Only the services among `urls` have their variables and files looked at."""
+        options = self._options
+        schemes = {url[: url.find("://")] for url in urls if "://" in url}
+        headers = [f"{name}: {value}" for name, value in options.get("headers", {}).items()]
+        token = None if "key" in options else options.get("token")
+        if token and "s3" in schemes and "hf" not in schemes:
+            raise ValueError("storage_options: an S3 session token needs its key and secret")
+        if token and "hf" not in schemes:
+            headers.append(f"Authorization: Bearer {token}")
+        ca_file = options.get("ca_file")
+        services: dict[str, Any] = {}
+        if "s3" in schemes:
+            profile = Profile(options.get("profile"))
+            ca_file = ca_file or profile.ca_file
+            services.update(
+                s3_endpoint=options.get("endpoint_url") or profile.endpoint,
+                s3_region=options.get("region") or profile.region,
+                s3_addressing=profile.addressing,
+                credentials=self._renewal.latest.for_core(),
+                renewal=0 if options.get("anon") or "key" in options else self._renewal.number,
+            )
+        if "hf" in schemes:
+            endpoint = None if "s3" in schemes else options.get("endpoint_url")
+            services.update(
+                hub_endpoint=endpoint or variable("HF_ENDPOINT"),
+                hub_token=None if options.get("anon") else token or _saved_hub_token(),
+            )
+        return CoreOptions(
+            options.get("remote", False),
+            tuple(headers),
+            os.fsencode(os.path.expanduser(ca_file)) if ca_file else None,
+            float(options.get("timeout", 0)),
+            min(options.get("retries", -1) + 1, _LARGEST_COUNT),
+            min(options.get("max_connections", 0), _LARGEST_COUNT),
+            **services,
+        )

@@ -1,0 +1,156 @@
+/* The Hugging Face Hub: hf://datasets/OWNER/NAME[@REVISION]/PATH. */
+#include "format/json.h"
+#include "storage/context.h"
+#include "storage/net/address.h"
+#include "storage/remote.h"
+
+#include <string.h>
+
+#define PREFIX "hf://datasets/"
+
+typedef struct location {
+    const char *repository, *revision, *path; /* as plain text */
+} location;
+
+static const char *after_parts(const char *text, int parts) {
+    for (text += strcspn(text, "/"); --parts > 0 && *text; text += strcspn(text, "/"))
+        text++;
+    return text;
+}
+
+static md_status parse(md_texts *texts, const char *url, location *found, md_error *error) {
+    const char *owner = strncmp(url, PREFIX, strlen(PREFIX)) == 0 ? url + strlen(PREFIX) : "";
+    const char *slash = after_parts(owner, 1);
+    const char *end = *slash ? slash + 1 + strcspn(slash + 1, "/@") : slash;
+    if (slash == owner || end - slash < 2)
+        return md_fail(error, MD_ERROR_ARGUMENT, "%s: write it as " PREFIX "OWNER/NAME/PATH", url);
+    found->repository = md_text(texts, "%.*s", (int)(end - owner), owner);
+    found->revision = "main";
+    if (*end == '@') {
+        const char *start = end + 1;
+        bool is_long = strncmp(start, "refs/convert/", strlen("refs/convert/")) == 0 ||
+                       strncmp(start, "refs/pr/", strlen("refs/pr/")) == 0;
+        end = after_parts(start, is_long ? 3 : 1);
+        found->revision =
+            md_text_unescape(texts, md_text(texts, "%.*s", (int)(end - start), start), false);
+    }
+    end += strspn(end, "/");
+    size_t size = strlen(end);
+    found->path = md_text(texts, "%.*s", (int)(size - (size && end[size - 1] == '/')), end);
+    return md_texts_status(texts, error);
+}
+
+/* A call with a query is for a listing. */
+static md_status hub_prepare(md_call *call, md_error *error) {
+    md_texts *texts = &call->texts;
+    const md_storage *storage = call->storage;
+    location at;
+    MD_TRY(parse(texts, call->url, &at, error));
+    call->home = md_text(
+        texts, "%s%s/datasets/%s/%s/%s%s%s%s", storage->hub_endpoint, call->query ? "/api" : "",
+        md_text_escape(texts, at.repository, "/"), call->query ? "tree" : "resolve",
+        md_text_escape(texts, at.revision, ""), at.path[0] ? "/" : "",
+        md_text_escape(texts, at.path, call->query ? "" : "/"), call->query ? call->query : "");
+    if (storage->hub_token)
+        md_call_add_header(call, &call->home_headers,
+                           md_text(texts, "Authorization: Bearer %s", storage->hub_token));
+    return MD_OK;
+}
+
+static md_status hub_diagnose(md_call *call, md_remedy *remedy, md_error *error) {
+    (void)remedy, (void)error;
+    const char *token = call->storage->hub_token;
+    const char *message = md_reply_header(&call->reply, "X-Error-Message");
+    if (message[0] && !(token && strstr(message, token)))
+        call->cause = message;
+    if (call->reply.status == 401 || call->reply.status == 403)
+        call->advice = token ? "check the dataset's name, that the token may read it, and that its "
+                               "terms were accepted"
+                             : "check the dataset's name; a private or gated one needs HF_TOKEN";
+    return MD_OK;
+}
+
+static const md_service hub_service = {.prepare = hub_prepare, .diagnose = hub_diagnose};
+
+static bool hub_may_be_file(const char *url) {
+    md_texts texts = {0};
+    md_error ignored;
+    location at;
+    bool has_path = parse(&texts, url, &at, &ignored) == MD_OK && at.path[0];
+    md_texts_free(&texts);
+    return has_path && url[strlen(url) - 1] != '/';
+}
+
+static md_status fail_listing(const md_call *call, md_error *error) {
+    return md_fail(error, MD_ERROR_STORAGE,
+                   "%s: the answer is no listing of the Hub's; check HF_ENDPOINT", call->url);
+}
+
+static md_status visit_page(md_call *call, md_entry_fn *visit, void *context, md_error *error) {
+    md_json page, item, type, path, size;
+    if (!md_json_parse(md_reply_text(&call->reply), call->reply.body.count, &page) ||
+        page.kind != MD_JSON_ARRAY)
+        return fail_listing(call, error);
+    for (md_json_walk walk = md_json_items(page); md_json_next(&walk, NULL, &item);) {
+        if (!md_json_find(item, "type", &type) || !md_json_find(item, "path", &path) ||
+            path.kind != MD_JSON_STRING)
+            return fail_listing(call, error);
+        const char *name = md_json_text(path, &call->texts.arena, NULL);
+        if (!name)
+            return md_fail_memory(error);
+        int64_t bytes = 0;
+        md_entry entry = {0};
+        if (md_json_equals(type, "directory", strlen("directory")))
+            entry.kind = MD_ENTRY_FOLDER;
+        else if (md_json_find(item, "size", &size) && md_json_integer(size, &bytes) && bytes > 0)
+            entry.size = (uint64_t)bytes;
+        const char *slash = strrchr(name, '/');
+        MD_TRY(visit(context, slash ? slash + 1 : name, &entry, error));
+    }
+    return MD_OK;
+}
+
+/* From `Link: <ADDRESS>; rel="next"` (RFC 8288); or NULL. */
+static const char *next_page(md_call *call) {
+    md_texts *texts = &call->texts;
+    for (const char *link = md_reply_header(&call->reply, "Link"); (link = strchr(link, '<'));) {
+        size_t size = strcspn(++link, ">");
+        const char *details = md_text(texts, "%.*s", (int)strcspn(link + size, "<"), link + size);
+        if (strstr(details, "rel=\"next\"") || strstr(details, "rel=next"))
+            return md_address_resolve(texts, call->address,
+                                      md_text(texts, "%.*s", (int)size, link));
+    }
+    return NULL;
+}
+
+static md_status visit_pages(md_call *call, md_entry_fn *visit, void *context, md_error *error) {
+    do {
+        call->failures = 0;
+        MD_TRY(md_call_send(call, error));
+        MD_TRY(visit_page(call, visit, context, error));
+        call->shortcut = next_page(call);
+        if (call->shortcut &&
+            (!md_address_is_web(call->shortcut) || strcmp(call->shortcut, call->address) == 0))
+            return fail_listing(call, error);
+    } while (call->shortcut);
+    return md_texts_status(&call->texts, error);
+}
+
+static md_status hub_list(md_storage *storage, const char *url, const char *start,
+                          md_entry_fn *visit, void *context, md_error *error) {
+    (void)start;
+    md_call call = {
+        .storage = storage, .service = &hub_service, .url = url, .query = "?recursive=false"};
+    md_status status = visit_pages(&call, visit, context, error);
+    md_call_free(&call);
+    return status;
+}
+
+const md_backend md_hub_backend = {
+    .schemes = {"hf://"},
+    .service = &hub_service,
+    .may_be_file = hub_may_be_file,
+    .stat = md_remote_stat,
+    .list = hub_list,
+    MD_REMOTE_FILE_FUNCTIONS,
+};

@@ -1,0 +1,165 @@
+#include "storage/s3/service.h"
+
+#include "base/numbers.h"
+#include "storage/context.h"
+#include "storage/net/address.h"
+#include "storage/s3/sign.h"
+
+#define LOWER_CASE_LABEL "abcdefghijklmnopqrstuvwxyz0123456789-"
+
+static const char *bucket_start(const char *url) {
+    return url + strlen("s3://");
+}
+
+const char *md_s3_key(const char *url) {
+    const char *slash = strchr(bucket_start(url), '/');
+    return slash ? slash + 1 : "";
+}
+
+static const char *bucket_of(md_call *call) {
+    const char *start = bucket_start(call->url);
+    return md_text(&call->texts, "%.*s", (int)strcspn(start, "/"), start);
+}
+
+static const char *address_of(md_call *call, const char *bucket, const char *region) {
+    md_texts *texts = &call->texts;
+    const md_s3_account *account = &call->storage->s3;
+    const char *endpoint = account->endpoint;
+    if (!endpoint)
+        endpoint = md_text(texts, "https://s3.%s.amazonaws.com%s", region,
+                           strncmp(region, "cn-", 3) == 0 ? ".cn" : "");
+    /* AWS's certificate covers one more label in the host name, so none with a dot. */
+    bool is_in_host = account->addressing == MD_ADDRESSING_AUTO
+                          ? !account->endpoint && !bucket[strspn(bucket, LOWER_CASE_LABEL)]
+                          : account->addressing == MD_ADDRESSING_VIRTUAL;
+    const char *host = md_address_host(endpoint);
+    const char *base =
+        is_in_host ? md_text(texts, "%.*s%s.%s", (int)(host - endpoint), endpoint, bucket, host)
+                   : md_text(texts, "%s/%s", endpoint, bucket);
+    const char *key = call->service == &md_s3_service ? md_s3_key(call->url) : "";
+    return md_text(texts, "%s%s%s%s%s", base, is_in_host || key[0] ? "/" : "",
+                   md_text_escape(texts, key, "/"), call->query ? "?" : "",
+                   call->query ? call->query : "");
+}
+
+static void sign(md_call *call, const char *region, const md_s3_keys *keys) {
+    md_texts *texts = &call->texts;
+    char now[32];
+    struct tm parts;
+    strftime(now, sizeof now, "%Y%m%dT%H%M%SZ", gmtime_r(&(time_t){time(NULL)}, &parts));
+    const char *body_hash = md_s3_hash(texts, call->body, call->body_size);
+    md_curl_list **headers = &call->home_headers;
+    md_call_add_header(call, headers, md_text(texts, "x-amz-date: %s", now));
+    md_call_add_header(call, headers, md_text(texts, "x-amz-content-sha256: %s", body_hash));
+    if (keys->token[0])
+        md_call_add_header(call, headers, md_text(texts, "x-amz-security-token: %s", keys->token));
+    md_s3_signing request = {
+        call->method ? call->method : "GET", call->home, region, now, body_hash, *headers, keys};
+    md_call_add_header(call, headers, md_s3_sign(texts, &request));
+}
+
+static md_status s3_prepare(md_call *call, md_error *error) {
+    md_s3_account *account = &call->storage->s3;
+    const char *bucket = bucket_of(call);
+    MD_TRY(md_texts_status(&call->texts, error));
+    if (!bucket[0] || bucket[strspn(bucket, LOWER_CASE_LABEL "._ABCDEFGHIJKLMNOPQRSTUVWXYZ")])
+        return md_fail(error, MD_ERROR_ARGUMENT,
+                       "an S3 source is s3://BUCKET/KEY, with only letters, digits and \".-_\" in "
+                       "the bucket's name; give credentials and an endpoint in storage_options");
+    const char *region = md_s3_region_of(account, bucket);
+    call->home = address_of(call, bucket, region);
+    md_s3_keys keys;
+    MD_TRY(md_s3_keys_get(account, &call->texts, &keys, error));
+    call->credentials_used = keys.generation;
+    call->region_used = region;
+    if (keys.key[0])
+        sign(call, region, &keys);
+    return MD_OK;
+}
+
+static bool is_one_of(const char *code, const char *list) {
+    size_t size = strlen(code);
+    for (const char *at = list; size && (at = strstr(at, code)); at++) {
+        if ((at == list || at[-1] == ' ') && (!at[size] || at[size] == ' '))
+            return true;
+    }
+    return false;
+}
+
+static const char *advice_for(const md_call *call, const char *code, bool is_anonymous) {
+    static const struct {
+        const char *codes, *advice;
+    } known[] = {
+        {"NoSuchBucket", "check the bucket's name and the endpoint"},
+        {"InvalidAccessKeyId", "check the access key and the endpoint; a public bucket needs only "
+                               "\"anon\" in storage_options"},
+        {"SignatureDoesNotMatch", "check the secret key"},
+        {"ExpiredToken InvalidToken InvalidTokenId TokenRefreshRequired", "renew the credentials"},
+        {"RequestTimeTooSkewed", "set this machine's clock"},
+        {"PermanentRedirect AuthorizationHeaderMalformed", "check the region and the endpoint"},
+    };
+    for (size_t i = 0; i < MD_COUNT_OF(known); i++) {
+        if (is_one_of(code, known[i].codes))
+            return known[i].advice;
+    }
+    if (call->reply.status != 401 && call->reply.status != 403)
+        return NULL;
+    return is_anonymous ? "no credentials were used: set AWS_ACCESS_KEY_ID and "
+                          "AWS_SECRET_ACCESS_KEY, or AWS_PROFILE; roles and SSO need botocore"
+                        : "check the name, and that these credentials are allowed to do this";
+}
+
+static bool shows_secret(const char *text, const md_s3_keys *keys) {
+    const char *secrets[] = {keys->key, keys->secret, keys->token};
+    for (size_t i = 0; i < MD_COUNT_OF(secrets); i++) {
+        if (secrets[i][0] && strstr(text, secrets[i]))
+            return true;
+    }
+    return false;
+}
+
+static bool follow_to_region(md_call *call) {
+    const char *region = md_reply_header(&call->reply, "x-amz-bucket-region");
+    region = region[0] ? region : md_xml_text(&call->texts, md_s3_answer(call), "Region");
+    return call->reply.status < 404 && strcmp(region, call->region_used) != 0 &&
+           md_s3_region_learn(&call->storage->s3, bucket_of(call), region);
+}
+
+static md_status s3_diagnose(md_call *call, md_remedy *remedy, md_error *error) {
+    md_texts *texts = &call->texts;
+    md_s3_account *account = &call->storage->s3;
+    const char *code = md_xml_text(texts, md_s3_answer(call), "Code");
+    const char *message = md_xml_text(texts, md_s3_answer(call), "Message");
+    md_s3_keys keys;
+    MD_TRY(md_s3_keys_get(account, texts, &keys, error));
+    bool is_safe = keys.generation == call->credentials_used && !shows_secret(message, &keys);
+    if (code[0])
+        call->cause = message[0] && is_safe ? md_text(texts, "%s: %s", code, message) : code;
+    call->advice = advice_for(call, code, !keys.key[0]);
+
+    bool has_expired =
+        is_one_of(code, "ExpiredToken InvalidToken InvalidTokenId TokenRefreshRequired");
+    bool are_new = false;
+    if (follow_to_region(call)) {
+        *remedy = MD_REMEDY_REPEAT;
+        return MD_OK;
+    }
+    if (has_expired || (call->reply.status == 403 && call->repeats < 2)) {
+        md_status status = md_s3_keys_replace(account, call->credentials_used, &are_new, error);
+        if (status == MD_ERROR_CANCELLED)
+            return status;
+        if (status != MD_OK)
+            call->advice = md_text(texts, "%s", error->message);
+    }
+    /* Whatever renews them in mid-run may be a little late. */
+    bool may_be_renewed = has_expired && account->refresh && call->storage->client.has_succeeded;
+    if (are_new)
+        *remedy = MD_REMEDY_REPEAT;
+    else if (may_be_renewed ||
+             is_one_of(code, "RequestTimeout ConditionalRequestConflict OperationAborted"))
+        *remedy = MD_REMEDY_BACK_OFF;
+    return MD_OK;
+}
+
+const md_service md_s3_service = {s3_prepare, s3_diagnose, .has_literal_paths = true};
+const md_service md_s3_bucket_service = {s3_prepare, s3_diagnose, .has_literal_paths = true};
