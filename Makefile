@@ -48,6 +48,7 @@ build: tools
 test-python: WERROR = 1
 test-python: $(VENV)/.has-test build
 	scripts/install-system.sh test
+	scripts/install-servers.sh
 	$(BIN)/python -m pytest -q -n logical --maxprocesses 4 --dist loadfile $(ARGS)
 
 build/c/build.ninja: | tools

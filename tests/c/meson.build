@@ -1,6 +1,7 @@
 c_tests = []
 subdir('base')
 subdir('format')
+subdir('storage')
 subdir('image')
 subdir('jpeg')
 
