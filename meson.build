@@ -78,6 +78,12 @@ else
   )
   install_headers('include/minimal_dataset.h')
   import('pkgconfig').generate(shared, description: 'Files into batches of tensors')
+  executable(
+    'mean_colour',
+    'examples/mean_colour.c',
+    include_directories: public_headers,
+    link_with: shared,
+  )
   subdir('tests/c')
   subdir('tests/fuzz')
   subdir('benchmarks')

@@ -4,6 +4,7 @@ subdir('format')
 subdir('storage')
 subdir('image')
 subdir('jpeg')
+subdir('loader')
 
 foreach source : c_tests
   name = import('fs').stem(source)

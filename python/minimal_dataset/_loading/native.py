@@ -100,7 +100,8 @@ class Pass:
     def _stack(self, column: int, stored: _core.Array) -> torch.Tensor:
         stack = to_tensor(stored)
         if self._lender:
-            stack = self._lender.pinned(column, stack, min(self.prefetch, self.remaining))
+            # One to spare: workers begin a batch as soon as another is taken.
+            stack = self._lender.pinned(column, stack, min(self.prefetch + 1, self.remaining))
         is_permuted = self._recipe.channels_last and column in self._recipe.view.readers[0].images
         return stack.permute(0, 3, 1, 2) if is_permuted else stack
 

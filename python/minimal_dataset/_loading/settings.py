@@ -47,7 +47,8 @@ def check_dataset(dataset: Any, has_sampler: bool) -> None:
 
 def check_as_torch_does(dataset: Any, num_workers: int | None, **arguments: Any) -> None:
     """Raises torch's own errors, by making a loader that is never run."""
-    workers = 1 if num_workers is None else min(num_workers, 1)
+    # No more than one, or torch would warn of too many processes.
+    workers = min(num_workers, 1) if isinstance(num_workers, int) else 1
     stand_in: Any = range(len(dataset)) if isinstance(dataset, Sized) else dataset
     torch.utils.data.DataLoader(stand_in, num_workers=workers, **arguments)
 

@@ -1,0 +1,182 @@
+/* The promises of an order, over seeded random blocks, ranks and histories. */
+#include "../check.h"
+#include "base/numbers.h"
+#include "base/random.h"
+#include "loader/order.h"
+
+enum {
+    MOST_BLOCKS = 1000,
+    MOST_SAMPLES = 40000,
+    ROW_BYTES = 100
+};
+
+static int64_t starts[MOST_BLOCKS + 1];
+
+static uint64_t block_bytes(const void *context, size_t block) {
+    (void)context;
+    return (uint64_t)(starts[block + 1] - starts[block]) * ROW_BYTES;
+}
+
+static md_block_list blocks = {.starts = starts, .bytes = block_bytes};
+
+static int64_t between(md_random *random, int64_t least, int64_t most) {
+    return least + (int64_t)md_random_below(random, (uint64_t)(most - least + 1));
+}
+
+static int64_t make_blocks(md_random *random, size_t count, int64_t least, int64_t most) {
+    blocks.count = count;
+    for (size_t i = 0; i < count; i++)
+        starts[i + 1] = starts[i] + between(random, least, most);
+    return starts[count];
+}
+
+static md_order *make_order(const md_order_options *options) {
+    md_order *order;
+    CHECK_OK(md_order_over_blocks(options, &blocks, &order, &check_error));
+    return order;
+}
+
+/* Every rank takes up to `steps` samples. */
+static void take(md_order_options options, int64_t steps, uint8_t *seen) {
+    int64_t shortest = INT64_MAX, longest = 0;
+    for (options.rank = 0; options.rank < options.world_size; options.rank++) {
+        md_order *order = make_order(&options);
+        int64_t length = md_order_length(order);
+        shortest = MD_MIN(shortest, length);
+        longest = MD_MAX(longest, length);
+        for (int64_t position = 0; position < MD_MIN(steps, length); position++) {
+            md_draw draw = md_order_at(order, position);
+            CHECK(draw.index >= 0 && draw.index < options.length);
+            CHECK(!draw.is_padding || position == length - 1);
+            seen[draw.index] += !draw.is_padding;
+        }
+        md_order_release(order);
+    }
+    CHECK(longest - shortest <= (options.remainder == MD_REMAINDER_UNEVEN));
+}
+
+static void test_each_sample_comes_once_through_any_changes_of_ranks(uint64_t seed) {
+    md_random random = {.key = seed};
+    md_stretch history[4];
+    md_order_options options = {
+        .length = make_blocks(&random, (size_t)between(&random, 1, 80), 0, seed % 3 ? 30 : 2),
+        .shuffle = seed % 5 != 0,
+        .seed = seed,
+        .remainder = (md_remainder)between(&random, 0, 2),
+        .window = seed % 2 ? (uint64_t)1 << between(&random, 0, 20) : 0,
+        .history = history,
+    };
+    uint8_t *seen = calloc((size_t)options.length + 1, 1);
+    CHECK(seen);
+    for (size_t changes = (size_t)between(&random, 0, 4);; options.history_count++) {
+        options.world_size = between(&random, 0, 20) ? between(&random, 1, 9) : 1024;
+        if (options.history_count == changes)
+            break;
+        int64_t steps = between(&random, 0, options.length / options.world_size / 2 + 1);
+        if (options.remainder == MD_REMAINDER_DROP)
+            steps = MD_MIN(steps, options.length / options.world_size / 5);
+        take(options, steps, seen);
+        history[options.history_count] = (md_stretch){options.world_size, steps};
+    }
+    take(options, INT64_MAX, seen);
+    int64_t lost = 0;
+    for (int64_t i = 0; i < options.length; i++) {
+        CHECK(seen[i] <= 1);
+        lost += !seen[i];
+    }
+    CHECK(lost < (options.remainder == MD_REMAINDER_DROP ? options.world_size : 1));
+    free(seen);
+}
+
+/* A block is held from its first draw until the order lets it go. */
+static void test_a_window_bounds_the_blocks_that_are_held(uint64_t seed) {
+    md_random random = {.key = seed};
+    md_order_options options = {
+        .length = make_blocks(&random, 300, 1, 40),
+        .shuffle = true,
+        .seed = seed,
+        .world_size = between(&random, 1, 3),
+        .window = (uint64_t)between(&random, 80, 3000) * ROW_BYTES,
+    };
+    md_order *order = make_order(&options);
+    int64_t until[MOST_BLOCKS] = {0};
+    for (int64_t position = 0; position < md_order_length(order); position++) {
+        md_draw draw = md_order_at(order, position);
+        size_t block = md_find_run(starts, blocks.count, draw.index);
+        CHECK(draw.block_needed_until > position);
+        CHECK(until[block] == 0 || until[block] == draw.block_needed_until);
+        if (until[block])
+            continue;
+        until[block] = draw.block_needed_until;
+        uint64_t held = 0;
+        for (size_t i = 0; i < blocks.count; i++)
+            held += until[i] > position ? block_bytes(NULL, i) : 0;
+        CHECK(held <= options.window);
+    }
+    md_order_release(order);
+}
+
+static double classes_in_a_batch(uint64_t window_blocks) {
+    enum {
+        CLASSES = 100,
+        BATCH = 256,
+        ROWS = MOST_SAMPLES / MOST_BLOCKS
+    };
+    make_blocks(&(md_random){0}, MOST_BLOCKS, ROWS, ROWS);
+    md_order *order = make_order(&(md_order_options){
+        .length = MOST_SAMPLES, .shuffle = true, .window = window_blocks * ROWS * ROW_BYTES});
+    int classes = 0, batches = MOST_SAMPLES / BATCH;
+    for (int64_t batch = 0; batch < batches; batch++) {
+        bool has[CLASSES] = {0};
+        for (int64_t slot = 0; slot < BATCH; slot++)
+            has[md_order_at(order, batch * BATCH + slot).index * CLASSES / MOST_SAMPLES] = true;
+        for (int i = 0; i < CLASSES; i++)
+            classes += has[i];
+    }
+    md_order_release(order);
+    return (double)classes / batches;
+}
+
+static void test_classes_stored_in_order_mix_within_200_blocks(void) {
+    double uniform = classes_in_a_batch(0), windowed = classes_in_a_batch(200);
+    printf("classes in a batch: %.1f uniform, %.1f within 200 blocks\n", uniform, windowed);
+    CHECK(uniform > 91 && uniform < 94);
+    CHECK(windowed >= 0.8 * uniform);
+}
+
+/* Saved states rest on these. A change needs a new MD_ORDER_VERSION. */
+static void test_orders_are_pinned(void) {
+    static const uint64_t expected[] = {0x9111fc861bbd8c17, 0x0d2c8ed0f1c12a87};
+    for (size_t i = 0; i < MD_COUNT_OF(expected); i++) {
+        md_order_options options = {
+            .length = make_blocks(&(md_random){.key = 1}, 200, 1, 30),
+            .shuffle = true,
+            .seed = 2,
+            .epoch = 3,
+            .rank = 1,
+            .world_size = 3,
+            .window = i * 700 * ROW_BYTES,
+            .history = &(md_stretch){2, 100},
+            .history_count = 1,
+        };
+        md_order *order = make_order(&options);
+        uint64_t hash = 0;
+        for (int64_t position = 0; position < md_order_length(order); position++) {
+            md_draw draw = md_order_at(order, position);
+            hash = md_key_derive(md_key_derive(hash, (uint64_t)draw.index), draw.key);
+            hash = md_key_derive(hash, (uint64_t)md_order_stand_in(order, position, position % 9));
+        }
+        md_order_release(order);
+        CHECK(hash == expected[i]);
+    }
+}
+
+int main(void) {
+    test_orders_are_pinned();
+    for (uint64_t seed = 0; seed < 400; seed++)
+        test_each_sample_comes_once_through_any_changes_of_ranks(seed);
+    for (uint64_t seed = 0; seed < 20; seed++)
+        test_a_window_bounds_the_blocks_that_are_held(seed);
+    test_classes_stored_in_order_mix_within_200_blocks();
+    return 0;
+}

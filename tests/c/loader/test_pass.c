@@ -1,0 +1,234 @@
+/* Passes over a format that is made up here, with seeded threads, budgets, faults and stops. */
+#include "../check.h"
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "base/random.h"
+#include "loader/view.h"
+
+#include <unistd.h>
+
+enum {
+    ROWS = 600,
+    BLOCK_ROWS = 20,
+    BLOCK_BYTES = 8192,
+    BAD_EVERY = 97
+};
+
+/* Row i holds 3 * i. */
+static struct {
+    md_access access;
+    bool has_bad_rows;
+    _Atomic int64_t failing_row, rows_read;
+    atomic_bool is_stuck;
+} source;
+
+static md_status lay_out(md_shard *shard, const int *columns, size_t width, md_layout *layout,
+                         md_error *error) {
+    (void)shard, (void)columns, (void)width;
+    layout->access = source.access;
+    for (int i = 0; i < ROWS / BLOCK_ROWS; i++)
+        MD_TRY(md_vector_push(&layout->blocks, ((md_block){BLOCK_ROWS, BLOCK_BYTES, 0}), error));
+    return MD_OK;
+}
+
+static bool is_bad(int64_t row) {
+    return source.has_bad_rows && row % BAD_EVERY == 0;
+}
+
+static md_status read_rows(md_shard *shard, const int *columns, int64_t first, md_rows *rows,
+                           md_error *error) {
+    (void)shard;
+    while (source.is_stuck)
+        usleep(1000);
+    if (first % 140 == 0)
+        usleep(500); /* so that reads end out of order, and more threads start */
+    if (columns[0] != 0)
+        return MD_OK;
+    if (source.failing_row >= first && source.failing_row < first + rows->count)
+        return md_fail(error, MD_ERROR_STORAGE, "the disk is gone");
+    source.rows_read += rows->count;
+    for (int64_t i = 0; i < rows->count; i++)
+        *md_rows_at(rows, i, 0) =
+            is_bad(first + i) ? md_value_bad("it is spoiled") : md_value_integer(3 * (first + i));
+    return MD_OK;
+}
+
+static void close_shard(md_shard *shard) {
+    (void)shard;
+}
+
+static md_view *open_view(void) {
+    static const md_format format = {
+        .name = "made-up", .layout = lay_out, .read = read_rows, .close = close_shard};
+    static const md_field field = {.name = "value", .type = MD_TYPE_INT64};
+    static md_shard shard = {&format, {"made-up", 0, ROWS}, 0, &field, 1};
+    md_table *table; /* a real one, whose only shard is then exchanged */
+    CHECK_OK(md_table_open_files(&(const char *){"unread.jpg"}, NULL, 1, &table, &check_error));
+    md_joint_schema_free(&table->schema);
+    table->schema = (md_joint_schema){0};
+    table->shards[0]->format->close(table->shards[0]);
+    table->shards[0] = &shard;
+    table->starts[1] = ROWS;
+    CHECK_OK(md_joint_schema_join(&table->schema, table->shards, 1, &check_error));
+
+    md_output outputs[] = {{.kind = MD_OUTPUT_VALUE, .field = "value"}, {.kind = MD_OUTPUT_INDEX}};
+    md_dataset *dataset;
+    CHECK_OK(md_dataset_new(table, outputs, 2, ROWS, &dataset, &check_error));
+    md_view *view;
+    CHECK_OK(md_view_new(&(md_view_options){&dataset, .part_count = 1}, &view, &check_error));
+    md_dataset_release(dataset);
+    md_table_release(table);
+    return view;
+}
+
+typedef struct trial {
+    md_loader *loader;
+    md_pass_options options;
+    bool follows_blocks;
+} trial;
+
+static trial begin_trial(uint64_t seed) {
+    md_random random = {.key = seed};
+    source.access = (md_access)(seed % 3);
+    source.has_bad_rows = false;
+    source.failing_row = -1;
+    source.rows_read = 0;
+    trial made = {.follows_blocks = seed % 2};
+    md_view *view = open_view();
+    md_order_options order = {.length = ROWS, .shuffle = true, .seed = seed, .view = view};
+    order.window = made.follows_blocks ? 6 * BLOCK_BYTES : 0;
+    made.options = (md_pass_options){
+        .batch_size = 1 + (int64_t)md_random_below(&random, 70),
+        .workers = md_random_below(&random, 6),
+        .prefetch = md_random_below(&random, 4),
+        .memory_budget = seed % 5 ? 8 * BLOCK_BYTES : 1,
+        .is_early = seed % 7 == 0,
+    };
+    CHECK_OK(md_order_new(&order, &made.options.order, &check_error));
+    CHECK_OK(md_metrics_new(made.options.workers, &made.options.metrics, &check_error));
+    CHECK_OK(md_loader_new(view, &made.loader, &check_error));
+    md_view_release(view);
+    return made;
+}
+
+static void end_trial(trial *over) {
+    md_metrics_release(over->options.metrics);
+    md_order_release(over->options.order);
+    md_loader_release(over->loader);
+}
+
+static md_pass *start(const trial *of) {
+    md_pass *pass;
+    CHECK_OK(md_pass_start(of->loader, &of->options, &pass, &check_error));
+    return pass;
+}
+
+static md_batch *next_batch(md_pass *pass) {
+    md_batch *batch = md_pass_next(pass, 100000 * MD_MILLISECOND);
+    CHECK(batch);
+    return batch;
+}
+
+/* Returns the position after it. */
+static int64_t check_batch(const trial *of, md_batch *batch, int64_t position) {
+    CHECK_OK(md_batch_check(batch, &check_error));
+    const int64_t *values = md_batch_column(batch, 0)->data;
+    const int64_t *indices = md_batch_column(batch, 1)->data;
+    size_t replaced = 0;
+    for (int64_t slot = 0; slot < md_batch_length(batch); slot++) {
+        int64_t meant = md_order_at(of->options.order, position++).index;
+        CHECK(values[slot] == 3 * indices[slot] && !is_bad(indices[slot]));
+        CHECK(meant ==
+              (is_bad(meant) ? md_batch_bad_sample(batch, replaced++)->index : indices[slot]));
+    }
+    CHECK(!md_batch_bad_sample(batch, replaced));
+    md_batch_free(batch);
+    return position;
+}
+
+static void run_whole_pass(const trial *of) {
+    md_pass *pass = start(of);
+    int64_t position = of->options.start;
+    while (md_pass_remaining(pass) > 0) {
+        position = check_batch(of, next_batch(pass), position);
+        md_metrics_read(of->options.metrics, &(md_metrics_snapshot){0});
+    }
+    CHECK(position == ROWS && md_pass_is_idle(pass) && !md_pass_next(pass, 0));
+    md_pass_free(pass);
+}
+
+static void test_batches_follow_the_order_within_the_budget(uint64_t seed) {
+    trial made = begin_trial(seed);
+    run_whole_pass(&made);
+    md_metrics_snapshot metrics;
+    md_metrics_read(made.options.metrics, &metrics);
+    if (made.options.memory_budget > 1 && source.access == MD_ACCESS_BLOCKS)
+        CHECK((uint64_t)metrics.peak_bytes <= made.options.memory_budget);
+    if (made.follows_blocks ? made.options.memory_budget > 1 : source.access != MD_ACCESS_BLOCKS)
+        CHECK(source.rows_read == ROWS);
+    made.options.start = (int64_t)seed;
+    run_whole_pass(&made);
+    end_trial(&made);
+}
+
+static void test_bad_rows_are_replaced(uint64_t seed) {
+    trial made = begin_trial(seed);
+    source.has_bad_rows = made.options.replace_bad_samples = true;
+    run_whole_pass(&made);
+    end_trial(&made);
+}
+
+static void test_a_failed_read_is_reported_and_never_kept(uint64_t seed) {
+    trial made = begin_trial(seed);
+    made.options.replace_bad_samples = true;
+    source.failing_row = (int64_t)seed;
+    md_pass *pass = start(&made);
+    md_batch *batch = next_batch(pass);
+    for (int64_t at = 0; md_batch_check(batch, &check_error) == MD_OK; batch = next_batch(pass))
+        at = check_batch(&made, batch, at);
+    CHECK_FAILS(md_batch_check(batch, &check_error), MD_ERROR_STORAGE, "the disk is gone");
+    md_batch_free(batch);
+    CHECK(md_pass_stop(pass, 100000 * MD_MILLISECOND));
+    md_pass_free(pass);
+    source.failing_row = -1;
+    run_whole_pass(&made);
+    end_trial(&made);
+}
+
+static void test_batches_outlive_passes_that_overlap_and_stop(uint64_t seed) {
+    trial made = begin_trial(seed);
+    md_pass *first = start(&made), *second = start(&made);
+    md_batch *kept = next_batch(first);
+    CHECK(md_pass_stop(first, 100000 * MD_MILLISECOND));
+    md_pass_free(first);
+    run_whole_pass(&made);
+    CHECK(md_pass_stop(second, 100000 * MD_MILLISECOND));
+    md_pass_free(second);
+    md_loader_release(made.loader);
+    made.loader = NULL;
+    check_batch(&made, kept, 0);
+    end_trial(&made);
+}
+
+static void test_a_stuck_read_holds_up_neither_next_nor_stop(void) {
+    trial made = begin_trial(1);
+    source.is_stuck = true;
+    md_pass *pass = start(&made);
+    CHECK(!md_pass_next(pass, 200 * MD_MILLISECOND));
+    md_pass_stop(pass, MD_MILLISECOND);
+    source.is_stuck = false;
+    CHECK(md_pass_stop(pass, 100000 * MD_MILLISECOND));
+    md_pass_free(pass);
+    end_trial(&made);
+}
+
+int main(void) {
+    for (uint64_t seed = 0; seed < 30; seed++) {
+        test_batches_follow_the_order_within_the_budget(seed);
+        test_bad_rows_are_replaced(seed);
+        test_a_failed_read_is_reported_and_never_kept(seed);
+        test_batches_outlive_passes_that_overlap_and_stop(seed);
+    }
+    test_a_stuck_read_holds_up_neither_next_nor_stop();
+    return 0;
+}

@@ -1,0 +1,207 @@
+import random
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import torch
+
+import minimal_dataset as md
+from minimal_dataset._loading import machine
+from support.loading import column, open_cropped
+
+LAUNCHERS = [name for names in machine._LAUNCHERS for name in names]
+
+
+@pytest.fixture(autouse=True)
+def _no_launcher(monkeypatch):
+    for name in LAUNCHERS:
+        monkeypatch.delenv(name, raising=False)
+
+
+def open_shards(folder, sizes):
+    first = 0
+    for number, size in enumerate(sizes):
+        table = pa.table({"id": pa.array(range(first, first + size), pa.int64())})
+        pq.write_table(table, folder / f"{number:03}.parquet")
+        first += size
+    return md.open(folder, fields=("id", "__valid__"))
+
+
+def ranks_of(dataset, batch_size, world_size, **options):
+    return [
+        md.DataLoader(dataset, batch_size, rank=rank, world_size=world_size, seed=5, **options)
+        for rank in range(world_size)
+    ]
+
+
+def valid_ids(batches):
+    return [i for ids, valid in batches for i in ids[valid].tolist()]
+
+
+@pytest.mark.parametrize("window", [None, 1000])
+@pytest.mark.parametrize(("sizes", "world_size"), [([1, 7, 100], 4), ([50], 8), ([3], 8)])
+def test_any_shards_give_equal_steps_and_disjoint_samples(tmp_path, sizes, world_size, window):
+    loaders = ranks_of(
+        open_shards(tmp_path, sizes), 4, world_size, shuffle=True, shuffle_window=window
+    )
+    epochs = [list(loader) for loader in loaders]
+    assert {len(epoch) for epoch in epochs} == {len(loader) for loader in loaders}
+    assert len({tuple(len(ids) for ids, _ in epoch) for epoch in epochs}) == 1
+    assert sorted(i for epoch in epochs for i in valid_ids(epoch)) == list(range(sum(sizes)))
+
+
+def test_validation_counts_each_sample_once(folder, blocks):
+    for source in (folder, blocks):
+        dataset = md.open(source, fields=("__index__", "__valid__", "image"))
+        uneven = [column(loader, 0) for loader in ranks_of(dataset, 5, 4, pad=False)]
+        assert [len(share) for share in uneven] == [26, 25, 25, 25]
+        assert sorted(i for share in uneven for i in share) == list(range(101))
+        padded = [column(loader, 1) for loader in ranks_of(dataset, 5, 4)]
+        assert [(len(flags), sum(flags)) for flags in padded] == [(26, 26), *[(26, 25)] * 3]
+
+
+def test_unshuffled_ranks_take_turns_as_under_torchs_sampler(folder):
+    dataset = md.open(folder, fields=("__index__", "image"))
+    for rank, loader in enumerate(ranks_of(dataset, 5, 4)):
+        theirs = torch.utils.data.DistributedSampler(dataset, 4, rank, shuffle=False)
+        assert column(loader, 0) == list(theirs) == list(loader.sampler)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_changes_of_world_and_batch_size_lose_and_repeat_nothing(tmp_path, seed):
+    draw = random.Random(seed)
+    sizes = [draw.choice([1, 2, 9, 40]) for _ in range(draw.randint(1, 8))]
+    dataset = open_shards(tmp_path, sizes)
+    options = {
+        "shuffle": draw.random() < 0.8,
+        "shuffle_window": draw.choice([None, 1, 1000, 1 << 20]),
+        "pad": draw.random() < 0.5,
+        "drop_last": draw.random() < 0.25,
+        "num_workers": draw.choice([0, 1]),
+    }
+    seen, state = [], None
+    for steps in (draw.randint(0, 3), draw.randint(0, 3), None):
+        batch_size, world_size = draw.randint(1, 6), draw.randint(1, 5)
+        loaders = ranks_of(dataset, batch_size, world_size, **options)
+        counts, states = [], []
+        for loader in loaders:
+            if state:
+                loader.load_state_dict(state)
+            loader.set_epoch(0)
+            batches = [
+                batch
+                for _, batch in zip(range(10**6 if steps is None else steps), loader, strict=False)
+            ]
+            seen += valid_ids(batches)
+            counts.append(len(batches))
+            states.append(loader.state_dict())
+        is_even = options["pad"] or options["drop_last"]
+        assert max(counts) - min(counts) <= (not is_even)
+        state = states[0]
+        assert all(
+            other == state for other, n in zip(states, counts, strict=True) if n == counts[0]
+        )
+        if state["finished"]:
+            break
+    assert len(set(seen)) == len(seen)
+    lost = sum(sizes) - len(seen)
+    assert lost < batch_size * world_size if options["drop_last"] else lost == 0
+
+
+@pytest.mark.parametrize("window", [None, 20_000])
+def test_1024_ranks_share_an_epoch_and_hand_it_to_48(tmp_path, window):
+    dataset = open_shards(tmp_path, [997] * 10)
+    options = {"shuffle": True, "shuffle_window": window, "num_workers": 0}
+    seen = []
+    for loader in ranks_of(dataset, 3, 1024, **options):
+        assert len(loader) == 4
+        seen += valid_ids([next(iter(loader))])
+    state = loader.state_dict()
+    for loader in ranks_of(dataset, 50, 48, **options):
+        loader.load_state_dict(state)
+        seen += valid_ids(loader)
+    assert sorted(seen) == list(range(9970))
+
+
+@pytest.mark.parametrize("names", machine._LAUNCHERS)
+def test_ranks_come_from_the_launcher_when_they_are_needed(monkeypatch, names):
+    loader = md.DataLoader(list(range(10)), 10, distributed=True)
+    assert len(loader.sampler) == 10
+    monkeypatch.setenv(names[0], "1")
+    monkeypatch.setenv(names[1], "3")
+    assert next(iter(loader)).tolist() == [1, 4, 7, 0]
+    assert len(md.DataLoader(list(range(10))).sampler) == 10
+
+
+def test_ranks_must_share_a_seed(folder):
+    with pytest.raises(ValueError, match=r"a shuffle.*seed="):
+        md.DataLoader(md.open(folder), shuffle=True, distributed=True)
+    with pytest.raises(ValueError, match=r"a random transform.*seed="):
+        md.DataLoader(open_cropped(folder), distributed=True)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"rank": 2, "world_size": 2},
+        {"rank": -1, "world_size": 2},
+        {"rank": 0, "world_size": 0},
+        {"rank": 0, "world_size": 2, "distributed": False},
+        {"world_size": 2},
+    ],
+)
+def test_impossible_ranks_are_refused(options):
+    with pytest.raises(ValueError, match=r"rank|world_size"):
+        len(md.DataLoader([1, 2], **options))
+
+
+def test_a_group_of_ranks_must_say_whether_to_shard(monkeypatch):
+    early = md.DataLoader([1, 2], shuffle=True)
+    monkeypatch.setattr(machine, "group_size", lambda: 2)
+    with pytest.raises(ValueError, match=r"distributed=True.*distributed=False"):
+        iter(early)
+    with pytest.raises(ValueError, match="distributed=True"):
+        md.DataLoader([1, 2], shuffle=True)
+    with pytest.warns(md.DataWarning, match="every sample"):
+        loader = md.DataLoader([1, 2])
+    assert len(list(loader)) == 2
+    assert len(list(md.DataLoader([1, 2], shuffle=True, distributed=False))) == 2
+    assert len(list(md.DataLoader([1, 2], sampler=[1], rank=1, world_size=2))) == 1
+
+
+def test_skipping_past_an_unfinished_pass_warns_once():
+    loader = md.DataLoader(list(range(20)), 2, shuffle=True, seed=0, rank=0, world_size=2)
+    next(iter(loader))
+    loader.set_epoch(1)
+    next(iter(loader))
+    with pytest.warns(md.DataWarning, match="set_epoch"):
+        next(iter(loader))
+    next(iter(loader))
+    assert loader.state_dict()["epoch"] == 3
+
+
+@pytest.mark.parametrize(
+    ("allowed", "quota", "variables", "share"),
+    [
+        (64, "max 100000", {}, 64),
+        (64, "250000 100000", {}, 3),
+        (64, "max 100000", {"LOCAL_WORLD_SIZE": "8"}, 8),
+        (16, "max 100000", {"LOCAL_WORLD_SIZE": "4"}, 4),
+        (64, "1600000 100000", {"LOCAL_WORLD_SIZE": "8"}, 2),
+        (8, "max 100000", {"SLURM_STEP_TASKS_PER_NODE": "8(x2)"}, 8),
+        (2, "max 100000", {"LOCAL_WORLD_SIZE": "8"}, 1),
+    ],
+)
+def test_the_default_workers_are_this_processes_share(
+    monkeypatch, tmp_path, folder, allowed, quota, variables, share
+):
+    (tmp_path / "job").mkdir()
+    (tmp_path / "job/cpu.max").write_text(quota)
+    (tmp_path / "own").write_text("0::/job/step\n")
+    monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(machine, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(allowed))
+    monkeypatch.setattr("os.cpu_count", lambda: 64)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert md.DataLoader(md.open(folder)).num_workers == share
