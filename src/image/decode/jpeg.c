@@ -60,12 +60,21 @@ static _Noreturn void on_error(j_common_ptr info) {
     give_up(jpeg, cause);
 }
 
-/* After any warning but these, libjpeg goes on with pixels that it makes up. */
+/* Damage inside a scan gives Pillow's pixels. It cannot be refused evenly: JPEG has no checksum,
+ * and libjpeg reports a bad code only on its slow path, which restart markers select. */
+static bool is_inside_scan(const struct jpeg_decompress_struct *info) {
+    const int restart_markers = 8;
+    int code = info->err->msg_code, marker = info->unread_marker;
+    return code == JWRN_HUFF_BAD_CODE ||
+           (code == JWRN_HIT_MARKER && marker >= JPEG_RST0 && marker < JPEG_RST0 + restart_markers);
+}
+
+/* After any other warning but these, libjpeg fills what is missing with grey. */
 static void on_message(j_common_ptr info, int level) {
     int code = info->err->msg_code;
     bool harmless = code == JWRN_EXTRANEOUS_DATA || code == JWRN_ADOBE_XFORM ||
                     code == JWRN_JFIF_MAJOR || code == JWRN_NOT_SEQUENTIAL;
-    if (level < 0 && !harmless)
+    if (level < 0 && !harmless && !is_inside_scan((j_decompress_ptr)info))
         on_error(info);
 }
 
