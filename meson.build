@@ -13,6 +13,8 @@ add_project_arguments(
   '-DMD_VERSION="@0@"'.format(meson.project_version()),
   # Fused multiply-adds would make results depend on the CPU.
   '-ffp-contract=off',
+  # Changes no result, and lets GCC vectorise loops that compare floats.
+  '-fno-trapping-math',
   cc.get_supported_arguments('-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla'),
   language: 'c',
 )

@@ -270,8 +270,9 @@ MD_API void md_writer_free(md_writer *writer);
 
 /* ---- Transforms ---- */
 
-/* Each step gives the result of torchvision's step of that name. An image starts as a Pillow image
- * would, and is a tensor from the first MD_STEP_PIL_TO_TENSOR or MD_STEP_TO_DTYPE on. */
+/* Each step gives the result of torchvision's transform or function of that name. An image starts
+ * as a Pillow image would, and is a tensor from the first MD_STEP_PIL_TO_TENSOR or MD_STEP_TO_DTYPE
+ * on. */
 typedef enum md_step_kind {
     MD_STEP_RESIZE,
     MD_STEP_CENTER_CROP,
@@ -282,6 +283,34 @@ typedef enum md_step_kind {
     MD_STEP_PIL_TO_TENSOR,
     MD_STEP_TO_DTYPE, /* ToTensor is this, to float32, with `rescale` and `v1` */
     MD_STEP_NORMALIZE,
+    MD_STEP_PAD,
+    MD_STEP_RANDOM_ERASING, /* always erases: put it in an MD_STEP_RANDOM_APPLY */
+
+    /* These take uint8 or float32. Each comment says what the step's amount is. */
+    MD_STEP_ROTATE,        /* degrees, anticlockwise */
+    MD_STEP_RANDOM_AFFINE, /* degrees, clockwise */
+    MD_STEP_SHEAR_X,       /* the slope, about the top left corner */
+    MD_STEP_SHEAR_Y,
+    MD_STEP_TRANSLATE_X, /* pixels, or with `is_relative` a share of the side; cut to an integer */
+    MD_STEP_TRANSLATE_Y,
+    MD_STEP_BRIGHTNESS, /* a factor; 1 changes nothing */
+    MD_STEP_CONTRAST,
+    MD_STEP_SATURATION,
+    MD_STEP_SHARPNESS,
+    MD_STEP_HUE,           /* a share of the circle, from -0.5 to 0.5 */
+    MD_STEP_POSTERIZE,     /* the bits to keep */
+    MD_STEP_SOLARIZE,      /* the lowest value to invert */
+    MD_STEP_GAUSSIAN_BLUR, /* sigma */
+    MD_STEP_AUTOCONTRAST,  /* none, from here on */
+    MD_STEP_EQUALIZE,
+    MD_STEP_INVERT,
+    MD_STEP_GRAYSCALE,
+
+    /* A group governs the `span` steps after it. Its members are those not in an inner group, and
+     * they may not convert, normalise, or change the number of channels. */
+    MD_STEP_RANDOM_APPLY,  /* all its members, with `probability` */
+    MD_STEP_RANDOM_CHOICE, /* one, by their `weight`; if all are 0, with equal chances */
+    MD_STEP_RANDOM_ORDER,  /* all, shuffled */
 } md_step_kind;
 
 typedef enum md_interpolation {
@@ -298,7 +327,9 @@ typedef enum md_padding_mode {
 } md_padding_mode;
 
 enum {
-    MD_MAX_SIDE = 1 << 20 /* of an image, at any step */
+    MD_MAX_SIDE = 1 << 20,   /* of an image, at any step */
+    MD_MAX_AMOUNT = 1 << 24, /* of a step, and of its other distances, angles and factors */
+    MD_MAX_GROUP_DEPTH = 32,
 };
 
 /* A step ignores the members that are not for its kind. */
@@ -306,22 +337,39 @@ typedef struct md_step {
     md_step_kind kind;
     bool v1; /* where torchvision's v1 and v2 differ, follow v1 */
 
-    int height, width;        /* of the result of a crop or a resize */
+    bool no_antialias;  /* has an effect on tensors alone */
+    bool pad_if_needed; /* of a random crop */
+    bool rescale;       /* from uint8, 0 to 255 becomes 0 to 1 */
+    bool expand;        /* a rotation's result holds the whole image */
+    bool has_center;    /* a rotation or an affine step turns about `center` */
+    bool is_relative;   /* of a translation */
+    bool no_fill;       /* torchvision's fill=None: zeros, or for erasing, normal noise */
+
+    int height, width;        /* of the result of a crop or a resize, or of a blur's kernel */
     int short_side, max_size; /* a resize may give either or both instead, to keep the shape */
     md_interpolation interpolation;
-    bool no_antialias;         /* has an effect on tensors alone */
-    double scale[2], ratio[2]; /* the ranges of a resized crop's share of the area, and its shape */
-
-    int padding[4]; /* before a random crop: left, top, right, bottom */
-    bool pad_if_needed;
+    int padding[4]; /* left, top, right, bottom */
     md_padding_mode padding_mode;
+    int channels; /* of a grey result: 1 or 3, or 0 for as many as before */
+    md_type type; /* to convert to: float32, float16 or bfloat16 */
+
     double fill[3];
-
-    double probability; /* of a flip */
-
-    md_type type; /* float32, float16 or bfloat16 */
-    bool rescale; /* from uint8, 0 to 255 becomes 0 to 1 */
     double mean[3], std[3];
+    double scale[2]; /* the range of a crop's or an erasure's share of the area, or of a zoom */
+    double ratio[2]; /* the range of that area's shape */
+
+    /* The amount is one of `amounts`, or where there are none, drawn evenly from `range`. */
+    const double *amounts;
+    size_t amount_count;
+    double range[2];
+
+    double center[2];    /* x and y, in pixels */
+    double translate[2]; /* an affine step's longest shifts, as shares of the width and height */
+    double shear[4];     /* the ranges of its shears along x and along y, in degrees */
+
+    double probability; /* of a flip or an MD_STEP_RANDOM_APPLY */
+    double weight;      /* as a member of an MD_STEP_RANDOM_CHOICE */
+    size_t span;
 } md_step;
 
 typedef struct md_transform md_transform;
@@ -336,6 +384,11 @@ MD_API void md_transform_release(md_transform *transform);
 MD_API md_status md_transform_apply(const md_transform *transform, const void *data, size_t size,
                                     uint64_t key, bool channels_last, md_array *result,
                                     md_error *error);
+
+/* Takes pixels through steps in the same way. They are HWC, with 1 or 3 channels, and uint8 or, for
+ * a tensor, float32. The result is CHW. */
+MD_API md_status md_steps_apply(const md_step *steps, size_t count, const md_array *image,
+                                bool is_tensor, uint64_t key, md_array *result, md_error *error);
 
 /* The kind of image that these first bytes of a file announce ("JPEG", "GIF"...), or NULL. */
 MD_API const char *md_image_recognise(const void *data, size_t size);

@@ -3,6 +3,11 @@
 
 #include <string.h>
 
+/* The addresses of an array's elements, for PyArg_ParseTuple. */
+#define TWO(array) (array), (array) + 1
+#define THREE(array) TWO(array), (array) + 2
+#define FOUR(array) THREE(array), (array) + 3
+
 static const char *const kinds[] = {
     [MD_STEP_RESIZE] = "resize",
     [MD_STEP_CENTER_CROP] = "center_crop",
@@ -13,6 +18,29 @@ static const char *const kinds[] = {
     [MD_STEP_PIL_TO_TENSOR] = "pil_to_tensor",
     [MD_STEP_TO_DTYPE] = "to_dtype",
     [MD_STEP_NORMALIZE] = "normalize",
+    [MD_STEP_PAD] = "pad",
+    [MD_STEP_RANDOM_ERASING] = "random_erasing",
+    [MD_STEP_ROTATE] = "rotate",
+    [MD_STEP_RANDOM_AFFINE] = "random_affine",
+    [MD_STEP_SHEAR_X] = "shear_x",
+    [MD_STEP_SHEAR_Y] = "shear_y",
+    [MD_STEP_TRANSLATE_X] = "translate_x",
+    [MD_STEP_TRANSLATE_Y] = "translate_y",
+    [MD_STEP_BRIGHTNESS] = "brightness",
+    [MD_STEP_CONTRAST] = "contrast",
+    [MD_STEP_SATURATION] = "saturation",
+    [MD_STEP_SHARPNESS] = "sharpness",
+    [MD_STEP_HUE] = "hue",
+    [MD_STEP_POSTERIZE] = "posterize",
+    [MD_STEP_SOLARIZE] = "solarize",
+    [MD_STEP_GAUSSIAN_BLUR] = "gaussian_blur",
+    [MD_STEP_AUTOCONTRAST] = "autocontrast",
+    [MD_STEP_EQUALIZE] = "equalize",
+    [MD_STEP_INVERT] = "invert",
+    [MD_STEP_GRAYSCALE] = "grayscale",
+    [MD_STEP_RANDOM_APPLY] = "random_apply",
+    [MD_STEP_RANDOM_CHOICE] = "random_choice",
+    [MD_STEP_RANDOM_ORDER] = "random_order",
     NULL,
 };
 
@@ -39,34 +67,78 @@ static int value_named(const char *const *names, const char *name) {
     return value;
 }
 
-static md_type float_type_named(const char *name) {
-    for (md_type type = MD_TYPE_FLOAT16; type <= MD_TYPE_FLOAT64; type++)
+static md_type type_named(const char *name) {
+    for (md_type type = MD_TYPE_BOOL; type <= MD_TYPE_FLOAT64; type++)
         if (strcmp(md_type_name(type), name) == 0)
             return type;
     return MD_TYPE_UNSUPPORTED;
 }
 
-/* `object` is a _steps.Step. */
+static bool amounts_from_python(PyObject *tuple, md_step *step) {
+    step->amount_count = (size_t)PyTuple_Size(tuple);
+    double *amounts = PyMem_Calloc(step->amount_count, sizeof *amounts);
+    step->amounts = amounts;
+    if (!amounts) {
+        PyErr_NoMemory();
+        return false;
+    }
+    for (size_t i = 0; i < step->amount_count; i++)
+        if (!PyArg_Parse(PyTuple_GetItem(tuple, (Py_ssize_t)i), "d", &amounts[i]))
+            return false;
+    return true;
+}
+
+/* `object` is a Step, whose members are in the order of md_step's. */
 static bool step_from_python(PyObject *object, md_step *step) {
     const char *kind, *interpolation, *padding_mode, *type;
-    int v1, no_antialias, pad_if_needed, rescale;
-    if (!PyArg_Parse(object, "(sp(ii)iisp(dd)(dd)(iiii)ps(ddd)dsp(ddd)(ddd))", &kind, &v1,
-                     &step->height, &step->width, &step->short_side, &step->max_size,
-                     &interpolation, &no_antialias, &step->scale[0], &step->scale[1],
-                     &step->ratio[0], &step->ratio[1], &step->padding[0], &step->padding[1],
-                     &step->padding[2], &step->padding[3], &pad_if_needed, &padding_mode,
-                     &step->fill[0], &step->fill[1], &step->fill[2], &step->probability, &type,
-                     &rescale, &step->mean[0], &step->mean[1], &step->mean[2], &step->std[0],
-                     &step->std[1], &step->std[2]))
+    bool *flags[] = {&step->v1,     &step->no_antialias, &step->pad_if_needed, &step->rescale,
+                     &step->expand, &step->has_center,   &step->is_relative,   &step->no_fill};
+    int is[sizeof flags / sizeof *flags];
+    PyObject *amounts;
+    Py_ssize_t span;
+    if (!PyArg_ParseTuple(
+            object, "sppppppppiiiis(iiii)sis(ddd)(ddd)(ddd)(dd)(dd)O!(dd)(dd)(dd)(dddd)ddn", &kind,
+            FOUR(is), FOUR(is + 4), &step->height, &step->width, &step->short_side, &step->max_size,
+            &interpolation, FOUR(step->padding), &padding_mode, &step->channels, &type,
+            THREE(step->fill), THREE(step->mean), THREE(step->std), TWO(step->scale),
+            TWO(step->ratio), &PyTuple_Type, &amounts, TWO(step->range), TWO(step->center),
+            TWO(step->translate), FOUR(step->shear), &step->probability, &step->weight, &span))
         return false;
+    for (size_t i = 0; i < sizeof is / sizeof *is; i++)
+        *flags[i] = is[i];
     step->kind = (md_step_kind)value_named(kinds, kind);
     step->interpolation = (md_interpolation)value_named(interpolations, interpolation);
     step->padding_mode = (md_padding_mode)value_named(padding_modes, padding_mode);
-    step->type = float_type_named(type);
-    step->v1 = v1;
-    step->no_antialias = no_antialias;
-    step->pad_if_needed = pad_if_needed;
-    step->rescale = rescale;
+    step->type = type_named(type);
+    step->span = (size_t)span;
+    return amounts_from_python(amounts, step);
+}
+
+typedef struct step_list {
+    md_step *items;
+    size_t count;
+} step_list;
+
+static void free_steps(const step_list *steps) {
+    for (size_t i = 0; i < steps->count; i++)
+        PyMem_Free((void *)steps->items[i].amounts);
+    PyMem_Free(steps->items);
+}
+
+/* After a success, the caller calls free_steps. */
+static bool steps_from_python(PyObject *tuple, step_list *steps) {
+    steps->count = (size_t)PyTuple_Size(tuple);
+    steps->items = PyMem_Calloc(steps->count, sizeof *steps->items);
+    if (!steps->items) {
+        PyErr_NoMemory();
+        return false;
+    }
+    for (size_t i = 0; i < steps->count; i++) {
+        if (!step_from_python(PyTuple_GetItem(tuple, (Py_ssize_t)i), &steps->items[i])) {
+            free_steps(steps);
+            return false;
+        }
+    }
     return true;
 }
 
@@ -74,10 +146,18 @@ static void release_transform(PyObject *capsule) {
     md_transform_release(PyCapsule_GetPointer(capsule, TRANSFORM_CAPSULE));
 }
 
-static PyObject *make_transform(const md_step *steps, size_t count, bool exif_rotate) {
+static PyObject *transform_new(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *tuple;
+    int exif_rotate;
+    step_list steps;
+    if (!PyArg_ParseTuple(arguments, "O!p", &PyTuple_Type, &tuple, &exif_rotate) ||
+        !steps_from_python(tuple, &steps))
+        return NULL;
     md_transform *transform;
     md_error error;
-    if (md_transform_new(steps, count, exif_rotate, &transform, &error) != MD_OK)
+    md_status status = md_transform_new(steps.items, steps.count, exif_rotate, &transform, &error);
+    free_steps(&steps);
+    if (status != MD_OK)
         return raise_error(&error);
     PyObject *capsule = PyCapsule_New(transform, TRANSFORM_CAPSULE, release_transform);
     if (!capsule)
@@ -85,20 +165,41 @@ static PyObject *make_transform(const md_step *steps, size_t count, bool exif_ro
     return capsule;
 }
 
-static PyObject *transform_new(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyObject *objects;
-    int exif_rotate;
-    if (!PyArg_ParseTuple(arguments, "O!p", &PyTuple_Type, &objects, &exif_rotate))
+/* Releases the image. */
+static PyObject *image_to_python(const md_array *image) {
+    PyObject *elements = PyByteArray_FromStringAndSize(image->data, (Py_ssize_t)image->size);
+    md_buffer_release(image->owner);
+    return Py_BuildValue("Ns(LLL)", elements, md_type_name(image->type), (long long)image->shape[0],
+                         (long long)image->shape[1], (long long)image->shape[2]);
+}
+
+static PyObject *steps_apply(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *tuple;
+    Py_buffer pixels;
+    const char *type;
+    long long shape[3];
+    int is_tensor;
+    unsigned long long key;
+    if (!PyArg_ParseTuple(arguments, "O!y*s(LLL)pK", &PyTuple_Type, &tuple, &pixels, &type,
+                          THREE(shape), &is_tensor, &key))
         return NULL;
-    Py_ssize_t count = PyTuple_Size(objects), parsed = 0;
-    md_step *steps = PyMem_Calloc((size_t)count, sizeof *steps);
-    if (!steps)
-        return PyErr_NoMemory();
-    while (parsed < count && step_from_python(PyTuple_GetItem(objects, parsed), &steps[parsed]))
-        parsed++;
-    PyObject *capsule = parsed == count ? make_transform(steps, (size_t)count, exif_rotate) : NULL;
-    PyMem_Free(steps);
-    return capsule;
+    PyObject *outcome = NULL;
+    step_list steps;
+    if (steps_from_python(tuple, &steps)) {
+        md_array result,
+            image = {type_named(type),   3,   {shape[0], shape[1], shape[2]}, pixels.buf,
+                     (size_t)pixels.len, NULL};
+        md_error error;
+        md_status status;
+        WITHOUT_GIL(status = md_steps_apply(steps.items, steps.count, &image, is_tensor, key,
+                                            &result, &error));
+        free_steps(&steps);
+        /* With no dataset, there is no sample to blame. */
+        error.status = status == MD_ERROR_SAMPLE ? MD_ERROR_ARGUMENT : status;
+        outcome = status == MD_OK ? image_to_python(&result) : raise_error(&error);
+    }
+    PyBuffer_Release(&pixels);
+    return outcome;
 }
 
 static PyObject *transform_apply(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -117,12 +218,7 @@ static PyObject *transform_apply(PyObject *Py_UNUSED(module), PyObject *argument
     md_status status;
     WITHOUT_GIL(status = md_transform_apply(transform, data, (size_t)size, key, channels_last,
                                             &image, &error));
-    if (status != MD_OK)
-        return raise_error(&error);
-    PyObject *elements = PyByteArray_FromStringAndSize(image.data, (Py_ssize_t)image.size);
-    md_buffer_release(image.owner);
-    return Py_BuildValue("Ns(LLL)", elements, md_type_name(image.type), (long long)image.shape[0],
-                         (long long)image.shape[1], (long long)image.shape[2]);
+    return status == MD_OK ? image_to_python(&image) : raise_error(&error);
 }
 
 static PyObject *is_image(PyObject *Py_UNUSED(module), PyObject *argument) {
@@ -138,10 +234,9 @@ int add_transform_functions(PyObject *module) {
     static PyMethodDef functions[] = {
         {"transform_new", transform_new, METH_VARARGS, NULL},
         {"transform_apply", transform_apply, METH_VARARGS, NULL},
+        {"steps_apply", steps_apply, METH_VARARGS, NULL},
         {"is_image", is_image, METH_O, NULL},
         {0},
     };
-    if (PyModule_AddIntConstant(module, "MAX_SIDE", MD_MAX_SIDE) < 0)
-        return -1;
     return PyModule_AddFunctions(module, functions);
 }

@@ -11,7 +11,6 @@ from minimal_dataset._remote.options import CoreOptions
 
 VERSION: str
 ORDER_VERSION: int
-MAX_SIDE: int
 HALF_OF_FREE_SPACE: int
 
 class Buffer:
@@ -89,6 +88,15 @@ def writer_close(writer: object, /) -> None: ...
 
 # Transforms
 def transform_new(steps: tuple[Any, ...], exif_rotate: bool, /) -> object: ...
+def steps_apply(
+    steps: tuple[Any, ...],
+    pixels: bytearray,
+    type: str,
+    shape: tuple[int, int, int],
+    is_tensor: bool,
+    key: int,
+    /,
+) -> tuple[bytearray, str, tuple[int, int, int]]: ...
 def transform_apply(
     transform: object, data: bytes, key: int, channels_last: bool, /
 ) -> tuple[bytearray, str, tuple[int, int, int]]: ...

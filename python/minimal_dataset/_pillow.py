@@ -44,16 +44,22 @@ def is_image(value: object) -> bool:
     return module is not None and isinstance(value, getattr(module, "Image", ()))
 
 
-def from_tensor(tensor: torch.Tensor, mode: str = "RGB") -> Any:
-    """A Pillow image of the elements of a CHW tensor."""
+def interleave(tensor: torch.Tensor) -> bytearray:
+    """The elements of a CHW tensor, in HWC order."""
+    pixels = tensor.permute(1, 2, 0)
+    data = bytearray(tensor.numel() * tensor.element_size())
+    torch.frombuffer(data, dtype=tensor.dtype).view(pixels.shape).copy_(pixels)
+    return data
+
+
+def from_tensor(tensor: torch.Tensor, mode: str | None = None) -> Any:
+    """A Pillow image of the elements of a CHW tensor: by default RGB, or L."""
     pillow = _require("a transform that runs in Python before ToTensor")
     channels, height, width = tensor.shape
     if mode == "1":
-        return from_tensor(tensor, "L").convert(mode)
-    data = bytearray(tensor.numel() * tensor.element_size())
-    pixels = torch.frombuffer(data, dtype=tensor.dtype).view(height, width, channels)
-    pixels.copy_(tensor.permute(1, 2, 0))
-    return pillow.Image.frombytes(mode, (width, height), data)
+        return from_tensor(tensor).convert(mode)
+    mode = mode or ("L" if channels == 1 else "RGB")
+    return pillow.Image.frombytes(mode, (width, height), interleave(tensor))
 
 
 def to_tensor(image: Any) -> torch.Tensor:

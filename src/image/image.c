@@ -1,6 +1,5 @@
 #include "image/image.h"
 
-#include "base/type.h"
 #include "image/decode/decoder.h"
 #include "image/render.h"
 
@@ -55,6 +54,7 @@ md_status md_image_plan(md_image_worker *worker, const md_transform *transform, 
     MD_TRY(md_plan_make(&worker->plan, transform, decoding->width, decoding->height, orientation,
                         key, error));
     *shape = (md_image_shape){.type = transform->conversion.type,
+                              .channels = transform->channels,
                               .height = worker->plan.size[MD_Y],
                               .width = worker->plan.size[MD_X]};
     return MD_OK;
@@ -79,25 +79,6 @@ md_status md_image_render(md_image_worker *worker, void *destination, bool chann
     return status;
 }
 
-static md_status render_array(md_image_worker *worker, md_image_shape shape, bool channels_last,
-                              md_array *result, md_error *error) {
-    size_t size = md_type_size(shape.type) * MD_CHANNELS * shape.height * shape.width;
-    md_buffer *buffer = md_buffer_new(size);
-    if (!buffer)
-        return md_fail_memory(error);
-    md_status status = md_image_render(worker, buffer->data, channels_last, error);
-    if (status != MD_OK) {
-        md_buffer_release(buffer);
-        return status;
-    }
-    *result = (md_array){
-        .type = shape.type, .dims = 3, .data = buffer->data, .size = size, .owner = buffer};
-    result->shape[channels_last ? 2 : 0] = MD_CHANNELS;
-    result->shape[channels_last ? 0 : 1] = shape.height;
-    result->shape[channels_last ? 1 : 2] = shape.width;
-    return MD_OK;
-}
-
 md_status md_transform_apply(const md_transform *transform, const void *data, size_t size,
                              uint64_t key, bool channels_last, md_array *result, md_error *error) {
     md_image_worker *worker = md_image_worker_new();
@@ -108,7 +89,8 @@ md_status md_transform_apply(const md_transform *transform, const void *data, si
     if (status == MD_OK)
         status = md_image_decode(worker, error);
     if (status == MD_OK)
-        status = render_array(worker, shape, channels_last, result, error);
+        status = md_render_array(&worker->plan, worker->kernels, &worker->scratch, worker->decoded,
+                                 channels_last, result, error);
     md_image_worker_free(worker);
     return status;
 }

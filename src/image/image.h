@@ -9,7 +9,7 @@ typedef struct md_image_worker md_image_worker;
 
 typedef struct md_image_shape {
     md_type type;
-    int height, width; /* there are always 3 channels */
+    int channels, height, width;
 } md_image_shape;
 
 /* NULL when memory runs out. */

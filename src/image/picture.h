@@ -31,6 +31,11 @@ typedef struct md_picture {
     bool mirrored; /* rows run from right to left */
 } md_picture;
 
+typedef union md_pixel {
+    uint8_t bytes[MD_PIXEL_VALUES];
+    float floats[MD_PIXEL_VALUES];
+} md_pixel;
+
 static inline size_t md_pixel_size(const md_picture *picture) {
     return MD_PIXEL_VALUES * (picture->is_float ? sizeof(float) : 1);
 }
@@ -48,6 +53,14 @@ static inline int md_picture_column(const md_picture *picture, int x) {
 static inline void md_picture_keep_columns(md_picture *picture, int start, int size) {
     picture->data += start * md_pixel_size(picture);
     picture->width = size;
+}
+
+/* Narrows any view to a region of it. */
+static inline void md_picture_keep(md_picture *picture, md_span columns, md_span rows) {
+    int first = picture->mirrored ? picture->width - columns.start - columns.size : columns.start;
+    md_picture_keep_columns(picture, first, columns.size);
+    picture->data = md_picture_row(picture, rows.start);
+    picture->height = rows.size;
 }
 
 /* Refuses a size past MD_MAX_SIDE or MD_LIMIT_PIXELS. */

@@ -2,173 +2,103 @@
 #include "image/plan.h"
 
 #include "base/numbers.h"
-#include "base/random.h"
+#include "image/planning/planner.h"
 #include "image/remap.h"
+#include "image/steps.h"
 #include "image/taps.h"
 
-#include <math.h>
-
-enum {
-    RESIZED_CROP_TRIES = 10
-};
-
-typedef struct planner {
-    md_plan *plan; /* its size is that of the image so far */
-    const md_typed_step *stage;
-    md_random random;
-    md_error *error;
-} planner;
-
-static md_status add_move(planner *at, md_move_kind kind, int64_t width, int64_t height, md_axis x,
-                          md_axis y) {
+md_status md_plan_add(md_planner *at, md_move move, int64_t width, int64_t height) {
     MD_TRY(md_picture_check_size(width, height, at->error));
     int *size = at->plan->size;
-    x.input = size[MD_X];
-    y.input = size[MD_Y];
-    x.output = size[MD_X] = (int)width;
-    y.output = size[MD_Y] = (int)height;
-    md_move move = {.kind = kind, .stage = at->stage, .axes = {x, y}};
+    move.stage = at->stage;
+    move.axes[MD_X].input = size[MD_X];
+    move.axes[MD_Y].input = size[MD_Y];
+    move.axes[MD_X].output = size[MD_X] = (int)width;
+    move.axes[MD_Y].output = size[MD_Y] = (int)height;
     return md_vector_push(&at->plan->moves, move, at->error);
 }
 
-static md_status crop(planner *at, int left, int top, int width, int height) {
-    return add_move(at, MD_MOVE_CROP, width, height, (md_axis){.offset = left},
-                    (md_axis){.offset = top});
+static md_status plan_stage(md_planner *at, const md_typed_step *stage);
+
+/* The stage after this one and all that it governs. */
+static const md_typed_step *after(const md_typed_step *stage) {
+    return stage + 1 + md_step_span(&stage->step);
 }
 
-static md_status pad(planner *at, int left, int top, int right, int bottom) {
-    if (!left && !top && !right && !bottom)
-        return MD_OK;
-    const int *size = at->plan->size;
-    return add_move(at, MD_MOVE_PAD, left + size[MD_X] + right, top + size[MD_Y] + bottom,
-                    (md_axis){.offset = -left}, (md_axis){.offset = -top});
+static md_status plan_each(md_planner *at, const md_typed_step *first, const md_typed_step *end) {
+    for (const md_typed_step *stage = first; stage < end; stage = after(stage))
+        MD_TRY(plan_stage(at, stage));
+    return MD_OK;
 }
 
-static md_status flip(planner *at, bool x, bool y) {
-    if (!x && !y)
-        return MD_OK;
-    return add_move(at, MD_MOVE_FLIP, at->plan->size[MD_X], at->plan->size[MD_Y],
-                    (md_axis){.flips = x}, (md_axis){.flips = y});
+static int64_t count_members(const md_typed_step *group) {
+    int64_t count = 0;
+    for (const md_typed_step *member = group + 1; member < after(group); member = after(member))
+        count++;
+    return count;
 }
 
-static md_status resize(planner *at, int64_t width, int64_t height) {
-    if (width == at->plan->size[MD_X] && height == at->plan->size[MD_Y])
-        return MD_OK;
-    bool nearest = at->stage->step.interpolation == MD_INTERPOLATION_NEAREST;
-    return add_move(at, nearest ? MD_MOVE_NEAREST : MD_MOVE_RESAMPLE, width, height, (md_axis){0},
-                    (md_axis){0});
+static const md_typed_step *member_at(const md_typed_step *group, int64_t index) {
+    const md_typed_step *member = group + 1;
+    for (; index > 0; index--)
+        member = after(member);
+    return member;
 }
 
-static md_status turn_upright(planner *at, int orientation) {
-    static const struct {
-        bool transposes, flips_x, flips_y;
-    } turns[] = {
-        [2] = {false, true, false}, [3] = {false, true, true}, [4] = {false, false, true},
-        [5] = {true, false, false}, [6] = {true, true, false}, [7] = {true, true, true},
-        [8] = {true, false, true},
-    };
-    if (turns[orientation].transposes)
-        MD_TRY(add_move(at, MD_MOVE_TRANSPOSE, at->plan->size[MD_Y], at->plan->size[MD_X],
-                        (md_axis){0}, (md_axis){0}));
-    return flip(at, turns[orientation].flips_x, turns[orientation].flips_y);
-}
-
-static md_status plan_resize(planner *at, const md_step *step) {
-    if (step->width)
-        return resize(at, step->width, step->height);
-    int width = at->plan->size[MD_X], height = at->plan->size[MD_Y];
-    int64_t shorter = MD_MIN(width, height), longer = MD_MAX(width, height);
-    if (step->short_side) {
-        longer = step->short_side * longer / shorter;
-        shorter = step->short_side;
+static const md_typed_step *choose_member(md_planner *at, const md_typed_step *group) {
+    const md_typed_step *chosen = NULL;
+    double total = 0, passed = 0;
+    for (const md_typed_step *member = group + 1; member < after(group); member = after(member))
+        total += member->step.weight;
+    if (total == 0)
+        return member_at(group, md_draw_offset(at, (int)count_members(group) - 1));
+    double point = md_draw_between(at, 0, total);
+    for (const md_typed_step *member = group + 1; member < after(group); member = after(member)) {
+        chosen = member->step.weight > 0 && passed <= point ? member : chosen;
+        passed += member->step.weight;
     }
-    if (step->max_size && (longer > step->max_size || !step->short_side)) {
-        shorter = step->max_size * shorter / longer;
-        longer = step->max_size;
-    }
-    return width <= height ? resize(at, shorter, longer) : resize(at, longer, shorter);
+    return chosen;
 }
 
-static md_status plan_center_crop(planner *at, const md_step *step) {
-    const int *size = at->plan->size;
-    int lack_x = MD_MAX(step->width - size[MD_X], 0), lack_y = MD_MAX(step->height - size[MD_Y], 0);
-    MD_TRY(pad(at, lack_x / 2, lack_y / 2, (lack_x + 1) / 2, (lack_y + 1) / 2));
-    /* Like Python's round, rint takes a half to the even side. */
-    return crop(at, (int)rint((size[MD_X] - step->width) / 2.0),
-                (int)rint((size[MD_Y] - step->height) / 2.0), step->width, step->height);
+static md_status plan_shuffled(md_planner *at, const md_typed_step *group) {
+    uint64_t key = md_random_bits(&at->random);
+    int64_t count = count_members(group);
+    for (int64_t i = 0; i < count; i++)
+        MD_TRY(plan_stage(at, member_at(group, md_permute(key, count, i))));
+    return MD_OK;
 }
 
-static int draw_offset(planner *at, int room) {
-    return room ? (int)md_random_below(&at->random, (uint64_t)room + 1) : 0;
+static md_status plan_group(md_planner *at, const md_typed_step *group) {
+    if (group->step.kind == MD_STEP_RANDOM_CHOICE)
+        return plan_stage(at, choose_member(at, group));
+    if (group->step.kind == MD_STEP_RANDOM_ORDER)
+        return plan_shuffled(at, group);
+    bool applies = md_random_unit(&at->random) < group->step.probability;
+    return applies ? plan_each(at, group + 1, after(group)) : MD_OK;
 }
 
-static double draw_between(planner *at, double low, double high) {
-    return low + (high - low) * md_random_unit(&at->random);
-}
-
-static md_status crop_anywhere(planner *at, int width, int height) {
-    int top = draw_offset(at, at->plan->size[MD_Y] - height);
-    int left = draw_offset(at, at->plan->size[MD_X] - width);
-    return crop(at, left, top, width, height);
-}
-
-static md_status plan_random_crop(planner *at, const md_step *step) {
-    const int *size = at->plan->size;
-    int left = step->padding[0], top = step->padding[1];
-    int right = step->padding[2], bottom = step->padding[3];
-    int lack_x = MD_MAX(step->width - (left + size[MD_X] + right), 0);
-    int lack_y = MD_MAX(step->height - (top + size[MD_Y] + bottom), 0);
-    if ((lack_x || lack_y) && !step->pad_if_needed)
-        return md_fail(at->error, MD_ERROR_SAMPLE,
-                       "a random crop of %dx%d pixels is larger than the image, %dx%d with any "
-                       "padding; resize it first, or set pad_if_needed",
-                       step->width, step->height, left + size[MD_X] + right,
-                       top + size[MD_Y] + bottom);
-    /* v1 pads twice, and so reflects its own padding. */
-    if (step->v1) {
-        MD_TRY(pad(at, left, top, right, bottom));
-        left = top = right = bottom = 0;
-    }
-    MD_TRY(pad(at, left + lack_x, top + lack_y, right + lack_x, bottom + lack_y));
-    return crop_anywhere(at, step->width, step->height);
-}
-
-static md_status crop_random_area(planner *at, const md_step *step) {
-    int width = at->plan->size[MD_X], height = at->plan->size[MD_Y];
-    for (int try = 0; try < RESIZED_CROP_TRIES; try++) {
-        double area = (double)width * height * draw_between(at, step->scale[0], step->scale[1]);
-        double ratio = exp(draw_between(at, log(step->ratio[0]), log(step->ratio[1])));
-        double across = rint(sqrt(area * ratio)), down = rint(sqrt(area / ratio));
-        if (across > 0 && across <= width && down > 0 && down <= height)
-            return crop_anywhere(at, (int)across, (int)down);
-    }
-    /* The largest central crop of an allowed shape. */
-    int across = width, down = height;
-    if ((double)width / height < step->ratio[0])
-        down = (int)fmax(rint(width / step->ratio[0]), 1);
-    else if ((double)width / height > step->ratio[1])
-        across = (int)fmax(rint(height * step->ratio[1]), 1);
-    return crop(at, (width - across) / 2, (height - down) / 2, across, down);
-}
-
-static md_status plan_step(planner *at, const md_step *step) {
-    switch (step->kind) {
-    case MD_STEP_RESIZE:
-        return plan_resize(at, step);
-    case MD_STEP_CENTER_CROP:
-        return plan_center_crop(at, step);
-    case MD_STEP_RANDOM_CROP:
-        return plan_random_crop(at, step);
-    case MD_STEP_RANDOM_RESIZED_CROP:
-        MD_TRY(crop_random_area(at, step));
-        return resize(at, step->width, step->height);
-    case MD_STEP_RANDOM_HORIZONTAL_FLIP:
-        return flip(at, md_random_unit(&at->random) < step->probability, false);
-    case MD_STEP_RANDOM_VERTICAL_FLIP:
-        return flip(at, false, md_random_unit(&at->random) < step->probability);
+static md_status plan_stage(md_planner *at, const md_typed_step *stage) {
+    at->stage = stage;
+    switch (md_step_family_of(stage->step.kind)) {
+    case MD_FAMILY_SIZE:
+        return md_plan_size(at, &stage->step);
+    case MD_FAMILY_WARP:
+        return md_plan_warp(at, &stage->step);
+    case MD_FAMILY_EFFECT:
+        return md_plan_effect(at, &stage->step);
+    case MD_FAMILY_ERASURE:
+        return md_plan_erasure(at, &stage->step);
+    case MD_FAMILY_GROUP:
+        return plan_group(at, stage);
     default:
         return MD_OK;
     }
+}
+
+static md_span within_reach(const md_axis *axis) {
+    int start = MD_MAX(axis->wanted.start - axis->reach, 0);
+    int end = MD_MIN(axis->wanted.start + axis->wanted.size + axis->reach, axis->input);
+    return (md_span){start, end - start};
 }
 
 static md_span find_source(const md_move *move, int along) {
@@ -184,6 +114,11 @@ static md_span find_source(const md_move *move, int along) {
         return move->axes[!along].wanted;
     case MD_MOVE_RESAMPLE:
         return md_taps_source(move->stage, axis);
+    case MD_MOVE_WARP:
+        return (md_span){0, axis->input};
+    case MD_MOVE_ERASE:
+    case MD_MOVE_EFFECT:
+        return within_reach(axis);
     default:
         return md_remap_source(move, axis);
     }
@@ -207,12 +142,9 @@ md_status md_plan_make(md_plan *plan, const md_transform *transform, int width, 
     plan->moves.count = 0;
     plan->size[MD_X] = width;
     plan->size[MD_Y] = height;
-    planner at = {.plan = plan, .random = {.key = key}, .error = error};
-    MD_TRY(turn_upright(&at, orientation));
-    for (size_t i = 0; i < transform->count; i++) {
-        at.stage = &transform->stages[i];
-        MD_TRY(plan_step(&at, &at.stage->step));
-    }
+    md_planner at = {.plan = plan, .random = {.key = key}, .error = error};
+    MD_TRY(md_plan_upright(&at, orientation));
+    MD_TRY(plan_each(&at, transform->stages, transform->stages + transform->count));
     find_regions(plan);
     return MD_OK;
 }

@@ -29,7 +29,7 @@ static walk walk_start(const md_move *move, const md_axis *axis) {
 
 static md_padding_mode padding_mode(const md_move *move) {
     const md_step *step = &move->stage->step;
-    return step->kind == MD_STEP_RANDOM_CROP ? step->padding_mode : MD_PADDING_CONSTANT;
+    return step->kind == MD_STEP_CENTER_CROP ? MD_PADDING_CONSTANT : step->padding_mode;
 }
 
 static int padded_index(int index, int size, md_padding_mode mode) {
@@ -80,28 +80,20 @@ bool md_remap_fills(const md_move *move) {
            (reaches_padding(&move->axes[MD_X]) || reaches_padding(&move->axes[MD_Y]));
 }
 
-typedef union pixel {
-    uint8_t bytes[MD_PIXEL_VALUES];
-    float floats[MD_PIXEL_VALUES];
-} pixel;
-
-static pixel fill_pixel(const md_typed_step *stage, bool is_float) {
-    pixel fill = {.floats = {0}};
-    for (int c = 0; stage->step.kind == MD_STEP_RANDOM_CROP && c < MD_CHANNELS; c++) {
-        double value = stage->step.fill[c];
-        if (stage->type == MD_TYPE_UINT8)
-            value = trunc(value);
+md_pixel md_remap_fill(const md_typed_step *stage, bool is_float) {
+    md_pixel fill = {.floats = {0}};
+    for (int c = 0; c < MD_CHANNELS; c++) {
         if (is_float)
-            fill.floats[c] = md_value_round((float)value, stage->type);
+            fill.floats[c] = md_value_of_fill(stage, c);
         else if (stage->type == MD_TYPE_UINT8)
-            fill.bytes[c] = (uint8_t)value;
+            fill.bytes[c] = (uint8_t)md_value_of_fill(stage, c);
     }
     return fill;
 }
 
 /* `from` is NULL for a row of fill. Inlined, so that `size` is a constant. */
-static inline void copy_row(const uint8_t *from, const int *columns, int count, const pixel *fill,
-                            size_t size, uint8_t *to) {
+static inline void copy_row(const uint8_t *from, const int *columns, int count,
+                            const md_pixel *fill, size_t size, uint8_t *to) {
     for (int x = 0; x < count; x++)
         memcpy(to + x * size, from && columns[x] != FILL ? from + columns[x] * size : fill->bytes,
                size);
@@ -121,7 +113,7 @@ md_status md_remap(const md_move *move, md_scratch *scratch, md_picture *picture
         int index = walk_next(&at);
         columns[x] = index == FILL ? FILL : md_picture_column(&input, index - across->source.start);
     }
-    pixel fill = fill_pixel(move->stage, input.is_float);
+    md_pixel fill = md_remap_fill(move->stage, input.is_float);
     at = walk_start(move, down);
     for (int y = 0; y < picture->height; y++) {
         int index = walk_next(&at);

@@ -10,6 +10,9 @@ md_span md_remap_source(const md_move *move, const md_axis *axis);
 /* Whether a pad or a nearest resize writes its stage's fill anywhere. */
 bool md_remap_fills(const md_move *move);
 
+/* A stage's fill, as a pixel of floats or of bytes. */
+md_pixel md_remap_fill(const md_typed_step *stage, bool is_float);
+
 /* These replace `picture` with their result. */
 md_status md_remap(const md_move *move, md_scratch *scratch, md_picture *picture, md_error *error);
 md_status md_transpose(md_scratch *scratch, md_picture *picture, md_error *error);

@@ -1,9 +1,10 @@
 /* Steps that change values commute with those that only copy pixels. So pixels stay bytes, and all
- * their changes of value are made at once in the final store, unless a move mixes or fills values
- * that are no longer 8-bit ones. From such a move on, the picture holds floats. */
+ * their changes of value are made at once in the final store, unless a move mixes, fills or alters
+ * values that are no longer 8-bit ones. From such a move on, the picture holds floats. */
 #include "image/render.h"
 
 #include "base/type.h"
+#include "image/effects/effects.h"
 #include "image/remap.h"
 #include "image/resample.h"
 #include "image/taps.h"
@@ -78,6 +79,28 @@ static md_status resample(renderer *at, const md_move *move) {
     return move->stage->type == MD_TYPE_UINT8 ? floats_to_bytes(at) : MD_OK;
 }
 
+static md_status apply_effect(renderer *at, const md_move *move) {
+    if (move->stage->type != MD_TYPE_UINT8)
+        MD_TRY(catch_up(at, move->stage));
+    return md_effect_apply(move, at->kernels->tier, at->scratch, &at->picture, at->error);
+}
+
+/* Floats are always the renderer's own copy, which it may write to. */
+static md_status erase_picture(renderer *at, const md_move *move) {
+    MD_TRY(catch_up(at, move->stage));
+    const md_picture *picture = &at->picture;
+    md_canvas canvas = {
+        .data = picture->data + md_picture_column(picture, 0) * md_pixel_size(picture),
+        .type = MD_TYPE_FLOAT32,
+        .channels = MD_CHANNELS,
+        .row_step = picture->stride / (ptrdiff_t)sizeof(float),
+        .pixel_step = picture->mirrored ? -MD_PIXEL_VALUES : MD_PIXEL_VALUES,
+        .channel_step = 1,
+    };
+    md_erase(move, 0, &canvas);
+    return move->stage->type == MD_TYPE_UINT8 ? floats_to_bytes(at) : MD_OK;
+}
+
 static md_status make_move(renderer *at, const md_move *move) {
     switch (move->kind) {
     case MD_MOVE_CROP: /* the picture never had more than the crop wants */
@@ -89,6 +112,11 @@ static md_status make_move(renderer *at, const md_move *move) {
         return md_transpose(at->scratch, &at->picture, at->error);
     case MD_MOVE_RESAMPLE:
         return resample(at, move);
+    case MD_MOVE_WARP:
+    case MD_MOVE_EFFECT:
+        return apply_effect(at, move);
+    case MD_MOVE_ERASE:
+        return erase_picture(at, move);
     default:
         if (md_remap_fills(move) && move->stage->type != MD_TYPE_UINT8)
             MD_TRY(catch_up(at, move->stage));
@@ -96,35 +124,106 @@ static md_status make_move(renderer *at, const md_move *move) {
     }
 }
 
-static void store_floats(const md_picture *picture, md_type type, bool channels_last,
-                         void *destination) {
-    md_layout layout = md_layout_of(picture, channels_last);
-    size_t element_size = md_type_size(type), index = 0;
+/* Inlined, so that `type` can be a constant. */
+static inline void store_floats(const md_picture *picture, md_type type, md_canvas canvas) {
+    size_t element_size = type == MD_TYPE_FLOAT32 ? sizeof(float) : md_type_size(type);
     for (int y = 0; y < picture->height; y++) {
         const float *row = (const float *)md_picture_row(picture, y);
-        for (int x = 0; x < picture->width; x++, index += layout.pixel_step) {
-            const float *pixel = row + md_picture_column(picture, x) * MD_PIXEL_VALUES;
-            for (int c = 0; c < MD_CHANNELS; c++)
-                md_value_store(destination, index + c * layout.channel_step, element_size,
-                               md_value_bits(pixel[c], type));
+        for (int c = 0; c < canvas.channels; c++) {
+            ptrdiff_t index = y * canvas.row_step + c * canvas.channel_step;
+            for (int x = 0; x < picture->width; x++, index += canvas.pixel_step) {
+                float value = row[md_picture_column(picture, x) * MD_PIXEL_VALUES + c];
+                if (type == MD_TYPE_FLOAT32)
+                    ((float *)canvas.data)[index] = value;
+                else
+                    md_value_store(canvas.data, (size_t)index, element_size,
+                                   md_value_bits(value, type));
+            }
         }
     }
+}
+
+static void store_one_channel(md_picture picture, const md_conversion *conversion,
+                              void *destination) {
+    size_t element_size = md_type_size(conversion->type), index = 0;
+    for (int y = 0; y < picture.height; y++) {
+        const uint8_t *row = md_picture_row(&picture, y);
+        for (int x = 0; x < picture.width; x++, index++)
+            md_value_store(
+                destination, index, element_size,
+                conversion->table[0][row[md_picture_column(&picture, x) * MD_PIXEL_VALUES]]);
+    }
+}
+
+static md_status store(renderer *at, const md_transform *transform, bool channels_last,
+                       md_canvas canvas) {
+    const md_conversion *conversion = &transform->conversion;
+    if (at->picture.is_float) {
+        MD_TRY(catch_up(at, transform->stages + transform->count));
+        if (canvas.type == MD_TYPE_FLOAT32)
+            store_floats(&at->picture, MD_TYPE_FLOAT32, canvas);
+        else
+            store_floats(&at->picture, canvas.type, canvas);
+    } else if (canvas.channels == 1) {
+        store_one_channel(at->picture, conversion, canvas.data);
+    } else if (conversion->has_formula && at->picture.width >= MD_NARROWEST_STORE) {
+        at->kernels->store(&at->picture, conversion, channels_last, canvas.data);
+    } else {
+        md_store_by_table(&at->picture, conversion, channels_last, canvas.data);
+    }
+    return MD_OK;
+}
+
+static md_canvas canvas_of(const md_plan *plan, bool channels_last, void *destination) {
+    ptrdiff_t width = plan->size[MD_X], channels = plan->transform->channels;
+    return (md_canvas){
+        .data = destination,
+        .type = plan->transform->conversion.type,
+        .channels = (int)channels,
+        .row_step = channels_last ? width * channels : width,
+        .pixel_step = channels_last ? channels : 1,
+        .channel_step = channels_last ? 1 : width * plan->size[MD_Y],
+    };
 }
 
 md_status md_render(const md_plan *plan, const md_kernels *kernels, md_scratch *scratch,
                     md_picture decoded, bool channels_last, void *destination, md_error *error) {
     const md_transform *transform = plan->transform;
+    const md_move *moves = plan->moves.items;
+    /* Erasures that no other move follows are made in the result, so that pixels can stay bytes. */
+    size_t before_store = plan->moves.count;
+    while (before_store > 0 && moves[before_store - 1].kind == MD_MOVE_ERASE)
+        before_store--;
     renderer at = {kernels, scratch, decoded, transform->stages, error};
-    for (size_t i = 0; i < plan->moves.count; i++)
-        MD_TRY(make_move(&at, &plan->moves.items[i]));
-    const md_conversion *conversion = &transform->conversion;
-    if (at.picture.is_float) {
-        MD_TRY(catch_up(&at, transform->stages + transform->count));
-        store_floats(&at.picture, conversion->type, channels_last, destination);
-    } else if (conversion->has_formula && at.picture.width >= MD_NARROWEST_STORE) {
-        kernels->store(&at.picture, conversion, channels_last, destination);
-    } else {
-        md_store_by_table(&at.picture, conversion, channels_last, destination);
+    for (size_t i = 0; i < before_store; i++)
+        MD_TRY(make_move(&at, &moves[i]));
+    md_canvas canvas = canvas_of(plan, channels_last, destination);
+    MD_TRY(store(&at, transform, channels_last, canvas));
+    for (size_t i = before_store; i < plan->moves.count; i++)
+        md_erase(&moves[i], (size_t)(transform->stages + transform->count - moves[i].stage),
+                 &canvas);
+    return MD_OK;
+}
+
+md_status md_render_array(const md_plan *plan, const md_kernels *kernels, md_scratch *scratch,
+                          md_picture decoded, bool channels_last, md_array *result,
+                          md_error *error) {
+    md_type type = plan->transform->conversion.type;
+    int channels = plan->transform->channels, height = plan->size[MD_Y], width = plan->size[MD_X];
+    size_t size = md_type_size(type) * channels * height * width;
+    md_buffer *buffer = md_buffer_new(size);
+    if (!buffer)
+        return md_fail_memory(error);
+    md_status status =
+        md_render(plan, kernels, scratch, decoded, channels_last, buffer->data, error);
+    if (status != MD_OK) {
+        md_buffer_release(buffer);
+        return status;
     }
+    *result =
+        (md_array){.type = type, .dims = 3, .data = buffer->data, .size = size, .owner = buffer};
+    result->shape[channels_last ? 2 : 0] = channels;
+    result->shape[channels_last ? 0 : 1] = height;
+    result->shape[channels_last ? 1 : 2] = width;
     return MD_OK;
 }

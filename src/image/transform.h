@@ -2,6 +2,7 @@
 #ifndef MD_IMAGE_TRANSFORM_H
 #define MD_IMAGE_TRANSFORM_H
 
+#include "base/arena.h"
 #include "base/refcount.h"
 #include "image/kernels/kernels.h"
 #include "image/values.h"
@@ -10,8 +11,14 @@ struct md_transform {
     md_refcount holders;
     bool exif_rotate;
     md_conversion conversion; /* all the steps that change values, in one */
+    int channels;             /* of the result */
+    md_arena amounts;
     size_t count;
     md_typed_step stages[];
 };
+
+/* Like md_transform_new, for an image that starts with the type and channels of `form`. */
+md_status md_transform_make(const md_step *steps, size_t count, md_typed_step form,
+                            md_transform **transform, md_error *error);
 
 #endif

@@ -78,6 +78,13 @@ uint32_t md_value_bits(float value, md_type type) {
     }
 }
 
+float md_value_of_fill(const md_typed_step *stage, int channel) {
+    const md_step *step = &stage->step;
+    double value = step->no_fill || step->kind == MD_STEP_CENTER_CROP ? 0 : step->fill[channel];
+    return md_value_round((float)(stage->type == MD_TYPE_UINT8 ? trunc(value) : value),
+                          stage->type);
+}
+
 /* torch does each operation on 16-bit floats in float32, and rounds its result. */
 static float apply(const md_typed_step *stage, int channel, float value) {
     const md_step *step = &stage->step;
@@ -108,9 +115,28 @@ void md_values_round(const md_picture *picture, md_type type) {
     }
 }
 
+/* The usual case, in a form that compilers vectorise. */
+static void normalize_float32(const md_step *step, const md_picture *picture) {
+    float mean[MD_PIXEL_VALUES] = {0}, std[MD_PIXEL_VALUES] = {1, 1, 1, 1};
+    for (int c = 0; c < MD_CHANNELS; c++) {
+        mean[c] = (float)step->mean[c];
+        std[c] = (float)step->std[c];
+    }
+    for (int y = 0; y < picture->height; y++) {
+        float *pixel = (float *)md_picture_row(picture, y);
+        for (int x = 0; x < picture->width; x++, pixel += MD_PIXEL_VALUES)
+            for (int c = 0; c < MD_PIXEL_VALUES; c++)
+                pixel[c] = (pixel[c] - mean[c]) / std[c];
+    }
+}
+
 void md_values_apply(const md_typed_step *stage, const md_picture *picture) {
     if (stage->step.kind != MD_STEP_TO_DTYPE && stage->step.kind != MD_STEP_NORMALIZE)
         return;
+    if (stage->step.kind == MD_STEP_NORMALIZE && stage->type == MD_TYPE_FLOAT32) {
+        normalize_float32(&stage->step, picture);
+        return;
+    }
     const md_typed_step copy = *stage; /* which the stores below cannot alias */
     for (int y = 0; y < picture->height; y++) {
         float *pixel = (float *)md_picture_row(picture, y);

@@ -8,6 +8,7 @@
 typedef struct md_typed_step {
     md_step step;
     md_type type;
+    int channels; /* with 1, only the first of a picture's counts */
     bool is_tensor;
 } md_typed_step;
 
@@ -16,6 +17,9 @@ float md_value_round(float value, md_type type);
 
 /* The bits of that value, as the type stores them. */
 uint32_t md_value_bits(float value, md_type type);
+
+/* What a step's fill puts in `channel`. */
+float md_value_of_fill(const md_typed_step *stage, int channel);
 
 /* Takes a value of `channel` through `count` stages. */
 float md_value_apply(const md_typed_step *stages, size_t count, int channel, float value);

@@ -11,7 +11,6 @@
 #include <string.h>
 
 enum {
-    CHANNELS = 3,
     LONGEST_QUOTE = 200
 };
 
@@ -103,7 +102,8 @@ static md_status put_image(md_filler *filler, place at, const md_sample *sample,
     int64_t decoded = md_clock_now();
 
     bool channels_last = md_batch_is_channels_last(at.batch, at.column);
-    md_array form = {.type = shape.type, .dims = 3, .shape = {CHANNELS, CHANNELS, CHANNELS}};
+    md_array form = {.type = shape.type, .dims = 3};
+    form.shape[channels_last ? 2 : 0] = shape.channels;
     form.shape[channels_last ? 0 : 1] = shape.height;
     form.shape[channels_last ? 1 : 2] = shape.width;
     void *destination;

@@ -252,6 +252,7 @@ void md_kernels_fill_avx2(md_kernels *kernels) {
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !has_f16c())
         return;
     kernels->name = "avx2";
+    kernels->tier = MD_TIER_AVX2;
     kernels->pack_weights = pack_weights;
     kernels->resample_across = resample_across;
     kernels->resample_down = resample_down;

@@ -270,6 +270,7 @@ void md_kernels_fill_avx512(md_kernels *kernels) {
         !__builtin_cpu_supports("avx512vl") || !__builtin_cpu_supports("avx512vnni"))
         return;
     kernels->name = "avx512";
+    kernels->tier = MD_TIER_AVX512;
     kernels->pack_weights = pack_weights;
     kernels->resample_across = resample_across;
     kernels->resample_down = resample_down;

@@ -70,8 +70,16 @@ typedef void md_resample_fn(const md_picture *input, const md_taps *taps, const 
 typedef void md_store_fn(const md_picture *picture, const md_conversion *conversion,
                          bool channels_last, void *destination);
 
+typedef enum md_tier {
+    MD_TIER_C,
+    MD_TIER_AVX2,   /* with FMA and F16C */
+    MD_TIER_AVX512, /* F, BW, VL and VNNI */
+    MD_TIER_COUNT,
+} md_tier;
+
 typedef struct md_kernels {
     const char *name;
+    md_tier tier;
     /* Rewrites fixed-point weights, in place, in the form that the next two take. */
     void (*pack_weights)(const md_taps *taps);
     md_resample_fn *resample_across, *resample_down;
@@ -80,13 +88,6 @@ typedef struct md_kernels {
 
 /* The plain C store, which takes any conversion and any width. */
 md_store_fn md_store_by_table;
-
-typedef enum md_tier {
-    MD_TIER_C,
-    MD_TIER_AVX2,   /* with FMA and F16C */
-    MD_TIER_AVX512, /* F, BW, VL and VNNI */
-    MD_TIER_COUNT,
-} md_tier;
 
 /* The kernels of `tier`, or of the best one below it that this CPU has. */
 md_kernels md_kernels_up_to(md_tier tier);

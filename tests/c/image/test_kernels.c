@@ -1,8 +1,9 @@
 /* Each tier of kernels that this CPU has gives the bytes of the plain C one, on random input. */
 #include "base/numbers.h"
 #include "base/type.h"
-#include "encode.h"
+#include "image/render.h"
 #include "image/resample.h"
+#include "random_step.h"
 
 enum {
     ROUNDS = 300,
@@ -107,11 +108,48 @@ static bool storing_is_the_same(const md_kernels *tier, md_random *random) {
     return true;
 }
 
+static md_array render(const md_plan *plan, const md_kernels *kernels, md_picture picture) {
+    md_scratch scratch = {0};
+    md_array result;
+    md_picture_keep(&picture, plan->region[MD_X], plan->region[MD_Y]);
+    CHECK_OK(md_render_array(plan, kernels, &scratch, picture, false, &result, &check_error));
+    md_scratch_trim(&scratch, 0);
+    return result;
+}
+
+/* On a Pillow image, a uint8 tensor or a float32 one. */
+static void an_effect_is_the_same(const md_kernels *tier, md_random *random) {
+    md_step steps[] = {{.kind = MD_STEP_PIL_TO_TENSOR},
+                       {MD_STEP_TO_DTYPE, .type = MD_TYPE_FLOAT32, .rescale = true},
+                       {0}};
+    size_t place = (size_t)draw_from(random, 0, 2);
+    steps[place] = random_step(random, MD_STEP_ROTATE, MD_STEP_GRAYSCALE);
+    if (place && steps[place].interpolation == MD_INTERPOLATION_BICUBIC)
+        steps[place].interpolation = MD_INTERPOLATION_BILINEAR;
+    md_transform *transform;
+    CHECK_OK(md_transform_new(steps, place + 1, false, &transform, &check_error));
+    int width = draw_from(random, 7, LARGEST_SIDE), height = draw_from(random, 7, 20);
+    md_plan plan = {0};
+    CHECK_OK(
+        md_plan_make(&plan, transform, width, height, 1, md_random_bits(random), &check_error));
+    uint8_t *memory;
+    md_picture picture = random_picture(random, width, height, &memory);
+    md_array expected = render(&plan, &plain, picture), actual = render(&plan, tier, picture);
+    CHECK(expected.size == actual.size && memcmp(expected.data, actual.data, actual.size) == 0);
+    md_buffer_release(expected.owner);
+    md_buffer_release(actual.owner);
+    free(memory);
+    free(plan.moves.items);
+    md_transform_release(transform);
+}
+
 static void check_tier(const md_kernels *tier) {
     md_random random = {.key = 2};
     int stored = 0;
     for (int round = 0; round < ROUNDS; round++) {
         resampling_is_the_same(tier, &random);
+        for (int i = 0; i < 3; i++)
+            an_effect_is_the_same(tier, &random);
         stored += storing_is_the_same(tier, &random);
     }
     CHECK(stored > ROUNDS * 9 / 10);

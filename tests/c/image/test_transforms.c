@@ -1,40 +1,14 @@
 /* Random lists of steps on small images. The Python tests compare the pixels with torchvision's. */
 #include "base/numbers.h"
 #include "base/type.h"
-#include "encode.h"
+#include "random_step.h"
 
 #include <math.h>
 
 enum {
-    ROUNDS = 1500,
+    ROUNDS = 3000,
     MOST_STEPS = 6,
-    LARGEST_SIDE = 40,
 };
-
-static md_step random_step(md_random *random) {
-    static const md_type types[] = {MD_TYPE_FLOAT32, MD_TYPE_FLOAT16, MD_TYPE_BFLOAT16};
-    md_step step = {.kind = draw_from(random, 0, MD_STEP_NORMALIZE),
-                    .scale = {0.05, 1},
-                    .ratio = {0.5, 2},
-                    .pad_if_needed = true,
-                    .probability = 0.7,
-                    .rescale = true};
-    step.v1 = draw_from(random, 0, 1);
-    step.height = draw_from(random, 1, LARGEST_SIDE);
-    step.width = draw_from(random, 1, LARGEST_SIDE);
-    step.interpolation = draw_from(random, 0, MD_INTERPOLATION_BICUBIC);
-    step.no_antialias = draw_from(random, 0, 1);
-    step.padding_mode = draw_from(random, 0, MD_PADDING_SYMMETRIC);
-    step.type = types[draw_from(random, 0, 2)];
-    for (size_t i = 0; i < MD_COUNT_OF(step.padding); i++)
-        step.padding[i] = draw_from(random, 0, 12);
-    for (size_t c = 0; c < MD_COUNT_OF(step.fill); c++) {
-        step.fill[c] = draw_from(random, 0, 255);
-        step.mean[c] = md_random_unit(random);
-        step.std[c] = 0.5 + md_random_unit(random);
-    }
-    return step;
-}
 
 static md_status run(const md_step *steps, size_t count, encoded file, uint64_t key,
                      bool channels_last, md_array *result) {
@@ -67,13 +41,16 @@ static void check_is_middle(const md_array *whole, const md_array *middle) {
 static bool a_final_crop_changes_no_pixel(md_random *random, encoded file) {
     md_step steps[MOST_STEPS + 1];
     size_t count = (size_t)draw_from(random, 0, MOST_STEPS);
-    for (size_t i = 0; i < count; i++)
-        steps[i] = random_step(random);
+    for (size_t i = 0; i < count; i++) {
+        bool is_basic = draw_from(random, 0, 2) == 0;
+        steps[i] = random_step(random, 0, is_basic ? MD_STEP_RANDOM_ERASING : MD_STEP_RANDOM_ORDER);
+        steps[i].span = md_random_below(random, count - i);
+    }
     uint64_t key = md_random_bits(random);
     md_array whole, middle;
     md_status status = run(steps, count, file, key, false, &whole);
     if (status != MD_OK) {
-        CHECK(status == MD_ERROR_ARGUMENT);
+        CHECK(status == MD_ERROR_ARGUMENT || strstr(check_error.message, "too small for a blur"));
         return false;
     }
     steps[count] = (md_step){.kind = MD_STEP_CENTER_CROP};
@@ -104,11 +81,29 @@ static void wrong_steps_are_refused(void) {
         {{MD_STEP_RANDOM_VERTICAL_FLIP, .probability = NAN}, "probability"},
         {{MD_STEP_TO_DTYPE, .type = MD_TYPE_INT32}, "float32"},
         {{MD_STEP_NORMALIZE, .std = {1, 1, 1}}, "convert it first"},
+        {{MD_STEP_ROTATE, .range = {0, INFINITY}}, "amounts"},
+        {{MD_STEP_ROTATE, .amount_count = 1}, "amounts"},
+        {{MD_STEP_ROTATE, .center = {NAN}}, "center"},
+        {{.kind = MD_STEP_RANDOM_AFFINE}, "scale"},
+        {{MD_STEP_HUE, .range = {0, 0.6}}, "hue"},
+        {{MD_STEP_POSTERIZE, .range = {9, 9}}, "bits"},
+        {{MD_STEP_CONTRAST, .range = {-1, 1}}, "factors"},
+        {{MD_STEP_GAUSSIAN_BLUR, .height = 3, .width = 3}, "sigma"},
+        {{MD_STEP_GAUSSIAN_BLUR, .height = 3, .width = 4, .range = {1, 1}}, "odd"},
+        {{MD_STEP_GRAYSCALE, .channels = 2}, "channels"},
+        {{.kind = MD_STEP_RANDOM_CHOICE}, "nothing to choose"},
+        {{MD_STEP_RANDOM_ORDER, .span = 1}, "span"},
+        {{MD_STEP_INVERT, .weight = -1}, "weight"},
     };
     md_transform *transform;
     for (size_t i = 0; i < MD_COUNT_OF(cases); i++)
         CHECK_FAILS(md_transform_new(&cases[i].step, 1, false, &transform, &check_error),
                     MD_ERROR_ARGUMENT, cases[i].cause);
+    md_step nested[MD_MAX_GROUP_DEPTH + 2];
+    for (size_t i = 0; i < MD_COUNT_OF(nested); i++)
+        nested[i] = (md_step){MD_STEP_RANDOM_ORDER, .span = MD_COUNT_OF(nested) - 1 - i};
+    CHECK_FAILS(md_transform_new(nested, MD_COUNT_OF(nested), false, &transform, &check_error),
+                MD_ERROR_ARGUMENT, "too deeply");
 }
 
 int main(void) {

@@ -33,8 +33,6 @@ class InterpolationMode(enum.Enum):
         return cls(value.value) if isinstance(value, enum.Enum) else None
 
 
-InterpolationMode.__module__ = "minimal_dataset.transforms"
-
 PILLOW_FILTERS = {
     InterpolationMode.NEAREST: 0,
     InterpolationMode.NEAREST_EXACT: 0,
@@ -63,9 +61,9 @@ def _sides(value: Any, name: str) -> tuple[int, ...]:
     return sides
 
 
-def crop_size(size: Any) -> tuple[int, int]:
+def crop_size(size: Any, name: str = "size") -> tuple[int, int]:
     """(height, width)."""
-    sides = _sides(int(size) if isinstance(size, float) else size, "size")
+    sides = _sides(int(size) if isinstance(size, float) else size, name)
     return sides[0], sides[-1]
 
 
@@ -84,7 +82,7 @@ def resize_size(size: Any, max_size: Any) -> tuple[int, ...]:
 
 def padding(value: Any) -> tuple[int, int, int, int]:
     """(left, top, right, bottom)."""
-    sides = (0,) if value is None else _integers(value, "padding", (1, 2, 4))
+    sides = _integers(value, "padding", (1, 2, 4))
     left, top, right, bottom = (sides * 4)[:4]
     return left, top, right, bottom
 
@@ -104,6 +102,48 @@ def numbers(value: Any, name: str) -> tuple[float, ...]:
     return tuple(map(float, values))
 
 
+def number(value: Any, name: str) -> float:
+    if not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number: {value!r}")
+    return float(value)
+
+
+def spread(value: Any, name: str) -> float:
+    """One number that stands for a range on both sides of some centre."""
+    if not number(value, name) >= 0:
+        raise ValueError(f"where {name} is one number, it must not be negative: {value!r}")
+    return float(value)
+
+
+def sequence(value: Any, name: str, lengths: tuple[int, ...]) -> tuple[float, ...]:
+    wanted = f"{name} must be a sequence of {' or '.join(map(str, lengths))} numbers"
+    if not isinstance(value, Sequence):
+        raise TypeError(f"{wanted}: {value!r}")
+    if len(value) not in lengths:
+        raise ValueError(f"{wanted}: {value!r}")
+    return tuple(number(member, f"each of {name}") for member in value)
+
+
+def pair(value: Any, name: str) -> tuple[float, float]:
+    first, second = sequence(value, name, (2,))
+    return first, second
+
+
+def shares(p: Any, count: int) -> tuple[float, ...]:
+    """Weights, scaled to add up to 1."""
+    weights = (1.0,) * count if p is None else sequence(p, "p", (count,))
+    if min(weights, default=0) < 0 or not 0 < sum(weights) < math.inf:
+        raise ValueError(f"p must not be negative, or all zero: {p!r}")
+    return tuple(weight / sum(weights) for weight in weights)
+
+
+def per_channel(value: Any, name: str) -> tuple[float, ...]:
+    values = numbers(value, name)
+    if len(values) not in (1, 3):
+        raise ValueError(f"{name} must be one number, or three: {value!r}")
+    return values
+
+
 def fill(value: Any) -> tuple[float, ...]:
     return numbers(0 if value is None else value, "fill")
 
@@ -116,9 +156,7 @@ def std(value: Any) -> tuple[float, ...]:
 
 
 def interval(value: Any, name: str, *, may_be_zero: bool) -> tuple[float, float]:
-    if not isinstance(value, Sequence) or len(value) != 2:
-        raise TypeError(f"{name} must be a sequence of two numbers: {value!r}")
-    low, high = numbers(value, name)
+    low, high = pair(value, name)
     if not 0 <= low <= high < math.inf or (low == 0 and not may_be_zero):
         raise ValueError(f"{name} must be (min, max), and positive: {value!r}")
     return low, high

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from minimal_dataset import _pillow
-from minimal_dataset._arguments import PILLOW_FILTERS, InterpolationMode
+from minimal_dataset.transforms._arguments import PILLOW_FILTERS, InterpolationMode
 
 # Pillow's Image.Transpose.
 _FLIP_LEFT_RIGHT = 0
@@ -27,6 +27,14 @@ def size(image: Any) -> tuple[int, int]:
     """(height, width)."""
     height, width = image.shape[-2:] if is_tensor(image) else image.size[::-1]
     return height, width
+
+
+def draw_offset(room: int) -> int:
+    return int(torch.randint(0, room + 1, ()))
+
+
+def draw_between(low: float, high: float) -> float:
+    return torch.empty(1).uniform_(low, high).item()
 
 
 def crop(image: Any, top: int, left: int, height: int, width: int) -> Any:
@@ -110,7 +118,8 @@ def to_tensor(image: Any) -> torch.Tensor:
         return _pillow.to_tensor(image)
     if isinstance(image, torch.Tensor) or not hasattr(image, "__array_interface__"):
         raise TypeError(f"expected a Pillow image or an array, not {type(image).__name__}")
-    return torch.atleast_3d(torch.as_tensor(image.copy())).permute(2, 0, 1)
+    pixels = torch.as_tensor(image.copy())
+    return pixels[None] if pixels.dim() == 2 else pixels.permute(2, 0, 1)
 
 
 def rescale(image: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:

@@ -1,69 +1,54 @@
-"""Image transforms with torchvision's names, arguments and results.
-
-Given to a dataset, they describe steps that run in C. Called on a Pillow image or a tensor, they
-run in Python, and draw from torch's global generator.
-"""
+"""Resizing, cropping, padding and flipping."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 
-from minimal_dataset import _arguments, _eager
-from minimal_dataset._arguments import InterpolationMode
-
-__all__ = [
-    "CenterCrop",
-    "Compose",
-    "InterpolationMode",
-    "Normalize",
-    "PILToTensor",
-    "RandomCrop",
-    "RandomHorizontalFlip",
-    "RandomResizedCrop",
-    "RandomVerticalFlip",
-    "Resize",
-    "ToDtype",
-    "ToImage",
-    "ToTensor",
-]
+from minimal_dataset.transforms import _arguments, _eager
+from minimal_dataset.transforms._arguments import InterpolationMode
+from minimal_dataset.transforms._base import Transform
+from minimal_dataset.transforms._chain import (
+    Chain,
+    Library,
+    area_of,
+    interpolation_of,
+    translates,
+)
 
 _RESIZED_CROP_TRIES = 10
 
 
-class _Transform(torch.nn.Module):
-    def extra_repr(self) -> str:
-        settings = (item for item in vars(self).items() if item[0][0] != "_")
-        return ", ".join(
-            f"{name}={value if isinstance(value, InterpolationMode) else repr(value)}"
-            for name, value in settings
-            if name != "training"
-        )
+def _crop_size(transform: Any) -> dict[str, int]:
+    height, width = _arguments.crop_size(transform.size)
+    return {"height": height, "width": width}
 
 
-class Compose(_Transform):
-    """Applies transforms, or any functions of one argument, in order."""
-
-    def __init__(self, transforms: Sequence[Callable[[Any], Any]]) -> None:
-        super().__init__()
-        if not isinstance(transforms, Sequence) or not all(map(callable, transforms)):
-            raise TypeError(f"transforms must be a sequence of callables: {transforms!r}")
-        self.transforms = transforms
-
-    def forward(self, image: Any) -> Any:
-        for transform in self.transforms:
-            image = transform(image)
-        return image
-
-    def extra_repr(self) -> str:
-        return "\n".join(map(repr, self.transforms))
+def _resampling(transform: Any, library: Library, chain: Chain) -> dict[str, Any]:
+    mode = interpolation_of(transform, library, chain)
+    is_smooth = chain.is_tensor and mode != "nearest"
+    return {
+        "interpolation": mode,
+        "no_antialias": is_smooth and not transform.antialias,
+        "v1": is_smooth and library is Library.V1 and chain.dtype == torch.uint8,
+    }
 
 
-class Resize(_Transform):
-    """Resizes to `size`: (height, width), or the shorter side, with the longer at most `max_size`."""
+def _padding(
+    transform: Any, library: Library, chain: Chain, padding: tuple[int, ...]
+) -> dict[str, Any]:
+    if min(padding) < 0:
+        raise ValueError("negative padding is not implemented in C")
+    mode = _arguments.padding_mode(transform.padding_mode)
+    fill = chain.fill_of(transform, library) if mode == "constant" else {}
+    return {"padding": padding, "padding_mode": mode, **fill}
+
+
+class Resize(Transform):
+    """Resizes to `size`: (height, width), or the shorter side, the longer at most `max_size`."""
 
     def __init__(
         self,
@@ -95,7 +80,15 @@ class Resize(_Transform):
         return _eager.resize(image, self._target(*_eager.size(image)), mode, bool(self.antialias))
 
 
-class CenterCrop(_Transform):
+@translates("Resize")
+def _resize(transform: Any, library: Library, chain: Chain) -> None:
+    sides = _arguments.resize_size(transform.size, transform.max_size)
+    names = ("height", "width") if len(sides) == 2 else ("short_side",)
+    sizes = dict(zip(names, sides, strict=False), max_size=int(transform.max_size or 0))
+    chain.add("resize", **sizes, **_resampling(transform, library, chain))
+
+
+class CenterCrop(Transform):
     """Crops the middle, after padding a smaller image with zeros."""
 
     def __init__(self, size: int | Sequence[int]) -> None:
@@ -111,15 +104,38 @@ class CenterCrop(_Transform):
         return _eager.crop(image, top, left, rows, columns)
 
 
-def _draw_offset(room: int) -> int:
-    return int(torch.randint(0, room + 1, ()))
+@translates("CenterCrop")
+def _center_crop(transform: Any, library: Library, chain: Chain) -> None:
+    chain.add("center_crop", **_crop_size(transform))
 
 
-def _draw_between(low: float, high: float) -> float:
-    return torch.empty(1).uniform_(low, high).item()
+class Pad(Transform):
+    """Pads all sides, or (left and right, top and bottom), or (left, top, right, bottom)."""
+
+    def __init__(
+        self,
+        padding: int | Sequence[int],
+        fill: float | Sequence[float] | None = 0,
+        padding_mode: str = "constant",
+    ) -> None:
+        super().__init__()
+        _arguments.padding(padding)
+        _arguments.fill(fill)
+        self.padding = padding
+        self.fill = fill
+        self.padding_mode = _arguments.padding_mode(padding_mode)
+
+    def forward(self, image: Any) -> Any:
+        padding = _arguments.padding(self.padding)
+        return _eager.pad(image, padding, self.padding_mode, _arguments.fill(self.fill))
 
 
-class RandomCrop(_Transform):
+@translates("Pad")
+def _pad(transform: Any, library: Library, chain: Chain) -> None:
+    chain.add("pad", **_padding(transform, library, chain, _arguments.padding(transform.padding)))
+
+
+class RandomCrop(Transform):
     """Pads, and then crops at a random place."""
 
     def __init__(
@@ -131,7 +147,7 @@ class RandomCrop(_Transform):
         padding_mode: str = "constant",
     ) -> None:
         super().__init__()
-        _arguments.padding(padding)
+        _arguments.padding(padding or 0)
         _arguments.fill(fill)
         self.size = _arguments.crop_size(size)
         self.padding = padding
@@ -141,7 +157,7 @@ class RandomCrop(_Transform):
 
     def forward(self, image: Any) -> Any:
         rows, columns = _arguments.crop_size(self.size)
-        left, top, right, bottom = _arguments.padding(self.padding)
+        left, top, right, bottom = _arguments.padding(self.padding or 0)
         height, width = _eager.size(image)
         height, width = top + height + bottom, left + width + right
         down, across = max(rows - height, 0), max(columns - width, 0)
@@ -153,11 +169,23 @@ class RandomCrop(_Transform):
         padding = (left + across, top + down, right + across, bottom + down)
         image = _eager.pad(image, padding, self.padding_mode, _arguments.fill(self.fill))
         rooms = (height + 2 * down - rows, width + 2 * across - columns)
-        top, left = (_draw_offset(room) if room else 0 for room in rooms)
+        top, left = (_eager.draw_offset(room) if room else 0 for room in rooms)
         return _eager.crop(image, top, left, rows, columns)
 
 
-class RandomResizedCrop(_Transform):
+@translates("RandomCrop")
+def _random_crop(transform: Any, library: Library, chain: Chain) -> None:
+    padding = _arguments.padding(transform.padding or 0)
+    if library is Library.V2:  # which stores left, right, top, bottom
+        padding = (padding[0], padding[2], padding[1], padding[3])
+    if_needed = bool(transform.pad_if_needed)
+    settings = _padding(transform, library, chain, padding) if any(padding) or if_needed else {}
+    pads_twice = library is Library.V1 and any(padding) and if_needed
+    v1 = pads_twice and transform.padding_mode in ("reflect", "symmetric")
+    chain.add("random_crop", v1=v1, pad_if_needed=if_needed, **settings, **_crop_size(transform))
+
+
+class RandomResizedCrop(Transform):
     """Crops a random share of the area, of a random shape, and resizes that to `size`."""
 
     def __init__(
@@ -178,11 +206,12 @@ class RandomResizedCrop(_Transform):
     def _draw_box(self, height: int, width: int) -> tuple[int, int, int, int]:
         narrowest, widest = self.ratio
         for _ in range(_RESIZED_CROP_TRIES):
-            area = height * width * _draw_between(*self.scale)
-            ratio = math.exp(_draw_between(math.log(narrowest), math.log(widest)))
+            area = height * width * _eager.draw_between(*self.scale)
+            ratio = math.exp(_eager.draw_between(math.log(narrowest), math.log(widest)))
             rows, columns = round(math.sqrt(area / ratio)), round(math.sqrt(area * ratio))
             if 0 < rows <= height and 0 < columns <= width:
-                return _draw_offset(height - rows), _draw_offset(width - columns), rows, columns
+                top, left = _eager.draw_offset(height - rows), _eager.draw_offset(width - columns)
+                return top, left, rows, columns
         # The largest central crop of an allowed shape.
         rows = min(height, max(round(width / narrowest), 1))
         columns = min(width, max(round(height * widest), 1))
@@ -194,7 +223,13 @@ class RandomResizedCrop(_Transform):
         return _eager.resize(image, _arguments.crop_size(self.size), mode, bool(self.antialias))
 
 
-class _RandomFlip(_Transform):
+@translates("RandomResizedCrop")
+def _random_resized_crop(transform: Any, library: Library, chain: Chain) -> None:
+    settings = area_of(transform, library) | _resampling(transform, library, chain)
+    chain.add("random_resized_crop", **settings, **_crop_size(transform))
+
+
+class _RandomFlip(Transform):
     _vertical: bool
 
     def __init__(self, p: float = 0.5) -> None:
@@ -217,62 +252,11 @@ class RandomVerticalFlip(_RandomFlip):
     _vertical = True
 
 
-class PILToTensor(_Transform):
-    """Makes a Pillow image a uint8 CHW tensor. A tensor passes through."""
-
-    def forward(self, image: Any) -> Any:
-        return image if isinstance(image, torch.Tensor) else _eager.to_tensor(image)
+@translates("RandomHorizontalFlip")
+def _horizontal_flip(transform: Any, library: Library, chain: Chain) -> None:
+    chain.add("random_horizontal_flip", probability=_arguments.probability(transform.p))
 
 
-class ToImage(PILToTensor):
-    """The same as PILToTensor: the result is a plain tensor, with no wrapper type."""
-
-
-class ToTensor(_Transform):
-    """Makes a Pillow image a float CHW tensor, from 0 to 1. A tensor passes through."""
-
-    def forward(self, image: Any) -> Any:
-        if isinstance(image, torch.Tensor):
-            return image
-        tensor = _eager.to_tensor(image).contiguous()
-        if tensor.dtype != torch.uint8:
-            return tensor
-        return tensor.to(torch.get_default_dtype()).div_(255)
-
-
-class ToDtype(_Transform):
-    """Converts a tensor's type, and with `scale` its range too. A Pillow image passes through."""
-
-    def __init__(self, dtype: torch.dtype, scale: bool = False) -> None:
-        super().__init__()
-        if not isinstance(dtype, torch.dtype):
-            raise ValueError(f"dtype must be a torch.dtype: {dtype!r}")
-        self.dtype = dtype
-        self.scale = scale
-
-    def forward(self, image: Any) -> Any:
-        if not _eager.is_tensor(image):
-            return image
-        return _eager.rescale(image, self.dtype) if self.scale else image.to(self.dtype)
-
-
-class Normalize(_Transform):
-    """Gives (value - mean) / std for each channel of a float tensor."""
-
-    def __init__(self, mean: Sequence[float], std: Sequence[float], inplace: bool = False) -> None:
-        super().__init__()
-        self.mean = list(_arguments.numbers(mean, "mean"))
-        self.std = list(_arguments.std(std))
-        self.inplace = inplace
-
-    def forward(self, image: Any) -> Any:
-        if not _eager.is_tensor(image) or not image.is_floating_point():
-            raise TypeError(
-                "Normalize takes a float tensor; put ToTensor(), or ToImage() and "
-                "ToDtype(torch.float32, scale=True), before it"
-            )
-        mean, std = (
-            torch.as_tensor(values, dtype=image.dtype, device=image.device).view(-1, 1, 1)
-            for values in (self.mean, self.std)
-        )
-        return (image.sub_(mean) if self.inplace else image.sub(mean)).div_(std)
+@translates("RandomVerticalFlip")
+def _vertical_flip(transform: Any, library: Library, chain: Chain) -> None:
+    chain.add("random_vertical_flip", probability=_arguments.probability(transform.p))

@@ -1,0 +1,245 @@
+"""From transform objects, ours and torchvision's, to the steps of the C library."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import enum
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import torch
+
+from minimal_dataset.transforms import _arguments
+
+Range = tuple[float, float]
+Triple = tuple[float, float, float]
+
+# Methods that change what a transform does when they are replaced.
+_METHODS = frozenset(
+    {"__call__", "_call_impl", "forward", "transform", "make_params", "get_params"}
+    | {"_augmentation_space", "_apply_image_or_video_transform"}
+)
+_RANDOM_KINDS = frozenset(
+    {"random_crop", "random_resized_crop", "random_erasing", "random_affine"}
+    | {"random_choice", "random_order"}
+)
+
+
+class Step(NamedTuple):
+    """An md_step. What has no effect keeps its default, so that equal steps act alike."""
+
+    kind: str
+    v1: bool = False
+    no_antialias: bool = False
+    pad_if_needed: bool = False
+    rescale: bool = False
+    expand: bool = False
+    has_center: bool = False
+    is_relative: bool = False
+    no_fill: bool = False
+    height: int = 0
+    width: int = 0
+    short_side: int = 0
+    max_size: int = 0
+    interpolation: str = "bilinear"
+    padding: tuple[int, int, int, int] = (0, 0, 0, 0)
+    padding_mode: str = "constant"
+    channels: int = 0
+    type: str = ""
+    fill: Triple = (0, 0, 0)
+    mean: Triple = (0, 0, 0)
+    std: Triple = (0, 0, 0)
+    scale: Range = (0, 0)
+    ratio: Range = (0, 0)
+    amounts: tuple[float, ...] = ()
+    range: Range = (0, 0)
+    center: tuple[float, float] = (0, 0)
+    translate: tuple[float, float] = (0, 0)
+    shear: tuple[float, float, float, float] = (0, 0, 0, 0)
+    probability: float = 0
+    weight: float = 0
+    span: int = 0
+
+    @property
+    def is_random(self) -> bool:
+        has_choice = len(self.amounts) > 1 or self.range[0] < self.range[1]
+        return has_choice or self.kind in _RANDOM_KINDS or 0 < self.probability < 1
+
+
+class Library(enum.Enum):
+    OURS = enum.auto()
+    V1 = enum.auto()
+    V2 = enum.auto()
+
+
+class Form(enum.Enum):
+    """The Python type that a step would be given."""
+
+    PILLOW = enum.auto()
+    TENSOR = enum.auto()
+    TV_IMAGE = enum.auto()
+
+
+@dataclasses.dataclass
+class Chain:
+    """The steps so far, and what they give."""
+
+    steps: list[Step] = dataclasses.field(default_factory=list)
+    form: Form = Form.PILLOW
+    dtype: torch.dtype = torch.uint8
+    channels: int = 3
+
+    @property
+    def is_tensor(self) -> bool:
+        return self.form is not Form.PILLOW
+
+    def add(self, kind: str, **settings: Any) -> None:
+        self.steps.append(Step(kind, **settings))
+
+    @contextlib.contextmanager
+    def group(self, kind: str, **settings: Any) -> Iterator[None]:
+        """Makes the steps that are added meanwhile the members of a group."""
+        first, form = len(self.steps), self.form
+        self.add(kind, **settings)
+        yield
+        if self.form is not form:
+            raise ValueError("it would change the image's type only some of the time")
+        self.steps[first] = self.steps[first]._replace(span=len(self.steps) - first - 1)
+
+    def with_chance(self, p: Any, weight: float = 0) -> contextlib.AbstractContextManager[None]:
+        return self.group("random_apply", probability=_arguments.probability(p), weight=weight)
+
+    def per_channel(self, values: tuple[float, ...], name: str) -> Triple:
+        if len(values) not in (1, self.channels) or not all(map(math.isfinite, values)):
+            raise ValueError(f"{name} is not one finite number, or one for each channel")
+        red, green, blue = (values * 3)[:3]
+        return red, green, blue
+
+    def fill_of(self, transform: Any, library: Library) -> dict[str, Any]:
+        """The settings for a transform's `fill`."""
+        fill = transform.fill
+        if library is Library.V2:
+            if set(transform._fill) != {"others"}:
+                raise ValueError("a fill that depends on the type is not implemented in C")
+            fill = transform._fill["others"]
+        return {"fill": self.per_channel(_arguments.fill(fill), "fill"), "no_fill": fill is None}
+
+
+# A translator adds to the chain what a transform does. If C cannot do just that, it raises
+# ValueError or TypeError with the reason. The C library checks the steps' limits itself.
+Translator = Callable[[Any, Library, Chain], None]
+
+TRANSLATORS: dict[str, Translator] = {}
+
+
+def translates(*names: str) -> Callable[[Translator], Translator]:
+    """Registers the translator of the classes that have those names in any of the libraries."""
+
+    def register(translator: Translator) -> Translator:
+        TRANSLATORS.update(dict.fromkeys(names, translator))
+        return translator
+
+    return register
+
+
+def interpolation_of(transform: Any, library: Library, chain: Chain) -> str:
+    if library is Library.V1 and isinstance(transform.interpolation, str):
+        raise TypeError("torchvision's v1 does not take text as an interpolation mode")
+    mode: str = _arguments.InterpolationMode(transform.interpolation).value
+    if mode == "nearest-exact" and not chain.is_tensor:
+        return "nearest"
+    if mode not in ("nearest", "bilinear", "bicubic"):
+        raise ValueError(f"{mode} interpolation is not implemented in C")
+    return mode
+
+
+def area_of(transform: Any, library: Library) -> dict[str, Any]:
+    """The settings for a random rectangle's `scale` and `ratio`."""
+    scale = _arguments.interval(transform.scale, "scale", may_be_zero=True)
+    ratio = _arguments.interval(transform.ratio, "ratio", may_be_zero=False)
+    if library is Library.V2:
+        in_use = zip(transform._log_ratio.tolist(), ratio, strict=True)
+        if not all(math.isclose(math.exp(log), end, rel_tol=1e-5) for log, end in in_use):
+            raise ValueError("its ratio was changed after it was made, which torchvision ignores")
+    return {"scale": scale, "ratio": ratio}
+
+
+def library_of(kind: type) -> Library | None:
+    """Goes by the names, so that torchvision need not be imported."""
+    if kind.__module__.startswith("minimal_dataset.transforms"):
+        return Library.OURS
+    if kind.__module__.startswith("torchvision.transforms.v2._") or kind is torch.nn.Identity:
+        return Library.V2
+    if kind.__module__.startswith("torchvision.transforms."):
+        return Library.V1
+    return None
+
+
+def library_name(transform: object) -> str:
+    """The name of a transform's class or, for a subclass, of the library's class behind it."""
+    return next(kind for kind in type(transform).__mro__ if library_of(kind)).__qualname__
+
+
+def _is_altered(transform: object) -> bool:
+    members = vars(type(transform))
+    homes = (str(members[name].__module__) for name in _METHODS.intersection(members))
+    is_patched = not all(home.startswith(("torch", "minimal_dataset.")) for home in homes)
+    if is_patched or not _METHODS.isdisjoint(vars(transform)):
+        return True
+    hooks = torch.nn.modules.module
+    return isinstance(transform, torch.nn.Module) and bool(
+        transform._forward_hooks
+        or transform._forward_pre_hooks
+        or hooks._global_forward_hooks
+        or hooks._global_forward_pre_hooks
+    )
+
+
+def flatten(transform: Any) -> Iterator[Any]:
+    kind = type(transform)
+    is_compose = kind.__qualname__ == "Compose" and library_of(kind) is not None
+    if (is_compose or kind is torch.nn.Sequential) and not _is_altered(transform):
+        for member in transform.transforms if is_compose else transform:
+            yield from flatten(member)
+    elif callable(transform):
+        yield transform
+    else:
+        advice = "; put the steps in a Compose" if isinstance(transform, list | tuple) else ""
+        raise TypeError(f"a transform must be callable, and {transform!r} is not{advice}")
+
+
+def name_of(transform: object) -> str:
+    return str(getattr(transform, "__name__", type(transform).__name__))
+
+
+def translate(transform: object, chain: Chain) -> str | None:
+    """Adds the transform to the chain; or returns the reason why not, and may spoil the chain."""
+    kind = type(transform)
+    library = library_of(kind)
+    if library is None:
+        for base in kind.__mro__:
+            if library_of(base) and base.__qualname__ in (*TRANSLATORS, "Compose"):
+                return f"it is a subclass of {base.__qualname__}, and may behave differently"
+        return "it is Python code"
+    if _is_altered(transform):
+        return "it has a hook, or a replaced method"
+    if kind.__qualname__ not in TRANSLATORS:
+        return "it is not implemented in C"
+    try:
+        TRANSLATORS[kind.__qualname__](transform, library, chain)
+    except (TypeError, ValueError) as reason:
+        return str(reason)
+    except AttributeError as error:
+        return f"this version of it is not known: {error}"
+    if chain.form is Form.TV_IMAGE and library is not Library.V2:
+        chain.form = Form.TENSOR  # only v2 keeps the wrapper
+    return None
+
+
+def translate_member(transform: object, chain: Chain) -> None:
+    """For the translator of a transform that holds others."""
+    for member in flatten(transform):
+        if reason := translate(member, chain):
+            raise ValueError(f"it holds {name_of(member)}: {reason}")

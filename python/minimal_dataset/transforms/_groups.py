@@ -1,0 +1,96 @@
+"""Transforms that hold others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from minimal_dataset.transforms import _arguments
+from minimal_dataset.transforms._base import Transform
+from minimal_dataset.transforms._chain import (
+    Chain,
+    Library,
+    translate_member,
+    translates,
+)
+
+
+class _Group(Transform):
+    def __init__(self, transforms: Sequence[Callable[[Any], Any]]) -> None:
+        super().__init__()
+        is_list = isinstance(transforms, Sequence | torch.nn.ModuleList)
+        if not is_list or not all(map(callable, transforms)):
+            raise TypeError(f"transforms must be a sequence of callables: {transforms!r}")
+        if not transforms and not isinstance(self, Compose):
+            raise ValueError(f"{type(self).__name__} needs at least one transform")
+        self.transforms = transforms
+
+    def extra_repr(self) -> str:
+        lines = [*map(repr, self.transforms), *([f"p={self.p}"] if hasattr(self, "p") else [])]
+        return "\n".join(lines)
+
+
+class Compose(_Group):
+    """Applies transforms, or any functions of one argument, in order."""
+
+    def forward(self, image: Any) -> Any:
+        for transform in self.transforms:
+            image = transform(image)
+        return image
+
+
+class RandomApply(_Group):
+    """With probability `p`, applies all the transforms, in order."""
+
+    def __init__(self, transforms: Sequence[Callable[[Any], Any]], p: float = 0.5) -> None:
+        super().__init__(transforms)
+        self.p = _arguments.probability(p)
+
+    def forward(self, image: Any) -> Any:
+        for transform in self.transforms if torch.rand(1) < self.p else ():
+            image = transform(image)
+        return image
+
+
+@translates("RandomApply")
+def _random_apply(transform: Any, library: Library, chain: Chain) -> None:
+    with chain.with_chance(transform.p):
+        for member in transform.transforms:
+            translate_member(member, chain)
+
+
+class RandomChoice(_Group):
+    """Applies one of the transforms, with chances in proportion to `p`, or else equal."""
+
+    def __init__(
+        self, transforms: Sequence[Callable[[Any], Any]], p: Sequence[float] | None = None
+    ) -> None:
+        super().__init__(transforms)
+        self.p = list(_arguments.shares(p, len(transforms)))
+
+    def forward(self, image: Any) -> Any:
+        return self.transforms[int(torch.multinomial(torch.tensor(self.p), 1))](image)
+
+
+@translates("RandomChoice")
+def _random_choice(transform: Any, library: Library, chain: Chain) -> None:
+    shares = _arguments.shares(transform.p, len(transform.transforms))
+    with chain.group("random_choice"):
+        for member, share in zip(transform.transforms, shares, strict=True):
+            with chain.with_chance(1, weight=share):
+                translate_member(member, chain)
+
+
+@translates("RandomOrder")
+def _random_order(transform: Any, library: Library, chain: Chain) -> None:
+    with chain.group("random_order"):
+        for member in transform.transforms:
+            with chain.with_chance(1):
+                translate_member(member, chain)
+
+
+@translates("Identity")
+def _identity(transform: Any, library: Library, chain: Chain) -> None:
+    """Adds nothing."""

@@ -1,0 +1,24 @@
+/* The moves that augment: colour, tone, blur, warps and erasure. Any thread. */
+#ifndef MD_IMAGE_EFFECTS_EFFECTS_H
+#define MD_IMAGE_EFFECTS_EFFECTS_H
+
+#include "image/plan.h"
+
+/* Replaces `picture`, which holds the values that reach the move's stage, with the result of an
+ * MD_MOVE_EFFECT or an MD_MOVE_WARP. Every tier gives the same bytes. */
+md_status md_effect_apply(const md_move *move, md_tier tier, md_scratch *scratch,
+                          md_picture *picture, md_error *error);
+
+/* Values in any layout. The steps are in elements. */
+typedef struct md_canvas {
+    void *data; /* the top left pixel */
+    md_type type;
+    int channels;
+    ptrdiff_t row_step, pixel_step, channel_step;
+} md_canvas;
+
+/* Makes an MD_MOVE_ERASE on a canvas that holds what the move wants, and has been through
+ * `stage_count` stages from the move's own on. */
+void md_erase(const md_move *move, size_t stage_count, const md_canvas *canvas);
+
+#endif

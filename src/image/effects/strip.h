@@ -1,0 +1,136 @@
+/* What the effects share. They are plain C over strips: a fixed number of pixels, as floats, a
+ * channel at a time. Compilers vectorise such loops, so each effect is written once, and compiled
+ * for every CPU tier. No operation is fused or reordered, so the tiers agree bit for bit. */
+#ifndef MD_IMAGE_EFFECTS_STRIP_H
+#define MD_IMAGE_EFFECTS_STRIP_H
+
+#include "base/numbers.h"
+#include "image/plan.h"
+
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "pixels are read as words");
+
+enum {
+    MD_STRIP = 32
+};
+
+typedef struct md_strip {
+    _Alignas(MD_ROW_ALIGNMENT) float values[MD_CHANNELS][MD_STRIP];
+} md_strip;
+
+/* Whose arithmetic to follow. */
+typedef enum md_reference {
+    MD_LIKE_PILLOW,
+    MD_LIKE_V1,
+    MD_LIKE_V2,
+} md_reference;
+
+typedef struct md_effect {
+    const md_move *move;
+    md_step_kind kind;
+    md_reference like;
+    bool is_grey; /* only the first channel counts */
+    float white;  /* 255 or 1 */
+    md_picture input, output;
+    void *memory; /* for a blur: md_blur_memory bytes */
+} md_effect;
+
+typedef void md_effect_fn(const md_effect *effect);
+
+/* Each has a function for each tier. */
+extern md_effect_fn *const md_colour[MD_TIER_COUNT]; /* what a pixel's own value decides */
+extern md_effect_fn *const md_tone[MD_TIER_COUNT];   /* what the whole image decides */
+extern md_effect_fn *const md_blur[MD_TIER_COUNT];
+extern md_effect_fn *const md_sharpen[MD_TIER_COUNT];
+extern md_effect_fn *const md_warp[MD_TIER_COUNT];
+
+size_t md_blur_memory(const md_move *move, int width);
+
+/* For all that an effect calls, so that it is compiled for the caller's tier. */
+#define MD_INLINE static inline __attribute__((always_inline))
+
+#define MD_COMPILE_FOR(tier, function, attribute)                                                  \
+    __attribute__((attribute)) static void function##_##tier(const md_effect *effect) {            \
+        const md_effect copy = *effect; /* which no store can alias */                             \
+        function(&copy);                                                                           \
+    }
+
+#ifdef __x86_64__
+#define MD_DEFINE_TIERS(table, function)                                                           \
+    MD_COMPILE_FOR(c, function, )                                                                  \
+    MD_COMPILE_FOR(avx2, function, target("avx2"))                                                 \
+    MD_COMPILE_FOR(avx512, function, target("avx512f,avx512bw,avx512vl"))                          \
+    md_effect_fn *const table[MD_TIER_COUNT] = {function##_c, function##_avx2, function##_avx512}
+#else
+#define MD_DEFINE_TIERS(table, function)                                                           \
+    MD_COMPILE_FOR(c, function, )                                                                  \
+    md_effect_fn *const table[MD_TIER_COUNT] = {function##_c}
+#endif
+
+/* Lets a NaN through, as torch does. */
+MD_INLINE float md_clamp_value(float value, float white) {
+    value = value < 0 ? 0 : value;
+    return value > white ? white : value;
+}
+
+/* Of a value from 0 to 2^31; unlike floorf, it needs no SSE4.1 to be fast. */
+MD_INLINE float md_whole_part(float value) {
+    return (float)(int32_t)value;
+}
+
+/* To nearest, ties to even, for a value from 0 to 2^22. */
+MD_INLINE float md_nearest_whole(float value) {
+    return value + 0x1p23f - 0x1p23f;
+}
+
+/* `pixels` is MD_STRIP pixels of floats, or of bytes. */
+MD_INLINE void md_strip_unpack(md_strip *restrict strip, const void *restrict pixels,
+                               bool is_float) {
+    for (int i = 0; is_float && i < MD_STRIP; i++)
+        for (int c = 0; c < MD_CHANNELS; c++)
+            strip->values[c][i] = ((const float *)pixels)[i * MD_PIXEL_VALUES + c];
+    for (int i = 0; !is_float && i < MD_STRIP; i++) {
+        int32_t word;
+        memcpy(&word, (const uint8_t *)pixels + i * MD_PIXEL_VALUES, sizeof word);
+        for (int c = 0; c < MD_CHANNELS; c++)
+            strip->values[c][i] = (float)(word >> 8 * c & UINT8_MAX);
+    }
+}
+
+/* Bytes are the whole parts of the values, which must be from 0 to under 256. */
+MD_INLINE void md_strip_pack(const md_strip *restrict strip, void *restrict pixels, bool is_float) {
+    for (int i = 0; is_float && i < MD_STRIP; i++)
+        for (int c = 0; c < MD_PIXEL_VALUES; c++)
+            ((float *)pixels)[i * MD_PIXEL_VALUES + c] = c < MD_CHANNELS ? strip->values[c][i] : 0;
+    for (int i = 0; !is_float && i < MD_STRIP; i++) {
+        int32_t word = 0;
+        for (int c = 0; c < MD_CHANNELS; c++)
+            word |= (int32_t)strip->values[c][i] << 8 * c;
+        memcpy((uint8_t *)pixels + i * MD_PIXEL_VALUES, &word, sizeof word);
+    }
+}
+
+/* These two go by the order in memory, mirrored or not. Places past the row's end read as 0, and
+ * are not written. */
+MD_INLINE void md_strip_load(md_strip *strip, const md_picture *picture, int x, int y) {
+    size_t pixel_size = md_pixel_size(picture);
+    const void *pixels = md_picture_row(picture, y) + x * pixel_size;
+    md_pixel rest[MD_STRIP];
+    if (picture->width - x < MD_STRIP)
+        pixels = memcpy(memset(rest, 0, MD_STRIP * pixel_size), pixels,
+                        (picture->width - x) * pixel_size);
+    md_strip_unpack(strip, pixels, picture->is_float);
+}
+
+MD_INLINE void md_strip_store(const md_strip *strip, const md_picture *picture, int x, int y) {
+    size_t pixel_size = md_pixel_size(picture);
+    void *pixels = md_picture_row(picture, y) + x * pixel_size;
+    md_pixel rest[MD_STRIP];
+    bool is_whole = picture->width - x >= MD_STRIP;
+    md_strip_pack(strip, is_whole ? pixels : rest, picture->is_float);
+    if (!is_whole)
+        memcpy(pixels, rest, (picture->width - x) * pixel_size);
+}
+
+#endif

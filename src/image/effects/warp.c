@@ -1,0 +1,200 @@
+/* Affine warps, as Pillow samples them, or for a tensor as torch's grid_sample does. */
+#include "image/effects/strip.h"
+#include "image/remap.h"
+
+#include <math.h>
+
+enum {
+    FIXED_ONE = 1 << 16, /* Pillow finds nearest pixels in 16.16 fixed point, where that fits */
+    FIXED_LIMIT = 1 << 15,
+    MOST_TAPS = 4,
+};
+
+static bool uses_fixed_point(const md_effect *effect) {
+    const md_move *move = effect->move;
+    if (effect->like != MD_LIKE_PILLOW ||
+        (move->matrix[MD_X][MD_Y] == 0 && move->matrix[MD_Y][MD_X] == 0))
+        return false;
+    for (int corner = 0; corner < 4; corner++) {
+        int x = corner & 1 ? move->axes[MD_X].output : 0,
+            y = corner & 2 ? move->axes[MD_Y].output : 0;
+        for (int along = 0; along < MD_AXES; along++) {
+            const double *row = move->matrix[along];
+            if (!(fabs(x * row[MD_X] + y * row[MD_Y] + row[2]) < FIXED_LIMIT))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* One coordinate of the input. Pillow finds it by repeated addition, rounding errors and all. */
+typedef struct walk {
+    double place, across, down;
+} walk;
+
+static walk walk_start(const double row[3], bool is_fixed) {
+    walk at = {row[2] + row[MD_X] * 0.5 + row[MD_Y] * 0.5, row[MD_X], row[MD_Y]};
+    double *numbers[] = {&at.place, &at.across, &at.down};
+    for (size_t i = 0; is_fixed && i < MD_COUNT_OF(numbers); i++)
+        *numbers[i] = floor(*numbers[i] * FIXED_ONE + 0.5) / FIXED_ONE;
+    return at;
+}
+
+/* Inlined, so that `size` is a constant. */
+MD_INLINE void copy_nearest(const md_effect *effect, const md_pixel *fill, size_t size) {
+    const md_picture *input = &effect->input;
+    bool is_fixed = uses_fixed_point(effect);
+    walk x = walk_start(effect->move->matrix[MD_X], is_fixed);
+    walk y = walk_start(effect->move->matrix[MD_Y], is_fixed);
+    md_span columns = effect->move->axes[MD_X].wanted, rows = effect->move->axes[MD_Y].wanted;
+    double width = input->width, height = input->height;
+    for (int row = -rows.start; row < rows.size; row++, x.place += x.down, y.place += y.down) {
+        double from_x = x.place, from_y = y.place;
+        for (int i = -columns.start; row >= 0 && i < columns.size;
+             i++, from_x += x.across, from_y += y.across) {
+            if (i < 0)
+                continue;
+            const uint8_t *from = fill->bytes;
+            if (from_x >= 0 && from_x < width && from_y >= 0 && from_y < height)
+                from = md_picture_row(input, (int)from_y) +
+                       md_picture_column(input, (int)from_x) * size;
+            memcpy(md_picture_row(&effect->output, row) + i * size, from, size);
+        }
+    }
+}
+
+/* Where a strip of the output comes from, along one axis of the input. */
+typedef struct places {
+    double past[MD_STRIP]; /* how far past the middle of pixel `before`, from 0 to 1 */
+    int32_t before[MD_STRIP];
+    int32_t is_inside[MD_STRIP];
+} places;
+
+MD_INLINE void find_places(const double row[3], int x, int y, int size, places *found) {
+    double across = row[MD_X], down = row[MD_Y] * (y + 0.5), offset = row[2], end = size;
+    for (int i = 0; i < MD_STRIP; i++) {
+        double place = across * (x + i + 0.5) + down + offset;
+        found->is_inside[i] = (place >= 0) & (place < end);
+        place = place > -1 ? place : -1;
+        place = (place < end + 1 ? place : end + 1) - 0.5;
+        double before = floor(place);
+        found->before[i] = (int32_t)before;
+        found->past[i] = place - before;
+    }
+}
+
+/* Loads the pixels that lie `right` and `below` from the places, or else the nearest edge's. */
+MD_INLINE void gather(const md_picture *input, const places at[MD_AXES], int right, int below,
+                      md_strip *strip) {
+    int32_t size = input->is_float ? sizeof(md_pixel) : MD_PIXEL_VALUES;
+    int32_t last_x = input->width - 1, last_y = input->height - 1;
+    int32_t first = md_picture_column(input, 0) * size, step = input->mirrored ? -size : size;
+    int32_t stride = (int32_t)input->stride;
+    int64_t offsets[MD_STRIP];
+    for (int i = 0; i < MD_STRIP; i++) {
+        int32_t x = at[MD_X].before[i] + right, y = at[MD_Y].before[i] + below;
+        offsets[i] =
+            (int64_t)MD_CLAMP(y, 0, last_y) * stride + (first + MD_CLAMP(x, 0, last_x) * step);
+    }
+    md_pixel floats[MD_STRIP];
+    uint32_t bytes[MD_STRIP];
+    if (input->is_float) {
+        for (int i = 0; i < MD_STRIP; i++)
+            memcpy(&floats[i], input->data + offsets[i], sizeof *floats);
+        md_strip_unpack(strip, floats, true);
+    } else {
+        for (int i = 0; i < MD_STRIP; i++)
+            memcpy(&bytes[i], input->data + offsets[i], sizeof *bytes);
+        md_strip_unpack(strip, bytes, false);
+    }
+}
+
+MD_INLINE double interpolate(const double values[MOST_TAPS], int taps, double past) {
+    double a = values[0], b = values[1], c = values[2], d = values[3];
+    if (taps == 2)
+        return a + (b - a) * past;
+    return b + past * (c - a + past * (2 * (a - b) + c - d + past * (b - a - c + d)));
+}
+
+/* A place is wholly inside or wholly fill, and the result is cut to a whole number. */
+MD_INLINE void sample_like_pillow(const md_picture *input, const places at[MD_AXES], int taps,
+                                  const float *fill, md_strip *strip) {
+    md_strip near[MOST_TAPS][MOST_TAPS];
+    for (int row = 0; row < taps; row++)
+        for (int k = 0; k < taps; k++)
+            gather(input, at, k + 1 - taps / 2, row + 1 - taps / 2, &near[row][k]);
+    for (int c = 0; c < MD_CHANNELS; c++) {
+        for (int i = 0; i < MD_STRIP; i++) {
+            double rows[MOST_TAPS] = {0}, values[MOST_TAPS] = {0};
+            for (int row = 0; row < taps; row++) {
+                for (int k = 0; k < taps; k++)
+                    values[k] = near[row][k].values[c][i];
+                rows[row] = interpolate(values, taps, at[MD_X].past[i]);
+            }
+            int32_t level = (int32_t)interpolate(rows, taps, at[MD_Y].past[i]);
+            float value = (float)MD_CLAMP(level, 0, UINT8_MAX);
+            strip->values[c][i] = at[MD_X].is_inside[i] & at[MD_Y].is_inside[i] ? value : fill[c];
+        }
+    }
+}
+
+MD_INLINE float weight_of(const places *at, int i, int tap, int size) {
+    float past = (float)at->past[i];
+    return (uint32_t)(at->before[i] + tap) >= (uint32_t)size ? 0 : tap ? past : 1 - past;
+}
+
+/* Pixels outside are zeros. With a fill, the result then fades into it by their share. */
+MD_INLINE void sample_like_torch(const md_effect *effect, const places at[MD_AXES],
+                                 const float *fill, md_strip *strip) {
+    const md_picture *input = &effect->input;
+    float cover[MD_STRIP] = {0};
+    *strip = (md_strip){0};
+    for (int tap = 0; tap < 4; tap++) {
+        md_strip near;
+        gather(input, at, tap % 2, tap / 2, &near);
+        for (int i = 0; i < MD_STRIP; i++) {
+            float weight = weight_of(&at[MD_X], i, tap % 2, input->width) *
+                           weight_of(&at[MD_Y], i, tap / 2, input->height);
+            cover[i] += weight;
+            for (int c = 0; c < MD_CHANNELS; c++)
+                strip->values[c][i] += near.values[c][i] * weight;
+        }
+    }
+    for (int c = 0; c < MD_CHANNELS; c++) {
+        float *values = strip->values[c];
+        for (int i = 0; !effect->move->stage->step.no_fill && i < MD_STRIP; i++)
+            values[i] = (values[i] - fill[c]) * cover[i] + fill[c];
+        for (int i = 0; !input->is_float && i < MD_STRIP; i++)
+            values[i] = md_nearest_whole(values[i]);
+    }
+}
+
+MD_INLINE void warp(const md_effect *effect) {
+    const md_move *move = effect->move;
+    const md_picture *input = &effect->input;
+    md_interpolation interpolation = move->stage->step.interpolation;
+    bool is_nearest = interpolation == MD_INTERPOLATION_NEAREST;
+    md_pixel fill = md_remap_fill(move->stage, input->is_float || !is_nearest);
+    if (is_nearest && input->is_float)
+        copy_nearest(effect, &fill, sizeof fill.floats);
+    else if (is_nearest)
+        copy_nearest(effect, &fill, sizeof fill.bytes);
+    for (int y = 0; !is_nearest && y < effect->output.height; y++) {
+        for (int x = 0; x < effect->output.width; x += MD_STRIP) {
+            places at[MD_AXES];
+            for (int along = 0; along < MD_AXES; along++)
+                find_places(move->matrix[along], move->axes[MD_X].wanted.start + x,
+                            move->axes[MD_Y].wanted.start + y, move->axes[along].input, &at[along]);
+            md_strip strip;
+            if (effect->like != MD_LIKE_PILLOW)
+                sample_like_torch(effect, at, fill.floats, &strip);
+            else if (interpolation == MD_INTERPOLATION_BILINEAR)
+                sample_like_pillow(input, at, 2, fill.floats, &strip);
+            else
+                sample_like_pillow(input, at, MOST_TAPS, fill.floats, &strip);
+            md_strip_store(&strip, &effect->output, x, y);
+        }
+    }
+}
+
+MD_DEFINE_TIERS(md_warp, warp);
