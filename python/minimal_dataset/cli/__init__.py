@@ -25,6 +25,7 @@ _COMMANDS = (
     "verify",
     "pack",
     "formats",
+    "calibrate",
 )
 _NAME = "minimal-dataset"
 _MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
