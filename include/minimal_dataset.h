@@ -584,7 +584,7 @@ typedef enum md_stage {
 typedef enum md_queue {
     MD_QUEUE_STAGING, /* samples that were read and await a worker */
     MD_QUEUE_BATCH,   /* finished batches */
-    MD_QUEUE_STARVED, /* workers that wait for a read; full when they all do */
+    MD_QUEUE_STARVED, /* workers that could have a core, but wait for a read */
     MD_QUEUE_COUNT,
 } md_queue;
 
@@ -621,7 +621,29 @@ typedef struct md_metrics_snapshot {
     md_jpeg_counts jpeg;
     int64_t fetch_threads;
     int64_t peak_bytes; /* held against the memory budget */
+    int64_t blocked;    /* the time of the reads that slept, as for a disk or a network */
+    /* CPU time, short by up to a millisecond for each thread. */
+    int64_t fetch_cpu, work_cpu, python_cpu;
 } md_metrics_snapshot;
+
+typedef enum md_event_kind {
+    MD_EVENT_READ,   /* `count` reads by the thread whose pthread_t is `who` */
+    MD_EVENT_WORK,   /* `count` samples by worker `who` */
+    MD_EVENT_PYTHON, /* the same, from md_metrics_record_python */
+    MD_EVENT_WAIT,   /* from md_metrics_record */
+    MD_EVENT_QUEUE,  /* the md_queue `who` holds `count` from now on */
+    MD_EVENT_LOST,   /* there was no room for `count` events */
+} md_event_kind;
+
+typedef struct md_event {
+    int64_t kind, who;
+    int64_t start, duration; /* on CLOCK_MONOTONIC */
+    int64_t count;
+} md_event;
+
+enum {
+    MD_MOST_EVENTS = 1 << 18
+};
 
 /* With a place for each of `workers`, and at least one. */
 MD_API md_status md_metrics_new(size_t workers, md_metrics **metrics, md_error *error);
@@ -631,8 +653,19 @@ MD_API void md_metrics_release(md_metrics *metrics);
 MD_API void md_metrics_start(md_metrics *metrics);
 MD_API void md_metrics_stop(md_metrics *metrics);
 
-/* For work that the caller does itself. */
+/* For work that the calling thread has just done itself. */
 MD_API void md_metrics_record(md_metrics *metrics, md_stage stage, int64_t duration);
+MD_API void md_metrics_record_python(md_metrics *metrics, size_t worker, int64_t samples,
+                                     int64_t duration);
+
+/* For a caller that finishes batches itself: from now on, MD_QUEUE_BATCH is the caller's queue. */
+MD_API void md_metrics_set_batches(md_metrics *metrics, int64_t size, int64_t capacity);
+
+/* From now on it keeps events, up to MD_MOST_EVENTS at a time. */
+MD_API md_status md_metrics_trace(md_metrics *metrics, md_error *error);
+
+/* Moves out up to `capacity` events, in the order in which they ended, and returns how many. */
+MD_API size_t md_metrics_take_events(md_metrics *metrics, md_event *events, size_t capacity);
 
 MD_API void md_metrics_read(const md_metrics *metrics, md_metrics_snapshot *snapshot);
 

@@ -1,14 +1,24 @@
 /* A pass's counters. */
 #include "binding.h"
 
-static PyObject *metrics_new(PyObject *Py_UNUSED(module), PyObject *argument) {
-    size_t workers = PyLong_AsSize_t(argument);
-    if (PyErr_Occurred())
+enum {
+    EVENTS_AT_ONCE = 256
+};
+
+static PyObject *metrics_new(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    Py_ssize_t workers;
+    int is_traced = false;
+    if (!PyArg_ParseTuple(arguments, "n|p", &workers, &is_traced))
         return NULL;
     md_metrics *metrics;
     md_error error;
-    return md_metrics_new(workers, &metrics, &error) == MD_OK ? wrap_metrics(metrics)
-                                                              : raise_error(&error);
+    if (md_metrics_new((size_t)workers, &metrics, &error) != MD_OK)
+        return raise_error(&error);
+    if (is_traced && md_metrics_trace(metrics, &error) != MD_OK) {
+        md_metrics_release(metrics);
+        return raise_error(&error);
+    }
+    return wrap_metrics(metrics);
 }
 
 static PyObject *metrics_start(PyObject *Py_UNUSED(module), PyObject *argument) {
@@ -27,17 +37,41 @@ static PyObject *metrics_stop(PyObject *Py_UNUSED(module), PyObject *argument) {
     Py_RETURN_NONE;
 }
 
-static PyObject *metrics_record(PyObject *Py_UNUSED(module), PyObject *arguments) {
+static PyObject *metrics_record_wait(PyObject *Py_UNUSED(module), PyObject *arguments) {
     md_metrics *metrics;
-    int stage;
-    long long duration, count = 1;
-    if (!PyArg_ParseTuple(arguments, "O&iL|L", to_metrics, &metrics, &stage, &duration, &count))
+    long long duration;
+    if (!PyArg_ParseTuple(arguments, "O&L", to_metrics, &metrics, &duration))
         return NULL;
-    if (stage < 0 || stage >= MD_STAGE_COUNT)
-        return PyErr_Format(PyExc_ValueError, "unknown stage");
-    while (count-- > 0)
-        md_metrics_record(metrics, (md_stage)stage, duration);
+    md_metrics_record(metrics, MD_STAGE_WAIT, duration);
     Py_RETURN_NONE;
+}
+
+static PyObject *metrics_record_python(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    md_metrics *metrics;
+    Py_ssize_t worker;
+    long long samples, duration;
+    if (!PyArg_ParseTuple(arguments, "O&nLL", to_metrics, &metrics, &worker, &samples, &duration))
+        return NULL;
+    md_metrics_record_python(metrics, (size_t)worker, samples, duration);
+    Py_RETURN_NONE;
+}
+
+static PyObject *metrics_set_batches(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    md_metrics *metrics;
+    long long size, capacity;
+    if (!PyArg_ParseTuple(arguments, "O&LL", to_metrics, &metrics, &size, &capacity))
+        return NULL;
+    md_metrics_set_batches(metrics, size, capacity);
+    Py_RETURN_NONE;
+}
+
+static PyObject *metrics_take_events(PyObject *Py_UNUSED(module), PyObject *argument) {
+    md_metrics *metrics;
+    if (!to_metrics(argument, &metrics))
+        return NULL;
+    md_event events[EVENTS_AT_ONCE];
+    size_t count = md_metrics_take_events(metrics, events, EVENTS_AT_ONCE);
+    return PyBytes_FromStringAndSize((const char *)events, (Py_ssize_t)(count * sizeof *events));
 }
 
 static PyObject *stages_to_python(const md_metrics_snapshot *snapshot) {
@@ -87,26 +121,35 @@ static PyObject *jpeg_to_python(const md_jpeg_counts *counts) {
                          (long long)counts->libjpeg);
 }
 
+static PyObject *cpu_to_python(const md_metrics_snapshot *snapshot) {
+    return Py_BuildValue("{sLsLsL}", "fetch", (long long)snapshot->fetch_cpu, "workers",
+                         (long long)snapshot->work_cpu, "python", (long long)snapshot->python_cpu);
+}
+
 static PyObject *metrics_read(PyObject *Py_UNUSED(module), PyObject *argument) {
     md_metrics *metrics;
     if (!to_metrics(argument, &metrics))
         return NULL;
     md_metrics_snapshot snapshot;
     md_metrics_read(metrics, &snapshot);
-    return Py_BuildValue(
-        "{sLsNsNsNsNsNsLsL}", "elapsed", (long long)snapshot.elapsed, "stages",
-        stages_to_python(&snapshot), "queues", queues_to_python(&snapshot), "workers",
-        workers_to_python(metrics), "storage", traffic_to_python(&snapshot.traffic), "jpeg",
-        jpeg_to_python(&snapshot.jpeg), "fetch_threads", (long long)snapshot.fetch_threads,
-        "peak_bytes", (long long)snapshot.peak_bytes);
+    return Py_BuildValue("{sLsNsNsNsNsLsLsLsNsN}", "elapsed", (long long)snapshot.elapsed, "stages",
+                         stages_to_python(&snapshot), "queues", queues_to_python(&snapshot),
+                         "workers", workers_to_python(metrics), "storage",
+                         traffic_to_python(&snapshot.traffic), "fetch_threads",
+                         (long long)snapshot.fetch_threads, "peak_bytes",
+                         (long long)snapshot.peak_bytes, "blocked", (long long)snapshot.blocked,
+                         "cpu", cpu_to_python(&snapshot), "jpeg", jpeg_to_python(&snapshot.jpeg));
 }
 
 int add_metrics_functions(PyObject *module) {
     static PyMethodDef functions[] = {
-        {"metrics_new", metrics_new, METH_O, NULL},
+        {"metrics_new", metrics_new, METH_VARARGS, NULL},
         {"metrics_start", metrics_start, METH_O, NULL},
         {"metrics_stop", metrics_stop, METH_O, NULL},
-        {"metrics_record", metrics_record, METH_VARARGS, NULL},
+        {"metrics_record_wait", metrics_record_wait, METH_VARARGS, NULL},
+        {"metrics_record_python", metrics_record_python, METH_VARARGS, NULL},
+        {"metrics_set_batches", metrics_set_batches, METH_VARARGS, NULL},
+        {"metrics_take_events", metrics_take_events, METH_O, NULL},
         {"metrics_read", metrics_read, METH_O, NULL},
         {0},
     };

@@ -15,6 +15,7 @@ from minimal_dataset._data.opening import (
 from minimal_dataset._errors import DataWarning, Error, FormatError, SampleError, StorageError
 from minimal_dataset._loading.loader import DataLoader
 from minimal_dataset._loading.sampler import LockFreeSampler
+from minimal_dataset._metrics.monitor import monitor
 from minimal_dataset._metrics.queue import MonitoredQueue
 from minimal_dataset._metrics.summary import WorkerMetrics
 from minimal_dataset._metrics.tracker import MetricsTracker
@@ -44,6 +45,7 @@ __all__ = [
     "WorkerMetrics",
     "Writer",
     "ZipDataset",
+    "monitor",
     "open",
     "pack",
     "transforms",

@@ -80,8 +80,7 @@ static void read_samples(md_pass *pass, md_task *task) {
         before = after;
     }
     int64_t blocked = blocked_time(watch);
-    md_metrics_add_times(pass->options.metrics, MD_STAGE_FETCH, times, reads);
-    md_metrics_take_traffic(pass->options.metrics);
+    md_metrics_add_reads(pass->options.metrics, times, reads, blocked);
 
     pthread_mutex_lock(&pass->mutex);
     pass->own_bytes += bytes - task->own_bytes;
@@ -106,8 +105,8 @@ static void read_block(md_pass *pass) {
     read_rows(pass, member.part, member.index - member.row,
               pass->loader->view->blocks.items[member.block].rows, &rows, &failure);
     int64_t blocked = blocked_time(watch);
-    md_metrics_record(pass->options.metrics, MD_STAGE_FETCH, md_clock_now() - watch.start);
-    md_metrics_take_traffic(pass->options.metrics);
+    md_metrics_add_reads(pass->options.metrics, &(int64_t){md_clock_now() - watch.start}, 1,
+                         blocked);
 
     pthread_mutex_lock(&pass->mutex);
     adapt_threads(pass, blocked);

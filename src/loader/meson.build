@@ -13,6 +13,7 @@ sources += files(
   'pool.c',
   'sample.c',
   'shuffle.c',
+  'trace.c',
   'view.c',
   'work.c',
 )

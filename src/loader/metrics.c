@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "base/thread.h"
+#include "loader/trace.h"
 #include "storage/storage.h"
 
 #include <stdlib.h>
@@ -14,6 +15,9 @@ enum {
     STEPS = 1 << STEP_BITS,
     BUCKETS = 62 * STEPS
 };
+
+/* Asking for a thread's CPU time is a system call, so it is done once for this much work. */
+#define WORK_BETWEEN_CPU_READS MD_MILLISECOND
 
 typedef struct histogram {
     int64_t count, total;
@@ -36,6 +40,9 @@ struct md_metrics {
     md_traffic traffic;
     md_jpeg_counts jpeg;
     int64_t fetch_threads, peak_bytes;
+    int64_t blocked, fetch_cpu, work_cpu, python_cpu;
+    bool has_callers_batches;
+    md_trace trace;
     size_t worker_count;
     md_worker_stats workers[];
 };
@@ -58,8 +65,10 @@ md_metrics *md_metrics_retain(md_metrics *metrics) {
 }
 
 void md_metrics_release(md_metrics *metrics) {
-    if (metrics && md_refcount_drop(&metrics->holders))
-        free(metrics);
+    if (!metrics || !md_refcount_drop(&metrics->holders))
+        return;
+    md_trace_close(&metrics->trace);
+    free(metrics);
 }
 
 static size_t bucket_of(int64_t duration) {
@@ -84,27 +93,95 @@ static int64_t percentile(const histogram *times, int64_t percent) {
     return middle_of(bucket);
 }
 
+static void count_times(histogram *times, int64_t total, int64_t count) {
+    times->count += count;
+    times->total += total;
+    times->buckets[bucket_of(count == 1 ? total : total / count)] += count;
+}
+
+/* The CPU time that the calling thread's work has taken since this last gave any. A thread that
+ * does other things too is charged no more than the length of that work. */
+static int64_t take_cpu_time(int64_t busy) {
+    static _Thread_local struct { int64_t clock, busy; } last;
+    last.busy += busy;
+    struct timespec now;
+    if (last.busy < WORK_BETWEEN_CPU_READS || clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now) != 0)
+        return 0;
+    int64_t clock = now.tv_sec * MD_SECOND + now.tv_nsec;
+    int64_t used = MD_CLAMP(clock - last.clock, 0, last.busy);
+    last.clock = clock;
+    last.busy = 0;
+    return used;
+}
+
+static void trace_span(md_metrics *metrics, md_event_kind kind, int64_t who, int64_t duration,
+                       int64_t count) {
+    if (metrics->trace.events)
+        md_trace_add(&metrics->trace,
+                     (md_event){kind, who, md_clock_now() - duration, duration, count});
+}
+
+static void move_traffic(md_metrics *metrics) {
+    md_traffic *own = md_storage_traffic();
+    metrics->traffic.requests += own->requests;
+    metrics->traffic.bytes += own->bytes;
+    metrics->traffic.retries += own->retries;
+    metrics->traffic.cache_hits += own->cache_hits;
+    *own = (md_traffic){0};
+}
+
 void md_metrics_add_times(md_metrics *metrics, md_stage stage, const int64_t *durations,
                           size_t count) {
-    histogram *times = &metrics->stages[stage];
     md_lock(metrics);
-    for (size_t i = 0; i < count; i++) {
-        times->count++;
-        times->total += durations[i];
-        times->buckets[bucket_of(durations[i])]++;
-    }
+    for (size_t i = 0; i < count; i++)
+        count_times(&metrics->stages[stage], durations[i], 1);
     md_unlock(metrics);
 }
 
 void md_metrics_record(md_metrics *metrics, md_stage stage, int64_t duration) {
-    md_metrics_add_times(metrics, stage, &duration, 1);
+    md_lock(metrics);
+    count_times(&metrics->stages[stage], duration, 1);
+    if (stage == MD_STAGE_WAIT)
+        trace_span(metrics, MD_EVENT_WAIT, 0, duration, 1);
+    md_unlock(metrics);
+}
+
+void md_metrics_record_python(md_metrics *metrics, size_t worker, int64_t samples,
+                              int64_t duration) {
+    if (samples <= 0)
+        return;
+    int64_t cpu = take_cpu_time(duration);
+    md_lock(metrics);
+    count_times(&metrics->stages[MD_STAGE_PYTHON], duration, samples);
+    metrics->python_cpu += cpu;
+    trace_span(metrics, MD_EVENT_PYTHON, (int64_t)worker, duration, samples);
+    md_unlock(metrics);
 }
 
 void md_metrics_add_work(md_metrics *metrics, size_t worker, int64_t samples, int64_t busy) {
     md_worker_stats *stats = &metrics->workers[worker % metrics->worker_count];
+    int64_t cpu = take_cpu_time(busy);
     md_lock(metrics);
     stats->samples += samples;
     stats->busy += busy;
+    metrics->work_cpu += cpu;
+    trace_span(metrics, MD_EVENT_WORK, (int64_t)worker, busy, samples);
+    md_unlock(metrics);
+}
+
+void md_metrics_add_reads(md_metrics *metrics, const int64_t *durations, size_t count,
+                          int64_t blocked) {
+    int64_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += durations[i];
+    int64_t cpu = take_cpu_time(total);
+    md_lock(metrics);
+    for (size_t i = 0; i < count; i++)
+        count_times(&metrics->stages[MD_STAGE_FETCH], durations[i], 1);
+    metrics->blocked += blocked;
+    metrics->fetch_cpu += cpu;
+    move_traffic(metrics);
+    trace_span(metrics, MD_EVENT_READ, (int64_t)(uintptr_t)pthread_self(), total, (int64_t)count);
     md_unlock(metrics);
 }
 
@@ -116,14 +193,9 @@ void md_metrics_add_jpegs(md_metrics *metrics, md_jpeg_counts counts) {
 }
 
 void md_metrics_take_traffic(md_metrics *metrics) {
-    md_traffic *own = md_storage_traffic();
     md_lock(metrics);
-    metrics->traffic.requests += own->requests;
-    metrics->traffic.bytes += own->bytes;
-    metrics->traffic.retries += own->retries;
-    metrics->traffic.cache_hits += own->cache_hits;
+    move_traffic(metrics);
     md_unlock(metrics);
-    *own = (md_traffic){0};
 }
 
 /* Adds the time for which the current levels have held. */
@@ -140,12 +212,32 @@ static void add_held_time(const md_metrics *metrics, int64_t now, queue_history 
     }
 }
 
-void md_metrics_set_levels(md_metrics *metrics, const md_levels *levels) {
-    md_lock(metrics);
+static void change_levels(md_metrics *metrics, const md_levels *levels) {
     int64_t now = md_clock_now();
     add_held_time(metrics, now, metrics->queues);
+    for (int i = 0; metrics->trace.events && i < MD_QUEUE_COUNT; i++)
+        if (levels->queues[i].size != metrics->levels.queues[i].size)
+            md_trace_add(&metrics->trace,
+                         (md_event){MD_EVENT_QUEUE, i, now, 0, levels->queues[i].size});
     metrics->levels = *levels;
     metrics->levels_since = now;
+}
+
+void md_metrics_set_batches(md_metrics *metrics, int64_t size, int64_t capacity) {
+    md_lock(metrics);
+    md_levels levels = metrics->levels;
+    levels.queues[MD_QUEUE_BATCH] = (md_queue_level){size, capacity, size >= capacity};
+    metrics->has_callers_batches = true;
+    change_levels(metrics, &levels);
+    md_unlock(metrics);
+}
+
+void md_metrics_set_levels(md_metrics *metrics, const md_levels *levels) {
+    md_levels own = *levels;
+    md_lock(metrics);
+    if (metrics->has_callers_batches)
+        own.queues[MD_QUEUE_BATCH] = metrics->levels.queues[MD_QUEUE_BATCH];
+    change_levels(metrics, &own);
     metrics->fetch_threads = MD_MAX(metrics->fetch_threads, levels->fetch_threads);
     metrics->peak_bytes = MD_MAX(metrics->peak_bytes, levels->held_bytes);
     md_unlock(metrics);
@@ -176,6 +268,10 @@ void md_metrics_read(const md_metrics *metrics, md_metrics_snapshot *snapshot) {
         .jpeg = metrics->jpeg,
         .fetch_threads = metrics->fetch_threads,
         .peak_bytes = metrics->peak_bytes,
+        .blocked = metrics->blocked,
+        .fetch_cpu = metrics->fetch_cpu,
+        .work_cpu = metrics->work_cpu,
+        .python_cpu = metrics->python_cpu,
     };
     for (int i = 0; i < MD_STAGE_COUNT; i++) {
         const histogram *times = &metrics->stages[i];
@@ -204,4 +300,18 @@ bool md_metrics_read_worker(const md_metrics *metrics, size_t index, md_worker_s
     *stats = metrics->workers[index];
     md_unlock(metrics);
     return true;
+}
+
+md_status md_metrics_trace(md_metrics *metrics, md_error *error) {
+    md_lock(metrics);
+    bool is_open = md_trace_open(&metrics->trace);
+    md_unlock(metrics);
+    return is_open ? MD_OK : md_fail_memory(error);
+}
+
+size_t md_metrics_take_events(md_metrics *metrics, md_event *events, size_t capacity) {
+    md_lock(metrics);
+    size_t taken = md_trace_take(&metrics->trace, events, capacity);
+    md_unlock(metrics);
+    return taken;
 }

@@ -19,8 +19,12 @@ md_metrics *md_metrics_retain(md_metrics *metrics);
 
 void md_metrics_add_times(md_metrics *metrics, md_stage stage, const int64_t *durations,
                           size_t count);
-void md_metrics_add_work(md_metrics *metrics, size_t worker, int64_t samples, int64_t busy);
 void md_metrics_add_jpegs(md_metrics *metrics, md_jpeg_counts counts);
+
+/* For work that the calling thread has just done. Reads take its storage traffic along. */
+void md_metrics_add_work(md_metrics *metrics, size_t worker, int64_t samples, int64_t busy);
+void md_metrics_add_reads(md_metrics *metrics, const int64_t *durations, size_t count,
+                          int64_t blocked);
 
 /* Moves the calling thread's storage traffic, since the last such call, into the metrics. */
 void md_metrics_take_traffic(md_metrics *metrics);

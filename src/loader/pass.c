@@ -26,14 +26,15 @@ int64_t md_pass_horizon(const md_pass *pass) {
 }
 
 void md_pass_report(md_pass *pass) {
-    int64_t workers = (int64_t)MD_MAX(pass->options.workers, 1);
-    int64_t starved = md_work_is_starved(pass) ? (int64_t)pass->idle_workers : 0;
+    int64_t cores = (int64_t)pass->parallelism;
+    int64_t busy = (int64_t)MD_MAX(pass->options.workers, 1) - (int64_t)pass->idle_workers;
+    int64_t starved = md_work_is_starved(pass) ? MD_MAX(cores - busy, 0) : 0;
     bool all_read = pass->idle_fetchers == pass->fetchers || pass->staged == pass->admitted;
     md_levels levels = {
         .queues[MD_QUEUE_STAGING] = {pass->staged, md_admit_limit(pass), all_read},
         .queues[MD_QUEUE_BATCH] = {pass->ready, pass->depth,
                                    pass->delivered + pass->ready == md_pass_horizon(pass)},
-        .queues[MD_QUEUE_STARVED] = {starved, workers, starved == workers},
+        .queues[MD_QUEUE_STARVED] = {starved, cores, starved == cores},
         .fetch_threads = (int64_t)pass->fetchers,
         .held_bytes = (int64_t)(pass->own_bytes + (pass->cache ? pass->cache->bytes : 0)),
     };

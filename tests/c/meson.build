@@ -3,8 +3,8 @@ subdir('base')
 subdir('format')
 subdir('storage')
 subdir('image')
-subdir('jpeg')
 subdir('loader')
+subdir('jpeg')
 
 foreach source : c_tests
   name = import('fs').stem(source)

@@ -56,8 +56,7 @@ class BatchIterator:
         self._process = os.getpid()
         self._position = self._loader._begin_pass(self._seen)
         self._engine, self._record = self._loader._runner.start(self._seen, self._position)
-        self._record.begin(now)
-        self._loader.metrics._begin(self._record)
+        self._loader.metrics._begin(self._record, now)
         return self._engine
 
     def _wait(self, engine: Engine, start: int) -> Made:
@@ -98,12 +97,12 @@ class BatchIterator:
         if self._skipped:
             self._advance(self._skipped)
         self._skipped = 0
-        self._record.begin_wait(start)
-        try:
-            made = self._wait(engine, start)
-        finally:
-            self._record.end_wait()
+        made = self._wait(engine, start)
         if made is END:
+            if not self._is_closed:
+                self._claim()
+                self._position.finished = self._is_over = True
+                self.close()
             return END
         self._skipped = made.size
         self._check(made)
@@ -118,13 +117,13 @@ class BatchIterator:
         if self._engine is not None and self._process != os.getpid():
             raise RuntimeError("this iterator belongs to the parent process; call iter() again")
         if not self._is_closed:
-            value = self._next(self._engine or self._begin(start), start)
-            if value is not END:
-                return value
-        if not self._is_closed:
-            self._claim()
-            self._position.finished = self._is_over = True
-            self.close()
+            engine = self._engine or self._begin(start)
+            self._record.begin_wait(start)
+            try:
+                if (value := self._next(engine, start)) is not END:
+                    return value
+            finally:
+                self._record.end_wait()
         if not self._is_over:
             raise RuntimeError("the loader was closed in the middle of this pass")
         raise StopIteration

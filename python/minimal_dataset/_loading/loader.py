@@ -118,6 +118,7 @@ class DataLoader(Generic[_Sample]):
             shuffle_window=settings.window(shuffle_window),
             collation=settings.collation(collate_fn, is_batched, memory_format, pin_memory, device),
             device=devices.check(device),
+            is_traced=trace is not None,
             process_options=process_options,
         )
 

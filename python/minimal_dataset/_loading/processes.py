@@ -59,6 +59,7 @@ class TorchEngine:
         self._sizes: deque[int] = deque()
         inner.feed.batches, inner.feed.sizes = batches, self._sizes
         self._iterator: Iterator[Any] = iter(inner.loader)
+        record.watch_processes(self._iterator)
 
     def _has_given(self) -> int:
         """How many batches torch's iterator is done with, failed ones included."""

@@ -75,8 +75,12 @@ class Runner:
         device = self.settings.device
         return (engine if device is None else DeviceEngine(engine, device)), record
 
-    def _record(self, position: Position, counters: object) -> PassRecord:
-        return PassRecord(counters, position.epoch, machine.launched_as()[0] or self.ranks()[0])
+    def _counters(self, workers: int) -> object:
+        return _core.metrics_new(workers, self.settings.is_traced)
+
+    def _record(self, position: Position, counters: object, workers: int) -> PassRecord:
+        rank = machine.launched_as()[0] or self.ranks()[0]
+        return PassRecord(counters, position.epoch, rank, workers, self.settings.memory_budget)
 
     def _custom_batches(self, position: Position) -> tuple[Iterator[Sequence[Any]], int]:
         """From about the start of the epoch, and the position of the first."""
@@ -106,8 +110,8 @@ class Runner:
         settings, dataset = self.settings, self.source.dataset
         if settings.replace:
             dataset = Replacing(dataset, self.sampler.seed)
-        record = self._record(position, _core.metrics_new(0))
-        record.expect_python(workers, is_alone=True)
+        record = self._record(position, self._counters(0), workers)
+        record.expect_python(is_alone=True)
         batches = self._index_batches(position)
         if settings.thread_safe:
             work = DatasetWork(dataset, settings.collation)
@@ -148,7 +152,7 @@ class Runner:
         with contextlib.suppress(Exception):
             position = self.sampler._fit(Position(epoch))
             stretch = Stretch(self.sampler._order(position), 0)
-            early = Pass(recipe, stretch, _core.metrics_new(recipe.workers), is_early=True)
+            early = Pass(recipe, stretch, self._counters(recipe.workers), is_early=True)
             self._early = (self._early_key(recipe, position), early)
 
     def _take_early(self, recipe: Recipe, position: Position) -> Pass | None:
@@ -173,14 +177,14 @@ class Runner:
         work = StepWork(seen.parts[0].python_steps, self.settings.collation)
         recipe = self._recipe(seen, work, workers)
         early = self._take_early(recipe, position)
-        counters = early.metrics if early else _core.metrics_new(workers)
-        record = self._record(position, counters)
+        counters = early.metrics if early else self._counters(workers)
+        record = self._record(position, counters, workers)
         when_idle = None
         if self.custom is None and workers:
             when_idle = functools.partial(self._start_early, recipe, position.epoch + 1)
         stretches = iter(()) if early else self._stretches(seen, position)
         engine: Engine = NativeEngine(recipe, counters, stretches, early, when_idle)
         if any(recipe.unstacked):
-            record.expect_python(workers, is_alone=False)
+            record.expect_python(is_alone=False)
             engine = self._with_python(engine, work, record, workers)
         return engine, record

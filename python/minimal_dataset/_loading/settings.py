@@ -29,6 +29,7 @@ class Settings:
     shuffle_window: int | None  # None chooses, and 0 is the exact shuffle
     collation: Collation
     device: torch.device | None
+    is_traced: bool
     process_options: dict[str, Any]  # for torch's loader, where it has workers
 
 

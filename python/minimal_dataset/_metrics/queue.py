@@ -21,7 +21,7 @@ class Level:
     area: float = 0.0  # size times time
     time_full: float = 0.0
     time_empty: float = 0.0
-    started: float = dataclasses.field(default_factory=time.perf_counter)
+    started: float = 0.0
     elapsed: float = 0.0
 
     def then(self, size: int) -> Level:
@@ -65,7 +65,7 @@ class MonitoredQueue(queue.Queue[_Item]):
     def __init__(self, maxsize: int = 0, name: str = "queue") -> None:
         super().__init__(maxsize)
         self.name = name
-        self._level = Level(max(maxsize, 0))
+        self._level = Level(max(maxsize, 0), started=time.perf_counter())
 
     def _put(self, item: _Item) -> None:
         super()._put(item)
@@ -86,8 +86,16 @@ class LoaderQueue(MonitoredQueue[Any]):
     """One of a loader's queues, which can only be watched."""
 
     def __init__(self, name: str, read: Callable[[], dict[str, Any]]) -> None:
-        super().__init__(read()["capacity"], name)
         self._read = read
+        super().__init__(name=name)
+
+    @property
+    def maxsize(self) -> int:
+        return int(self._read()["capacity"])
+
+    @maxsize.setter
+    def maxsize(self, _: int) -> None:
+        """Each pass chooses its own."""
 
     def _qsize(self) -> int:
         return int(self._read()["size"])

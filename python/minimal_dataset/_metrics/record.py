@@ -2,24 +2,45 @@
 
 from __future__ import annotations
 
+import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from minimal_dataset import _core
-from minimal_dataset._metrics.queue import Level
+from minimal_dataset._loading import machine
+from minimal_dataset._metrics.processes import Processes, worker_pids
+from minimal_dataset._metrics.timeline import Mark, Timeline
 
 STAGES = ("fetch", "decode", "transform", "python", "wait")  # md_stage
+STAGING, BATCH, STARVED = range(3)  # md_queue
 MOST_BAD_SAMPLES = 10_000
 
 
-class PassRecord:
-    """Any thread may read it. Times are nanoseconds of `time.perf_counter_ns`."""
+def queue_area(counters: dict[str, Any], queue: int) -> float:
+    """Its mean size times the nanoseconds for which it was watched."""
+    return float(counters["queues"][queue][3] * counters["elapsed"])
 
-    def __init__(self, counters: object, epoch: int = 0, rank: int = 0) -> None:
+
+class PassRecord:
+    """Any thread may read it. Times are nanoseconds of `time.perf_counter_ns`.
+
+    `workers` is None for a foreign loader that does not say how many it has.
+    """
+
+    def __init__(
+        self,
+        counters: object,
+        epoch: int = 0,
+        rank: int = 0,
+        workers: int | None = 0,
+        memory_budget: int | None = None,
+    ) -> None:
         self.counters = counters
         self.epoch = epoch
         self.rank = rank
+        self.workers = workers
+        self.memory_budget = memory_budget
         self.samples = 0
         self.batches = 0
         self.first_wait = 0
@@ -27,62 +48,101 @@ class PassRecord:
         self.bad_sample_count = 0
         self.python_workers: list[list[int]] = []  # samples and busy time
         self.is_python_alone = False  # the core reads nothing
-        self.ready: Level | None = None  # the batch queue, where Python threads fill it
-        self.final: dict[str, Any] | None = None  # the core's counters at the end
-        self._waited = 0
-        self._started = self._waiting_since = self._last_wait_end = self._ended = 0
+        self.is_foreign = False  # the loader is not ours
+        self.processes: Processes | None = None
+        self.timeline = Timeline()
+        self.after_batch: Callable[[], None] | None = None
+        self._final: dict[str, Any] | None = None  # the core's counters at the end
+        # The time waited, and since when it waits now. They are read together, so they are one.
+        self._waits = (0, 0)
+        self._started = self._last_wait_end = self._ended = 0
+        self._is_last = False
 
-    def expect_python(self, workers: int, is_alone: bool) -> None:
-        self.python_workers = [[0, 0] for _ in range(max(workers, 1))]
+    @functools.cached_property
+    def cores(self) -> int:
+        return machine.cpu_share()
+
+    def expect_python(self, is_alone: bool) -> None:
+        self.python_workers = [[0, 0] for _ in range(self.workers or 1)]
         self.is_python_alone = is_alone
+
+    def watch_processes(self, iterator: object) -> None:
+        """Those of torch's iterator, if it has any."""
+        if pids := worker_pids(iterator):
+            self.processes, self.workers = Processes(pids), len(pids)
+            self.expect_python(is_alone=True)
 
     def begin(self, now: int) -> None:
         self._started = self._last_wait_end = now
         _core.metrics_start(self.counters)
 
     def begin_wait(self, now: int) -> None:
-        self._waiting_since, self._ended = now, 0
+        self._waits, self._ended = (self._waits[0], now), 0
 
     def end_wait(self) -> None:
-        now = time.perf_counter_ns()
-        duration, self._waiting_since = now - self._waiting_since, 0
-        self._waited += duration
-        self._last_wait_end = now
-        if self.batches == 0:
-            self.first_wait = self._waited
-        _core.metrics_record(self.counters, STAGES.index("wait"), duration)
+        waited, since = self._waits
+        if not since:
+            return
+        self._last_wait_end = now = time.perf_counter_ns()
+        self._waits = (waited + now - since, 0)
+        if self._is_last:  # some training loops never ask for the end
+            self._ended = now
+        _core.metrics_record_wait(self.counters, now - since)
 
     def add_batch(self, size: int, is_last: bool) -> None:
+        """Called during the wait for it, so that what this costs counts as waiting."""
+        elapsed, waited = self.times()
+        if self.processes:  # torch gives its workers batches in turn
+            self.python_workers[self.batches % len(self.python_workers)][0] += size
+        if self.batches == 0:
+            self.first_wait = waited
         self.samples += size
         self.batches += 1
-        if is_last:  # some training loops never ask for the end
-            self._ended = self._last_wait_end
+        self._is_last = is_last
+        is_due = elapsed >= self.timeline.due
+        if is_due:
+            self.timeline.add(self.mark(self.read_counters()))
+        if self.processes and (is_due or is_last):
+            self.processes.cpu_times()
+        if self.after_batch:
+            self.after_batch()
 
     def add_bad_samples(self, bad_samples: Sequence[_core.BadSample]) -> None:
-        self.bad_sample_count += len(bad_samples)
-        self.bad_samples += bad_samples[: MOST_BAD_SAMPLES - len(self.bad_samples)]
+        if bad_samples:
+            self.bad_sample_count += len(bad_samples)
+            self.bad_samples += bad_samples[: MOST_BAD_SAMPLES - len(self.bad_samples)]
 
     def add_python(self, worker: int, samples: int, duration: int) -> None:
         """For that worker's thread alone."""
         self.python_workers[worker][0] += samples
         self.python_workers[worker][1] += duration
-        _core.metrics_record(self.counters, STAGES.index("python"), duration // samples, samples)
+        _core.metrics_record_python(self.counters, worker, samples, duration)
 
     def set_ready(self, size: int, capacity: int) -> None:
-        self.ready = (self.ready or Level(capacity)).then(size)
+        """The batch queue, where Python threads fill it."""
+        _core.metrics_set_batches(self.counters, size, capacity)
 
     def end(self) -> None:
+        self.end_wait()
         self._ended = self._last_wait_end
         _core.metrics_stop(self.counters)
-        self.final = _core.metrics_read(self.counters)
+        self._final = _core.metrics_read(self.counters)
+        if self.processes:
+            self.processes.stop()
 
     def read_counters(self) -> dict[str, Any]:
-        return self.final or _core.metrics_read(self.counters)
+        return self._final or _core.metrics_read(self.counters)
 
     def times(self) -> tuple[int, int]:
         """The pass's length so far, and how much of it the consumer waited."""
-        waited, since = self._waited, self._waiting_since
-        now = self._ended or time.perf_counter_ns()
         if not self._started:
             return 0, 0
-        return now - self._started, waited + (now - since if since else 0)
+        waited, since = self._waits
+        now = self._ended or time.perf_counter_ns()
+        elapsed = now - self._started
+        return elapsed, min(waited + (max(now - since, 0) if since else 0), elapsed)
+
+    def mark(self, counters: dict[str, Any]) -> Mark:
+        elapsed, waited = self.times()
+        areas = (queue_area(counters, queue) for queue in (STAGING, BATCH))
+        return Mark(elapsed, self.samples, waited, *areas)

@@ -2,47 +2,121 @@
 
 from __future__ import annotations
 
+import textwrap
 from typing import Any
 
-from minimal_dataset._metrics.units import size_text, time_text
+from minimal_dataset._metrics.units import count_text, size_text, time_text
 
+NO_BATCH = "No batch has been delivered yet."
+STAGE_TIMES = ("total", "mean", "p50", "p99")
+_WIDTH = 80
 _BAD_SAMPLES_SHOWN = 3
-_ADVICE = {
-    "storage": "Reading is the slowest stage: use faster storage, or a cache_dir for remote data.",
-    "decode": "Decoding is the slowest stage: give the job more cores, or store smaller images.",
-    "transform": "Transforms are the slowest stage: give the job more cores.",
-    "python": "Python code is the slowest stage: explain() says what keeps it out of C.",
-    "consumer": "The loader keeps up.",
+_LONGEST_BAD_SAMPLE = 2 * _WIDTH - 8
+_BLAMED = {
+    "storage": "reading from storage",
+    "decode": "decoding",
+    "transform": "transforms",
+    "python": "Python code",
 }
+
+
+def printable(text: str) -> str:
+    """With escapes for what a terminal would obey, and for bytes that were not UTF-8."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def wrapped(text: str) -> str:
+    return textwrap.fill(text, _WIDTH, break_on_hyphens=False)
+
+
+def verdict(summary: dict[str, Any]) -> tuple[str, str]:
+    """The finding, and what to do about it."""
+    waited = f"Training waited for data {summary['wait_fraction']:.0%} of the time"
+    advice, gain = summary["advice"], summary["possible_speedup"]
+    if summary["bottleneck"] == "consumer":
+        return f"{waited}.", f"{advice} A faster one could gain at most {gain - 1:.1%}."
+    finding = f"{waited}, because of {_BLAMED[summary['bottleneck']]}."
+    first = summary["first_batch_seconds"]
+    if summary["batches"] > 1 and first > summary["wait_fraction"] * summary["seconds"] / 2:
+        advice = f"Most of that was for the first batch, so a longer pass waits less. {advice}"
+    if gain is None:
+        return finding, f"{advice} The loop does no work of its own, so it would gain in full."
+    return (
+        finding,
+        f"{advice} That could make training at most {gain:.{2 if gain < 2 else 1}f}x as fast.",
+    )
+
+
+def progress(summary: dict[str, Any]) -> str:
+    return (
+        f"Epoch {summary['epoch']}, rank {summary['rank']}: "
+        f"{count_text(summary['samples'], 'sample')} in {time_text(summary['seconds'])}, "
+        f"{summary['samples_per_second']:,.0f} a second"
+    )
+
+
+def _workers(summary: dict[str, Any]) -> str:
+    workers, seconds = summary["workers"], summary["seconds"]
+    busy = sum(worker["busy"] for worker in workers) / len(workers) / seconds
+    return f"{summary['num_workers'] or 'the calling thread'}, busy {min(busy, 1):.0%} of the time"
+
+
+def _queue(queue: dict[str, Any], seconds: float, unit: str) -> str:
+    full, empty = (min(queue[key] / seconds, 1) for key in ("time_full", "time_empty"))
+    return f"{queue['occupancy']:,.1f} {unit} on average; full {full:.0%}, empty {empty:.0%}"
+
+
+def _storage(summary: dict[str, Any]) -> str:
+    storage = summary["storage"]
+    parts = [f"{size_text(storage['bytes'])} in {count_text(storage['requests'], 'read')}"]
+    parts.append(count_text(summary["fetch_threads"], "thread"))
+    if storage["retries"]:
+        parts.append(count_text(storage["retries"], "retry", "retries"))
+    if storage["cache_hits"]:
+        parts.append(count_text(storage["cache_hits"], "cache hit"))
+    return ", ".join(parts)
+
+
+def facts(summary: dict[str, Any]) -> dict[str, str]:
+    """What is known of the pass, by topic."""
+    seconds, cpu = summary["seconds"], sum(summary["cpu_seconds"].values())
+    lines = {"First batch": f"after {time_text(summary['first_batch_seconds'])}"}
+    if summary["workers"]:
+        lines["Workers"] = _workers(summary)
+    if cpu and summary["samples"]:
+        lines["CPU"] = (
+            f"{time_text(cpu / summary['samples'])} a sample; {cpu / seconds:.2f} of "
+            f"{count_text(summary['cores'], 'core')}"
+        )
+    if summary["fetch_threads"] or summary["storage"]["requests"]:
+        lines["Storage"] = _storage(summary)
+    for name, unit in (("staging", "samples"), ("batch", "batches")):
+        if summary["queues"][name]["capacity"]:
+            lines[f"{name.title()} queue"] = _queue(summary["queues"][name], seconds, unit)
+    if any(summary["jpeg"].values()):
+        lines["JPEG"] = "{own:,} by our decoder, {libjpeg:,} by libjpeg-turbo".format(
+            **summary["jpeg"]
+        )
+    if summary["bad_sample_count"]:
+        lines["Bad samples"] = f"{summary['bad_sample_count']:,}"
+    return lines
+
+
+def _bad_sample(bad: dict[str, Any]) -> str:
+    text = printable(f"{bad['file']}: sample {bad['index']}: {bad['cause']}")
+    return text if len(text) <= _LONGEST_BAD_SAMPLE else f"...{text[-_LONGEST_BAD_SAMPLE:]}"
 
 
 def report(summary: dict[str, Any]) -> str:
     if not summary["batches"]:
-        return "No batch has been delivered yet."
-    storage, workers = summary["storage"], summary["workers"]
-    busy = sum(worker["busy"] for worker in workers) / len(workers) / summary["seconds"]
-    lines = [
-        f"Training waited for data {summary['wait_fraction']:.0%} of the time. "
-        + _ADVICE[summary["bottleneck"]],
-        f"Epoch {summary['epoch']}: {summary['samples']:,} samples in "
-        f"{time_text(summary['seconds'])}, {summary['samples_per_second']:,.0f} a second",
-        "",
-        f"{'Stage':<10}{'count':>12}{'total':>11}{'mean':>11}{'p50':>11}{'p99':>11}",
-    ]
+        return NO_BATCH
+    finding, advice = verdict(summary)
+    lines = [finding, wrapped(advice), "", progress(summary)]
+    lines.append(f"{'Stage':<10}{'count':>12}" + "".join(f"{key:>11}" for key in STAGE_TIMES))
     for name, stage in summary["stages"].items():
         if stage["count"]:
-            times = "".join(f"{time_text(stage[k]):>11}" for k in ("total", "mean", "p50", "p99"))
+            times = "".join(f"{time_text(stage[key]):>11}" for key in STAGE_TIMES)
             lines.append(f"{name:<10}{stage['count']:>12,}{times}")
-    lines += [
-        "",
-        f"Workers: {len(workers)}, busy {min(busy, 1):.0%} of the time",
-        f"Storage: {size_text(storage['bytes'])} in {storage['requests']:,} reads",
-    ]
-    own, libjpeg = summary["jpeg"]["own"], summary["jpeg"]["libjpeg"]
-    if own or libjpeg:
-        lines.append(f"JPEG: {own:,} by our decoder, {libjpeg:,} by libjpeg-turbo")
-    if summary["bad_samples"]:
-        lines.append(f"Bad samples: {summary['bad_sample_count']:,}")
-        shown = summary["bad_samples"][:_BAD_SAMPLES_SHOWN]
-        lines += [f"  {bad['file']!r}, sample {bad['index']}: {bad['cause']}" for bad in shown]
+    lines += ["", *(f"{topic + ':':<15}{text}" for topic, text in facts(summary).items())]
+    lines += [f"  {_bad_sample(bad)}" for bad in summary["bad_samples"][:_BAD_SAMPLES_SHOWN]]
     return "\n".join(lines)

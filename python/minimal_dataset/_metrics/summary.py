@@ -6,12 +6,11 @@ import dataclasses
 from typing import Any
 
 from minimal_dataset._metrics.queue import queue_stats
-from minimal_dataset._metrics.record import STAGES, PassRecord
+from minimal_dataset._metrics.record import BATCH, STAGES, STAGING, STARVED, PassRecord, queue_area
+from minimal_dataset._metrics.verdict import judge
 
 VERSION = 1
 _SECOND = 1e9
-_HARMLESS_WAIT = 0.05
-_STAGING, _BATCH, _STARVED = range(3)  # md_queue
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,59 +38,80 @@ def _queue(size: int, capacity: int, peak: int, mean: float, full: int, empty: i
 
 def _workers(record: PassRecord, counters: dict[str, Any], elapsed: int) -> list[WorkerMetrics]:
     counts = list(counters["workers"])
-    if record.is_python_alone:
+    if record.processes:
+        pairs = zip(record.python_workers, record.processes.cpu_times(), strict=True)
+        counts = [(samples, cpu) for (samples, _), cpu in pairs]
+    elif record.is_python_alone:
         counts = list(record.python_workers)
     elif record.python_workers:  # each has a thread in C and one in Python, which take turns
-        pairs = zip(counts, record.python_workers, strict=True)
-        counts = [(samples, busy + python[1]) for (samples, busy), python in pairs]
+        both = zip(counts, record.python_workers, strict=True)
+        counts = [(samples, busy + python[1]) for (samples, busy), python in both]
     return [
         WorkerMetrics(samples, busy / _SECOND, max(elapsed - busy, 0) / _SECOND)
         for samples, busy in counts
     ]
 
 
-def _bottleneck(record: PassRecord, counters: dict[str, Any], wait_fraction: float) -> str:
-    if wait_fraction < _HARMLESS_WAIT:
-        return "consumer"
+def _cpu_seconds(record: PassRecord, counters: dict[str, Any]) -> dict[str, float]:
+    times = dict(counters["cpu"])
+    if record.processes:
+        times["python"] += sum(record.processes.cpu_times())
+    return {name: time / _SECOND for name, time in times.items()}
+
+
+def _worker_time(record: PassRecord, summary: dict[str, Any]) -> dict[str, float]:
+    """Threads beyond the cores only queue for them, which must not count against their stage."""
     if record.is_python_alone:
-        return "python"
-    totals = {name: stage[1] for name, stage in zip(STAGES, counters["stages"], strict=True)}
-    worker_time = {
-        "storage": counters["queues"][_STARVED][3] * counters["elapsed"],
-        **{name: totals[name] for name in ("decode", "transform", "python")},
-    }
-    return max(worker_time, key=worker_time.__getitem__)
+        return {"python": 1.0}
+    workers = max(record.workers or 0, 1)
+    times = {name: summary["stages"][name]["total"] for name in ("decode", "transform", "python")}
+    most = min(workers, summary["cores"]) * summary["seconds"]
+    in_c = times["decode"] + times["transform"]
+    for name in ("decode", "transform"):
+        times[name] *= min(most / in_c, 1) if in_c else 0
+    times["python"] = min(times["python"], most)
+    return {"storage": summary["storage"]["starved"], **times}
 
 
 def summarise(record: PassRecord) -> dict[str, Any]:
     counters = record.read_counters()
-    elapsed, waited = record.times()
-    wait_fraction = min(waited / elapsed, 1.0) if elapsed else 0.0
-    queues = counters["queues"]
-    return {
+    now = record.mark(counters)
+    elapsed, queues = now.elapsed, counters["queues"]
+    summary = {
         "version": VERSION,
         "epoch": record.epoch,
         "rank": record.rank,
-        "samples": record.samples,
+        "samples": now.samples,
         "batches": record.batches,
         "seconds": elapsed / _SECOND,
-        "first_batch_seconds": record.first_wait / _SECOND,
-        "samples_per_second": record.samples * _SECOND / elapsed if elapsed else 0.0,
-        "wait_fraction": wait_fraction,
-        "bottleneck": _bottleneck(record, counters, wait_fraction),
+        "first_batch_seconds": (record.first_wait or now.waited) / _SECOND,
+        "samples_per_second": now.samples * _SECOND / elapsed if elapsed else 0.0,
+        "wait_fraction": now.waited / elapsed if elapsed else 0.0,
+        "num_workers": record.workers,
+        "cores": record.cores,
+        "cpu_seconds": _cpu_seconds(record, counters),
         "stages": {name: _stage(*s) for name, s in zip(STAGES, counters["stages"], strict=True)},
-        "queues": {
-            "staging": _queue(*queues[_STAGING]),
-            "batch": record.ready.stats() if record.ready else _queue(*queues[_BATCH]),
-        },
+        "queues": {"staging": _queue(*queues[STAGING]), "batch": _queue(*queues[BATCH])},
         "workers": [dataclasses.asdict(w) for w in _workers(record, counters, elapsed)],
-        "storage": dict(counters["storage"]),
+        "storage": {
+            **counters["storage"],
+            "blocked": counters["blocked"] / _SECOND,
+            "starved": queue_area(counters, STARVED) / _SECOND,
+        },
         "jpeg": dict(counters["jpeg"]),
         "fetch_threads": counters["fetch_threads"],
         "peak_bytes": counters["peak_bytes"],
+        "timeline": record.timeline.intervals(now),
         "bad_sample_count": record.bad_sample_count,
         "bad_samples": [
             dict(zip(("index", "key", "file", "cause"), bad, strict=True))
             for bad in list(record.bad_samples)
         ],
     }
+    return summary | judge(
+        summary,
+        _worker_time(record, summary),
+        memory_budget=record.memory_budget,
+        is_foreign=record.is_foreign,
+        has_processes=record.processes is not None,
+    )

@@ -2,30 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
-import json
+import functools
 import os
-import tempfile
-from pathlib import Path
 from typing import Any
 
 from minimal_dataset import _core
-from minimal_dataset._errors import StorageError, warn
+from minimal_dataset._metrics.files import SummaryFolder, writable_file
 from minimal_dataset._metrics.queue import LoaderQueue, MonitoredQueue
 from minimal_dataset._metrics.record import PassRecord
 from minimal_dataset._metrics.report import report
 from minimal_dataset._metrics.summary import WorkerMetrics, summarise
-
-
-def _writable_folder(name: str | os.PathLike[str]) -> Path:
-    folder = Path(name).expanduser().absolute()
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        message = f"{folder}: metrics cannot be written there: {error.strerror}"
-        raise StorageError(error.errno, message) from None
-    return folder
+from minimal_dataset._metrics.trace import Trace
 
 
 class MetricsTracker:
@@ -36,14 +23,13 @@ class MetricsTracker:
         metrics_dir: str | os.PathLike[str] | None = None,
         trace: str | os.PathLike[str] | None = None,
     ) -> None:
-        if trace is not None:
-            raise NotImplementedError("trace= is not available in this version")
-        self._folder = None if metrics_dir is None else _writable_folder(metrics_dir)
+        self._folder = None if metrics_dir is None else SummaryFolder(metrics_dir)
+        self._trace_path = None if trace is None else writable_file(trace, "a trace")
+        self._trace: Trace | None = None
         self._record = PassRecord(_core.metrics_new(0))
-        self._has_warned = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return MetricsTracker, (self._folder,)
+        return MetricsTracker, (self._folder and self._folder.path, self._trace_path)
 
     def summary(self) -> dict[str, Any]:
         """Plain JSON. Times are seconds."""
@@ -65,21 +51,19 @@ class MetricsTracker:
     def _queue(self, name: str) -> LoaderQueue:
         return LoaderQueue(name, lambda: dict(self.summary()["queues"][name]))
 
-    def _begin(self, record: PassRecord) -> None:
+    def _begin(self, record: PassRecord, now: int) -> None:
+        record.begin(now)
         self._record = record
+        if self._trace_path is None:
+            return
+        if self._trace is None or self._trace.owner != (os.getpid(), record.rank):
+            self._trace = Trace(self._trace_path, record.rank)
+        self._trace.begin(record, now)
+        record.after_batch = functools.partial(self._trace.write, record.counters)
 
     def _finish(self, record: PassRecord) -> None:
         record.end()
-        if self._folder is None or not record.batches:
-            return
-        path = self._folder / f"epoch-{record.epoch:04}-rank-{record.rank:04}.json"
-        draft = path.with_suffix(f".{os.getpid()}.tmp")
-        try:
-            draft.write_text(json.dumps(summarise(record), indent=1) + "\n")
-            draft.replace(path)
-        except OSError as error:
-            with contextlib.suppress(OSError):
-                draft.unlink()
-            if not self._has_warned:
-                self._has_warned = True
-                warn(f"{path}: metrics could not be written, and loading goes on: {error.strerror}")
+        if record.after_batch:
+            record.after_batch()
+        if self._folder and record.batches:
+            self._folder.write(summarise(record))

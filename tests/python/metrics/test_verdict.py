@@ -1,0 +1,110 @@
+"""Each planted slow part takes many times as long as all the rest."""
+
+import pytest
+
+import minimal_dataset as md
+from minimal_dataset import transforms as T
+from minimal_dataset._loading import machine
+from minimal_dataset._metrics.verdict import judge
+from support.profiling import Slow, train, write_noise
+
+
+def profile(dataset, step_seconds=0.0, batch_size=8, **options):
+    loader = md.DataLoader(dataset, batch_size, **options)
+    stopwatch = train(loader, step_seconds)
+    summary = loader.metrics.summary()
+    assert summary["wait_fraction"] == pytest.approx(stopwatch, abs=0.05)
+    report = loader.metrics.report().splitlines()
+    assert f"waited for data {summary['wait_fraction']:.0%} of the time" in report[0]
+    assert len(report) <= 24
+    assert max(map(len, report)) <= 80
+    return summary
+
+
+@pytest.fixture(scope="module")
+def large_images(tmp_path_factory):
+    return write_noise(tmp_path_factory.mktemp("large"), 32, side=1024)
+
+
+@pytest.mark.parametrize("workers", [0, 2, 16])
+def test_heavy_decoding(large_images, workers):
+    dataset = md.open(large_images, T.Resize(8, T.InterpolationMode.NEAREST))
+    assert profile(dataset, 0.001, num_workers=workers)["bottleneck"] == "decode"
+
+
+def test_a_heavy_transform(small_images):
+    dataset = md.open(small_images, image_size=1024)
+    assert profile(dataset, batch_size=2, num_workers=2)["bottleneck"] == "transform"
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_slow_python_transform(small_images, workers):
+    dataset = md.open(small_images, T.Compose([T.ToTensor(), Slow(0.004)]))
+    summary = profile(dataset, 0.005, num_workers=workers)
+    assert summary["bottleneck"] == "python"
+    assert 0.004 * 0.93 < summary["stages"]["python"]["p50"] <= summary["stages"]["python"]["p99"]
+
+
+@pytest.mark.parametrize("thread_safe", [False, True])
+def test_a_slow_python_dataset(thread_safe):
+    summary = profile(Slow(0.01), num_workers=2, thread_safe=thread_safe)
+    assert (summary["bottleneck"], summary["cause"]) == ("python", "workers")
+
+
+def test_a_slow_model(dataset):
+    summary = profile(dataset, 0.06, num_workers=2)
+    assert (summary["bottleneck"], summary["cause"]) == ("consumer", "none")
+    assert summary["possible_speedup"] == pytest.approx(1 / (1 - summary["wait_fraction"]))
+    assert summary["queues"]["batch"]["time_full"] > summary["seconds"] / 2
+
+
+def test_idle_cores_call_for_more_workers(large_images, monkeypatch):
+    monkeypatch.setattr(machine, "cpu_share", lambda: 3)
+    summary = profile(md.open(large_images, image_size=8), num_workers=1)
+    assert summary["cause"] == "workers"
+    assert "num_workers from 1 to 3" in summary["advice"]
+    assert summary["possible_speedup"] == 3
+
+
+def summary_of(workers=4, cpu=40.0, busy=40.0, blocked=0.0, full=0.0, first=0.1, **others):
+    """Ten seconds on four cores, of which training waited eight."""
+    return {
+        "seconds": 10.0,
+        "wait_fraction": 0.8,
+        "first_batch_seconds": first,
+        "cores": 4,
+        "num_workers": workers,
+        "cpu_seconds": {"python": cpu},
+        "workers": [{"busy": busy}],
+        "queues": {"batch": {"time_full": full}},
+        "stages": {"fetch": {"count": 100, "total": 30.0, "mean": 0.3}},
+        "storage": {"blocked": blocked, "bytes": 100 << 10, "retries": 2},
+        "peak_bytes": 0,
+        **others,
+    }
+
+
+@pytest.mark.parametrize(
+    ("stage", "figures", "cause", "words", "speedup"),
+    [
+        ("decode", {}, "cores", "needs about 20 to keep up", 5),
+        ("decode", {"workers": 2, "cpu": 20, "busy": 20}, "workers", "from 2 to 4", 2),
+        ("decode", {"workers": 0, "cpu": 8, "busy": 8}, "workers", "set it to 4", 5),
+        ("decode", {"cpu": 15}, "cores", "loading got 1.5 of 4", 5),
+        ("decode", {"cpu": 15, "busy": 15, "full": 5}, "prefetch", "prefetch_factor", 5),
+        ("decode", {"wait_fraction": 1.0}, "cores", "It has 4 cores.", None),
+        ("storage", {"blocked": 29}, "storage", "1 KB that take 300 ms (2 retries)", 5),
+        ("storage", {"blocked": 29, "peak_bytes": 1000}, "memory", "memory_budget", 5),
+        ("storage", {"blocked": 1}, "cores", "more cores", 5),
+        ("python", {"cpu": 10}, "gil", "1.0 of 4 cores", 5),
+        ("python", {"cpu": 1}, "workers", "num_workers above 4", 5),
+        ("python", {}, "cores", "explain()", 5),
+        ("decode", {"wait_fraction": 0.2, "first": 1.9}, "none", "keeps up", 1.25),
+    ],
+)
+def test_causes_are_told_apart(stage, figures, cause, words, speedup):
+    options = {"memory_budget": 1000, "is_foreign": False, "has_processes": False}
+    verdict = judge(summary_of(**figures), {stage: 1.0}, **options)
+    assert verdict["cause"] == cause
+    assert words in verdict["advice"]
+    assert verdict["possible_speedup"] == pytest.approx(speedup)
