@@ -6,9 +6,9 @@
 
 struct md_baseline {
     md_jpeg_kernels kernels;
-    md_strip strip;
+    md_band band;
     md_painter painter;
-    md_lanes lanes;
+    md_lane_set lanes;
 };
 
 md_baseline *md_baseline_new(md_tier tier) {
@@ -16,7 +16,7 @@ md_baseline *md_baseline_new(md_tier tier) {
     if (!decoder)
         return NULL;
     decoder->kernels = md_jpeg_kernels_up_to(tier);
-    if (md_lanes_init(&decoder->lanes, &decoder->kernels))
+    if (md_lane_set_init(&decoder->lanes, &decoder->kernels))
         return decoder;
     md_baseline_free(decoder);
     return NULL;
@@ -25,8 +25,8 @@ md_baseline *md_baseline_new(md_tier tier) {
 void md_baseline_free(md_baseline *decoder) {
     if (!decoder)
         return;
-    md_buffer_release(decoder->strip.memory);
-    md_lanes_free(&decoder->lanes);
+    md_buffer_release(decoder->band.memory);
+    md_lane_set_free(&decoder->lanes);
     free(decoder);
 }
 
@@ -38,9 +38,9 @@ bool md_baseline_decode(md_baseline *decoder, const md_frame *frame, const md_sp
     return md_codebook_build(&decoder->lanes.book, frame) &&
            md_scratch_reserve(&scratch->input, frame->scan.left + MD_LANE_OVERRUN, &ignored) ==
                MD_OK &&
-           md_strip_begin(&decoder->strip, &decoder->kernels, frame, region, scratch, picture,
-                          &ignored) == MD_OK &&
-           md_painter_begin(&decoder->painter, &decoder->strip) &&
+           md_band_begin(&decoder->band, &decoder->kernels, frame, region, scratch, picture,
+                         &ignored) == MD_OK &&
+           md_painter_begin(&decoder->painter, &decoder->band) &&
            md_scan_decode(frame, mcu_count, scratch->input->data, &decoder->lanes,
                           &decoder->painter);
 }

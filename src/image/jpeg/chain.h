@@ -2,7 +2,7 @@
  * waits for two loads of the one before. So several chains take turns in one loop.
  *
  * Nothing here checks a bound, and any bits give some result. The caller sees that a chain has
- * zeroed blocks ahead of it, and readable bytes, for the symbols that it asks for. */
+ * zeroed blocks ahead of it, and readable bytes, for the look-ups that it asks for. */
 #ifndef MD_IMAGE_JPEG_CHAIN_H
 #define MD_IMAGE_JPEG_CHAIN_H
 
@@ -12,7 +12,7 @@
 
 enum {
     MD_CHAINS = 4,
-    MD_WINDOW_SYMBOLS = 56 / MD_QUICK_BITS,
+    MD_WINDOW_STEPS = 56 / MD_QUICK_BITS,
 };
 
 /* Two chains with the same `bit` and `phase` decode the same from there on. */
@@ -58,7 +58,7 @@ MD_CHAIN_INLINE void md_window_apply(md_window *window, const md_codebook *book,
 /* The rare symbol that is long, or invalid. An invalid one leaves its block without a tag. */
 MD_CHAIN_INLINE void md_window_search(md_window *window, const md_codebook *book) {
     md_window_load(window, md_window_used(window));
-    md_symbol symbol = md_huffman_search(book->table_of[window->k], window->bits);
+    md_symbol symbol = md_huffman_search(book->lookup_of[window->k]->table, window->bits);
     if (symbol.length) {
         md_window_apply(window, book, symbol);
     } else {
@@ -70,14 +70,17 @@ MD_CHAIN_INLINE void md_window_search(md_window *window, const md_codebook *book
 }
 
 MD_CHAIN_INLINE void md_window_decode(md_window *window, const md_codebook *book) {
-    const md_huffman *table = book->table_of[window->k];
+    const md_lookup *lookup = book->lookup_of[window->k];
     size_t prefix = window->bits >> (64 - MD_PREFIX_BITS);
-    md_symbol symbol = {table->length[prefix], table->advance[prefix], table->mask[prefix],
-                        table->bias[prefix]};
-    if (__builtin_expect_with_probability(symbol.length != 0, true, 0.999))
-        md_window_apply(window, book, symbol);
-    else
+    unsigned length = lookup->length[prefix];
+    if (__builtin_expect_with_probability(length == 0, true, 0.001)) {
         md_window_search(window, book);
+        return;
+    }
+    window->origin[book->place_of[window->k]] = (int16_t)lookup->lead[prefix];
+    md_window_apply(
+        window, book,
+        (md_symbol){length, lookup->advance[prefix], lookup->mask[prefix], lookup->bias[prefix]});
 }
 
 MD_CHAIN_INLINE md_window md_window_open(const md_chain *chain, const uint8_t *data) {
@@ -93,7 +96,7 @@ MD_CHAIN_INLINE md_chain md_window_close(const md_window *window, const uint8_t 
                       .origin = window->origin + (window->k - phase)};
 }
 
-/* Decodes one symbol. */
+/* Makes one look-up, which never goes past the end of a regular block. */
 MD_CHAIN_INLINE void md_chain_step(md_chain *chain, const md_codebook *book, const uint8_t *data) {
     md_window window = md_window_open(chain, data);
     md_window_decode(&window, book);
@@ -101,16 +104,16 @@ MD_CHAIN_INLINE void md_chain_step(md_chain *chain, const md_codebook *book, con
         md_window_close(&window, data, window.k - (window.k < book->period ? 0 : book->period));
 }
 
-/* Decodes MD_BURST_SYMBOLS symbols in each chain. Each CPU tier compiles this for itself. */
+/* Makes MD_BURST_STEPS look-ups in each chain. Each CPU tier compiles this for itself. */
 MD_CHAIN_INLINE void md_chains_burst(md_chain chains[MD_CHAINS], const md_codebook *book,
                                      const uint8_t *data) {
     md_window windows[MD_CHAINS];
 #pragma GCC unroll 8
     for (int i = 0; i < MD_CHAINS; i++)
         windows[i] = md_window_open(&chains[i], data);
-    for (int done = 0; done < MD_BURST_SYMBOLS / MD_WINDOW_SYMBOLS; done++) {
+    for (int done = 0; done < MD_BURST_STEPS / MD_WINDOW_STEPS; done++) {
 #pragma GCC unroll 8
-        for (int symbol = 0; symbol < MD_WINDOW_SYMBOLS; symbol++) {
+        for (int step = 0; step < MD_WINDOW_STEPS; step++) {
 #pragma GCC unroll 8
             for (int i = 0; i < MD_CHAINS; i++)
                 md_window_decode(&windows[i], book);

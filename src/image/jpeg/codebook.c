@@ -41,11 +41,12 @@ bool md_codebook_build(md_codebook *book, const md_frame *frame) {
     for (int k = 0, block = 0; k < MD_CODEBOOK_SIZE; k += MD_BLOCK_SIZE) {
         int owner = owners[md_frame_component_of(frame, block)];
         block = block + 1 < blocks ? block + 1 : 0;
-        if (book->table_of[k] == &book->dc[owner])
+        if (book->lookup_of[k] == &book->dc[owner].single)
             continue;
-        book->table_of[k] = &book->dc[owner];
-        for (int i = 1; i < MD_BLOCK_SIZE; i++)
-            book->table_of[k + i] = &book->ac[owner];
+        book->lookup_of[k] = &book->dc[owner].single;
+        for (int i = 1; i < MD_BLOCK_SIZE - 1; i++)
+            book->lookup_of[k + i] = &book->ac[owner].paired;
+        book->lookup_of[k + MD_BLOCK_SIZE - 1] = &book->ac[owner].single;
     }
     return true;
 }

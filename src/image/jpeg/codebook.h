@@ -6,10 +6,10 @@
 #include "image/jpeg/huffman.h"
 
 enum {
-    /* A chain decodes this many symbols between checks, and so may pass that many blocks: no block
-     * has fewer than two, and the first and last may be partly done. */
-    MD_BURST_SYMBOLS = 60,
-    MD_BURST_BLOCKS = MD_BURST_SYMBOLS / 2 + 2,
+    /* A chain makes this many look-ups between checks, and so may pass that many blocks: no block
+     * takes fewer than two, and the first and last may be partly done. */
+    MD_BURST_STEPS = 60,
+    MD_BURST_BLOCKS = MD_BURST_STEPS / 2 + 2,
     MD_CODEBOOK_SIZE = (MD_MCU_BLOCKS + MD_BURST_BLOCKS) * MD_BLOCK_SIZE,
 };
 
@@ -17,7 +17,7 @@ enum {
 typedef struct md_codebook {
     /* By the number of a coefficient in the order of the stream, from the start of an MCU. They go
      * on for a burst past its end. */
-    const md_huffman *table_of[MD_CODEBOOK_SIZE];
+    const md_lookup *lookup_of[MD_CODEBOOK_SIZE];
     uint16_t place_of[MD_CODEBOOK_SIZE];
     unsigned period; /* the coefficients after which the tables repeat: an MCU's, or a block's */
     md_huffman dc[MD_CHANNELS], ac[MD_CHANNELS];

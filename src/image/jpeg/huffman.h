@@ -5,9 +5,9 @@
 #include "image/jpeg/frame.h"
 
 enum {
-    MD_PREFIX_BITS = 11,
+    MD_PREFIX_BITS = 10,
     MD_PREFIXES = 1 << MD_PREFIX_BITS,
-    MD_QUICK_BITS = 18, /* the most that a symbol found by its prefix takes, with its value */
+    MD_QUICK_BITS = 18, /* the most that a look-up by prefix consumes */
     MD_LONGEST_SYMBOL = MD_LONGEST_CODE + MD_DC_BITS,
 };
 
@@ -20,19 +20,32 @@ typedef struct md_symbol {
     int bias; /* added to those bits, gives the coefficient before the new k, modulo 2^16 */
 } md_symbol;
 
-/* A zeroed one is ready for md_huffman_build. */
-typedef struct md_huffman {
-    /* The symbol that each prefix starts, or a length of 0 where the prefix does not settle it. */
+typedef struct md_huffman md_huffman;
+
+/* For each prefix, the symbol that it starts; or a length of 0, where it does not settle that. The
+ * members are those of md_symbol, in arrays of their own so that each is one load. */
+typedef struct md_lookup {
     uint8_t length[MD_PREFIXES], advance[MD_PREFIXES];
     int8_t mask[MD_PREFIXES];
     int16_t bias[MD_PREFIXES];
+    int8_t lead[MD_PREFIXES]; /* coefficient k, if the entry has it before its symbol; else 0 */
+    const md_huffman *table;
+} md_lookup;
+
+/* A zeroed one is ready for md_huffman_build. It must not move after that. */
+struct md_huffman {
+    md_lookup single;
+    /* Of an AC table. Where a prefix starts with a whole coefficient and settles the next symbol
+     * too, its entry has both. That is wrong at a block's last coefficient, which `single` is for.
+     */
+    md_lookup paired;
 
     /* For each length: the first 16 bits that start a longer code, and from a code to its rank. */
     uint32_t limit[MD_LONGEST_CODE + 1];
     int32_t to_rank[MD_LONGEST_CODE + 1];
     uint8_t counts[MD_LONGEST_CODE], symbols[MD_SYMBOLS];
     bool is_dc, is_built;
-} md_huffman;
+};
 
 bool md_code_lists_match(md_code_list a, md_code_list b);
 

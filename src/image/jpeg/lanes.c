@@ -9,7 +9,7 @@ enum {
     ZEROED_AT_ONCE = 16 * MD_BLOCK_SIZE,
 };
 
-bool md_lanes_init(md_lanes *lanes, const md_jpeg_kernels *kernels) {
+bool md_lane_set_init(md_lane_set *lanes, const md_jpeg_kernels *kernels) {
     const size_t cache_line = 64;
     lanes->kernels = kernels;
     for (int i = 0; i < MD_CHAINS; i++) {
@@ -20,7 +20,7 @@ bool md_lanes_init(md_lanes *lanes, const md_jpeg_kernels *kernels) {
     return true;
 }
 
-void md_lanes_free(md_lanes *lanes) {
+void md_lane_set_free(md_lane_set *lanes) {
     for (int i = 0; i < MD_CHAINS; i++)
         free(lanes->lanes[i].blocks);
 }
@@ -53,7 +53,7 @@ static bool can_run(const md_lane *lane) {
 }
 
 /* A lane that is past its goal runs on while others need to, since that costs nothing. */
-void md_lanes_run(md_lanes *lanes, int count) {
+void md_lane_set_run(md_lane_set *lanes, int count) {
     const md_chain idle = {.origin = lanes->waste};
     for (;;) {
         md_chain chains[MD_CHAINS];

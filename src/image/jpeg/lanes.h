@@ -11,8 +11,7 @@ enum {
     MD_LANE_SLACK = MD_BURST_BLOCKS + MD_MCU_BLOCKS + 1,
     MD_LANE_SIZE = (MD_LANE_BLOCKS + MD_LANE_SLACK) * MD_BLOCK_SIZE,
     /* Bytes that must be readable after the last bit at which a burst may start: for the same. */
-    MD_LANE_OVERRUN =
-        (MD_BURST_SYMBOLS + MD_MCU_BLOCKS * MD_BLOCK_SIZE) * MD_LONGEST_SYMBOL / 8 + 16,
+    MD_LANE_OVERRUN = (MD_BURST_STEPS + MD_MCU_BLOCKS * MD_BLOCK_SIZE) * MD_LONGEST_SYMBOL / 8 + 16,
 };
 
 typedef struct md_lane {
@@ -25,17 +24,17 @@ typedef struct md_lane {
     int16_t *blocks;               /* MD_LANE_SIZE coefficients */
 } md_lane;
 
-typedef struct md_lanes {
+typedef struct md_lane_set {
     const md_jpeg_kernels *kernels;
     const uint8_t *data;
     md_codebook book;
     md_lane lanes[MD_CHAINS];
     int16_t waste[MD_CODEBOOK_SIZE]; /* what the chains of stopped lanes write to */
-} md_lanes;
+} md_lane_set;
 
-/* `lanes` starts zeroed. False when memory runs out; md_lanes_free ends it either way. */
-bool md_lanes_init(md_lanes *lanes, const md_jpeg_kernels *kernels);
-void md_lanes_free(md_lanes *lanes);
+/* `lanes` starts zeroed. False when memory runs out; md_lane_set_free ends it either way. */
+bool md_lane_set_init(md_lane_set *lanes, const md_jpeg_kernels *kernels);
+void md_lane_set_free(md_lane_set *lanes);
 
 /* Empties the lane, and has it take `bit` for the start of an MCU. */
 void md_lane_start(md_lane *lane, size_t bit);
@@ -51,6 +50,6 @@ void md_lane_make_room(md_lane *lane);
 void md_lane_rewind(md_lane *lane, const int16_t *reach);
 
 /* Runs the first `count` lanes until each is at its goal, or full. */
-void md_lanes_run(md_lanes *lanes, int count);
+void md_lane_set_run(md_lane_set *lanes, int count);
 
 #endif

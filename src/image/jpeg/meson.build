@@ -1,4 +1,5 @@
 sources += files(
+  'band.c',
   'baseline.c',
   'codebook.c',
   'huffman.c',
@@ -7,7 +8,6 @@ sources += files(
   'plain.c',
   'route.c',
   'scan.c',
-  'strip.c',
   'unstuff.c',
 )
 if host_machine.cpu_family() == 'x86_64'

@@ -18,11 +18,11 @@ static bool make_quantiser(md_painter *painter, int component, const uint16_t *s
     return true;
 }
 
-bool md_painter_begin(md_painter *painter, md_strip *strip) {
-    painter->strip = strip;
+bool md_painter_begin(md_painter *painter, md_band *band) {
+    painter->band = band;
     painter->row = painter->column = 0;
-    for (int c = 0; c < strip->frame->component_count; c++)
-        if (!make_quantiser(painter, c, strip->frame->components[c].steps))
+    for (int c = 0; c < band->frame->component_count; c++)
+        if (!make_quantiser(painter, c, band->frame->components[c].steps))
             return false;
     return true;
 }
@@ -47,7 +47,7 @@ static inline bool sum_dc(int32_t *sum, int16_t *blocks, int blocks_each, size_t
 }
 
 static bool restore_dc(md_painter *painter, int16_t *blocks, size_t mcu_count) {
-    const md_frame *frame = painter->strip->frame;
+    const md_frame *frame = painter->band->frame;
     int lumas = frame->luma_blocks[MD_X] * frame->luma_blocks[MD_Y];
     size_t mcu_size = (size_t)md_frame_mcu_blocks(frame) * MD_BLOCK_SIZE;
     bool is_regular = sum_dc(&painter->dc[0], blocks, lumas, mcu_size, mcu_count);
@@ -57,11 +57,11 @@ static bool restore_dc(md_painter *painter, int16_t *blocks, size_t mcu_count) {
     return is_regular;
 }
 
-/* Transforms those of the next MCUs, all in one row, that the strip holds. */
+/* Transforms those of the next MCUs, all in one row, that the band holds. */
 static bool transform(const md_painter *painter, const int16_t *blocks, int mcu_count) {
-    const md_strip *strip = painter->strip;
-    const md_frame *frame = strip->frame;
-    md_span held = strip->mcus[MD_X];
+    const md_band *band = painter->band;
+    const md_frame *frame = band->frame;
+    md_span held = band->mcus[MD_X];
     int start = MD_MAX(painter->column, held.start);
     int end = MD_MIN(painter->column + mcu_count, held.start + held.size);
     int mcu_blocks = md_frame_mcu_blocks(frame);
@@ -71,21 +71,21 @@ static bool transform(const md_painter *painter, const int16_t *blocks, int mcu_
         int x = (start - held.start) * across + within % 2, y = painter->row * down + within / 2;
         md_block_run run = {
             .blocks = blocks + ((start - painter->column) * mcu_blocks + block) * MD_BLOCK_SIZE,
-            .samples = md_strip_samples(strip, c, y * MD_BLOCK_SIDE) + x * MD_BLOCK_SIDE,
+            .samples = md_band_samples(band, c, y * MD_BLOCK_SIDE) + x * MD_BLOCK_SIDE,
             .count = (size_t)(end - start),
             .block_step = (size_t)mcu_blocks * MD_BLOCK_SIZE,
             .sample_step = (size_t)across * MD_BLOCK_SIDE,
-            .stride = strip->stride,
+            .stride = band->stride,
         };
-        if (!strip->kernels->idct(&run, &painter->quantisers[c]))
+        if (!band->kernels->idct(&run, &painter->quantisers[c]))
             return false;
     }
     return true;
 }
 
 bool md_painter_take(md_painter *painter, int16_t *blocks, size_t mcu_count) {
-    const md_frame *frame = painter->strip->frame;
-    const md_span rows = painter->strip->mcus[MD_Y];
+    const md_frame *frame = painter->band->frame;
+    const md_span rows = painter->band->mcus[MD_Y];
     int columns = md_frame_mcus(frame, MD_X, frame->size[MD_X]);
     int next = painter->row * columns + painter->column;
     if (next == 0 || (frame->restart_interval && next % frame->restart_interval == 0))
@@ -102,7 +102,7 @@ bool md_painter_take(md_painter *painter, int16_t *blocks, size_t mcu_count) {
         if (painter->column < columns)
             break;
         if (is_held)
-            md_strip_finish_row(painter->strip, painter->row);
+            md_band_finish_row(painter->band, painter->row);
         painter->row++;
         painter->column = 0;
     }

@@ -23,7 +23,7 @@ typedef struct interval {
 } interval;
 
 typedef struct scan {
-    md_lanes *lanes;
+    md_lane_set *lanes;
     md_painter *painter;
     size_t mcu_blocks, mcu_size;
 
@@ -81,7 +81,7 @@ static const md_chain *catch_up(const scan *at, const interval *part, md_lane *l
                 return NULL;
             md_lane_make_room(lane);
             md_chain chain = lane->marks[lane->mark_count++] = lane->chain;
-            for (int i = 0; i < MD_BURST_SYMBOLS && chain.bit < mark->bit; i++)
+            for (int i = 0; i < MD_BURST_STEPS && chain.bit < mark->bit; i++)
                 md_chain_step(&chain, &at->lanes->book, at->data);
             lane->chain = chain;
         }
@@ -113,7 +113,7 @@ static int spread_lanes(const scan *at, const interval *part) {
 /* Paints at least one more MCU. */
 static bool decode_round(scan *at, interval *part) {
     int count = spread_lanes(at, part);
-    md_lanes_run(at->lanes, count);
+    md_lane_set_run(at->lanes, count);
     md_lane *lane = at->lanes->lanes;
     for (md_lane *ahead = lane + 1; ahead < at->lanes->lanes + count; ahead++) {
         const md_chain *mark = catch_up(at, part, lane, ahead);
@@ -149,7 +149,7 @@ static bool decode_short_intervals(scan *at) {
         md_lane_start(lane, parts[count].bit);
         lane->goal = lane->limit = parts[count].end;
     }
-    md_lanes_run(at->lanes, count);
+    md_lane_set_run(at->lanes, count);
     for (int i = 0; i < count; i++) {
         md_lane *lane = &at->lanes->lanes[i];
         if (!drain(at, &parts[i], lane))
@@ -164,7 +164,7 @@ static bool decode_short_intervals(scan *at) {
     return true;
 }
 
-bool md_scan_decode(const md_frame *frame, size_t mcu_count, uint8_t *data, md_lanes *lanes,
+bool md_scan_decode(const md_frame *frame, size_t mcu_count, uint8_t *data, md_lane_set *lanes,
                     md_painter *painter) {
     size_t all = (size_t)md_frame_mcus(frame, MD_X, frame->size[MD_X]) *
                  (size_t)md_frame_mcus(frame, MD_Y, frame->size[MD_Y]);

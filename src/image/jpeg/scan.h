@@ -7,7 +7,7 @@
 
 /* Decodes the first `mcu_count` MCUs; false if anything in them is irregular. `data` is for the
  * unstuffed scan, and has room for MD_LANE_OVERRUN bytes more than the frame's. */
-bool md_scan_decode(const md_frame *frame, size_t mcu_count, uint8_t *data, md_lanes *lanes,
+bool md_scan_decode(const md_frame *frame, size_t mcu_count, uint8_t *data, md_lane_set *lanes,
                     md_painter *painter);
 
 #endif
