@@ -39,7 +39,7 @@ static void destroy_holder(PyObject *capsule) {
 static int to_holder(PyObject *object, void *result) {
     holder *held = *(holder **)result = PyCapsule_GetPointer(object, WRITER_CAPSULE);
     if (held && !held->writer)
-        PyErr_SetString(PyExc_ValueError, "the writer is closed");
+        PyErr_SetString(PyExc_ValueError, "the writer has failed or is finished");
     return held && held->writer;
 }
 
@@ -67,8 +67,9 @@ static PyObject *writer_open(PyObject *Py_UNUSED(module), PyObject *arguments) {
     unsigned long long shard_size;
     int overwrite;
     PyObject *lmdb_put;
-    if (!PyArg_ParseTuple(arguments, "ysKpO", &dest, &options.format, &shard_size, &overwrite,
-                          &lmdb_put))
+    storage_options storage;
+    if (!PyArg_ParseTuple(arguments, "ysKpO&O", &dest, &options.format, &shard_size, &overwrite,
+                          to_storage_options, &storage, &lmdb_put))
         return NULL;
     holder *held = PyMem_Calloc(1, sizeof *held);
     PyObject *capsule = held ? PyCapsule_New(held, WRITER_CAPSULE, destroy_holder) : NULL;
@@ -80,6 +81,7 @@ static PyObject *writer_open(PyObject *Py_UNUSED(module), PyObject *arguments) {
     options.shard_size = shard_size;
     options.overwrite = overwrite;
     options.context = held;
+    options.storage = &(md_open_options){.storage = storage.options};
     md_error error;
     md_status status;
     WITHOUT_GIL(status = md_writer_open(dest, &options, &held->writer, &error));

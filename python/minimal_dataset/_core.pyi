@@ -63,6 +63,7 @@ def writer_open(
     format: str,
     shard_size: int,
     overwrite: bool,
+    storage: CoreOptions,
     lmdb_put: Callable[[bytes, list[tuple[bytes, bytes]]], None],
     /,
 ) -> object: ...

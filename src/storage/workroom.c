@@ -54,11 +54,9 @@ static bool name_room(char path[PATH_MAX], const char *dest, bool is_inside, con
 
 static bool furnish(md_workroom *room) {
     const int flags = O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC;
-    /* The lock takes its name once it is held. Where there are no locks, nothing is ever swept. */
-    room->lock = openat(room->folder, LOCK_NAME "~", flags, 0600);
-    if (room->lock < 0 ||
-        (flock(room->lock, LOCK_EX | LOCK_NB) == 0 &&
-         renameat(room->folder, LOCK_NAME "~", room->folder, LOCK_NAME) != 0) ||
+    room->lock = openat(room->folder, LOCK_NAME, flags, 0600);
+    /* Where there are no locks, no other pack gets this one either, and nothing is ever swept. */
+    if (room->lock < 0 || (flock(room->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
         mkdirat(room->folder, "new", 0777) != 0)
         return false;
     room->fresh = openat(room->folder, "new", FOLDER_FLAGS);

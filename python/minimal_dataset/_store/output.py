@@ -14,6 +14,7 @@ from minimal_dataset import _checks, _core
 from minimal_dataset._data.outputs import encode
 from minimal_dataset._data.sources import Path, is_url
 from minimal_dataset._errors import StorageError
+from minimal_dataset._remote.options import Access
 
 FORMATS = ("parquet", "tar", "zip", "lmdb", "msgpack", "folder")
 SHARD_SIZE = 512 << 20
@@ -81,11 +82,13 @@ class Output:
         if not isinstance(format, str):
             raise TypeError(f"format must be a name such as 'parquet', not {format!r}")
         self.dest = location(dest)
+        self._access = Access(storage_options)
         self.handle = _core.writer_open(
             os.fsencode(self.dest),
             format,
             _checks.integer("shard_size", shard_size, 1),
             bool(overwrite),
+            self._access.for_core([self.dest]),
             functools.partial(
                 _put_in_lmdb, _import_lmdb() if format == "lmdb" else None, self.dest
             ),

@@ -155,25 +155,26 @@ class Writer:
             or len(self._waiting) >= _MOST_WAITING_SAMPLES
             or self._waiting_bytes >= _MOST_WAITING_BYTES
         ):
-            try:
-                self._declare()
-            except BaseException as error:  # samples that were accepted may be lost
-                self._is_open = False
-                self._output.__exit__(type(error))
-                raise
+            self._declare()
 
     def _declare(self) -> None:
-        waiting, self._waiting = self._waiting, []
+        waiting, names = self._waiting, list(self._untyped)
+        self._waiting, self._untyped = [], {}
         columns = {
             name: values.column_for(name, [sample.values.get(name) for sample in waiting])
-            for name in self._untyped
+            for name in names
         }
         if self._classes:
             columns["label"] = Column("label", "int64", classes=self._classes)
-        self._output.declare(list(columns.values()))
-        self._columns = columns
-        for sample in waiting:
-            self._store(sample, columns)
+        try:
+            self._output.declare(list(columns.values()))
+            self._columns = columns
+            for sample in waiting:
+                self._store(sample, columns)
+        except BaseException as error:
+            if len(waiting) > 1:  # samples that were accepted are lost, so nothing may be published
+                self._output.__exit__(type(error))
+            raise
 
     def _store(self, sample: _Sample, columns: dict[str, Column]) -> None:
         if not sample.values.keys() <= columns.keys():

@@ -6,7 +6,6 @@
 #include "format/folder/scan.h"
 #include "format/index.h"
 #include "format/members/tree.h"
-#include "format/store/text.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -19,8 +18,7 @@ enum {
 typedef struct folder_shard {
     md_shard base;
     md_storage *storage;
-    const char *root;  /* a key after it is a path: it is empty, or ends with a slash */
-    bool quotes_names; /* the root is a web address, where a key needs escapes */
+    const char *root; /* a key after it is a path: it is empty, or ends with a slash */
     md_catalog catalog;
     md_arena arena;
 } folder_shard;
@@ -125,7 +123,6 @@ static md_status open_index(opening *open, const char *url, md_error *error) {
     if (!is_listed && entry.kind != MD_ENTRY_FOLDER)
         return md_fail(error, MD_ERROR_ARGUMENT, "%s: not a folder", url);
     job.version = entry.version;
-    shard->quotes_names = is_listed && strncmp(url, "http", strlen("http")) == 0;
     return md_index_open(open->context, &job, error);
 }
 
@@ -312,28 +309,13 @@ static md_status read_image(const folder_shard *shard, const char *path, md_aren
     return status;
 }
 
-static md_status find_path(const folder_shard *shard, const md_walk *walk, md_arena *arena,
-                           md_value *path, md_error *error) {
-    if (!shard->quotes_names)
-        return md_walk_key(walk, shard->root, arena, path, error);
-    md_wire key = {0};
-    md_wire_url_path(&key, walk->key);
-    const char *quoted = md_wire_string(&key);
-    const char *url = quoted ? md_arena_printf(arena, "%s%s", shard->root, quoted) : NULL;
-    free(key.bytes.items);
-    if (!url)
-        return md_fail_memory(error);
-    *path = md_value_bytes(url, strlen(url));
-    return MD_OK;
-}
-
 static md_status read_row(const folder_shard *shard, const md_walk *walk, const int *columns,
                           md_rows *rows, md_value *values, md_error *error) {
     md_value path = {0}, image = {0};
     for (size_t i = 0; i < rows->width; i++) {
         bool wants_image = is_picture(shard, columns[i]);
         if ((wants_image || columns[i] == MD_COLUMN_FILE) && path.state == MD_VALUE_NULL)
-            MD_TRY(find_path(shard, walk, &rows->arena, &path, error));
+            MD_TRY(md_walk_key(walk, shard->root, &rows->arena, &path, error));
         if (wants_image && image.state == MD_VALUE_NULL)
             MD_TRY(read_image(shard, (const char *)path.data, &rows->arena, &image, error));
         if (wants_image)

@@ -22,9 +22,10 @@ typedef struct search {
 /* What a glob sweeps up beside the shards. */
 static bool is_bookkeeping(const char *url) {
     const char *name = md_path_base(url);
-    return strcmp(name, "_SUCCESS") == 0 || strcmp(name, "_metadata") == 0 ||
-           strcmp(name, "_common_metadata") == 0 || strcmp(name, "lock.mdb") == 0 ||
-           strcmp(md_path_extension(name), "crc") == 0 || md_path_is_litter(name, false);
+    return strcmp(name, "_SUCCESS") == 0 || strcmp(name, MD_MANIFEST_NAME) == 0 ||
+           strcmp(name, "_metadata") == 0 || strcmp(name, "_common_metadata") == 0 ||
+           strcmp(name, "lock.mdb") == 0 || strcmp(md_path_extension(name), "crc") == 0 ||
+           md_path_is_litter(name, false);
 }
 
 /* Spares a million images, or a thousand remote shards, a request each. */
@@ -54,8 +55,7 @@ static md_status look_at(const search *find, const char *url, md_entry *entry, m
 /* Asking costs a request, so a URL that names a file is spared it. A web server cannot say what is
  * a folder, so one with such a name needs its final slash. */
 static bool may_be_packed(const char *url) {
-    return !strstr(url, "://") ||
-           !(strchr(url, '?') || md_format_of_name(url) || md_path_is_image(url));
+    return !strstr(url, "://") || !(md_format_of_name(url) || md_path_is_image(url));
 }
 
 static md_status add_url(search *find, const char *given, md_error *error) {

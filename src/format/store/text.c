@@ -29,13 +29,6 @@ void md_wire_json(md_wire *wire, const void *text, size_t size) {
     md_wire_bytes(wire, "\"", 1);
 }
 
-static void put_byte(md_wire *wire, uint8_t byte, bool is_safe) {
-    if (is_safe)
-        md_wire_bytes(wire, &byte, 1);
-    else
-        md_wire_printf(wire, "%%%02X", byte);
-}
-
 void md_wire_path_part(md_wire *wire, const void *text, size_t size, const char *also) {
     const uint8_t *bytes = text;
     if (size == 0)
@@ -46,15 +39,10 @@ void md_wire_path_part(md_wire *wire, const void *text, size_t size, const char 
         bool is_unsafe = byte < ' ' || strchr("\x7f%/\\:*?\"<>|", byte) || strchr(also, byte) ||
                          (byte == '.' && i == 0) || (i + 1 == size && strchr(". ", byte)) ||
                          (i == 0 && size > 1 && memcmp(bytes, "__", 2) == 0);
-        put_byte(wire, byte, !is_unsafe);
-    }
-}
-
-void md_wire_url_path(md_wire *wire, const char *text) {
-    for (; *text; text++) {
-        char letter = (char)(*text | ' ');
-        put_byte(wire, (uint8_t)*text,
-                 (letter >= 'a' && letter <= 'z') || strchr("0123456789-._~/", *text));
+        if (is_unsafe)
+            md_wire_printf(wire, "%%%02X", byte);
+        else
+            md_wire_bytes(wire, &byte, 1);
     }
 }
 

@@ -15,9 +15,6 @@ void md_wire_json(md_wire *wire, const void *text, size_t size);
  * would be unsafe, and those in `also`, become "%XX"; nothing at all becomes "%". */
 void md_wire_path_part(md_wire *wire, const void *text, size_t size, const char *also);
 
-/* Appends it with "%XX" for each byte that a URL's path may not hold. */
-void md_wire_url_path(md_wire *wire, const char *text);
-
 /* Terminates the bytes, without counting that. NULL if memory ran out. */
 const char *md_wire_string(md_wire *wire);
 
