@@ -14,12 +14,12 @@ enum {
 
 static bool reads_block(const md_pass *pass, const md_view_block *block) {
     return block->access == MD_ACCESS_BLOCKS ||
-           (block->access == MD_ACCESS_RANGES && md_order_follows_blocks(pass->options.order));
+           (block->access == MD_ACCESS_RANGES && pass->reads_whole_blocks);
 }
 
 int64_t md_admit_limit(const md_pass *pass) {
     const md_view *view = pass->loader->view;
-    if (view->is_remote || view->info.packed_bytes || md_order_follows_blocks(pass->options.order))
+    if (view->is_remote || view->info.packed_bytes || pass->reads_whole_blocks)
         return MOST_ADMITTED;
     size_t tasks = 4 * (pass->parallelism + pass->fetch_limit);
     return (int64_t)(tasks * pass->largest_task);

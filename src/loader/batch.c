@@ -149,6 +149,12 @@ md_status md_batch_claim(md_batch *batch, size_t column, int64_t slot, const md_
     return MD_OK;
 }
 
+void md_batch_put(md_batch *batch, size_t column, int64_t slot, const md_array *item) {
+    md_batch_clear(batch, column, slot);
+    batch->columns[column].items[slot] = *item;
+    md_buffer_retain(item->owner);
+}
+
 void md_batch_fail(md_batch *batch, int64_t slot, const md_error *error) {
     pthread_mutex_lock(&batch->mutex);
     if (slot < batch->failed_slot) {

@@ -24,6 +24,9 @@ bool md_batch_is_channels_last(const md_batch *batch, size_t column);
 md_status md_batch_claim(md_batch *batch, size_t column, int64_t slot, const md_array *form,
                          void **destination, md_error *error);
 
+/* Puts a value that is never stacked, and retains its owner. */
+void md_batch_put(md_batch *batch, size_t column, int64_t slot, const md_array *item);
+
 /* Makes a value null. */
 void md_batch_clear(md_batch *batch, size_t column, int64_t slot);
 

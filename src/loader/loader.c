@@ -86,6 +86,20 @@ static size_t count_cpus(void) {
                                                                : SIZE_MAX;
 }
 
+/* Reading a small row alone costs several times its share of a block. So where all the blocks fit
+ * the budget, and the pass wants most of their rows, they are read once and kept. */
+static bool keeps_small_rows(const md_pass *pass) {
+    enum {
+        SMALL_ROW_BYTES = 8 << 10
+    };
+    const md_view *view = pass->loader->view;
+    uint64_t budget = pass->options.memory_budget;
+    uint64_t rows = (uint64_t)MD_MIN(md_order_length(pass->options.order), view->info.length);
+    return view->info.largest_block > 0 && !view->is_remote &&
+           view->info.bytes <= rows * SMALL_ROW_BYTES &&
+           view->info.bytes + view->info.largest_block <= budget - budget / 8;
+}
+
 /* Every worker that can run gets a couple of tasks from each batch, so that few batches are open
  * at once; only batches smaller than the number of workers need a deeper queue. */
 static void choose_sizes(md_pass *pass) {
@@ -95,7 +109,8 @@ static void choose_sizes(md_pass *pass) {
     pass->largest_task = MD_CLAMP(share, 1, MD_LARGEST_TASK);
     pass->fetch_limit = pass->loader->fetch_limit;
     const md_view *view = pass->loader->view;
-    bool reads_blocks = view->info.packed_bytes || md_order_follows_blocks(options->order);
+    pass->reads_whole_blocks = md_order_follows_blocks(options->order) || keeps_small_rows(pass);
+    bool reads_blocks = view->info.packed_bytes || pass->reads_whole_blocks;
     pass->task_size = MD_MIN(pass->largest_task, reads_blocks ? SIZE_MAX : FIRST_TASK_SIZE);
     int64_t busy = md_divide_up((int64_t)pass->parallelism, options->batch_size);
     pass->depth = options->prefetch ? MD_MAX((int64_t)options->prefetch, busy)

@@ -60,6 +60,7 @@ struct md_pass {
     /* Set at the start. */
     md_refcount holders; /* the caller and each thread */
     pid_t process;
+    bool reads_whole_blocks; /* also where a row could be read alone */
     md_loader *loader;
     md_pass_options options; /* with its own copies and references */
     md_batch_style style;

@@ -11,6 +11,7 @@
 #include <string.h>
 
 enum {
+    CHUNK_BYTES = 60 << 10,
     LONGEST_QUOTE = 200
 };
 
@@ -38,6 +39,25 @@ static md_status put_vector(place at, md_type type, const void *data, size_t siz
     size_t count = size / md_type_size(type);
     md_array form = {.type = type, .dims = 1, .shape = {(int64_t)count}};
     return put_array(at, &form, data, count * md_type_size(type), error);
+}
+
+static md_status put_bytes(md_filler *filler, place at, md_type type, const md_value *value,
+                           md_error *error) {
+    size_t size = value->size;
+    if (size == 0 || size > CHUNK_BYTES / 8)
+        return put_vector(at, type, value->data, size, error);
+    if (!filler->chunk || size > CHUNK_BYTES - filler->chunk_used) {
+        md_buffer_release(filler->chunk);
+        filler->chunk = md_buffer_new(CHUNK_BYTES);
+        filler->chunk_used = 0;
+        if (!filler->chunk)
+            return md_fail_memory(error);
+    }
+    void *copy = memcpy(filler->chunk->data + filler->chunk_used, value->data, size);
+    filler->chunk_used += size;
+    md_batch_put(at.batch, at.column, at.slot,
+                 &(md_array){type, 1, {(int64_t)size}, copy, size, filler->chunk});
+    return MD_OK;
 }
 
 static md_status put_number(place at, md_type type, const md_value *value, md_error *error) {
@@ -133,6 +153,8 @@ static md_status put_field(md_filler *filler, place at, const md_sample *sample,
         return put_number(at, output->type, value, error);
     if (output->type == MD_TYPE_NPY)
         return put_npy(at, value, error);
+    if (!md_type_is_number(output->type))
+        return put_bytes(filler, at, output->type, value, error);
     return put_vector(at, output->type, value->data, value->size, error);
 }
 
@@ -177,5 +199,6 @@ md_status md_filler_fill(md_filler *filler, const md_sample *sample, md_batch *b
 
 void md_filler_free(md_filler *filler) {
     md_image_worker_free(filler->images);
-    filler->images = NULL;
+    md_buffer_release(filler->chunk);
+    *filler = (md_filler){0};
 }

@@ -17,6 +17,8 @@ typedef struct md_sample {
 /* One thread's means of filling slots. Zero it first, and end it with md_filler_free. */
 typedef struct md_filler {
     md_image_worker *images;
+    md_buffer *chunk; /* that short text and bytes share, in place of an allocation each */
+    size_t chunk_used;
     int64_t decode_time, transform_time; /* of the last sample */
 } md_filler;
 

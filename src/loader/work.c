@@ -6,7 +6,10 @@
 #include <string.h>
 
 enum {
-    REFILL_SAMPLES = 8 * MD_LARGEST_TASK
+    REFILL_SAMPLES = 8 * MD_LARGEST_TASK,
+    PREFETCH_DISTANCE = 2,
+    PREFETCH_BYTES = 2048,
+    CACHE_LINE = 64,
 };
 
 /* The link to the earliest task that is read and within the horizon, or NULL. */
@@ -102,14 +105,31 @@ static void fill_slot(md_pass *pass, md_filler *filler, const md_staged *staged,
         md_batch_fail(batch, slot, &error);
 }
 
+static const md_value *values_in_block(const md_staged *sample) {
+    md_rows *rows = sample->block ? sample->block->rows : NULL;
+    return rows ? md_rows_at(rows, sample->location.row, 0) : NULL;
+}
+
+/* A shuffled row of a block is in no CPU cache. */
+static void prefetch_contents(const md_staged *sample) {
+    const md_value *values = values_in_block(sample);
+    for (size_t i = 0; values && i < sample->block->rows->width; i++)
+        for (size_t at = 0; at < MD_MIN(values[i].size, PREFETCH_BYTES); at += CACHE_LINE)
+            __builtin_prefetch(values[i].data + at);
+}
+
 static void fill_task(md_pass *pass, md_filler *filler, size_t worker, md_task *task,
                       md_batch *batch) {
     int64_t start = md_clock_now();
     int64_t first_slot = task->position - md_pass_batch_start(pass, task->batch);
     int64_t decode_times[MD_LARGEST_TASK], transform_times[MD_LARGEST_TASK];
     size_t images = 0;
+    for (size_t i = 0; i < task->count; i++)
+        __builtin_prefetch(values_in_block(&task->samples[i]));
     for (size_t i = 0; i < task->count && !pass->is_stopping; i++) {
         md_staged *sample = &task->samples[i];
+        if (i + PREFETCH_DISTANCE < task->count)
+            prefetch_contents(sample + PREFETCH_DISTANCE);
         fill_slot(pass, filler, sample, task->position + (int64_t)i, batch,
                   first_slot + (int64_t)i);
         decode_times[images] = filler->decode_time;
