@@ -147,14 +147,14 @@ void md_task_free(md_task *task);
 
 /* fetch.c */
 
-void *md_fetch_thread(void *pass);
+void *md_fetch_thread(void *argument);
 
 /* Wakes or starts a fetch thread, if there is work for one. */
 void md_fetch_wake(md_pass *pass);
 
 /* work.c */
 
-void *md_work_thread(void *pass);
+void *md_work_thread(void *argument);
 
 /* Does one task, if one is ready, and unlocks the mutex meanwhile. */
 bool md_work_once(md_pass *pass, md_filler *filler, size_t worker);

@@ -101,7 +101,9 @@ static trial begin_trial(uint64_t seed) {
         .batch_size = 1 + (int64_t)md_random_below(&random, 70),
         .workers = md_random_below(&random, 6),
         .prefetch = md_random_below(&random, 4),
-        .memory_budget = seed % 5 ? 8 * BLOCK_BYTES : 1,
+        .memory_budget = seed % 5 == 0   ? 1
+                         : seed % 5 == 1 ? 1 << 30
+                                         : 8 * BLOCK_BYTES,
         .is_early = seed % 7 == 0,
     };
     CHECK_OK(md_order_new(&order, &made.options.order, &check_error));
