@@ -48,18 +48,18 @@ def keep_time() -> None:
 
 
 def predict(name: str, rounds: int) -> None:
-    """Calibrates at batch sizes 8 and 32, and trains at 16, which was not measured."""
+    """Each round calibrates, and then times the real model's loop and the simulated one."""
     import torchvision
 
     torch.set_num_threads(1)  # with more, any other process upsets the real model's time
-    real, setting = torchvision.models.get_model(name), Setting("cpu", name, "sgd", "fp32", SIDE)
-    errors = []
+    setting, errors = Setting("cpu", name, "sgd", "fp32", SIDE), []
     for _ in range(rounds):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "delays.json")
-            calibrate(path, [setting], [8, 32], Method(torch.device("cpu"), warmup=2, steps=6))
+            calibrate(path, [setting], [16], Method(torch.device("cpu"), warmup=2, steps=8))
             dummy = md.DummyModel(model=name, delays=path)
-        actual, predicted = loop(real, 16, 8)[0], loop(dummy, 16, 2)[0]
+        actual = loop(torchvision.models.get_model(name), 16, 8)[0]
+        predicted = loop(dummy, 16, 2)[0]
         errors.append(predicted / actual - 1)
         print(f"{name}: {actual:.1f} ms, simulated {predicted:.1f} ms ({errors[-1]:+.1%})")
     print(f"median {statistics.median(errors):+.1%}, from {min(errors):+.1%} to {max(errors):+.1%}")
