@@ -63,7 +63,7 @@ def _first_epoch(loader: Iterable[Any], most_seconds: float | None) -> Epoch:
     cpu, start = _cpu_seconds(), time.perf_counter()
     samples, first, seconds = 0, 0.0, 0.0
     for batch in loader:
-        samples += len(batch[0])
+        samples += len(batch[-1])
         seconds = time.perf_counter() - start
         first = first or seconds
         if most_seconds and seconds > most_seconds:

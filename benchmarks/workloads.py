@@ -29,6 +29,38 @@ def _tiny(library: Any, to_float: Any) -> Any:
     return library.Compose([flip, to_float, library.Normalize(MEAN, STD)])
 
 
+def _imagenet(library: Any, to_float: Any) -> Any:
+    """torchvision's recipe for ResNet-50, at the size of the other workloads."""
+    crop, flip = library.RandomResizedCrop(224), library.RandomHorizontalFlip()
+    augment = library.TrivialAugmentWide(interpolation=library.InterpolationMode.BILINEAR)
+    normalize, erase = library.Normalize(MEAN, STD), library.RandomErasing(0.1)
+    return library.Compose([crop, flip, augment, to_float, normalize, erase])
+
+
+@dataclasses.dataclass(frozen=True)
+class _TwoViews:
+    transform: Callable[[Any], Any]
+
+    def __call__(self, image: Any) -> list[Any]:
+        return [self.transform(image), self.transform(image)]
+
+
+def _simclr(library: Any, to_float: Any) -> Any:
+    """Two views, each cropped, jittered, and perhaps made grey and blurred."""
+    view = library.Compose(
+        [
+            library.RandomResizedCrop(224),
+            library.RandomHorizontalFlip(),
+            library.RandomApply([library.ColorJitter(0.8, 0.8, 0.8, 0.2)], 0.8),
+            library.RandomGrayscale(0.2),
+            library.RandomApply([library.GaussianBlur(23, (0.1, 2.0))], 0.5),
+            to_float,
+            library.Normalize(MEAN, STD),
+        ]
+    )
+    return library.Views(view, view) if hasattr(library, "Views") else _TwoViews(view)
+
+
 @dataclasses.dataclass(frozen=True)
 class Workload:
     name: str
@@ -44,5 +76,7 @@ WORKLOADS = {
         Workload("eval", "photos", _eval),
         Workload("thumb", "photos", _thumb),
         Workload("tiny", "tiny", _tiny),
+        Workload("imagenet", "photos", _imagenet),
+        Workload("simclr", "photos", _simclr),
     )
 }
