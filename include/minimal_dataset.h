@@ -311,6 +311,11 @@ typedef enum md_step_kind {
     MD_STEP_RANDOM_APPLY,  /* all its members, with `probability` */
     MD_STEP_RANDOM_CHOICE, /* one, by their `weight`; if all are 0, with equal chances */
     MD_STEP_RANDOM_ORDER,  /* all, shuffled */
+
+    /* Begins one of several results of an image, Python's Views. Each is made by the steps before
+     * the first variant, with the same random choices for all, and then by its own, up to the next.
+     */
+    MD_STEP_VARIANT,
 } md_step_kind;
 
 typedef enum md_interpolation {
@@ -380,7 +385,8 @@ MD_API md_status md_transform_new(const md_step *steps, size_t count, bool exif_
 MD_API void md_transform_release(md_transform *transform);
 
 /* Decodes one image and transforms it, with random choices that depend on `key` alone. The result
- * is CHW or HWC, and the caller releases its owner. A NULL transform gives uint8. */
+ * is CHW or HWC, and the caller releases its owner. A NULL transform gives uint8. One with
+ * variants is refused: it needs a dataset. */
 MD_API md_status md_transform_apply(const md_transform *transform, const void *data, size_t size,
                                     uint64_t key, bool channels_last, md_array *result,
                                     md_error *error);
@@ -419,6 +425,10 @@ typedef struct md_bad_sample {
 MD_API void md_batch_free(md_batch *batch);
 MD_API int64_t md_batch_length(const md_batch *batch);
 MD_API size_t md_batch_width(const md_batch *batch);
+
+/* 0 unless the column holds images, and the transform has variants. The next two calls then take
+ * variant `v` of it as the column `column + v * md_batch_width(batch)`. */
+MD_API size_t md_batch_variants(const md_batch *batch, size_t column);
 
 /* A column as one array whose first dimension is the batch; NULL where it is not stacked. Text
  * and bytes never are. */

@@ -66,13 +66,31 @@ static PyObject *item_to_python(const md_array *item) {
     }
 }
 
+/* One sample's value; or where `slot` is negative, the stack. */
+static PyObject *value_to_python(const md_batch *batch, size_t column, int64_t slot) {
+    return slot < 0 ? array_to_python(md_batch_column(batch, column))
+                    : item_to_python(md_batch_item(batch, column, slot));
+}
+
+static PyObject *variants_to_python(const md_batch *batch, size_t column, int64_t slot) {
+    size_t count = md_batch_variants(batch, column);
+    if (!count)
+        return value_to_python(batch, column, slot);
+    PyObject *variants = PyTuple_New((Py_ssize_t)count);
+    for (size_t i = 0; variants && i < count; i++) {
+        PyObject *value = value_to_python(batch, column + i * md_batch_width(batch), slot);
+        if (!value || PyTuple_SetItem(variants, (Py_ssize_t)i, value) < 0)
+            Py_CLEAR(variants);
+    }
+    return variants;
+}
+
 static PyObject *column_to_python(const md_batch *batch, size_t column) {
-    const md_array *stack = md_batch_column(batch, column);
-    if (stack)
-        return array_to_python(stack);
+    if (md_batch_column(batch, column))
+        return variants_to_python(batch, column, -1);
     PyObject *items = PyList_New(0);
     for (int64_t slot = 0; items && slot < md_batch_length(batch); slot++)
-        if (!append_new(items, item_to_python(md_batch_item(batch, column, slot))))
+        if (!append_new(items, variants_to_python(batch, column, slot)))
             Py_CLEAR(items);
     return items;
 }

@@ -41,6 +41,7 @@ static const char *const kinds[] = {
     [MD_STEP_RANDOM_APPLY] = "random_apply",
     [MD_STEP_RANDOM_CHOICE] = "random_choice",
     [MD_STEP_RANDOM_ORDER] = "random_order",
+    [MD_STEP_VARIANT] = "variant",
     NULL,
 };
 

@@ -21,7 +21,8 @@ Array: TypeAlias = tuple[Buffer, str, list[int]]
 # Index, key, file and cause.
 BadSample: TypeAlias = tuple[int, str, str, str]
 # The length, the columns or why there are none, and the bad samples. A column is an Array, or a
-# list of each sample's Array, number, text, bytes or None.
+# list of each sample's Array, number, text, bytes or None. Under Views, a tuple of Arrays stands in
+# the place of an image's Array.
 Batch: TypeAlias = tuple[int, list[Any] | Exception, list[BadSample]]
 # Name, type, is_list, is_image, the reason why it is unsupported, and classes.
 Field: TypeAlias = tuple[str, str, bool, bool, str | None, list[str]]

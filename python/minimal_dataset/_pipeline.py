@@ -5,14 +5,24 @@ from __future__ import annotations
 import atexit
 import dataclasses
 import functools
+import itertools
 import sys
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from minimal_dataset import _core, _pillow
-from minimal_dataset.transforms._chain import Chain, Form, Step, flatten, name_of, translate
+from minimal_dataset.transforms import Views
+from minimal_dataset.transforms._chain import (
+    Chain,
+    Form,
+    Step,
+    flatten,
+    is_altered,
+    name_of,
+    translate,
+)
 
 Transform = Callable[[Any], Any]
 
@@ -28,13 +38,28 @@ class Pipeline:
     signature: Hashable  # equal where `native` behaves the same
     native_steps: tuple[str, ...]
     is_random: bool  # `native` uses its key
-    python_tail: Callable[[torch.Tensor], Any] | None  # takes the CHW tensor that `native` gives
+    views: int  # `native` gives a list of that many CHW tensors, or if it is 0, one
+    python_tail: Transform | None  # takes what `native` gives
     python_steps: tuple[str, ...]
     python_reason: str | None  # why the first of those is not in C
 
 
+def _in_turn(transforms: tuple[Transform, ...], value: Any) -> Any:
+    for transform in transforms:
+        value = transform(value)
+    return value
+
+
+def _without_pillow(value: Any) -> Any:
+    if type(value) is list:
+        return list(map(_without_pillow, value))
+    return _pillow.to_tensor(value) if _pillow.is_image(value) else value
+
+
 @dataclasses.dataclass(frozen=True)
-class _Tail:
+class _Rest:
+    """The steps of one image or view that are left to Python, and the type that they take."""
+
     form: Form
     transforms: tuple[Transform, ...]
 
@@ -44,9 +69,22 @@ class _Tail:
             image = _pillow.from_tensor(tensor)
         elif self.form is Form.TV_IMAGE:
             image = sys.modules["torchvision.tv_tensors"].Image(tensor)
-        for transform in self.transforms:
-            image = transform(image)
-        return _pillow.to_tensor(image) if _pillow.is_image(image) else image
+        return _in_turn(self.transforms, image)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Tail:
+    rests: tuple[_Rest, ...]  # one for each view, or for the image
+    after_views: tuple[Transform, ...] = ()
+
+    def __call__(self, value: torch.Tensor | list[torch.Tensor]) -> Any:
+        if isinstance(value, torch.Tensor):
+            return _without_pillow(self.rests[0](value))
+        views = [
+            rest(view) if rest.transforms or self.after_views else view
+            for rest, view in zip(self.rests, value, strict=True)
+        ]
+        return _without_pillow(_in_turn(self.after_views, views))
 
 
 @functools.lru_cache(maxsize=64)
@@ -62,32 +100,58 @@ def _native(steps: tuple[Step, ...], exif_rotate: bool) -> object:
         return str(error).partition(": ")[2]
 
 
-def _split(transforms: tuple[Transform, ...], exif_rotate: bool) -> tuple[Chain, int, str | None]:
-    """The chain of as many transforms as C can run, their number, and why the next is left out."""
-    chains, reason = [Chain()], None
-    for transform in transforms:
-        chain = dataclasses.replace(chains[-1], steps=list(chains[-1].steps))
-        if reason := translate(transform, chain):
+class _Split(NamedTuple):
+    chain: Chain
+    in_c: tuple[str, ...]
+    rest: _Rest
+    reason: str | None  # why the first of the rest is not in C
+
+
+def _split(transform: Transform | None, start: Chain, exif_rotate: bool) -> _Split:
+    """Continues a chain with as many of the transform's steps as C can run."""
+    transforms = () if transform is None else tuple(flatten(transform))
+    chains, reason = [start], None
+    for each in transforms:
+        chain = chains[-1].copy()
+        if reason := translate(each, chain):
             break
         chains.append(chain)
     while isinstance(refusal := _native(tuple(chains[-1].steps), exif_rotate), str):
         reason = refusal
         chains.pop()
-    return chains[-1], len(chains) - 1, reason
+    chain, count = chains[-1], len(chains) - 1
+    names = tuple(map(name_of, transforms[:count]))
+    return _Split(chain, names, _Rest(chain.form, transforms[count:]), reason)
+
+
+def _describe(views: list[_Split]) -> str:
+    runs = ((len(list(run)), names) for names, run in itertools.groupby(v.in_c for v in views))
+    texts = (f"{count} of [{', '.join(names)}]" for count, names in runs)
+    return f"Views({', '.join(texts)})"
 
 
 def compile_transform(transform: Transform | None, exif_rotate: bool) -> Pipeline:
     """Reads the transform's attributes as they are now. Cheap enough to call for each sample."""
-    transforms = () if transform is None else tuple(flatten(transform))
-    chain, count, reason = _split(transforms, bool(exif_rotate))
-    signature = (tuple(chain.steps), bool(exif_rotate))
-    names = tuple(map(name_of, transforms))
+    exif_rotate = bool(exif_rotate)
+    whole = _split(transform, Chain(), exif_rotate)
+    steps, in_c, reason = whole.chain.steps, whole.in_c, whole.reason
+    left, tail, views = whole.rest.transforms, _Tail((whole.rest,)), []
+    if left and type(left[0]) is Views and not is_altered(left[0]):
+        views = [_split(each, whole.chain, exif_rotate) for each in left[0].transforms]
+        own = ([Step("variant"), *view.chain.steps[len(steps) :]] for view in views)
+        steps = [*steps, *itertools.chain.from_iterable(own)]
+        in_c = (*in_c, _describe(views))
+        tail = _Tail(tuple(view.rest for view in views), after_views=left[1:])
+        left = (*(each for view in views for each in view.rest.transforms), *tail.after_views)
+        reason = next((view.reason for view in views if view.reason), "it takes a list of views")
+    signature = (tuple(steps), exif_rotate)
     return Pipeline(
         native=_native(*signature),
         signature=signature,
-        native_steps=names[:count],
-        is_random=any(step.is_random for step in chain.steps),
-        python_tail=None if reason is None else _Tail(chain.form, transforms[count:]),
-        python_steps=names[count:],
-        python_reason=reason,
+        native_steps=in_c,
+        is_random=any(step.is_random for step in steps),
+        views=len(views),
+        python_tail=tail if left else None,
+        python_steps=tuple(map(name_of, left)),
+        python_reason=reason if left else None,
     )

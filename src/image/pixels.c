@@ -37,6 +37,9 @@ md_status md_steps_apply(const md_step *steps, size_t count, const md_array *ima
     const md_kernels *kernels;
     MD_TRY(md_kernels_get(&kernels, error));
     MD_TRY(check_image(image, is_tensor, error));
+    for (size_t i = 0; i < count; i++)
+        if (steps[i].kind == MD_STEP_VARIANT)
+            return md_fail(error, MD_ERROR_ARGUMENT, "variants need a dataset");
     md_typed_step form = {
         .type = image->type, .channels = (int)image->shape[2], .is_tensor = is_tensor};
     md_transform *transform;

@@ -90,6 +90,10 @@ static md_status plan_stage(md_planner *at, const md_typed_step *stage) {
         return md_plan_erasure(at, &stage->step);
     case MD_FAMILY_GROUP:
         return plan_group(at, stage);
+    case MD_FAMILY_VARIANT:
+        at->random = (md_random){
+            .key = md_key_derive(md_random_bits(&at->random), at->plan->transform->variant)};
+        return MD_OK;
     default:
         return MD_OK;
     }

@@ -4,7 +4,8 @@
 
 #include "image/plan.h"
 
-/* Takes `decoded`, the plan's region and the last picture of `scratch`, to a CHW or HWC tensor. */
+/* Takes `decoded`, the plan's region, to a CHW or HWC tensor. It is the last picture of `scratch`;
+ * or it lies elsewhere, and is then left as it was. */
 md_status md_render(const md_plan *plan, const md_kernels *kernels, md_scratch *scratch,
                     md_picture decoded, bool channels_last, void *destination, md_error *error);
 

@@ -7,7 +7,7 @@
 
 md_step_family md_step_family_of(md_step_kind kind) {
     if (kind >= MD_STEP_RANDOM_APPLY)
-        return MD_FAMILY_GROUP;
+        return kind == MD_STEP_VARIANT ? MD_FAMILY_VARIANT : MD_FAMILY_GROUP;
     if (kind >= MD_STEP_ROTATE)
         return kind >= MD_STEP_BRIGHTNESS ? MD_FAMILY_EFFECT : MD_FAMILY_WARP;
     if (kind == MD_STEP_RANDOM_ERASING)
@@ -163,6 +163,7 @@ static const char *check(const md_typed_step *stage) {
         return check_probability(step);
     case MD_STEP_PIL_TO_TENSOR:
     case MD_STEP_RANDOM_ORDER:
+    case MD_STEP_VARIANT:
         return NULL;
     case MD_STEP_TO_DTYPE:
         return md_type_is_float(step->type) && step->type != MD_TYPE_FLOAT64
@@ -195,6 +196,8 @@ static const char *check_place(const md_typed_step *stage, size_t left, int dept
         return "its groups are nested too deeply";
     if (!(step->weight >= 0 && step->weight <= FLT_MAX))
         return "weight must not be negative";
+    if (depth && step->kind == MD_STEP_VARIANT)
+        return "a variant cannot begin in a group";
     bool changes_form =
         md_step_family_of(step->kind) == MD_FAMILY_CONVERSION ||
         (step->kind == MD_STEP_GRAYSCALE && step->channels && step->channels != stage->channels);
@@ -214,9 +217,14 @@ md_status md_steps_check(const md_step *steps, size_t count, md_typed_step *form
                          md_typed_step *stages, md_error *error) {
     size_t ends[MD_MAX_GROUP_DEPTH + 1] = {count}; /* of the list, and of each open group */
     int depth = 0;
+    const md_typed_step *fork = NULL; /* the first variant */
     for (size_t i = 0; i < count; i++) {
         while (ends[depth] == i)
             depth--;
+        if (steps[i].kind == MD_STEP_VARIANT && fork)
+            *form = *fork;
+        else if (steps[i].kind == MD_STEP_VARIANT)
+            fork = &stages[i];
         stages[i] = *form;
         stages[i].step = steps[i];
         const char *fault =

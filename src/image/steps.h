@@ -11,6 +11,7 @@ typedef enum md_step_family {
     MD_FAMILY_WARP,
     MD_FAMILY_EFFECT,
     MD_FAMILY_GROUP,
+    MD_FAMILY_VARIANT,
 } md_step_family;
 
 md_step_family md_step_family_of(md_step_kind kind);

@@ -85,12 +85,49 @@ md_status md_transform_make(const md_step *steps, size_t count, md_typed_step fo
     return MD_OK;
 }
 
+static const md_typed_step decoded = {.type = MD_TYPE_UINT8, .channels = MD_CHANNELS};
+
+static size_t next_variant(const md_step *steps, size_t count, size_t from) {
+    while (from < count && steps[from].kind != MD_STEP_VARIANT)
+        from++;
+    return from;
+}
+
+/* `list` has room for all the steps. */
+static md_status make_variants(md_transform *transform, const md_step *steps, md_step *list,
+                               md_error *error) {
+    size_t count = transform->count, shared = next_variant(steps, count, 0);
+    for (size_t first = shared, end; first < count; first = end) {
+        end = next_variant(steps, count, first + 1);
+        memcpy(list, steps, shared * sizeof *list);
+        memcpy(list + shared, steps + first, (end - first) * sizeof *list);
+        md_transform *none = NULL;
+        MD_TRY(md_vector_push(&transform->variants, none, error));
+        size_t number = transform->variants.count - 1;
+        MD_TRY(md_transform_make(list, shared + end - first, decoded,
+                                 &transform->variants.items[number], error));
+        transform->variants.items[number]->variant = number;
+    }
+    return MD_OK;
+}
+
 md_status md_transform_new(const md_step *steps, size_t count, bool exif_rotate,
                            md_transform **transform, md_error *error) {
-    md_typed_step decoded = {.type = MD_TYPE_UINT8, .channels = MD_CHANNELS};
-    MD_TRY(md_transform_make(steps, count, decoded, transform, error));
-    (*transform)->exif_rotate = exif_rotate;
-    return MD_OK;
+    md_transform *made;
+    MD_TRY(md_transform_make(steps, count, decoded, &made, error));
+    made->exif_rotate = exif_rotate;
+    md_step *list = calloc(count + 1, sizeof *list);
+    md_status status = list ? make_variants(made, steps, list, error) : md_fail_memory(error);
+    free(list);
+    if (status == MD_OK)
+        *transform = made;
+    else
+        md_transform_release(made);
+    return status;
+}
+
+size_t md_transform_variants(const md_transform *transform) {
+    return transform ? transform->variants.count : 0;
 }
 
 md_transform *md_transform_retain(md_transform *transform) {
@@ -102,6 +139,9 @@ md_transform *md_transform_retain(md_transform *transform) {
 void md_transform_release(md_transform *transform) {
     if (!transform || !md_refcount_drop(&transform->holders))
         return;
+    for (size_t i = 0; i < transform->variants.count; i++)
+        md_transform_release(transform->variants.items[i]);
+    free(transform->variants.items);
     md_arena_free(&transform->amounts);
     free(transform);
 }

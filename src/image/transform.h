@@ -13,6 +13,10 @@ struct md_transform {
     md_conversion conversion; /* all the steps that change values, in one */
     int channels;             /* of the result */
     md_arena amounts;
+    /* A transform with variants is never planned itself. Each of these has the shared steps, one
+     * MD_STEP_VARIANT and that variant's steps, and knows its number. */
+    MD_VECTOR(md_transform *) variants;
+    size_t variant;
     size_t count;
     md_typed_step stages[];
 };

@@ -1,5 +1,6 @@
 #include "loader/batch.h"
 
+#include "base/numbers.h"
 #include "base/type.h"
 
 #include <inttypes.h>
@@ -9,10 +10,11 @@
 #include <string.h>
 
 typedef struct batch_column {
+    size_t variants;
     bool stacks;
     md_array stack;        /* its first value sets the shape; `owner` is NULL until then */
     atomic_bool has_stack; /* set once `stack` may be read without the mutex */
-    md_array *items;       /* those outside the stack hold their own buffers */
+    md_array *items;       /* those outside the stack hold their own buffers; NULL if unused */
 } batch_column;
 
 typedef struct bad_slot {
@@ -25,6 +27,7 @@ struct md_batch {
     const md_batch_style *style;
     int64_t length;
     size_t width;
+    size_t column_count; /* a row of `width` for each variant; images alone use the later rows */
     pthread_mutex_t mutex;
     MD_VECTOR(bad_slot) bad;
     int64_t failed_slot;
@@ -32,22 +35,32 @@ struct md_batch {
     batch_column columns[];
 };
 
+static bool add_column(md_batch *batch) {
+    const md_batch_style *style = batch->style;
+    size_t index = batch->column_count++, number = index % batch->width;
+    const md_dataset_output *output = &style->dataset->outputs[number];
+    batch_column *column = &batch->columns[index];
+    column->variants = output->kind == MD_OUTPUT_IMAGE ? style->variants : 0;
+    if (index >= batch->width && !column->variants)
+        return true;
+    column->stacks = style->stacks && style->stacks[number] && output->type != MD_TYPE_TEXT &&
+                     output->type != MD_TYPE_BYTES;
+    column->items = calloc((size_t)batch->length + 1, sizeof *column->items);
+    return column->items;
+}
+
 md_batch *md_batch_new(const md_batch_style *style, int64_t length) {
-    size_t width = style->dataset->output_count;
-    md_batch *batch = calloc(1, sizeof *batch + width * sizeof *batch->columns);
+    size_t width = style->dataset->output_count, column_count = width * MD_MAX(style->variants, 1);
+    md_batch *batch = calloc(1, sizeof *batch + column_count * sizeof *batch->columns);
     if (!batch)
         return NULL;
     pthread_mutex_init(&batch->mutex, NULL);
     batch->style = style;
     batch->length = length;
+    batch->width = width;
     batch->failed_slot = INT64_MAX;
-    for (; batch->width < width; batch->width++) {
-        batch_column *column = &batch->columns[batch->width];
-        md_type type = style->dataset->outputs[batch->width].type;
-        column->stacks = style->stacks && style->stacks[batch->width] && type != MD_TYPE_TEXT &&
-                         type != MD_TYPE_BYTES;
-        column->items = calloc((size_t)length + 1, sizeof *column->items);
-        if (!column->items) {
+    while (batch->column_count < column_count) {
+        if (!add_column(batch)) {
             md_batch_free(batch);
             return NULL;
         }
@@ -66,8 +79,8 @@ void md_batch_clear(md_batch *batch, size_t column, int64_t slot) {
 void md_batch_free(md_batch *batch) {
     if (!batch)
         return;
-    for (size_t i = 0; i < batch->width; i++) {
-        for (int64_t slot = 0; slot < batch->length; slot++)
+    for (size_t i = 0; i < batch->column_count; i++) {
+        for (int64_t slot = 0; batch->columns[i].items && slot < batch->length; slot++)
             md_batch_clear(batch, i, slot);
         md_buffer_release(batch->columns[i].stack.owner);
         free(batch->columns[i].items);
@@ -195,7 +208,7 @@ static void describe_form(const md_array *form, char *text, size_t size) {
 }
 
 static md_status fail_shapes(const md_batch *batch, size_t column, int64_t slot, md_error *error) {
-    const md_dataset_output *output = &batch->style->dataset->outputs[column];
+    const md_dataset_output *output = &batch->style->dataset->outputs[column % batch->width];
     char first[256], other[256];
     describe_form(&batch->columns[column].items[0], first, sizeof first);
     describe_form(&batch->columns[column].items[slot], other, sizeof other);
@@ -244,7 +257,7 @@ void md_batch_seal(md_batch *batch) {
         qsort(batch->bad.items, batch->bad.count, sizeof *batch->bad.items, compare_slots);
     while (batch->bad.count && batch->bad.items[batch->bad.count - 1].slot > batch->failed_slot)
         md_arena_free(&batch->bad.items[--batch->bad.count].arena);
-    for (size_t i = 0; i < batch->width && batch->error.status == MD_OK; i++)
+    for (size_t i = 0; i < batch->column_count && batch->error.status == MD_OK; i++)
         if (batch->columns[i].stacks)
             finish_stack(batch, i, &batch->error);
     batch->style = NULL;
@@ -256,6 +269,10 @@ int64_t md_batch_length(const md_batch *batch) {
 
 size_t md_batch_width(const md_batch *batch) {
     return batch->width;
+}
+
+size_t md_batch_variants(const md_batch *batch, size_t column) {
+    return batch->columns[column].variants;
 }
 
 const md_array *md_batch_column(const md_batch *batch, size_t column) {

@@ -11,6 +11,7 @@ typedef struct md_batch_style {
     const bool *stacks;        /* for each output; NULL stacks none */
     bool channels_last;
     md_pool *pool, *lent; /* either may be NULL */
+    size_t variants;      /* of each image, as every sample's transform has them */
 } md_batch_style;
 
 /* NULL when memory runs out. */

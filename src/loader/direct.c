@@ -28,7 +28,7 @@ static md_status new_batch(const md_batch_style *style, int64_t first, int64_t c
 
 md_status md_dataset_get(md_dataset *dataset, int64_t index, const md_transform *transform,
                          uint64_t key, md_batch **batch, md_error *error) {
-    md_batch_style style = {.dataset = dataset};
+    md_batch_style style = {.dataset = dataset, .variants = md_transform_variants(transform)};
     MD_TRY(new_batch(&style, index, 1, batch, error));
     md_filler filler = borrow_filler();
     md_sample sample = {dataset, transform, index, key, .is_valid = true};

@@ -123,14 +123,20 @@ static md_status take_style(md_pass *pass, const md_pass_options *given, md_erro
     bool *stacks = md_arena_zeroed(&pass->arena, dataset->output_count, sizeof *stacks);
     md_transform **transforms =
         md_arena_zeroed(&pass->arena, view->part_count, sizeof(md_transform *));
-    pass->style =
-        (md_batch_style){dataset, stacks, given->channels_last, pass->loader->pool, md_pool_new()};
+    size_t variants = given->transforms ? md_transform_variants(given->transforms[0]) : 0;
+    for (size_t i = 0; given->transforms && i < view->part_count; i++)
+        if (md_transform_variants(given->transforms[i]) != variants)
+            return md_fail(error, MD_ERROR_ARGUMENT,
+                           "the transforms have unequal numbers of variants");
+    pass->style = (md_batch_style){dataset,       stacks,  given->channels_last, pass->loader->pool,
+                                   md_pool_new(), variants};
     if (!stacks || !transforms || !pass->style.lent)
         return md_fail_memory(error);
     size_t arrays = 0;
     for (size_t i = 0; i < dataset->output_count; i++) {
         stacks[i] = !given->unstacked || !given->unstacked[i];
-        arrays += !dataset->outputs[i].is_scalar;
+        bool has_variants = variants && dataset->outputs[i].kind == MD_OUTPUT_IMAGE;
+        arrays += has_variants ? variants : !dataset->outputs[i].is_scalar;
     }
     md_pool_keep(pass->loader->pool, arrays * (size_t)(pass->depth + BATCHES_WITH_CONSUMER));
     for (size_t i = 0; given->transforms && i < view->part_count; i++)

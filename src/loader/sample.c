@@ -108,6 +108,19 @@ static md_status put_class(place at, const md_dataset_output *output, const md_v
     return put_scalar(at, MD_TYPE_INT64, &number, error);
 }
 
+static md_status put_variant(md_image_worker *images, size_t variant, place at, md_error *error) {
+    size_t column = at.column + variant * md_batch_width(at.batch);
+    bool channels_last = md_batch_is_channels_last(at.batch, column);
+    md_image_shape shape = md_image_shape_of(images, variant);
+    md_array form = {.type = shape.type, .dims = 3};
+    form.shape[channels_last ? 2 : 0] = shape.channels;
+    form.shape[channels_last ? 0 : 1] = shape.height;
+    form.shape[channels_last ? 1 : 2] = shape.width;
+    void *destination;
+    MD_TRY(md_batch_claim(at.batch, column, at.slot, &form, &destination, error));
+    return md_image_render(images, variant, destination, channels_last, error);
+}
+
 static md_status put_image(md_filler *filler, place at, const md_sample *sample,
                            const md_value *value, md_error *error) {
     if (!filler->images)
@@ -115,20 +128,13 @@ static md_status put_image(md_filler *filler, place at, const md_sample *sample,
     if (!filler->images)
         return md_fail_memory(error);
     int64_t start = md_clock_now();
-    md_image_shape shape;
     MD_TRY(md_image_plan(filler->images, sample->transform, value->data, value->size, sample->key,
-                         &shape, error));
+                         error));
     MD_TRY(md_image_decode(filler->images, error));
     int64_t decoded = md_clock_now();
-
-    bool channels_last = md_batch_is_channels_last(at.batch, at.column);
-    md_array form = {.type = shape.type, .dims = 3};
-    form.shape[channels_last ? 2 : 0] = shape.channels;
-    form.shape[channels_last ? 0 : 1] = shape.height;
-    form.shape[channels_last ? 1 : 2] = shape.width;
-    void *destination;
-    MD_TRY(md_batch_claim(at.batch, at.column, at.slot, &form, &destination, error));
-    MD_TRY(md_image_render(filler->images, destination, channels_last, error));
+    size_t variants = md_transform_variants(sample->transform);
+    for (size_t i = 0; i < MD_MAX(variants, 1); i++)
+        MD_TRY(put_variant(filler->images, i, at, error));
     filler->decode_time += decoded - start;
     filler->transform_time += md_clock_now() - decoded;
     return MD_OK;

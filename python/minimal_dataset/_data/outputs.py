@@ -54,8 +54,15 @@ def to_tensor(stored: _core.Array) -> torch.Tensor:
     return torch.frombuffer(buffer, dtype=dtype).view(shape)
 
 
+def holds_views(stored: tuple[Any, ...]) -> bool:
+    """Whether it is a tuple of Arrays, and not one Array."""
+    return type(stored[0]) is tuple
+
+
 def to_value(item: Any) -> Any:
-    return to_tensor(item) if type(item) is tuple else item
+    if type(item) is not tuple:
+        return item
+    return list(map(to_tensor, item)) if holds_views(item) else to_tensor(item)
 
 
 def detailed(error: Exception, bad_samples: list[_core.BadSample]) -> Exception:

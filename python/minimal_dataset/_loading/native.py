@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import torch
 
 from minimal_dataset import _core
-from minimal_dataset._data.outputs import detailed, to_tensor, to_value
+from minimal_dataset._data.outputs import detailed, holds_views, to_tensor, to_value
 from minimal_dataset._errors import SampleError
 from minimal_dataset._loading import pinning
 from minimal_dataset._loading.engine import END, Made
@@ -97,13 +97,22 @@ class Pass:
         order, _, ends = self._stretch
         return Stretch(order, self._position, ends and ends[bisect.bisect(ends, self._position) :])
 
-    def _stack(self, column: int, stored: _core.Array) -> torch.Tensor:
+    def _stack(self, column: int, stored: _core.Array, view: int = 0) -> torch.Tensor:
         stack = to_tensor(stored)
         if self._lender:
             # One to spare: workers begin a batch as soon as another is taken.
-            stack = self._lender.pinned(column, stack, min(self.prefetch + 1, self.remaining))
+            stack = self._lender.pinned(
+                (column, view), stack, min(self.prefetch + 1, self.remaining)
+            )
         is_permuted = self._recipe.channels_last and column in self._recipe.view.readers[0].images
         return stack.permute(0, 3, 1, 2) if is_permuted else stack
+
+    def _column(self, column: int, stored: Any) -> Any:
+        if type(stored) is not tuple:
+            return _to_values(stored)
+        if holds_views(stored):
+            return [self._stack(column, each, view) for view, each in enumerate(stored)]
+        return self._stack(column, stored)
 
     def take(self, seconds: float) -> Made | None:
         """A batch's value is a list of columns, each a tensor or a list."""
@@ -117,10 +126,7 @@ class Pass:
             self._position += size
             return Made(size, error=detailed(columns, bad_samples), bad_samples=bad_samples)
         self._position += size
-        values: list[Any] = [
-            self._stack(i, column) if type(column) is tuple else _to_values(column)
-            for i, column in enumerate(columns)
-        ]
+        values = [self._column(i, column) for i, column in enumerate(columns)]
         if self._lender and not any(self._recipe.unstacked):
             values = pinning.pin(values)  # what lies in no lent memory, as the first batches do
         return Made(size, values, None, bad_samples)

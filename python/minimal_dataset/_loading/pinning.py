@@ -7,6 +7,7 @@ that are still queued, and does not hand a piece out again until they end.
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Hashable
 from typing import Any
 
 import torch
@@ -39,10 +40,10 @@ class Lender:
 
     def __init__(self, handle: object) -> None:
         self._handle = handle
-        self._lent: dict[int, tuple[int, torch.Tensor]] = {}  # by address, with its column
-        self._counts: Counter[int] = Counter()
+        self._lent: dict[int, tuple[Hashable, torch.Tensor]] = {}  # by address, with its column
+        self._counts: Counter[Hashable] = Counter()
 
-    def pinned(self, column: int, stack: torch.Tensor, wanted: int) -> torch.Tensor:
+    def pinned(self, column: Hashable, stack: torch.Tensor, wanted: int) -> torch.Tensor:
         """The stack as a view of the piece that it lies in, if any. Lends up to `wanted` more."""
         size = stack.numel() * stack.element_size()
         if lent := self._lent.pop(stack.data_ptr(), None):

@@ -138,6 +138,8 @@ class Recogniser:
             return "its parts have different fields"
         if any(part.python_steps != parts[0].python_steps for part in parts[1:]):
             return "its parts have different Python steps"
+        if any(part.pipeline.views != parts[0].pipeline.views for part in parts[1:]):
+            return "its parts have different numbers of views"
         readers = [part.reader for part in parts]
         if not self._view or (self._view.readers, self._view.indices) != (readers, indices):
             self._view = View(readers, indices)

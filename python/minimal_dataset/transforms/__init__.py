@@ -20,7 +20,7 @@ from minimal_dataset.transforms._effects import (
     RandomGrayscale,
     RandomSolarize,
 )
-from minimal_dataset.transforms._groups import Compose, RandomApply, RandomChoice
+from minimal_dataset.transforms._groups import Compose, RandomApply, RandomChoice, Views
 from minimal_dataset.transforms._learned import AutoAugmentPolicy
 from minimal_dataset.transforms._policies import AutoAugment, RandAugment, TrivialAugmentWide
 from minimal_dataset.transforms._sizes import (
@@ -63,6 +63,7 @@ __all__ = [
     "ToImage",
     "ToTensor",
     "TrivialAugmentWide",
+    "Views",
 ]
 
 # Pickles then hold the public names, which outlive any move between modules.

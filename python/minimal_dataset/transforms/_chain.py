@@ -95,6 +95,9 @@ class Chain:
     def is_tensor(self) -> bool:
         return self.form is not Form.PILLOW
 
+    def copy(self) -> Chain:
+        return dataclasses.replace(self, steps=list(self.steps))
+
     def add(self, kind: str, **settings: Any) -> None:
         self.steps.append(Step(kind, **settings))
 
@@ -182,7 +185,7 @@ def library_name(transform: object) -> str:
     return next(kind for kind in type(transform).__mro__ if library_of(kind)).__qualname__
 
 
-def _is_altered(transform: object) -> bool:
+def is_altered(transform: object) -> bool:
     members = vars(type(transform))
     homes = (str(members[name].__module__) for name in _METHODS.intersection(members))
     is_patched = not all(home.startswith(("torch", "minimal_dataset.")) for home in homes)
@@ -200,7 +203,7 @@ def _is_altered(transform: object) -> bool:
 def flatten(transform: Any) -> Iterator[Any]:
     kind = type(transform)
     is_compose = kind.__qualname__ == "Compose" and library_of(kind) is not None
-    if (is_compose or kind is torch.nn.Sequential) and not _is_altered(transform):
+    if (is_compose or kind is torch.nn.Sequential) and not is_altered(transform):
         for member in transform.transforms if is_compose else transform:
             yield from flatten(member)
     elif callable(transform):
@@ -223,7 +226,7 @@ def translate(transform: object, chain: Chain) -> str | None:
             if library_of(base) and base.__qualname__ in (*TRANSLATORS, "Compose"):
                 return f"it is a subclass of {base.__qualname__}, and may behave differently"
         return "it is Python code"
-    if _is_altered(transform):
+    if is_altered(transform):
         return "it has a hook, or a replaced method"
     if kind.__qualname__ not in TRANSLATORS:
         return "it is not implemented in C"

@@ -91,6 +91,24 @@ def _random_order(transform: Any, library: Library, chain: Chain) -> None:
                 translate_member(member, chain)
 
 
+class Views(_Group):
+    """Gives a list with each transform's result for one image, which is decoded once."""
+
+    def __init__(self, *transforms: Callable[[Any], Any]) -> None:
+        super().__init__(transforms)
+
+    def forward(self, image: Any) -> list[Any]:
+        """A step may work in place, so each view starts from a copy of a tensor."""
+        is_tensor = isinstance(image, torch.Tensor)
+        return [transform(image.clone() if is_tensor else image) for transform in self.transforms]
+
+
+@translates("Views")
+def _inner_views(transform: Any, library: Library, chain: Chain) -> None:
+    """compile_transform itself opens the one that C can run."""
+    raise ValueError("it is inside another Views, or a random group")
+
+
 @translates("Identity")
 def _identity(transform: Any, library: Library, chain: Chain) -> None:
     """Adds nothing."""

@@ -1,4 +1,4 @@
-"""The policies that AutoAugment's authors found (arXiv:1805.09501), as torchvision has them."""
+"""The policies that AutoAugment's authors found, as torchvision has them."""
 
 from __future__ import annotations
 

@@ -142,7 +142,7 @@ def _operation_count(count: Any) -> int:
 
 
 class RandAugment(Warping):
-    """Applies `num_ops` random operations, at one magnitude. See arXiv:1909.13719."""
+    """Applies `num_ops` random operations, at one magnitude."""
 
     def __init__(
         self,
@@ -166,7 +166,7 @@ def _rand_augment(transform: Any, library: Library, chain: Chain) -> None:
 
 
 class TrivialAugmentWide(Warping):
-    """Applies one random operation, at a random magnitude. See arXiv:2103.10158."""
+    """Applies one random operation, at a random magnitude."""
 
     def __init__(
         self,
@@ -184,7 +184,7 @@ def _trivial_augment(transform: Any, library: Library, chain: Chain) -> None:
 
 
 class AutoAugment(Warping):
-    """Applies one of a learned policy's 25 pairs of operations. See arXiv:1805.09501."""
+    """Applies one of a learned policy's 25 pairs of operations."""
 
     def __init__(
         self,

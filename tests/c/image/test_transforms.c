@@ -1,6 +1,7 @@
 /* Random lists of steps on small images. The Python tests compare the pixels with torchvision's. */
 #include "base/numbers.h"
 #include "base/type.h"
+#include "image/image.h"
 #include "random_step.h"
 
 #include <math.h>
@@ -106,7 +107,58 @@ static void wrong_steps_are_refused(void) {
                 MD_ERROR_ARGUMENT, "too deeply");
 }
 
+static void variants_are_checked_one_by_one(void) {
+    md_step steps[] = {
+        {.kind = MD_STEP_VARIANT},
+        {MD_STEP_TO_DTYPE, .type = MD_TYPE_FLOAT32},
+        {.kind = MD_STEP_VARIANT},
+        {MD_STEP_NORMALIZE, .std = {1, 1, 1}},
+    };
+    md_array result;
+    CHECK_FAILS(run(steps, 4, (encoded){0}, 0, false, &result), MD_ERROR_ARGUMENT, "step 3");
+    CHECK_FAILS(run(steps, 3, (encoded){0}, 0, false, &result), MD_ERROR_ARGUMENT, "a dataset");
+    steps[1] = (md_step){MD_STEP_RANDOM_ORDER, .span = 1};
+    CHECK_FAILS(run(steps, 3, (encoded){0}, 0, false, &result), MD_ERROR_ARGUMENT, "in a group");
+}
+
+static void check_variant(md_image_worker *worker, size_t variant, const md_step *step,
+                          encoded file) {
+    md_array alone;
+    CHECK_OK(run(step, 1, file, 0, false, &alone));
+    md_image_shape shape = md_image_shape_of(worker, variant);
+    CHECK(shape.height == alone.shape[1] && shape.width == alone.shape[2]);
+    void *pixels = malloc(alone.size);
+    CHECK(pixels);
+    CHECK_OK(md_image_render(worker, variant, pixels, false, &check_error));
+    CHECK(memcmp(pixels, alone.data, alone.size) == 0);
+    free(pixels);
+    md_buffer_release(alone.owner);
+}
+
+/* With steps that draw nothing, since a variant has draws of its own. */
+static void a_variant_is_what_its_steps_give_alone(md_random *random, md_image_worker *worker,
+                                                   encoded file) {
+    md_step steps[2 * MOST_STEPS];
+    size_t count = (size_t)draw_from(random, 1, MOST_STEPS);
+    for (size_t i = 0; i < count; i++) {
+        steps[2 * i] = (md_step){.kind = MD_STEP_VARIANT};
+        steps[2 * i + 1] = draw_from(random, 0, 3)
+                               ? random_step(random, MD_STEP_RESIZE, MD_STEP_CENTER_CROP)
+                               : random_step(random, MD_STEP_AUTOCONTRAST, MD_STEP_GRAYSCALE);
+    }
+    md_transform *transform;
+    CHECK_OK(md_transform_new(steps, 2 * count, false, &transform, &check_error));
+    CHECK(md_transform_variants(transform) == count);
+    CHECK_OK(md_image_plan(worker, transform, file.data, file.size, 0, &check_error));
+    CHECK_OK(md_image_decode(worker, &check_error));
+    for (size_t i = 0; i < count; i++)
+        check_variant(worker, i, &steps[2 * i + 1], file);
+    md_transform_release(transform);
+}
+
 int main(void) {
+    md_image_worker *worker = md_image_worker_new();
+    CHECK(worker);
     md_random random = {.key = 3};
     int checked = 0;
     for (int round = 0; round < ROUNDS; round += 10) {
@@ -115,9 +167,12 @@ int main(void) {
         encoded file = encode_noise(&random, width, height, round / 10 % ENCODING_COUNT);
         for (int i = 0; i < 10; i++)
             checked += a_final_crop_changes_no_pixel(&random, file);
+        a_variant_is_what_its_steps_give_alone(&random, worker, file);
         free(file.data);
     }
     CHECK(checked > ROUNDS / 2);
     wrong_steps_are_refused();
+    variants_are_checked_one_by_one();
+    md_image_worker_free(worker);
     return 0;
 }

@@ -10,8 +10,7 @@ static md_status decode(md_jpeg_counts *counts) {
     jpeg_file file = make_jpeg(&(recipe){32, 32, false, 2, 2, 75, .noise = 9}, &(md_random){0});
     md_image_worker *worker = md_image_worker_new();
     CHECK(worker);
-    md_image_shape shape;
-    md_status status = md_image_plan(worker, NULL, file.data, file.size, 0, &shape, &check_error);
+    md_status status = md_image_plan(worker, NULL, file.data, file.size, 0, &check_error);
     if (status == MD_OK)
         status = md_image_decode(worker, &check_error);
     *counts = md_image_worker_take_counts(worker);

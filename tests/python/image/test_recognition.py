@@ -183,7 +183,7 @@ ARGUMENTS = {
 
 @pytest.mark.filterwarnings("ignore:The transform `ToTensor")
 @pytest.mark.parametrize(
-    "name", [name for name in T.__all__ if not name.endswith(("Mode", "Policy"))]
+    "name", [name for name in T.__all__ if not name.endswith(("Mode", "Policy", "Views"))]
 )
 def test_each_class_has_the_defaults_of_v2_and_survives_pickling(name):
     def steps_of(library):
