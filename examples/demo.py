@@ -1,4 +1,4 @@
-"""Trains a small network through the loader, and prints the loader's report.
+"""Trains a small network through the loader, and prints the loader's verdict.
 
 With no argument it draws its own labelled images. It needs nothing but torch.
 """
@@ -23,6 +23,7 @@ SIDE = 64
 IMAGES_IN_CLASS = 400
 EPOCHS = 4
 MOST_STEPS = 50  # in an epoch, so that a large dataset of the user's takes no longer
+PAGE = Path(__file__).parent.parent / "build" / "demo.html"
 
 
 def png(pixels: torch.Tensor) -> bytes:
@@ -64,7 +65,7 @@ def small_network(classes: int) -> nn.Module:
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, classes))
 
 
-def train(source: str | Path) -> md.DataLoader[tuple[torch.Tensor, int]]:
+def train(source: str | Path, page: Path) -> None:
     transform = T.Compose(
         [
             T.RandomResizedCrop(48, scale=(0.6, 1.0)),
@@ -92,26 +93,32 @@ def train(source: str | Path) -> md.DataLoader[tuple[torch.Tensor, int]]:
             right += int((scores.argmax(1) == labels).sum())
             seen += len(labels)
         print(f"Epoch {epoch}: {right / seen:.0%} of {seen:,} training images right")
-    return loader
+    loader.close()
+
+    names = dict(enumerate(dataset.classes))
+    captions = [names.get(label, label) for label in labels.tolist()]
+    page.parent.mkdir(parents=True, exist_ok=True)
+    page.write_text(loader.metrics.html(images, captions))
+    print(f"\n{loader.metrics.report()}\n\nPage: {page.resolve()}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", help="a dataset in any format (default: drawn shapes)")
-    source = parser.parse_args().data
+    parser.add_argument("--page", type=Path, default=PAGE, help="where the report's page goes")
+    arguments = parser.parse_args()
+    source = arguments.data
     torch.manual_seed(0)
     with tempfile.TemporaryDirectory() as scratch:
         if source is None:
             source = Path(scratch, "shapes")
             draw_shapes(source)
             print(f"Drew {4 * IMAGES_IN_CLASS:,} images of four shapes")
-        loader = train(source)
-        print(f"\n{loader.metrics.report()}")
-        loader.close()
+        train(source, arguments.page)
 
 
 if __name__ == "__main__":
     try:
         main()
-    except (md.Error, ValueError) as error:
+    except (md.Error, OSError, ValueError) as error:
         sys.exit(str(error))

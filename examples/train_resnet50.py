@@ -85,7 +85,7 @@ def our_loader(dataset: Any, arguments: Any, device: torch.device, **options: An
 def baseline_loader(arguments: Any, device: torch.device) -> Any:
     transform = training_transform(torchvision.transforms, arguments.image_size)
     dataset = torchvision.datasets.ImageFolder(arguments.train, transform)
-    return torch.utils.data.DataLoader(
+    loader = torch.utils.data.DataLoader(
         dataset,
         arguments.batch_size,
         sampler=md.LockFreeSampler(dataset, seed=0, distributed=True),
@@ -93,6 +93,7 @@ def baseline_loader(arguments: Any, device: torch.device) -> Any:
         pin_memory=device.type == "cuda",
         drop_last=True,
     )
+    return md.monitor(loader)  # the same batches, with metrics
 
 
 def make_loaders(arguments: Any, device: torch.device) -> tuple[Any, Any, list[str]]:
@@ -174,8 +175,7 @@ def main() -> None:
         save(arguments.checkpoint, epoch + 1, parts)
         if is_first_rank():
             print(f"Epoch {epoch}: {right:,} of {total:,} right ({right / total:.2%})")
-            if hasattr(train_loader, "metrics"):
-                print(train_loader.metrics.report(), flush=True)
+            print(train_loader.metrics.report(), flush=True)
     if dist.is_initialized():
         dist.destroy_process_group()
 

@@ -5,28 +5,24 @@ from __future__ import annotations
 import textwrap
 from typing import Any
 
-from minimal_dataset._metrics.units import count_text, size_text, time_text
+from minimal_dataset._metrics.units import count_text, printable, size_text, time_text
 
 NO_BATCH = "No batch has been delivered yet."
 STAGE_TIMES = ("total", "mean", "p50", "p99")
 _WIDTH = 80
 _BAD_SAMPLES_SHOWN = 3
 _LONGEST_BAD_SAMPLE = 2 * _WIDTH - 8
-_BLAMED = {
+BLAMED = {
     "storage": "reading from storage",
     "decode": "decoding",
     "transform": "transforms",
     "python": "Python code",
+    "consumer": "the loop that takes the batches",
 }
 
 
-def printable(text: str) -> str:
-    """With escapes for what a terminal would obey, and for bytes that were not UTF-8."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
 def wrapped(text: str) -> str:
-    return textwrap.fill(text, _WIDTH, break_on_hyphens=False)
+    return textwrap.fill(printable(text), _WIDTH, break_on_hyphens=False)
 
 
 def verdict(summary: dict[str, Any]) -> tuple[str, str]:
@@ -35,7 +31,7 @@ def verdict(summary: dict[str, Any]) -> tuple[str, str]:
     advice, gain = summary["advice"], summary["possible_speedup"]
     if summary["bottleneck"] == "consumer":
         return f"{waited}.", f"{advice} A faster one could gain at most {gain - 1:.1%}."
-    finding = f"{waited}, because of {_BLAMED[summary['bottleneck']]}."
+    finding = f"{waited}, because of {BLAMED[summary['bottleneck']]}."
     first = summary["first_batch_seconds"]
     if summary["batches"] > 1 and first > summary["wait_fraction"] * summary["seconds"] / 2:
         advice = f"Most of that was for the first batch, so a longer pass waits less. {advice}"
@@ -83,9 +79,11 @@ def facts(summary: dict[str, Any]) -> dict[str, str]:
     lines = {"First batch": f"after {time_text(summary['first_batch_seconds'])}"}
     if summary["workers"]:
         lines["Workers"] = _workers(summary)
-    if cpu and summary["samples"]:
+    # Workers are ahead of what was delivered.
+    made = max(summary["samples"], sum(worker["samples"] for worker in summary["workers"]))
+    if cpu and made:
         lines["CPU"] = (
-            f"{time_text(cpu / summary['samples'])} a sample; {cpu / seconds:.2f} of "
+            f"{time_text(cpu / made)} a sample; {cpu / seconds:.2f} of "
             f"{count_text(summary['cores'], 'core')}"
         )
     if summary["fetch_threads"] or summary["storage"]["requests"]:

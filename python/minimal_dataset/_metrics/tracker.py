@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import functools
 import os
+from collections.abc import Sequence
 from typing import Any
+
+import torch
 
 from minimal_dataset import _core
 from minimal_dataset._metrics.files import SummaryFolder, writable_file
+from minimal_dataset._metrics.page import page
 from minimal_dataset._metrics.queue import LoaderQueue, MonitoredQueue
 from minimal_dataset._metrics.record import PassRecord
 from minimal_dataset._metrics.report import report
@@ -38,6 +42,10 @@ class MetricsTracker:
     def report(self) -> str:
         """Text for a person, which opens with the verdict."""
         return report(self.summary())
+
+    def html(self, images: torch.Tensor | None = None, captions: Sequence[object] = ()) -> str:
+        """The report as a self-contained page, with charts, and a sheet of a batch's images."""
+        return page(self.summary(), images, captions)
 
     @property
     def workers(self) -> list[WorkerMetrics]:

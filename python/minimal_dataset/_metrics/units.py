@@ -1,4 +1,4 @@
-"""Amounts as text for people."""
+"""Amounts and names as text for people."""
 
 from __future__ import annotations
 
@@ -20,3 +20,8 @@ def time_text(seconds: float) -> str:
 
 def count_text(count: int, one: str, several: str = "") -> str:
     return f"{count:,} {one if count == 1 else several or one + 's'}"
+
+
+def printable(text: str) -> str:
+    """Names from the data cannot break a line, or command the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

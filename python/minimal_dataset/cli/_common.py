@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from minimal_dataset._data.dataset import BaseDataset
+from minimal_dataset._metrics.units import printable as printable
 from minimal_dataset._store.output import FORMATS
 
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmgt]?)(?:i?b)?", re.IGNORECASE)
@@ -18,11 +19,6 @@ class Result(NamedTuple):
     facts: Any  # plain JSON, for programs
     text: str  # the same, for a person
     status: int = 0  # 1 where the data is at fault
-
-
-def printable(text: str) -> str:
-    """Names from the data cannot break a line, or command the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def table(rows: Sequence[Sequence[object]], text_columns: int = 1) -> str:

@@ -17,11 +17,14 @@ def run(*command):
     return subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=600)
 
 
-def test_the_demo_learns_its_shapes():
-    demo = run(sys.executable, ROOT / "examples/demo.py")
+def test_the_demo_learns_its_shapes(tmp_path):
+    page = tmp_path / "demo.html"
+    demo = run(sys.executable, ROOT / "examples/demo.py", "--page", page)
     assert demo.returncode == 0, demo.stderr
     assert max(map(int, re.findall(r"(\d+)% of [\d,]+ training images", demo.stdout))) > 60
-    assert "waited" in demo.stdout
+    assert "Training waited for data" in demo.stdout
+    assert demo.stdout.endswith(f"Page: {page}\n")
+    assert "circle" in page.read_text()
 
 
 def test_the_c_example_finds_torchvisions_mean_colour(tmp_path):

@@ -111,6 +111,13 @@ def test_metrics_dir_gets_a_file_for_each_epoch_and_rank(dataset, tmp_path):
     assert json.loads((folder / names[-1]).read_text()) == loader.metrics.summary()
 
 
+def test_two_loaders_with_one_metrics_dir_are_told(dataset, tmp_path):
+    training, validation = (md.DataLoader(dataset, 64, metrics_dir=tmp_path) for _ in range(2))
+    train(training)
+    with pytest.warns(md.DataWarning, match="give each its own metrics_dir"):
+        train(validation)
+
+
 @pytest.mark.parametrize("argument", ["metrics_dir", "trace"])
 @pytest.mark.parametrize("wrap", [md.DataLoader, md.monitor])
 def test_an_unwritable_path_fails_before_the_first_batch(tmp_path, argument, wrap):

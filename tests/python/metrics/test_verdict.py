@@ -1,6 +1,9 @@
 """Each planted slow part takes many times as long as all the rest."""
 
+import zipfile
+
 import pytest
+from slow_server import Server
 
 import minimal_dataset as md
 from minimal_dataset import transforms as T
@@ -24,6 +27,19 @@ def profile(dataset, step_seconds=0.0, batch_size=8, **options):
 @pytest.fixture(scope="module")
 def large_images(tmp_path_factory):
     return write_noise(tmp_path_factory.mktemp("large"), 32, side=1024)
+
+
+@pytest.mark.parametrize(("workers", "transform"), [(0, None), (2, Slow(0)), (16, None)])
+def test_a_slow_server(small_images, tmp_path, workers, transform):
+    with zipfile.ZipFile(tmp_path / "data.zip", "w") as archive:
+        for path in small_images.glob("*/*"):
+            archive.write(path, path.relative_to(small_images))
+    with Server(tmp_path) as server:
+        dataset = md.open(f"{server.url}/data.zip", target_transform=transform)
+        server.delay = 0.25
+        summary = profile(dataset, 0.005, num_workers=workers, shuffle=True)
+    assert (summary["bottleneck"], summary["cause"]) == ("storage", "storage")
+    assert summary["storage"]["blocked"] >= server.delay
 
 
 @pytest.mark.parametrize("workers", [0, 2, 16])

@@ -1,11 +1,16 @@
 """Data and training loops with a known slow part."""
 
+import base64
 import contextlib
+import html.parser
+import io
 import random
 import resource
 import time
 
 from PIL import Image
+
+from minimal_dataset.cli import main
 
 
 def write_noise(root, count, side=16, name="{:04}.jpg", folder="noise"):
@@ -60,3 +65,37 @@ def disk_with_room_for(size):
         yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+class Page(html.parser.HTMLParser):
+    """What a browser would make of it: its tags, its texts, and its images."""
+
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.texts, self.images = set(), [], []
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        assert not any(name.startswith("on") or name == "href" for name, _ in attributes)
+        if source := dict(attributes).get("src"):
+            assert source.startswith("data:image/png;base64,")
+            self.images.append(Image.open(io.BytesIO(base64.b64decode(source.partition(",")[2]))))
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+
+def command(capsys, *arguments):
+    """The status, the output and the errors of `minimal-dataset`."""
+    try:
+        status = main(list(map(str, arguments)))
+    except SystemExit as leaving:
+        status = leaving.code
+    return status, *capsys.readouterr()
+
+
+def refusal(capsys, *arguments):
+    status, output, errors = command(capsys, *arguments)
+    assert (status, output, errors.count("\n")) == (2, "", 1)
+    return errors
