@@ -24,6 +24,8 @@ _COMMANDS = (
     "info",
     "verify",
     "pack",
+    "profile",
+    "sweep",
     "formats",
     "calibrate",
 )

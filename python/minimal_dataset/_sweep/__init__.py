@@ -1,0 +1,1 @@
+"""Our loader beside torch's, over batch sizes and worker counts."""

@@ -1,0 +1,51 @@
+"""What a family of processes uses, from /proc."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+_PAGE = os.sysconf("SC_PAGE_SIZE")
+_SHARED = "/dev/shm"  # where torch's workers put their batches
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def _lines(path: str) -> list[str]:
+    try:
+        return Path(path).read_text().splitlines()
+    except OSError:  # a process may end at any time
+        return []
+
+
+def _kilobytes(path: str, name: str) -> int:
+    return sum(int(line.split()[1]) << 10 for line in _lines(path) if line.startswith(name))
+
+
+def shared_bytes() -> int:
+    with contextlib.suppress(OSError):
+        return shutil.disk_usage(_SHARED).used
+    return 0
+
+
+def rough_bytes(pids: Iterable[int]) -> int:
+    """Cheap to ask for. It counts a page once for each process, so only its changes tell."""
+    sizes = (line.split() for pid in pids for line in _lines(f"/proc/{pid}/statm"))
+    return sum(int(size[1]) - int(size[2]) for size in sizes) * _PAGE + shared_bytes()
+
+
+def exact_bytes(pids: Iterable[int]) -> int:
+    """The memory that no file backs, where a page that a fork shares counts once. Slow."""
+    return (
+        sum(_kilobytes(f"/proc/{pid}/smaps_rollup", "Pss_Anon:") for pid in pids) + shared_bytes()
+    )
+
+
+def free_bytes(is_shared: bool) -> float:
+    limits = [int(line) for path in _CGROUP_LIMITS for line in _lines(path) if line.isdecimal()]
+    limits.append(_kilobytes("/proc/meminfo", "MemAvailable:"))
+    with contextlib.suppress(OSError):
+        limits += [shutil.disk_usage(_SHARED).free] * is_shared
+    return min(filter(None, limits), default=float("inf"))
