@@ -67,7 +67,7 @@ def torch_with_pillow(workload: Workload, folder: Path, workers: int) -> Iterabl
     return torch_loader(_stock_dataset(workload, folder), workers)
 
 
-def torch_with_v2(workload: Workload, folder: Path, workers: int) -> Iterable[Any]:
+def _v2_dataset(workload: Workload, folder: Path) -> Any:
     import torch
     from torchvision import datasets, io
     from torchvision.transforms import v2
@@ -75,7 +75,35 @@ def torch_with_v2(workload: Workload, folder: Path, workers: int) -> Iterable[An
     warnings.filterwarnings("ignore", "The image decoding and encoding capabilities")
     transform = workload.transform(v2, v2.ToDtype(torch.float32, scale=True))
     decode = functools.partial(io.decode_image, mode=io.ImageReadMode.RGB)
-    return torch_loader(datasets.ImageFolder(folder, transform, loader=decode), workers)
+    return datasets.ImageFolder(folder, transform, loader=decode)
+
+
+def torch_with_v2(workload: Workload, folder: Path, workers: int) -> Iterable[Any]:
+    return torch_loader(_v2_dataset(workload, folder), workers)
+
+
+def spdl(workload: Workload, folder: Path, workers: int) -> Iterable[Any]:
+    """Its threads run torchvision's decoder and transforms, which beat its FFmpeg ones on JPEG."""
+    import torch
+    from spdl.pipeline import PipelineBuilder
+
+    torch.set_num_threads(1)
+    dataset = _v2_dataset(workload, folder)
+    pipeline = (
+        PipelineBuilder()
+        .add_source(torch.randperm(len(dataset)).tolist())
+        .pipe(dataset.__getitem__, concurrency=workers)
+        .aggregate(BATCH_SIZE)
+        .pipe(torch.utils.data.default_collate)
+        .add_sink(2)
+        .build(num_threads=workers)
+    )
+
+    def epoch() -> Iterator[Any]:
+        with pipeline.auto_stop():
+            yield from pipeline
+
+    return epoch()
 
 
 def _dali_images(name: str, encoded: Any) -> Any:

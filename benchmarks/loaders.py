@@ -13,9 +13,9 @@ import inputs
 from harness import CORES, Contender, race, table
 from workloads import WORKLOADS, Workload
 
-_USUAL = ("ours", "pillow", "v2", "dali")
+_USUAL = ("ours", "pillow", "v2", "dali", "spdl")
 _ALSO = {"train": ("32", "avx2", "stock"), "tiny": ("32", "avx2"), "eval": ("avx2",)}
-_PACKAGES = ("torch", "torchvision", "pillow", "nvidia-dali-cuda120")
+_PACKAGES = ("torch", "torchvision", "pillow", "nvidia-dali-cuda120", "spdl")
 
 
 def _contenders(workload: Workload, folder: Path) -> dict[str, Contender]:
@@ -37,6 +37,7 @@ def _contenders(workload: Workload, folder: Path) -> dict[str, Contender]:
         ),
         "pillow": Contender("torch, Pillow", of(contenders.torch_with_pillow)),
         "v2": Contender("torch, decode_image and v2", of(contenders.torch_with_v2)),
+        "spdl": Contender("SPDL", of(contenders.spdl)),
     }
     if workload.name in contenders.DALI_WORKLOADS:
         found["dali"] = Contender("DALI on the CPU", of(contenders.dali))
