@@ -3,6 +3,7 @@ sources += files(
   'buffer.c',
   'crc.c',
   'error.c',
+  'json.c',
   'names.c',
   'parallel.c',
   'random.c',

@@ -41,7 +41,6 @@ sources += files(
   'index.c',
   'index_lock.c',
   'registry.c',
-  'json.c',
   'npy.c',
   'rows.c',
   'schema.c',

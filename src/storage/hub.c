@@ -1,5 +1,5 @@
 /* The Hugging Face Hub: hf://datasets/OWNER/NAME[@REVISION]/PATH. */
-#include "format/json.h"
+#include "base/json.h"
 #include "storage/context.h"
 #include "storage/net/address.h"
 #include "storage/remote.h"

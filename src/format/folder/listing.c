@@ -1,7 +1,7 @@
 #include "format/folder/listing.h"
 
+#include "base/json.h"
 #include "base/names.h"
-#include "format/json.h"
 #include "format/members/declared.h"
 #include "format/members/tree.h"
 #include "format/sources/manifest.h"

@@ -1,8 +1,8 @@
 #include "format/members/declared.h"
 
+#include "base/json.h"
 #include "base/numbers.h"
 #include "base/type.h"
-#include "format/json.h"
 #include "format/members/contents.h"
 #include "format/store/text.h"
 

@@ -2,7 +2,7 @@
 #ifndef MD_FORMAT_MEMBERS_JSON_FIELDS_H
 #define MD_FORMAT_MEMBERS_JSON_FIELDS_H
 
-#include "format/json.h"
+#include "base/json.h"
 #include "format/members/catalog.h"
 
 enum {

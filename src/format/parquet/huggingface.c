@@ -2,8 +2,8 @@
  *
  * Every shard of a dataset repeats it, with up to tens of thousands of class names, so shards that
  * are opened one after another share one parsed copy. */
+#include "base/json.h"
 #include "base/thread.h"
-#include "format/json.h"
 #include "format/parquet/file.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Which column names a sample, and which fields a file of our own was written with. */
+#include "base/json.h"
 #include "base/numbers.h"
-#include "format/json.h"
 #include "format/parquet/file.h"
 #include "format/parquet/own.h"
 

@@ -1,7 +1,7 @@
 #include "format/sources/manifest.h"
 
+#include "base/json.h"
 #include "format/folder/folder.h"
-#include "format/json.h"
 #include "format/members/paths.h"
 #include "format/registry.h"
 #include "format/store/text.h"

@@ -1,6 +1,6 @@
+#include "base/json.h"
 #include "base/numbers.h"
 #include "damage.h"
-#include "format/json.h"
 
 #include <math.h>
 

@@ -5,8 +5,8 @@
  *     if (md_json_parse(data, size, &document) && md_json_find(document, "label", &label) &&
  *         md_json_integer(label, &number))
  */
-#ifndef MD_FORMAT_JSON_H
-#define MD_FORMAT_JSON_H
+#ifndef MD_BASE_JSON_H
+#define MD_BASE_JSON_H
 
 #include "base/arena.h"
 #include "base/cursor.h"
