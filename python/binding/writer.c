@@ -269,7 +269,7 @@ static PyObject *writer_close(PyObject *Py_UNUSED(module), PyObject *argument) {
     if (!held)
         return NULL;
     close_writer(held);
-    Py_RETURN_NONE;
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None); /* Ctrl-C, while clearing up on a server */
 }
 
 int add_writer_functions(PyObject *module) {

@@ -34,6 +34,7 @@ typedef struct md_object {
     uint64_t size;
     uint64_t version;
     uint64_t cache_group; /* 0 if its reads are not cached */
+    bool needs_no_scan;   /* a format sets it, to have even what it reads while opening cached */
     void *state;          /* the backend's */
 } md_object;
 
@@ -51,7 +52,7 @@ void md_storage_free(md_storage *storage);
 md_status md_storage_conceal(md_storage *storage, const char *given, const char **url,
                              md_error *error);
 
-/* Says that reads are for samples from here on. Of earlier ones, the cache keeps only footers: a
+/* Says that reads are for samples from here on. The cache keeps no earlier ones: a
  * scan leaves an index, and is not repeated. `notice`, or NULL, hears of a cache that is no use. */
 void md_storage_finish_opening(md_storage *storage, md_notice_fn *notice, void *context);
 

@@ -24,6 +24,7 @@ _COMMANDS = (
     "info",
     "verify",
     "pack",
+    "cache",
     "profile",
     "sweep",
     "formats",

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const md_publisher *const publishers[] = {&md_file_publisher};
+static const md_publisher *const publishers[] = {&md_file_publisher, &md_s3_publisher};
 
 typedef struct tenancy {
     const char *url;
@@ -20,6 +20,12 @@ typedef struct tenancy {
 static md_status fail_occupied(md_error *error) {
     error->system_code = EEXIST;
     return MD_ERROR_STORAGE;
+}
+
+static const char *describe_tenant(const tenancy *dest, const char *name) {
+    if (md_names_find(dest->replaced, MD_MANIFEST_NAME, strlen(MD_MANIFEST_NAME)) >= 0)
+        return "a dataset";
+    return dest->replaced->texts.count ? "an unfinished pack" : name;
 }
 
 static md_status check_entry(void *context, const char *name, const md_entry *entry,
@@ -34,7 +40,7 @@ static md_status check_entry(void *context, const char *name, const md_entry *en
         md_error_set(error, MD_ERROR_STORAGE,
                      "%s: it already holds %s; choose an empty or a new folder, or pass "
                      "overwrite=True to replace an earlier pack",
-                     dest->url, dest->replaced->texts.count ? "a dataset" : name);
+                     dest->url, describe_tenant(dest, name));
         return fail_occupied(error);
     }
     if (!is_packed && (is_folder || md_format_of_name(name) || md_path_is_image(name) ||
@@ -62,9 +68,11 @@ static md_status find_replaced(md_storage *storage, const char *url, md_names *r
     return status;
 }
 
-static md_status check_vacancy(md_storage *storage, const char *url, bool overwrite,
-                               md_names *replaced, md_error *error) {
+static md_status check_vacancy(md_storage *storage, const md_publisher *publisher, const char *url,
+                               bool overwrite, md_names *replaced, md_error *error) {
     MD_TRY(find_replaced(storage, url, replaced, error));
+    if (publisher->find_leftovers)
+        MD_TRY(publisher->find_leftovers(storage, url, replaced, error));
     md_status status =
         md_storage_list(storage, url, check_entry, &(tenancy){url, overwrite, replaced}, error);
     int code = status == MD_ERROR_STORAGE ? error->system_code : 0;
@@ -93,8 +101,8 @@ md_status md_destination_claim(md_storage *storage, const char *dest, bool overw
         return md_fail(error, MD_ERROR_ARGUMENT, "\"%s\" is no place for a dataset; name a folder",
                        dest);
     char *url = strndup(dest, md_path_trimmed_size(dest));
-    md_status status =
-        url ? check_vacancy(storage, url, overwrite, replaced, error) : md_fail_memory(error);
+    md_status status = url ? check_vacancy(storage, publisher, url, overwrite, replaced, error)
+                           : md_fail_memory(error);
     if (status == MD_OK)
         status = publisher->begin(storage, url, replaced, publication, error);
     free(url);

@@ -23,7 +23,7 @@ md_status md_through_read(md_object *object, uint64_t offset, size_t size, void 
         return MD_OK;
     }
     MD_TRY(object->backend->read(object, offset, size, destination, error));
-    if (storage->is_open || offset + size == object->size)
+    if (storage->is_open || object->needs_no_scan)
         md_cache_write(storage->cache, key, NULL, destination, size);
     return MD_OK;
 }

@@ -93,7 +93,7 @@ static md_status follow(md_call *call, int redirects, md_error *error) {
 static bool is_answered(const md_call *call) {
     const md_reply *reply = &call->reply;
     if (reply->status == 304)
-        return call->header != NULL;
+        return call->header && !call->method;
     if (reply->status == 416)
         return call->range.size > 0;
     return md_reply_is_success(reply) && !reply->fault && (!call->breakdown.code || reply->filled);
@@ -122,6 +122,8 @@ static md_status attempt(md_call *call, md_remedy *remedy, md_error *error) {
 
 static int allowed_attempts(const md_call *call) {
     const md_client *client = &call->storage->client;
+    if (call->attempts)
+        return call->attempts;
     if (client->attempts)
         return client->attempts;
     return client->has_succeeded || call->reply.status ? DEFAULT_ATTEMPTS

@@ -36,6 +36,7 @@ struct md_call {
     md_range range;
     uint64_t body_limit;  /* of the answer; 0 is enough for a page of a listing */
     const char *shortcut; /* an address to ask in place of `home` */
+    int attempts;         /* 0 for the client's number */
 
     /* Of the last attempt: */
     const char *home, *address; /* the second is where the answer came from */

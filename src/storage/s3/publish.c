@@ -1,0 +1,302 @@
+/* Publishing on S3, where nothing can be renamed. New files get names that the earlier ones lack,
+ * and one PUT of the manifest switches readers over; only then are the earlier files removed.
+ *
+ * The marker is there from first to last. It names its pack, and each file and folder at the top
+ * that packs have written, before it is written. So the pack after a killed one knows what to
+ * remove, and a pack that was only slow finds that it has been replaced. */
+#include "storage/publish.h"
+
+#include "base/clock.h"
+#include "base/parallel.h"
+#include "base/random.h"
+#include "storage/s3/service.h"
+#include "storage/s3/upload.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/random.h>
+
+#define MARKER_START "minimal-dataset unfinished pack, version 1: "
+
+enum {
+    REMOVING_THREADS = 32
+};
+
+typedef struct publishing {
+    md_publication base;
+    md_storage *storage;
+    const md_names *replaced;
+    const char *marker_url, *manifest_url;
+    const char *title; /* the marker's first line */
+    md_names tops;     /* its others */
+    size_t announced;  /* how many of those it has now */
+    md_names created;  /* urls */
+    bool is_claimed, may_be_published;
+    md_s3_queue queue;
+    md_texts texts;
+} publishing;
+
+static bool holds(const md_names *names, const char *name) {
+    return md_names_find(names, name, strlen(name)) >= 0;
+}
+
+static md_status add_marked_names(md_texts *texts, const char *text, md_names *names,
+                                  md_error *error) {
+    MD_TRY(md_names_add(names, MD_INCOMPLETE_MARKER, strlen(MD_INCOMPLETE_MARKER), NULL, error));
+    if (strncmp(text, MARKER_START, strlen(MARKER_START)) != 0)
+        return MD_OK;
+    for (const char *line = text; (line = strchr(line, '\n')) && *++line;) {
+        const char *name = md_text(texts, "%.*s", (int)strcspn(line, "\n"), line);
+        name = md_text_unescape(texts, name, false);
+        MD_TRY(md_texts_status(texts, error));
+        MD_TRY(md_names_add(names, name, strlen(name), NULL, error));
+    }
+    return MD_OK;
+}
+
+static md_status s3_find_leftovers(md_storage *storage, const char *url, md_names *names,
+                                   md_error *error) {
+    md_call call = {.storage = storage, .service = &md_s3_service};
+    call.url = md_text(&call.texts, "%s/" MD_INCOMPLETE_MARKER, url);
+    md_status status = call.url[0] ? md_call_send(&call, error) : md_fail_memory(error);
+    if (status == MD_OK)
+        status = add_marked_names(&call.texts, md_reply_text(&call.reply), names, error);
+    md_call_free(&call);
+    bool is_absent = status == MD_ERROR_STORAGE &&
+                     (error->system_code == ENOENT || error->system_code == EACCES);
+    return is_absent ? MD_OK : status;
+}
+
+static md_status fail_taken(const publishing *work, md_error *error) {
+    return md_fail_system(error, EEXIST, "%s: another pack is writing there, or did meanwhile",
+                          work->base.url);
+}
+
+static md_status check_marker(const publishing *work, int attempts, md_error *error) {
+    md_call call = {.storage = work->storage,
+                    .service = &md_s3_service,
+                    .url = work->marker_url,
+                    .attempts = attempts};
+    md_status status = md_call_send(&call, error);
+    if (status == MD_OK ? strncmp(md_reply_text(&call.reply), work->title, strlen(work->title)) != 0
+                        : error->system_code == ENOENT)
+        status = fail_taken(work, error);
+    md_call_free(&call);
+    return status;
+}
+
+static md_status send_marker(publishing *work, md_call *call, md_bytes *text, md_error *error) {
+    MD_TRY(md_bytes_append(text, work->title, strlen(work->title), error));
+    for (size_t i = 0; i < work->tops.texts.count; i++) {
+        const char *line = md_text(&call->texts, "%s\n",
+                                   md_text_escape(&call->texts, work->tops.texts.items[i], ""));
+        MD_TRY(md_bytes_append(text, line, strlen(line), error));
+    }
+    call->body = text->items;
+    call->body_size = text->count;
+    md_status status = md_call_send(call, error);
+    if (status == MD_ERROR_STORAGE && call->header && call->reply.status == 501) {
+        call->header = NULL; /* a store with no conditional writes */
+        status = md_call_send(call, error);
+    }
+    if (status == MD_ERROR_STORAGE && error->system_code == EEXIST)
+        status = check_marker(work, 0, error); /* it is ours if only an answer was lost */
+    return status;
+}
+
+static md_status write_marker(publishing *work, const char *condition, md_error *error) {
+    md_call call = {.storage = work->storage,
+                    .service = &md_s3_service,
+                    .url = work->marker_url,
+                    .method = "PUT",
+                    .header = condition};
+    md_bytes text = {0};
+    md_status status = send_marker(work, &call, &text, error);
+    if (status == MD_OK)
+        work->announced = work->tops.texts.count;
+    free(text.items);
+    md_call_free(&call);
+    return status;
+}
+
+static md_status announce(void *context, md_error *error) {
+    publishing *work = context;
+    MD_TRY(check_marker(work, 0, error));
+    return work->announced < work->tops.texts.count ? write_marker(work, NULL, error) : MD_OK;
+}
+
+typedef struct removal {
+    const publishing *work;
+    const char *const *urls;
+    int attempts;
+} removal;
+
+static md_status remove_one(void *context, size_t index, md_error *error) {
+    const removal *job = context;
+    md_call call = {.storage = job->work->storage,
+                    .service = &md_s3_service,
+                    .url = job->urls[index],
+                    .method = "DELETE",
+                    .attempts = job->attempts};
+    md_status status = md_call_send(&call, error);
+    md_call_free(&call);
+    return status == MD_ERROR_STORAGE && error->system_code == ENOENT ? MD_OK : status;
+}
+
+static md_status remove_all(const publishing *work, const char *const *urls, size_t count,
+                            int attempts, md_error *error) {
+    return md_parallel_run(remove_one, &(removal){work, urls, attempts}, count, REMOVING_THREADS,
+                           NULL, error);
+}
+
+static md_status abort_one(void *context, size_t index, md_error *error) {
+    const publishing *work = context;
+    md_texts texts = {0};
+    const char *url = md_text(&texts, "%s/%s", work->base.url, work->replaced->texts.items[index]);
+    md_status status = md_texts_status(&texts, error);
+    if (status == MD_OK)
+        md_s3_abort_uploads(work->storage, url);
+    md_texts_free(&texts);
+    return status;
+}
+
+static md_status claim(publishing *work, md_error *error) {
+    const md_names *replaced = work->replaced;
+    for (size_t i = 0; i < replaced->texts.count; i++)
+        MD_TRY(md_names_add(&work->tops, replaced->texts.items[i], replaced->sizes.items[i], NULL,
+                            error));
+    bool was_marked = holds(replaced, MD_INCOMPLETE_MARKER);
+    MD_TRY(write_marker(work, was_marked ? NULL : "If-None-Match: *", error));
+    work->is_claimed = true;
+    if (was_marked)
+        return md_parallel_run(abort_one, work, replaced->texts.count, REMOVING_THREADS, NULL,
+                               error);
+    if (replaced->texts.count)
+        return MD_OK;
+    /* A pack that has ended since the caller looked has the names that this one would use. */
+    md_entry entry;
+    md_status status = md_storage_stat(work->storage, work->manifest_url, &entry, error);
+    if (status == MD_OK)
+        return fail_taken(work, error);
+    return error->system_code == ENOENT ? MD_OK : status;
+}
+
+static void s3_close(md_publication *base) {
+    publishing *work = (publishing *)base;
+    md_s3_queue_free(&work->queue);
+    md_error ignored;
+    /* If the server cannot be reached, the marker stays, and the next pack does this. */
+    if (work->is_claimed && !work->may_be_published &&
+        remove_all(work, work->created.texts.items, work->created.texts.count,
+                   MD_S3_CLEARING_ATTEMPTS, &ignored) == MD_OK &&
+        !holds(work->replaced, MD_INCOMPLETE_MARKER) &&
+        check_marker(work, MD_S3_CLEARING_ATTEMPTS, &ignored) == MD_OK)
+        remove_all(work, &work->marker_url, 1, MD_S3_CLEARING_ATTEMPTS, &ignored);
+    md_names_free(&work->tops);
+    md_names_free(&work->created);
+    md_texts_free(&work->texts);
+    free(work);
+}
+
+static md_status s3_begin(md_storage *storage, const char *url, const md_names *replaced,
+                          md_publication **publication, md_error *error) {
+    publishing *work = calloc(1, sizeof *work);
+    if (!work)
+        return md_fail_memory(error);
+    uint64_t number;
+    if (getrandom(&number, sizeof number, GRND_NONBLOCK) != sizeof number)
+        number = md_key_derive((uint64_t)md_clock_now(), (uintptr_t)work);
+    md_texts *texts = &work->texts;
+    work->base = (md_publication){
+        .publisher = &md_s3_publisher,
+        .url = md_text(texts, "%s", url),
+        .tag = replaced->texts.count ? md_text(texts, "-%08" PRIx32, (uint32_t)number) : "",
+    };
+    work->storage = storage;
+    work->replaced = replaced;
+    work->marker_url = md_text(texts, "%s/" MD_INCOMPLETE_MARKER, url);
+    work->manifest_url = md_text(texts, "%s/" MD_MANIFEST_NAME, url);
+    work->title = md_text(texts, MARKER_START "%016" PRIx64 "\n", number);
+    work->queue = (md_s3_queue){.storage = storage, .announce = announce, .context = work};
+    md_status status = texts->failed ? md_fail_memory(error) : claim(work, error);
+    if (status == MD_OK)
+        *publication = &work->base;
+    else
+        s3_close(&work->base);
+    return status;
+}
+
+static md_status s3_create(md_publication *base, const char *name, md_sink **sink,
+                           md_error *error) {
+    publishing *work = (publishing *)base;
+    if (strcmp(name, MD_MANIFEST_NAME) == 0) {
+        MD_TRY(md_s3_queue_flush(&work->queue, error));
+        /* From here on, a request that seems to fail may yet have switched readers over. */
+        work->may_be_published = true;
+        return md_s3_sink_open(&work->queue, work->manifest_url, sink, error);
+    }
+    MD_TRY(md_names_add(&work->tops, name, strcspn(name, "/"), NULL, error));
+    md_texts texts = {0};
+    const char *url = md_text(&texts, "%s/%s", base->url, name);
+    int64_t number = 0;
+    md_status status = texts.failed
+                           ? md_fail_memory(error)
+                           : md_names_add(&work->created, url, strlen(url), &number, error);
+    md_texts_free(&texts);
+    MD_TRY(status);
+    return md_s3_sink_open(&work->queue, work->created.texts.items[number], sink, error);
+}
+
+typedef struct stale_files {
+    const publishing *work;
+    MD_VECTOR(const char *) urls;
+    md_texts texts;
+} stale_files;
+
+static md_status note_if_stale(void *context, const char *name, const md_entry *entry,
+                               md_error *error) {
+    (void)entry;
+    stale_files *stale = context;
+    const publishing *work = stale->work;
+    if (md_names_find(work->replaced, name, strcspn(name, "/")) < 0 ||
+        strcmp(name, MD_MANIFEST_NAME) == 0 || strcmp(name, MD_INCOMPLETE_MARKER) == 0)
+        return MD_OK;
+    const char *url = md_text(&stale->texts, "%s/%s", work->base.url, name);
+    MD_TRY(md_texts_status(&stale->texts, error));
+    return holds(&work->created, url) ? MD_OK : md_vector_push(&stale->urls, url, error);
+}
+
+static md_status remove_replaced(const publishing *work, md_error *error) {
+    stale_files stale = {.work = work};
+    md_status status = work->replaced->texts.count ? md_s3_list(work->storage, work->base.url, "",
+                                                                true, note_if_stale, &stale, error)
+                                                   : MD_OK;
+    /* A pack that has taken over by now may be writing into the same folders. */
+    if (status == MD_OK)
+        status = check_marker(work, 0, error);
+    if (status == MD_OK)
+        status = remove_all(work, stale.urls.items, stale.urls.count, 0, error);
+    free(stale.urls.items);
+    md_texts_free(&stale.texts);
+    MD_TRY(status);
+    return remove_all(work, &work->marker_url, 1, 0, error);
+}
+
+static md_status s3_commit(md_publication *base, md_error *error) {
+    publishing *work = (publishing *)base;
+    MD_TRY(md_s3_queue_flush(&work->queue, error));
+    md_status status = remove_replaced(work, error);
+    if (status == MD_ERROR_STORAGE)
+        md_error_locate(error, "%s was written, but clearing up after it failed", base->url);
+    return status;
+}
+
+const md_publisher md_s3_publisher = {
+    .scheme = "s3://",
+    .find_leftovers = s3_find_leftovers,
+    .begin = s3_begin,
+    .create = s3_create,
+    .commit = s3_commit,
+    .close = s3_close,
+};

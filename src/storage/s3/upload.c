@@ -1,0 +1,272 @@
+#include "storage/s3/upload.h"
+
+#include "base/numbers.h"
+#include "base/parallel.h"
+#include "storage/s3/service.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    QUEUE_BYTES = 96 << 20,
+    QUEUE_PIECES = 512,
+    UPLOAD_THREADS = 32,
+    /* S3 takes 10,000 parts of 5 MB to 5 GB. Some stores want them equal, so they grow late. */
+    PART_BYTES = 8 << 20,
+    EQUAL_PARTS = 5000,
+    PARTS_PER_DOUBLING = 600,
+    MOST_PARTS = 10000,
+};
+
+typedef struct part_tag {
+    char text[128];
+} part_tag;
+
+typedef struct s3_sink {
+    md_sink base;
+    md_s3_queue *queue;
+    md_bytes head;      /* the first part, which is sent last since it may be amended */
+    md_bytes tail;      /* the one that is being filled, after that */
+    const char *upload; /* "uploadId=...", from the second part until it is complete */
+    MD_VECTOR(part_tag) tags;
+    md_texts texts;
+} s3_sink;
+
+struct md_s3_piece {
+    const char *url;
+    md_bytes body;
+    s3_sink *sink; /* NULL for a whole file */
+    size_t part;   /* from 0 */
+};
+
+static md_call call_for(md_storage *storage, const char *method, const char *url,
+                        const char *query) {
+    return (md_call){.storage = storage,
+                     .service = &md_s3_service,
+                     .url = url,
+                     .method = method,
+                     .query = query};
+}
+
+static md_status send_piece(void *context, size_t index, md_error *error) {
+    const md_s3_queue *queue = context;
+    const md_s3_piece *piece = &queue->pieces.items[index];
+    md_call call = call_for(queue->storage, "PUT", piece->url, NULL);
+    call.body = piece->body.items;
+    call.body_size = piece->body.count;
+    if (piece->sink)
+        call.query =
+            md_text(&call.texts, "partNumber=%zu&%s", piece->part + 1, piece->sink->upload);
+    md_status status = md_call_send(&call, error);
+    if (piece->sink)
+        snprintf(piece->sink->tags.items[piece->part].text, sizeof(part_tag), "%s",
+                 md_reply_header(&call.reply, "ETag"));
+    md_call_free(&call);
+    return status;
+}
+
+/* Those of one sink, or all for NULL. */
+static void drop_pieces(md_s3_queue *queue, const s3_sink *sink) {
+    size_t kept = 0;
+    for (size_t i = 0; i < queue->pieces.count; i++) {
+        md_s3_piece piece = queue->pieces.items[i];
+        if (sink && piece.sink != sink) {
+            queue->pieces.items[kept++] = piece;
+        } else {
+            queue->bytes -= piece.body.count;
+            free(piece.body.items);
+        }
+    }
+    queue->pieces.count = kept;
+}
+
+md_status md_s3_queue_flush(md_s3_queue *queue, md_error *error) {
+    MD_TRY(queue->announce(queue->context, error));
+    MD_TRY(md_parallel_run(send_piece, queue, queue->pieces.count, UPLOAD_THREADS, NULL, error));
+    drop_pieces(queue, NULL);
+    return MD_OK;
+}
+
+void md_s3_queue_free(md_s3_queue *queue) {
+    drop_pieces(queue, NULL);
+    free(queue->pieces.items);
+    *queue = (md_s3_queue){0};
+}
+
+/* Takes `body` over. Room is made beforehand, so the last piece waits for a flush. */
+static md_status enqueue(s3_sink *sink, md_bytes *body, size_t part, md_error *error) {
+    md_s3_queue *queue = sink->queue;
+    if (queue->bytes >= QUEUE_BYTES || queue->pieces.count >= QUEUE_PIECES)
+        MD_TRY(md_s3_queue_flush(queue, error));
+    md_s3_piece piece = {sink->base.url, *body, sink->upload ? sink : NULL, part};
+    MD_TRY(md_vector_push(&queue->pieces, piece, error));
+    queue->bytes += body->count;
+    *body = (md_bytes){0};
+    return MD_OK;
+}
+
+static const char *upload_query(md_texts *texts, md_cursor xml) {
+    const char *number = md_xml_text(texts, xml, "UploadId");
+    return number[0] ? md_text(texts, "uploadId=%s", md_text_escape(texts, number, "")) : NULL;
+}
+
+static md_status begin_upload(s3_sink *sink, md_error *error) {
+    MD_TRY(sink->queue->announce(sink->queue->context, error));
+    MD_TRY(md_vector_push(&sink->tags, (part_tag){0}, error));
+    md_call call = call_for(sink->queue->storage, "POST", sink->base.url, "uploads=");
+    md_status status = md_call_send(&call, error);
+    const char *upload = status == MD_OK ? upload_query(&sink->texts, md_s3_answer(&call)) : NULL;
+    md_call_free(&call);
+    MD_TRY(status);
+    MD_TRY(md_texts_status(&sink->texts, error));
+    if (!(sink->upload = upload))
+        return md_fail(error, MD_ERROR_STORAGE,
+                       "%s: the server began no upload; check the endpoint", sink->base.url);
+    return MD_OK;
+}
+
+static md_status end_part(s3_sink *sink, md_error *error) {
+    if (!sink->upload)
+        MD_TRY(begin_upload(sink, error));
+    if (sink->tags.count == MOST_PARTS)
+        return md_fail_system(error, EFBIG, "%s: cannot write", sink->base.url);
+    MD_TRY(md_vector_push(&sink->tags, (part_tag){0}, error));
+    return enqueue(sink, &sink->tail, sink->tags.count - 1, error);
+}
+
+static size_t part_size(size_t part) {
+    return (size_t)PART_BYTES << (part < EQUAL_PARTS
+                                      ? 0
+                                      : 1 + (part - EQUAL_PARTS) / PARTS_PER_DOUBLING);
+}
+
+static md_status s3_write(md_sink *base, const void *data, size_t size, md_error *error) {
+    s3_sink *sink = (s3_sink *)base;
+    for (md_cursor left = md_cursor_over(data, size); left.left > 0;) {
+        md_bytes *part = sink->head.count < PART_BYTES ? &sink->head : &sink->tail;
+        size_t room = part_size(sink->tags.count) - part->count, count = MD_MIN(room, left.left);
+        if (part == &sink->tail)
+            MD_TRY(md_vector_reserve(part, room, error));
+        MD_TRY(md_bytes_append(part, md_cursor_take(&left, count), count, error));
+        if (part == &sink->tail && count == room)
+            MD_TRY(end_part(sink, error));
+    }
+    return MD_OK;
+}
+
+static md_status s3_amend(md_sink *base, size_t offset, const void *data, size_t size,
+                          md_error *error) {
+    (void)error;
+    memcpy(((s3_sink *)base)->head.items + offset, data, size);
+    return MD_OK;
+}
+
+static md_status append_text(md_bytes *bytes, const char *text, md_error *error) {
+    return md_bytes_append(bytes, text, strlen(text), error);
+}
+
+static md_status list_parts(const s3_sink *sink, md_bytes *xml, md_error *error) {
+    MD_TRY(append_text(xml, "<CompleteMultipartUpload>", error));
+    for (size_t i = 0; i < sink->tags.count; i++) {
+        char part[sizeof(part_tag) + 128];
+        snprintf(part, sizeof part, "<Part><PartNumber>%zu</PartNumber><ETag>%s</ETag></Part>",
+                 i + 1, sink->tags.items[i].text);
+        MD_TRY(append_text(xml, part, error));
+    }
+    return append_text(xml, "</CompleteMultipartUpload>", error);
+}
+
+/* S3 answers 200 before it knows the outcome, which is in the body. */
+static md_status request_completion(const s3_sink *sink, md_call *call, md_error *error) {
+    for (;;) {
+        md_status status = md_call_send(call, error);
+        if (status == MD_ERROR_STORAGE && error->system_code == ENOENT && call->failures > 0) {
+            /* An earlier attempt may have worked, though its answer was lost. */
+            md_entry entry;
+            md_error ignored;
+            if (md_storage_stat(call->storage, call->url, &entry, &ignored) == MD_OK &&
+                entry.size == sink->base.size)
+                return MD_OK;
+        }
+        MD_TRY(status);
+        md_cursor answer = md_s3_answer(call), result;
+        if (md_xml_next(&answer, "CompleteMultipartUploadResult", &result))
+            return MD_OK;
+        md_error_set(
+            error, MD_ERROR_STORAGE, "%s: the server could not join its parts (%s)", call->url,
+            md_text_quote(&call->texts, md_xml_text(&call->texts, md_s3_answer(call), "Code")));
+        MD_TRY(md_call_back_off(call, error));
+    }
+}
+
+static md_status s3_finish(md_sink *base, md_error *error) {
+    s3_sink *sink = (s3_sink *)base;
+    if (sink->tail.count)
+        MD_TRY(end_part(sink, error));
+    MD_TRY(enqueue(sink, &sink->head, 0, error));
+    if (!sink->upload)
+        return MD_OK;
+    MD_TRY(md_s3_queue_flush(sink->queue, error));
+    md_bytes xml = {0};
+    md_status status = list_parts(sink, &xml, error);
+    md_call call = call_for(sink->queue->storage, "POST", base->url, sink->upload);
+    call.body = xml.items;
+    call.body_size = xml.count;
+    if (status == MD_OK)
+        status = request_completion(sink, &call, error);
+    if (status == MD_OK)
+        sink->upload = NULL;
+    md_call_free(&call);
+    free(xml.items);
+    return status;
+}
+
+static void abort_upload(md_storage *storage, const char *url, const char *upload) {
+    md_call call = call_for(storage, "DELETE", url, upload);
+    call.attempts = MD_S3_CLEARING_ATTEMPTS;
+    md_error ignored;
+    if (upload && upload[0]) /* without it, this would delete the file */
+        md_call_send(&call, &ignored);
+    md_call_free(&call);
+}
+
+void md_s3_abort_uploads(md_storage *storage, const char *url) {
+    md_call call = {.storage = storage,
+                    .service = &md_s3_bucket_service,
+                    .url = url,
+                    .attempts = MD_S3_CLEARING_ATTEMPTS};
+    md_texts *texts = &call.texts;
+    call.query = md_text(texts, "prefix=%s&uploads=", md_text_escape(texts, md_s3_key(url), ""));
+    md_error ignored;
+    if (md_call_send(&call, &ignored) == MD_OK) {
+        for (md_cursor all = md_s3_answer(&call), one; md_xml_next(&all, "Upload", &one);) {
+            if (strcmp(md_xml_text(texts, one, "Key"), md_s3_key(url)) == 0)
+                abort_upload(storage, url, upload_query(texts, one));
+        }
+    }
+    md_call_free(&call);
+}
+
+static void s3_close(md_sink *base) {
+    s3_sink *sink = (s3_sink *)base;
+    if (sink->upload) {
+        drop_pieces(sink->queue, sink);
+        abort_upload(sink->queue->storage, base->url, sink->upload);
+    }
+    free(sink->head.items);
+    free(sink->tail.items);
+    free(sink->tags.items);
+    md_texts_free(&sink->texts);
+    free(sink);
+}
+
+md_status md_s3_sink_open(md_s3_queue *queue, const char *url, md_sink **result, md_error *error) {
+    static const md_sink_backend backend = {s3_write, s3_amend, s3_finish, s3_close};
+    s3_sink *sink = malloc(sizeof *sink);
+    if (!sink)
+        return md_fail_memory(error);
+    *sink = (s3_sink){.base = {.backend = &backend, .url = url}, .queue = queue};
+    *result = &sink->base;
+    return MD_OK;
+}
