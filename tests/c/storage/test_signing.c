@@ -1,0 +1,114 @@
+/* Hashes, signatures and addresses, against published values. */
+#include "../check.h"
+#include "base/numbers.h"
+#include "base/sha256.h"
+#include "storage/net/address.h"
+#include "storage/s3/sign.h"
+#include "storage/secrets.h"
+
+static md_texts texts;
+
+#define CHECK_TEXT(found, expected)                                                                \
+    check_that(strcmp(found, expected) == 0, __FILE__, __LINE__, expected, found)
+
+/* The sum is that of the same loop in Python's hashlib and hmac. */
+static void every_length_hashes_as_elsewhere(void) {
+    enum {
+        LENGTHS = 200
+    };
+    uint8_t data[LENGTHS];
+    md_digest digests[2 * LENGTHS];
+    for (size_t i = 0; i < LENGTHS; i++)
+        data[i] = (uint8_t)i;
+    for (size_t i = 0; i < LENGTHS; i++) {
+        digests[2 * i] = md_sha256(data, i);
+        digests[2 * i + 1] = md_hmac_sha256(data, i, data, LENGTHS - i);
+    }
+    CHECK_TEXT(md_s3_hash(&texts, digests, sizeof digests),
+               "0f664ad9e019ba673e47da8e0aaf39b05639c5a162e219738ba54abacfc64e45");
+}
+
+/* The signature is botocore's. */
+static void a_request_is_signed_as_elsewhere(void) {
+    const char *empty = md_s3_hash(&texts, NULL, 0);
+    md_curl_list headers[] = {
+        {"X-Amz-Meta-B:  two   words ", &headers[1]},
+        {"x-amz-date: 20130524T000000Z", &headers[2]},
+        {"Range: bytes=0-9", &headers[3]},
+        {md_text(&texts, "x-amz-content-sha256: %s", empty), NULL},
+    };
+    md_s3_keys keys = {.key = "key", .secret = "secret"};
+    md_s3_signing request = {
+        "GET",       "https://bucket.s3.amazonaws.com:443/a%20b?list-type=2&prefix=c%2F",
+        "eu-west-1", "20130524T000000Z",
+        empty,       headers,
+        &keys};
+    CHECK_TEXT(md_s3_sign(&texts, &request),
+               "Authorization: AWS4-HMAC-SHA256 Credential=key/20130524/eu-west-1/s3/aws4_request, "
+               "SignedHeaders=host;x-amz-content-sha256;x-amz-date;x-amz-meta-b, "
+               "Signature=747f8ec4c1588b665a6b7a9f17600da5f1b1f833cbba4b22e44929a96490c273");
+}
+
+/* As in RFC 3986, 5.4, but that libcurl removes the dots. */
+static void references_resolve(void) {
+    static const char *const cases[][2] = {
+        {"g", "http://a/b/c/g"},
+        {"/g", "http://a/g"},
+        {"//g", "http://g"},
+        {"?y", "http://a/b/c/d;p?y"},
+        {"g?y:z#s", "http://a/b/c/g?y:z"},
+        {"../g", "http://a/b/c/../g"},
+        {"https://g/h i%2F", "https://g/h%20i%2F"},
+    };
+    for (size_t i = 0; i < MD_COUNT_OF(cases); i++)
+        CHECK_TEXT(md_address_resolve(&texts, "http://a/b/c/d;p?q/r", cases[i][0]), cases[i][1]);
+    CHECK_TEXT(md_address_resolve(&texts, "http://a", "g"), "http://a/g");
+}
+
+static void origins_differ_by_scheme_host_and_port(void) {
+    CHECK(md_address_same_origin(&texts, "https://a/b", "HTTPS://A:443?c"));
+    const char *others[] = {"http://a/b", "https://a:80/b", "https://a.b/", "https://a@b/a",
+                            "https://b/@a"};
+    for (size_t i = 0; i < MD_COUNT_OF(others); i++)
+        CHECK(!md_address_same_origin(&texts, "https://a/b", others[i]));
+}
+
+static void only_signatures_are_left_out_of_a_hash(void) {
+    uint64_t hash = md_address_hash("https://a/b?id=1&X-Amz-Signature=x");
+    CHECK(hash == md_address_hash("https://me@a/b?X-Amz-Date=y&id=1"));
+    CHECK(hash != md_address_hash("https://a/b?id=2&X-Amz-Signature=x"));
+}
+
+static void secrets_return_for_names_below(void) {
+    md_secrets secrets = {0};
+    const char *url, *login;
+    CHECK_OK(
+        md_secrets_conceal(&secrets, "https://me:p%40@a/b%2Fc/?sig=1#top", &url, &check_error));
+    CHECK_TEXT(url, "https://a/b%2Fc/");
+    CHECK_TEXT(md_secrets_reveal(&secrets, &texts, "https://a/b%2Fc/5%?/#", &login),
+               "https://a/b%2Fc/5%25%3F/%23?sig=1");
+    CHECK_TEXT(login, "me:p@");
+    CHECK_TEXT(md_secrets_reveal(&secrets, &texts, "https://a/b%2Fcd", &login),
+               "https://a/b%252Fcd");
+    CHECK_TEXT(login, "");
+    md_secrets_free(&secrets);
+}
+
+/* RFC 4648, 10. */
+static void base64_is_padded(void) {
+    CHECK_TEXT(md_text_base64(&texts, "foob"), "Zm9vYg==");
+    CHECK_TEXT(md_text_base64(&texts, "fooba"), "Zm9vYmE=");
+    CHECK_TEXT(md_text_base64(&texts, "foobar"), "Zm9vYmFy");
+}
+
+int main(void) {
+    every_length_hashes_as_elsewhere();
+    a_request_is_signed_as_elsewhere();
+    references_resolve();
+    origins_differ_by_scheme_host_and_port();
+    only_signatures_are_left_out_of_a_hash();
+    secrets_return_for_names_below();
+    base64_is_padded();
+    md_texts_free(&texts);
+    return 0;
+}
