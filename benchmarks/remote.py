@@ -1,0 +1,209 @@
+"""`train` from a slow loopback server, beside the same files on the disk, and WebDataset."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import functools
+import os
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import inputs
+import torch
+from harness import CORES
+from workloads import BATCH_SIZE, WORKLOADS
+
+import minimal_dataset as md
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "examples"))
+import slow_server
+
+PARTS = ("parquet", "tar", "webdataset", "mixing")
+SHARDS = 8
+BUDGETS_IN_DATA = 4
+PEER_SECONDS = 4
+CLASSES, MIXING_BATCH = 100, 256
+
+
+class Run(NamedTuple):
+    rate: float  # samples a second
+    first_batch_seconds: float
+    fetched: int = 0  # bytes
+    fetched_again: int | None = None  # in a second epoch
+
+
+def size_of(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def packed(photos: Path, format: str) -> Path:
+    folder = photos.with_name(f"{photos.name}-remote") / format
+    stamp = photos.with_suffix(".made")
+    if not folder.exists() or folder.stat().st_mtime < stamp.stat().st_mtime:
+        md.pack(
+            photos, folder, format, shard_size=size_of(photos) * 21 // 20 // SHARDS, overwrite=True
+        )
+        os.sync()
+    return folder
+
+
+def our_loader(source: str | Path, budget: int, **options: Any) -> md.DataLoader[Any]:
+    transform = WORKLOADS["train"].transform(md.transforms, md.transforms.ToTensor())
+    dataset = md.open(source, transform, **options)
+    return md.DataLoader(dataset, BATCH_SIZE, shuffle=True, memory_budget=budget)
+
+
+def our_epoch(folder: Path, server: str | None = None, keeps: bool = False) -> Run:
+    """From `md.open`, with no index or data in the cache, to the last batch."""
+    source = f"{server}/{folder.name}" if server else folder
+
+    def served() -> int:
+        return slow_server.totals(server)["bytes"] if server else 0
+
+    with tempfile.TemporaryDirectory(dir=folder.parent) as cache:
+        options = {"cache_dir": cache, "cache_size": None if keeps else 0}
+        before, start = served(), time.perf_counter()
+        with contextlib.closing(
+            our_loader(source, size_of(folder) // BUDGETS_IN_DATA, **options)
+        ) as loader:
+            times = [time.perf_counter() - start for _ in loader]
+        run = Run(len(loader.dataset) / times[-1], times[0], served() - before)
+        if not keeps:
+            return run
+        stored = md.open(source, decode=False, **options)
+        before = served()
+        with contextlib.closing(md.DataLoader(stored, BATCH_SIZE, shuffle=True)) as loader:
+            for _ in loader:
+                pass
+        return run._replace(fetched_again=served() - before)
+
+
+def webdataset_run(folder: Path, server: str, workers: int) -> Run:
+    """Its speed from its first batches on, so that starting costs it nothing."""
+    import webdataset
+    from torchvision import transforms
+
+    urls = [f"{server}/{folder.name}/{path.name}" for path in sorted(folder.glob("*.tar"))]
+    dataset = (
+        webdataset.WebDataset(urls, shardshuffle=len(urls))
+        .shuffle(1000)
+        .decode("pil")
+        .to_tuple("jpg;jpeg;png;webp", "cls")
+        .map_tuple(WORKLOADS["train"].transform(transforms, transforms.ToTensor()), int)
+        .batched(BATCH_SIZE)
+    )
+    start, times = time.perf_counter(), []
+    for _ in webdataset.WebLoader(dataset, batch_size=None, num_workers=workers):
+        times.append(time.perf_counter() - start)
+        is_round = len(times) % workers == 0 and len(times) > workers  # they deliver together
+        if is_round and times[-1] - times[workers - 1] > PEER_SECONDS:
+            break
+    return Run((len(times) - workers) * BATCH_SIZE / (times[-1] - times[workers - 1]), times[0])
+
+
+def best_webdataset_run(folder: Path, server: str, counts: Iterable[int]) -> Run:
+    return max(webdataset_run(folder, server, workers) for workers in counts)
+
+
+def compare(title: str, size: int, contenders: dict[str, Callable[[], Run]], rounds: int) -> None:
+    """In turns. Speeds are given as a share of the first contender's, round by round."""
+    turns = [[run() for run in contenders.values()] for _ in range(rounds)]
+    print(f"\n| {title} | Samples/s | Speed | First batch, s | Bytes fetched | In epoch 2 |")
+    print("| --- |" + " ---: |" * 5)
+    for place, name in enumerate(contenders):
+        runs = [turn[place] for turn in turns]
+        shares = [turn[place].rate / turn[0].rate for turn in turns]
+        fetched = max(run.fetched for run in runs)
+        again = [run.fetched_again for run in runs if run.fetched_again is not None]
+        cells = (
+            name,
+            f"{statistics.median(run.rate for run in runs):,.0f}",
+            f"{statistics.median(shares):.2f}× ({min(shares):.2f}–{max(shares):.2f})"
+            if place
+            else "",
+            f"{statistics.median(run.first_batch_seconds for run in runs):.2f}",
+            f"{fetched / size:.3f}×" if fetched else "",
+            f"{max(again):,} bytes" if again else "",
+        )
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def classes_in_a_batch(order: Sequence[int]) -> float:
+    """If the samples were stored in the order of their classes."""
+    labels = [index * CLASSES // len(order) for index in order]
+    starts = range(0, len(labels) - MIXING_BATCH + 1, MIXING_BATCH)
+    return statistics.mean(len(set(labels[start : start + MIXING_BATCH])) for start in starts)
+
+
+def report_mixing(folder: Path, server: str) -> None:
+    """With the default budget. The order needs no samples, so the shards can be named again."""
+    budget = 1 << 30
+    copies = round(BUDGETS_IN_DATA * budget / size_of(folder))
+    dataset = md.open([f"{server}/{folder.name}"] * copies, cache_size=0)
+    loader = md.DataLoader(dataset, MIXING_BATCH, shuffle=True, seed=0, memory_budget=budget)
+    ours = classes_in_a_batch(list(loader.sampler))
+    uniform = classes_in_a_batch(torch.randperm(len(dataset)).tolist())
+    print(
+        f"\n{CLASSES} classes in order in {copies * size_of(folder) / 2**30:.1f} GB of {folder.name}: "
+        f"{ours:.1f} in a batch of {MIXING_BATCH}, {ours / uniform:.0%} of a uniform shuffle's {uniform:.1f}"
+    )
+    print(*(line for line in loader.explain().splitlines() if "window" in line), sep="\n")
+
+
+def warm_up(folder: Path) -> None:
+    for path in folder.iterdir():
+        with path.open("rb") as source, open(os.devnull, "wb") as nowhere:
+            shutil.copyfileobj(source, nowhere, 1 << 20)
+    with contextlib.closing(our_loader(folder, 64 << 20)) as loader:
+        next(iter(loader))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    inputs.add_arguments(parser)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--samples", type=int, default=9000)
+    parser.add_argument("--delay-ms", type=float, default=30, help="added to every request")
+    parser.add_argument("--mb-per-second", type=float, default=50, help="of each connection")
+    parser.add_argument("--peer-workers", type=int, nargs="+", default=[CORES, 2 * CORES])
+    arguments = parser.parse_args()
+    os.environ["no_proxy"] = "127.0.0.1"
+
+    photos = inputs.photos(arguments.images, arguments.scratch, arguments.samples)
+    for part in arguments.parts:
+        folder = packed(photos, "parquet" if part == "parquet" else "tar")
+        warm_up(folder)
+        speed = arguments.delay_ms, arguments.mb_per_second
+        with slow_server.in_process_of_its_own(folder.parent, *speed) as server:
+            ours = functools.partial(our_epoch, folder)
+            if part == "mixing":
+                report_mixing(folder, server)
+                continue
+            if part == "webdataset":
+                peer = functools.partial(
+                    best_webdataset_run, folder, server, arguments.peer_workers
+                )
+                contenders = {
+                    "WebDataset, Pillow": peer,
+                    "minimal-dataset": functools.partial(ours, server),
+                }
+            else:
+                contenders = {
+                    "local": ours,
+                    "remote": functools.partial(ours, server),
+                    "remote, filling the cache": functools.partial(ours, server, True),
+                }
+            size = size_of(folder)
+            compare(f"{size / 2**20:,.0f} MB of {folder.name}", size, contenders, arguments.rounds)
+
+
+if __name__ == "__main__":
+    main()
