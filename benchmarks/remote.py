@@ -150,10 +150,8 @@ def report_mixing(folder: Path, server: str) -> None:
     loader = md.DataLoader(dataset, MIXING_BATCH, shuffle=True, seed=0, memory_budget=budget)
     ours = classes_in_a_batch(list(loader.sampler))
     uniform = classes_in_a_batch(torch.randperm(len(dataset)).tolist())
-    print(
-        f"\n{CLASSES} classes in order in {copies * size_of(folder) / 2**30:.1f} GB of {folder.name}: "
-        f"{ours:.1f} in a batch of {MIXING_BATCH}, {ours / uniform:.0%} of a uniform shuffle's {uniform:.1f}"
-    )
+    print(f"\n{CLASSES} classes in order, in {copies * size_of(folder) / 2**30:.1f} GB of shards:")
+    print(f"{ours:.1f} in a batch, {ours / uniform:.0%} of a uniform shuffle's {uniform:.1f}")
     print(*(line for line in loader.explain().splitlines() if "window" in line), sep="\n")
 
 

@@ -97,6 +97,7 @@ static void trim_chunks(md_pq_file *file) {
 static md_status open_file(md_pq_file *file, const md_open_context *context, const char *url,
                            md_error *error) {
     MD_TRY(md_object_open(context->storage, url, &file->object, error));
+    file->object->needs_no_scan = true;
     if (context->cache_dir && md_storage_is_remote(context->storage, url)) {
         file->cache_dir = md_arena_printf(&file->arena, "%s", context->cache_dir);
         if (!file->cache_dir)
