@@ -73,6 +73,16 @@ def to_tensor(image: Any) -> torch.Tensor:
     return elements.view(image.height, image.width, len(image.getbands())).permute(2, 0, 1)
 
 
+def metadata(data: bytes) -> dict[Any, Any]:
+    """The `info` of a stored image, such as its EXIF and its ICC profile. Only the header is read."""
+    try:
+        info = dict(_import().Image.open(io.BytesIO(data)).info)
+    except Exception:  # the core has decoded it, so the rest can do without
+        return {}
+    info.pop("transparency", None)  # which is about the palette that it no longer has
+    return info
+
+
 def _to_rgb(image: Any, kind: str) -> Any:
     """Of 16-bit grey, takes the high byte, as for PNG. Pillow would clip it to white."""
     if image.mode.startswith("I;16") or (image.mode == "I" and kind == "PPM"):

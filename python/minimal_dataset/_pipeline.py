@@ -39,9 +39,10 @@ class Pipeline:
     native_steps: tuple[str, ...]
     is_random: bool  # `native` uses its key
     views: int  # `native` gives a list of that many CHW tensors, or if it is 0, one
-    python_tail: Transform | None  # takes what `native` gives
+    python_tail: Callable[..., Any] | None  # takes what `native` gives
     python_steps: tuple[str, ...]
     python_reason: str | None  # why the first of those is not in C
+    shows_metadata: bool  # the tail gets the image as it was decoded, and so takes its bytes too
 
 
 def _in_turn(transforms: tuple[Transform, ...], value: Any) -> Any:
@@ -63,10 +64,11 @@ class _Rest:
     form: Form
     transforms: tuple[Transform, ...]
 
-    def __call__(self, tensor: torch.Tensor) -> Any:
+    def __call__(self, tensor: torch.Tensor, stored: bytes | None = None) -> Any:
         image: Any = tensor
         if self.form is Form.PILLOW:
             image = _pillow.from_tensor(tensor)
+            image.info = _pillow.metadata(stored) if stored else {}
         elif self.form is Form.TV_IMAGE:
             image = sys.modules["torchvision.tv_tensors"].Image(tensor)
         return _in_turn(self.transforms, image)
@@ -77,9 +79,11 @@ class _Tail:
     rests: tuple[_Rest, ...]  # one for each view, or for the image
     after_views: tuple[Transform, ...] = ()
 
-    def __call__(self, value: torch.Tensor | list[torch.Tensor]) -> Any:
+    def __call__(
+        self, value: torch.Tensor | list[torch.Tensor], stored: bytes | None = None
+    ) -> Any:
         if isinstance(value, torch.Tensor):
-            return _without_pillow(self.rests[0](value))
+            return _without_pillow(self.rests[0](value, stored))
         views = [
             rest(view) if rest.transforms or self.after_views else view
             for rest, view in zip(self.rests, value, strict=True)
@@ -153,5 +157,6 @@ def compile_transform(transform: Transform | None, exif_rotate: bool) -> Pipelin
         views=len(views),
         python_tail=tail if left else None,
         python_steps=tuple(map(name_of, left)),
+        shows_metadata=bool(left) and not (steps or views or exif_rotate),
         python_reason=reason if left else None,
     )

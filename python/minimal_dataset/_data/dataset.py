@@ -123,7 +123,7 @@ class BaseDataset(torch.utils.data.Dataset[tuple[Any, ...]]):
                 raise ValueError(f"{reader.table.name}: there is no label for target_transform")
             target = values[0]
         pipeline = compile_transform(self.transform, self.exif_rotate)
-        return Part(reader, pipeline, target, self.target_transform)
+        return Part.of(reader, pipeline, target, self.target_transform)
 
     def _part(self) -> Part | str:
         """The dataset as the loader should see it now, or why only Python can run it."""

@@ -51,7 +51,7 @@ def to_tensor(stored: _core.Array) -> torch.Tensor:
     dtype = getattr(torch, type_name)
     if 0 in shape:
         return torch.empty(shape, dtype=dtype, device="cpu")
-    return torch.frombuffer(buffer, dtype=dtype).view(shape)
+    return torch.frombuffer(buffer, dtype=dtype).resize_(shape)  # not a view, so detach_ works
 
 
 def holds_views(stored: tuple[Any, ...]) -> bool:

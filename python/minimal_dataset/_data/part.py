@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -35,6 +35,12 @@ class Reader:
     def __deepcopy__(self, memo: object) -> Reader:
         return self
 
+    @functools.cached_property
+    def with_stored_images(self) -> Reader:
+        """The same outputs, followed by each image's bytes."""
+        stored = [self.outputs[i]._replace(kind=Kind.BYTES) for i in self.images]
+        return Reader(self.table, self.outputs + stored, self.length)
+
 
 @dataclasses.dataclass(frozen=True)
 class Part:
@@ -44,25 +50,47 @@ class Part:
     pipeline: Pipeline
     target: int | None  # the column that `target_transform` takes
     target_transform: Callable[[Any], Any] | None
+    width: int  # of a sample; any columns after those are the stored images
+
+    @classmethod
+    def of(
+        cls,
+        reader: Reader,
+        pipeline: Pipeline,
+        target: int | None,
+        target_transform: Callable[[Any], Any] | None,
+    ) -> Part:
+        wide = reader.with_stored_images if pipeline.shows_metadata else reader
+        return cls(wide, pipeline, target, target_transform, len(reader.outputs))
 
     @functools.cached_property
-    def python_steps(self) -> dict[int, Callable[[Any], Any]]:
+    def python_steps(self) -> dict[int, Callable[..., Any]]:
         """For each column that has one."""
         tail = self.pipeline.python_tail
-        steps: dict[int, Callable[[Any], Any]] = {}
+        steps: dict[int, Callable[..., Any]] = {}
         if tail is not None:
             steps.update(dict.fromkeys(self.reader.images, tail))
         if self.target_transform is not None and self.target is not None:
             steps[self.target] = self.target_transform
         return steps
 
+    def sample(self, columns: list[Any], slot: int, wanted: Iterable[int]) -> tuple[Any, ...]:
+        """Some of one sample's values, from columns that are lists, after their Python steps."""
+        steps, images, values = self.python_steps, self.reader.images, []
+        for column in wanted:
+            value = columns[column][slot]
+            if self.pipeline.shows_metadata and column in images:
+                value = steps[column](value, columns[self.width + images.index(column)][slot])
+            elif column in steps:
+                value = steps[column](value)
+            values.append(value)
+        return tuple(values)
+
     def get(self, index: int, is_valid: bool) -> tuple[Any, ...]:
         key = int(torch.empty((), dtype=torch.int64, device="cpu").random_())
         batch = _core.dataset_get(self.reader.handle, index, self.pipeline.native, key)
-        values = [to_value(items[0]) for items in columns_of(batch)]
-        for column, output in enumerate(self.reader.outputs):
-            if output.kind is Kind.VALID:
-                values[column] = is_valid
-        for column, step in self.python_steps.items():
-            values[column] = step(values[column])
-        return tuple(values)
+        columns = [
+            [is_valid if output.kind is Kind.VALID else to_value(items[0])]
+            for output, items in zip(self.reader.outputs, columns_of(batch), strict=True)
+        ]
+        return self.sample(columns, 0, range(self.width))

@@ -10,8 +10,8 @@ from minimal_dataset._data.outputs import Kind, columns_of
 from minimal_dataset._data.part import Reader
 from minimal_dataset._errors import Error, warn
 from minimal_dataset._loading.position import Position
-from minimal_dataset._loading.recognise import Native, View
-from minimal_dataset._loading.settings import Settings
+from minimal_dataset._loading.recognise import View
+from minimal_dataset._loading.runner import Plan
 from minimal_dataset._metrics.record import PassRecord
 
 _GOOD_MIXING = 0.8  # of the classes that a uniform shuffle puts in a batch
@@ -50,8 +50,7 @@ def _ordered_classes(reader: Reader, label: int) -> int | None:
 
 
 class Warnings:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self) -> None:
         self._given: set[str] = set()
 
     def once(self, topic: str, message: str) -> None:
@@ -59,9 +58,10 @@ class Warnings:
             self._given.add(topic)
             warn(message)
 
-    def check_mixing(self, seen: Native, make_order: Callable[[], object], window: int) -> None:
+    def check_mixing(
+        self, view: View, make_order: Callable[[], object], window: int, size: int
+    ) -> None:
         """Looks at the first shuffle within a window; at labels, only if their order could harm."""
-        view, size = seen.view, self._settings.batch_size
         reader = max(view.readers, key=lambda reader: reader.length)
         kinds = [output.kind for output in reader.outputs]
         label = next((i for i, kind in enumerate(kinds) if kind in (Kind.LABEL, Kind.GIVEN)), None)
@@ -84,9 +84,9 @@ class Warnings:
                 "md.pack(source, dest, shuffle=True)"
             )
 
-    def check_reads(self, seen: Native | str, position: Position, record: PassRecord) -> None:
+    def check_reads(self, plan: Plan, position: Position, record: PassRecord) -> None:
         """Where the order does not follow the blocks, each may be read many times."""
-        if isinstance(seen, str) or position.window or "reads" in self._given:
+        if isinstance(seen := plan.seen, str) or position.window or "reads" in self._given:
             return
         info = seen.view.info
         if not info.packed_bytes or (
@@ -94,7 +94,7 @@ class Warnings:
         ):
             return
         used = record.samples * info.bytes / info.length
-        needed = max(min(info.bytes, used + self._settings.memory_budget), used)
+        needed = max(min(info.bytes, used + plan.settings.memory_budget), used)
         if (read := record.read_counters()["storage"]["bytes"]) > 2 * needed:
             self.once(
                 "reads",

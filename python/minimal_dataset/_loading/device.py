@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+import contextlib
+from typing import Any, NamedTuple
 
 import torch
 
+from minimal_dataset._loading import pinning
 from minimal_dataset._loading.engine import END, Engine, Made
 from minimal_dataset._loading.nested import map_leaves
 
@@ -14,58 +16,80 @@ def check(device: Any) -> torch.device | None:
     if device is None:
         return None
     checked = torch.device(device)
-    if checked.type == "cuda" and not torch.cuda.is_available():
+    if checked.type == "cuda" and not pinning.is_available():
         raise ValueError(f"device={device!r} needs a GPU, and torch finds none")
     return checked
 
 
+class _Copy(NamedTuple):
+    made: Made
+    tensors: list[torch.Tensor]  # that the side stream allocated
+    arrival: Any  # its event, where there is one
+
+
 class DeviceEngine:
-    """On a GPU, each batch is copied on a side stream while the one before is in use."""
+    """On a GPU, each batch is copied on a side stream while the one before is in use.
+
+    A batch whose copy fails, as for lack of memory, is kept for the next call.
+    """
 
     def __init__(self, source: Engine, device: torch.device) -> None:
         self._source = source
         self._device = device
         self._stream: Any = None
-        self._ahead: tuple[Made, list[torch.Tensor], Any] | None = None
+        self._host: Made | None = None
+        self._copy: _Copy | None = None
         if device.type == "cuda":
             self._stream = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
             self._device = self._stream.device
 
-    def _begin_copy(self, made: Made | None) -> tuple[Made, list[torch.Tensor], Any] | None:
-        """The batch, its tensors on the device, and the event of their arrival."""
-        if made is None or made is END or made.error:
-            return made and (made, [], None)
-        copies = []
+    def _copy_tensors(self, made: Made) -> _Copy:
+        if self._stream is None or made is END or made.error:
+            return _Copy(made, [], None)
+        tensors = []
 
         def move(leaf: Any) -> Any:
-            if not isinstance(leaf, torch.Tensor):
+            if not isinstance(leaf, torch.Tensor) or not leaf.is_cpu:
                 return leaf
-            copies.append(leaf.to(self._device, non_blocking=self._stream is not None))
-            return copies[-1]
+            tensors.append(leaf.to(self._device, non_blocking=True))
+            return tensors[-1]
 
-        if self._stream is None:
-            return made._replace(value=map_leaves(move, made.value)), [], None
-        with torch.cuda.stream(self._stream):
-            value = map_leaves(move, made.value)
-        return made._replace(value=value), copies, self._stream.record_event()
+        with torch.cuda.device(self._device), torch.cuda.stream(self._stream):
+            value = map_leaves(move, made.value, whole="to")
+        return _Copy(made._replace(value=value), tensors, self._stream.record_event())
+
+    def _fill(self, seconds: float) -> None:
+        try:
+            self._host = self._host or self._source.take(seconds)
+        except Exception as error:
+            self._host = Made(0, error=error)
+        if self._host:
+            self._copy, self._host = self._copy_tensors(self._host), None
+
+    def _move_rest(self, leaf: Any) -> Any:
+        """Objects with a `to` of their own hide their tensors, so they go on the user's stream."""
+        return leaf.to(self._device) if callable(getattr(leaf, "to", None)) else leaf
 
     def take(self, seconds: float) -> Made | None:
-        current, self._ahead = self._ahead or self._begin_copy(self._source.take(seconds)), None
-        if current is None:
+        if self._copy is None:
+            self._fill(seconds)
+        if self._copy is None:
             return None
-        made, copies, arrival = current
+        made, tensors, arrival = self._copy
         if arrival is not None:
             consumer = torch.cuda.current_stream(self._device)
             consumer.wait_event(arrival)
-            for tensor in copies:
+            for tensor in tensors:
                 # Or the allocator would give it back to the side stream while kernels read it.
                 tensor.record_stream(consumer)
-            try:
-                self._ahead = self._begin_copy(self._source.take(0))
-            except Exception as error:  # it belongs to the next batch
-                self._ahead = (Made(0, error=error), [], None)
+        if made is not END:
+            made = made._replace(value=map_leaves(self._move_rest, made.value, whole="to"))
+        self._copy = None
+        if arrival is not None:
+            with contextlib.suppress(Exception):  # it is tried again when that batch is due
+                self._fill(0)
         return made
 
     def close(self) -> None:
-        self._ahead = None
+        self._host = self._copy = None
         self._source.close()

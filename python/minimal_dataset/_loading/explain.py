@@ -5,7 +5,8 @@ from __future__ import annotations
 from minimal_dataset import _core
 from minimal_dataset._data.part import Part
 from minimal_dataset._loading.recognise import Native
-from minimal_dataset._loading.runner import Runner
+from minimal_dataset._loading.runner import Plan
+from minimal_dataset._loading.sampling import CustomSampling
 from minimal_dataset._metrics.units import size_text
 
 
@@ -32,10 +33,10 @@ def _data(seen: Native) -> list[tuple[str, str]]:
     return [("Data", f"{info.length:,} samples, {formats}{size}"), *steps]
 
 
-def _order(runner: Runner, seen: Native | str) -> str:
-    sampler = runner.sampler
-    if runner.custom is not None:
-        return f"your {type(runner.custom).__name__}, followed exactly"
+def _order(plan: Plan) -> str:
+    sampler, seen = plan.sampling.sampler, plan.seen
+    if isinstance(plan.sampling, CustomSampling):
+        return f"your {type(plan.sampling.custom).__name__}, followed exactly"
     window = sampler._fit(sampler._epochs.upcoming()).window
     if not sampler.shuffle:
         text = "as stored"
@@ -52,25 +53,25 @@ def _order(runner: Runner, seen: Native | str) -> str:
     return f"{text}; seed {sampler.seed}"
 
 
-def _workers(runner: Runner, seen: Native | str) -> str:
-    workers = runner.source.workers(seen)
+def _workers(plan: Plan) -> str:
+    workers, seen = plan.workers, plan.seen
     if isinstance(seen, Native):
         made_by = f"{workers} worker threads" if workers else "the calling thread"
         return f"{made_by}, fed by as many fetch threads as the storage needs"
     if workers == 0:
         return "the calling thread; pass num_workers= for more"
-    if runner.settings.thread_safe:
+    if plan.settings.thread_safe:
         return f"{workers} threads, which share the GIL"
     return f"{workers} of torch's worker processes; thread_safe=True would use threads"
 
 
-def explain(runner: Runner) -> str:
-    settings, seen = runner.settings, runner.source.look()
+def explain(plan: Plan) -> str:
+    settings, seen = plan.settings, plan.seen
     collation = settings.collation
     lines = _data(seen) if isinstance(seen, Native) else [("In Python", f"the dataset: {seen}")]
     if collation.collate_fn is not None:
         lines.append(("In Python", "collate_fn"))
-    lines += [("Order", _order(runner, seen)), ("Workers", _workers(runner, seen))]
+    lines += [("Order", _order(plan)), ("Workers", _workers(plan))]
     memory = f"{settings.prefetch or 'a few'} batches ahead" + (
         ", pinned" if collation.pins else ""
     )

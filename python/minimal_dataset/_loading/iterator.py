@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from minimal_dataset._errors import SampleError
 from minimal_dataset._loading.engine import END, WAIT_SECONDS, Engine, Made
 from minimal_dataset._loading.position import Position
-from minimal_dataset._loading.recognise import Native
+from minimal_dataset._loading.runner import Plan
 from minimal_dataset._metrics.record import PassRecord
 
 if TYPE_CHECKING:
@@ -27,10 +27,10 @@ class BatchIterator:
     _position: Position
     _record: PassRecord
 
-    def __init__(self, loader: DataLoader[Any], seen: Native | str) -> None:
+    def __init__(self, loader: DataLoader[Any], plan: Plan) -> None:
         self._loader = loader
-        self._settings = loader._runner.settings
-        self._seen = seen
+        self._plan = plan
+        self._settings = plan.settings
         self._is_over = False
         self._is_closed = False
         self._is_claimed = False
@@ -54,8 +54,11 @@ class BatchIterator:
 
     def _begin(self, now: int) -> Engine:
         self._process = os.getpid()
-        self._position = self._loader._begin_pass(self._seen)
-        self._engine, self._record = self._loader._runner.start(self._seen, self._position)
+        self._position = self._loader._begin_pass(self._plan)
+        self._draw = self._plan.sampling.draw(self._position)
+        self._engine, self._record = self._loader._runner.start(
+            self._plan, self._position, self._draw
+        )
         self._loader.metrics._begin(self._record, now)
         return self._engine
 
@@ -71,11 +74,11 @@ class BatchIterator:
     def _claim(self) -> None:
         if not self._is_claimed:
             self._is_claimed = True
-            self._loader._runner.sampler._epochs.claim(self._position)
+            self._plan.sampling.sampler._epochs.claim(self._position)
 
     def _advance(self, size: int) -> None:
         self._claim()
-        self._loader._advance(self._position, size)
+        self._draw.advance(size)
 
     def _check(self, made: Made) -> None:
         self._record.add_bad_samples(made.bad_samples)
@@ -109,7 +112,7 @@ class BatchIterator:
         self._skipped = 0
         self._advance(made.size)
         self._record.add_batch(made.size, is_last=self._position.finished)
-        self._loader._warnings.check_reads(self._seen, self._position, self._record)
+        self._loader._warnings.check_reads(self._plan, self._position, self._record)
         return made.value
 
     def __next__(self) -> Any:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import math
+import copy
+import functools
 import os
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -16,14 +17,24 @@ from minimal_dataset._loading import machine, settings, state
 from minimal_dataset._loading.advice import Warnings
 from minimal_dataset._loading.explain import explain
 from minimal_dataset._loading.iterator import BatchIterator
-from minimal_dataset._loading.position import Position
+from minimal_dataset._loading.position import Epochs, Position
 from minimal_dataset._loading.recognise import Native
-from minimal_dataset._loading.runner import Runner
+from minimal_dataset._loading.runner import Plan, Runner
 from minimal_dataset._loading.sampler import LockFreeSampler
+from minimal_dataset._loading.sampling import CustomSampling, OwnSampling, Sampling, unwrap
 from minimal_dataset._loading.source import Source
 from minimal_dataset._metrics.tracker import MetricsTracker
 
 _Sample = TypeVar("_Sample", covariant=True)
+
+_FIXED = ("batch_size", "batch_sampler", "sampler", "drop_last", "dataset", "persistent_workers")
+_FOR_PROCESSES = (
+    "timeout",
+    "worker_init_fn",
+    "multiprocessing_context",
+    "persistent_workers",
+    "generator",
+)
 
 
 class DataLoader(Generic[_Sample]):
@@ -47,8 +58,10 @@ class DataLoader(Generic[_Sample]):
         metrics_dir: A folder for each pass's `metrics.summary()`.
         trace: A file for a Chrome trace of the threads and queues.
 
-    Its attributes cannot be changed, since that would have no effect.
+    As with torch's, attributes other than those that decide the order may be assigned.
     """
+
+    __initialized = False  # subclasses of torch's loader reach for this name
 
     def __init__(
         self,
@@ -86,13 +99,24 @@ class DataLoader(Generic[_Sample]):
         trace: str | os.PathLike[str] | None = None,
     ) -> None:
         settings.check_dataset(dataset, sampler is not None or batch_sampler is not None)
-        process_options = {
-            "timeout": timeout,
-            "worker_init_fn": worker_init_fn,
-            "multiprocessing_context": multiprocessing_context,
-            "persistent_workers": persistent_workers,
-            "generator": generator,
-        }
+        self.dataset = dataset
+        self.batch_size = batch_size if batch_sampler is None else None
+        self.drop_last = drop_last
+        self.collate_fn = collate_fn or (
+            torch.utils.data.default_convert
+            if batch_size is None
+            else torch.utils.data.default_collate
+        )
+        self.pin_memory = pin_memory
+        self.timeout = timeout
+        self.worker_init_fn = worker_init_fn
+        self.multiprocessing_context = multiprocessing_context
+        self.generator = generator
+        self.prefetch_factor = prefetch_factor
+        self.persistent_workers = persistent_workers
+        self.pin_memory_device = pin_memory_device
+        self.in_order = in_order
+        self._num_workers = num_workers
         settings.check_as_torch_does(
             dataset,
             num_workers,
@@ -102,78 +126,62 @@ class DataLoader(Generic[_Sample]):
             batch_sampler=batch_sampler,
             drop_last=drop_last,
             prefetch_factor=prefetch_factor,
-            **process_options,
-        )
-        is_batched = batch_size is not None
-        checked = settings.Settings(
-            batch_size=batch_size or 1,
-            drop_last=drop_last,
-            num_workers=settings.optional("num_workers", num_workers),
-            prefetch=settings.optional("prefetch_factor", prefetch_factor, 1),
-            timeout=timeout,
-            thread_safe=bool(thread_safe),
-            replace=settings.replaces(on_error),
-            max_errors=settings.optional("max_errors", max_errors),
-            memory_budget=_checks.integer("memory_budget", memory_budget, 1),
-            shuffle_window=settings.window(shuffle_window),
-            collation=settings.collation(collate_fn, is_batched, memory_format, pin_memory, device),
-            device=devices.check(device),
-            is_traced=trace is not None,
-            process_options=process_options,
+            **{name: getattr(self, name) for name in _FOR_PROCESSES},
         )
 
-        custom = sampler if batch_sampler is None else batch_sampler
-        if type(sampler) is LockFreeSampler and sampler.data_source is dataset:
-            own, custom = sampler, None
+        order = {"seed": seed, "distributed": distributed, "rank": rank, "world_size": world_size}
+        given, size, _ = unwrap(sampler, batch_sampler)
+        if size and type(given) is LockFreeSampler and given.data_source is dataset:
+            if any(value is not None for value in order.values()) or not pad:
+                raise ValueError(f"give {', '.join(order)} and pad to the LockFreeSampler instead")
+            self._own = given
         else:
-            own = LockFreeSampler(
-                dataset,
-                bool(shuffle),
-                seed=seed,
-                generator=generator,
-                distributed=distributed,
-                rank=rank,
-                world_size=world_size,
-                pad=pad,
-                drop_last=drop_last,
-            )
-        source = Source(dataset, checked, own)
-        own._blocks = source.blocks
-        self._runner = Runner(source, checked, own, custom, batch_sampler is not None)
-        self._warnings = Warnings(checked)
-        self._iterators: weakref.WeakSet[BatchIterator] = weakref.WeakSet()
-        self._leaves_ranks_open = distributed is None and sampler is None and batch_sampler is None
-        self._check_ranks(source.look())
-
-        self.dataset = dataset
-        self.batch_size = batch_size if batch_sampler is None else None
-        self.sampler: Any = own if sampler is None else sampler
+            options: dict[str, Any] = {
+                **order,
+                "generator": generator,
+                "pad": pad,
+                "drop_last": drop_last,
+            }
+            self._own = LockFreeSampler(dataset, bool(shuffle), **options)
+        self.sampler: Any = self._own if sampler is None else sampler
         self.batch_sampler: Any = batch_sampler
         if self.batch_size is not None:
             self.batch_sampler = torch.utils.data.BatchSampler(
                 self.sampler, self.batch_size, drop_last
             )
-        self.num_workers = source.workers(source.seen)
-        self.collate_fn = collate_fn or (
-            torch.utils.data.default_collate if is_batched else torch.utils.data.default_convert
-        )
-        self.pin_memory = pin_memory
-        self.drop_last = drop_last
-        self.timeout = timeout
-        self.worker_init_fn = worker_init_fn
-        self.multiprocessing_context = multiprocessing_context
-        self.generator = generator
-        self.prefetch_factor = prefetch_factor
-        self.persistent_workers = persistent_workers
-        self.pin_memory_device = pin_memory_device
-        self.in_order = in_order
+
+        self._memory_format = memory_format
+        self._own_settings: dict[str, Any] = {
+            "thread_safe": bool(thread_safe),
+            "replace": settings.replaces(on_error),
+            "max_errors": settings.optional("max_errors", max_errors),
+            "memory_budget": _checks.integer("memory_budget", memory_budget, 1),
+            "shuffle_window": settings.window(shuffle_window),
+            "device": devices.check(device),
+            "is_traced": trace is not None,
+        }
+        self._source = Source(dataset, self._settings(), self._own)
+        self._own._blocks = self._source.blocks
+        self._runner = Runner()
+        self._warnings = Warnings()
+        self._iterators: weakref.WeakSet[BatchIterator] = weakref.WeakSet()
+        self._leaves_ranks_open = distributed is None and sampler is None and batch_sampler is None
+        self._check(self._plan())
         self.metrics = MetricsTracker(metrics_dir, trace)
-        self._fixed = frozenset(name for name in vars(self) if not name.startswith("_"))
+        self.__initialized = True
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in vars(self).get("_fixed", ()) and value is not getattr(self, name):
+        if self.__initialized and name in _FIXED:
             raise ValueError(f"{name} attribute should not be set after DataLoader is initialized")
         super().__setattr__(name, value)
+
+    @property
+    def num_workers(self) -> int:
+        return self._settings().workers(isinstance(self._source.seen, Native))
+
+    @num_workers.setter
+    def num_workers(self, num_workers: int | None) -> None:
+        self._num_workers = num_workers
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_iterators": None}
@@ -186,116 +194,96 @@ class DataLoader(Generic[_Sample]):
         return len(self.sampler if self.batch_sampler is None else self.batch_sampler)
 
     def __iter__(self) -> BatchIterator:
-        seen = self._runner.source.look()
-        self._check_ranks(seen)
-        iterator = BatchIterator(self, seen)
+        plan = self._plan()
+        self._check(plan)
+        iterator = BatchIterator(self, plan)
         self._iterators.add(iterator)
         return iterator
 
     def set_epoch(self, epoch: int) -> None:
         """Names the next pass's epoch, to a sampler of your own too."""
-        self._runner.sampler.set_epoch(epoch)
-        for sampler in self._custom_samplers():
-            if hasattr(sampler, "set_epoch"):
-                sampler.set_epoch(epoch)
+        self._sampling().set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
         """Where the loader stands after the batches that it has delivered, as plain JSON."""
-        runner = self._runner
-        position = self._fit(runner.sampler._epochs.to_save())
-        subject = runner.source.subject(runner.custom is not None)
-        return state.save(subject, runner.sampler.seed, position)
+        sampling = self._sampling()
+        position = sampling.fit(self._own._epochs.to_save())
+        return state.save(self._source.subject(sampling.kind), self._own.seed, position)
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Makes the next pass go on from a saved state, with its seed."""
-        runner = self._runner
-        runner.source.look()
-        seed, position = state.load(state_dict, runner.source.subject(runner.custom is not None))
-        runner.sampler.seed, runner.sampler._has_own_seed = seed, True
-        runner.sampler._epochs.load(position)
-        runner.source.loaded_window = position.window
+        sampling = self._plan().sampling
+        seed, position = state.load(state_dict, self._source.subject(sampling.kind))
+        self._own.seed, self._own._has_own_seed = seed, True
+        self._source.loaded_window = position.window
+        sampling.load(position)
 
     def explain(self) -> str:
         """Says what runs in C and what in Python, and the order, threads and memory in use."""
-        return explain(self._runner)
+        return explain(self._plan())
 
     def close(self) -> None:
         """Stops the threads and frees the memory. The loader can be used again."""
         for iterator in list(self._iterators):
             iterator.close()
         self._runner.close()
+        self._source.forget()
 
-    def _check_ranks(self, seen: Native | str) -> None:
-        sampler = self._runner.sampler
-        is_random = isinstance(seen, Native) and any(part.pipeline.is_random for part in seen.parts)
-        if is_random and self._runner.custom is None:
-            sampler._require_seed("a random transform")
-        if not self._leaves_ranks_open or sampler._ranks.shards or machine.group_size() == 1:
+    def _settings(self) -> settings.Settings:
+        is_batched, device = self.batch_sampler is not None, self._own_settings["device"]
+        return settings.Settings(
+            num_workers=settings.optional("num_workers", self._num_workers),
+            prefetch=settings.optional("prefetch_factor", self.prefetch_factor, 1),
+            timeout=self.timeout,
+            collation=settings.collation(
+                self.collate_fn, is_batched, self._memory_format, self.pin_memory, device
+            ),
+            process_options={name: getattr(self, name) for name in _FOR_PROCESSES},
+            **self._own_settings,
+        )
+
+    def _sampling(self) -> Sampling:
+        sampler, batch_size, drop_last = unwrap(self.sampler, self.batch_sampler)
+        if sampler is self._own and batch_size:
+            return OwnSampling(sampler, batch_size, drop_last)
+        if self.sampler is self._own:
+            # A subclass may have wrapped it. From now on it counts its epochs by itself.
+            self._own = copy.copy(self._own)
+            self._own._epochs, self.sampler._blocks = Epochs(), None
+        return CustomSampling(self._own, sampler, batch_size, drop_last)
+
+    def _plan(self) -> Plan:
+        self._source.settings = self._settings()
+        return Plan(self.dataset, self._source.look(), self._source.settings, self._sampling())
+
+    def _check(self, plan: Plan) -> None:
+        if self.pin_memory and not plan.settings.collation.pins:
+            self._warnings.once("pin", "pin_memory=True has no effect, since torch finds no GPU")
+        parts = plan.seen.parts if isinstance(plan.seen, Native) else []
+        if isinstance(plan.sampling, OwnSampling) and any(p.pipeline.is_random for p in parts):
+            self._own._require_seed("a random transform")
+        if not self._leaves_ranks_open or self._own._ranks.shards or machine.group_size() == 1:
             return
         message = (
             f"all {machine.group_size()} ranks would load every sample. Pass distributed=True to "
             "give each its share, or distributed=False if that is what you want"
         )
-        if sampler.shuffle:
+        if self._own.shuffle:
             raise ValueError(message)
         self._warnings.once("ranks", message)
 
-    def _custom_samplers(self) -> list[Any]:
-        custom = self._runner.custom
-        return [] if custom is None else [custom, getattr(custom, "sampler", None)]
-
-    def _fit(self, position: Position) -> Position:
-        """The position as the present ranks, data and sampler have it."""
-        runner = self._runner
-        if runner.custom is None:
-            return runner.sampler._fit(position)
-        if not position.is_begun:
-            position.world_size = runner.ranks()[1]
-            position.sampler_epoch = self._custom_epoch()
-        return position
-
-    def _custom_epoch(self) -> int | None:
-        epochs = (getattr(sampler, "epoch", None) for sampler in self._custom_samplers())
-        return next((epoch for epoch in epochs if type(epoch) is int), None)
-
-    def _resume_custom(self, position: Position) -> Position:
-        if position.sampler_epoch != self._custom_epoch():  # it was moved on to another epoch
-            return self._fit(Position(position.epoch + 1))
-        if position.world_size != self._runner.ranks()[1] and not position.finished:
-            raise ValueError(
-                f"the state was saved in mid-epoch by {position.world_size} ranks, and what your "
-                "sampler left cannot be shared out anew; call set_epoch with the next epoch"
-            )
-        return position
-
-    def _begin_pass(self, seen: Native | str) -> Position:
-        runner, sampler = self._runner, self._runner.sampler
-        if sampler._epochs.skips_ahead and runner.custom is None and sampler.world_size > 1:
+    def _begin_pass(self, plan: Plan) -> Position:
+        sampling, sampler = plan.sampling, plan.sampling.sampler
+        position = sampling.begin()
+        if not isinstance(sampling, OwnSampling):
+            return position
+        if sampler._epochs.skips_ahead and position.world_size > 1:
             self._warnings.once(
                 "unfinished",
                 "the last pass was left unfinished, and this one begins the next epoch. Unless "
                 "every rank did so, their samples now overlap; call set_epoch before each pass",
             )
-        position = self._fit(sampler._epochs.upcoming())
-        if runner.custom is not None:
-            return self._resume_custom(position)
-        if sampler.shuffle and position.window and isinstance(seen, Native):
-            self._warnings.check_mixing(seen, lambda: sampler._order(position), position.window)
+        if sampler.shuffle and position.window and isinstance(plan.seen, Native):
+            order = functools.partial(sampler._order, position)
+            self._warnings.check_mixing(plan.seen.view, order, position.window, sampling.batch_size)
         return position
-
-    def _advance(self, position: Position, size: int) -> None:
-        runner = self._runner
-        position.batches += 1
-        if runner.custom is not None:
-            position.taken += size
-            position.finished = position.batches >= self._length_or_endless()
-            return
-        position.taken += runner.settings.batch_size
-        needed = runner.settings.batch_size if runner.settings.drop_last else 1
-        position.finished = runner.sampler._longest_share(position) - position.taken < needed
-
-    def _length_or_endless(self) -> float:
-        try:
-            return len(self)
-        except (TypeError, NotImplementedError):
-            return math.inf

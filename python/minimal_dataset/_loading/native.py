@@ -42,10 +42,10 @@ class Recipe:
     unstacked: bytes
     channels_last: bool
     replace: bool
-    pins: bool
     workers: int
     prefetch: int
     memory_budget: int
+    pinned_sizes: pinning.Sizes | None  # None where batches are not pinned
 
 
 def _stop(handle: object, lender: object) -> None:
@@ -80,8 +80,14 @@ class Pass:
             memory_budget=recipe.memory_budget,
         )
         self.prefetch = _core.pass_prefetch(self._handle)
-        self._lender = pinning.Lender(self._handle) if recipe.pins else None
+        sizes = recipe.pinned_sizes
+        self._lender = None if sizes is None else pinning.Lender(self._handle, sizes)
         self.close = weakref.finalize(self, _stop, self._handle, self._lender)
+        self._lend()
+
+    def _lend(self) -> None:
+        if self._lender:  # one to spare: workers begin a batch as soon as another is taken
+            self._lender.lend(min(self.prefetch + 1, self.remaining))
 
     @property
     def remaining(self) -> int:
@@ -100,10 +106,7 @@ class Pass:
     def _stack(self, column: int, stored: _core.Array, view: int = 0) -> torch.Tensor:
         stack = to_tensor(stored)
         if self._lender:
-            # One to spare: workers begin a batch as soon as another is taken.
-            stack = self._lender.pinned(
-                (column, view), stack, min(self.prefetch + 1, self.remaining)
-            )
+            stack = self._lender.pinned((column, view), stack, is_last=not self.remaining)
         is_permuted = self._recipe.channels_last and column in self._recipe.view.readers[0].images
         return stack.permute(0, 3, 1, 2) if is_permuted else stack
 
@@ -125,10 +128,14 @@ class Pass:
                 return Made(0, error=columns)
             self._position += size
             return Made(size, error=detailed(columns, bad_samples), bad_samples=bad_samples)
+        try:
+            values = [self._column(i, column) for i, column in enumerate(columns)]
+            self._lend()
+            if self._lender and not any(self._recipe.unstacked):
+                values = pinning.pin(values)  # what lies in no lent memory, as the first batches do
+        except (MemoryError, RuntimeError) as error:
+            return Made(0, error=error)
         self._position += size
-        values = [self._column(i, column) for i, column in enumerate(columns)]
-        if self._lender and not any(self._recipe.unstacked):
-            values = pinning.pin(values)  # what lies in no lent memory, as the first batches do
         return Made(size, values, None, bad_samples)
 
 

@@ -15,9 +15,19 @@ import torch
 from minimal_dataset import _core
 from minimal_dataset._loading.nested import map_leaves
 
+# The bytes of each stacked column, as last seen.
+Sizes = dict[Hashable, int]
+
 
 def is_available() -> bool:
-    return torch.cuda.is_available()
+    return torch.cuda.device_count() > 0  # unlike is_available(), it leaves forks able to use CUDA
+
+
+def gpu_for(device: torch.device | None) -> int | None:
+    """The GPU that threads which may pin should select, so as not to start a context on another."""
+    if device is not None and device.type == "cuda" and device.index is not None:
+        return device.index
+    return torch.cuda.current_device() if torch.cuda.is_initialized() else None  # type: ignore[no-untyped-call]
 
 
 def allocate(size: int) -> torch.Tensor:
@@ -38,20 +48,26 @@ def pin(batch: Any) -> Any:
 class Lender:
     """Lends a pass pinned memory, so that workers write straight into it."""
 
-    def __init__(self, handle: object) -> None:
+    def __init__(self, handle: object, sizes: Sizes) -> None:
         self._handle = handle
+        self._sizes = sizes
         self._lent: dict[int, tuple[Hashable, torch.Tensor]] = {}  # by address, with its column
-        self._counts: Counter[Hashable] = Counter()
+        self._counts: Counter[tuple[Hashable, int]] = Counter()  # by column and size
 
-    def pinned(self, column: Hashable, stack: torch.Tensor, wanted: int) -> torch.Tensor:
-        """The stack as a view of the piece that it lies in, if any. Lends up to `wanted` more."""
-        size = stack.numel() * stack.element_size()
+    def lend(self, wanted: int) -> None:
+        """Until the pass has that many pieces for each column."""
+        for column, size in list(self._sizes.items()):
+            while size and self._counts[column, size] < wanted:
+                piece = allocate(size)
+                self._lent[piece.data_ptr()] = (column, piece)
+                self._counts[column, size] += 1
+                _core.pass_lend(self._handle, piece.data_ptr(), size)
+
+    def pinned(self, column: Hashable, stack: torch.Tensor, is_last: bool) -> torch.Tensor:
+        """The stack as a view of the piece that it lies in, if any."""
+        if not is_last:  # which may be short
+            self._sizes[column] = stack.nbytes
         if lent := self._lent.pop(stack.data_ptr(), None):
-            self._counts[lent[0]] -= 1
-            stack = lent[1].view(stack.dtype).view(stack.shape)
-        while size and self._counts[column] < wanted:
-            piece = allocate(size)
-            self._lent[piece.data_ptr()] = (column, piece)
-            self._counts[column] += 1
-            _core.pass_lend(self._handle, piece.data_ptr(), size)
+            self._counts[lent[0], stack.nbytes] -= 1
+            return lent[1].view(stack.dtype).view(stack.shape).detach()
         return stack

@@ -20,7 +20,7 @@ class Position:
 
     @property
     def is_begun(self) -> bool:
-        return bool(self.taken or self.history or self.finished)
+        return bool(self.batches or self.history or self.finished)
 
     def for_world(self, world_size: int) -> Position:
         """A copy, from which that many ranks go on."""
@@ -41,9 +41,10 @@ class Epochs:
         self._current: Position | None = None
         self._loaded: Position | None = None
         self._named: int | None = None
+        self._named_at = 0  # the current pass's batches then
 
     def name(self, epoch: int) -> None:
-        self._named = epoch
+        self._named, self._named_at = epoch, self._current.batches if self._current else 0
 
     def load(self, position: Position) -> None:
         self._loaded, self._named = position, None
@@ -62,7 +63,10 @@ class Epochs:
 
     def to_save(self) -> Position:
         last = self._loaded or self._current
-        return dataclasses.replace(last) if last and self._named is None else self.upcoming()
+        goes_on = last is self._current and last and last.batches > self._named_at
+        if last and (self._named is None or goes_on):
+            return dataclasses.replace(last)
+        return self.upcoming()
 
     @property
     def skips_ahead(self) -> bool:

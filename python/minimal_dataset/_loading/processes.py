@@ -10,7 +10,8 @@ from typing import Any
 import torch
 
 from minimal_dataset._loading.engine import END, Made
-from minimal_dataset._loading.work import Collation, GuardedCollate, Replacing
+from minimal_dataset._loading.work import Collation, GuardedCollate
+from minimal_dataset._loading.wrappers import Replacing
 from minimal_dataset._metrics.record import PassRecord
 
 

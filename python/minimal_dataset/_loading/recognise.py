@@ -108,6 +108,9 @@ def _check_torchvision(dataset: Any, module: Any) -> None:
         dataset.loader is module.default_loader and is_pillow
     ):
         raise _OnlyPythonError("it has a loader of its own")
+    code = (module.pil_loader, module.default_loader, type(dataset).__getitem__)
+    if any(getattr(function, "__module__", None) != module.__name__ for function in code):
+        raise _OnlyPythonError("torchvision's loading code has been replaced")
     if getattr(sys.modules.get("PIL.ImageFile"), "LOAD_TRUNCATED_IMAGES", False):
         raise _OnlyPythonError("Pillow is set to load truncated images, which the core refuses")
 
@@ -120,23 +123,24 @@ def _kinds(reader: Reader) -> list[tuple[bool, str]]:
 class Recogniser:
     """Keeps what it made for as long as the dataset stays the same."""
 
-    def __init__(self, shows_samples: bool) -> None:
-        self._shows_samples = shows_samples  # the user's code gets them before they are batched
+    def __init__(self) -> None:
+        self._shows_samples = False
         self._folders: dict[int, tuple[list[Any], Reader | str]] = {}
         self._view: View | None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Recogniser, (self._shows_samples,)
-
-    def recognise(self, dataset: object) -> Native | str:
-        """Or why only Python can read it."""
+    def recognise(self, dataset: object, shows_samples: bool) -> Native | str:
+        """Or why only Python can read it. `shows_samples` if user code gets them one by one."""
+        self._shows_samples = shows_samples
         try:
             parts, indices = self._flatten(dataset)
         except _OnlyPythonError as reason:
             return str(reason)
         if any(_kinds(part.reader) != _kinds(parts[0].reader) for part in parts[1:]):
             return "its parts have different fields"
-        if any(part.python_steps != parts[0].python_steps for part in parts[1:]):
+        if any(
+            (part.python_steps, part.width) != (parts[0].python_steps, parts[0].width)
+            for part in parts[1:]
+        ):
             return "its parts have different Python steps"
         if any(part.pipeline.views != parts[0].pipeline.views for part in parts[1:]):
             return "its parts have different numbers of views"
@@ -199,4 +203,4 @@ class Recogniser:
             known = self._folders[id(dataset)] = (samples, read_samples(samples))
         if isinstance(known[1], str):
             raise _OnlyPythonError(known[1])
-        return Part(known[1], pipeline, 1, dataset.target_transform)
+        return Part.of(known[1], pipeline, 1, dataset.target_transform)

@@ -9,16 +9,13 @@ from typing import Any
 import torch
 
 from minimal_dataset import _checks
-from minimal_dataset._errors import warn
 from minimal_dataset._loading import device as devices
-from minimal_dataset._loading import pinning
+from minimal_dataset._loading import machine, pinning
 from minimal_dataset._loading.work import Collation
 
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    batch_size: int  # 1 where samples are not batched, or a batch_sampler does it
-    drop_last: bool
     num_workers: int | None
     prefetch: int | None
     timeout: float
@@ -31,6 +28,12 @@ class Settings:
     device: torch.device | None
     is_traced: bool
     process_options: dict[str, Any]  # for torch's loader, where it has workers
+
+    def workers(self, is_native: bool) -> int:
+        if self.num_workers is not None:
+            return self.num_workers
+        # Processes are not started unasked: a script must be written to survive them.
+        return machine.cpu_share() if is_native or self.thread_safe else 0
 
 
 def check_dataset(dataset: Any, has_sampler: bool) -> None:
@@ -87,11 +90,10 @@ def collation(
             "memory_format must be torch.contiguous_format or torch.channels_last, "
             f"not {memory_format!r}"
         )
-    if pin_memory and not pinning.is_available():
-        warn("pin_memory=True has no effect, since torch finds no GPU")
     target = devices.check(device)
     pins = (pin_memory or bool(target and target.type == "cuda")) and pinning.is_available()
-    is_default = is_batched and collate_fn is torch.utils.data.default_collate
+    data = torch.utils.data
+    is_default = collate_fn is (data.default_collate if is_batched else data.default_convert)
     return Collation(
         None if is_default else collate_fn, is_batched, memory_format == torch.channels_last, pins
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import operator
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,7 +15,8 @@ VERSION = 1
 _ORDERS = {
     "shuffled": "shuffle=True",
     "sequential": "shuffle=False",
-    "custom": "a sampler of your own",
+    "sampler": "a sampler of your own",
+    "batch_sampler": "a batch_sampler of your own",
 }
 
 
@@ -48,11 +50,12 @@ def _position_in(state: Mapping[str, Any]) -> Position:
         (_checks.integer("world_size", size, 1), _checks.integer("taken", taken))
         for size, taken in state["history"]
     )
+    sampler_epoch = state["sampler_epoch"]
     return Position(
         **counts,
         history=history,
         finished=bool(state["finished"]),
-        sampler_epoch=state["sampler_epoch"],
+        sampler_epoch=None if sampler_epoch is None else operator.index(sampler_epoch),
     )
 
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import ctypes
 import dataclasses
+import itertools
 import os
 import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
 import torch
@@ -19,14 +21,19 @@ from minimal_dataset._loading.engine import END, WAIT_SECONDS, Engine, Made
 from minimal_dataset._metrics.record import PassRecord
 
 _STOP_SECONDS = 0.25
+_EXIT_SECONDS = 10
 _LARGEST_TASK = 16
 
 
 class Work(Protocol):
     """What Python adds to each batch of a source. Any thread may make these calls."""
 
-    def make(self, source: Any, slots: range) -> list[Any]:
-        """Those samples of the batch whose value was `source`."""
+    @property
+    def divides(self) -> bool:
+        """Whether a batch may be made a few slots at a time."""
+
+    def make(self, source: Any, slots: Iterable[int]) -> Any:
+        """A list of those samples of the batch whose value was `source`."""
 
     def finish(self, made: Made, samples: list[Any]) -> Made: ...
 
@@ -90,11 +97,11 @@ class _Team:
         self._is_stopping = False
         self._threads: list[threading.Thread] = []
 
-    def start(self) -> None:
-        device = torch.cuda.current_device() if torch.cuda.is_initialized() else None  # type: ignore[no-untyped-call]
+    def start(self, gpu: int | None) -> None:
+        _teams.add(self)
         for number in range(self._workers):
             thread = threading.Thread(
-                target=self._run, args=(number, device), name="md-python", daemon=True
+                target=self._run, args=(number, gpu), name="md-python", daemon=True
             )
             thread.start()
             self._threads.append(thread)
@@ -135,12 +142,18 @@ class _Team:
         return None
 
     def _fill(self, job: _Job, worker: int) -> None:
-        share = min(max(job.made.size // (2 * self._workers), 1), _LARGEST_TASK)
-        slots = range(job.unclaimed, min(job.unclaimed + share, job.made.size))
+        size, work = job.made.size, self._work
+        share = min(max(size // (2 * self._workers), 1), _LARGEST_TASK) if work.divides else size
+        slots = range(job.unclaimed, min(job.unclaimed + share, size))
         job.unclaimed = slots.stop
         start = time.perf_counter_ns()
-        samples = self._attempt(job, slots.start, lambda: self._work.make(job.made.value, slots))
-        if samples is not None:
+        wanted = itertools.takewhile(lambda _: not self._is_stopping, slots)
+        samples = self._attempt(job, slots.start, lambda: work.make(job.made.value, wanted))
+        if self._is_stopping:
+            return
+        if not work.divides:
+            job.samples = samples
+        elif samples is not None:
             job.samples[slots.start : slots.stop] = samples
         job.unfinished -= len(slots)
         if job.unfinished == 0:
@@ -155,7 +168,9 @@ class _Team:
         self._record.add_python(worker, len(slots), time.perf_counter_ns() - start)
 
     def _step(self, worker: int) -> None:
-        job = next((job for job in self._jobs if job.unclaimed < len(job.samples)), None)
+        job = next(
+            (job for job in self._jobs if not job.is_done and job.unclaimed < job.made.size), None
+        )
         if job:
             self._fill(job, worker)
         elif self._may_feed():
@@ -163,10 +178,10 @@ class _Team:
         else:
             self._can_work.wait()
 
-    def _run(self, worker: int, device: int | None) -> None:
+    def _run(self, worker: int, gpu: int | None) -> None:
         _compute_on_one_thread()
-        if device is not None:
-            torch.cuda.set_device(device)  # or pinning would make a context on the first GPU
+        if gpu is not None:
+            torch.cuda.set_device(gpu)  # or pinning would make a context on the first GPU
         with self._lock:
             while not self._is_stopping:
                 self._step(worker)
@@ -189,7 +204,7 @@ class _Team:
             self._report()
             return made
 
-    def stop(self) -> None:
+    def stop(self, seconds: float = _STOP_SECONDS) -> None:
         if os.getpid() != self._process:
             return  # a fork copied no thread, and perhaps a held lock
         if (
@@ -203,20 +218,37 @@ class _Team:
             self._can_work.notify_all()
             if not self._is_feeding:
                 self._source.close()
-        deadline = time.monotonic() + _STOP_SECONDS
+        deadline = time.monotonic() + seconds
         for thread in self._threads:
             thread.join(max(deadline - time.monotonic(), 0))
+
+
+_teams: weakref.WeakSet[_Team] = weakref.WeakSet()
+
+
+@atexit.register
+def _wait_for_teams() -> None:
+    """A thread that is inside torch when the interpreter ends would abort the process."""
+    deadline = time.monotonic() + _EXIT_SECONDS
+    for team in list(_teams):
+        team.stop(deadline - time.monotonic())
 
 
 class ThreadEngine:
     """Works on up to `depth` batches at a time."""
 
     def __init__(
-        self, source: Engine, work: Work, record: PassRecord, workers: int, depth: int
+        self,
+        source: Engine,
+        work: Work,
+        record: PassRecord,
+        workers: int,
+        depth: int,
+        gpu: int | None,
     ) -> None:
         self._team = _Team(source, work, record, workers, depth)
         self._stop = weakref.finalize(self, self._team.stop)
-        self._team.start()
+        self._team.start(gpu)
 
     def take(self, seconds: float) -> Made | None:
         return self._team.take(seconds)

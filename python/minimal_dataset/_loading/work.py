@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
-import random
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import torch
 
 from minimal_dataset import _core
-from minimal_dataset._data.part import Filler
-from minimal_dataset._errors import FormatError, SampleError, StorageError
+from minimal_dataset._data.part import Part
 from minimal_dataset._loading import pinning
 from minimal_dataset._loading.engine import END, Made
 from minimal_dataset._loading.nested import map_leaves
-
-_MOST_STAND_INS = 1000
+from minimal_dataset._loading.wrappers import Guarded, Replacing
 
 
 def _to_channels_last(leaf: Any) -> Any:
@@ -47,34 +44,28 @@ class Collation:
         return pinning.pin(batch) if self.pins else batch
 
 
-@dataclasses.dataclass(frozen=True)
 class StepWork:
     """On the core's columns, of which those that it needs are not stacked."""
 
-    steps: dict[int, Callable[[Any], Any]]
-    collation: Collation
+    divides = True
 
-    def _columns(self, width: int) -> Sequence[int]:
-        return range(width) if self.collation.shows_samples else list(self.steps)
+    def __init__(self, part: Part, collation: Collation) -> None:
+        self._part = part
+        self._collation = collation
+        self._columns = list(range(part.width) if collation.shows_samples else part.python_steps)
+        self.unstacked = bytes(i in self._columns for i in range(len(part.reader.outputs)))
 
-    def unstacked(self, width: int) -> bytes:
-        return bytes(column in self._columns(width) for column in range(width))
-
-    def make(self, source: list[Any], slots: range) -> list[Any]:
-        columns = [(source[i], self.steps.get(i)) for i in self._columns(len(source))]
-        return [
-            tuple(step(items[slot]) if step else items[slot] for items, step in columns)
-            for slot in slots
-        ]
+    def make(self, source: list[Any], slots: Iterable[int]) -> list[Any]:
+        return [self._part.sample(source, slot, self._columns) for slot in slots]
 
     def finish(self, made: Made, samples: list[Any]) -> Made:
-        if self.collation.shows_samples:
-            batch = self.collation.collate(samples)
+        if self._collation.shows_samples:
+            batch = self._collation.collate(samples)
         else:
-            batch = list(made.value)
-            for place, column in enumerate(self.steps):
-                batch[column] = self.collation.collate([sample[place] for sample in samples])
-        return made._replace(value=self.collation.lay_out(batch))
+            batch = made.value[: self._part.width]
+            for place, column in enumerate(self._columns):
+                batch[column] = self._collation.collate([sample[place] for sample in samples])
+        return made._replace(value=self._collation.lay_out(batch))
 
 
 class IndexSource:
@@ -91,45 +82,6 @@ class IndexSource:
 
     def close(self) -> None:
         self._batches = iter(())
-
-
-class Guarded(NamedTuple):
-    sample: Any
-    fault: _core.BadSample | None
-
-
-@dataclasses.dataclass(frozen=True)
-class Replacing:
-    """A dataset whose samples are Guarded: one that raises gives way to another."""
-
-    dataset: Any
-    seed: int
-
-    def __getitem__(self, index: Any) -> Guarded:
-        try:
-            return Guarded(self.dataset[index], None)
-        except (StorageError, FormatError, MemoryError):
-            raise
-        except Exception as error:
-            return Guarded(self._stand_in(index, error), self._describe(index, error))
-
-    def _describe(self, index: Any, error: Exception) -> _core.BadSample:
-        number = int(index) if hasattr(index, "__index__") else -1
-        if isinstance(error, SampleError) and error.key is not None and error.file is not None:
-            return number, error.key, error.file, error.cause
-        return number, str(index), type(self.dataset).__name__, f"{type(error).__name__}: {error}"
-
-    def _stand_in(self, index: Any, error: Exception) -> Any:
-        length = len(self.dataset)
-        draw = random.Random(f"{self.seed} {index}")
-        for other in draw.sample(range(length), min(length, _MOST_STAND_INS)):
-            try:
-                return self.dataset[Filler(other)]
-            except (StorageError, FormatError, MemoryError):
-                raise
-            except Exception:
-                continue
-        raise error
 
 
 @dataclasses.dataclass(frozen=True)
@@ -150,11 +102,18 @@ class DatasetWork:
     dataset: Any
     collation: Collation
 
-    def make(self, source: Sequence[Any], slots: range) -> list[Any]:
-        indices = source[slots.start : slots.stop]
-        if self.collation.is_batched and getattr(self.dataset, "__getitems__", None):
-            return list(self.dataset.__getitems__(indices))
-        return [self.dataset[index] for index in indices]
+    @property
+    def divides(self) -> bool:
+        """What `__getitems__` returns need not be a list of samples. A Subset only passes it on."""
+        dataset = self.dataset
+        while type(dataset) is torch.utils.data.Subset:
+            dataset = dataset.dataset
+        return not (self.collation.is_batched and getattr(dataset, "__getitems__", None))
+
+    def make(self, source: Sequence[Any], slots: Iterable[int]) -> Any:
+        if self.divides:
+            return [self.dataset[source[slot]] for slot in slots]
+        return self.dataset.__getitems__(source)
 
     def finish(self, made: Made, samples: list[Any]) -> Made:
         if not isinstance(self.dataset, Replacing):

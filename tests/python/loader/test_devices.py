@@ -57,3 +57,22 @@ def test_batches_on_the_gpu_stay_intact_while_slow_kernels_read_them(folder):
         torch.cuda._sleep(20_000_000)
         clones.append([images.clone(), labels.clone()])
     assert plain(clones) == plain(expected)
+
+
+def test_an_object_with_its_own_to_is_asked_and_a_failed_copy_is_tried_again():
+    failures = [torch.OutOfMemoryError()]
+
+    class Own:
+        def __init__(self, samples):
+            self.samples = samples
+
+        def to(self, device):
+            if self.samples == [2, 3] and failures:
+                raise failures.pop()
+            return self.samples, device.type
+
+    batches = iter(md.DataLoader(range(4), 2, collate_fn=Own, device="meta"))
+    assert next(batches) == ([0, 1], "meta")
+    with pytest.raises(torch.OutOfMemoryError):
+        next(batches)
+    assert list(batches) == [([2, 3], "meta")]

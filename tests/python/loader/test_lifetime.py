@@ -129,7 +129,7 @@ def test_timeout_and_ctrl_c_end_a_wait_for_storage_that_never_answers(stuck):
 
 def test_a_fork_in_mid_epoch_and_an_exit_with_loaders_running(blocks):
     program = """
-        import os, sys, minimal_dataset as md
+        import os, sys, time, torch, minimal_dataset as md
         dataset = md.open(sys.argv[1], fields=("image", "__index__"))
         loaders = [md.DataLoader(dataset, 4, collate_fn=f) for f in (None, list)]
         running = [iter(loader) for loader in loaders]
@@ -145,6 +145,15 @@ def test_a_fork_in_mid_epoch_and_an_exit_with_loaders_running(blocks):
         print(os.wait()[1], [len(list(batches)) for batches in running])
         running = [iter(loader) for loader in loaders]
         kept = [next(batches) for batches in running]
+
+        def slow(image):  # so that threads are inside torch at the exit
+            end = time.monotonic() + 0.4
+            while time.monotonic() < end:
+                torch.ones(300, 300) @ torch.ones(300, 300)
+            return image
+
+        dataset.transform = md.transforms.Compose([md.transforms.ToTensor(), slow])
+        next(iter(md.DataLoader(dataset, 1, num_workers=2)))
     """
     child = start_python(program, blocks)
     refusal, *lines = child.communicate(timeout=120)[0].splitlines()

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from PIL import Image, ImageFile
+from PIL import Image, ImageFile, ImageOps
 from torch.utils import data
 from torchvision import datasets
 from torchvision import transforms as V1
@@ -119,3 +119,30 @@ def test_a_python_steps_error_is_the_users_own_in_either_mode(folder):
         with pytest.raises(ZeroDivisionError) as caught:
             list(md.DataLoader(md.open(folder, broken), 4, on_error=on_error))
         assert caught.traceback[-1].name == "broken"
+
+
+def test_a_first_step_in_python_sees_the_images_metadata(tmp_path):
+    (tmp_path / "class").mkdir()
+    exif = Image.Exif()
+    exif[0x0112] = 6  # the orientation
+    Image.linear_gradient("L").resize((8, 4)).save(tmp_path / "class/turned.jpg", exif=exif)
+    transform = V1.Compose([ImageOps.exif_transpose, V1.ToTensor()])
+    for options in ({}, {"collate_fn": list}):
+        check(stock(tmp_path, transform=transform), "exif_transpose", **options)
+    image, label = md.open(tmp_path, transform)[0]
+    assert (image.shape, label) == ((3, 8, 4), 0)
+
+
+def test_a_patched_torchvision_runs_in_python(folder, monkeypatch):
+    monkeypatch.setattr(datasets.folder, "pil_loader", grey)
+    check(stock(folder), "replaced")
+
+
+def test_padding_is_marked_through_subsets_that_run_in_python(folder):
+    fields = ("label", "__valid__", "image")
+    parts = [md.open(folder, fields=fields, target_transform=step) for step in (None, abs)]
+    dataset = data.Subset(data.ConcatDataset(parts), range(1, 202, 2))
+    loaders = [md.DataLoader(dataset, 8, rank=rank, world_size=4) for rank in range(4)]
+    assert "different Python steps" in loaders[0].explain()
+    flags = [flag for loader in loaders for flag in column(loader, 1)]
+    assert (len(flags), sum(flags)) == (104, 101)

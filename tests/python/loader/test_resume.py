@@ -1,3 +1,4 @@
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -197,3 +198,37 @@ class TestYourOwnSampler:
             list(resumed)
         resumed.set_epoch(1)
         assert column(resumed, 1) == list(resumed.sampler)
+
+    def test_keeps_its_place_through_two_changes_of_batch_size(self, dataset):
+        state, seen = None, []
+        for size, steps in ((2, 10), (16, 1), (7, 99)):
+            loader = self.make(dataset, size)
+            if state:
+                loader.load_state_dict(state)
+            seen += column(itertools.islice(loader, steps), 1)
+            state = loader.state_dict()
+        assert seen == list(loader.sampler)
+
+    def test_is_put_back_in_its_epoch(self, dataset):
+        stopped, resumed = self.make(dataset), self.make(dataset)
+        stopped.set_epoch(3)
+        resumed.load_state_dict(stopped_after(stopped, 2))
+        assert resumed.sampler.epoch == 3
+        assert column(resumed, 1) == list(stopped.sampler)[16:]
+
+    def test_batches_of_any_sizes_resume_from_another_ranks_state(self, dataset):
+        sizes = ([2, 2, 18, 8, 1], [18, 8, 2, 2, 3])
+        lists = [[list(range(size)) for size in own] for own in sizes]
+        first, second = (md.DataLoader(dataset, batch_sampler=own, seed=0) for own in lists)
+        state, unbroken = stopped_after(first, 3), epoch_of(second)
+        second.load_state_dict(state)
+        assert epoch_of(second) == unbroken[3:]
+
+
+def test_naming_an_epoch_in_mid_pass_leaves_the_place_in_it():
+    loader = md.DataLoader(range(10), 2)
+    batches = iter(loader)
+    next(batches)
+    loader.set_epoch(0)
+    next(batches)
+    assert loader.state_dict()["taken"] == 4

@@ -126,12 +126,47 @@ def test_what_is_not_a_map_style_dataset_is_refused():
         md.DataLoader("photos/")
 
 
-def test_attributes_cannot_be_changed_to_no_effect():
-    loader = md.DataLoader([1, 2])
-    with pytest.raises(ValueError, match="batch_size attribute should not be set"):
-        loader.batch_size = 2
-    loader.note = "the user's own"
-    assert loader.note == "the user's own"
+def test_attributes_are_fixed_or_followed_as_under_torch(kind):
+    dataset, options = kind
+    ours, theirs = md.DataLoader(dataset, 4, **options), data.DataLoader(dataset, 4)
+    next(iter(ours))
+    for loader in (ours, theirs):
+        with pytest.raises(ValueError, match="batch_size attribute should not be set"):
+            loader.batch_size = 2
+        loader.collate_fn, loader.num_workers, loader.batch_sampler.batch_size = reverse, 0, 50
+    assert epoch_of(ours) == epoch_of(theirs)
+    assert (len(ours), ours.num_workers) == (3, 0)
+    assert "calling thread" in ours.explain()
+
+
+def test_a_subclass_may_wrap_the_batch_sampler_as_timm_does():
+    class Repeated:
+        def __init__(self, sampler):
+            self.sampler = sampler
+
+        def __iter__(self):
+            while True:
+                yield from self.sampler
+
+    loader = md.DataLoader(range(20), 20, shuffle=True)
+    loader._DataLoader__initialized = False
+    loader.batch_sampler = Repeated(loader.batch_sampler)
+    first, second = (batch.tolist() for batch in itertools.islice(loader, 2))
+    assert sorted(first) == sorted(second) == list(range(20))
+    assert first != second
+
+
+def test_a_samplers_length_is_never_asked_in_a_pass(kind):
+    class Touchy(list):
+        def __len__(self):
+            raise AssertionError
+
+    dataset, options = kind
+    loader = md.DataLoader(dataset, batch_sampler=Touchy([[0], [1, 2]]), **options)
+    batches = iter(loader)
+    for is_last in (False, True):
+        next(batches)
+        assert loader.state_dict()["finished"] == is_last
 
 
 def test_the_seed_comes_from_the_generator_or_else_the_global_one():
@@ -241,3 +276,29 @@ def test_the_sampler_works_on_its_own_and_under_either_loader(folder):
     assert column(first, 0) != column(second, 0)
     assert column(first, 1) == [True] * 25 + [False]
     assert plain([first, second]) == [epoch_of(ours), epoch_of(ours)]
+
+
+def test_what_getitems_returns_reaches_collate_fn_untouched():
+    class Collating(Records):
+        def __getitems__(self, indices):
+            return [torch.tensor(indices), "more"]
+
+    arguments = {"batch_size": 32, "collate_fn": reverse}
+    ours = md.DataLoader(Collating(), **arguments, num_workers=3, thread_safe=True)
+    assert epoch_of(ours) == epoch_of(data.DataLoader(Collating(), **arguments))
+
+
+def test_a_worker_init_fn_reaches_the_dataset_when_samples_are_replaced():
+    options = {"num_workers": 1, "worker_init_fn": mark_worker, "on_error": "replace"}
+    assert next(iter(md.DataLoader(Whereabouts(), None, **options)))[1] == "worker 0"
+
+
+def test_a_given_sampler_of_ours_does_not_silently_override_the_ranks():
+    dataset = [1, 2]
+    with pytest.raises(ValueError, match="to the LockFreeSampler"):
+        md.DataLoader(dataset, sampler=md.LockFreeSampler(dataset), distributed=True)
+
+
+def test_a_batch_can_be_detached_in_place(folder):
+    images, _ = next(iter(md.DataLoader(md.open(folder), 2)))
+    assert images.detach_() is images
