@@ -1,4 +1,5 @@
 sources += files(
+  'folder/files.c',
   'folder/folder.c',
   'folder/listing.c',
   'folder/scan.c',

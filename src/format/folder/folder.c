@@ -1,9 +1,9 @@
 #include "format/folder/folder.h"
 
-#include "base/names.h"
 #include "base/numbers.h"
 #include "format/folder/listing.h"
 #include "format/folder/scan.h"
+#include "format/folder/shard.h"
 #include "format/index.h"
 #include "format/members/tree.h"
 
@@ -15,32 +15,23 @@ enum {
     USUAL_IMAGE_BYTES = 128 << 10
 };
 
-typedef struct folder_shard {
-    md_shard base;
-    md_storage *storage;
-    const char *root; /* a key after it is a path: it is empty, or ends with a slash */
-    md_catalog catalog;
-    md_arena arena;
-} folder_shard;
-
 typedef struct opening {
     const md_open_context *context;
-    folder_shard *shard;
+    md_folder_shard *shard;
     const char *listing; /* its url, if the folder was packed */
     bool is_fresh;
 } opening;
 
 static void folder_close(md_shard *base) {
-    folder_shard *shard = (folder_shard *)base;
+    md_folder_shard *shard = (md_folder_shard *)base;
     md_catalog_free(&shard->catalog);
     md_arena_free(&shard->arena);
     free(shard);
 }
 
-/* The root is the first `size` bytes of `path`, and then `slash`. */
-static folder_shard *new_shard(md_storage *storage, const char *path, size_t size,
-                               const char *slash) {
-    folder_shard *shard = calloc(1, sizeof *shard);
+md_folder_shard *md_folder_shard_new(md_storage *storage, const char *path, size_t size,
+                                     const char *slash) {
+    md_folder_shard *shard = calloc(1, sizeof *shard);
     if (!shard)
         return NULL;
     shard->base.format = &md_folder_format;
@@ -58,8 +49,8 @@ static folder_shard *new_shard(md_storage *storage, const char *path, size_t siz
     return NULL;
 }
 
-static md_status hand_over(folder_shard *shard, md_status status, md_watch *watch,
-                           md_shard **result) {
+md_status md_folder_shard_give(md_folder_shard *shard, md_status status, md_watch *watch,
+                               md_shard **result) {
     if (status != MD_OK) {
         folder_close(&shard->base);
         return status;
@@ -110,7 +101,7 @@ static md_status build_from_listing(void *context, md_index_draft *draft, md_err
 
 static md_status open_index(opening *open, const char *url, md_error *error) {
     md_storage *storage = open->context->storage;
-    folder_shard *shard = open->shard;
+    md_folder_shard *shard = open->shard;
     MD_TRY(md_listing_find(storage, shard->root, &shard->arena, &open->listing, error));
     bool is_listed = open->listing && strstr(url, "://");
     md_index_job job = {.kind = "folder" MD_CATALOG_VERSION,
@@ -129,7 +120,8 @@ static md_status open_index(opening *open, const char *url, md_error *error) {
 static md_status folder_open(const md_open_context *context, const char *url, md_shard **result,
                              md_error *error) {
     opening open = {.context = context,
-                    .shard = new_shard(context->storage, url, md_path_trimmed_size(url), "/")};
+                    .shard =
+                        md_folder_shard_new(context->storage, url, md_path_trimmed_size(url), "/")};
     if (!open.shard)
         return md_fail_memory(error);
     md_status status = open_index(&open, url, error);
@@ -138,121 +130,20 @@ static md_status folder_open(const md_open_context *context, const char *url, md
                          "%s: no images (.jpg, .jpeg, .png, .webp, .bmp, .ppm, .pgm, .tif, .tiff) "
                          "in it or below it; give a folder laid out as CLASS/IMAGE",
                          url);
-    return hand_over(open.shard, status, context->watch, result);
+    return md_folder_shard_give(open.shard, status, context->watch, result);
 }
 
-static md_status load_files(folder_shard *shard, const char *const *paths, const int64_t *labels,
-                            size_t count, const md_schema *schema, md_error *error) {
-    size_t root_size = strlen(shard->root);
-    for (size_t i = 0; i < count; i++) {
-        if (strlen(paths[i]) - root_size >= MD_MAX_PATH)
-            return md_fail(error, MD_ERROR_ARGUMENT, "%.200s...: the path is too long", paths[i]);
-    }
-    md_catalog_writer writer = {0};
-    for (size_t i = 0; i < count; i++) {
-        const char *key = paths[i] + root_size;
-        md_catalog_put_sample(&writer, key, strlen(key), labels ? labels[i] : 0, 1);
-        md_catalog_put_member(&writer, MD_TREE_IMAGE, &(md_place){.kind = MD_PLACE_FILE});
-    }
-    md_wire wire = {0};
-    md_status status = md_catalog_finish(&writer, schema, &wire, error);
-    md_buffer *blob = status == MD_OK ? md_buffer_new(wire.bytes.count) : NULL;
-    if (blob) {
-        memcpy(blob->data, wire.bytes.items, blob->size);
-        status = md_catalog_load(&shard->catalog, blob, md_cursor_over(blob->data, blob->size), 0,
-                                 error);
-    } else {
-        status = md_fail_memory(error);
-    }
-    md_buffer_release(blob);
-    free(wire.bytes.items);
-    return status;
-}
-
-static md_status open_files(md_storage *storage, const char *const *paths, const int64_t *labels,
-                            size_t count, md_field label, md_shard **result, md_error *error) {
-    folder_shard *shard =
-        new_shard(storage, count ? paths[0] : "", md_path_common_size(paths, count), "");
-    if (!shard)
-        return md_fail_memory(error);
-    md_schema schema = {0};
-    md_status status = md_tree_schema(&schema, label, error);
-    if (status == MD_OK)
-        status = load_files(shard, paths, labels, count, &schema, error);
-    md_schema_free(&schema);
-    return hand_over(shard, status, NULL, result);
-}
-
-md_status md_folder_from_files(md_storage *storage, const char *const *paths, const int64_t *labels,
-                               size_t count, md_shard **shard, md_error *error) {
-    md_field label = {.type = labels ? MD_TYPE_INT64 : MD_TYPE_UNSUPPORTED};
-    return open_files(storage, paths, labels, count, label, shard, error);
-}
-
-static const char *parent_name(const char *path, size_t *size) {
-    const char *end = md_path_base(path);
-    while (end > path && end[-1] == '/')
-        end--;
-    const char *start = end;
-    while (start > path && start[-1] != '/')
-        start--;
-    *size = (size_t)(end - start);
-    return start;
-}
-
-/* Numbers the files' folders in the order of their names. `sorted` keeps those in its arena. */
-static md_status class_files(const char *const *paths, size_t count, md_names *seen,
-                             md_names *sorted, int64_t *labels, md_error *error) {
-    size_t size;
-    for (size_t i = 0; i < count; i++) {
-        const char *name = parent_name(paths[i], &size);
-        if (size)
-            MD_TRY(md_names_add(seen, name, size, NULL, error));
-    }
-    const char **classes = md_names_sorted(seen, &sorted->arena);
-    if (!classes)
-        return md_fail_memory(error);
-    for (size_t i = 0; i < seen->texts.count; i++)
-        MD_TRY(md_names_add(sorted, classes[i], strlen(classes[i]), NULL, error));
-    for (size_t i = 0; i < count; i++) {
-        const char *name = parent_name(paths[i], &size);
-        labels[i] = md_names_find(sorted, name, size);
-    }
-    return MD_OK;
-}
-
-md_status md_folder_from_classed_files(md_storage *storage, const char *const *paths, size_t count,
-                                       md_shard **shard, md_error *error) {
-    size_t root_size = md_path_common_size(paths, count), in_root = 0;
-    while (in_root < count && !strchr(paths[in_root] + root_size, '/'))
-        in_root++;
-    if (in_root == count)
-        return md_folder_from_files(storage, paths, NULL, count, shard, error);
-    md_names seen = {0}, sorted = {0};
-    int64_t *labels = calloc(count, sizeof *labels);
-    md_status status =
-        labels ? class_files(paths, count, &seen, &sorted, labels, error) : md_fail_memory(error);
-    md_field label = {
-        .type = MD_TYPE_TEXT, .classes = sorted.texts.items, .class_count = sorted.texts.count};
-    if (status == MD_OK)
-        status = open_files(storage, paths, labels, count, label, shard, error);
-    free(labels);
-    md_names_free(&seen);
-    md_names_free(&sorted);
-    return status;
-}
-
-static bool is_label(const folder_shard *shard, int column) {
+static bool is_label(const md_folder_shard *shard, int column) {
     return column >= 0 && shard->catalog.schema.origins.items[column].kind == MD_ORIGIN_LABEL;
 }
 
-static bool is_picture(const folder_shard *shard, int column) {
+static bool is_picture(const md_folder_shard *shard, int column) {
     return column >= 0 && shard->base.fields[column].type == MD_TYPE_BYTES;
 }
 
 static md_status folder_layout(md_shard *base, const int *columns, size_t width, md_layout *layout,
                                md_error *error) {
-    const folder_shard *shard = (folder_shard *)base;
+    const md_folder_shard *shard = (md_folder_shard *)base;
     bool wants_image = false;
     for (size_t i = 0; i < width; i++)
         wants_image |= is_picture(shard, columns[i]);
@@ -277,7 +168,7 @@ static md_status folder_layout(md_shard *base, const int *columns, size_t width,
 }
 
 /* Whether a failed read is the fault of that one file, and not of the storage. */
-static bool spoils_one_sample(const folder_shard *shard, const md_error *failure) {
+static bool spoils_one_sample(const md_folder_shard *shard, const md_error *failure) {
     if (failure->status != MD_ERROR_STORAGE)
         return failure->status == MD_ERROR_SAMPLE;
     int code = failure->system_code;
@@ -291,7 +182,7 @@ static bool spoils_one_sample(const folder_shard *shard, const md_error *failure
     return md_storage_stat(shard->storage, shard->base.info.url, &entry, &ignored) == MD_OK;
 }
 
-static md_status read_image(const folder_shard *shard, const char *path, md_arena *arena,
+static md_status read_image(const md_folder_shard *shard, const char *path, md_arena *arena,
                             md_value *value, md_error *error) {
     md_buffer *contents = NULL;
     md_status status = md_storage_read_whole(shard->storage, path, &contents, error);
@@ -309,7 +200,7 @@ static md_status read_image(const folder_shard *shard, const char *path, md_aren
     return status;
 }
 
-static md_status read_row(const folder_shard *shard, const md_walk *walk, const int *columns,
+static md_status read_row(const md_folder_shard *shard, const md_walk *walk, const int *columns,
                           md_rows *rows, md_value *values, md_error *error) {
     md_value path = {0}, image = {0};
     for (size_t i = 0; i < rows->width; i++) {
@@ -332,7 +223,7 @@ static md_status read_row(const folder_shard *shard, const md_walk *walk, const 
 
 static md_status folder_read(md_shard *base, const int *columns, int64_t first, md_rows *rows,
                              md_error *error) {
-    const folder_shard *shard = (folder_shard *)base;
+    const md_folder_shard *shard = (md_folder_shard *)base;
     md_walk walk;
     md_walk_start(&walk, &shard->catalog, first);
     for (int64_t row = 0; row < rows->count; row++) {
