@@ -59,7 +59,7 @@ def _cpu_seconds() -> float:
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
-def _first_epoch(loader: Iterable[Any], most_seconds: float | None) -> Epoch:
+def first_epoch(loader: Iterable[Any], most_seconds: float | None) -> Epoch:
     cpu, start = _cpu_seconds(), time.perf_counter()
     samples, first, seconds = 0, 0.0, 0.0
     for batch in loader:
@@ -77,7 +77,7 @@ def _serve(contender: Contender, connection: Connection) -> None:
     multiprocessing.set_start_method("fork", force=True)  # for torch's workers, as is its default
     while request := connection.recv():
         workers, most_seconds = request
-        epoch = _first_epoch(contender.make(workers), most_seconds)
+        epoch = first_epoch(contender.make(workers), most_seconds)
         gc.collect()
         connection.send(epoch)
 

@@ -1,0 +1,202 @@
+"""The six formats beside each other, and beside their usual libraries."""
+
+from __future__ import annotations
+
+import argparse
+import ctypes
+import functools
+import gc
+import shutil
+import statistics
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import contenders
+import inputs
+import psutil
+import torch
+from harness import CORES, first_epoch
+from usual_files import READERS, WRITERS
+from workloads import BATCH_SIZE, WORKLOADS
+
+import minimal_dataset as md
+
+_MILLION = 1_000_000
+_TUNING_SECONDS = 0.4
+
+Maker = Callable[[], Iterable[Any]]
+
+
+def _copy(folder: Path, format: str, writer: str) -> Path:
+    """The images in one format, made once: by its usual library, or by `pack`."""
+    dest = folder.with_name(f"{folder.name}-formats") / f"{format}-{writer}"
+    if writer == "usual" and format == "folder":
+        return folder
+    stamp, recipe = dest.with_suffix(".made"), folder.with_suffix(".made").read_text()
+    if not stamp.exists() or stamp.read_text() != recipe:
+        shutil.rmtree(dest, ignore_errors=True)
+        dest.mkdir(parents=True)
+        WRITERS[format](folder, dest) if writer == "usual" else md.pack(folder, dest, format)
+        stamp.write_text(recipe)
+    return dest
+
+
+def _rates(makers: Sequence[Maker], rounds: int) -> list[list[float]]:
+    """Samples/s of each maker in each round. They take turns, in this one process."""
+    rates: list[list[float]] = [[] for _ in makers]
+    counts = set()
+    for _ in range(rounds):
+        for make, own in zip(makers, rates, strict=True):
+            epoch = first_epoch(make(), None)
+            own.append(epoch.rate)
+            counts.add(epoch.samples)
+    if len(counts) > 1:
+        raise RuntimeError(f"the loaders did not deliver the same number of samples: {counts}")
+    return rates
+
+
+def _ratio(rates: Sequence[float], others: Sequence[float]) -> str:
+    ratios = [rate / other for rate, other in zip(rates, others, strict=True)]
+    return f"{statistics.median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})"
+
+
+def _print_row(*cells: object, is_header: bool = False) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+    if is_header:
+        print("| --- |" + " ---: |" * (len(cells) - 1))
+
+
+def train(arguments: argparse.Namespace) -> None:
+    """The `train` workload from each format."""
+    folder = inputs.photos(arguments.images, arguments.scratch, *arguments.samples)
+    for writer in arguments.writers:
+        makers = [
+            functools.partial(
+                contenders.ours, WORKLOADS["train"], _copy(folder, name, writer), CORES
+            )
+            for name in arguments.formats
+        ]
+        if not arguments.rounds:
+            continue
+        rates = [own[1:] for own in _rates(makers, 1 + arguments.rounds)]
+        fastest = max(rates, key=statistics.median)
+        _print_row(f"Files ({writer})", "Samples/s", "Of the fastest", is_header=True)
+        for name, own in zip(arguments.formats, rates, strict=True):
+            _print_row(name, f"{statistics.median(own):,.0f}", _ratio(own, fastest))
+
+
+def _our_reads(source: Path) -> Maker:
+    dataset = md.open(source, decode=False)
+    return lambda: md.DataLoader(dataset, BATCH_SIZE, shuffle=True)
+
+
+def _their_reads(format: str, source: Path) -> tuple[int, Maker]:
+    """At the best number of workers, which for cheap samples may be none."""
+    dataset = READERS[format](source)
+    shuffle = not isinstance(dataset, torch.utils.data.IterableDataset)
+
+    def make(workers: int) -> Iterable[Any]:
+        return contenders.torch_loader(dataset, workers, shuffle=shuffle)
+
+    counts = sorted({0, CORES, 2 * CORES})
+    best = max(counts, key=lambda count: first_epoch(make(count), _TUNING_SECONDS).rate)
+    return best, functools.partial(make, best)
+
+
+def reads(arguments: argparse.Namespace) -> None:
+    """Shuffled reads of the `tiny` images' stored bytes."""
+    folder = inputs.tiny(arguments.images, arguments.scratch, *arguments.samples)
+    titles = ("Library, samples/s", "Workers", "Ours, its files", "Faster by", "Ours, packed")
+    _print_row("Format", *titles, "Faster by", is_header=True)
+    for name in arguments.formats:
+        usual, packed = _copy(folder, name, "usual"), _copy(folder, name, "pack")
+        makers = [_our_reads(usual), _our_reads(packed)]
+        if not arguments.rounds:
+            continue
+        _rates(makers, 1)
+        workers, theirs = _their_reads(name, usual)
+        base, *ours = _rates([theirs, *makers], arguments.rounds)
+        cells = [
+            text for own in ours for text in (f"{statistics.median(own):,.0f}", _ratio(own, base))
+        ]
+        _print_row(name, f"{statistics.median(base):,.0f}", workers, *cells)
+
+
+def _million(scratch: Path, format: str, count: int) -> Path:
+    """With ImageNet's classes and keys, and a few bytes for each image."""
+    dest = scratch / f"index-{count}" / format
+    if dest.exists():
+        return dest
+    if format != "parquet":
+        md.pack(_million(scratch, "parquet", count), dest, format)
+        return dest
+    classes = [f"n{1440764 + 997 * number:08}" for number in range(1000)]
+    with md.Writer(dest, classes=classes) as writer:
+        for number in range(count):
+            name = classes[number * len(classes) // count]
+            key = f"{name}/{name}_{number * 7919 % 100_003}.JPEG"
+            writer.write(
+                {"__key__": key, "image": b"\xff\xd8\xff" * (1 + number % 50), "label": name}
+            )
+    return dest
+
+
+def _opening(source: Path, cache: Path) -> tuple[float, int]:
+    """The seconds until a sample has been read, and the memory that the dataset then holds."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    before, start = psutil.Process().memory_info().rss, time.perf_counter()
+    dataset = md.open(source, decode=False, cache_dir=cache)
+    dataset[len(dataset) // 2]
+    return time.perf_counter() - start, psutil.Process().memory_info().rss - before
+
+
+def index(arguments: argparse.Namespace) -> None:
+    """The cost of opening a million samples."""
+    (count,) = arguments.samples or [_MILLION]
+    titles = ("First open, s", "Second open, s", "Index file, bytes a sample", "Memory, the same")
+    _print_row("Format", *titles, is_header=True)
+    for name in arguments.formats:
+        source, cache = _million(arguments.scratch, name, count), arguments.scratch / "index-cache"
+        if not arguments.rounds:
+            continue
+        shutil.rmtree(cache, ignore_errors=True)
+        first, _ = _opening(source, cache)
+        later = [_opening(source, cache) for _ in range(arguments.rounds)]
+        seconds, memory = map(statistics.median, zip(*later, strict=True))
+        stored = sum(path.stat().st_size for path in cache.rglob("*.index"))
+        figures = (
+            f"{first:.2f}",
+            f"{seconds:.2f}",
+            f"{stored / count:.1f}",
+            f"{memory / count:.1f}",
+        )
+        _print_row(name, *figures)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (train, reads, index)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    inputs.add_arguments(parser)
+    add = parser.add_argument
+    add("--parts", nargs="+", choices=parts, default=list(parts))
+    add("--formats", nargs="+", choices=WRITERS, default=list(WRITERS))
+    add(
+        "--writers",
+        nargs="+",
+        choices=("usual", "pack"),
+        default=("usual", "pack"),
+        help="of train",
+    )
+    add("--rounds", type=int, default=5, help="0 only makes the inputs")
+    add("--samples", type=int, nargs=1, default=[], help="fewer than the usual, for a quick look")
+    arguments = parser.parse_args()
+    for name in arguments.parts:
+        print(f"\n### {parts[name].__doc__}\n", flush=True)
+        parts[name](arguments)
+
+
+if __name__ == "__main__":
+    main()
