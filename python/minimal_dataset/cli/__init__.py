@@ -77,7 +77,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
-    except (Error, OSError, ValueError, ImportError, MemoryError) as error:
+    except (Error, OSError, TypeError, ValueError, ImportError, MemoryError) as error:
         _tell(error)
         return _MISTAKE
     except KeyboardInterrupt:

@@ -7,6 +7,7 @@ The copy appears whole, or not at all. It has every field of the source, unless 
 from __future__ import annotations
 
 import argparse
+import re
 import time
 import warnings
 from typing import Any
@@ -32,20 +33,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--overwrite", action="store_true", help="replace an earlier pack in DEST")
 
 
-def run(arguments: argparse.Namespace) -> _common.Result:
-    start = time.monotonic()
-    options = _common.source_options(arguments)
-    source: Any
-    skipped = []
+def _source(arguments: argparse.Namespace) -> tuple[Any, list[dict[str, Any]]]:
+    """And the bad samples that it leaves out."""
     if arguments.skip_bad:
         dataset = _common.open_source(arguments)
         skipped = verify.bad_samples(dataset)
         bad = {sample["index"] for sample in skipped}
-        source = Subset(dataset, [index for index in range(len(dataset)) if index not in bad])
-    elif arguments.fields or arguments.labels or arguments.max_samples is not None:
-        source = _common.open_source(arguments)
-    else:
-        source = Table.open(arguments.source, **options)
+        return Subset(dataset, [i for i in range(len(dataset)) if i not in bad]), skipped
+    if arguments.fields or arguments.labels or arguments.max_samples is not None:
+        return _common.open_source(arguments), []
+    return Table.open(arguments.source, **_common.source_options(arguments)), []
+
+
+def run(arguments: argparse.Namespace) -> _common.Result:
+    start = time.monotonic()
+    options = _common.source_options(arguments)
+    try:
+        source, skipped = _source(arguments)
+    except ValueError as error:  # here --format is the copy's
+        raise ValueError(re.sub(r'format=(?:"(\w+)")?', r"--source-format \1", str(error))) from None
     pack(
         source,
         arguments.dest,

@@ -43,6 +43,7 @@ def test_it_is_a_command_and_a_module(monkeypatch, capsys):
 
 def test_a_mistake_is_one_line_in_the_commands_own_terms(run, tree, tmp_path):
     run("pack", tree, tmp_path / "copy")
+    mixed = make_tree(tmp_path / "mixed", dict.fromkeys(["a/1.png", "b/2.png", "c.parquet"], b""))
     for arguments, cause in [
         ([], "COMMAND"),
         (["nonsense"], "invalid choice"),
@@ -52,6 +53,7 @@ def test_a_mistake_is_one_line_in_the_commands_own_terms(run, tree, tmp_path):
         (["verify", tree, "--labels", tmp_path / "none.csv"], "none.csv"),
         (["pack", tree, tmp_path / "copy"], "or pass --overwrite to replace"),
         (["pack", tree, tmp_path / "other", "--shard-size", "big"], "not a size"),
+        (["pack", mixed, tmp_path / "other"], "pass --source-format folder or"),
         (["formats", tree, "--dir", tree / "cat/0.png"], "0.png"),
     ]:
         (line,) = run(*arguments, status=2).splitlines()
