@@ -19,6 +19,8 @@ typedef struct md_strip {
     _Alignas(MD_ROW_ALIGNMENT) float values[MD_CHANNELS][MD_STRIP];
 } md_strip;
 
+typedef int32_t md_word; /* a pixel of bytes */
+
 /* Whose arithmetic to follow. */
 typedef enum md_reference {
     MD_LIKE_PILLOW,
@@ -84,31 +86,38 @@ MD_INLINE float md_nearest_whole(float value) {
     return value + 0x1p23f - 0x1p23f;
 }
 
-/* `pixels` is MD_STRIP pixels of floats, or of bytes. */
-MD_INLINE void md_strip_unpack(md_strip *restrict strip, const void *restrict pixels,
-                               bool is_float) {
-    for (int i = 0; is_float && i < MD_STRIP; i++)
-        for (int c = 0; c < MD_CHANNELS; c++)
-            strip->values[c][i] = ((const float *)pixels)[i * MD_PIXEL_VALUES + c];
-    for (int i = 0; !is_float && i < MD_STRIP; i++) {
-        int32_t word;
-        memcpy(&word, (const uint8_t *)pixels + i * MD_PIXEL_VALUES, sizeof word);
-        for (int c = 0; c < MD_CHANNELS; c++)
-            strip->values[c][i] = (float)(word >> 8 * c & UINT8_MAX);
+/* Each of these four takes or gives MD_STRIP pixels. */
+
+MD_INLINE void md_strip_from_floats(md_strip *restrict strip, const float *restrict pixels) {
+    for (int i = 0; i < MD_STRIP; i++) {
+        strip->values[0][i] = pixels[i * MD_PIXEL_VALUES];
+        strip->values[1][i] = pixels[i * MD_PIXEL_VALUES + 1];
+        strip->values[2][i] = pixels[i * MD_PIXEL_VALUES + 2];
     }
 }
 
-/* Bytes are the whole parts of the values, which must be from 0 to under 256. */
-MD_INLINE void md_strip_pack(const md_strip *restrict strip, void *restrict pixels, bool is_float) {
-    for (int i = 0; is_float && i < MD_STRIP; i++)
-        for (int c = 0; c < MD_PIXEL_VALUES; c++)
-            ((float *)pixels)[i * MD_PIXEL_VALUES + c] = c < MD_CHANNELS ? strip->values[c][i] : 0;
-    for (int i = 0; !is_float && i < MD_STRIP; i++) {
-        int32_t word = 0;
-        for (int c = 0; c < MD_CHANNELS; c++)
-            word |= (int32_t)strip->values[c][i] << 8 * c;
-        memcpy((uint8_t *)pixels + i * MD_PIXEL_VALUES, &word, sizeof word);
+MD_INLINE void md_strip_to_floats(const md_strip *restrict strip, float *restrict pixels) {
+    for (int i = 0; i < MD_STRIP; i++) {
+        pixels[i * MD_PIXEL_VALUES] = strip->values[0][i];
+        pixels[i * MD_PIXEL_VALUES + 1] = strip->values[1][i];
+        pixels[i * MD_PIXEL_VALUES + 2] = strip->values[2][i];
+        pixels[i * MD_PIXEL_VALUES + 3] = 0;
     }
+}
+
+MD_INLINE void md_strip_from_bytes(md_strip *restrict strip, const md_word *restrict pixels) {
+    for (int i = 0; i < MD_STRIP; i++) {
+        strip->values[0][i] = (float)(pixels[i] & UINT8_MAX);
+        strip->values[1][i] = (float)(pixels[i] >> 8 & UINT8_MAX);
+        strip->values[2][i] = (float)(pixels[i] >> 16 & UINT8_MAX);
+    }
+}
+
+/* Drops the fractions of the values, which must be from 0 to under 256. */
+MD_INLINE void md_strip_to_bytes(const md_strip *restrict strip, md_word *restrict pixels) {
+    for (int i = 0; i < MD_STRIP; i++)
+        pixels[i] = (int32_t)strip->values[0][i] | (int32_t)strip->values[1][i] << 8 |
+                    (int32_t)strip->values[2][i] << 16;
 }
 
 /* These two go by the order in memory, mirrored or not. Places past the row's end read as 0, and
@@ -120,7 +129,10 @@ MD_INLINE void md_strip_load(md_strip *strip, const md_picture *picture, int x, 
     if (picture->width - x < MD_STRIP)
         pixels = memcpy(memset(rest, 0, MD_STRIP * pixel_size), pixels,
                         (picture->width - x) * pixel_size);
-    md_strip_unpack(strip, pixels, picture->is_float);
+    if (picture->is_float)
+        md_strip_from_floats(strip, pixels);
+    else
+        md_strip_from_bytes(strip, pixels);
 }
 
 MD_INLINE void md_strip_store(const md_strip *strip, const md_picture *picture, int x, int y) {
@@ -128,7 +140,11 @@ MD_INLINE void md_strip_store(const md_strip *strip, const md_picture *picture, 
     void *pixels = md_picture_row(picture, y) + x * pixel_size;
     md_pixel rest[MD_STRIP];
     bool is_whole = picture->width - x >= MD_STRIP;
-    md_strip_pack(strip, is_whole ? pixels : rest, picture->is_float);
+    void *packed = is_whole ? pixels : rest;
+    if (picture->is_float)
+        md_strip_to_floats(strip, packed);
+    else
+        md_strip_to_bytes(strip, packed);
     if (!is_whole)
         memcpy(pixels, rest, (picture->width - x) * pixel_size);
 }

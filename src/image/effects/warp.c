@@ -83,57 +83,65 @@ MD_INLINE void find_places(const double row[3], int x, int y, int size, places *
     }
 }
 
-/* Loads the pixels that lie `right` and `below` from the places, or else the nearest edge's. */
-MD_INLINE void gather(const md_picture *input, const places at[MD_AXES], int right, int below,
-                      md_strip *strip) {
-    int32_t size = input->is_float ? sizeof(md_pixel) : MD_PIXEL_VALUES;
-    int32_t last_x = input->width - 1, last_y = input->height - 1;
+/* Copies the square of pixels around each place, of `size` bytes each, to near[row][column][place].
+ * Beyond the input, they are the nearest edge's. */
+MD_INLINE void gather(const md_picture *input, const places at[MD_AXES], int taps, int32_t size,
+                      void *restrict near) {
+    int32_t last_x = input->width - 1, last_y = input->height - 1, stride = (int32_t)input->stride;
     int32_t first = md_picture_column(input, 0) * size, step = input->mirrored ? -size : size;
-    int32_t stride = (int32_t)input->stride;
-    int64_t offsets[MD_STRIP];
-    for (int i = 0; i < MD_STRIP; i++) {
-        int32_t x = at[MD_X].before[i] + right, y = at[MD_Y].before[i] + below;
-        offsets[i] =
-            (int64_t)MD_CLAMP(y, 0, last_y) * stride + (first + MD_CLAMP(x, 0, last_x) * step);
+    int32_t columns[MOST_TAPS][MD_STRIP];
+    int64_t rows[MOST_TAPS][MD_STRIP];
+    for (int k = 0; k < taps; k++) {
+        for (int i = 0; i < MD_STRIP; i++) {
+            int32_t x = at[MD_X].before[i] + k + 1 - taps / 2,
+                    y = at[MD_Y].before[i] + k + 1 - taps / 2;
+            columns[k][i] = first + MD_CLAMP(x, 0, last_x) * step;
+            rows[k][i] = (int64_t)MD_CLAMP(y, 0, last_y) * stride;
+        }
     }
-    md_pixel floats[MD_STRIP];
-    uint32_t bytes[MD_STRIP];
-    if (input->is_float) {
-        for (int i = 0; i < MD_STRIP; i++)
-            memcpy(&floats[i], input->data + offsets[i], sizeof *floats);
-        md_strip_unpack(strip, floats, true);
-    } else {
-        for (int i = 0; i < MD_STRIP; i++)
-            memcpy(&bytes[i], input->data + offsets[i], sizeof *bytes);
-        md_strip_unpack(strip, bytes, false);
-    }
+    for (int i = 0; i < MD_STRIP; i++)
+        for (int row = 0; row < taps; row++)
+            for (int k = 0; k < taps; k++)
+                memcpy((uint8_t *)near + ((row * taps + k) * MD_STRIP + i) * size,
+                       input->data + rows[row][i] + columns[k][i], (size_t)size);
 }
 
-MD_INLINE double interpolate(const double values[MOST_TAPS], int taps, double past) {
-    double a = values[0], b = values[1], c = values[2], d = values[3];
-    if (taps == 2)
-        return a + (b - a) * past;
-    return b + past * (c - a + past * (2 * (a - b) + c - d + past * (b - a - c + d)));
+typedef struct doubles {
+    _Alignas(MD_ROW_ALIGNMENT) double at[MD_STRIP];
+} doubles;
+
+MD_INLINE void interpolate(const doubles *restrict values, int taps, const double *restrict past,
+                           doubles *restrict result) {
+    if (taps == 2) {
+        for (int i = 0; i < MD_STRIP; i++)
+            result->at[i] = values[0].at[i] + (values[1].at[i] - values[0].at[i]) * past[i];
+        return;
+    }
+    for (int i = 0; i < MD_STRIP; i++) {
+        double a = values[0].at[i], b = values[1].at[i], c = values[2].at[i], d = values[3].at[i];
+        double t = past[i];
+        result->at[i] = b + t * (c - a + t * (2 * (a - b) + c - d + t * (b - a - c + d)));
+    }
 }
 
 /* A place is wholly inside or wholly fill, and the result is cut to a whole number. */
 MD_INLINE void sample_like_pillow(const md_picture *input, const places at[MD_AXES], int taps,
                                   const float *fill, md_strip *strip) {
-    md_strip near[MOST_TAPS][MOST_TAPS];
-    for (int row = 0; row < taps; row++)
-        for (int k = 0; k < taps; k++)
-            gather(input, at, k + 1 - taps / 2, row + 1 - taps / 2, &near[row][k]);
+    md_word near[MOST_TAPS * MOST_TAPS][MD_STRIP];
+    gather(input, at, taps, sizeof(md_word), near);
     for (int c = 0; c < MD_CHANNELS; c++) {
+        doubles values[MOST_TAPS], rows[MOST_TAPS], result;
+        for (int row = 0; row < taps; row++) {
+            for (int k = 0; k < taps; k++)
+                for (int i = 0; i < MD_STRIP; i++)
+                    values[k].at[i] = near[row * taps + k][i] >> 8 * c & UINT8_MAX;
+            interpolate(values, taps, at[MD_X].past, &rows[row]);
+        }
+        interpolate(rows, taps, at[MD_Y].past, &result);
+        float outside = fill[c];
         for (int i = 0; i < MD_STRIP; i++) {
-            double rows[MOST_TAPS] = {0}, values[MOST_TAPS] = {0};
-            for (int row = 0; row < taps; row++) {
-                for (int k = 0; k < taps; k++)
-                    values[k] = near[row][k].values[c][i];
-                rows[row] = interpolate(values, taps, at[MD_X].past[i]);
-            }
-            int32_t level = (int32_t)interpolate(rows, taps, at[MD_Y].past[i]);
-            float value = (float)MD_CLAMP(level, 0, UINT8_MAX);
-            strip->values[c][i] = at[MD_X].is_inside[i] & at[MD_Y].is_inside[i] ? value : fill[c];
+            float value = md_clamp_value((float)(int32_t)result.at[i], UINT8_MAX);
+            strip->values[c][i] = at[MD_X].is_inside[i] & at[MD_Y].is_inside[i] ? value : outside;
         }
     }
 }
@@ -149,9 +157,18 @@ MD_INLINE void sample_like_torch(const md_effect *effect, const places at[MD_AXE
     const md_picture *input = &effect->input;
     float cover[MD_STRIP] = {0};
     *strip = (md_strip){0};
+    float floats[4][MD_STRIP * MD_PIXEL_VALUES];
+    md_word bytes[4][MD_STRIP];
+    if (input->is_float)
+        gather(input, at, 2, sizeof(md_pixel), floats);
+    else
+        gather(input, at, 2, sizeof(md_word), bytes);
     for (int tap = 0; tap < 4; tap++) {
         md_strip near;
-        gather(input, at, tap % 2, tap / 2, &near);
+        if (input->is_float)
+            md_strip_from_floats(&near, floats[tap]);
+        else
+            md_strip_from_bytes(&near, bytes[tap]);
         for (int i = 0; i < MD_STRIP; i++) {
             float weight = weight_of(&at[MD_X], i, tap % 2, input->width) *
                            weight_of(&at[MD_Y], i, tap / 2, input->height);
