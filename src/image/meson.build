@@ -29,6 +29,6 @@ sources += files(
   'values.c',
 )
 if host_machine.cpu_family() == 'x86_64'
-  sources += files('kernels/avx2.c', 'kernels/avx512.c')
+  sources += files('kernels/avx2.c', 'kernels/avx512.c', 'kernels/avx512_store.c')
 endif
 subdir('jpeg')

@@ -78,9 +78,7 @@ INLINE __m256i sum_across(const uint8_t *const rows[2], const md_taps *taps, int
     return finish_sums(all);
 }
 
-TARGET static void resample_across(const md_picture *input, const md_taps *taps,
-                                   const md_picture *output) {
-    const md_taps by = *taps;
+INLINE void resample_rows_across(const md_picture *input, md_taps by, const md_picture *output) {
     for (int y = 0; y < output->height; y += 2) {
         int next = MD_MIN(y + 1, output->height - 1);
         const uint8_t *from[2] = {md_picture_row(input, y), md_picture_row(input, next)};
@@ -94,33 +92,65 @@ TARGET static void resample_across(const md_picture *input, const md_taps *taps,
     }
 }
 
-/* Two taps of 32 bytes of a row, in the order that clamp_to_bytes undoes. */
-INLINE void weigh_down(const md_picture *input, const md_taps *taps, int y, int tap, int at,
-                       sums weighed[4]) {
-    const md_weight *digits = md_taps_weights(taps, y) + tap;
-    __m256i a = _mm256_loadu_si256((const __m256i *)(md_taps_row(taps, input, y, tap) + at));
-    __m256i b = _mm256_loadu_si256((const __m256i *)(md_taps_row(taps, input, y, tap + 1) + at));
-    __m256i low = _mm256_unpacklo_epi8(a, b), high = _mm256_unpackhi_epi8(a, b);
-    __m256i zero = _mm256_setzero_si256();
-    weighed[0] = weigh_pair(_mm256_unpacklo_epi8(low, zero), digits);
-    weighed[1] = weigh_pair(_mm256_unpackhi_epi8(low, zero), digits);
-    weighed[2] = weigh_pair(_mm256_unpacklo_epi8(high, zero), digits);
-    weighed[3] = weigh_pair(_mm256_unpackhi_epi8(high, zero), digits);
+/* The usual width is compiled apart, with no loop over the taps. */
+TARGET static void resample_across(const md_picture *input, const md_taps *taps,
+                                   const md_picture *output) {
+    if (taps->width == MD_TAP_GROUP)
+        resample_rows_across(
+            input, (md_taps){taps->count, MD_TAP_GROUP, taps->starts, taps->weights}, output);
+    else
+        resample_rows_across(input, *taps, output);
 }
 
-INLINE __m256i sum_down(const md_picture *input, const md_taps *taps, int y, int tap_count,
-                        int at) {
-    sums all[4], more[4];
-    weigh_down(input, taps, y, 0, at, all);
-    for (int k = 2; k < tap_count; k += 2) {
-        weigh_down(input, taps, y, k, at, more);
-        for (int i = 0; i < 4; i++)
-            all[i] = add_sums(all[i], more[i]);
-    }
-    __m256i values[4];
+/* The input rows of two taps, and their weights. */
+typedef struct row_pair {
+    const uint8_t *rows[2];
+    md_weight digits[2];
+} row_pair;
+
+INLINE row_pair row_pair_at(const md_picture *input, const md_taps *taps, int y, int tap) {
+    const md_weight *digits = md_taps_weights(taps, y) + tap;
+    return (row_pair){{md_taps_row(taps, input, y, tap), md_taps_row(taps, input, y, tap + 1)},
+                      {digits[0], digits[1]}};
+}
+
+/* Two taps of 32 bytes of a row, in the order that clamp_to_bytes undoes. */
+INLINE void weigh_down(const row_pair *pair, int at, sums weighed[4]) {
+    __m256i a = _mm256_loadu_si256((const __m256i *)(pair->rows[0] + at));
+    __m256i b = _mm256_loadu_si256((const __m256i *)(pair->rows[1] + at));
+    __m256i low = _mm256_unpacklo_epi8(a, b), high = _mm256_unpackhi_epi8(a, b);
+    __m256i zero = _mm256_setzero_si256();
+    weighed[0] = weigh_pair(_mm256_unpacklo_epi8(low, zero), pair->digits);
+    weighed[1] = weigh_pair(_mm256_unpackhi_epi8(low, zero), pair->digits);
+    weighed[2] = weigh_pair(_mm256_unpacklo_epi8(high, zero), pair->digits);
+    weighed[3] = weigh_pair(_mm256_unpackhi_epi8(high, zero), pair->digits);
+}
+
+INLINE void add_down(const row_pair *pair, int at, sums all[4]) {
+    sums more[4];
+    weigh_down(pair, at, more);
     for (int i = 0; i < 4; i++)
-        values[i] = finish_sums(all[i]);
-    return clamp_to_bytes(values);
+        all[i] = add_sums(all[i], more[i]);
+}
+
+/* The first two pairs, which are often all, are found once for the row. */
+INLINE void resample_row_down(const md_picture *input, const md_taps *taps, int y, int tap_count,
+                              const md_picture *output) {
+    const row_pair first = row_pair_at(input, taps, y, 0), second = row_pair_at(input, taps, y, 2);
+    for (int at = 0; at < output->width * MD_PIXEL_VALUES; at += VECTOR_SIZE) {
+        sums all[4];
+        weigh_down(&first, at, all);
+        if (tap_count > 2)
+            add_down(&second, at, all);
+        for (int k = 4; k < tap_count; k += 2) {
+            row_pair pair = row_pair_at(input, taps, y, k);
+            add_down(&pair, at, all);
+        }
+        __m256i values[4];
+        for (int i = 0; i < 4; i++)
+            values[i] = finish_sums(all[i]);
+        _mm256_storeu_si256((__m256i *)(md_picture_row(output, y) + at), clamp_to_bytes(values));
+    }
 }
 
 TARGET static void resample_down(const md_picture *input, const md_taps *taps,
@@ -130,9 +160,12 @@ TARGET static void resample_down(const md_picture *input, const md_taps *taps,
     for (int y = 0; y < to.height; y++) {
         const md_weight *last_pair = md_taps_weights(&by, y) + by.width - 2;
         int tap_count = last_pair[0].fixed || last_pair[1].fixed ? by.width : by.width - 2;
-        for (int at = 0; at < to.width * MD_PIXEL_VALUES; at += VECTOR_SIZE)
-            _mm256_storeu_si256((__m256i *)(md_picture_row(&to, y) + at),
-                                sum_down(&from, &by, y, tap_count, at));
+        if (tap_count == 2)
+            resample_row_down(&from, &by, y, 2, &to);
+        else if (tap_count == MD_TAP_GROUP)
+            resample_row_down(&from, &by, y, MD_TAP_GROUP, &to);
+        else
+            resample_row_down(&from, &by, y, tap_count, &to);
     }
 }
 

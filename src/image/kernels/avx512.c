@@ -1,20 +1,17 @@
-/* The kernels for AVX-512 with VNNI.
+/* Resampling for AVX-512 with VNNI.
  *
  * A 22-bit weight is split into three signed base-256 digits, so that vpdpbusd multiplies four taps
  * by one digit each, and the three sums add up to exactly the sum that plain C gets. */
+#include "image/kernels/avx512.h"
+
 #include "base/numbers.h"
-#include "base/type.h"
-#include "image/kernels/lanes.h"
 
-#include <immintrin.h>
-
-#define TARGET __attribute__((target("avx512f,avx512bw,avx512vl,avx512vnni")))
-#define INLINE TARGET static inline __attribute__((always_inline))
+#include <stdlib.h>
 
 enum {
-    LANES = 16,
     VECTOR_SIZE = 64,
     QUARTERS = 4, /* the 128-bit parts of a vector */
+    ROWS_AT_ONCE = 16,
 };
 
 /* Transposes each 4 by 4 bytes: four pixels to their channels, or four weights to their digits. */
@@ -34,6 +31,7 @@ TARGET static void pack_weights(const md_taps *taps) {
     }
 }
 
+/* One vector for each digit: of sums, or of the digits themselves. */
 typedef struct sums {
     __m512i low, middle, high;
 } sums;
@@ -44,11 +42,16 @@ INLINE sums start_sums(void) {
                   _mm512_setzero_si512()};
 }
 
+INLINE sums spread_digits(const md_weight *group) {
+    return (sums){_mm512_set1_epi32(group[0].fixed), _mm512_set1_epi32(group[1].fixed),
+                  _mm512_set1_epi32(group[2].fixed)};
+}
+
 /* Each 32-bit lane of `levels` holds the four taps of one value. */
-INLINE sums add_group(sums so_far, __m512i levels, const md_weight *digits) {
-    return (sums){_mm512_dpbusd_epi32(so_far.low, levels, _mm512_set1_epi32(digits[0].fixed)),
-                  _mm512_dpbusd_epi32(so_far.middle, levels, _mm512_set1_epi32(digits[1].fixed)),
-                  _mm512_dpbusd_epi32(so_far.high, levels, _mm512_set1_epi32(digits[2].fixed))};
+INLINE sums add_group(sums so_far, __m512i levels, sums digits) {
+    return (sums){_mm512_dpbusd_epi32(so_far.low, levels, digits.low),
+                  _mm512_dpbusd_epi32(so_far.middle, levels, digits.middle),
+                  _mm512_dpbusd_epi32(so_far.high, levels, digits.high)};
 }
 
 INLINE __m512i finish_sums(sums all) {
@@ -58,13 +61,11 @@ INLINE __m512i finish_sums(sums all) {
 }
 
 /* The same result for a single group, with the additions left to vpdpbusd. */
-INLINE __m512i sum_one_group(__m512i levels, const md_weight *digits) {
+INLINE __m512i sum_one_group(__m512i levels, sums digits) {
     __m512i sum = _mm512_set1_epi32(1 << (MD_WEIGHT_BITS - 1 - 16));
-    sum = _mm512_dpbusd_epi32(sum, levels, _mm512_set1_epi32(digits[2].fixed));
-    sum =
-        _mm512_dpbusd_epi32(_mm512_slli_epi32(sum, 8), levels, _mm512_set1_epi32(digits[1].fixed));
-    sum =
-        _mm512_dpbusd_epi32(_mm512_slli_epi32(sum, 8), levels, _mm512_set1_epi32(digits[0].fixed));
+    sum = _mm512_dpbusd_epi32(sum, levels, digits.high);
+    sum = _mm512_dpbusd_epi32(_mm512_slli_epi32(sum, 8), levels, digits.middle);
+    sum = _mm512_dpbusd_epi32(_mm512_slli_epi32(sum, 8), levels, digits.low);
     return _mm512_srai_epi32(sum, MD_WEIGHT_BITS);
 }
 
@@ -87,16 +88,16 @@ INLINE __m512i sum_across(const uint8_t *const rows[QUARTERS], const md_taps *ta
     const md_weight *digits = md_taps_weights(taps, x);
     size_t start = (size_t)taps->starts[x];
     if (taps->width == MD_TAP_GROUP)
-        return sum_one_group(load_across(rows, start), digits);
+        return sum_one_group(load_across(rows, start), spread_digits(digits));
     sums all = start_sums();
     for (int k = 0; k < taps->width; k += MD_TAP_GROUP)
-        all = add_group(all, load_across(rows, start + k), digits + k);
+        all = add_group(all, load_across(rows, start + k), spread_digits(digits + k));
     return finish_sums(all);
 }
 
 /* Four rows share each weight, so this serves every scale alike. */
-TARGET static void resample_across(const md_picture *input, const md_taps *taps,
-                                   const md_picture *output) {
+TARGET static void resample_across_by_rows(const md_picture *input, const md_taps *taps,
+                                           const md_picture *output) {
     const md_taps by = *taps;
     for (int y = 0; y < output->height; y += QUARTERS) {
         const uint8_t *from[QUARTERS];
@@ -118,13 +119,83 @@ TARGET static void resample_across(const md_picture *input, const md_taps *taps,
     }
 }
 
-/* Interleaves 64 bytes of the four rows of a group, in the order that clamp_to_bytes undoes. */
-INLINE void load_down(const md_picture *input, const md_taps *taps, int y, int tap, int at,
-                      __m512i levels[4]) {
-    __m512i a = _mm512_loadu_si512(md_taps_row(taps, input, y, tap) + at);
-    __m512i b = _mm512_loadu_si512(md_taps_row(taps, input, y, tap + 1) + at);
-    __m512i c = _mm512_loadu_si512(md_taps_row(taps, input, y, tap + 2) + at);
-    __m512i d = _mm512_loadu_si512(md_taps_row(taps, input, y, tap + 3) + at);
+/* Four outputs of one group of taps each, an output in each quarter. */
+typedef struct quad {
+    size_t at;      /* of the lowest pixel that they read, in bytes */
+    __m512i pixels; /* each tap's, counted from there */
+    sums digits;
+} quad;
+
+/* Outputs past the end, which nobody reads, repeat the last four. */
+INLINE quad quad_at(const md_taps *taps, int x, int width) {
+    x = MD_MIN(x, taps->count - QUARTERS);
+    const int32_t *starts = taps->starts + x;
+    int32_t lowest = MD_MIN(starts[0], starts[MD_MIN(QUARTERS, width - x) - 1]);
+    __m512i quarters = _mm512_setr_epi32(0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3);
+    __m512i pixels = _mm512_permutexvar_epi32(
+        quarters, _mm512_castsi128_si512(_mm_loadu_si128((const __m128i *)starts)));
+    pixels = _mm512_add_epi32(pixels, _mm512_set4_epi32(3, 2, 1, 0));
+    __m512i digits = _mm512_loadu_si512(md_taps_weights(taps, x));
+    return (quad){(size_t)lowest * MD_PIXEL_VALUES,
+                  _mm512_sub_epi32(pixels, _mm512_set1_epi32(lowest)),
+                  {_mm512_shuffle_epi32(digits, _MM_PERM_AAAA),
+                   _mm512_shuffle_epi32(digits, _MM_PERM_BBBB),
+                   _mm512_shuffle_epi32(digits, _MM_PERM_CCCC)}};
+}
+
+/* With one group of taps and a scale under 4, one load has all that four outputs read. The weights
+ * of 16 outputs then stay in registers, down a few rows at a time. */
+TARGET static void resample_across_by_columns(const md_picture *input, const md_taps *taps,
+                                              const md_picture *output) {
+    const md_picture from = *input, to = *output;
+    const __m512i in_order =
+        _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    for (int top = 0; top < to.height; top += ROWS_AT_ONCE) {
+        for (int x = 0; x < to.width; x += LANES) {
+            quad quads[4];
+            for (int i = 0; i < 4; i++)
+                quads[i] = quad_at(taps, x + i * QUARTERS, to.width);
+            for (int y = top; y < MD_MIN(top + ROWS_AT_ONCE, to.height); y++) {
+                __m512i values[4];
+                for (int i = 0; i < 4; i++) {
+                    __m512i pixels = _mm512_loadu_si512(md_picture_row(&from, y) + quads[i].at);
+                    pixels = _mm512_permutexvar_epi32(quads[i].pixels, pixels);
+                    values[i] = sum_one_group(transpose_bytes(pixels), quads[i].digits);
+                }
+                _mm512_storeu_si512(md_picture_row(&to, y) + x * MD_PIXEL_VALUES,
+                                    _mm512_permutexvar_epi32(in_order, clamp_to_bytes(values)));
+            }
+        }
+    }
+}
+
+TARGET static void resample_across(const md_picture *input, const md_taps *taps,
+                                   const md_picture *output) {
+    bool is_dense = taps->width == MD_TAP_GROUP;
+    for (int x = 1; is_dense && x < output->width; x++)
+        is_dense = abs(taps->starts[x] - taps->starts[x - 1]) <= MD_TAP_GROUP;
+    (is_dense ? resample_across_by_columns : resample_across_by_rows)(input, taps, output);
+}
+
+/* The four input rows of a group of taps, and their weights. */
+typedef struct row_group {
+    const uint8_t *rows[MD_TAP_GROUP];
+    sums digits;
+} row_group;
+
+INLINE row_group row_group_at(const md_picture *input, const md_taps *taps, int y, int tap) {
+    row_group group = {.digits = spread_digits(md_taps_weights(taps, y) + tap)};
+    for (int i = 0; i < MD_TAP_GROUP; i++)
+        group.rows[i] = md_taps_row(taps, input, y, tap + i);
+    return group;
+}
+
+/* Interleaves 64 bytes of the four rows, in the order that clamp_to_bytes undoes. */
+INLINE void load_down(const row_group *group, int at, __m512i levels[4]) {
+    __m512i a = _mm512_loadu_si512(group->rows[0] + at),
+            b = _mm512_loadu_si512(group->rows[1] + at);
+    __m512i c = _mm512_loadu_si512(group->rows[2] + at),
+            d = _mm512_loadu_si512(group->rows[3] + at);
     __m512i ab_low = _mm512_unpacklo_epi8(a, b), ab_high = _mm512_unpackhi_epi8(a, b);
     __m512i cd_low = _mm512_unpacklo_epi8(c, d), cd_high = _mm512_unpackhi_epi8(c, d);
     levels[0] = _mm512_unpacklo_epi16(ab_low, cd_low);
@@ -133,20 +204,22 @@ INLINE void load_down(const md_picture *input, const md_taps *taps, int y, int t
     levels[3] = _mm512_unpackhi_epi16(ab_high, cd_high);
 }
 
-INLINE __m512i sum_down(const md_picture *input, const md_taps *taps, int y, int at) {
-    const md_weight *digits = md_taps_weights(taps, y);
+/* `first` is the output row's first group, which is often its only one. */
+INLINE __m512i sum_down(const md_picture *input, const md_taps *taps, const row_group *first, int y,
+                        int at) {
     __m512i values[4];
     if (taps->width == MD_TAP_GROUP) {
-        load_down(input, taps, y, 0, at, values);
+        load_down(first, at, values);
         for (int i = 0; i < 4; i++)
-            values[i] = sum_one_group(values[i], digits);
+            values[i] = sum_one_group(values[i], first->digits);
         return clamp_to_bytes(values);
     }
     sums all[4] = {start_sums(), start_sums(), start_sums(), start_sums()};
     for (int k = 0; k < taps->width; k += MD_TAP_GROUP) {
-        load_down(input, taps, y, k, at, values);
+        row_group group = row_group_at(input, taps, y, k);
+        load_down(&group, at, values);
         for (int i = 0; i < 4; i++)
-            all[i] = add_group(all[i], values[i], digits + k);
+            all[i] = add_group(all[i], values[i], group.digits);
     }
     for (int i = 0; i < 4; i++)
         values[i] = finish_sums(all[i]);
@@ -157,112 +230,11 @@ TARGET static void resample_down(const md_picture *input, const md_taps *taps,
                                  const md_picture *output) {
     const md_picture from = *input, to = *output;
     const md_taps by = *taps;
-    for (int y = 0; y < to.height; y++)
+    for (int y = 0; y < to.height; y++) {
+        row_group first = row_group_at(&from, &by, y, 0);
         for (int at = 0; at < to.width * MD_PIXEL_VALUES; at += VECTOR_SIZE)
-            _mm512_storeu_si512(md_picture_row(&to, y) + at, sum_down(&from, &by, y, at));
-}
-
-/* An md_lanes and an md_formula, in registers. */
-typedef struct converter {
-    __m512i pixel, byte_shuffle;
-    __m512 gain, gain_rest, mean, std, inverse;
-    bool rounds_each_step;
-} converter;
-
-INLINE converter converter_for(const md_formula *formula, int vector, bool mirrored,
-                               bool channels_last) {
-    md_lanes lanes;
-    md_lanes_fill(&lanes, LANES, vector, mirrored, channels_last, formula);
-    __m512 std = _mm512_loadu_ps(lanes.std);
-    return (converter){
-        .pixel = _mm512_loadu_si512(lanes.pixel),
-        .byte_shuffle = _mm512_loadu_si512(lanes.byte_shuffle),
-        .gain = _mm512_set1_ps(formula->gain),
-        .gain_rest = _mm512_set1_ps(formula->gain_rest),
-        .mean = _mm512_loadu_ps(lanes.mean),
-        .std = std,
-        .inverse = _mm512_div_ps(_mm512_set1_ps(1), std),
-        .rounds_each_step = formula->rounds_each_step,
-    };
-}
-
-/* In the low half of each lane; ties go to even. */
-INLINE __m512i to_bfloat16(__m512 values) {
-    __m512i bits = _mm512_castps_si512(values);
-    __m512i odd = _mm512_and_si512(_mm512_srli_epi32(bits, 16), _mm512_set1_epi32(1));
-    bits = _mm512_add_epi32(bits, _mm512_add_epi32(odd, _mm512_set1_epi32(INT16_MAX)));
-    return _mm512_srli_epi32(bits, 16);
-}
-
-INLINE __m512 round_step(const converter *by, __m512 values, md_type type) {
-    if (type == MD_TYPE_FLOAT32 || !by->rounds_each_step)
-        return values;
-    if (type == MD_TYPE_FLOAT16)
-        return _mm512_cvtph_ps(_mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
-    return _mm512_castsi512_ps(_mm512_slli_epi32(to_bfloat16(values), 16));
-}
-
-INLINE __m512 convert(const converter *by, __m512i levels, md_type type) {
-    __m512 values = _mm512_cvtepi32_ps(levels);
-    values = _mm512_fmadd_ps(values, by->gain, _mm512_mul_ps(values, by->gain_rest));
-    values = round_step(by, _mm512_sub_ps(round_step(by, values, type), by->mean), type);
-    /* A quotient by the inverse, corrected by its remainder, rounds as a division does. */
-    __m512 quotient = _mm512_mul_ps(values, by->inverse);
-    return _mm512_fmadd_ps(_mm512_fnmadd_ps(quotient, by->std, values), by->inverse, quotient);
-}
-
-INLINE void store_vector(const converter *by, __m512i pixels, md_type type, bool streams,
-                         void *to) {
-    __m512i levels =
-        _mm512_shuffle_epi8(_mm512_permutexvar_epi32(by->pixel, pixels), by->byte_shuffle);
-    if (type == MD_TYPE_UINT8)
-        _mm_storeu_si128(to, _mm512_cvtepi32_epi8(levels));
-    else if (type == MD_TYPE_FLOAT16)
-        _mm256_storeu_si256(to,
-                            _mm512_cvtps_ph(convert(by, levels, type), _MM_FROUND_TO_NEAREST_INT));
-    else if (type == MD_TYPE_BFLOAT16)
-        _mm256_storeu_si256(to, _mm512_cvtepi32_epi16(to_bfloat16(convert(by, levels, type))));
-    else if (streams)
-        _mm512_stream_ps(to, convert(by, levels, type));
-    else
-        _mm512_storeu_ps(to, convert(by, levels, type));
-}
-
-INLINE void store_as(md_type type, md_picture picture, const md_formula *formula,
-                     bool channels_last, uint8_t *destination) {
-    converter by[MD_CHANNELS];
-    for (int i = 0; i < MD_CHANNELS; i++)
-        by[i] = converter_for(formula, i, picture.mirrored, channels_last);
-    md_layout layout = md_layout_of(&picture, channels_last);
-    size_t element_size = md_type_size(type), pixel_size = layout.pixel_step * element_size;
-    size_t vector_step = (channels_last ? LANES : layout.channel_step) * element_size;
-    bool streams = md_store_can_stream(&picture, destination);
-    int last = picture.width - LANES;
-    for (int y = 0; y < picture.height; y++, destination += picture.width * pixel_size) {
-        const uint8_t *row = md_picture_row(&picture, y);
-        for (int next = 0; next < picture.width; next += LANES) {
-            int x = MD_MIN(next, last); /* the last vector may overlap the one before */
-            __m512i pixels =
-                _mm512_loadu_si512(row + (picture.mirrored ? last - x : x) * MD_PIXEL_VALUES);
-            for (int i = 0; i < MD_CHANNELS; i++)
-                store_vector(&by[i], pixels, type, streams,
-                             destination + x * pixel_size + i * vector_step);
-        }
+            _mm512_storeu_si512(md_picture_row(&to, y) + at, sum_down(&from, &by, &first, y, at));
     }
-}
-
-TARGET static void store(const md_picture *picture, const md_conversion *conversion,
-                         bool channels_last, void *destination) {
-    const md_formula *formula = &conversion->formula;
-    if (conversion->type == MD_TYPE_UINT8)
-        store_as(MD_TYPE_UINT8, *picture, formula, channels_last, destination);
-    else if (conversion->type == MD_TYPE_FLOAT16)
-        store_as(MD_TYPE_FLOAT16, *picture, formula, channels_last, destination);
-    else if (conversion->type == MD_TYPE_BFLOAT16)
-        store_as(MD_TYPE_BFLOAT16, *picture, formula, channels_last, destination);
-    else
-        store_as(MD_TYPE_FLOAT32, *picture, formula, channels_last, destination);
-    _mm_sfence(); /* no lock or atomic orders streaming stores */
 }
 
 void md_kernels_fill_avx512(md_kernels *kernels) {
@@ -274,5 +246,5 @@ void md_kernels_fill_avx512(md_kernels *kernels) {
     kernels->pack_weights = pack_weights;
     kernels->resample_across = resample_across;
     kernels->resample_down = resample_down;
-    kernels->store = store;
+    kernels->store = md_store_avx512;
 }
