@@ -96,14 +96,14 @@ def _for_workers(it: _Pass, otherwise: str) -> Remedy:
     """Where the work is computing, and threads do not hinder each other."""
     workers = it.workers or 0
     running = min(workers, it.cores)
-    if it.busy < _MOST * running * it.seconds and it.summary["queues"]["batch"]["time_full"] > (
-        (1 - _MOST) * it.seconds
-    ):
+    full = it.summary["queues"]["batch"]["time_full"]
+    if it.busy < _MOST * running * it.seconds and full > (1 - _MOST) * it.seconds:
         advice = "Workers rest on a full queue, which then runs dry: raise prefetch_factor."
         return Remedy("prefetch", advice)
     if workers < it.cores:
         return _more_workers(it, workers)
-    if it.cpu < _MOST * min(it.busy, running * it.seconds):
+    wanted = running * (it.seconds - full) - it.summary["storage"]["starved"]
+    if it.cpu < _MOST * wanted:
         return _shared_cores(it)
     return _more_cores(it, otherwise)
 

@@ -94,7 +94,7 @@ def summary_of(workers=4, cpu=40.0, busy=40.0, blocked=0.0, full=0.0, first=0.1,
         "workers": [{"busy": busy}],
         "queues": {"batch": {"time_full": full}},
         "stages": {"fetch": {"count": 100, "total": 30.0, "mean": 0.3}},
-        "storage": {"blocked": blocked, "bytes": 100 << 10, "retries": 2},
+        "storage": {"blocked": blocked, "bytes": 100 << 10, "retries": 2, "starved": 1.0},
         "peak_bytes": 0,
         **others,
     }
