@@ -17,6 +17,7 @@ test: test-c test-python
 
 bench: $(VENV)/.has-bench build
 	$(BIN)/python benchmarks/loaders.py $(if $(DATA),--images "$(DATA)") $(ARGS)
+	$(if $(ARGS),,$(BIN)/python benchmarks/remote.py $(if $(DATA),--images "$(DATA)"))
 
 build/release/build.ninja: | tools
 	meson setup build/release

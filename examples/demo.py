@@ -1,18 +1,21 @@
 """Trains a small network through the loader, and prints the loader's verdict.
 
-With no argument it draws its own labelled images. It needs nothing but torch.
+With no argument it draws its own labelled images, and trains on them twice: from their folder,
+and packed into shards on a slow web server. It needs nothing but torch.
 """
 
 from __future__ import annotations
 
 import argparse
 import itertools
+import os
 import struct
 import sys
 import tempfile
 import zlib
 from pathlib import Path
 
+import slow_server
 import torch
 from torch import nn
 
@@ -65,7 +68,7 @@ def small_network(classes: int) -> nn.Module:
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, classes))
 
 
-def train(source: str | Path, page: Path) -> None:
+def train(source: str | Path, page: Path | None = None) -> None:
     transform = T.Compose(
         [
             T.RandomResizedCrop(48, scale=(0.6, 1.0)),
@@ -95,11 +98,21 @@ def train(source: str | Path, page: Path) -> None:
         print(f"Epoch {epoch}: {right / seen:.0%} of {seen:,} training images right")
     loader.close()
 
-    names = dict(enumerate(dataset.classes))
-    captions = [names.get(label, label) for label in labels.tolist()]
-    page.parent.mkdir(parents=True, exist_ok=True)
-    page.write_text(loader.metrics.html(images, captions))
-    print(f"\n{loader.metrics.report()}\n\nPage: {page.resolve()}")
+    print(f"\n{loader.metrics.report()}")
+    if page:
+        names = dict(enumerate(dataset.classes))
+        captions = [names.get(label, label) for label in labels.tolist()]
+        page.parent.mkdir(parents=True, exist_ok=True)
+        page.write_text(loader.metrics.html(images, captions))
+        print(f"\nPage: {page.resolve()}")
+
+
+def train_over_http(images: Path, served: Path) -> None:
+    md.pack(images, served / "shapes", shard_size=64 << 10)
+    os.environ["no_proxy"] = "127.0.0.1"
+    with slow_server.Server(served, delay=0.03, rate=50e6) as server:
+        print(f"\nPacked them into Parquet at {server.url}/shapes, which adds 30 ms to a request")
+        train(f"{server.url}/shapes")
 
 
 def main() -> None:
@@ -115,6 +128,8 @@ def main() -> None:
             draw_shapes(source)
             print(f"Drew {4 * IMAGES_IN_CLASS:,} images of four shapes")
         train(source, arguments.page)
+        if arguments.data is None:
+            train_over_http(source, Path(scratch, "served"))
 
 
 if __name__ == "__main__":
