@@ -74,7 +74,7 @@ def to_tensor(image: Any) -> torch.Tensor:
 
 
 def metadata(data: bytes) -> dict[Any, Any]:
-    """The `info` of a stored image, such as its EXIF and its ICC profile. Only the header is read."""
+    """The `info` of a stored image, such as its EXIF and ICC profile, from the header alone."""
     try:
         info = dict(_import().Image.open(io.BytesIO(data)).info)
     except Exception:  # the core has decoded it, so the rest can do without

@@ -91,7 +91,7 @@ class CustomDraw:
         return itertools.islice(self._all_batches(), self._skipped, None)
 
     def stretches(self, length: int) -> Iterator[Stretch]:
-        """Where one begins does not depend on resuming, since stand-ins are drawn from within it."""
+        """Resuming does not move where one begins, since stand-ins are drawn from within it."""
         batches, offset, skipped = self._all_batches(), self._offset, self._skipped
         while True:
             indices, ends, failure = array("q"), array("q", [0]), None

@@ -100,7 +100,7 @@ def _stored(table: Table, output: Output, classes: list[str]) -> tuple[Output, C
 
 
 def _of_dataset(dataset: Dataset[Any]) -> Contents:
-    seen = Recogniser(shows_samples=False).recognise(dataset)
+    seen = Recogniser().recognise(dataset, shows_samples=False)
     if isinstance(seen, str):
         raise TypeError(f"this dataset cannot be packed: {seen}; store its samples with md.Writer")
     classes, *others = (list(getattr(member, "classes", ())) for member in _members(dataset))

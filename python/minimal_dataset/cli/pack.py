@@ -51,7 +51,9 @@ def run(arguments: argparse.Namespace) -> _common.Result:
     try:
         source, skipped = _source(arguments)
     except ValueError as error:  # here --format is the copy's
-        raise ValueError(re.sub(r'format=(?:"(\w+)")?', r"--source-format \1", str(error))) from None
+        raise ValueError(
+            re.sub(r'format=(?:"(\w+)")?', r"--source-format \1", str(error))
+        ) from None
     pack(
         source,
         arguments.dest,

@@ -54,7 +54,7 @@ def kind(request, folder):
         {"sampler": []},
         {"batch_sampler": [[1], [5, 4, 3], [1, 1]]},
     ],
-    ids=str,
+    ids=" ".join,
 )
 def test_batches_and_lengths_are_torchs(kind, arguments):
     dataset, options = kind
@@ -84,7 +84,7 @@ def test_batches_and_lengths_are_torchs(kind, arguments):
         {"num_workers": 0, "persistent_workers": True},
         {"num_workers": 1, "multiprocessing_context": "thread"},
     ],
-    ids=str,
+    ids=" ".join,
 )
 def test_wrong_arguments_get_torchs_errors(folder, arguments):
     with pytest.raises(ValueError) as theirs:  # noqa: PT011
@@ -107,7 +107,7 @@ def test_wrong_arguments_get_torchs_errors(folder, arguments):
         {"collate_fn": 3},
         {"num_workers": "2"},
     ],
-    ids=str,
+    ids=" ".join,
 )
 def test_our_own_wrong_arguments_are_named(arguments):
     with pytest.raises((ValueError, TypeError), match=next(iter(arguments))):
