@@ -74,10 +74,16 @@ build/fuzz/build.ninja: | tools
 	CC=clang meson setup build/fuzz -Doptimization=2 -Ddebug=true -Db_lundef=false \
 		-Db_sanitize=address,undefined \
 		-Dc_args="-fno-sanitize-recover=all -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp"
-fuzz: build/fuzz/build.ninja
-	meson compile -C build/fuzz fuzz_jpeg
-	mkdir -p build/fuzz/corpus
-	cd build/fuzz && tests/fuzz/fuzz_jpeg -max_len=32768 -max_total_time=$(FUZZ_SECONDS) corpus
+build/fuzz/corpus: tests/fuzz/seeds.py | $(VENV)/.has-test
+	$(BIN)/python $< $@
+	touch $@
+fuzz: $(addprefix fuzz-,image jpeg lmdb msgpack parquet server stored tar value zip)
+fuzz-%: build/fuzz/build.ninja build/fuzz/corpus
+	flock build/fuzz meson compile -C build/fuzz fuzz_$*
+	mkdir -p build/fuzz/corpus/$* build/fuzz/failed/$*
+	build/fuzz/tests/fuzz/fuzz_$* -max_len=32768 -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
+		-malloc_limit_mb=256 -artifact_prefix=$(CURDIR)/build/fuzz/failed/$*/ \
+		$(CURDIR)/build/fuzz/corpus/$*
 
 # ---- Style ----
 

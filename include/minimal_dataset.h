@@ -59,6 +59,7 @@ typedef enum md_limit {
     MD_LIMIT_VALUE_BYTES, /* of one stored value */
     MD_LIMIT_PAGE_BYTES,  /* of anything that is read or decompressed in one piece */
     MD_LIMIT_NESTING,     /* of schemas, documents and folders */
+    MD_LIMIT_EXPANSION,   /* the ratio of decompression, for results of over 64 MB */
     MD_LIMIT_COUNT,
 } md_limit;
 

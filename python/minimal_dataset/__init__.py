@@ -13,6 +13,7 @@ from minimal_dataset._data.opening import (
     open,
 )
 from minimal_dataset._errors import DataWarning, Error, FormatError, SampleError, StorageError
+from minimal_dataset._limits import get_limits, set_limits
 from minimal_dataset._loading.loader import DataLoader
 from minimal_dataset._loading.sampler import LockFreeSampler
 from minimal_dataset._metrics.monitor import monitor
@@ -45,8 +46,10 @@ __all__ = [
     "WorkerMetrics",
     "Writer",
     "ZipDataset",
+    "get_limits",
     "monitor",
     "open",
     "pack",
+    "set_limits",
     "transforms",
 ]

@@ -112,7 +112,7 @@ def decode(kind: str, data: bytes, exif_rotate: bool, max_pixels: int) -> tuple[
     if image.width * image.height > max_pixels:
         raise ValueError(
             f"an image of {image.width}x{image.height} pixels is over the limit of {max_pixels} "
-            "pixels; raise the limit if that size is real"
+            "pixels; raise the pixels limit if that size is real"
         )
     if exif_rotate:
         with contextlib.suppress(Exception):  # broken EXIF is never fatal

@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#if MD_EXACT_ALLOCATIONS
+#include <sanitizer/asan_interface.h>
+#endif
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23 /* Linux 5.14; older kernels refuse it, to no harm */
@@ -57,13 +60,17 @@ static md_buffer *map_buffer(size_t size) {
 }
 
 md_buffer *md_buffer_new(size_t size) {
-    if (size >= OWN_MAPPING_BYTES)
+    if (size >= (MD_EXACT_ALLOCATIONS ? SIZE_MAX / 2 : OWN_MAPPING_BYTES))
         return map_buffer(size);
     md_buffer *buffer = malloc(sizeof *buffer + ALIGNMENT - 1 + size);
     if (!buffer)
         return NULL;
     uint8_t *data = (uint8_t *)(buffer + 1);
-    data += -(uintptr_t)data % ALIGNMENT;
+    size_t before = -(uintptr_t)data % ALIGNMENT;
+    data += before;
+#if MD_EXACT_ALLOCATIONS
+    ASAN_POISON_MEMORY_REGION(data + size, ALIGNMENT - 1 - before);
+#endif
     *buffer = (md_buffer){.data = data, .size = size, .holders = 1};
     return buffer;
 }

@@ -5,6 +5,16 @@
 #include "base/refcount.h"
 #include "minimal_dataset.h"
 
+/* Under AddressSanitizer, each buffer and each piece of an arena is an allocation of its exact
+ * size, so that an overrun is seen. */
+#if defined(__SANITIZE_ADDRESS__)
+#define MD_EXACT_ALLOCATIONS 1
+#elif defined(__has_feature)
+#define MD_EXACT_ALLOCATIONS __has_feature(address_sanitizer)
+#else
+#define MD_EXACT_ALLOCATIONS 0
+#endif
+
 struct md_buffer {
     uint8_t *data; /* aligned to 64 bytes */
     size_t size;

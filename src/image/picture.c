@@ -13,7 +13,7 @@ md_status md_picture_check_size(int64_t width, int64_t height, md_error *error) 
     if ((uint64_t)(width * height) > limit)
         return md_fail(error, MD_ERROR_SAMPLE,
                        "an image of %" PRId64 "x%" PRId64 " pixels is over the limit of %" PRIu64
-                       " pixels; raise the limit if that size is real",
+                       " pixels; raise the pixels limit if that size is real",
                        width, height, limit);
     return MD_OK;
 }

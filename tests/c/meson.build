@@ -1,3 +1,5 @@
+tests_folder = '-DTESTS="@0@"'.format(meson.project_source_root() / 'tests')
+
 c_tests = []
 subdir('base')
 subdir('format')
@@ -17,3 +19,18 @@ foreach source : c_tests
   )
   test(name, program, timeout: 300)
 endforeach
+
+wrapped = []
+foreach function : ['calloc', 'malloc', 'mmap64', 'pthread_create', 'realloc', 'strdup']
+  wrapped += '-Wl,--wrap=' + function
+endforeach
+shortages = executable(
+  'test_shortages',
+  'loader/test_shortages.c',
+  c_args: tests_folder,
+  include_directories: all_headers,
+  link_with: core,
+  link_args: wrapped,
+  dependencies: libraries,
+)
+test('test_shortages', shortages, timeout: 300, priority: 1)

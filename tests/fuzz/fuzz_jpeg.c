@@ -8,7 +8,7 @@ enum {
     CROP_BYTES = 4,
 };
 
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room) __attribute__((weak));
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

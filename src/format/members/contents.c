@@ -1,6 +1,7 @@
 #include "format/members/contents.h"
 
 #include "base/numbers.h"
+#include "base/settings.h"
 #include "format/npy.h"
 #include "format/zip/member.h"
 
@@ -39,6 +40,9 @@ md_status md_place_contents(const md_place *place, const uint8_t *bytes, md_aren
                             md_value *contents, md_error *error) {
     if (is_too_large(place))
         *contents = md_value_bad("it is larger than the value_bytes limit");
+    else if (place->kind == MD_PLACE_ZIP_DEFLATED &&
+             md_expands_too_far(place->stored_size, place->size))
+        *contents = md_value_bad("inflating it is over the expansion limit");
     else if (place->kind == MD_PLACE_ZIP_STORED || place->kind == MD_PLACE_ZIP_DEFLATED)
         return md_zip_member_unpack(place, bytes, arena, contents, error);
     else if (place->kind == MD_PLACE_RANGE || place->kind == MD_PLACE_INLINE)

@@ -1,6 +1,7 @@
 #include "format/parquet/page.h"
 
 #include "base/crc.h"
+#include "base/settings.h"
 #include "format/parquet/codec.h"
 #include "format/parquet/thrift.h"
 
@@ -79,6 +80,11 @@ md_status md_pq_page_check_sizes(const md_pq_page *page, int codec, md_error *er
         return md_fail(error, MD_ERROR_FORMAT,
                        "its %" PRIu32 " bytes are over the page_bytes limit of %" PRIu64,
                        page->plain_size, md_limit_get(MD_LIMIT_PAGE_BYTES));
+    if (md_expands_too_far(page->size, page->plain_size))
+        return md_fail(error, MD_ERROR_FORMAT,
+                       "its %" PRIu32 " bytes stand for %" PRIu32
+                       ", which is over the expansion limit",
+                       page->size, page->plain_size);
     return MD_OK;
 }
 

@@ -1,6 +1,7 @@
 #include "format/tar/gzip.h"
 
 #include "base/numbers.h"
+#include "base/settings.h"
 #include "format/index.h"
 #include "format/members/window.h"
 #include "format/members/wire.h"
@@ -27,6 +28,7 @@ typedef struct unpacking {
     const char *output_path;
     z_stream stream;
     bool is_between_members;
+    uint64_t written;
     uint8_t piece[PIECE_BYTES];
 } unpacking;
 
@@ -68,7 +70,14 @@ static md_status inflate_input(unpacking *job, uint64_t input_end, md_error *err
                            "%s: damaged: bad gzip data before byte %" PRIu64
                            "; copy or download it again",
                            job->window.object->url, input_end - stream->avail_in);
-        if (!md_write_all(job->output, job->piece, sizeof job->piece - stream->avail_out))
+        size_t size = sizeof job->piece - stream->avail_out;
+        job->written += size;
+        if (md_expands_too_far(input_end - stream->avail_in, job->written))
+            return md_fail(error, MD_ERROR_FORMAT,
+                           "%s: unpacking it is over the expansion limit; gunzip it yourself if "
+                           "it is real",
+                           job->window.object->url);
+        if (!md_write_all(job->output, job->piece, size))
             return fail_writing(job, error);
         job->is_between_members = result == Z_STREAM_END;
         if (job->is_between_members)

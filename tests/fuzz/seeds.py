@@ -1,0 +1,169 @@
+"""Writes the fuzzers' first inputs, with each format's usual library, into FOLDER/TARGET/."""
+
+import gzip
+import io
+import json
+import pickle
+import sys
+import tarfile
+import tempfile
+import zipfile
+from pathlib import Path
+
+import lmdb
+import msgpack
+import numpy as np
+import pyarrow as pa
+from PIL import Image
+
+TESTS = Path(__file__).parent.parent
+PACKED = TESTS / "python/store/packed/0.1.0"
+DOCUMENT = json.dumps(
+    {"label": 3, "a": {"b": [1.5, -2e3], "c": "\U0001f600\n"}, "d": None}
+).encode()
+ARRAY = np.arange(6, dtype=">i2").reshape(2, 3).T
+
+
+def picture(format, mode="RGB", **options):
+    file = io.BytesIO()
+    Image.linear_gradient("L").resize((17, 9)).convert(mode).save(file, format, **options)
+    return file.getvalue()
+
+
+def npy(array):
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+PNG = picture("PNG")
+RECORD = {"image": PNG, "label": "cat", "meta": {"score": 0.5, "ids": [1, 2], "ok": True}}
+DATUM = b"\x08\x03\x10\x01\x18\x02\x22\x06abcdef\x28\x07\x35\x00\x00\x80\x3f"
+MEMBER_LISTS = [
+    {"a.png": PNG, "a.cls": b"1", "a.json": DOCUMENT, "b.png": PNG, "b.npy": npy(ARRAY)},
+    {"top/cat/1.png": PNG, "top/dog/" + "\xe9" * 70 + ".png": PNG, "__MACOSX/._1.png": b""},
+]
+
+
+def tar_of(members, format):
+    file = io.BytesIO()
+    with tarfile.open(fileobj=file, mode="w", format=format) as archive:
+        for name, contents in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(contents)
+            archive.addfile(member, io.BytesIO(contents))
+        link = tarfile.TarInfo("top/cat/2.png")
+        link.type, link.linkname = tarfile.SYMTYPE, "1.png"
+        archive.addfile(link)
+    return file.getvalue().rstrip(b"\0") + bytes(1500)
+
+
+def tars():
+    for members in MEMBER_LISTS:
+        yield from (tar_of(members, format) for format in (tarfile.GNU_FORMAT, tarfile.PAX_FORMAT))
+    plain = tar_of(MEMBER_LISTS[0], tarfile.USTAR_FORMAT)
+    yield from (gzip.compress(plain), tar_of({"cat.tar": tar_of({"1.png": PNG}, 0)}, 0))
+
+
+def zips():
+    for zipfile.ZIP64_LIMIT in (1 << 31, 1):
+        for members, compression in zip(MEMBER_LISTS, (0, zipfile.ZIP_DEFLATED), strict=True):
+            file = io.BytesIO()
+            with zipfile.ZipFile(file, "w", compression) as archive:
+                for name, contents in members.items():
+                    archive.writestr(name, contents)
+            yield file.getvalue()
+
+
+def lmdbs():
+    for items in (
+        {b"a": PNG, b"b": PNG * 60},
+        {b"0": DATUM, b"1": DATUM},
+        {b"0": msgpack.packb(RECORD), b"1": msgpack.packb(RECORD)},
+        {
+            b"0": pickle.dumps((PNG, 1)),
+            b"__keys__": pickle.dumps([b"0"]),
+            b"__len__": pickle.dumps(1),
+        },
+        {b"image-1": PNG, b"label-1": b"7", b"num-samples": b"1"},
+        {b"%03d" % number: PNG for number in range(60)},
+    ):
+        with tempfile.TemporaryDirectory() as folder:
+            with lmdb.open(folder) as opened, opened.begin(write=True) as transaction:
+                transaction.cursor().putmulti(items.items())
+            yield Path(folder, "data.mdb").read_bytes()
+
+
+def msgpacks():
+    array = {b"nd": True, b"type": "<i2", b"kind": b"", b"shape": [2], b"data": bytes(4)}
+    for records in ([RECORD] * 2, [[PNG, 1]] * 2, [[RECORD] * 2], [{"x": array}]):
+        yield b"".join(map(msgpack.packb, records))
+
+
+def values():
+    pickles = [pickle.dumps((RECORD, ARRAY, np.int64(1)), protocol) for protocol in (2, 4, 5)]
+    snappy = pa.compress(DOCUMENT * 9, "snappy", asbytes=True)
+    kinds = [DOCUMENT], [npy(ARRAY)], [snappy], list(msgpacks()), pickles, [DATUM], pickles
+    for number, kind in enumerate(kinds):
+        yield from (bytes([number]) + value for value in kind)
+
+
+def images():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    for format in ("JPEG", "PNG", "WEBP"):
+        yield picture(format, exif=exif)
+    yield from (picture("PNG", mode) for mode in ("1", "P", "LA", "RGBA", "I;16"))
+    yield from (picture("JPEG", mode, progressive=True) for mode in ("L", "CMYK"))
+    yield from (picture("WEBP", "RGBA", lossless=True), picture("BMP"), picture("GIF"))
+
+
+def answers():
+    def part(first, last):
+        return f'HTTP/1.1 206\nETag: "1"\nContent-Range: bytes {first}-{last}/9\n\n' + "x" * (
+            last + 1 - first
+        )
+
+    def whole(body, header=""):
+        return f"HTTP/1.1 200 OK\nContent-Length: {len(body)}\n{header}\n{body}"
+
+    def listing(more):
+        return whole(
+            f"<ListBucketResult><IsTruncated>{more}</IsTruncated><EncodingType>url</EncodingType>"
+            "<NextContinuationToken>&amp;&#x41;</NextContinuationToken><CommonPrefixes><Prefix>a/b/"
+            "</Prefix></CommonPrefixes><Contents><Key>a/%20+</Key><Size>1</Size></Contents>"
+            "</ListBucketResult>"
+        )
+
+    error = "HTTP/1.1 400\n\n<Error><Code>ExpiredToken</Code><Region>eu-west-1</Region></Error>"
+    wait = 'HTTP/1.1 429\nRateLimit: "a";r=0;t=5\nRetry-After: Fri, 25 Dec 2026 00:00:00 GMT\n\n'
+    moved = "HTTP/1.1 302\nLocation: ../b?c=d\nx-amz-bucket-region: us-west-2\n\n"
+    page = '[{"type": "file", "path": "a/b", "size": 1}]'
+    missing, empty = "HTTP/1.1 404\n\n", whole("<ListBucketResult></ListBucketResult>")
+    marker = whole("minimal-dataset unfinished pack, version 1: 0\npart-00000.parquet\n")
+    uploads = whole("<Upload><Key>a/part-00000.parquet</Key><UploadId>1</UploadId></Upload>")
+    scripts = (
+        [listing("true"), listing("false")],
+        [whole(page, 'Link: </next>; rel="next"\n'), whole(page)],
+        [moved, part(0, 0), wait, part(2, 3), part(4, 5), whole("123456789")],
+        [error, whole("abc")],
+        [missing, missing, empty, *[whole("")] * 9],
+        [missing, marker, empty, marker, uploads, *[marker] * 9],
+    )
+    for choice in range(10):
+        yield from (bytes([choice]) + "\f".join(script).encode() for script in scripts)
+
+
+def main(folder):
+    parquets = (path.read_bytes() for path in TESTS.glob("c/format/*/*.parquet"))
+    makers = {"tar": tars(), "zip": zips(), "lmdb": lmdbs(), "msgpack": msgpacks()}
+    makers |= {"parquet": parquets, "value": values(), "image": images(), "server": answers()}
+    for target, seeds in makers.items():
+        (folder / target).mkdir(parents=True, exist_ok=True)
+        ours = [path.read_bytes() for path in PACKED.glob(f"{target}/[!_]*")]
+        for number, seed in enumerate([*seeds, *ours]):
+            (folder / target / f"seed-{number}").write_bytes(seed)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
