@@ -64,6 +64,7 @@ build/tsan/build.ninja: | tools
 		-Db_sanitize=thread
 
 test-c: build/c/build.ninja
+	meson compile -C build/c
 	meson test -C build/c --print-errorlogs
 asan tsan: %: build/%/build.ninja
 	meson test -C build/$@ --print-errorlogs

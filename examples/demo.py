@@ -107,12 +107,12 @@ def train(source: str | Path, page: Path | None = None) -> None:
         print(f"\nPage: {page.resolve()}")
 
 
-def train_over_http(images: Path, served: Path) -> None:
+def train_over_http(images: Path, served: Path, page: Path) -> None:
     md.pack(images, served / "shapes", shard_size=64 << 10)
     os.environ["no_proxy"] = "127.0.0.1"
     with slow_server.Server(served, delay=0.03, rate=50e6) as server:
         print(f"\nPacked them into Parquet at {server.url}/shapes, which adds 30 ms to a request")
-        train(f"{server.url}/shapes")
+        train(f"{server.url}/shapes", page)
 
 
 def main() -> None:
@@ -120,16 +120,16 @@ def main() -> None:
     parser.add_argument("data", nargs="?", help="a dataset in any format (default: drawn shapes)")
     parser.add_argument("--page", type=Path, default=PAGE, help="where the report's page goes")
     arguments = parser.parse_args()
-    source = arguments.data
     torch.manual_seed(0)
+    if arguments.data is not None:
+        train(arguments.data, arguments.page)
+        return
     with tempfile.TemporaryDirectory() as scratch:
-        if source is None:
-            source = Path(scratch, "shapes")
-            draw_shapes(source)
-            print(f"Drew {4 * IMAGES_IN_CLASS:,} images of four shapes")
-        train(source, arguments.page)
-        if arguments.data is None:
-            train_over_http(source, Path(scratch, "served"))
+        images = Path(scratch, "shapes")
+        draw_shapes(images)
+        print(f"Drew {4 * IMAGES_IN_CLASS:,} images of four shapes")
+        train(images)
+        train_over_http(images, Path(scratch, "served"), arguments.page)
 
 
 if __name__ == "__main__":

@@ -27,4 +27,4 @@ def test_metrics_count_the_images_that_took_each_path(tmp_path, workers):
     files = sorted((tmp_path / "class").iterdir())
     assert torch.equal(images, torch.stack([pil_to_tensor(Image.open(file)) for file in files]))
     assert loader.metrics.summary()["jpeg"] == {"own": 3, "libjpeg": 1}
-    assert "JPEG: 3 by our decoder, 1 by libjpeg-turbo" in loader.metrics.report()
+    assert "3 by our decoder, 1 by libjpeg-turbo" in loader.metrics.report()
