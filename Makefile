@@ -7,7 +7,8 @@ export PATH := $(BIN):$(PATH)
 C_FILES = $(shell find include src python tests examples benchmarks -name '*.[ch]')
 PIP = $(BIN)/python -m pip --disable-pip-version-check
 
-.PHONY: demo test bench bench-decode tools build test-c test-python asan tsan fuzz format lint tidy
+.PHONY: demo test bench bench-decode tools build wheel sdist test-c test-python test-install \
+	test-aarch64 asan tsan fuzz format lint tidy
 .SECONDARY:
 
 demo: $(VENV)/.has-run build
@@ -44,6 +45,21 @@ build: tools
 	@$(PIP) install -q --no-build-isolation --no-deps --no-index -Cbuild-dir=build/python \
 		$(if $(WERROR),-Csetup-args=-Dwerror=true) .
 
+# ---- Packages ----
+
+wheel: tools $(VENV)/.has-wheel
+	scripts/install-system.sh build
+	rm -rf build/wheel/made build/wheel/licences dist/*.whl
+	scripts/collect-licences.sh build/wheel/licences
+	$(BIN)/python -m build --wheel --no-isolation --outdir build/wheel/made \
+		-Cbuild-dir=build/wheel/meson -Csetup-args=-Dstatic_codecs=true \
+		-Csetup-args=-Dauto_features=enabled \
+		-Csetup-args=-Dcodec_licences=$(CURDIR)/build/wheel/licences
+	auditwheel repair --strip --wheel-dir dist build/wheel/made/*.whl
+
+sdist: tools $(VENV)/.has-wheel
+	$(BIN)/python -m build --sdist --no-isolation --outdir dist
+
 # ---- Tests ----
 
 test-python: WERROR = 1
@@ -68,6 +84,15 @@ test-c: build/c/build.ninja
 	meson test -C build/c --print-errorlogs
 asan tsan: %: build/%/build.ninja
 	meson test -C build/$@ --print-errorlogs
+
+test-install: wheel sdist $(VENV)/.has-test
+	PYTHON=$(BIN)/python tests/install/check.sh
+
+build/aarch64/build.ninja: | tools
+	scripts/install-system.sh aarch64
+	meson setup build/aarch64 --cross-file scripts/aarch64.ini -Dwerror=true
+test-aarch64: build/aarch64/build.ninja
+	meson test -C build/aarch64 --print-errorlogs --timeout-multiplier 5
 
 FUZZ_SECONDS ?= 60
 build/fuzz/build.ninja: | tools

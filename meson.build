@@ -27,7 +27,7 @@ foreach name, packages : {
   'libpng': ['libpng-dev', 'libpng-devel', 'libpng'],
   'zlib': ['zlib1g-dev', 'zlib-devel', 'zlib'],
 }
-  found = dependency(name, required: false)
+  found = dependency(name, required: false, static: get_option('static_codecs'))
   if not found.found()
     error(
       '@0@ is missing. Install pkg-config and @1@ (apt), @2@ (dnf) or @3@ (conda).'.format(
@@ -39,7 +39,7 @@ foreach name, packages : {
 endforeach
 
 foreach option, name : {'webp': 'libwebp', 'zstd': 'libzstd', 'lz4': 'liblz4'}
-  found = dependency(name, required: get_option(option))
+  found = dependency(name, required: get_option(option), static: get_option('static_codecs'))
   libraries += found
   add_project_arguments(
     '-DMD_HAVE_@0@=@1@'.format(option.to_upper(), found.found().to_int()),

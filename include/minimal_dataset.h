@@ -63,6 +63,7 @@ typedef enum md_limit {
     MD_LIMIT_COUNT,
 } md_limit;
 
+/* Setting 0 restores the default. */
 MD_API uint64_t md_limit_get(md_limit limit);
 MD_API void md_limit_set(md_limit limit, uint64_t value);
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: install-system.sh GROUP...   where a group is build, test or lint
+# Usage: install-system.sh GROUP...   where a group is build, test, lint or aarch64
 # Installs the system packages that are missing, with apt. Without apt, it names them.
 set -euo pipefail
 
@@ -44,6 +44,14 @@ for group in "$@"; do
         need 'command -v clang-tidy' clang-tidy clang-tools-extra clang-tools
         need has_sanitizers libclang-rt-dev compiler-rt compiler-rt
         ;;
+    aarch64) # Debian's multiarch; other systems lay cross libraries out in their own ways
+        need 'command -v aarch64-linux-gnu-gcc' crossbuild-essential-arm64 gcc-aarch64-linux-gnu gcc_linux-aarch64
+        need 'command -v qemu-aarch64' qemu-user qemu-user qemu-execve-aarch64
+        for library in libjpeg:libjpeg-dev libpng:libpng-dev zlib:zlib1g-dev libwebp:libwebp-dev \
+            libzstd:libzstd-dev liblz4:liblz4-dev; do
+            [ -e "/usr/lib/aarch64-linux-gnu/pkgconfig/${library%:*}.pc" ] || apt+=("${library#*:}:arm64")
+        done
+        ;;
     *)
         echo "unknown group: $group" >&2
         exit 2
@@ -62,6 +70,7 @@ if [ ${#apt[@]} -gt 0 ]; then
         exit 1
     fi >&2
     echo "Installing ${apt[*]}"
+    [[ ${apt[*]} != *:arm64* ]] || "${as_root[@]}" dpkg --add-architecture arm64
     "${as_root[@]}" apt-get update -qq
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends "${apt[@]}" >/dev/null

@@ -17,4 +17,4 @@ groups = {
 }
 name = sys.argv[1]
 # torch is resolved with the rest, since torchvision accepts only one version of it.
-print("\n".join(groups[name] + ([] if name == "build" else project["dependencies"])))
+print("\n".join(groups[name] + ([] if name in ("build", "wheel") else project["dependencies"])))

@@ -7,4 +7,7 @@
 /* Whether getting `plain` bytes from `stored` ones is over MD_LIMIT_EXPANSION. */
 bool md_expands_too_far(uint64_t stored, uint64_t plain);
 
+/* A hash of the limits that can change what a scan finds; 0 while they are the defaults. */
+uint64_t md_container_limits_key(void);
+
 #endif

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/crc.h"
 #include "base/random.h"
+#include "base/settings.h"
 #include "format/index_lock.h"
 #include "storage/descriptors.h"
 
@@ -49,9 +50,14 @@ bool md_index_settle(int64_t modified) {
     return true;
 }
 
+/* A scan under other limits may have left things out. */
+static uint64_t version_of(const md_index_job *job) {
+    return job->version ^ md_container_limits_key();
+}
+
 static file_header header_for(const md_index_job *job, const uint8_t *blob, size_t size) {
     return (file_header){.magic = {'M', 'D', 'I', 'N', 'D', 'E', 'X', '1'},
-                         .source_version = job->version,
+                         .source_version = version_of(job),
                          .blob_size = size,
                          .blob_crc = md_crc32(0, blob, size)};
 }
@@ -81,7 +87,7 @@ static md_buffer *read_blob(FILE *file, const md_index_job *job) {
     struct stat info;
     file_header header;
     if (fstat(fileno(file), &info) != 0 || !S_ISREG(info.st_mode) ||
-        fread(&header, sizeof header, 1, file) != 1 || header.source_version != job->version ||
+        fread(&header, sizeof header, 1, file) != 1 || header.source_version != version_of(job) ||
         header.blob_size != (uint64_t)info.st_size - sizeof header)
         return NULL;
     md_buffer *blob = md_buffer_new(header.blob_size);

@@ -99,7 +99,7 @@ struct md_pass {
     /* Threads */
     MD_VECTOR(pthread_t) threads;
     size_t running; /* counts the caller, while it does a worker's job */
-    size_t workers_begun, idle_workers;
+    size_t workers_begun, busy_workers, idle_workers;
     size_t fetchers, idle_fetchers, fetch_limit;
     md_filler callers_filler;
 };
@@ -156,7 +156,7 @@ void md_fetch_wake(md_pass *pass);
 
 void *md_work_thread(void *argument);
 
-/* Does one task, if one is ready, and unlocks the mutex meanwhile. */
+/* Does one task, if one is ready and a core is free, and unlocks the mutex meanwhile. */
 bool md_work_once(md_pass *pass, md_filler *filler, size_t worker);
 
 /* Wakes a worker, if there is work for one. */

@@ -22,14 +22,19 @@ static md_task **find_task(md_pass *pass) {
     return NULL;
 }
 
+/* More workers than cores would only push each other's buffers out of the CPU's caches. */
+static bool has_free_core(const md_pass *pass) {
+    return pass->busy_workers < pass->parallelism;
+}
+
 void md_work_wake(md_pass *pass) {
-    if (pass->idle_workers > 0 && find_task(pass))
+    if (pass->idle_workers > 0 && has_free_core(pass) && find_task(pass))
         pthread_cond_signal(&pass->can_work);
 }
 
 bool md_work_is_starved(md_pass *pass) {
     int64_t next = pass->first_task ? pass->first_task->batch : pass->next_batch;
-    return pass->idle_workers > 0 && next < md_pass_horizon(pass) && !find_task(pass);
+    return pass->idle_workers > 0 && has_free_core(pass) && next < md_pass_horizon(pass) && !find_task(pass);
 }
 
 static md_sample sample_at(const md_pass *pass, md_location location, md_draw draw) {
@@ -174,7 +179,7 @@ static void finish_task(md_pass *pass, md_task *task, md_batch_slot *slot) {
 }
 
 bool md_work_once(md_pass *pass, md_filler *filler, size_t worker) {
-    md_task **link = find_task(pass);
+    md_task **link = has_free_core(pass) ? find_task(pass) : NULL;
     if (!link)
         return false;
     md_task *task = *link;
@@ -187,12 +192,14 @@ bool md_work_once(md_pass *pass, md_filler *filler, size_t worker) {
     if (!task->next)
         pass->last_task = link;
     pass->staged -= (int64_t)task->count;
+    pass->busy_workers++;
     md_work_wake(pass);
 
     md_batch *batch = slot->batch;
     pthread_mutex_unlock(&pass->mutex);
     fill_task(pass, filler, worker, task, batch);
     pthread_mutex_lock(&pass->mutex);
+    pass->busy_workers--;
     finish_task(pass, task, slot);
     return true;
 }

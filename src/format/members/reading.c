@@ -72,7 +72,7 @@ static md_status deliver(const request *job, const piece *member, md_value conte
                 MD_TRY(md_json_field_read(document, path, field, job->arena, value, error));
             } else {
                 document = (md_json){0};
-                *value = md_value_bad("its member is not valid JSON");
+                *value = md_value_bad("its member is not valid JSON, or is past the nesting limit");
             }
         } else if (!field->is_list && md_type_is_number(field->type) &&
                    !md_type_is_float(field->type)) {

@@ -1,5 +1,6 @@
 #include "format/store/text.h"
 
+#include "base/json.h"
 #include "base/numbers.h"
 #include "base/random.h"
 
@@ -21,10 +22,8 @@ void md_wire_json(md_wire *wire, const void *text, size_t size) {
     const uint8_t *bytes = text;
     md_wire_bytes(wire, "\"", 1);
     for (size_t i = 0; i < size; i++) {
-        if (bytes[i] < ' ' || bytes[i] == '"' || bytes[i] == '\\')
-            md_wire_printf(wire, "\\u%04x", bytes[i]);
-        else
-            md_wire_bytes(wire, &bytes[i], 1);
+        md_json_escaped escaped = md_json_escape(bytes[i]);
+        md_wire_bytes(wire, escaped.text, strlen(escaped.text));
     }
     md_wire_bytes(wire, "\"", 1);
 }

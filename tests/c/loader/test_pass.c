@@ -5,6 +5,8 @@
 #include "base/random.h"
 #include "loader/view.h"
 
+#include <sched.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -222,6 +224,13 @@ static void test_a_stuck_read_holds_up_neither_next_nor_stop(void) {
     CHECK(md_pass_stop(pass, 100000 * MD_MILLISECOND));
     md_pass_free(pass);
     end_trial(&made);
+}
+
+/* Replaces the C library's, so that every worker runs at once, however few the cores are. */
+int sched_getaffinity(pid_t process, size_t size, cpu_set_t *allowed) {
+    (void)process;
+    memset(allowed, 0xff, size);
+    return 0;
 }
 
 int main(void) {

@@ -1,4 +1,5 @@
 /* The JSON in a file's metadata: ours, and the features that Hugging Face `datasets` looks for. */
+#include "base/json.h"
 #include "format/parquet/own.h"
 #include "format/parquet/write/draft.h"
 
@@ -7,10 +8,8 @@
 static void put_string(md_pq_output *output, const char *text) {
     md_pq_put_text(output, "\"");
     for (const char *next = text; *next; next++) {
-        char escape[sizeof "\\u0000"] = {*next};
-        if ((unsigned char)*next < ' ' || *next == '"' || *next == '\\')
-            snprintf(escape, sizeof escape, "\\u%04x", (unsigned char)*next);
-        md_pq_put_text(output, escape);
+        md_json_escaped escaped = md_json_escape((uint8_t)*next);
+        md_pq_put_text(output, escaped.text);
     }
     md_pq_put_text(output, "\"");
 }

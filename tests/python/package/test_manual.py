@@ -1,0 +1,131 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import torch
+from torchvision.transforms import v2
+
+import minimal_dataset as md
+from minimal_dataset import cli
+from support.archives import make_tar, make_tree
+from support.loading import jpeg, write_blocks, write_folder
+from support.records import write_lmdb, write_msgpack
+from support.servers import Minio
+
+ROOT = Path(__file__).parents[3]
+PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+DELAYS = """{"format": "minimal-dataset delays", "version": 1, "steps": [{"gpu": "H100",
+    "model": "vit_b_16", "optimizer": "adam", "precision": "bf16", "image_size": 224,
+    "batch_size": 16, "step_ms": 7.0}]}"""
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page].read_text(), re.M | re.S)
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    """Whatever the examples open."""
+    root = tmp_path_factory.mktemp("manual")
+    for name in ("photos", "val", "imagenet/train"):
+        write_folder(root / name, 6)
+    make_tree(root, {"train/a.jpg": jpeg(0), "labels.csv": b"file,label\na.jpg,pug\n"})
+    make_tar(root / "shards/0.tar", {"000001.jpg": jpeg(1), "000002.jpg": jpeg(2)})
+    write_msgpack(root / "shards/0.msgpack", [{"ids": [1, 2], "meta": {"score": 0.5}}])
+    for name in ("data", "corpus", "lsun"):
+        (root / name).mkdir()
+    write_blocks(root / "data/train-0.parquet", 6)
+    write_blocks(root / "imagenet/train-0.parquet", 6)
+    corpus = pa.table({"input_ids": [[1, 2]], "meta": [{"source": "web"}]})
+    pq.write_table(corpus, root / "corpus/0.parquet")
+    write_lmdb(root / "lsun/bedroom_train_lmdb", {"a": jpeg(0)})
+    (root / "all.json").write_text(DELAYS)
+    return root
+
+
+def readers_names():
+    """What a page takes its reader to have already."""
+    transform = md.transforms.Compose([md.transforms.Resize((8, 8)), md.transforms.ToTensor()])
+    train = md.open("imagenet/train", transform)
+    return {
+        "md": md,
+        "torch": torch,
+        "v2": v2,
+        "default_collate": torch.utils.data.default_collate,
+        "transform": transform,
+        "dataset": train,
+        "train": train,
+        "loader": md.DataLoader(train, 3),
+        "model": torch.nn.Linear(1, 1),
+        "epoch": 0,
+        "epochs": 2,
+        "rows": [(Path("train/a.jpg"), "dog", "A pug")],
+    }
+
+
+@pytest.mark.filterwarnings("ignore:This DataLoader will create")
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+def test_the_python_examples_run(page, files, tmp_path, monkeypatch, request):
+    monkeypatch.chdir(shutil.copytree(files, tmp_path / "work"))
+    monkeypatch.setenv("MD_LIMITS", "")
+    limits, names = md.get_limits(), readers_names()
+    request.addfinalizer(lambda: md.set_limits(**limits))
+    for code in blocks(page, "python"):
+        if "s3://bucket" in code:
+            code = code.replace("s3://bucket", request.getfixturevalue("bucket"))
+            code = code.replace("/scratch", str(tmp_path))
+        exec(compile(code, page, "exec"), names)
+    for value in names.values():
+        if isinstance(value, md.BaseDataset):
+            assert len(value[len(value) - 1]) == len(value.fields)
+
+
+@pytest.fixture
+def bucket(files, tmp_path_factory, monkeypatch):
+    minio = Minio(tmp_path_factory.mktemp("minio"))
+    with minio.run():
+        monkeypatch.setenv("AWS_ENDPOINT_URL", minio.url)
+        monkeypatch.setenv("AWS_ACCESS_KEY_ID", minio.options["key"])
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", minio.options["secret"])
+        monkeypatch.setenv("AWS_REGION", minio.options["region"])
+        for name in ("AWS_ENDPOINT_URL_S3", "AWS_SESSION_TOKEN", "AWS_PROFILE"):
+            monkeypatch.delenv(name, raising=False)
+        yield f"s3://{minio.new_bucket(files)}"
+
+
+def commands():
+    for page in PAGES:
+        for line in "".join(blocks(page, "(?:sh|console)")).splitlines():
+            words = shlex.split(re.sub(r"\[.*?\]", "", line.removeprefix("$ ")), comments=True)
+            if words[:1] == ["minimal-dataset"]:
+                yield words[1:]
+
+
+@pytest.mark.parametrize("words", list(commands()), ids=" ".join)
+def test_a_command_takes_the_arguments_that_it_is_shown_with(words):
+    assert callable(cli._parser().parse_args(words).run)
+
+
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for link in re.findall(r"\]\((?!https?:)(.+?)\)", PAGES[page].read_text()):
+        name, _, anchor = link.partition("#")
+        target = PAGES[page].parent / (name or page)
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
+
+
+def test_the_readme_links_every_page():
+    readme = PAGES["README.md"].read_text()
+    assert [page for page in list(PAGES)[1:] if f"(docs/{page}" not in readme] == []
