@@ -10,7 +10,6 @@ import argparse
 import io
 import itertools
 import multiprocessing
-import os
 import random
 import statistics
 import sys
@@ -132,7 +131,11 @@ def _usage() -> _Usage:
 
 
 def _soak(rounds: Iterator[int], minutes: float) -> None:
-    print("| Minutes | Rounds | Retries | Memory, MB | Threads | Descriptors |\n" + "| ---: " * 6 + "|")
+    print(
+        "| Minutes | Rounds | Retries | Memory, MB | Threads | Descriptors |\n"
+        + "| ---: " * 6
+        + "|"
+    )
     start, medians = time.monotonic(), []
     for part in range(1, _PARTS + 1):
         usages, retries = [], 0
@@ -141,8 +144,8 @@ def _soak(rounds: Iterator[int], minutes: float) -> None:
             usages.append(_usage())
         medians.append(usage := _Usage(*map(statistics.median, zip(*usages, strict=True))))
         print(
-            f"| {minutes * part / _PARTS:g} | {len(usages)} | {retries} | {usage.memory / 2**20:.0f} "
-            f"| {usage.threads:g} | {usage.descriptors:g} |",
+            f"| {minutes * part / _PARTS:g} | {len(usages)} | {retries} "
+            f"| {usage.memory / 2**20:.0f} | {usage.threads:g} | {usage.descriptors:g} |",
             flush=True,
         )
     for name, warm, last, allowed in zip(

@@ -1,7 +1,6 @@
 """A fast data loader for PyTorch that reads the files you already have."""
 
-from minimal_dataset import transforms
-from minimal_dataset._core import VERSION
+from minimal_dataset import _core, transforms
 from minimal_dataset._data.dataset import BaseDataset
 from minimal_dataset._data.folder import ImageFolder
 from minimal_dataset._data.opening import (
@@ -24,7 +23,7 @@ from minimal_dataset._simulator.model import DummyModel
 from minimal_dataset._store.pack import pack
 from minimal_dataset._store.writer import Writer
 
-__version__ = VERSION
+__version__ = _core.VERSION
 
 __all__ = [
     "BaseDataset",

@@ -26,7 +26,7 @@ void md_error_set_system(md_error *error, int code, const char *format, ...) {
     va_end(arguments);
     char text[128];
     append(error, strerror_r(code, text, sizeof text));
-    error->status = MD_ERROR_STORAGE;
+    error->status = code == ENOMEM ? MD_ERROR_MEMORY : MD_ERROR_STORAGE;
     error->system_code = code;
 }
 

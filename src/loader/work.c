@@ -34,7 +34,8 @@ void md_work_wake(md_pass *pass) {
 
 bool md_work_is_starved(md_pass *pass) {
     int64_t next = pass->first_task ? pass->first_task->batch : pass->next_batch;
-    return pass->idle_workers > 0 && has_free_core(pass) && next < md_pass_horizon(pass) && !find_task(pass);
+    return pass->idle_workers > 0 && has_free_core(pass) && next < md_pass_horizon(pass) &&
+           !find_task(pass);
 }
 
 static md_sample sample_at(const md_pass *pass, md_location location, md_draw draw) {

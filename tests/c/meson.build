@@ -21,7 +21,9 @@ foreach source : c_tests
 endforeach
 
 wrapped = []
-foreach function : ['calloc', 'malloc', 'mmap64', 'pthread_create', 'realloc', 'strdup']
+foreach function : [
+  'aligned_alloc', 'calloc', 'malloc', 'mmap64', 'pthread_create', 'realloc', 'strdup', 'strndup',
+]
   wrapped += '-Wl,--wrap=' + function
 endforeach
 shortages = executable(

@@ -28,7 +28,7 @@ typedef struct scanner {
 
 typedef struct specimens {
     md_object *object;
-    size_t count;
+    size_t count, too_large;
     md_extent places[CENSUS_ROWS];
     md_buffer *values[CENSUS_ROWS];
 } specimens;
@@ -145,7 +145,9 @@ static void choose_specimens(const md_ledger_draft *draft, uint32_t part, specim
     for (uint64_t i = 0; i < count && bytes < CENSUS_BYTES; i++) {
         uint64_t row = i < half ? i : half - 1 + (i - half + 1) * (rows - half) / (count - half);
         md_extent place = draft->places.items[row * md_ledger_width(&draft->summary) + part];
-        if (place.offset && place.size <= md_limit_get(MD_LIMIT_VALUE_BYTES)) {
+        if (place.size > md_limit_get(MD_LIMIT_VALUE_BYTES)) {
+            chosen->too_large++;
+        } else if (place.offset) {
             chosen->places[chosen->count++] = place;
             bytes += place.size;
         }
@@ -207,6 +209,9 @@ static md_status count_part(scanner *scan, uint32_t part) {
     const md_record_source *source = scan->file.source;
     specimens chosen = {.object = source->object};
     choose_specimens(scan->draft, part, &chosen);
+    if (chosen.too_large && !chosen.count)
+        return md_fail(scan->error, MD_ERROR_FORMAT,
+                       "%s: its values are over the value_bytes limit", source->object->url);
     md_status status = md_parallel_run(fetch_specimen, &chosen, chosen.count,
                                        source->is_remote ? CENSUS_THREADS : 1, NULL, scan->error);
     if (status == MD_OK)

@@ -38,6 +38,8 @@ WRAP(malloc, NULL, (size_t size), (size))
 WRAP(calloc, NULL, (size_t count, size_t size), (count, size))
 WRAP(realloc, NULL, (void *old, size_t size), (old, size))
 WRAP(strdup, (char *)NULL, (const char *text), (text))
+WRAP(strndup, (char *)NULL, (const char *text, size_t size), (text, size))
+WRAP(aligned_alloc, NULL, (size_t alignment, size_t size), (alignment, size))
 WRAP(mmap64, MAP_FAILED, (void *at, size_t size, int access, int flags, int file, off_t offset),
      (at, size, access, flags, file, offset))
 WRAP(pthread_create, EAGAIN,

@@ -8,12 +8,17 @@ import enum
 import inspect
 import re
 from pathlib import Path
+from queue import Queue
+
+from torch.nn import Module
+from torch.utils.data import Dataset, Sampler
 
 import minimal_dataset as md
 from minimal_dataset import cli
 
 ROOT = Path(__file__).parents[3]
 PINNED = Path(__file__).with_name("interface.txt")
+BASES = (md.BaseDataset, Dataset, Sampler, Module, Queue, md.Error, OSError, ValueError, Warning)
 
 
 def signature(function):
@@ -31,9 +36,7 @@ def describe_class(name, kind):
     if issubclass(kind, enum.Enum):
         yield from (f"{name}.{member.name} = {member.value!r}" for member in kind)
         return
-    ancestors = [base for base in kind.__mro__[1:-1] if not base.__name__.startswith("_")]
-    public = [base for base in ancestors if not is_ours(base) or base.__name__ in md.__all__]
-    yield from (f"{name} is a {base.__name__}" for base in public if base.__name__ != "Generic")
+    yield from (f"{name} is a {base.__name__}" for base in BASES if base in kind.__mro__[1:])
     own = {
         key: value
         for base in filter(is_ours, reversed(kind.__mro__))
@@ -42,7 +45,7 @@ def describe_class(name, kind):
     if "__init__" in own:
         yield name + signature(own["__init__"])
     for key, value in sorted(own.items()):
-        if not key.startswith("_"):
+        if not key.startswith("_") and key not in ("extra_repr", "forward"):
             yield f"{name}.{key}" + (signature(value) if inspect.isfunction(value) else "")
 
 
