@@ -22,11 +22,10 @@ md_status md_arena_hold(md_arena *arena, md_buffer *buffer, md_error *error) {
 
 static uint8_t *add_chunk(md_arena *arena, size_t size) {
     md_buffer *buffer = md_buffer_new(size);
-    if (!buffer)
-        return NULL;
     md_error ignored;
-    uint8_t *data = md_arena_hold(arena, buffer, &ignored) == MD_OK ? buffer->data : NULL;
+    uint8_t *data = buffer && md_arena_hold(arena, buffer, &ignored) == MD_OK ? buffer->data : NULL;
     md_buffer_release(buffer);
+    arena->ran_short |= !data;
     return data;
 }
 

@@ -9,7 +9,8 @@ typedef struct md_arena {
     MD_VECTOR(md_buffer *) buffers;
     uint8_t *spare;
     size_t spare_size;
-    size_t bytes; /* in all its buffers */
+    size_t bytes;   /* in all its buffers */
+    bool ran_short; /* some allocation has failed */
 } md_arena;
 
 /* These return NULL when memory runs out. Memory is aligned to 16 bytes and never moves. */

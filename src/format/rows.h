@@ -52,7 +52,8 @@ static inline md_value md_value_real(double real) {
     return (md_value){.real = real, .state = MD_VALUE_PRESENT};
 }
 
-/* `reason` is a literal or lies in the rows' arena. NULL stands for one that found no memory. */
+/* `reason` is a literal or lies in the rows' arena. NULL stands for a value or a reason that
+ * found no memory there, which fails the whole read. */
 static inline md_value md_value_bad(const char *reason) {
     return (md_value){.reason = reason ? reason : "it cannot be read", .state = MD_VALUE_BAD};
 }

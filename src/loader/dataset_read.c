@@ -28,7 +28,7 @@ static md_status fill_rows(md_dataset *dataset, int64_t first, md_rows *rows, md
         if (md_joint_schema_differs(output->field, own))
             MD_TRY(md_joint_schema_convert(output->field, own, rows, output->column, error));
     }
-    return MD_OK;
+    return rows->arena.ran_short ? md_fail_memory(error) : MD_OK;
 }
 
 md_status md_dataset_read(md_dataset *dataset, int64_t first, int64_t count, md_rows **rows,

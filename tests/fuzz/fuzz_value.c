@@ -65,7 +65,9 @@ static void parse_datum(md_cursor input, md_arena *arena) {
 }
 
 static void parse_by_guess(md_cursor input, md_arena *arena) {
-    parse_record(input, arena, md_encoding_guess(input));
+    md_encoding guess;
+    CHECK_OK(md_encoding_guess(input, &guess, &check_error));
+    parse_record(input, arena, guess);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -40,11 +40,9 @@ typedef struct reading {
 static bool parse_label(reading *list, md_json item, int64_t *label) {
     if (list->label.type != MD_TYPE_TEXT)
         return md_json_integer(item, label);
-    md_arena arena = {0};
     size_t size;
-    const char *name = md_json_text(item, &arena, &size);
+    const char *name = md_json_text(item, &list->arena, &size);
     *label = name ? md_names_find(&list->classes, name, size) : -1;
-    md_arena_free(&arena);
     return *label >= 0;
 }
 
@@ -129,6 +127,8 @@ md_status md_listing_catalog(md_storage *storage, const char *url, const md_memb
     if (status == MD_OK) {
         status =
             make_catalog(&list, md_cursor_over(text->data, text->size), blob, is_outdated, error);
+        if (list.arena.ran_short)
+            status = md_fail_memory(error);
         if (status == MD_ERROR_FORMAT)
             md_error_locate(error, "%s", object->url);
     }

@@ -92,7 +92,9 @@ static md_status read_note(scanner *scan, md_extent place, md_record *record) {
         return md_fail_memory(scan->error);
     MD_TRY(md_object_read(scan->file.source->object, place.offset, place.size, data, scan->error));
     md_cursor bytes = md_cursor_over(data, place.size);
-    md_status status = md_record_decode(record, md_encoding_guess(bytes), bytes, scan->error);
+    md_encoding guess;
+    MD_TRY(md_encoding_guess(bytes, &guess, scan->error));
+    md_status status = md_record_decode(record, guess, bytes, scan->error);
     if (status != MD_OK)
         record->root = (md_node){0};
     return status == MD_ERROR_SAMPLE ? MD_OK : status;
@@ -165,25 +167,27 @@ static md_cursor bytes_of(const specimens *chosen, size_t index) {
 }
 
 /* The commonest, so that a damaged value is a bad sample and no more. */
-static md_encoding choose_encoding(const specimens *chosen) {
+static md_status choose_encoding(const specimens *chosen, uint8_t *encoding, md_error *error) {
     size_t votes[MD_ENCODING_COUNT] = {0};
     md_encoding commonest = MD_ENCODING_TEXT;
     for (size_t i = 0; i < chosen->count; i++) {
-        md_encoding guess = md_encoding_guess(bytes_of(chosen, i));
+        md_encoding guess;
+        MD_TRY(md_encoding_guess(bytes_of(chosen, i), &guess, error));
         /* One printable byte is also a small MessagePack integer. */
         votes[guess] += guess != MD_ENCODING_TEXT || chosen->places[i].size > 1;
     }
     for (md_encoding other = 0; other < MD_ENCODING_COUNT; other++)
         if (votes[other] > votes[commonest])
             commonest = other;
-    return commonest == MD_ENCODING_TEXT && votes[MD_ENCODING_BYTES] ? MD_ENCODING_BYTES
-                                                                     : commonest;
+    bool is_mixed = commonest == MD_ENCODING_TEXT && votes[MD_ENCODING_BYTES];
+    *encoding = (uint8_t)(is_mixed ? MD_ENCODING_BYTES : commonest);
+    return MD_OK;
 }
 
 static md_status count_specimens(scanner *scan, uint32_t part, const specimens *chosen) {
     uint8_t *encoding = &scan->draft->summary.encodings[part];
     if (*encoding != MD_ENCODING_DECIMAL)
-        *encoding = (uint8_t)choose_encoding(chosen);
+        MD_TRY(choose_encoding(chosen, encoding, scan->error));
     size_t refused = 0;
     for (size_t i = 0; i < chosen->count; i++) {
         md_arena arena = {0};

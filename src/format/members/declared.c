@@ -100,6 +100,8 @@ md_status md_declared_decode(const void *text, size_t size, md_arena *arena, md_
         is_good = decode_field(item, arena, &fields[i]);
         endings[i] = md_json_text(get(item, "member"), arena, NULL);
     }
+    if (arena->ran_short)
+        return md_fail_memory(error);
     return is_good ? MD_OK : md_fail(error, MD_ERROR_FORMAT, "its list of fields is damaged");
 }
 

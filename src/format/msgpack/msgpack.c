@@ -164,22 +164,19 @@ static md_status scan_record(scanner *scan) {
 
 /* Whether a file begins with an array of records, and not with a record that is a tuple. The
  * first item of a tuple is an image, a number, a list of numbers or a NumPy array. */
-static bool begins_with_batch(md_cursor head) {
+static bool begins_with_batch(md_cursor head, md_arena *arena) {
     uint64_t count;
     if (md_msgpack_container(&head, &count) != MD_NODE_LIST)
         return false;
     if (count == 0)
         return true;
     md_node_kind kind = md_msgpack_container(&head, &count);
-    md_arena arena = {0};
-    md_record first = {.arena = &arena};
+    md_record first = {.arena = arena};
     md_error ignored;
     bool is_whole = md_msgpack_decode(&first, &head, &ignored) == MD_OK;
-    bool is_batch = kind == MD_NODE_MAP ? !is_whole || !md_node_reads(&first.root, "nd")
-                                        : kind == MD_NODE_LIST && count > 0 &&
-                                              (!is_whole || !md_node_is_number(&first.root));
-    md_arena_free(&arena);
-    return is_batch;
+    return kind == MD_NODE_MAP ? !is_whole || !md_node_reads(&first.root, "nd")
+                               : kind == MD_NODE_LIST && count > 0 &&
+                                     (!is_whole || !md_node_is_number(&first.root));
 }
 
 static md_status scan_batch(scanner *scan) {
@@ -202,7 +199,11 @@ static md_status scan_all(scanner *scan) {
         return md_fail(scan->error, MD_ERROR_FORMAT, "%s: the file is empty", object->url);
     md_watch_expect(scan->source->watch, "indexing", object->size);
     MD_TRY(look_ahead(scan, 1));
-    bool has_batches = begins_with_batch(ahead(scan));
+    md_arena arena = {0};
+    bool has_batches = begins_with_batch(ahead(scan), &arena), ran_short = arena.ran_short;
+    md_arena_free(&arena);
+    if (ran_short)
+        return md_fail_memory(scan->error);
     while (scan->offset < object->size)
         MD_TRY(has_batches ? scan_batch(scan) : scan_record(scan));
     /* More than that is fine: files can be joined end to end. */

@@ -1,5 +1,6 @@
 #include "format/record/decode.h"
 
+#include "base/numbers.h"
 #include "format/record/content.h"
 
 md_status md_record_decode(md_record *record, md_encoding encoding, md_cursor bytes,
@@ -29,23 +30,29 @@ md_status md_record_decode(md_record *record, md_encoding encoding, md_cursor by
     return MD_OK;
 }
 
-static bool decodes(md_encoding encoding, md_cursor bytes) {
+static md_status try_decoding(md_encoding encoding, md_cursor bytes, md_error *error) {
     md_arena arena = {0};
-    md_error ignored;
-    md_status status = md_record_decode(&(md_record){.arena = &arena}, encoding, bytes, &ignored);
+    md_status status = md_record_decode(&(md_record){.arena = &arena}, encoding, bytes, error);
     md_arena_free(&arena);
-    return status == MD_OK;
+    return status;
 }
 
-md_encoding md_encoding_guess(md_cursor bytes) {
-    if (md_content_is_printable(bytes))
-        return MD_ENCODING_TEXT;
-    if (md_content_is_image(bytes))
-        return MD_ENCODING_BYTES;
+md_status md_encoding_guess(md_cursor bytes, md_encoding *guess, md_error *error) {
+    static const md_encoding tried[] = {MD_ENCODING_MSGPACK, MD_ENCODING_DATUM};
+    *guess = md_content_is_printable(bytes) ? MD_ENCODING_TEXT : MD_ENCODING_BYTES;
+    if (*guess == MD_ENCODING_TEXT || md_content_is_image(bytes))
+        return MD_OK;
     /* By its frame alone, so that a pickle that is refused gets its reason. */
-    if (bytes.left > 2 && bytes.at[0] == 0x80 && bytes.at[bytes.left - 1] == '.')
-        return MD_ENCODING_PICKLE;
-    if (decodes(MD_ENCODING_MSGPACK, bytes))
-        return MD_ENCODING_MSGPACK;
-    return decodes(MD_ENCODING_DATUM, bytes) ? MD_ENCODING_DATUM : MD_ENCODING_BYTES;
+    if (bytes.left > 2 && bytes.at[0] == 0x80 && bytes.at[bytes.left - 1] == '.') {
+        *guess = MD_ENCODING_PICKLE;
+        return MD_OK;
+    }
+    for (size_t i = 0; i < MD_COUNT_OF(tried); i++) {
+        md_status status = try_decoding(tried[i], bytes, error);
+        if (status == MD_OK)
+            *guess = tried[i];
+        if (status != MD_ERROR_SAMPLE)
+            return status;
+    }
+    return MD_OK;
 }

@@ -21,7 +21,7 @@ md_status md_record_decode(md_record *record, md_encoding encoding, md_cursor by
                            md_error *error);
 
 /* The encoding that `bytes` seem to have; never MD_ENCODING_DECIMAL. */
-md_encoding md_encoding_guess(md_cursor bytes);
+md_status md_encoding_guess(md_cursor bytes, md_encoding *guess, md_error *error);
 
 /* These three decode one record, and leave the cursor after it. */
 

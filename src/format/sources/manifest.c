@@ -117,7 +117,7 @@ md_status md_manifest_read(md_storage *storage, const char *folder, md_manifest 
     if (text->size == 0 || memmem(text->data, text->size, VERSION_KEY, strlen(VERSION_KEY)))
         status = parse(text, url, manifest, error);
     md_buffer_release(text);
-    return status;
+    return manifest->arena.ran_short ? md_fail_memory(error) : status;
 }
 
 void md_manifest_free(md_manifest *manifest) {

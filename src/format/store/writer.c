@@ -155,7 +155,8 @@ md_status md_writer_write(md_writer *writer, const char *key, size_t key_size,
     }
     md_arena arena = {0};
     md_value name = md_text_adopt(key, key_size, &arena);
-    md_status status = adopt_sample(writer, name, values, &arena, error);
+    md_status status =
+        arena.ran_short ? md_fail_memory(error) : adopt_sample(writer, name, values, &arena, error);
     if (status == MD_OK)
         status =
             end_on_failure(writer, writer->kind->layout->write(store, name, writer->values, error));

@@ -98,7 +98,9 @@ static int64_t try_record(md_encoding encoding, uint8_t *data, size_t size) {
 }
 
 static void test_damage_is_refused_or_read(md_encoding encoding, const char *bytes, size_t size) {
-    CHECK(md_encoding_guess(md_cursor_over(bytes, size)) == encoding);
+    md_encoding guess;
+    CHECK_OK(md_encoding_guess(md_cursor_over(bytes, size), &guess, &check_error));
+    CHECK(guess == encoding);
     CHECK(try_record(encoding, exact_copy(bytes, size), size) == 7);
     /* A Datum has no end marker. */
     for (size_t cut = 0; cut < size; cut++)
