@@ -124,7 +124,9 @@ lint: $(VENV)/.has-lint
 	$(BIN)/python -m ruff check .
 	$(BIN)/python -m mypy
 
+# One file a process: over several, the analyser loses track of va_start.
 TIDY_FILES ?= $(filter %.c,$(C_FILES))
 tidy: build/asan/build.ninja
-	@printf '%s\n' $(TIDY_FILES) | xargs -P "$$(nproc)" -n 4 clang-tidy --quiet -p build/asan \
+	@printf '%s\n' $(TIDY_FILES) | xargs -P "$$(nproc)" -n 1 clang-tidy --quiet -p build/asan \
+		$(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=75000) \
 		--extra-arg=-isystem"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')"

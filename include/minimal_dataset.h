@@ -462,12 +462,12 @@ typedef enum md_output_kind {
 
 typedef struct md_output {
     md_output_kind kind;
-    const char *field; /* for the first four kinds */
+    md_type given_type; /* MD_TYPE_INT64 or MD_TYPE_FLOAT64 */
+    const char *field;  /* for the first four kinds */
     /* For a text label; or for an integer one that declares classes, to renumber them. */
     const char *const *classes;
     size_t class_count;
-    /* One int64 or float64 for each sample, and whether that sample has a label at all. */
-    md_type given_type;
+    /* One `given_type` for each sample, and whether that sample has a label at all. */
     const void *given;
     const bool *is_given;
 } md_output;

@@ -35,7 +35,7 @@ void *md_arena_alloc(md_arena *arena, size_t size) {
     size_t padded = (MD_MAX(size, 1) + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if (padded > arena->spare_size) {
         size_t chunk = MD_CLAMP(arena->bytes / 4, SMALLEST_CHUNK, LARGEST_CHUNK);
-        if (MD_EXACT_ALLOCATIONS || padded > chunk / 2)
+        if (padded > chunk / 2 || MD_EXACT_ALLOCATIONS)
             return add_chunk(arena, size);
         uint8_t *data = add_chunk(arena, chunk);
         if (!data)

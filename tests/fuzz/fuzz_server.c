@@ -29,10 +29,12 @@ md_status answer(md_client *client, const md_request *request, md_reply *reply,
     if (!answers.left)
         return md_fail(error, MD_ERROR_CANCELLED, "no more answers");
     md_cursor text = take_through(&answers, '\f');
+    CHECK(text.at);
     text.left -= text.at[text.left - 1] == '\f';
     bool goes_on = true, is_body = false;
     while (goes_on && text.left) {
         md_cursor line = take_through(&text, '\n');
+        CHECK(line.at);
         /* libcurl refuses a header that holds one. */
         if (!is_body && memchr(line.at, '\0', line.left))
             break;

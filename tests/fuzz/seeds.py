@@ -71,7 +71,8 @@ def zips():
             file = io.BytesIO()
             with zipfile.ZipFile(file, "w", compression) as archive:
                 for name, contents in members.items():
-                    archive.writestr(name, contents)
+                    with archive.open(name, "w", force_zip64=zipfile.ZIP64_LIMIT == 1) as member:
+                        member.write(contents)
             yield file.getvalue()
 
 

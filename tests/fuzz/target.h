@@ -4,6 +4,7 @@
 
 #include "../c/format/shelf.h"
 #include "../c/reading.h"
+#include "base/cursor.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -12,7 +12,6 @@ void md_wire_printf(md_wire *wire, const char *format, ...) {
     char text[256];
     va_list arguments;
     va_start(arguments, format);
-    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): wrong when run over several files */
     int size = vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     md_wire_bytes(wire, text, MD_MIN((size_t)size, sizeof text - 1));

@@ -227,6 +227,7 @@ static void test_a_stuck_read_holds_up_neither_next_nor_stop(void) {
 }
 
 /* Replaces the C library's, so that every worker runs at once, however few the cores are. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int sched_getaffinity(pid_t process, size_t size, cpu_set_t *allowed) {
     (void)process;
     memset(allowed, 0xff, size);
