@@ -25,7 +25,7 @@ static struct subject {
     {PACKED "zip", "c", "c/index/*.index", NULL, NULL},
     {PACKED "lmdb", "d", "d/index/*.index", NULL, NULL},
     {PACKED "msgpack", "e", "e/index/*.index", NULL, NULL},
-    {TESTS "/c/format/test_parquet_files/walked.parquet", "f", "f/index/*.index", NULL, NULL},
+    {TESTS "/c/format/test_parquet_files/row_pages.parquet", "f", "f/index/*.index", NULL, NULL},
 };
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room) __attribute__((weak));
@@ -49,6 +49,12 @@ static void copy_packed_folder(void) {
     globfree(&found);
 }
 
+/* Parquet keeps an index of its pages only for remote files. */
+static md_open_options options_for(const struct subject *subject) {
+    return (md_open_options){.cache_dir = subject->cache_dir,
+                             .storage.remote = strstr(subject->source, ".parquet")};
+}
+
 static void begin(void) {
     if (!target_begin())
         return;
@@ -56,8 +62,8 @@ static void begin(void) {
     for (size_t i = 0; i < MD_COUNT_OF(subjects); i++) {
         struct subject *subject = &subjects[i];
         uint64_t hash = 0;
-        CHECK_OK(hash_source(subject->source, &(md_open_options){.cache_dir = subject->cache_dir},
-                             &hash));
+        md_open_options options = options_for(subject);
+        CHECK_OK(hash_source(subject->source, &options, &hash));
         glob_t found;
         CHECK(glob(subject->pattern, 0, NULL, &found) == 0);
         subject->path = strdup(found.gl_pathv[0]);
@@ -93,7 +99,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     CHECK_OK(md_bytes_append(&file, input.at, input.left, &check_error));
     shelf_put(subject->path, file.items, file.count);
     free(file.items);
-    target_read(subject->source, &(md_open_options){.cache_dir = subject->cache_dir});
+    md_open_options options = options_for(subject);
+    target_read(subject->source, &options);
     shelf_put(subject->path, subject->intact->data, subject->intact->size);
     return 0;
 }
