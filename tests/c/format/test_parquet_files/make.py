@@ -49,7 +49,9 @@ def main():
         "tokens.list.element": "DELTA_BINARY_PACKED",
     }
     write("delta", small, column_encoding=encodings, data_page_version="2.0", **paged)
-    write("row_pages", small[:12], write_page_index=True, **paged | {"write_batch_size": 1})
+    paged |= {"write_batch_size": 1, "write_page_index": True}
+    write("row_pages", small[:12], **paged)
+    write("image_pages", small[:12].select(["image", "label"]), **paged)
 
     # These expand to enough that their pages are looked for.
     rows = range(24)
