@@ -45,9 +45,11 @@ def _contenders(workload: Workload, folder: Path) -> dict[str, Contender]:
 
 
 def _machine() -> str:
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    cpu = Path("/proc/cpuinfo").read_text()
+    model = re.search(r"model name\s*: (.*)", cpu)
+    vectors = next((f" with {name}" for name in ("avx512f", "avx2") if name in cpu), "")
     versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in _PACKAGES)
-    return f"{CORES} cores of {model[1] if model else 'an unnamed CPU'}; {versions}"
+    return f"{CORES} cores of {model[1] if model else 'an unnamed CPU'}{vectors}; {versions}"
 
 
 def main() -> None:

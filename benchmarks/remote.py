@@ -11,6 +11,7 @@ import statistics
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -67,6 +68,7 @@ def our_epoch(folder: Path, server: str | None = None, keeps: bool = False) -> R
     def served() -> int:
         return slow_server.totals(server)["bytes"] if server else 0
 
+    os.sync()  # or the last run's writes would go on in this one
     with tempfile.TemporaryDirectory(dir=folder.parent) as cache:
         options = {"cache_dir": cache, "cache_size": None if keeps else 0}
         before, start = served(), time.perf_counter()
@@ -167,13 +169,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     inputs.add_arguments(parser)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--samples", type=int, default=9000)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--samples", type=int, default=40_000, help="4 GB of ImageNet")
     parser.add_argument("--delay-ms", type=float, default=30, help="added to every request")
     parser.add_argument("--mb-per-second", type=float, default=50, help="of each connection")
     parser.add_argument("--peer-workers", type=int, nargs="+", default=[CORES, 2 * CORES])
     arguments = parser.parse_args()
     os.environ["no_proxy"] = "127.0.0.1"
+    warnings.simplefilter("ignore", md.DataWarning)  # about mixing, which has a part of its own
 
     photos = inputs.photos(arguments.images, arguments.scratch, arguments.samples)
     for part in arguments.parts:

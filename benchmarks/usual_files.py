@@ -113,13 +113,16 @@ class _ParquetRows(torch.utils.data.IterableDataset):
 
 class _OpenedInEachWorker(torch.utils.data.Dataset):
     def __init__(self, count: int, opener: Callable[[], Any], read: Callable[..., Any]) -> None:
-        self._count, self._opener, self._read, self._handle = count, opener, read, None
+        self._count, self._opener, self._read = count, opener, read
+        self._handle, self._process = None, 0
 
     def __len__(self) -> int:
         return self._count
 
     def __getitem__(self, index: int) -> tuple[bytes, int]:
-        self._handle = self._handle or self._opener()
+        if self._process != os.getpid():  # a handle from before a fork shares its position
+            self._handle = None  # lmdb refuses to open a file that is still open
+            self._handle, self._process = self._opener(), os.getpid()
         return self._read(self._handle, index)
 
 

@@ -20,8 +20,11 @@
 
 /* How long writing is left alone, once there is no room or the disk has failed. */
 #define PAUSE (10 * MD_SECOND)
+/* About as long as the fetch of a block, which waits for it. */
+#define LONGEST_DIRECT (250 * MD_MILLISECOND)
 
 enum {
+    SMALLEST_DIRECT = 1 << 20,
     /* A sweep frees this part of the cache more than it must, so that sweeps are few. */
     SLACK_SHARE = 8,
     /* A sweep that did not help is not repeated until this many times its length have passed. */
@@ -33,18 +36,18 @@ struct md_cache {
     char root[LONGEST_ROOT];
     int64_t made; /* nanoseconds since 1970 */
     _Atomic uint64_t capacity;
-    _Atomic int64_t paused_until, next_sweep;
+    _Atomic int64_t paused_until, buffered_until, next_sweep;
     atomic_int claims_file; /* or -1 */
     atomic_int trouble;     /* an errno */
     md_names claimed;       /* under md_lock */
 };
 
-/* An entry is this, and then the data. It is written in place and with no lock: two writers have
+/* An entry is the data, and then this. It is written in place and with no lock: two writers have
  * the same bytes, and a reader who sees part of them, now or after a crash, finds the sum wrong. */
-typedef struct entry_header {
+typedef struct entry_trailer {
     uint64_t size, checksum;
     md_stamp stamp;
-} entry_header;
+} entry_trailer;
 
 static int64_t nanoseconds(struct timespec time) {
     return time.tv_sec * MD_SECOND + time.tv_nsec;
@@ -137,47 +140,50 @@ static bool read_at(int descriptor, void *destination, size_t size, size_t offse
 }
 
 /* Returns its descriptor, or -1. */
-static int open_entry(const md_cache *cache, md_cache_key key, entry_header *header,
+static int open_entry(const md_cache *cache, md_cache_key key, entry_trailer *trailer,
                       struct stat *info) {
     char path[PATH_MAX];
     entry_path(cache, key, path);
     int descriptor = cache->root[0] ? md_descriptor_open(path) : -1;
-    if (descriptor < 0 ||
-        (fstat(descriptor, info) == 0 && read_at(descriptor, header, sizeof *header, 0) &&
-         header->size == (uint64_t)info->st_size - sizeof *header))
-        return descriptor;
+    if (descriptor < 0)
+        return -1;
+    if (fstat(descriptor, info) == 0 && (size_t)info->st_size >= sizeof *trailer) {
+        size_t size = (size_t)info->st_size - sizeof *trailer;
+        if (read_at(descriptor, trailer, sizeof *trailer, size) && trailer->size == size)
+            return descriptor;
+    }
     close(descriptor);
     return -1;
 }
 
-static bool read_data(int descriptor, md_cache_key key, const entry_header *header,
+static bool read_data(int descriptor, md_cache_key key, const entry_trailer *trailer,
                       void *destination) {
-    return read_at(descriptor, destination, header->size, sizeof *header) &&
-           checksum(key, &header->stamp, destination, header->size) == header->checksum;
+    return read_at(descriptor, destination, trailer->size, 0) &&
+           checksum(key, &trailer->stamp, destination, trailer->size) == trailer->checksum;
 }
 
 bool md_cache_read(md_cache *cache, md_cache_key key, void *destination, size_t size) {
-    entry_header header;
+    entry_trailer trailer;
     struct stat info;
-    int descriptor = open_entry(cache, key, &header, &info);
+    int descriptor = open_entry(cache, key, &trailer, &info);
     if (descriptor < 0)
         return false;
-    bool is_good = header.size == size && read_data(descriptor, key, &header, destination);
+    bool is_good = trailer.size == size && read_data(descriptor, key, &trailer, destination);
     close(descriptor);
     return is_good;
 }
 
 md_buffer *md_cache_read_stamped(md_cache *cache, md_cache_key key, md_stamp *stamp,
                                  bool *is_confirmed) {
-    entry_header header;
+    entry_trailer trailer;
     struct stat info;
-    int descriptor = open_entry(cache, key, &header, &info);
+    int descriptor = open_entry(cache, key, &trailer, &info);
     if (descriptor < 0)
         return NULL;
     md_buffer *contents =
-        header.size <= md_limit_get(MD_LIMIT_VALUE_BYTES) ? md_buffer_new(header.size) : NULL;
-    if (contents && read_data(descriptor, key, &header, contents->data)) {
-        *stamp = header.stamp;
+        trailer.size <= md_limit_get(MD_LIMIT_VALUE_BYTES) ? md_buffer_new(trailer.size) : NULL;
+    if (contents && read_data(descriptor, key, &trailer, contents->data)) {
+        *stamp = trailer.stamp;
         stamp->text[sizeof stamp->text - 1] = '\0';
         int64_t confirmed = nanoseconds(info.st_mtim);
         *is_confirmed = confirmed >= cache->made && confirmed <= nanoseconds(present());
@@ -252,6 +258,22 @@ static void withdraw(md_cache *cache, const char *path) {
     md_ledger_leave(&ledger);
 }
 
+/* Filling the page cache costs a tenth as much CPU time as decoding, so whole pages go straight to
+ * a disk that keeps up. A slower one needs the page cache, for the next epoch too. Returns the
+ * number of bytes written. */
+static size_t write_directly(md_cache *cache, int descriptor, const void *data, size_t size) {
+    int64_t start = md_clock_now();
+    if (size < SMALLEST_DIRECT || (uintptr_t)data % MD_CACHE_UNIT ||
+        start < cache->buffered_until || fcntl(descriptor, F_SETFL, O_DIRECT) != 0)
+        return 0;
+    ssize_t count = write(descriptor, data, size - size % MD_CACHE_UNIT);
+    fcntl(descriptor, F_SETFL, 0);
+    int64_t end = md_clock_now();
+    if (count < 0 || end - start > LONGEST_DIRECT)
+        cache->buffered_until = end + PAUSE;
+    return (size_t)MD_MAX(count, 0);
+}
+
 void md_cache_write(md_cache *cache, md_cache_key key, const md_stamp *stamp, const void *data,
                     size_t size) {
     if (cache->trouble || md_clock_now() < cache->paused_until)
@@ -261,16 +283,17 @@ void md_cache_write(md_cache *cache, md_cache_key key, const md_stamp *stamp, co
         cache->paused_until = errno == EWOULDBLOCK ? 0 : md_clock_now() + PAUSE;
         return;
     }
-    int descriptor = reserve(cache, &ledger, key, sizeof(entry_header) + size);
+    int descriptor = reserve(cache, &ledger, key, sizeof(entry_trailer) + size);
     md_ledger_leave(&ledger);
     if (descriptor < 0)
         return;
-    entry_header header = {.size = size};
+    entry_trailer trailer = {.size = size};
     if (stamp)
-        snprintf(header.stamp.text, sizeof header.stamp.text, "%s", stamp->text);
-    header.checksum = checksum(key, &header.stamp, data, size);
-    bool is_written =
-        md_write_all(descriptor, &header, sizeof header) && md_write_all(descriptor, data, size);
+        snprintf(trailer.stamp.text, sizeof trailer.stamp.text, "%s", stamp->text);
+    trailer.checksum = checksum(key, &trailer.stamp, data, size);
+    size_t done = write_directly(cache, descriptor, data, size);
+    bool is_written = md_write_all(descriptor, (const uint8_t *)data + done, size - done) &&
+                      md_write_all(descriptor, &trailer, sizeof trailer);
     if (close(descriptor) != 0 || !is_written) {
         char path[PATH_MAX];
         entry_path(cache, key, path);

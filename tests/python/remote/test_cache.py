@@ -218,3 +218,16 @@ def test_the_command_shows_and_clears_it_under_a_running_job(server, samples, tm
     assert all(path.exists() for path in foreign)
     assert epoch(dataset)[0] == samples
     assert epoch(dataset)[1]["requests"] == 0
+
+
+@pytest.mark.parametrize("size", [1 << 20, (1 << 20) + 1, (3 << 20) - 1])
+def test_entries_that_bypass_the_page_cache_are_whole(scratch_server, tmp_path, size):
+    stored = random.Random(size).randbytes(size)
+    with md.Writer(scratch_server.folder / "large", "msgpack") as writer:
+        writer.write({"blob": stored})
+    dataset = md.open(f"{scratch_server.url}/large", fields=["blob"], cache_dir=tmp_path / "cache")
+    assert dataset[0] == (stored,)
+    loader = md.DataLoader(dataset)
+    assert [list(blobs) for (blobs,) in loader] == [[stored]]
+    traffic = loader.metrics.summary()["storage"]
+    assert traffic["requests"] == 0 < traffic["cache_hits"]
