@@ -10,7 +10,8 @@
 enum {
     ALIGNMENT = 16,
     SMALLEST_CHUNK = 256,
-    LARGEST_CHUNK = 64 << 10
+    LARGEST_CHUNK = 64 << 10,
+    SMALLEST_EXPECTED = 2 << 20,
 };
 
 md_status md_arena_hold(md_arena *arena, md_buffer *buffer, md_error *error) {
@@ -27,6 +28,16 @@ static uint8_t *add_chunk(md_arena *arena, size_t size) {
     md_buffer_release(buffer);
     arena->ran_short |= !data;
     return data;
+}
+
+void md_arena_expect(md_arena *arena, size_t size) {
+    if (MD_EXACT_ALLOCATIONS || size < SMALLEST_EXPECTED || size <= arena->spare_size)
+        return;
+    uint8_t *data = add_chunk(arena, size);
+    if (data) {
+        arena->spare = data;
+        arena->spare_size = size;
+    }
 }
 
 void *md_arena_alloc(md_arena *arena, size_t size) {

@@ -19,6 +19,11 @@ void *md_arena_zeroed(md_arena *arena, size_t count, size_t item_size);
 char *md_arena_text(md_arena *arena, const void *text, size_t size); /* adds a terminator */
 char *md_arena_printf(md_arena *arena, const char *format, ...) MD_PRINTF(2);
 
+/* Says that about `size` bytes are about to be asked for, in pieces. If they are enough for huge
+ * pages, they will come from one buffer, with far fewer page faults. It counts in `bytes` at once.
+ */
+void md_arena_expect(md_arena *arena, size_t size);
+
 /* Retains `buffer` until the arena ends. */
 md_status md_arena_hold(md_arena *arena, md_buffer *buffer, md_error *error);
 

@@ -210,6 +210,19 @@ static md_status run_task(reading *state, task *job) {
     return decode_into(job, &run, &job->sink, state->error);
 }
 
+/* The bytes that will be decompressed into the rows from whole chunks, if they make one block. */
+static size_t expected_bytes(const reading *state) {
+    uint64_t total = 0;
+    for (size_t i = 0; i < state->tasks.count; i++) {
+        const task *job = &state->tasks.items[i];
+        const md_pq_chunk *chunk = job->place.chunk;
+        if (job->is_widest && !job->slot && job->span.size == chunk->size && !chunk->has_deltas &&
+            chunk->codec != MD_PQ_UNCOMPRESSED && md_pq_leaf_is_bytes(job->place.leaf))
+            total += MD_MIN(chunk->plain_size, UINT32_MAX);
+    }
+    return total <= 2 * MD_BLOCK_BYTES ? total : 0;
+}
+
 /* Fills the columns that are constant, or are asked for twice. */
 static void fill_the_rest(const md_pq_file *file, const int *columns, md_rows *rows) {
     for (size_t i = 0; i < rows->width; i++) {
@@ -230,6 +243,8 @@ md_status md_pq_read(md_shard *shard, const int *columns, int64_t first, md_rows
     md_status status = rows->count ? plan_rows(&state, columns, first) : MD_OK;
     if (status == MD_OK)
         status = md_pq_ranges_fetch(&state.ranges, file->object, 0, error);
+    if (status == MD_OK)
+        md_arena_expect(&rows->arena, expected_bytes(&state));
     for (size_t i = 0; i < state.tasks.count; i++) {
         if (status == MD_OK)
             status = run_task(&state, &state.tasks.items[i]);

@@ -33,7 +33,8 @@ typedef struct reader {
     md_rows *rows;
     bool wants_only_small; /* no bytes or arrays */
     md_buffer *run;        /* the bytes in hand */
-    bool run_is_dense, run_is_held;
+    size_t run_used;       /* by the records that are wanted */
+    bool run_is_dense, run_is_kept;
     md_error *error;
 } reader;
 
@@ -56,10 +57,13 @@ static const char *path_in(const reader *state, int64_t row, size_t i, uint32_t 
 static md_status keep(reader *state, const request *wanted, md_value *value) {
     if ((uintptr_t)value->data - (uintptr_t)state->run->data > state->run->size)
         return MD_OK;
-    if (state->run_is_dense && value->size >= (wanted->end - wanted->start) / 8 * 7) {
-        bool was_held = state->run_is_held;
-        state->run_is_held = true;
-        return was_held ? MD_OK : md_arena_hold(&state->rows->arena, state->run, state->error);
+    if (value->size >= (wanted->end - wanted->start) / 8 * 7) {
+        bool is_first = !state->run_is_kept;
+        state->run_is_kept = true;
+        if (state->run_is_dense)
+            return is_first ? md_arena_hold(&state->rows->arena, state->run, state->error) : MD_OK;
+        if (is_first)
+            md_arena_expect(&state->rows->arena, state->run_used);
     }
     value->data = (const uint8_t *)md_arena_text(&state->rows->arena, value->data, value->size);
     return value->data ? MD_OK : md_fail_memory(state->error);
@@ -150,7 +154,8 @@ static md_status read_run(reader *state, const request *run, size_t count, uint6
         used += run[i].end - run[i].start;
     MD_TRY(md_object_fetch(state->shard->object, start, end - start, &state->run, state->error));
     state->run_is_dense = used >= (end - start) / 16 * 15;
-    state->run_is_held = false;
+    state->run_used = used;
+    state->run_is_kept = false;
     md_status status = MD_OK;
     for (size_t i = 0; status == MD_OK && i < count; i++)
         status = fill_row(
@@ -166,6 +171,7 @@ static md_status read_ends(reader *state, const request *wanted) {
     if (!sparse.data)
         return md_fail_memory(state->error);
     state->run = &sparse;
+    state->run_used = 0;
     state->run_is_dense = false;
     md_object *object = state->shard->object;
     md_status status = md_object_read(object, wanted->start, END_BYTES, sparse.data, state->error);
