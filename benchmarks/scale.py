@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import concurrent.futures
+import functools
 import multiprocessing
 import os
 import re
@@ -20,7 +21,7 @@ _STUB = b"\xff\xd8\xff" + bytes(45)
 _SIZES = ((1_000_000, 1000), (10_000_000, 1000), (1_000_000, 10_000))  # samples, shards
 
 
-def _write_parquet(dest: Path, samples: int, shards: int) -> None:
+def _write_parquet(dest: Path, samples: int, shards: int, group_rows: int | None = None) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -30,7 +31,7 @@ def _write_parquet(dest: Path, samples: int, shards: int) -> None:
         numbers = range(shard * rows, (shard + 1) * rows)
         keys, labels = [f"{n:09}" for n in numbers], [n % _CLASSES for n in numbers]
         table = pa.table({"__key__": keys, "image": images, "label": labels})
-        pq.write_table(table, dest / f"{shard:05}.parquet", use_dictionary=False)
+        pq.write_table(table, dest / f"{shard:05}.parquet", group_rows, use_dictionary=False)
 
 
 def _write_zip(dest: Path, samples: int, shards: int) -> None:
@@ -45,7 +46,11 @@ def _write_zip(dest: Path, samples: int, shards: int) -> None:
         shutil.copyfile(dest / "00000.zip", dest / f"{shard:05}.zip")
 
 
-_WRITERS = {"parquet": _write_parquet, "zip": _write_zip}
+_WRITERS = {
+    "parquet": _write_parquet,
+    "parquet-40": functools.partial(_write_parquet, group_rows=40),  # as packed photographs are
+    "zip": _write_zip,
+}
 
 
 def _memory(name: str) -> int:
