@@ -51,6 +51,7 @@ for group in "$@"; do
             libzstd:libzstd-dev liblz4:liblz4-dev; do
             [ -e "/usr/lib/aarch64-linux-gnu/pkgconfig/${library%:*}.pc" ] || apt+=("${library#*:}:arm64")
         done
+        [ -e /usr/lib/aarch64-linux-gnu/libcurl.so.4 ] || apt+=(libcurl4:arm64)
         ;;
     *)
         echo "unknown group: $group" >&2
