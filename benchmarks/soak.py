@@ -33,6 +33,7 @@ from slow_server import Request, Server
 
 _SAMPLES = 2000
 _FORMATS = ("parquet", "tar", "zip", "msgpack")
+_SHARD_SIZE = 256 << 10  # small, so that an epoch makes many requests
 _PARTS = 5
 _ALLOWED_GROWTH = (16 << 20, 2, 4)  # as in _Usage; the spares of pools come and go
 
@@ -67,14 +68,14 @@ def _serve(folder: Path, connection: Connection) -> None:
 
 def _write(folder: Path) -> None:
     draw = random.Random(0)
-    with md.Writer(folder / "parquet", shard_size=2 << 20) as writer:
+    with md.Writer(folder / "parquet", shard_size=_SHARD_SIZE) as writer:
         for number in range(_SAMPLES):
             file = io.BytesIO()
             noise = Image.frombytes("RGB", (24, 24), draw.randbytes(24 * 24 * 3))
             noise.resize((160, 120)).save(file, "JPEG")
             writer.write({"image": file.getvalue(), "label": number})
     for format in _FORMATS[1:]:
-        md.pack(folder / "parquet", folder / format, format, shard_size=2 << 20)
+        md.pack(folder / "parquet", folder / format, format, shard_size=_SHARD_SIZE)
 
 
 def _open(source: Path | str, **options: Any) -> md.BaseDataset:

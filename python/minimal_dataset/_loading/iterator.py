@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from minimal_dataset._errors import SampleError
@@ -43,8 +45,9 @@ class BatchIterator:
     def __len__(self) -> int:
         return len(self._loader)
 
-    def __del__(self) -> None:
-        self.close()
+    def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not is_exiting():
+            self.close()
 
     def close(self) -> None:
         engine, self._engine, self._is_closed = self._engine, None, True

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from typing import Any, Generic, TypeVar
 
 import torch
@@ -45,7 +46,6 @@ class _Pass(Generic[_Batch]):
         self._iterator: Iterator[_Batch] = iter(monitor._loader)
         self._set_up = time.perf_counter_ns() - start
         self._record: PassRecord | None = None
-        self._process = os.getpid()
         self._is_over = False
 
     def __iter__(self) -> _Pass[_Batch]:
@@ -54,12 +54,13 @@ class _Pass(Generic[_Batch]):
     def __len__(self) -> int:
         return len(self._monitor)
 
-    def __del__(self) -> None:
-        self._finish()
+    def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not is_exiting():
+            self._finish()
 
     def _finish(self) -> None:
         is_over, self._is_over = self._is_over, True
-        if not is_over and self._record and self._process == os.getpid():
+        if not is_over and self._record:
             self._monitor.metrics._finish(self._record)
 
     def __next__(self) -> _Batch:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import functools
 import os
 from collections.abc import Sequence
@@ -62,6 +63,7 @@ class MetricsTracker:
     def _begin(self, record: PassRecord, now: int) -> None:
         record.begin(now)
         self._record = record
+        _unfinished[record] = self
         if self._trace_path is None:
             return
         if self._trace is None or self._trace.owner != (os.getpid(), record.rank):
@@ -70,8 +72,21 @@ class MetricsTracker:
         record.after_batch = functools.partial(self._trace.write, record.counters)
 
     def _finish(self, record: PassRecord) -> None:
+        if _unfinished.pop(record, None) is None:
+            return
         record.end()
         if record.after_batch:
             record.after_batch()
         if self._folder and record.batches:
             self._folder.write(summarise(record))
+
+
+_unfinished: dict[PassRecord, MetricsTracker] = {}
+os.register_at_fork(after_in_child=_unfinished.clear)
+
+
+@atexit.register
+def _finish_all() -> None:
+    """An iterator's `__del__` may come too late, when modules have been emptied."""
+    for record, tracker in list(_unfinished.items()):
+        tracker._finish(record)

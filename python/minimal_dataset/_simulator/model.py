@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import os
+import sys
 import threading
 import time
-from collections.abc import Sized
+from collections.abc import Callable, Sized
 from typing import Any
 
 import torch
@@ -33,8 +34,8 @@ class _OneThread:
         self._thread, self._count = threading.get_ident(), torch.get_num_threads()
         _set_openmp_threads(1)
 
-    def __del__(self) -> None:
-        if self._count > 1 and self._thread == threading.get_ident():
+    def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not is_exiting() and self._count > 1 and self._thread == threading.get_ident():
             _set_openmp_threads(self._count)
 
 
