@@ -8,12 +8,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include <jerror.h>
 #include <jpeglib.h>
 
 #ifndef JCS_EXTENSIONS
 #error "libjpeg must be libjpeg-turbo"
 #endif
+
+/* After jpeglib.h: the numbers of the messages depend on the JPEG_LIB_VERSION that it sets. */
+#include <jerror.h>
 
 enum {
     /* Each scan costs a pass over the image, and takes a few bytes to ask for. Encoders write 10.

@@ -157,6 +157,9 @@ static inline jpeg_file make_jpeg_of_blocks(JBLOCK *blocks, int count, int step)
     j_common_ptr common = (j_common_ptr)&info;
     jvirt_barray_ptr array =
         info.mem->request_virt_barray(common, JPOOL_IMAGE, TRUE, (JDIMENSION)count, 1, 1);
+#if JPEG_LIB_VERSION >= 70
+    jpeg_calc_jpeg_dimensions(&info);
+#endif
     jpeg_write_coefficients(&info, &array);
     memcpy(*info.mem->access_virt_barray(common, array, 0, 1, TRUE), blocks,
            count * sizeof *blocks);
