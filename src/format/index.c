@@ -124,6 +124,14 @@ static void keep(const cache_paths *paths, const md_index_job *job, const md_buf
         unlink(paths->scratch);
 }
 
+/* A fault in a new index is the source's. */
+static md_status load_fresh(const md_index_job *job, md_buffer *blob, md_error *error) {
+    md_status status = job->load(job->context, blob, error);
+    if (status == MD_ERROR_FORMAT && !strstr(error->message, job->url))
+        md_error_locate(error, "%s", job->url);
+    return status;
+}
+
 static md_status build(const cache_paths *paths, const md_index_job *job, bool may_keep,
                        md_error *error) {
     md_index_draft draft = {.file_path = paths->file, .scratch_path = paths->scratch};
@@ -133,7 +141,7 @@ static md_status build(const cache_paths *paths, const md_index_job *job, bool m
         memcpy(blob->data, draft.blob.items, blob->size);
     free(draft.blob.items);
     if (status == MD_OK)
-        status = blob ? job->load(job->context, blob, error) : md_fail_memory(error);
+        status = blob ? load_fresh(job, blob, error) : md_fail_memory(error);
     if (status == MD_OK && may_keep && !draft.is_volatile)
         keep(paths, job, blob);
     md_buffer_release(blob);
