@@ -35,7 +35,7 @@ static void adapt_threads(md_pass *pass, int64_t blocked) {
     if (!md_work_is_starved(pass))
         return;
     size_t more = MD_MIN((size_t)(blocked / BLOCKED_TIME_PER_THREAD), pass->fetch_limit);
-    if (more == 0 && pass->fetch_limit < pass->parallelism)
+    if (more == 0 && pass->fetch_limit < pass->busy_fetchers)
         more = 1; /* reading takes CPU time too */
     pass->fetch_limit = MD_MIN(pass->fetch_limit + more, MD_MOST_FETCHERS);
     pass->loader->fetch_limit = pass->fetch_limit;

@@ -100,11 +100,21 @@ static bool keeps_small_rows(const md_pass *pass) {
            view->info.bytes + view->info.largest_block <= budget - budget / 8;
 }
 
+/* With small rows and no images, the consumer has about as much to do as all the workers. */
+static size_t cpus_for_workers(const md_pass *pass) {
+    const md_dataset *dataset = pass->loader->view->parts[0];
+    bool is_light = keeps_small_rows(pass);
+    for (size_t i = 0; i < dataset->output_count; i++)
+        is_light &= dataset->outputs[i].kind != MD_OUTPUT_IMAGE;
+    return MD_MAX(count_cpus() - is_light, 1);
+}
+
 /* Every worker that can run gets a couple of tasks from each batch, so that few batches are open
  * at once; only batches smaller than the number of workers need a deeper queue. */
 static void choose_sizes(md_pass *pass) {
     const md_pass_options *options = &pass->options;
-    pass->parallelism = MD_CLAMP(options->workers, 1, count_cpus());
+    pass->parallelism = MD_CLAMP(options->workers, 1, cpus_for_workers(pass));
+    pass->busy_fetchers = MD_CLAMP(options->workers, 1, count_cpus());
     size_t share = (size_t)options->batch_size / (2 * pass->parallelism);
     pass->largest_task = MD_CLAMP(share, 1, MD_LARGEST_TASK);
     pass->fetch_limit = pass->loader->fetch_limit;

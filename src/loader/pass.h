@@ -64,7 +64,8 @@ struct md_pass {
     md_loader *loader;
     md_pass_options options; /* with its own copies and references */
     md_batch_style style;
-    size_t parallelism; /* workers that can really run at once */
+    size_t parallelism;   /* workers that can really run at once */
+    size_t busy_fetchers; /* how many are worth having where reads never block */
     size_t largest_task;
     int64_t depth; /* of the batch queue */
     md_arena arena;

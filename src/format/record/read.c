@@ -11,6 +11,8 @@
 enum {
     WIDEST_GAP = 32 << 10, /* between records that are read together */
     LONGEST_RUN = 2 * MD_BLOCK_BYTES,
+    /* Records with gaps between them are copied out, from pieces that stay in the CPU's cache. */
+    SPARSE_PIECE = 512 << 10,
     /* A label lies before or after its image, so the two ends of a large record will do for it. */
     END_BYTES = 1024,
     LARGE_RECORD = 32 << 10,
@@ -148,14 +150,9 @@ static md_status fill_row(reader *state, const request *wanted, bool has_only_en
     return MD_OK;
 }
 
-static md_status read_run(reader *state, const request *run, size_t count, uint64_t end) {
-    uint64_t start = run[0].start, used = 0;
-    for (size_t i = 0; i < count; i++)
-        used += run[i].end - run[i].start;
+static md_status read_piece(reader *state, const request *run, size_t count, uint64_t end) {
+    uint64_t start = run[0].start;
     MD_TRY(md_object_fetch(state->shard->object, start, end - start, &state->run, state->error));
-    state->run_is_dense = used >= (end - start) / 16 * 15;
-    state->run_used = used;
-    state->run_is_kept = false;
     md_status status = MD_OK;
     for (size_t i = 0; status == MD_OK && i < count; i++)
         status = fill_row(
@@ -163,6 +160,25 @@ static md_status read_run(reader *state, const request *run, size_t count, uint6
             md_cursor_over(state->run->data + (run[i].start - start), run[i].end - run[i].start));
     md_buffer_release(state->run);
     return status;
+}
+
+static md_status read_run(reader *state, const request *run, size_t count, uint64_t end) {
+    uint64_t used = 0;
+    for (size_t i = 0; i < count; i++)
+        used += run[i].end - run[i].start;
+    state->run_is_dense = used >= (end - run[0].start) / 16 * 15;
+    state->run_used = used;
+    state->run_is_kept = false;
+    if (state->run_is_dense || state->shard->is_remote)
+        return read_piece(state, run, count, end);
+    for (size_t first = 0, next; first < count; first = next) {
+        end = run[first].end;
+        for (next = first + 1; next < count && run[next].end - run[first].start <= SPARSE_PIECE;
+             next++)
+            end = MD_MAX(end, run[next].end);
+        MD_TRY(read_piece(state, &run[first], next - first, end));
+    }
+    return MD_OK;
 }
 
 static md_status read_ends(reader *state, const request *wanted) {
