@@ -73,6 +73,16 @@ def test_a_deep_tree_that_was_edited_gives_its_latest_commit(tmp_path, options):
 
 
 @pytest.mark.skipif(not shutil.which("mdb_load"), reason="lmdb-utils is not installed")
+def test_blocks_of_half_empty_pages_give_every_value(tmp_path):
+    random = np.random.default_rng(0)
+    sizes = [*random.integers(1400, 2600, 3000), 600_000, *random.integers(1400, 2600, 500)]
+    values = [b"\xc1" + random.bytes(int(size)) for size in sizes]
+    path = write_lmdb(tmp_path / "sparse", numbered(values))
+    loader = md.DataLoader(md.open(path, fields=["value"]), 500)
+    assert [value for (batch,) in loader for value in batch] == values
+    assert loader.metrics.summary()["storage"]["requests"] < 100
+
+
 def test_what_the_system_liblmdb_writes(tmp_path):
     lines = ["VERSION=3", "format=bytevalue", "type=btree", "mapsize=16777216", "HEADER=END"]
     pairs = PAIRS * 30
