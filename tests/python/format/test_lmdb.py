@@ -72,7 +72,6 @@ def test_a_deep_tree_that_was_edited_gives_its_latest_commit(tmp_path, options):
     assert sorted(sample for batch in loader for sample in zip(*batch, strict=True)) == expected
 
 
-@pytest.mark.skipif(not shutil.which("mdb_load"), reason="lmdb-utils is not installed")
 def test_blocks_of_half_empty_pages_give_every_value(tmp_path):
     random = np.random.default_rng(0)
     sizes = [*random.integers(1400, 2600, 3000), 600_000, *random.integers(1400, 2600, 500)]
@@ -83,6 +82,7 @@ def test_blocks_of_half_empty_pages_give_every_value(tmp_path):
     assert loader.metrics.summary()["storage"]["requests"] < 100
 
 
+@pytest.mark.skipif(not shutil.which("mdb_load"), reason="lmdb-utils is not installed")
 def test_what_the_system_liblmdb_writes(tmp_path):
     lines = ["VERSION=3", "format=bytevalue", "type=btree", "mapsize=16777216", "HEADER=END"]
     pairs = PAIRS * 30
