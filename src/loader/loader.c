@@ -100,26 +100,28 @@ static bool keeps_small_rows(const md_pass *pass) {
            view->info.bytes + view->info.largest_block <= budget - budget / 8;
 }
 
-/* With small rows and no images, the consumer has about as much to do as all the workers. */
-static size_t cpus_for_workers(const md_pass *pass) {
-    const md_dataset *dataset = pass->loader->view->parts[0];
-    bool is_light = keeps_small_rows(pass);
+static bool has_images(const md_dataset *dataset) {
     for (size_t i = 0; i < dataset->output_count; i++)
-        is_light &= dataset->outputs[i].kind != MD_OUTPUT_IMAGE;
-    return MD_MAX(count_cpus() - is_light, 1);
+        if (dataset->outputs[i].kind == MD_OUTPUT_IMAGE)
+            return true;
+    return false;
 }
 
 /* Every worker that can run gets a couple of tasks from each batch, so that few batches are open
  * at once; only batches smaller than the number of workers need a deeper queue. */
 static void choose_sizes(md_pass *pass) {
     const md_pass_options *options = &pass->options;
-    pass->parallelism = MD_CLAMP(options->workers, 1, cpus_for_workers(pass));
-    pass->busy_fetchers = MD_CLAMP(options->workers, 1, count_cpus());
+    const md_view *view = pass->loader->view;
+    size_t cpus = count_cpus();
+    bool keeps_rows = keeps_small_rows(pass);
+    /* With small rows and no images, the consumer has about as much to do as all the workers. */
+    bool leaves_cpu = cpus > 1 && keeps_rows && !has_images(view->parts[0]);
+    pass->parallelism = MD_CLAMP(options->workers, 1, cpus - leaves_cpu);
+    pass->busy_fetchers = MD_CLAMP(options->workers, 1, cpus);
     size_t share = (size_t)options->batch_size / (2 * pass->parallelism);
     pass->largest_task = MD_CLAMP(share, 1, MD_LARGEST_TASK);
     pass->fetch_limit = pass->loader->fetch_limit;
-    const md_view *view = pass->loader->view;
-    pass->reads_whole_blocks = md_order_follows_blocks(options->order) || keeps_small_rows(pass);
+    pass->reads_whole_blocks = md_order_follows_blocks(options->order) || keeps_rows;
     bool reads_blocks = view->info.packed_bytes || pass->reads_whole_blocks;
     pass->task_size = MD_MIN(pass->largest_task, reads_blocks ? SIZE_MAX : FIRST_TASK_SIZE);
     int64_t busy = md_divide_up((int64_t)pass->parallelism, options->batch_size);

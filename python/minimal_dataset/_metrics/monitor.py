@@ -38,14 +38,13 @@ def _count(batch: Any) -> int | None:
 class _Pass(Generic[_Batch]):
     """One pass. The time of the other loader's `iter` counts towards the first wait."""
 
-    _is_over = True
+    _record: PassRecord | None = None
 
     def __init__(self, monitor: Monitor[_Batch]) -> None:
         self._monitor = monitor
         start = time.perf_counter_ns()
         self._iterator: Iterator[_Batch] = iter(monitor._loader)
         self._set_up = time.perf_counter_ns() - start
-        self._record: PassRecord | None = None
         self._is_over = False
 
     def __iter__(self) -> _Pass[_Batch]:
@@ -59,8 +58,8 @@ class _Pass(Generic[_Batch]):
             self._finish()
 
     def _finish(self) -> None:
-        is_over, self._is_over = self._is_over, True
-        if not is_over and self._record:
+        self._is_over = True
+        if self._record:
             self._monitor.metrics._finish(self._record)
 
     def __next__(self) -> _Batch:

@@ -86,8 +86,8 @@ static md_status take_fields(reading *list, md_cursor *text, md_error *error) {
     MD_TRY(md_declared_decode(text->at + size, text->left - size, &list->arena, &declared, error));
     text->left = size;
     if (declared.count > MD_TREE_LABEL) {
-        md_field label = list->label = declared.fields[MD_TREE_LABEL];
-        if (label.is_list || (label.type != MD_TYPE_INT64 && label.type != MD_TYPE_TEXT))
+        list->label = declared.fields[MD_TREE_LABEL];
+        if (!md_tree_takes_label(&list->label))
             return md_fail(error, MD_ERROR_FORMAT, "damaged: its label is no integer or text");
     }
     for (size_t i = 0; list->label.type == MD_TYPE_TEXT && i < list->label.class_count; i++) {

@@ -2,6 +2,7 @@
 #include "base/numbers.h"
 #include "format/folder/listing.h"
 #include "format/members/declared.h"
+#include "format/members/tree.h"
 #include "format/store/store.h"
 #include "format/store/text.h"
 
@@ -35,8 +36,7 @@ static md_status tree_open(md_store *store, md_error *error) {
     work->label = store->field_count > 1 && work->image == 0;
     const md_field *label = label_field(work);
     if (store->field_count > 2 || !store->fields[work->image].is_image ||
-        (label &&
-         (label->is_list || (label->type != MD_TYPE_INT64 && label->type != MD_TYPE_TEXT))))
+        (label && !md_tree_takes_label(label)))
         return md_fail(error, MD_ERROR_ARGUMENT,
                        "a folder holds an image and an integer or text label, and has no place for "
                        "\"%s\"; choose those two fields, or another format",

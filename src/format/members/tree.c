@@ -62,6 +62,10 @@ static md_status collect(tree *found, const md_members *members, md_error *error
     return MD_OK;
 }
 
+bool md_tree_takes_label(const md_field *label) {
+    return !label->is_list && (label->type == MD_TYPE_INT64 || label->type == MD_TYPE_TEXT);
+}
+
 md_status md_tree_schema(md_schema *schema, md_field label, md_error *error) {
     md_field picture = {.name = "image", .type = MD_TYPE_BYTES, .is_image = true};
     MD_TRY(md_schema_add(schema, picture, (md_origin){.kind = MD_ORIGIN_MEMBER}, error));

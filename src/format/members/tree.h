@@ -9,6 +9,9 @@ enum {
     MD_TREE_LABEL,
 };
 
+/* Whether a tree's label may be of this type: one integer, or text. */
+bool md_tree_takes_label(const md_field *label);
+
 /* Adds the field "image" and, unless `label.type` is MD_TYPE_UNSUPPORTED, `label` as "label". */
 md_status md_tree_schema(md_schema *schema, md_field label, md_error *error);
 
