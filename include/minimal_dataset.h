@@ -193,12 +193,14 @@ typedef struct md_field {
      * 0; of a text field, every value that occurs, sorted. */
     const char *const *classes;
     size_t class_count;
+    bool exif_rotate; /* the container says that its images are to be turned upright */
 } md_field;
 
 typedef struct md_file_info {
     const char *url;
     uint64_t size;
     int64_t rows;
+    const char *wrapper; /* the folders in an archive that its keys leave out; or NULL */
 } md_file_info;
 
 /* Opens files and folders, in the order given, as one table. Samples are read later. */
@@ -223,6 +225,10 @@ MD_API const char *md_table_format(const md_table *table);
 
 /* A hash of the sample count and the files' relative names and sizes; a copy has the same. */
 MD_API uint64_t md_table_identity(const md_table *table);
+
+/* Fails with MD_ERROR_STORAGE if a local container is no longer the one that was opened. Reads from
+ * a file see that by themselves; call this before a pass, which may have its samples in memory. */
+MD_API md_status md_table_check(md_table *table, md_error *error);
 
 /* These return NULL past the last one. What they return lives as long as the table. */
 MD_API const md_field *md_table_field(const md_table *table, size_t index);
@@ -403,7 +409,8 @@ MD_API const char *md_image_recognise(const void *data, size_t size);
 
 typedef struct md_rgb_image {
     int height, width;
-    uint8_t *pixels; /* 3 bytes each, from malloc; the library frees them */
+    uint8_t *pixels;    /* 3 bytes each, from malloc; the library frees them */
+    bool clips_16_bits; /* set by the library, from the md_output */
 } md_rgb_image;
 
 /* Decodes an image of a `kind` that the library recognises and has no decoder for. It is called on
@@ -439,6 +446,11 @@ MD_API const md_array *md_batch_column(const md_batch *batch, size_t column);
 /* One sample's value, or NULL for a null. */
 MD_API const md_array *md_batch_item(const md_batch *batch, size_t column, int64_t slot);
 
+/* For each slot of a pass's batch: the index in the view of the sample that it holds, which may be
+ * a stand-in, and the key of its random choices. */
+MD_API const int64_t *md_batch_indices(const md_batch *batch);
+MD_API const uint64_t *md_batch_keys(const md_batch *batch);
+
 /* The bad samples that it met, in order; NULL past the last. */
 MD_API const md_bad_sample *md_batch_bad_sample(const md_batch *batch, size_t index);
 
@@ -470,6 +482,9 @@ typedef struct md_output {
     /* One `given_type` for each sample, and whether that sample has a label at all. */
     const void *given;
     const bool *is_given;
+    /* Of 16-bit grey images, take Pillow's pixels, which are clipped to 255. Otherwise an image has
+     * its high bytes, and is a bad sample if those are all nearly black. */
+    bool clips_16_bits;
 } md_output;
 
 /* A dataset of the table's first `length` rows. */
@@ -480,6 +495,10 @@ MD_API void md_dataset_release(md_dataset *dataset);
 /* An output's kind, and its type before any transform. False past the last. */
 MD_API bool md_dataset_describe(const md_dataset *dataset, size_t output, md_output_kind *kind,
                                 md_type *type);
+
+/* A sample's key and file, as far as they can be read, as the bad sample of a batch of nulls. */
+MD_API md_status md_dataset_name(md_dataset *dataset, int64_t index, md_batch **batch,
+                                 md_error *error);
 
 /* Reads one sample on the calling thread, as a batch that is not stacked. `transform` may be NULL,
  * and `key` decides its random choices. */
@@ -670,6 +689,10 @@ MD_API void md_metrics_record(md_metrics *metrics, md_stage stage, int64_t durat
 MD_API void md_metrics_record_python(md_metrics *metrics, size_t worker, int64_t samples,
                                      int64_t duration);
 
+/* The same for work that another process began at `start`, on CLOCK_MONOTONIC. */
+MD_API void md_metrics_record_process(md_metrics *metrics, size_t worker, int64_t samples,
+                                      int64_t start, int64_t duration);
+
 /* For a caller that finishes batches itself: from now on, MD_QUEUE_BATCH is the caller's queue. */
 MD_API void md_metrics_set_batches(md_metrics *metrics, int64_t size, int64_t capacity);
 
@@ -713,6 +736,9 @@ typedef struct md_pass_options {
 
 MD_API md_status md_loader_new(md_view *view, md_loader **loader, md_error *error);
 MD_API void md_loader_release(md_loader *loader);
+
+/* Drops the blocks that earlier passes left for later ones. */
+MD_API void md_loader_forget(md_loader *loader);
 
 /* Starts the threads. In the child of a fork a pass yields nothing, but can be stopped and freed.
  */

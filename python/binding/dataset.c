@@ -3,12 +3,12 @@
 
 /* `item` is a _data.outputs.Output. The caller frees `output->classes`, after a failure too. */
 static bool output_from_python(PyObject *item, int64_t length, md_output *output) {
-    int kind, is_real;
+    int kind, is_real, clips;
     PyObject *field, *classes;
     integer_list given;
     Py_ssize_t flag_count;
-    if (!PyArg_ParseTuple(item, "iOOO&py#", &kind, &field, &classes, to_integers, &given, &is_real,
-                          &output->is_given, &flag_count))
+    if (!PyArg_ParseTuple(item, "iOOO&py#p", &kind, &field, &classes, to_integers, &given, &is_real,
+                          &output->is_given, &flag_count, &clips))
         return false;
     if (given.items && (given.count != length || flag_count != length)) {
         PyErr_SetString(PyExc_ValueError, "each sample needs one label");
@@ -18,6 +18,7 @@ static bool output_from_python(PyObject *item, int64_t length, md_output *output
         return false;
     output->kind = (md_output_kind)kind;
     output->given = given.items;
+    output->clips_16_bits = clips;
     output->given_type = is_real ? MD_TYPE_FLOAT64 : MD_TYPE_INT64;
     string_list names;
     bool is_parsed = strings_from_python(classes, &names);
@@ -82,6 +83,18 @@ static PyObject *dataset_get(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return status == MD_OK ? batch_to_python(batch) : raise_error(&error);
 }
 
+static PyObject *dataset_name(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    md_dataset *dataset;
+    long long index;
+    if (!PyArg_ParseTuple(arguments, "O&L", to_dataset, &dataset, &index))
+        return NULL;
+    md_batch *batch;
+    md_error error;
+    md_status status;
+    WITHOUT_GIL(status = md_dataset_name(dataset, index, &batch, &error));
+    return status == MD_OK ? batch_to_python(batch) : raise_error(&error);
+}
+
 static PyObject *dataset_scan(PyObject *Py_UNUSED(module), PyObject *arguments) {
     md_dataset *dataset;
     long long first, count;
@@ -139,6 +152,7 @@ int add_dataset_functions(PyObject *module) {
         {"dataset_new", dataset_new, METH_VARARGS, NULL},
         {"dataset_describe", dataset_describe, METH_O, NULL},
         {"dataset_get", dataset_get, METH_VARARGS, NULL},
+        {"dataset_name", dataset_name, METH_VARARGS, NULL},
         {"dataset_scan", dataset_scan, METH_VARARGS, NULL},
         {"view_new", view_new, METH_VARARGS, NULL},
         {"view_describe", view_describe, METH_O, NULL},

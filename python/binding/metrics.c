@@ -56,6 +56,17 @@ static PyObject *metrics_record_python(PyObject *Py_UNUSED(module), PyObject *ar
     Py_RETURN_NONE;
 }
 
+static PyObject *metrics_record_process(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    md_metrics *metrics;
+    Py_ssize_t worker;
+    long long samples, start, duration;
+    if (!PyArg_ParseTuple(arguments, "O&nLLL", to_metrics, &metrics, &worker, &samples, &start,
+                          &duration))
+        return NULL;
+    md_metrics_record_process(metrics, (size_t)worker, samples, start, duration);
+    Py_RETURN_NONE;
+}
+
 static PyObject *metrics_set_batches(PyObject *Py_UNUSED(module), PyObject *arguments) {
     md_metrics *metrics;
     long long size, capacity;
@@ -148,6 +159,7 @@ int add_metrics_functions(PyObject *module) {
         {"metrics_stop", metrics_stop, METH_O, NULL},
         {"metrics_record_wait", metrics_record_wait, METH_VARARGS, NULL},
         {"metrics_record_python", metrics_record_python, METH_VARARGS, NULL},
+        {"metrics_record_process", metrics_record_process, METH_VARARGS, NULL},
         {"metrics_set_batches", metrics_set_batches, METH_VARARGS, NULL},
         {"metrics_take_events", metrics_take_events, METH_O, NULL},
         {"metrics_read", metrics_read, METH_O, NULL},

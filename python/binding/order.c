@@ -56,19 +56,20 @@ static PyObject *order_length(PyObject *Py_UNUSED(module), PyObject *argument) {
     return to_order(argument, &order) ? PyLong_FromLongLong(md_order_length(order)) : NULL;
 }
 
-static PyObject *order_indices(PyObject *Py_UNUSED(module), PyObject *arguments) {
+static PyObject *order_draws(PyObject *Py_UNUSED(module), PyObject *arguments) {
     md_order *order;
     long long start, stop;
     if (!PyArg_ParseTuple(arguments, "O&LL", to_order, &order, &start, &stop))
         return NULL;
-    PyObject *indices = PyList_New(0);
-    for (int64_t at = Py_MAX(start, 0); indices && at < Py_MIN(stop, md_order_length(order));
-         at++) {
+    PyObject *indices = PyList_New(0), *keys = PyList_New(0);
+    for (int64_t at = Py_MAX(start, 0);
+         indices && keys && at < Py_MIN(stop, md_order_length(order)); at++) {
         md_draw draw = md_order_at(order, at);
-        if (!append_new(indices, PyLong_FromLongLong(draw.is_padding ? ~draw.index : draw.index)))
+        if (!append_new(indices, PyLong_FromLongLong(draw.is_padding ? ~draw.index : draw.index)) ||
+            !append_new(keys, PyLong_FromUnsignedLongLong(draw.key)))
             Py_CLEAR(indices);
     }
-    return indices;
+    return Py_BuildValue("NN", indices, keys);
 }
 
 int add_order_functions(PyObject *module) {
@@ -76,7 +77,7 @@ int add_order_functions(PyObject *module) {
         {"order_new", (PyCFunction)(void (*)(void))order_new, METH_VARARGS | METH_KEYWORDS, NULL},
         {"order_from_list", order_from_list, METH_VARARGS, NULL},
         {"order_length", order_length, METH_O, NULL},
-        {"order_indices", order_indices, METH_VARARGS, NULL},
+        {"order_draws", order_draws, METH_VARARGS, NULL},
         {0},
     };
     if (PyModule_AddIntConstant(module, "ORDER_VERSION", MD_ORDER_VERSION) < 0)

@@ -14,6 +14,14 @@ static PyObject *loader_new(PyObject *Py_UNUSED(module), PyObject *argument) {
                                                          : raise_error(&error);
 }
 
+static PyObject *loader_forget(PyObject *Py_UNUSED(module), PyObject *argument) {
+    md_loader *loader;
+    if (!to_loader(argument, &loader))
+        return NULL;
+    md_loader_forget(loader);
+    Py_RETURN_NONE;
+}
+
 /* `transforms` has an item for each part of the view, and `unstacked` a byte for each column. */
 static PyObject *pass_start(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords) {
     static char *names[] = {"loader",     "order",         "metrics",       "start",
@@ -83,7 +91,12 @@ static PyObject *pass_next(PyObject *Py_UNUSED(module), PyObject *arguments) {
         return NULL;
     md_batch *batch;
     WITHOUT_GIL(batch = md_pass_next(pass, timeout));
-    return batch ? batch_to_python(batch) : Py_NewRef(Py_None);
+    if (!batch)
+        Py_RETURN_NONE;
+    Py_ssize_t size = md_batch_length(batch) * (Py_ssize_t)sizeof(int64_t);
+    PyObject *indices = PyBytes_FromStringAndSize((const char *)md_batch_indices(batch), size);
+    PyObject *keys = PyBytes_FromStringAndSize((const char *)md_batch_keys(batch), size);
+    return Py_BuildValue("NNN", batch_to_python(batch), indices, keys);
 }
 
 static PyObject *pass_lend(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -112,6 +125,7 @@ static PyObject *pass_stop(PyObject *Py_UNUSED(module), PyObject *arguments) {
 int add_pass_functions(PyObject *module) {
     static PyMethodDef functions[] = {
         {"loader_new", loader_new, METH_O, NULL},
+        {"loader_forget", loader_forget, METH_O, NULL},
         {"pass_start", (PyCFunction)(void (*)(void))pass_start, METH_VARARGS | METH_KEYWORDS, NULL},
         {"pass_remaining", pass_remaining, METH_O, NULL},
         {"pass_prefetch", pass_prefetch, METH_O, NULL},

@@ -31,8 +31,9 @@ static md_status decode(const char *kind, const void *data, size_t size, bool ex
     if (!enter_python(&gil))
         return set_error(error, MD_ERROR_CANCELLED,
                          "Python is exiting, so Pillow cannot decode it");
-    PyObject *result = PyObject_CallFunction(python_decoder, "sy#OK", kind, (const char *)data,
+    PyObject *result = PyObject_CallFunction(python_decoder, "sy#OOK", kind, (const char *)data,
                                              (Py_ssize_t)size, exif_rotate ? Py_True : Py_False,
+                                             image->clips_16_bits ? Py_True : Py_False,
                                              (unsigned long long)md_limit_get(MD_LIMIT_PIXELS));
     md_status status = result ? take_pixels(result, image, error) : take_failure(error);
     Py_XDECREF(result);

@@ -66,9 +66,10 @@ static PyObject *field_to_python(const md_field *field) {
     for (size_t i = 0; classes && i < field->class_count; i++)
         if (!append_new(classes, string_to_python(field->classes[i])))
             Py_CLEAR(classes);
-    return Py_BuildValue("NsNNNN", string_to_python(field->name), md_type_name(field->type),
+    return Py_BuildValue("NsNNNNN", string_to_python(field->name), md_type_name(field->type),
                          PyBool_FromLong(field->is_list), PyBool_FromLong(field->is_image),
-                         string_to_python(field->reason), classes);
+                         string_to_python(field->reason), classes,
+                         PyBool_FromLong(field->exif_rotate));
 }
 
 static PyObject *table_describe(PyObject *Py_UNUSED(module), PyObject *argument) {
@@ -83,6 +84,16 @@ static PyObject *table_describe(PyObject *Py_UNUSED(module), PyObject *argument)
                          (unsigned long long)md_table_identity(table), fields);
 }
 
+static PyObject *table_check(PyObject *Py_UNUSED(module), PyObject *argument) {
+    md_table *table;
+    if (!to_table(argument, &table))
+        return NULL;
+    md_error error;
+    md_status status;
+    WITHOUT_GIL(status = md_table_check(table, &error));
+    return status == MD_OK ? Py_NewRef(Py_None) : raise_error(&error);
+}
+
 static PyObject *table_files(PyObject *Py_UNUSED(module), PyObject *argument) {
     md_table *table;
     if (!to_table(argument, &table))
@@ -90,9 +101,9 @@ static PyObject *table_files(PyObject *Py_UNUSED(module), PyObject *argument) {
     PyObject *files = PyList_New(0);
     const md_file_info *file;
     for (size_t i = 0; files && (file = md_table_file(table, i)); i++)
-        if (!append_new(files,
-                        Py_BuildValue("NKL", string_to_python(file->url),
-                                      (unsigned long long)file->size, (long long)file->rows)))
+        if (!append_new(files, Py_BuildValue("NKLN", string_to_python(file->url),
+                                             (unsigned long long)file->size, (long long)file->rows,
+                                             string_to_python(file->wrapper ? file->wrapper : ""))))
             Py_CLEAR(files);
     return files;
 }
@@ -102,6 +113,7 @@ int add_table_functions(PyObject *module) {
         {"table_open", table_open, METH_VARARGS, NULL},
         {"table_open_files", table_open_files, METH_VARARGS, NULL},
         {"table_describe", table_describe, METH_O, NULL},
+        {"table_check", table_check, METH_O, NULL},
         {"table_files", table_files, METH_O, NULL},
         {0},
     };

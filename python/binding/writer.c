@@ -101,15 +101,17 @@ static md_type type_named(const char *name) {
 /* The caller frees the field's classes, after a failure too. */
 static bool field_from_python(PyObject *item, md_field *field) {
     const char *type;
-    int is_list, is_image;
+    int is_list, is_image, exif_rotate;
     PyObject *list;
     string_list classes;
-    if (!PyArg_ParseTuple(item, "ysppO", &field->name, &type, &is_list, &is_image, &list))
+    if (!PyArg_ParseTuple(item, "ysppOp", &field->name, &type, &is_list, &is_image, &list,
+                          &exif_rotate))
         return false;
     bool has_classes = strings_from_python(list, &classes);
     field->type = type_named(type);
     field->is_list = is_list;
     field->is_image = is_image;
+    field->exif_rotate = exif_rotate;
     field->classes = classes.items;
     field->class_count = classes.count;
     return has_classes;

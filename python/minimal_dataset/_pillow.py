@@ -6,6 +6,7 @@ import contextlib
 import functools
 import io
 import os
+import re
 import sys
 import threading
 from typing import Any
@@ -14,6 +15,8 @@ import torch
 
 # Pillow's names for the kinds that the core recognises. Only that plugin gets to see the bytes.
 _PLUGINS = {"JPEG 2000": ("JPEG2000",), "JPEG XL": ("JXL",), "HEIF": ("AVIF", "HEIF")}
+
+_NEARLY_BLACK = 1 << 12  # as in png.c
 
 # Worker threads import Pillow. A fork in the middle would leave the child with half a module.
 _importing = threading.Lock()
@@ -73,25 +76,45 @@ def to_tensor(image: Any) -> torch.Tensor:
     return elements.view(image.height, image.width, len(image.getbands())).permute(2, 0, 1)
 
 
-def metadata(data: bytes) -> dict[Any, Any]:
+def metadata(data: bytes, is_upright: bool) -> dict[Any, Any]:
     """The `info` of a stored image, such as its EXIF and ICC profile, from the header alone."""
     try:
         info = dict(_import().Image.open(io.BytesIO(data)).info)
     except Exception:  # the core has decoded it, so the rest can do without
         return {}
     info.pop("transparency", None)  # which is about the palette that it no longer has
+    for key in ("exif", "xmp", "XML:com.adobe.xmp") if is_upright else ():
+        info.pop(key, None)  # or a step would turn it again
     return info
 
 
-def _to_rgb(image: Any, kind: str) -> Any:
-    """Of 16-bit grey, takes the high byte, as for PNG. Pillow would clip it to white."""
+def mode_of(data: bytes) -> str:
+    """From the header alone; RGB if that cannot be read."""
+    try:
+        return str(_import().Image.open(io.BytesIO(data)).mode)
+    except Exception:
+        return "RGB"
+
+
+def _narrowed(image: Any, kind: str, is_deep: bool) -> Any:
+    """Takes the high bytes of 16-bit grey, as for PNG. Pillow has done so for colour."""
     if image.mode.startswith("I;16") or (image.mode == "I" and kind == "PPM"):
-        high_bytes = image.convert("I").tobytes("raw", "I;16B")[::2]
-        image = _import().Image.frombytes("L", image.size, high_bytes)
-    return image.convert("RGB")
+        image = image.convert("I")
+        is_dark = 0 < image.getextrema()[1] < _NEARLY_BLACK
+        image = _import().Image.frombytes("L", image.size, image.tobytes("raw", "I;16B")[::2])
+    else:
+        is_dark = is_deep and max(image.convert("RGB").tobytes()) < _NEARLY_BLACK >> 8
+    if is_dark:
+        raise ValueError(
+            "its 16-bit values are so low that in 8 bits it would be nearly black; scale it up, "
+            "or pass decode=False and decode it yourself"
+        )
+    return image
 
 
-def decode(kind: str, data: bytes, exif_rotate: bool, max_pixels: int) -> tuple[int, int, bytes]:
+def decode(
+    kind: str, data: bytes, exif_rotate: bool, clips_16_bits: bool, max_pixels: int
+) -> tuple[int, int, bytes]:
     """The fallback decoder. The text of an exception becomes the cause of a bad sample."""
     pillow = _require(f"this {kind} image")
     plugins = [name for name in _PLUGINS.get(kind, (kind.upper(),)) if name in pillow.Image.OPEN]
@@ -101,6 +124,7 @@ def decode(kind: str, data: bytes, exif_rotate: bool, max_pixels: int) -> tuple[
         )
     try:
         image = pillow.Image.open(io.BytesIO(data), formats=plugins)
+        is_deep = bool(re.search(r"RGBA?;16[BLN]|, 65535\)", str(image.tile)))  # TIFF; PPM
         if image.width * image.height <= max_pixels:
             image.load()
     except pillow.UnidentifiedImageError:
@@ -117,4 +141,5 @@ def decode(kind: str, data: bytes, exif_rotate: bool, max_pixels: int) -> tuple[
     if exif_rotate:
         with contextlib.suppress(Exception):  # broken EXIF is never fatal
             pillow.ImageOps.exif_transpose(image, in_place=True)
-    return image.height, image.width, _to_rgb(image, kind).tobytes()
+    image = image if clips_16_bits else _narrowed(image, kind, is_deep)
+    return image.height, image.width, image.convert("RGB").tobytes()

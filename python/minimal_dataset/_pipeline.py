@@ -44,6 +44,9 @@ class Pipeline:
     python_reason: str | None  # why the first of those is not in C
     shows_metadata: bool  # the tail gets the image as it was decoded, and so takes its bytes too
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "native": None}  # another process runs only the Python steps
+
 
 def _in_turn(transforms: tuple[Transform, ...], value: Any) -> Any:
     for transform in transforms:
@@ -63,12 +66,13 @@ class _Rest:
 
     form: Form
     transforms: tuple[Transform, ...]
+    is_upright: bool
 
     def __call__(self, tensor: torch.Tensor, stored: bytes | None = None) -> Any:
         image: Any = tensor
         if self.form is Form.PILLOW:
             image = _pillow.from_tensor(tensor)
-            image.info = _pillow.metadata(stored) if stored else {}
+            image.info = _pillow.metadata(stored, self.is_upright) if stored else {}
         elif self.form is Form.TV_IMAGE:
             image = sys.modules["torchvision.tv_tensors"].Image(tensor)
         return _in_turn(self.transforms, image)
@@ -125,7 +129,7 @@ def _split(transform: Transform | None, start: Chain, exif_rotate: bool) -> _Spl
         chains.pop()
     chain, count = chains[-1], len(chains) - 1
     names = tuple(map(name_of, transforms[:count]))
-    return _Split(chain, names, _Rest(chain.form, transforms[count:]), reason)
+    return _Split(chain, names, _Rest(chain.form, transforms[count:], exif_rotate), reason)
 
 
 def _describe(views: list[_Split]) -> str:
@@ -134,9 +138,11 @@ def _describe(views: list[_Split]) -> str:
     return f"Views({', '.join(texts)})"
 
 
-def compile_transform(transform: Transform | None, exif_rotate: bool) -> Pipeline:
+def compile_transform(
+    transform: Transform | None, exif_rotate: bool | None, data_rotates: bool = False
+) -> Pipeline:
     """Reads the transform's attributes as they are now. Cheap enough to call for each sample."""
-    exif_rotate = bool(exif_rotate)
+    is_asked, exif_rotate = exif_rotate, data_rotates if exif_rotate is None else bool(exif_rotate)
     whole = _split(transform, Chain(), exif_rotate)
     steps, in_c, reason = whole.chain.steps, whole.in_c, whole.reason
     left, tail, views = whole.rest.transforms, _Tail((whole.rest,)), []
@@ -157,6 +163,6 @@ def compile_transform(transform: Transform | None, exif_rotate: bool) -> Pipelin
         views=len(views),
         python_tail=tail if left else None,
         python_steps=tuple(map(name_of, left)),
-        shows_metadata=bool(left) and not (steps or views or exif_rotate),
+        shows_metadata=bool(left) and not (steps or views or is_asked),
         python_reason=reason if left else None,
     )

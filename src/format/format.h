@@ -27,6 +27,7 @@ typedef struct md_shard {
     uint64_t identity;
     const md_field *fields;
     size_t field_count;
+    const char *omission; /* says so if much that looks like data is in no row; or NULL */
 } md_shard;
 
 /* Consecutive rows that are cheap to read together. */

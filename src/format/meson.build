@@ -10,6 +10,8 @@ sources += files(
   'members/declared.c',
   'members/group.c',
   'members/json_fields.c',
+  'members/json_keys.c',
+  'members/keys.c',
   'members/links.c',
   'members/list.c',
   'members/paths.c',

@@ -1,6 +1,7 @@
 #include "format/schema.h"
 
 #include "base/type.h"
+#include "format/store/values.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,12 +14,20 @@ int md_joint_schema_column(const md_field *field, const md_shard *shard) {
     return MD_COLUMN_ABSENT;
 }
 
+/* The types that lists in records and JSON come to, by the numbers that happen to be in them. */
+static bool widens_to_doubles(const md_field *list) {
+    return list->type == MD_TYPE_INT64 || list->type == MD_TYPE_FLOAT32 ||
+           list->type == MD_TYPE_FLOAT64;
+}
+
 /* The type that holds the values of both, or MD_TYPE_UNSUPPORTED. */
 static md_type common_type(const md_field *a, const md_field *b) {
     if (a->is_list != b->is_list)
         return MD_TYPE_UNSUPPORTED;
     if (a->type == b->type)
         return a->type;
+    if (a->is_list && widens_to_doubles(a) && widens_to_doubles(b))
+        return MD_TYPE_FLOAT64;
     if (a->is_list || a->type == MD_TYPE_UINT64 || b->type == MD_TYPE_UINT64)
         return MD_TYPE_UNSUPPORTED;
     int integers = md_type_is_integer(a->type) + md_type_is_integer(b->type);
@@ -58,6 +67,7 @@ static md_status merge_field(md_joint_schema *schema, md_field *joined, const md
     }
     joined->type = type;
     joined->is_image |= own->is_image;
+    joined->exif_rotate |= own->exif_rotate;
     return MD_OK;
 }
 
@@ -129,7 +139,9 @@ const md_field *md_joint_schema_find(const md_joint_schema *schema, const char *
 }
 
 bool md_joint_schema_differs(const md_field *joined, const md_field *own) {
-    if (!md_type_is_integer(own->type) || own->is_list)
+    if (own->is_list)
+        return own->type != joined->type;
+    if (!md_type_is_integer(own->type))
         return false;
     return !md_type_is_integer(joined->type) || (joined->class_count && !same_classes(joined, own));
 }
@@ -148,13 +160,28 @@ static md_value renumber_class(const md_field *joined, const md_field *own, int6
     return md_value_integer(found - joined->classes);
 }
 
+static md_status widen_list(md_type type, md_value *list, md_arena *arena, md_error *error) {
+    size_t count = list->size / md_type_size(type);
+    double *wide = md_arena_alloc(arena, count * sizeof *wide);
+    if (!wide)
+        return md_fail_memory(error);
+    for (size_t i = 0; i < count; i++) {
+        md_value item = md_value_of_element(type, list->data + i * md_type_size(type));
+        wide[i] = md_type_is_float(type) ? item.real : (double)item.integer;
+    }
+    *list = md_value_bytes(wide, count * sizeof *wide);
+    return MD_OK;
+}
+
 md_status md_joint_schema_convert(const md_field *joined, const md_field *own, md_rows *rows,
                                   size_t column, md_error *error) {
     for (int64_t row = 0; row < rows->count; row++) {
         md_value *value = md_rows_at(rows, row, column);
         if (value->state != MD_VALUE_PRESENT)
             continue;
-        if (md_type_is_integer(joined->type)) {
+        if (own->is_list) {
+            MD_TRY(widen_list(own->type, value, &rows->arena, error));
+        } else if (md_type_is_integer(joined->type)) {
             *value = renumber_class(joined, own, value->integer);
         } else if (md_type_is_float(joined->type)) {
             *value = md_value_real((double)value->integer);

@@ -34,7 +34,8 @@ static md_status new_table(const md_open_options *options, md_table **table, md_
 static md_status reserve_shards(md_table *table, size_t count, md_error *error) {
     table->shards = calloc(count, sizeof(md_shard *));
     table->starts = calloc(count + 1, sizeof *table->starts);
-    if (!table->shards || !table->starts)
+    table->entries = calloc(count, sizeof *table->entries);
+    if (!table->shards || !table->starts || !table->entries)
         return md_fail_memory(error);
     table->shard_count = count;
     return MD_OK;
@@ -63,7 +64,17 @@ static md_status find_sources(void *context, size_t index, md_error *error) {
 static md_status open_shard(void *context, size_t index, md_error *error) {
     opening *work = context;
     const md_source *source = &work->sources.found.items[index];
-    return md_source_open(&work->context, source, &work->table->shards[index], error);
+    md_table *table = work->table;
+    if (source->format != &md_folder_format && !strstr(source->url, "://"))
+        md_storage_stat(table->storage, source->url, &table->entries[index], error);
+    MD_TRY(md_source_open(&work->context, source, &table->shards[index], error));
+    const md_shard *shard = table->shards[index];
+    if (!shard->omission || work->format)
+        return MD_OK;
+    return md_fail(error, MD_ERROR_ARGUMENT,
+                   "%s: reading it as class folders would have %s; name the images that you want "
+                   "with a pattern such as \"*.jpg\", or pass format=\"%s\" to read it so",
+                   shard->info.url, shard->omission, source->format->name);
 }
 
 static md_status conceal_secrets(opening *work, md_error *error) {
@@ -150,8 +161,25 @@ void md_table_release(md_table *table) {
     md_joint_schema_free(&table->schema);
     md_storage_free(table->storage);
     free(table->shards);
+    free(table->entries);
     free(table->starts);
     free(table);
+}
+
+md_status md_table_check_shard(md_table *table, size_t shard, md_error *error) {
+    const char *path = table->shards[shard]->info.url;
+    md_entry now;
+    /* A file that is gone has no newer contents. */
+    if (table->shards[shard]->format == &md_folder_format || strstr(path, "://") ||
+        md_storage_stat(table->storage, path, &now, error) != MD_OK)
+        return MD_OK;
+    return md_entry_check(&table->entries[shard], &now, path, error);
+}
+
+md_status md_table_check(md_table *table, md_error *error) {
+    for (size_t i = 0; i < table->shard_count; i++)
+        MD_TRY(md_table_check_shard(table, i, error));
+    return MD_OK;
 }
 
 size_t md_table_shard_of(const md_table *table, int64_t row) {

@@ -42,6 +42,10 @@ void md_image_worker_free(md_image_worker *worker) {
     free(worker);
 }
 
+void md_image_worker_clip(md_image_worker *worker, bool clips_16_bits) {
+    worker->decoding.clips_16_bits = clips_16_bits;
+}
+
 md_jpeg_counts md_image_worker_take_counts(md_image_worker *worker) {
     md_jpeg_counts counts = worker->counts;
     worker->counts = (md_jpeg_counts){0};

@@ -16,6 +16,9 @@ typedef struct md_image_shape {
 md_image_worker *md_image_worker_new(void);
 void md_image_worker_free(md_image_worker *worker);
 
+/* Sets md_output's `clips_16_bits` for the images to come. */
+void md_image_worker_clip(md_image_worker *worker, bool clips_16_bits);
+
 /* The JPEG images that it has decoded since the last such call. */
 md_jpeg_counts md_image_worker_take_counts(md_image_worker *worker);
 

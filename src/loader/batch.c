@@ -28,6 +28,7 @@ struct md_batch {
     int64_t length;
     size_t width;
     size_t column_count; /* a row of `width` for each variant; images alone use the later rows */
+    int64_t *indices;    /* and after them, the keys */
     pthread_mutex_t mutex;
     MD_VECTOR(bad_slot) bad;
     int64_t failed_slot;
@@ -59,13 +60,19 @@ md_batch *md_batch_new(const md_batch_style *style, int64_t length) {
     batch->length = length;
     batch->width = width;
     batch->failed_slot = INT64_MAX;
+    batch->indices = calloc(2 * (size_t)length + 1, sizeof *batch->indices);
     while (batch->column_count < column_count) {
-        if (!add_column(batch)) {
+        if (!batch->indices || !add_column(batch)) {
             md_batch_free(batch);
             return NULL;
         }
     }
     return batch;
+}
+
+void md_batch_set_draw(md_batch *batch, int64_t slot, md_draw draw) {
+    batch->indices[slot] = draw.index;
+    batch->indices[batch->length + slot] = (int64_t)draw.key;
 }
 
 void md_batch_clear(md_batch *batch, size_t column, int64_t slot) {
@@ -88,6 +95,7 @@ void md_batch_free(md_batch *batch) {
     for (size_t i = 0; i < batch->bad.count; i++)
         md_arena_free(&batch->bad.items[i].arena);
     free(batch->bad.items);
+    free(batch->indices);
     pthread_mutex_destroy(&batch->mutex);
     free(batch);
 }
@@ -282,6 +290,14 @@ const md_array *md_batch_column(const md_batch *batch, size_t column) {
 const md_array *md_batch_item(const md_batch *batch, size_t column, int64_t slot) {
     const md_array *item = &batch->columns[column].items[slot];
     return item->owner ? item : NULL;
+}
+
+const int64_t *md_batch_indices(const md_batch *batch) {
+    return batch->indices;
+}
+
+const uint64_t *md_batch_keys(const md_batch *batch) {
+    return (const uint64_t *)batch->indices + batch->length;
 }
 
 const md_bad_sample *md_batch_bad_sample(const md_batch *batch, size_t index) {

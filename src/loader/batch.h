@@ -28,6 +28,9 @@ md_status md_batch_claim(md_batch *batch, size_t column, int64_t slot, const md_
 /* Puts a value that is never stacked, and retains its owner. */
 void md_batch_put(md_batch *batch, size_t column, int64_t slot, const md_array *item);
 
+/* Records which sample a slot holds. */
+void md_batch_set_draw(md_batch *batch, int64_t slot, md_draw draw);
+
 /* Makes a value null. */
 void md_batch_clear(md_batch *batch, size_t column, int64_t slot);
 

@@ -53,6 +53,7 @@ static md_status take_field(md_dataset *dataset, md_dataset_output *output, cons
             return md_fail(error, MD_ERROR_ARGUMENT, "the field \"%s\" holds %s, not images",
                            field->name, md_type_name(field->type));
         output->type = MD_TYPE_UINT8;
+        output->clips_16_bits = asked->clips_16_bits;
     }
     return asked->kind == MD_OUTPUT_LABEL ? take_classes(output, asked, error) : MD_OK;
 }

@@ -12,6 +12,7 @@ typedef struct md_dataset_output {
     md_type type;          /* of what is delivered, where that does not vary */
     bool is_scalar;
     bool has_classes;
+    bool clips_16_bits;
     md_names classes;
     const uint8_t *given;
     const bool *is_given;

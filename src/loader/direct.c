@@ -26,13 +26,28 @@ static md_status new_batch(const md_batch_style *style, int64_t first, int64_t c
     return *batch ? MD_OK : md_fail_memory(error);
 }
 
+/* The sample may come from memory, or from an index. */
+static md_status check_file(md_dataset *dataset, int64_t index, md_error *error) {
+    return md_table_check_shard(dataset->table, md_table_shard_of(dataset->table, index), error);
+}
+
+md_status md_dataset_name(md_dataset *dataset, int64_t index, md_batch **batch, md_error *error) {
+    md_batch_style style = {.dataset = dataset};
+    MD_TRY(new_batch(&style, index, 1, batch, error));
+    md_batch_add_bad(*batch, 0, dataset, index, "", true);
+    md_batch_seal(*batch);
+    return MD_OK;
+}
+
 md_status md_dataset_get(md_dataset *dataset, int64_t index, const md_transform *transform,
                          uint64_t key, md_batch **batch, md_error *error) {
     md_batch_style style = {.dataset = dataset, .variants = md_transform_variants(transform)};
     MD_TRY(new_batch(&style, index, 1, batch, error));
     md_filler filler = borrow_filler();
     md_sample sample = {dataset, transform, index, key, .is_valid = true};
-    md_status status = md_dataset_find(dataset, index, &sample.values, error);
+    md_status status = check_file(dataset, index, error);
+    if (status == MD_OK)
+        status = md_dataset_find(dataset, index, &sample.values, error);
     if (status == MD_OK)
         status = md_filler_fill(&filler, &sample, *batch, 0, error);
     if (status == MD_ERROR_SAMPLE)
@@ -58,6 +73,7 @@ static md_status measure_run(md_dataset *dataset, int64_t index, int64_t *count,
 
 static md_status scan_run(md_filler *filler, md_sample sample, int64_t count, md_batch *batch,
                           int64_t slot, md_error *error) {
+    MD_TRY(check_file(sample.dataset, sample.index, error));
     MD_TRY(md_dataset_read(sample.dataset, sample.index, count, &sample.values.rows, error));
     md_status status = MD_OK;
     for (; sample.values.row < count && status == MD_OK; sample.values.row++, sample.index++) {

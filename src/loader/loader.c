@@ -43,6 +43,10 @@ void md_loader_release(md_loader *loader) {
     free(loader);
 }
 
+void md_loader_forget(md_loader *loader) {
+    md_block_cache_free(atomic_exchange(&loader->cache, NULL));
+}
+
 static md_status check_options(const md_loader *loader, const md_pass_options *options,
                                md_error *error) {
     if (!options->order || md_order_domain(options->order) != loader->view->info.length)

@@ -158,6 +158,18 @@ void md_metrics_record_python(md_metrics *metrics, size_t worker, int64_t sample
     md_unlock(metrics);
 }
 
+void md_metrics_record_process(md_metrics *metrics, size_t worker, int64_t samples, int64_t start,
+                               int64_t duration) {
+    if (samples <= 0)
+        return;
+    md_lock(metrics);
+    count_times(&metrics->stages[MD_STAGE_PYTHON], duration, samples);
+    if (metrics->trace.events)
+        md_trace_add(&metrics->trace,
+                     (md_event){MD_EVENT_PYTHON, (int64_t)worker, start, duration, samples});
+    md_unlock(metrics);
+}
+
 void md_metrics_add_work(md_metrics *metrics, size_t worker, int64_t samples, int64_t busy) {
     md_worker_stats *stats = &metrics->workers[worker % metrics->worker_count];
     int64_t cpu = take_cpu_time(busy);

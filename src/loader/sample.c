@@ -128,6 +128,7 @@ static md_status put_image(md_filler *filler, place at, const md_sample *sample,
     if (!filler->images)
         return md_fail_memory(error);
     int64_t start = md_clock_now();
+    md_image_worker_clip(filler->images, sample->dataset->outputs[at.column].clips_16_bits);
     MD_TRY(md_image_plan(filler->images, sample->transform, value->data, value->size, sample->key,
                          error));
     MD_TRY(md_image_decode(filler->images, error));

@@ -71,6 +71,7 @@ static md_status fill_with_stand_in(md_pass *pass, md_filler *filler, const md_s
         md_location location = md_view_locate(pass->loader->view, index);
         md_sample sample = sample_at(pass, location, staged->draw);
         sample.is_valid = false;
+        md_batch_set_draw(batch, slot, (md_draw){.index = index, .key = sample.key});
         status = find_stand_in(pass, location, &sample, error);
         if (status == MD_OK)
             status = md_filler_fill(filler, &sample, batch, slot, error);
@@ -89,6 +90,7 @@ static void fill_slot(md_pass *pass, md_filler *filler, const md_staged *staged,
     md_error error;
     md_status status;
     filler->decode_time = filler->transform_time = 0;
+    md_batch_set_draw(batch, slot, staged->draw);
     if (sample.values.rows) {
         status = md_filler_fill(filler, &sample, batch, slot, &error);
     } else if (failure) {

@@ -1,6 +1,8 @@
 /* Local and mounted files. */
 #include "base/clock.h"
+#include "base/numbers.h"
 #include "base/random.h"
+#include "base/thread.h"
 #include "storage/backend.h"
 #include "storage/descriptors.h"
 
@@ -14,20 +16,46 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+typedef struct local_file {
+    md_descriptor descriptor;
+    md_entry entry;
+} local_file;
+
+static int64_t nanoseconds(struct timespec time) {
+    return (int64_t)((uint64_t)time.tv_sec * MD_SECOND) + time.tv_nsec;
+}
+
 static md_entry describe(const struct stat *info) {
-    int64_t modified =
-        (int64_t)((uint64_t)info->st_mtim.tv_sec * MD_SECOND) + info->st_mtim.tv_nsec;
     /* The device number is left out: it differs between the machines that mount one server. */
-    uint64_t version = md_key_derive(info->st_ino, (uint64_t)modified);
-    return (md_entry){
+    uint64_t contents[] = {info->st_ino, (uint64_t)info->st_size,
+                           (uint64_t)nanoseconds(info->st_mtim)};
+    uint64_t attributes[] = {info->st_mode, info->st_uid, info->st_gid, info->st_nlink};
+    /* Copying tools set the time of modification back, but none can set this one. */
+    md_entry entry = {
         .kind = S_ISREG(info->st_mode)   ? MD_ENTRY_FILE
                 : S_ISDIR(info->st_mode) ? MD_ENTRY_FOLDER
                                          : MD_ENTRY_OTHER,
         .size = (uint64_t)info->st_size,
-        .version = md_key_derive(version, (uint64_t)info->st_size) | 1,
-        .modified = modified,
+        .modified = nanoseconds(info->st_ctim),
         .inode = md_key_derive(info->st_dev, info->st_ino) | 1,
     };
+    for (size_t i = 0; i < MD_COUNT_OF(contents); i++)
+        entry.contents = md_key_derive(entry.contents, contents[i]);
+    for (size_t i = 0; i < MD_COUNT_OF(attributes); i++)
+        entry.attributes = md_key_derive(entry.attributes, attributes[i]);
+    entry.version = md_key_derive(entry.contents, (uint64_t)entry.modified) | 1;
+    return entry;
+}
+
+md_status md_entry_check(md_entry *known, const md_entry *now, const char *path, md_error *error) {
+    md_lock(known);
+    bool is_same = now->contents == known->contents &&
+                   (now->version == known->version || now->attributes != known->attributes);
+    /* Another thread may have looked later, and got here first. */
+    if (is_same && now->modified >= known->modified)
+        *known = *now;
+    md_unlock(known);
+    return is_same ? MD_OK : md_fail_changed(path, error);
 }
 
 static md_status file_stat(md_storage *storage, const md_backend *backend, const char *path,
@@ -141,21 +169,22 @@ static md_status file_read_whole(md_storage *storage, const md_backend *backend,
 }
 
 static md_status file_open(md_object *object, md_error *error) {
-    md_descriptor *descriptor = object->state = calloc(1, sizeof *descriptor);
-    if (!descriptor)
+    local_file *file = object->state = calloc(1, sizeof *file);
+    if (!file)
         return md_fail_memory(error);
-    MD_TRY(md_descriptor_acquire(descriptor, object->url, error));
-    md_entry entry = {0};
-    md_status status = describe_open_file(descriptor->number, object->url, &entry, error);
-    md_descriptor_release(descriptor);
-    object->size = entry.size;
-    object->version = entry.version;
+    MD_TRY(md_descriptor_acquire(&file->descriptor, object->url, error));
+    md_status status =
+        describe_open_file(file->descriptor.number, object->url, &file->entry, error);
+    md_descriptor_release(&file->descriptor);
+    object->size = file->entry.size;
+    object->version = file->entry.version;
     return status;
 }
 
 static md_status file_read(md_object *object, uint64_t offset, size_t size, void *destination,
                            md_error *error) {
-    md_descriptor *descriptor = object->state;
+    local_file *file = object->state;
+    md_descriptor *descriptor = &file->descriptor;
     MD_TRY(md_descriptor_acquire(descriptor, object->url, error));
     md_status status =
         read_exactly(descriptor->number, object->url, offset, size, destination, error);
@@ -163,15 +192,15 @@ static md_status file_read(md_object *object, uint64_t offset, size_t size, void
     md_entry entry;
     if (status == MD_OK)
         status = describe_open_file(descriptor->number, object->url, &entry, error);
-    if (status == MD_OK && entry.version != object->version)
-        status = md_fail_changed(object->url, error);
+    if (status == MD_OK)
+        status = md_entry_check(&file->entry, &entry, object->url, error);
     md_descriptor_release(descriptor);
     return status;
 }
 
 static void file_close(md_object *object) {
     if (object->state)
-        md_descriptor_close(object->state);
+        md_descriptor_close(&((local_file *)object->state)->descriptor);
     free(object->state);
 }
 

@@ -22,9 +22,16 @@ typedef struct md_entry {
     uint64_t size;
     /* Changes when a file's bytes do, or a folder's own list of names. 0 where that is unknown. */
     uint64_t version;
-    int64_t modified; /* nanoseconds since 1970, or 0 */
+    int64_t modified; /* when `version` last changed, in nanoseconds since 1970; or 0 */
     uint64_t inode;   /* equal for two ways to one folder, so that a walk sees loops; or 0 */
+    /* Of local files, hashes for md_entry_check: of what a write changes unless it hides its
+     * tracks, and of permissions, owners and links. */
+    uint64_t contents, attributes;
 } md_entry;
+
+/* Fails if a local file's bytes may have changed from `known` to `now`. If only its attributes
+ * have, as by chmod or a backup's hard link, it brings `known` up to date. */
+md_status md_entry_check(md_entry *known, const md_entry *now, const char *path, md_error *error);
 
 /* A file, as it was when it was opened. It needs no descriptor of its own. */
 typedef struct md_object {

@@ -2,16 +2,32 @@
 
 from __future__ import annotations
 
+import gc
+import itertools
 import os
+import weakref
 from array import array
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from minimal_dataset._data.labels import match_labels
+from minimal_dataset._data.label_folders import roots_of
+from minimal_dataset._data.label_names import Samples
+from minimal_dataset._data.labels import Labels, match_labels
 from minimal_dataset._data.outputs import Kind, Output, encode, scan
 from minimal_dataset._data.table import Field, Table
-from minimal_dataset._errors import warn
+
+_FEW_LABELS = 20
+_NEARLY_ALL = 0.9
+
+
+class _Numbering(NamedTuple):
+    source: str
+    classes: list[str]
+    is_inferred: bool
+
+
+_open: weakref.WeakKeyDictionary[Table, _Numbering] = weakref.WeakKeyDictionary()
 
 
 def check(classes: Any) -> list[str] | None:
@@ -28,51 +44,86 @@ def check(classes: Any) -> list[str] | None:
     return names
 
 
-def _warn_of_sorted_names(where: str, classes: list[str]) -> None:
-    warn(
-        f"{where}: text labels were numbered by their {len(classes)} sorted names, so a split "
-        "that lacks a class would be numbered differently; pass classes= to fix the numbers"
+def _is_misnumbered(part: _Numbering, whole: _Numbering) -> bool:
+    """Whether it lacks some of the other's classes, and so has given the rest other numbers."""
+    return (
+        part.is_inferred
+        and part.classes != whole.classes[: len(part.classes)]
+        and set(part.classes) < set(whole.classes)
     )
 
 
-def _names_in(table: Table, field: Field) -> list[str]:
-    """Of the whole table, so that `max_samples` changes no label."""
-    names = field.classes
-    if not names:
-        output = Output(Kind.VALUE, encode(field.name))
-        values = set(scan(table, output, table.length, "reading labels")) - {None}
-        names = sorted(
-            value if isinstance(value, str) else value.decode(errors="surrogateescape")
-            for value in values
-        )
-    are_folders = table.format in ("folder", "tar", "zip") and field.name == "label"
-    if not (are_folders and field.classes):
-        _warn_of_sorted_names(table.name, names)
-    return names
+def _clash(new: _Numbering) -> tuple[_Numbering, _Numbering] | None:
+    pairs = (pair for other in list(_open.values()) for pair in ((new, other), (other, new)))
+    return next((pair for pair in pairs if _is_misnumbered(*pair)), None)
 
 
-def stored_label(table: Table, field: Field, classes: list[str] | None) -> tuple[Output, list[str]]:
-    """The label's output, and the dataset's classes."""
+def register(table: Table, classes: list[str], are_given: bool, is_inferred: bool) -> None:
+    """Compares a dataset's classes with those of the others that are open."""
+    new = _Numbering(table.name, list(classes), is_inferred)
+    if not are_given and _clash(new):
+        gc.collect()  # the other may be waiting for that
+        if clash := _clash(new):
+            part, whole = clash
+            lacked = min(set(whole.classes) - set(part.classes))
+            raise ValueError(
+                f'{part.source} lacks the class "{lacked}" of {whole.source}, so they would number '
+                "their classes differently; open it with classes= set to the other's classes, or "
+                "to its own if the two are unrelated"
+            )
+    _open[table] = new
+
+
+def _inferred(labels: Sequence[Any]) -> list[str] | None:
+    """None if nearly all are different, as captions are."""
+    distinct, count = set(labels) - {None}, len(labels) - labels.count(None)
+    if count >= _FEW_LABELS and len(distinct) >= _NEARLY_ALL * count:
+        return None
+    return sorted(
+        label if isinstance(label, str) else label.decode(errors="surrogateescape")
+        for label in distinct
+    )
+
+
+def stored_label(
+    table: Table, field: Field, classes: list[str] | None, is_named: bool
+) -> tuple[Output, list[str]]:
+    """The label's output, and the dataset's classes. `is_named` if `fields` asks for it."""
     if classes is None and field.type in ("text", "bytes"):
-        classes = _names_in(table, field)
+        # Of the whole table, so that `max_samples` changes no label.
+        output = Output(Kind.VALUE, encode(field.name))
+        classes = field.classes or _inferred(scan(table, output, table.length, "reading labels"))
+        if classes is None and not is_named:
+            raise ValueError(
+                f'{table.name}: nearly every "{field.name}" is different, so they are no classes; '
+                "name it in fields= to get its text, or pass classes= to number them"
+            )
     if classes is None or (field.is_integer and classes == field.classes):
         return Output(Kind.LABEL, encode(field.name)), field.classes
     return Output(Kind.LABEL, encode(field.name), list(map(encode, classes))), classes
 
 
+def _samples(table: Table) -> Samples:
+    roots = (
+        itertools.repeat(roots_of(file, table.format == "folder"), file.rows)
+        for file in table.files
+    )
+    keys = scan(table, Output(Kind.KEY), table.length, "reading keys")
+    return Samples(keys, list(itertools.chain.from_iterable(roots)))
+
+
 def given_label(
-    table: Table,
-    length: int,
-    labels: str | os.PathLike[str] | Mapping[Any, Any],
-    classes: list[str] | None,
+    table: Table, length: int, labels: Labels, classes: list[str] | None
 ) -> tuple[Output, list[str]]:
     """The same for `labels=`."""
-    keys = scan(table, Output(Kind.KEY), table.length, "reading keys")
-    values: Sequence[Any] = match_labels(labels, keys)
+    values: Sequence[Any] = match_labels(labels, _samples(table), length)
     kinds = set(map(type, values))
-    if str in kinds and classes is None:
-        classes = sorted(set(values) - {None})
-        _warn_of_sorted_names("labels=" if isinstance(labels, Mapping) else str(labels), classes)
+    if str in kinds and classes is None and (classes := _inferred(values)) is None:
+        source = os.fspath(labels) if isinstance(labels, str | os.PathLike) else "labels"
+        raise ValueError(
+            f"{source}: nearly every label is different, so they are no classes; check the column, "
+            "or pass classes= to number them"
+        )
     values = values[:length]
     if str in kinds:
         values = list(map({name: i for i, name in enumerate(classes or ())}.get, values))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import operator
-import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, SupportsIndex
 
@@ -12,7 +11,9 @@ import torch
 
 from minimal_dataset import _checks, transforms
 from minimal_dataset._data import classes as class_names
+from minimal_dataset._data import masks, splits
 from minimal_dataset._data.fields import VIRTUAL, Choice, choose
+from minimal_dataset._data.labels import Labels
 from minimal_dataset._data.outputs import Kind, Output, encode, scan
 from minimal_dataset._data.part import Filler, Part, Reader
 from minimal_dataset._data.sources import Path, Source
@@ -51,9 +52,10 @@ class BaseDataset(torch.utils.data.Dataset[tuple[Any, ...]]):
         image_size: Short for a transform of `Resize((height, width))` and `ToTensor()`.
         max_samples: Take only the first samples.
         classes: The class names, in the order of their labels.
-        labels: A CSV file or a mapping from key to label, for data that holds none.
+        labels: For data that holds none: a CSV file, a mapping from key to label, or a list.
         decode: False gives images as their stored bytes.
-        exif_rotate: Turn images upright by their EXIF orientation.
+        exif_rotate: Turn images upright by their EXIF orientation. By default, those that
+            Hugging Face `datasets` wrote.
         cache_dir: Where indexes and fetched data are kept.
         cache_size: How many bytes of fetched data are kept.
         storage_options: Credentials and settings for remote storage.
@@ -72,9 +74,9 @@ class BaseDataset(torch.utils.data.Dataset[tuple[Any, ...]]):
         image_size: int | Sequence[int] | None = None,
         max_samples: int | None = None,
         classes: Sequence[str] | None = None,
-        labels: str | os.PathLike[str] | Mapping[Any, Any] | None = None,
+        labels: Labels | None = None,
         decode: bool = True,
-        exif_rotate: bool = False,
+        exif_rotate: bool | None = None,
         cache_dir: Path | None = None,
         cache_size: int | None = None,
         storage_options: Mapping[str, Any] | None = None,
@@ -86,26 +88,33 @@ class BaseDataset(torch.utils.data.Dataset[tuple[Any, ...]]):
         _checks.function("target_transform", target_transform)
         self.transform = transform if image_size is None else _resizing(image_size, transform)
         self.target_transform = target_transform
-        self.exif_rotate = exif_rotate
         names = class_names.check(classes)
         limit = None if max_samples is None else _checks.integer("max_samples", max_samples)
 
         table = self._open(source, format or self._FORMAT, cache_dir, cache_size, storage_options)
+        if self._FORMAT != "folder":  # which keeps torchvision's rules
+            splits.check(table, source, names)
         length = table.length if limit is None else min(table.length, limit)
         choice = choose(table, fields, labels is not None, names is not None)
         outputs = [_plain_output(choice, i, decode) for i in range(len(choice.names))]
+        images = [table.fields[choice.names[place]] for place in choice.images]
+        masks.check(table, [image.name for image in images if decode])
+        self.exif_rotate = exif_rotate
+        self._data_rotates = any(image.exif_rotate for image in images)
         self.classes: list[str] = names or []
         self._label = label = choice.label
-        if label is not None:
-            outputs[label], self.classes = (
-                class_names.stored_label(table, table.fields[choice.names[label]], names)
-                if labels is None
-                else class_names.given_label(table, length, labels, names)
-            )
+        is_inferred = names is None
+        if label is not None and labels is not None:
+            outputs[label], self.classes = class_names.given_label(table, length, labels, names)
+        elif label is not None:
+            field, is_named = table.fields[choice.names[label]], fields is not None
+            outputs[label], self.classes = class_names.stored_label(table, field, names, is_named)
+            is_inferred &= not field.is_integer
         self.class_to_idx = {name: i for i, name in enumerate(self.classes)}
         self.fields = tuple(name.removesuffix(".bytes") for name in choice.names)
         self._reader = Reader(table, outputs, length)
         self._part_of(self._reader)  # so that a wrong transform fails here
+        class_names.register(table, self.classes, names is not None, is_inferred)
 
     def _open(self, source: Source, *options: Any) -> Table:
         return Table.open(source, *options)
@@ -122,7 +131,7 @@ class BaseDataset(torch.utils.data.Dataset[tuple[Any, ...]]):
             if not values:
                 raise ValueError(f"{reader.table.name}: there is no label for target_transform")
             target = values[0]
-        pipeline = compile_transform(self.transform, self.exif_rotate)
+        pipeline = compile_transform(self.transform, self.exif_rotate, self._data_rotates)
         return Part.of(reader, pipeline, target, self.target_transform)
 
     def _part(self) -> Part | str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from minimal_dataset import _core
-from minimal_dataset._data.outputs import Kind, Output, encode, scan
+from minimal_dataset._data.outputs import Kind, glimpse
 from minimal_dataset._data.table import Field, Table
 from minimal_dataset._errors import warn
 
@@ -20,7 +20,6 @@ _LABEL_NAMES = frozenset(
     {"label", "labels", "target", "y", "cls", "class", "category", "fine_label", "coarse_label"}
     | {"label_id", "class_id", "class_idx", "class_index", "class_label", "category_id"}
 )
-_SNIFFED_ROWS = 4
 
 
 class Choice(NamedTuple):
@@ -44,29 +43,38 @@ def _is_known_image(field: Field) -> bool:
 def _holds_images(table: Table, field: Field) -> bool:
     if field.type != "bytes":
         return False
-    output = Output(Kind.VALUE, encode(field.name))
-    values = scan(table, output, min(table.length, _SNIFFED_ROWS), "reading")
-    return any(value and _core.is_image(value) for value in values)
+    values = glimpse(table, [field.name], False)[0] or glimpse(table, [field.name], True)[0]
+    return any(map(_core.is_image, values))
 
 
 def is_image(table: Table, field: Field) -> bool:
     return _is_known_image(field) or _holds_images(table, field)
 
 
-def _is_label(field: Field) -> bool:
-    is_usual = _short_name(field) in _LABEL_NAMES
+def _is_label(table: Table, field: Field) -> bool:
+    is_usual = _short_name(field) in _LABEL_NAMES and not is_image(table, field)
     return is_usual or (field.is_integer and bool(field.classes))
 
 
 def _image_candidates(table: Table) -> list[Field]:
-    known = [field for field in table.fields.values() if _is_known_image(field)]
+    known = [
+        field
+        for field in table.fields.values()
+        if _is_known_image(field) or (_short_name(field) in _LABEL_NAMES and is_image(table, field))
+    ]
     if table.format in ("tar", "zip") and table.fields.get("image") in known:
         return [table.fields["image"]]  # it stands for each sample's only image
-    return known or [field for field in table.fields.values() if _holds_images(table, field)]
+    if any(map(_is_known_image, known)):
+        return known
+    return [field for field in table.fields.values() if _holds_images(table, field)]
 
 
 def label_candidates(table: Table) -> list[Field]:
-    found = [field for field in table.fields.values() if _is_label(field)]
+    found = [field for field in table.fields.values() if _is_label(table, field)]
+    # Beside other members, folders are the last resort, and one alone may only name the shard.
+    folders = table.folder_label
+    if folders and len(table.fields) > 2 and (len(found) > 1 or len(folders.classes) < 2):
+        found.remove(folders)
     return [field for field in found if "." not in field.name] or found
 
 
@@ -114,9 +122,9 @@ def _stored_name(table: Table, name: str) -> str:
     )
 
 
-def _named_label(stored: dict[int, Field], has_classes: bool) -> int | None:
+def _named_label(table: Table, stored: dict[int, Field], has_classes: bool) -> int | None:
     """Text that is not plainly a label, such as a caption, has to stay text."""
-    places = [place for place, field in stored.items() if _is_label(field)]
+    places = [place for place, field in stored.items() if _is_label(table, field)]
     if not places and has_classes:
         places = [i for i, field in stored.items() if field.type == "text" or field.is_integer]
     return places[0] if places else None
@@ -138,4 +146,6 @@ def choose(
         i: table.fields[name] for i, name in enumerate(names) if i != given and name not in VIRTUAL
     }
     images = [i for i, field in stored.items() if is_image(table, field)]
-    return Choice(names, images, given if has_given_labels else _named_label(stored, has_classes))
+    return Choice(
+        names, images, given if has_given_labels else _named_label(table, stored, has_classes)
+    )

@@ -14,7 +14,7 @@ from minimal_dataset import _checks
 from minimal_dataset._data.dataset import BaseDataset
 from minimal_dataset._data.outputs import Kind, Output, scan
 from minimal_dataset._data.part import Filler, Part, Reader
-from minimal_dataset._data.sources import Source, expand
+from minimal_dataset._data.sources import Source, expand, is_url
 from minimal_dataset._data.table import Table
 from minimal_dataset._errors import MissingFileError
 
@@ -96,7 +96,8 @@ class ImageFolder(BaseDataset):
             return super()._open(source, *options)
         root, *others = expand(source)
         if others or not os.path.isdir(root):
-            raise MissingFileError(errno.ENOENT, f"{root}: is_valid_file needs one local folder")
+            name = "a URL" if is_url(root) else root  # which may hold a secret
+            raise MissingFileError(errno.ENOENT, f"{name}: is_valid_file needs one local folder")
         entries = [entry for entry in os.scandir(root) if entry.is_dir()]
         classes = sorted(entry.name for entry in entries if not _is_litter(entry.name))
         labels = {name: i for i, name in enumerate(self._named_classes or classes)}

@@ -3,7 +3,6 @@
 The samples' keys are the guide: the right separator and column are those that give their names.
 """
 
-import codecs
 import csv
 import io
 import re
@@ -14,30 +13,17 @@ from .label_names import fingerprint
 
 _SEPARATORS = "\t;|, "
 _HEADER_SEARCH_ROWS = 100
+_SAVE = 'save the file as "CSV UTF-8"'
 _NAME_TITLES = re.compile(
     r"(image|img|file|sample|photo)?(name|path|file|id|key|index|idx)?|fname|relativepath"
 )
+_FILE_TITLE = re.compile(r"file|name|path|key|image|img|photo")
 # The first of these that a column's title fits decides.
 _LABEL_TITLES = (
     re.compile(r"labels?"),
     re.compile(r"(label|class|category)(es|name|id|idx|index)?|targets?|cls|y"),
 )
 _BLANKS = " \0\t\r\n\xa0\u2009\u202f\u3000\u200b\ufeff\x1a"
-_OTHER_FILES = {
-    b"PK\x03\x04": "an Excel or OpenDocument workbook, or a zip archive",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"\x1f\x8b": "compressed with gzip",
-    b"PAR1": "a Parquet file",
-}
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-# Other code pages, read as Windows-1252, give runs of accents or rare signs. So does UTF-8.
-_NOT_WESTERN = re.compile(rb"[\x81-\x84\x86-\x90\x98-\x9f]|[\x80-\xff]{3}|[\xc2\xc3][\x80-\xbf]")
 
 
 class Row(NamedTuple):
@@ -56,23 +42,18 @@ class Sheet(NamedTuple):
     name_column: int
     separator: str
 
+    @property
+    def names_files(self) -> bool:
+        """Whether its title says so. Numbers under any other may be those of rows."""
+        return bool(_FILE_TITLE.search(Row(0, self.titles).cell(self.name_column).lower()))
+
 
 def _decode(data: bytes) -> str:
-    for signature, kind in _OTHER_FILES.items():
-        if data.startswith(signature):
-            raise ValueError(f"it is {kind}, not a CSV file; save it as CSV")
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
-    if encoding == "utf-8" and 0 in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
     try:
-        return data.decode(encoding)
+        return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        if encoding == "utf-8" and not _NOT_WESTERN.search(data):
-            return data.decode("cp1252")
         line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(
-            f'line {line} is not {encoding.removesuffix("-sig").upper()}; save it as "CSV UTF-8"'
-        ) from None
+        raise ValueError(f"line {line} is not UTF-8; {_SAVE}") from None
 
 
 def _tidy(cell: str) -> str:
@@ -185,6 +166,8 @@ def read_sheet(data: bytes, keys: Sequence[str]) -> Sheet:
     text = _decode(data)
     if not text.strip(_BLANKS):
         raise ValueError("it is empty")
+    if "\0" in text.rstrip(_BLANKS):
+        raise ValueError(f"it has zero bytes, and so is no text; {_SAVE}")
     known = {*keys, *map(fingerprint, keys)} - {""}
     tables: list[tuple[int, str, list[Row], list[int]]] = []
     for separator in sorted(_SEPARATORS, key=lambda s: (s == " ", -text.count(s))):

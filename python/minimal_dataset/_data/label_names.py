@@ -3,24 +3,26 @@
 import itertools
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-_EXTENSION = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,4}\Z")
+from minimal_dataset._data.label_folders import Fit, fit
+
+_EXTENSION = re.compile(r"\.(?:jpe?g|png|webp|bmp|p[pg]m|tiff?|gif|avif|jxl|heic)\Z", re.IGNORECASE)
 _EXTENSIONS = re.compile(r"(?:\.[a-z][a-z0-9]{1,4})+\Z")
-# A spreadsheet makes 000123 into 123, and pandas can make that 123.0.
-_PADDING = re.compile(r"(?<![^/])0+(?=\d+(?:\.|\Z))|(?<=\d)\.0\Z")
+_PADDING = re.compile(r"(?<![^/])0+(?=\d+\Z)")
+_NUMBER = re.compile(r"(0|[1-9][0-9]*)(?:\.0)?")  # pandas can make 123 into 123.0
+
+_Spelling = Callable[[str], str]
+
+
+class Samples(NamedTuple):
+    keys: Sequence[str]
+    roots: Sequence[tuple[str, ...]]  # for each: see label_folders.roots_of
 
 
 def _plain(name: str) -> str:
     return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./")
-
-
-def _caseless(name: str) -> str:
-    return _plain(name).lower()
-
-
-def _unpadded(name: str) -> str:
-    return _PADDING.sub("", _caseless(name))
 
 
 def _stem(name: str) -> str:
@@ -29,66 +31,97 @@ def _stem(name: str) -> str:
 
 def fingerprint(name: str) -> str:
     """What every spelling of one sample's name has in common. Other samples may have it too."""
-    last = _caseless(name).rpartition("/")[2]
+    last = _plain(name).lower().rpartition("/")[2]
     return _EXTENSIONS.sub("", last).removesuffix(".0").lstrip("0") or last[:1]
 
 
+def as_numbers(names: Sequence[str]) -> dict[str, int]:
+    """Those that are whole numbers; none if some have kept leading zeros, and so are no numbers."""
+    if any(_PADDING.match(name) for name in names):
+        return {}
+    return {name: int(found[1]) for name in names if (found := _NUMBER.fullmatch(name))}
+
+
 def _tails(path: str) -> Iterator[str]:
-    while path := path.partition("/")[2]:
-        yield path
+    while "/" in path:
+        yield (path := path.partition("/")[2])
 
 
-def _meet(keys: dict[str, str], names: dict[str, str]) -> Iterator[tuple[str, str]]:
-    """The keys and names whose spellings are equal, or else differ only in leading folders."""
-    keys_of: dict[str, list[str]] = {}
-    for key, spelling in keys.items():
-        keys_of.setdefault(spelling, []).append(key)
-    equal = [(key, name) for name, spelling in names.items() for key in keys_of.get(spelling, ())]
-    yield from equal
-    for key, name in equal:
-        keys.pop(key, None)
-        names.pop(name, None)
+class _Pairing:
+    """A name that has found a sample is not offered a looser one, nor a sample a looser name."""
 
-    names_of: dict[str, list[str]] = {}
-    for name, spelling in names.items():
-        names_of.setdefault(spelling, []).append(name)
-        longest = next(filter(keys_of.__contains__, _tails(spelling)), "")
-        yield from ((key, name) for key in keys_of.get(longest, ()) if key in keys)
-    for key, spelling in keys.items():
-        longest = next(filter(names_of.__contains__, _tails(spelling)), "")
-        yield from ((key, name) for name in names_of.get(longest, ()))
+    def __init__(self, names: Sequence[str], samples: Samples, base: str | None) -> None:
+        self.samples = samples
+        self.base = base
+        self.free = {name: _plain(name) for name in names}
+        self.found: dict[str, int] = {}
 
-
-def pair_names(names: Sequence[str], keys: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Yields (key, name) for each name that stands for a sample, closest spellings first.
-
-    A key or a name that has found a partner is not offered a looser one.
-    """
-    all_keys, all_names = set(keys), set(names)
-    yield from ((key, key) for key in keys if key in all_names)
-    key_prints = {key: fingerprint(key) for key in keys if key not in all_names}
-    name_prints = {name: fingerprint(name) for name in names if name not in all_keys}
-    shared = set(key_prints.values()) & set(name_prints.values())
-    free_keys = [key for key, mark in key_prints.items() if mark in shared]
-    free_names = [name for name, mark in name_prints.items() if mark in shared]
-
-    # One side may lack the extension, but a.png is not a.jpg.
-    cuts: list[tuple[Callable[[str], str], Callable[[str], str]]]
-    cuts = [(str, str), (_stem, str), (str, _stem)]
-    owners: dict[str, str] = {}
-    for fold, (cut_key, cut_name) in itertools.product((_plain, _caseless, _unpadded), cuts):
-        if not free_keys or not free_names:
-            return
-        for key, name in _meet(
-            {key: fold(cut_key(key)) for key in free_keys},
-            {name: fold(cut_name(name)) for name in free_names},
-        ):
-            if owners.setdefault(name, key) != key:
+    def _take(self, pairs: list[tuple[str, int]]) -> None:
+        taken, keys = set(self.found.values()), self.samples.keys
+        seen: dict[str, int] = {}
+        for name, row in pairs:
+            if (other := seen.setdefault(name, row)) != row and not {row, other} <= taken:
                 raise ValueError(
-                    f"{name!r} could be the sample {owners[name]!r} or {key!r}; "
-                    "give each name with its folder and extension"
+                    f"{name!r} could be sample {other} ({keys[other]!r}) or {row} ({keys[row]!r}); "
+                    "give each name with its folders and extension"
                 )
-            yield key, name
-        taken = set(owners.values())
-        free_keys = [key for key in free_keys if key not in taken]
-        free_names = [name for name in free_names if name not in owners]
+            self.free.pop(name, None)
+            if row not in taken:
+                self.found[name] = row
+
+    def _in_our_folders(self, pairs: list[tuple[str, int, int]]) -> list[tuple[str, int]]:
+        """Each pair comes with the number of folders that the name has before the key."""
+        fits: dict[tuple[str, tuple[str, ...]], Fit] = {}
+        places = []
+        for name, row, depth in pairs:
+            path = self.free[name]
+            prefix = path[: len(path) - len(path.split("/", depth)[-1])]
+            places.append(place := (prefix, self.samples.roots[row]))
+            if place not in fits:
+                fits[place] = fit(prefix, path, place[1], self.base)
+        rivals = [roots for (prefix, roots), verdict in fits.items() if prefix and verdict]
+        good = {
+            place
+            for place, verdict in fits.items()
+            if verdict is Fit.SURE or (verdict and rivals.count(place[1]) == 1)
+        }
+        return [pair[:2] for pair, place in zip(pairs, places, strict=True) if place in good]
+
+    def meet(self, keys: Sequence[str], names: Mapping[str, str]) -> None:
+        """By these spellings of them: first the names that have all of a key, then the shorter."""
+        rows: dict[str, list[int]] = {}
+        for row, key in enumerate(keys):
+            rows.setdefault(key, []).append(row)
+        whole = [
+            (name, row, depth)
+            for name, spelling in names.items()
+            for depth, tail in enumerate((spelling, *_tails(spelling)))
+            for row in rows.get(tail, ())
+        ]
+        self._take(self._in_our_folders(whole))
+        short: dict[str, list[str]] = {}
+        for name in filter(self.free.__contains__, names):
+            short.setdefault(names[name], []).append(name)
+        tails = (
+            (tail, row) for row, key in enumerate(keys if short else ()) for tail in _tails(key)
+        )
+        self._take([(name, row) for tail, row in tails for name in short.get(tail, ())])
+
+
+def pair_names(names: Sequence[str], samples: Samples, base: str | None) -> dict[str, int]:
+    """The row of each name that stands for a sample. `base` is the label file's folder."""
+    pairing, keys = _Pairing(names, samples, base), list(map(_plain, samples.keys))
+    # One side may lack the extension, but a.png is not a.jpg.
+    cuts: list[tuple[_Spelling, _Spelling]] = [(str, str), (_stem, str), (str, _stem)]
+    folds: list[_Spelling] = [str, str.lower]
+    for fold, (cut_key, cut_name) in itertools.product(folds, cuts):
+        if not pairing.free or len(set(pairing.found.values())) == len(keys):
+            return pairing.found
+        pairing.meet(
+            [fold(cut_key(key)) for key in keys],
+            {name: fold(cut_name(path)) for name, path in pairing.free.items()},
+        )
+    # A spreadsheet makes 000123 into 123.
+    numbers = {name: str(n) for name, n in as_numbers(names).items() if name in pairing.free}
+    pairing.meet([_PADDING.sub("", _stem(key)) for key in keys], numbers)
+    return pairing.found

@@ -1,4 +1,4 @@
-"""The `labels=` argument: a CSV file or a mapping, matched to the samples' keys."""
+"""The `labels=` argument: a CSV file, a mapping or a list, matched to the samples."""
 
 import math
 import os
@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from .label_file import choose_label_column, read_sheet
-from .label_names import pair_names
+from .label_names import Samples, as_numbers, pair_names
 
 Label = int | float | str | None
+Labels = str | os.PathLike[str] | Mapping[Any, Any] | Sequence[Any]  # or an array
 
 _INTEGER = re.compile(r"[+-]?\d+")
 _REAL = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf)", re.IGNORECASE)
@@ -25,47 +26,70 @@ _MISSING = {"na", "n/a", "nan", "null", "none", "-", "?", "\\n", "<na>"}
 _FORMULA_ERROR = re.compile(r"#(N/A|NULL!|DIV/0!|VALUE!|REF!|NAME\?|NUM!)")
 
 
-def match_labels(
-    labels: str | os.PathLike[str] | Mapping[Any, Any], keys: Sequence[str]
-) -> list[int | float | str | None]:
-    """The label of each key, or None where it has none. All labels are of one type.
+def match_labels(labels: Labels, samples: Samples, length: int) -> list[Label]:
+    """The label of each sample, or None where it has none. All labels are of one type.
 
-    Whatever would have to be guessed is a ValueError that names the file and the cause.
+    A list may stop after the first `length`. Whatever would have to be guessed is a ValueError that
+    names the file and the cause.
     """
-    if not isinstance(labels, str | os.PathLike | Mapping):
+    is_file = isinstance(labels, str | os.PathLike)
+    is_list = isinstance(labels, Sequence) and not isinstance(labels, bytes)
+    if not (is_file or is_list or isinstance(labels, Mapping) or hasattr(labels, "__array__")):
         raise TypeError(
-            "labels must be the path of a CSV file, or a mapping from key to label, "
+            "labels must be the path of a CSV file, a mapping from key to label, or a list, "
             f"not {type(labels).__name__}"
         )
-    if not keys:
+    given: Any = labels
+    if is_file and "://" in os.fspath(given):  # a URL may hold a secret, and is not shown
+        raise ValueError("labels are read from a local file, and not from a URL; download it first")
+    if not samples.keys:
         return []
     try:
-        if isinstance(labels, Mapping):
-            return _from_mapping(labels, keys)
-        if "://" in os.fspath(labels):
-            raise ValueError("labels are read from a local file; download it first")
-        return _from_file(Path(labels).expanduser().read_bytes(), keys)
+        if is_file:
+            return _from_file(Path(given).expanduser().absolute(), samples)
+        # A pandas series is a mapping once it has an index of its own.
+        pairs = list(given.items()) if hasattr(given, "items") else None
+        if pairs is not None and (
+            isinstance(given, Mapping) or [name for name, _ in pairs] != list(range(len(pairs)))
+        ):
+            return _from_mapping(pairs, samples)
+        values = given.tolist() if hasattr(given, "tolist") else list(given)
+        return _from_list(values, samples, length)
     except ValueError as error:
-        # What follows the ? of a URL may be a secret.
-        source = "labels" if isinstance(labels, Mapping) else os.fspath(labels)
-        source = source.partition("?")[0] if "://" in source else source
-        raise ValueError(f"{source}: {error}") from None
+        raise ValueError(f"{os.fspath(given) if is_file else 'labels'}: {error}") from None
 
 
-def _from_mapping(mapping: Mapping[Any, Any], keys: Sequence[str]) -> list[Label]:
-    names = [
-        os.fsdecode(name) if isinstance(name, bytes | os.PathLike) else str(_unwrap(name))
-        for name in mapping
-    ]
-    owners = _find_owners(names, keys)
-    given = list(mapping.values())
-    labels = [_plain_label(names[entry], given[entry]) for entry in owners]
+def _of_one_type(named: list[tuple[str, Any]]) -> list[Label]:
+    labels = [_plain_label(name, value) for name, value in named]
     examples = {type(label): label for label in labels if label is not None}
     if str in examples and len(examples) > 1:
         raise ValueError(f"it mixes text and numbers: {', '.join(map(repr, examples.values()))}")
     if float in examples:
-        labels = [None if label is None else float(label) for label in labels]
-    return _by_key(owners, labels, keys, lambda entry: f"under {names[entry]!r}")
+        return [None if label is None else float(label) for label in labels]
+    return labels
+
+
+def _from_list(values: list[Any], samples: Samples, length: int) -> list[Label]:
+    if len(values) not in (length, len(samples.keys)):
+        raise ValueError(f"it has {len(values)} labels, for {len(samples.keys)} samples")
+    labels = _of_one_type(list(zip(samples.keys, values, strict=False)))
+    rows = dict(enumerate(range(len(values))))
+    return _by_row(rows, labels, samples.keys, lambda entry: f"at {entry}")
+
+
+def _from_mapping(pairs: list[tuple[Any, Any]], samples: Samples) -> list[Label]:
+    is_text = [isinstance(name, str | bytes | os.PathLike) for name, _ in pairs]
+    names = [
+        os.fsdecode(name) if text else str(_unwrap(name))
+        for (name, _), text in zip(pairs, is_text, strict=True)
+    ]
+    owners = _find_owners(names, samples, None)
+    labels = _of_one_type([(names[entry], pairs[entry][1]) for entry in owners])
+    found = _by_row(owners, labels, samples.keys, lambda entry: f"under {names[entry]!r}")
+    if not any(is_text):
+        remedy = "make them text to mean files, or pass a list to mean rows"
+        _check_numbers(names, owners, found, samples.keys, remedy)
+    return found
 
 
 def _unwrap(value: Any) -> Any:
@@ -84,15 +108,20 @@ def _plain_label(name: str, value: Any) -> Label:
     raise ValueError(f"the label of {name!r} is {type(value).__name__}, not a number or text")
 
 
-def _from_file(data: bytes, keys: Sequence[str]) -> list[Label]:
-    sheet = read_sheet(data, keys)
-    owners = _find_owners([row.cell(sheet.name_column) for row in sheet.rows], keys)
+def _from_file(path: Path, samples: Samples) -> list[Label]:
+    sheet = read_sheet(path.read_bytes(), samples.keys)
+    names = [row.cell(sheet.name_column) for row in sheet.rows]
+    owners = _find_owners(names, samples, str(path.parent))
     rows = [sheet.rows[entry] for entry in owners]
     column = choose_label_column(sheet, rows)
     lines = {row.cell(column): row.line for row in reversed(rows)}
     meanings = _interpret(Counter(row.cell(column) for row in rows), lines, sheet.separator)
     labels = [meanings.get(row.cell(column)) for row in rows]
-    return _by_key(owners, labels, keys, lambda entry: f"on line {sheet.rows[entry].line}")
+    found = _by_row(owners, labels, samples.keys, lambda entry: f"on line {sheet.rows[entry].line}")
+    if not sheet.names_files:
+        remedy = "give their column the title 'file' to mean files, or pass a list to mean rows"
+        _check_numbers(names, owners, found, samples.keys, remedy)
+    return found
 
 
 def _interpret(counts: Counter[str], lines: dict[str, int], separator: str) -> Mapping[str, Label]:
@@ -141,37 +170,51 @@ def _read_reals(
     return reals
 
 
-def _find_owners(names: list[str], keys: Sequence[str]) -> dict[int, str]:
-    """The key of the sample that each entry names, in the entries' order."""
-    key_of = {name: key for key, name in pair_names(names, keys)}
-    if not key_of:
+def _find_owners(names: list[str], samples: Samples, base: str | None) -> dict[int, int]:
+    """The row of the sample that each entry names, in the entries' order."""
+    keys, row_of = samples.keys, pair_names(names, samples, base)
+    if not row_of:
         example = next((f", but it has {name!r}" for name in names if name), "")
-        raise ValueError(f"it names none of the samples: they have keys like {keys[0]!r}{example}")
-    named = set(key_of.values())
-    if len(set(keys)) < len(keys):
-        for key, count in Counter(keys).items():
-            if count > 1 and key in named:
-                raise ValueError(f"{count} samples have the key {key!r}, so it names none of them")
-    is_counted_from_one = "0" not in named and str(len(keys)) in names
+        raise ValueError(
+            f"it names none of the samples: they have keys like {keys[0]!r}{example}. Folders "
+            f"before a key must be those of {samples.roots[0][0]}; to label by row, pass a list"
+        )
+    is_counted_from_one = 0 not in row_of.values() and str(len(keys)) in names
     if is_counted_from_one and all(key == str(index) for index, key in enumerate(keys)):
         raise ValueError(f"it counts the samples from 1 to {len(keys)}, but they count from 0")
-    return {entry: key_of[name] for entry, name in enumerate(names) if name in key_of}
+    return {entry: row_of[name] for entry, name in enumerate(names) if name in row_of}
 
 
-def _by_key(
-    owners: dict[int, str], labels: list[Label], keys: Sequence[str], place: Callable[[int], str]
+def _check_numbers(
+    names: list[str], owners: dict[int, int], found: list[Label], keys: Sequence[str], remedy: str
+) -> None:
+    """Refuses numbers that would give other labels if they were those of rows."""
+    numbers = as_numbers(names)
+    if not numbers or max(numbers.values()) >= len(keys):
+        return
+    named = {names[entry]: row for entry, row in owners.items()}
+    for name, number in numbers.items() if named.keys() <= numbers.keys() else ():
+        if name not in named or found[number] != found[named[name]]:
+            raise ValueError(
+                f"its numbers could be those of files or of rows: row {number} is "
+                f"{keys[number]!r}; {remedy}"
+            )
+
+
+def _by_row(
+    owners: dict[int, int], labels: list[Label], keys: Sequence[str], place: Callable[[int], str]
 ) -> list[Label]:
     """`labels` has one for each of `owners`, and `place` says where an entry stands."""
-    found: dict[str, Label] = {}
-    for (entry, key), label in zip(owners.items(), labels, strict=True):
+    found: dict[int, Label] = {}
+    for (entry, row), label in zip(owners.items(), labels, strict=True):
         if isinstance(label, int) and not -(2**63) <= label < 2**63:
             raise ValueError(f"the label {label} {place(entry)} does not fit in 64 bits")
-        if label is not None and found.setdefault(key, label) != label:
-            first = next(other for other, owner in owners.items() if owner == key)
+        if label is not None and found.setdefault(row, label) != label:
+            first = next(other for other, owner in owners.items() if owner == row)
             raise ValueError(
-                f"the sample {key!r} has the label {found[key]!r} {place(first)}, "
+                f"the sample {keys[row]!r} has the label {found[row]!r} {place(first)}, "
                 f"and {label!r} {place(entry)}"
             )
     if not found:
         raise ValueError("every sample's label is empty")
-    return [found.get(key) for key in keys]
+    return [found.get(row) for row in range(len(keys))]

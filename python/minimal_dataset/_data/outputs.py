@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 from array import array
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -14,6 +15,7 @@ from minimal_dataset._errors import SampleError
 from minimal_dataset._progress import Progress
 
 _SCAN_ROWS = 1 << 16
+_GLIMPSED_ROWS = 8
 
 
 class Kind(enum.IntEnum):
@@ -38,6 +40,7 @@ class Output(NamedTuple):
     given: array[Any] | None = None
     given_is_real: bool = False
     is_given: bytes = b""
+    clips_16_bits: bool = False
 
 
 def encode(text: str) -> bytes:
@@ -78,6 +81,20 @@ def columns_of(batch: _core.Batch) -> list[Any]:
     if isinstance(columns, Exception):
         raise detailed(columns, bad_samples)
     return columns
+
+
+def glimpse(table: Table, fields: Sequence[str], spread: bool) -> list[list[Any]]:
+    """Each field's values, other than nulls, in the first few rows or in a few from all over."""
+    outputs = [Output(Kind.VALUE, encode(name)) for name in fields]
+    dataset = _core.dataset_new(table.handle, outputs, table.length)
+    count = min(table.length, _GLIMPSED_ROWS)
+    runs = [((table.length - 1) * (i + 1) // count, 1) for i in range(count)]
+    values: list[list[Any]] = [[] for _ in fields]
+    for first, size in runs if spread else [(0, count)]:
+        columns = columns_of(_core.dataset_scan(dataset, first, size))
+        for found, column in zip(values, columns, strict=True):
+            found += (value for value in column if value is not None)
+    return values
 
 
 def scan(table: Table, output: Output, length: int, activity: str) -> list[Any]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from minimal_dataset import _core
+from minimal_dataset import _core, _generators
 from minimal_dataset._data.outputs import Kind, Output, columns_of, to_value
 from minimal_dataset._data.table import Table
 from minimal_dataset._pipeline import Pipeline
@@ -34,6 +34,16 @@ class Reader:
 
     def __deepcopy__(self, memo: object) -> Reader:
         return self
+
+    def name(self, index: int) -> tuple[str, str]:
+        """A sample's key and file."""
+        columns_of(batch := _core.dataset_name(self.handle, index))
+        return batch[2][0][1:3]
+
+    def blame(self, index: int, error: Exception) -> None:
+        """Names the sample in the error of a Python step."""
+        key, file = self.name(index)
+        error.add_note(f"{file}: sample {index} ({key}): raised by a Python step")
 
     @functools.cached_property
     def with_stored_images(self) -> Reader:
@@ -74,23 +84,39 @@ class Part:
             steps[self.target] = self.target_transform
         return steps
 
-    def sample(self, columns: list[Any], slot: int, wanted: Iterable[int]) -> tuple[Any, ...]:
-        """Some of one sample's values, from columns that are lists, after their Python steps."""
-        steps, images, values = self.python_steps, self.reader.images, []
+    @property
+    def shares_draws(self) -> bool:
+        """Whether Python steps have to repeat their random choices, for a sample's other images."""
+        return self.pipeline.python_tail is not None and len(self.reader.images) > 1
+
+    def sample(self, row: list[Any], wanted: Iterable[int]) -> tuple[Any, ...]:
+        """Some of one sample's values, after their Python steps."""
+        steps, images, values, rewind = self.python_steps, self.reader.images, [], None
         for column in wanted:
-            value = columns[column][slot]
+            value = row[column]
+            if self.shares_draws and column in images:
+                rewind = rewind or _generators.bookmark()
+                rewind()
             if self.pipeline.shows_metadata and column in images:
-                value = steps[column](value, columns[self.width + images.index(column)][slot])
+                value = steps[column](value, row[self.width + images.index(column)])
             elif column in steps:
                 value = steps[column](value)
             values.append(value)
         return tuple(values)
 
-    def get(self, index: int, is_valid: bool) -> tuple[Any, ...]:
-        key = int(torch.empty((), dtype=torch.int64, device="cpu").random_())
+    def row(self, index: int, key: int, is_valid: bool) -> list[Any]:
+        """One sample as the core leaves it."""
         batch = _core.dataset_get(self.reader.handle, index, self.pipeline.native, key)
-        columns = [
-            [is_valid if output.kind is Kind.VALID else to_value(items[0])]
+        return [
+            is_valid if output.kind is Kind.VALID else to_value(items[0])
             for output, items in zip(self.reader.outputs, columns_of(batch), strict=True)
         ]
-        return self.sample(columns, 0, range(self.width))
+
+    def get(self, index: int, is_valid: bool) -> tuple[Any, ...]:
+        key = int(torch.empty((), dtype=torch.int64, device="cpu").random_())
+        row = self.row(index, key, is_valid)
+        try:
+            return self.sample(row, range(self.width))
+        except Exception as error:
+            self.reader.blame(index, error)
+            raise

@@ -28,6 +28,14 @@ def is_url(name: str) -> bool:
     return bool(_URL.match(name))
 
 
+def is_one_name(source: Source) -> bool:
+    """And not a list or a pattern."""
+    if not isinstance(source, str | bytes | os.PathLike):
+        return False
+    name = os.fsdecode(source)
+    return os.path.lexists(name) or not (_WILDCARD.search(name) or _BRACES.search(name))
+
+
 def _choices(braces: re.Match[str]) -> list[str]:
     first, last, listed = braces.groups()
     if listed is not None:

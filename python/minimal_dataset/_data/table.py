@@ -23,6 +23,7 @@ class Field(NamedTuple):
     is_image: bool
     reason: str | None  # why it is unsupported
     classes: list[str]
+    exif_rotate: bool
 
     @property
     def is_integer(self) -> bool:
@@ -37,6 +38,7 @@ class File(NamedTuple):
     url: str
     size: int
     rows: int
+    wrapper: str  # the folders in an archive that its keys leave out
 
 
 @dataclasses.dataclass(frozen=True)
@@ -123,6 +125,17 @@ class Table:
     @property
     def files(self) -> list[File]:
         return [File(*file) for file in _core.table_files(self.handle)]
+
+    @property
+    def is_remote(self) -> bool:
+        return any(map(sources.is_url, self.sources))
+
+    @property
+    def folder_label(self) -> Field | None:
+        """The field that class folders give."""
+        label = self.fields.get("label")
+        is_tree = self.format in ("folder", "tar", "zip")
+        return label if is_tree and label and label.type == "text" and label.classes else None
 
     @property
     def name(self) -> str:

@@ -30,7 +30,7 @@ def _mixing(view: View, order: object, classes: int, batch_size: int) -> float:
     counts = []
     for step in range(_BATCHES_TRIED):
         start = (length - size) * (2 * step + 1) // (2 * _BATCHES_TRIED)
-        indices = _core.order_indices(order, start, start + size)
+        indices, _ = _core.order_draws(order, start, start + size)
         counts.append(len({places[max(i, ~i)] * classes // total for i in indices}))
     return statistics.fmean(counts) / (classes * (1 - (1 - 1 / classes) ** size))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from typing import Any, NamedTuple
 
 import torch
@@ -12,13 +13,24 @@ from minimal_dataset._loading.engine import END, Engine, Made
 from minimal_dataset._loading.nested import map_leaves
 
 
+def _require_gpu(device: torch.device) -> None:
+    if not pinning.is_available():
+        raise ValueError(f"device={str(device)!r} needs a GPU, and torch finds none that works")
+
+
 def check(device: Any) -> torch.device | None:
     if device is None:
         return None
     checked = torch.device(device)
-    if checked.type == "cuda" and not pinning.is_available():
-        raise ValueError(f"device={device!r} needs a GPU, and torch finds none")
+    if checked.type == "cuda" and not torch.cuda.device_count():  # counting spoils no fork
+        _require_gpu(checked)
     return checked
+
+
+@functools.cache
+def _side_stream(gpu: int) -> Any:
+    """One for the process, since the allocator reuses a block only on the stream that it had."""
+    return torch.cuda.Stream(torch.device("cuda", gpu))  # type: ignore[no-untyped-call]
 
 
 class _Copy(NamedTuple):
@@ -40,7 +52,9 @@ class DeviceEngine:
         self._host: Made | None = None
         self._copy: _Copy | None = None
         if device.type == "cuda":
-            self._stream = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
+            _require_gpu(device)
+            gpu = torch.cuda.current_device() if device.index is None else device.index
+            self._stream = _side_stream(gpu)
             self._device = self._stream.device
 
     def _copy_tensors(self, made: Made) -> _Copy:

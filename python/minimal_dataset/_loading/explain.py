@@ -36,7 +36,7 @@ def _data(seen: Native) -> list[tuple[str, str]]:
 def _order(plan: Plan) -> str:
     sampler, seen = plan.sampling.sampler, plan.seen
     if isinstance(plan.sampling, CustomSampling):
-        return f"your {type(plan.sampling.custom).__name__}, followed exactly"
+        return f"your {type(plan.sampling.custom.sampler).__name__}, followed exactly"
     window = sampler._fit(sampler._epochs.upcoming()).window
     if not sampler.shuffle:
         text = "as stored"
@@ -53,16 +53,24 @@ def _order(plan: Plan) -> str:
     return f"{text}; seed {sampler.seed}"
 
 
-def _workers(plan: Plan) -> str:
-    workers, seen = plan.workers, plan.seen
-    if isinstance(seen, Native):
-        made_by = f"{workers} worker threads" if workers else "the calling thread"
-        return f"{made_by}, fed by as many fetch threads as the storage needs"
+def _python_workers(plan: Plan) -> str:
+    workers = plan.python_workers
     if workers == 0:
         return "the calling thread; pass num_workers= for more"
-    if plan.settings.thread_safe:
+    if plan.uses_threads:
         return f"{workers} threads, which share the GIL"
-    return f"{workers} of torch's worker processes; thread_safe=True would use threads"
+    hint = "" if plan.settings.thread_safe else "; thread_safe=True would use threads"
+    return f"{workers} of torch's worker processes{hint}"
+
+
+def _workers(plan: Plan) -> str:
+    workers, seen = plan.workers, plan.seen
+    if not isinstance(seen, Native):
+        return _python_workers(plan)
+    made_by = f"{workers} worker threads" if workers else "the calling thread"
+    text = f"{made_by}, fed by as many fetch threads as the storage needs"
+    has_python = seen.parts[0].python_steps or plan.settings.collation.collate_fn
+    return f"{text}. Python runs on {_python_workers(plan)}" if has_python else text
 
 
 def explain(plan: Plan) -> str:
@@ -72,9 +80,9 @@ def explain(plan: Plan) -> str:
     if collation.collate_fn is not None:
         lines.append(("In Python", "collate_fn"))
     lines += [("Order", _order(plan)), ("Workers", _workers(plan))]
-    memory = f"{settings.prefetch or 'a few'} batches ahead" + (
-        ", pinned" if collation.pins else ""
-    )
+    memory = f"{settings.prefetch or 'a few'} batches ahead"
+    if collation.pins:
+        memory += ", pinned"
     if settings.device is not None:
         memory += f", delivered on {settings.device}"
     if isinstance(seen, Native):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -38,6 +39,7 @@ class BatchIterator:
         self._is_claimed = False
         self._skipped = 0  # the size of a failed batch, which counts once the caller goes on
         self._replaced = 0
+        self._turn = threading.RLock()  # threads may share an iterator
 
     def __iter__(self) -> BatchIterator:
         return self
@@ -58,7 +60,7 @@ class BatchIterator:
     def _begin(self, now: int) -> Engine:
         self._process = os.getpid()
         self._position = self._loader._begin_pass(self._plan)
-        self._draw = self._plan.sampling.draw(self._position)
+        self._draw = self._plan.sampling.draw(self._position, self._settings.sampler_ahead)
         self._engine, self._record = self._loader._runner.start(
             self._plan, self._position, self._draw
         )
@@ -78,6 +80,7 @@ class BatchIterator:
         if not self._is_claimed:
             self._is_claimed = True
             self._plan.sampling.sampler._epochs.claim(self._position)
+            self._loader._draw = self._draw
 
     def _advance(self, size: int) -> None:
         self._claim()
@@ -103,6 +106,7 @@ class BatchIterator:
         if self._skipped:
             self._advance(self._skipped)
         self._skipped = 0
+        self._draw.read_ahead()
         made = self._wait(engine, start)
         if made is END:
             if not self._is_closed:
@@ -119,9 +123,12 @@ class BatchIterator:
         return made.value
 
     def __next__(self) -> Any:
-        start = time.perf_counter_ns()
         if self._engine is not None and self._process != os.getpid():
             raise RuntimeError("this iterator belongs to the parent process; call iter() again")
+        with self._turn:
+            return self._take_turn(time.perf_counter_ns())
+
+    def _take_turn(self, start: int) -> Any:
         if not self._is_closed:
             engine = self._engine or self._begin(start)
             self._record.begin_wait(start)

@@ -13,15 +13,16 @@ import torch
 
 from minimal_dataset import _checks
 from minimal_dataset._loading import device as devices
-from minimal_dataset._loading import machine, settings, state
+from minimal_dataset._loading import machine, pinning, settings, state
 from minimal_dataset._loading.advice import Warnings
+from minimal_dataset._loading.custom import CustomSampler
 from minimal_dataset._loading.explain import explain
 from minimal_dataset._loading.iterator import BatchIterator
 from minimal_dataset._loading.position import Epochs, Position
 from minimal_dataset._loading.recognise import Native
 from minimal_dataset._loading.runner import Plan, Runner
 from minimal_dataset._loading.sampler import LockFreeSampler
-from minimal_dataset._loading.sampling import CustomSampling, OwnSampling, Sampling, unwrap
+from minimal_dataset._loading.sampling import CustomSampling, Draw, OwnSampling, Sampling, unwrap
 from minimal_dataset._loading.source import Source
 from minimal_dataset._metrics.tracker import MetricsTracker
 
@@ -41,14 +42,15 @@ class DataLoader(Generic[_Sample]):
     """Batches from a map-style dataset, with `torch.utils.data.DataLoader`'s arguments.
 
     Args:
-        num_workers: Threads. By default, this process's share of the CPUs.
+        num_workers: The core's threads, by default this process's share of the CPUs. If it is
+            given, your Python code runs in as many processes; if not, on the calling thread.
         prefetch_factor: Batches that are made ahead, in all.
-        seed: Decides the order and the random transforms. By default it is drawn from `generator`,
-            else from torch's global one.
+        seed: Decides the order and the random transforms, in Python too. By default it is drawn
+            from `generator`, else from torch's global one, and Python is seeded as under torch.
         distributed: Give each rank its own share of the samples.
         rank, world_size: By default from torch.distributed, else the launcher's variables.
         pad: Repeat a few samples, so that all ranks take equal steps.
-        thread_safe: Run a dataset that is written in Python on threads, not in processes.
+        thread_safe: Run your Python code on threads.
         on_error: "raise" a SampleError for a bad sample, or "replace" it with another.
         max_errors: How many samples a pass may replace; None for any number.
         memory_budget: Bytes of stored data that may be held, beside the batches.
@@ -163,6 +165,7 @@ class DataLoader(Generic[_Sample]):
         self._source = Source(dataset, self._settings(), self._own)
         self._own._blocks = self._source.blocks
         self._runner = Runner()
+        self._draw: Draw | None = None  # of the latest pass that got anywhere
         self._warnings = Warnings()
         self._iterators: weakref.WeakSet[BatchIterator] = weakref.WeakSet()
         self._leaves_ranks_open = distributed is None and sampler is None and batch_sampler is None
@@ -184,7 +187,7 @@ class DataLoader(Generic[_Sample]):
         self._num_workers = num_workers
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_iterators": None}
+        return {**vars(self), "_iterators": None, "_draw": None}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes, _iterators=weakref.WeakSet())
@@ -207,16 +210,16 @@ class DataLoader(Generic[_Sample]):
     def state_dict(self) -> dict[str, Any]:
         """Where the loader stands after the batches that it has delivered, as plain JSON."""
         sampling = self._sampling()
-        position = sampling.fit(self._own._epochs.to_save())
+        position = sampling.to_save(self._draw)
         return state.save(self._source.subject(sampling.kind), self._own.seed, position)
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Makes the next pass go on from a saved state, with its seed."""
         sampling = self._plan().sampling
         seed, position = state.load(state_dict, self._source.subject(sampling.kind))
-        self._own.seed, self._own._has_own_seed = seed, True
-        self._source.loaded_window = position.window
         sampling.load(position)
+        self._own.seed, self._own._has_own_seed = seed, True
+        self._source.loaded_window, self._draw = position.window, None
 
     def explain(self) -> str:
         """Says what runs in C and what in Python, and the order, threads and memory in use."""
@@ -250,15 +253,13 @@ class DataLoader(Generic[_Sample]):
             # A subclass may have wrapped it. From now on it counts its epochs by itself.
             self._own = copy.copy(self._own)
             self._own._epochs, self.sampler._blocks = Epochs(), None
-        return CustomSampling(self._own, sampler, batch_size, drop_last)
+        return CustomSampling(self._own, CustomSampler(sampler, batch_size, drop_last))
 
     def _plan(self) -> Plan:
         self._source.settings = self._settings()
         return Plan(self.dataset, self._source.look(), self._source.settings, self._sampling())
 
     def _check(self, plan: Plan) -> None:
-        if self.pin_memory and not plan.settings.collation.pins:
-            self._warnings.once("pin", "pin_memory=True has no effect, since torch finds no GPU")
         parts = plan.seen.parts if isinstance(plan.seen, Native) else []
         if isinstance(plan.sampling, OwnSampling) and any(p.pipeline.is_random for p in parts):
             self._own._require_seed("a random transform")
@@ -274,6 +275,8 @@ class DataLoader(Generic[_Sample]):
 
     def _begin_pass(self, plan: Plan) -> Position:
         sampling, sampler = plan.sampling, plan.sampling.sampler
+        if self.pin_memory and not pinning.is_available():
+            self._warnings.once("pin", "pin_memory=True has no effect, since torch finds no GPU")
         position = sampling.begin()
         if not isinstance(sampling, OwnSampling):
             return position

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import math
 import os
@@ -97,34 +98,46 @@ def _quota_in(folder: Path) -> float:
     return math.inf
 
 
-def _cpu_quota() -> float:
+def _cgroups(controller: str) -> list[Path]:
+    """This process's folders for that controller and those above them, innermost first."""
     try:
         entries = [line.split(":", 2) for line in _OWN_CGROUPS.read_text().splitlines()]
     except OSError:
         entries = []
-    folders = {_CGROUPS, _CGROUPS / "cpu"}
+    folders: list[Path] = []
     for _, controllers, path in entries:
-        if not controllers or "cpu" in controllers.split(","):
+        if not controllers or controller in controllers.split(","):
             group = Path(path.lstrip("/"))
-            folders.update(_CGROUPS / controllers / part for part in (group, *group.parents))
-    return min(map(_quota_in, folders))
+            folders += (_CGROUPS / controllers / part for part in (group, *group.parents))
+    return [*folders, _CGROUPS, _CGROUPS / controller]
+
+
+def _cpus_in(folder: Path) -> int:
+    for name in ("cpuset.cpus.effective", "cpuset.effective_cpus"):  # v2, then v1
+        with contextlib.suppress(OSError, ValueError):
+            runs = [run.split("-") for run in (folder / name).read_text().split(",")]  # 0-3,8
+            return sum(int(run[-1]) - int(run[0]) + 1 for run in runs)
+    return 0
 
 
 def _ranks_on_node() -> tuple[int, bool]:
-    """And whether their launcher gives each its own CPUs, where it restricts them at all."""
-    for number, (_, _, variable) in enumerate(_LAUNCHERS):
+    """And whether their launcher may put each in a cpuset of its own."""
+    world_size = launched_as()[1]
+    for number, (_, world, variable) in enumerate(_LAUNCHERS):
         count = os.environ.get(variable, "").split("(")[0].split(",")[0]  # Slurm writes 4(x2),3
-        if count.isdecimal() and int(count) > 0:
+        # One task of a launcher may have started several ranks itself.
+        started_all = world not in os.environ or _number(world) >= world_size
+        if count.isdecimal() and int(count) > 0 and started_all:
             return int(count), number > 0
     # Lightning and torch.multiprocessing.spawn do not say; they start a rank for each GPU.
-    world_size = launched_as()[1]
-    return (
-        min(world_size, torch.cuda.device_count() or world_size) if world_size > 1 else 1
-    ), False
+    return min(world_size, torch.cuda.device_count() or world_size) if world_size > 1 else 1, False
 
 
 def cpu_share() -> int:
+    """A launcher may have narrowed this rank's affinity already, so that is not divided again."""
     allowed = len(os.sched_getaffinity(0))
-    ranks, binds = _ranks_on_node()
-    is_bound = binds and allowed * ranks <= (os.cpu_count() or 0)
-    return max(math.ceil(min(allowed if is_bound else allowed // ranks, _cpu_quota() / ranks)), 1)
+    ranks, confines = _ranks_on_node()
+    cpusets = () if confines else map(_cpus_in, _cgroups("cpuset"))
+    shared = next((cpus for cpus in cpusets if cpus >= allowed), os.cpu_count() or allowed)
+    quota = min(map(_quota_in, _cgroups("cpu")))
+    return max(math.ceil(min(allowed, shared // ranks, quota / ranks)), 1)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import bisect
+import contextlib
 import dataclasses
+import time
 import weakref
 from array import array
 from collections.abc import Callable, Iterator
@@ -15,12 +17,13 @@ from minimal_dataset import _core
 from minimal_dataset._data.outputs import detailed, holds_views, to_tensor, to_value
 from minimal_dataset._errors import SampleError
 from minimal_dataset._loading import pinning
-from minimal_dataset._loading.engine import END, Made
+from minimal_dataset._loading.engine import END, POLL_SECONDS, Made
 from minimal_dataset._loading.recognise import View
 
+EARLY_BATCHES = 2  # as in pass.c
 _STOP_NANOSECONDS = 250_000_000
-# Memory that a thread which is stuck in a read may yet write to.
-_abandoned: list[object] = []
+# Passes with a thread that is stuck in a read, and the memory that it may yet write to.
+_abandoned: dict[object, pinning.Lender] = {}
 
 
 class Stretch(NamedTuple):
@@ -48,15 +51,23 @@ class Recipe:
     pinned_sizes: pinning.Sizes | None  # None where batches are not pinned
 
 
-def _stop(handle: object, lender: object) -> None:
-    if not _core.pass_stop(handle, _STOP_NANOSECONDS):
-        _abandoned.append(lender)
+def _free_abandoned() -> None:
+    for handle in list(_abandoned):
+        if _core.pass_stop(handle, 0):
+            _abandoned.pop(handle, None)
+
+
+def _stop(handle: object, lender: pinning.Lender | None) -> None:
+    _free_abandoned()
+    if not _core.pass_stop(handle, _STOP_NANOSECONDS) and lender:
+        _abandoned[handle] = lender
 
 
 class Pass:
     """A running md_pass. It stops when it is dropped, or the interpreter exits."""
 
     def __init__(self, recipe: Recipe, stretch: Stretch, metrics: object, is_early: bool) -> None:
+        _free_abandoned()
         self.metrics = metrics
         self.is_early = is_early
         self._recipe = recipe
@@ -83,11 +94,11 @@ class Pass:
         sizes = recipe.pinned_sizes
         self._lender = None if sizes is None else pinning.Lender(self._handle, sizes)
         self.close = weakref.finalize(self, _stop, self._handle, self._lender)
-        self._lend()
+        self._lend(EARLY_BATCHES if is_early else self.prefetch)
 
-    def _lend(self) -> None:
-        if self._lender:  # one to spare: workers begin a batch as soon as another is taken
-            self._lender.lend(min(self.prefetch + 1, self.remaining))
+    def _lend(self, pieces: int) -> None:
+        if self._lender:
+            self._lender.lend(min(pieces, self.remaining))
 
     @property
     def remaining(self) -> int:
@@ -119,10 +130,12 @@ class Pass:
 
     def take(self, seconds: float) -> Made | None:
         """A batch's value is a list of columns, each a tensor or a list."""
+        # One to spare: workers begin a batch as soon as another is taken.
+        self._lend(self.prefetch + 1)
         batch = _core.pass_next(self._handle, int(seconds * 1e9))
         if batch is None:
             return None
-        size, columns, bad_samples = batch
+        (size, columns, bad_samples), indices, keys = batch
         if isinstance(columns, Exception):
             if not isinstance(columns, SampleError | RuntimeError):  # the batch is not at fault
                 return Made(0, error=columns)
@@ -130,13 +143,12 @@ class Pass:
             return Made(size, error=detailed(columns, bad_samples), bad_samples=bad_samples)
         try:
             values = [self._column(i, column) for i, column in enumerate(columns)]
-            self._lend()
             if self._lender and not any(self._recipe.unstacked):
                 values = pinning.pin(values)  # what lies in no lent memory, as the first batches do
         except (MemoryError, RuntimeError) as error:
             return Made(0, error=error)
         self._position += size
-        return Made(size, values, None, bad_samples)
+        return Made(size, values, None, bad_samples, array("q", indices), array("Q", keys))
 
 
 def _to_values(items: list[Any]) -> list[Any]:
@@ -146,15 +158,15 @@ def _to_values(items: list[Any]) -> list[Any]:
 class NativeEngine:
     """Runs stretches one after another, and begins each once the one before has no work left.
 
-    `first` is a pass that is already running, and `when_idle` is called once after the last
-    stretch's work is done.
+    `stretches` gives None while the next is not drawn yet. `first` is a pass that is already
+    running, and `when_idle` is called once after the last stretch's work is done.
     """
 
     def __init__(
         self,
         recipe: Recipe,
         metrics: object,
-        stretches: Iterator[Stretch],
+        stretches: Iterator[Stretch | None],
         first: Pass | None = None,
         when_idle: Callable[[], None] | None = None,
     ) -> None:
@@ -162,57 +174,70 @@ class NativeEngine:
         self._metrics = metrics
         self._stretches = stretches
         self._when_idle = when_idle
-        self._has_looked_ahead = False
-        self._following: Pass | Exception | None = None
-        self._retry: Stretch | None = None
+        self._is_drained = False
+        # A stretch is yet to be started. An exception is the sampler's, and is raised when due.
+        self._current: Pass | Stretch | Exception | None = first
+        self._following: Pass | Stretch | Exception | None = None
         self._taken = 0
-        self._pass = first or self._start(next(stretches, None), is_early=False)
 
-    def _start(self, stretch: Stretch | None, is_early: bool) -> Pass | None:
-        return stretch and Pass(self._recipe, stretch, self._metrics, is_early)
+    def _draw(self) -> Stretch | Exception | None:
+        try:
+            return None if self._is_drained else next(self._stretches)
+        except StopIteration:
+            self._is_drained = True
+            if self._when_idle:
+                self._when_idle()
+            return None
+        except Exception as error:
+            return error
 
     def _look_ahead(self) -> None:
-        self._has_looked_ahead = True
-        try:
-            self._following = self._start(next(self._stretches, None), is_early=True)
-        except Exception as error:  # the sampler's, to be raised when it is due
-            self._following = error
-        if self._following is None and self._when_idle:
-            self._when_idle()
+        self._following = stretch = self._draw()
+        if isinstance(stretch, Stretch):
+            is_long = len(stretch.batch_ends or ()) != 1
+            with contextlib.suppress(MemoryError):  # it is tried again when it is due
+                self._following = Pass(self._recipe, stretch, self._metrics, is_early=is_long)
 
-    def _move_on(self, finished: Pass) -> None:
-        if not self._has_looked_ahead:
-            self._look_ahead()
-        finished.close()
-        following, self._following, self._pass = self._following, None, None
-        self._has_looked_ahead, self._taken = False, 0
-        if isinstance(following, Exception):
-            raise following
-        self._pass = following
+    def _running(self) -> Pass | None:
+        """The pass that has the next batch."""
+        while True:
+            if isinstance(current := self._current, Stretch):
+                self._current = current = Pass(self._recipe, current, self._metrics, is_early=False)
+            if isinstance(current, Exception):
+                self._current = None
+                raise current
+            if current and current.remaining:
+                return current
+            if current:
+                current.close()
+            self._current, self._following = self._following or self._draw(), None
+            self._taken = 0
+            if self._current is None:
+                return None
 
     def take(self, seconds: float) -> Made | None:
-        if self._retry:
-            self._pass, self._retry = self._start(self._retry, is_early=False), None
-        while self._pass and not self._pass.remaining:
-            self._move_on(self._pass)
-        current = self._pass
+        current = self._running()
         if current is None:
-            return END
+            if self._is_drained:
+                return END
+            time.sleep(min(seconds, POLL_SECONDS))
+            return None
         made = current.take(seconds)
         if made is None:
             return None
         if made.size == 0:
             current.close()
-            self._retry = current.rest
+            self._current = current.rest
             # An early pass may have met its fault long ago.
             return None if current.is_early and self._taken < current.prefetch else made
         self._taken += 1
-        if not self._has_looked_ahead and current.is_idle:
+        if self._following is None and not self._is_drained and current.is_idle:
             self._look_ahead()
         return made
 
     def close(self) -> None:
-        for running in (self._pass, self._following):
+        for running in (self._current, self._following):
             if isinstance(running, Pass):
                 running.close()
-        self._pass = self._following = self._retry = None
+        self._current = self._following = None
+        self._is_drained = True

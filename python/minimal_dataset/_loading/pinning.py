@@ -15,12 +15,13 @@ import torch
 from minimal_dataset import _core
 from minimal_dataset._loading.nested import map_leaves
 
-# The bytes of each stacked column, as last seen.
+# The bytes of each stacked column; 0 once they have varied.
 Sizes = dict[Hashable, int]
 
 
 def is_available() -> bool:
-    return torch.cuda.device_count() > 0  # unlike is_available(), it leaves forks able to use CUDA
+    """For when a pass begins, as in torch: no later fork of this process can use CUDA."""
+    return torch.cuda.is_available()
 
 
 def gpu_for(device: torch.device | None) -> int | None:
@@ -46,28 +47,33 @@ def pin(batch: Any) -> Any:
 
 
 class Lender:
-    """Lends a pass pinned memory, so that workers write straight into it."""
+    """Lends a pass pinned memory, so that workers write straight into it.
+
+    Only for columns that keep their size: a piece that fits no batch would lie idle, and torch
+    never returns one to the system.
+    """
 
     def __init__(self, handle: object, sizes: Sizes) -> None:
         self._handle = handle
         self._sizes = sizes
         self._lent: dict[int, tuple[Hashable, torch.Tensor]] = {}  # by address, with its column
-        self._counts: Counter[tuple[Hashable, int]] = Counter()  # by column and size
+        self._counts: Counter[Hashable] = Counter()
 
     def lend(self, wanted: int) -> None:
         """Until the pass has that many pieces for each column."""
         for column, size in list(self._sizes.items()):
-            while size and self._counts[column, size] < wanted:
+            while size and self._counts[column] < wanted:
                 piece = allocate(size)
                 self._lent[piece.data_ptr()] = (column, piece)
-                self._counts[column, size] += 1
+                self._counts[column] += 1
                 _core.pass_lend(self._handle, piece.data_ptr(), size)
 
     def pinned(self, column: Hashable, stack: torch.Tensor, is_last: bool) -> torch.Tensor:
         """The stack as a view of the piece that it lies in, if any."""
-        if not is_last:  # which may be short
-            self._sizes[column] = stack.nbytes
+        # The last batch may be short.
+        if not is_last and self._sizes.setdefault(column, stack.nbytes) != stack.nbytes:
+            self._sizes[column] = 0
         if lent := self._lent.pop(stack.data_ptr(), None):
-            self._counts[lent[0], stack.nbytes] -= 1
+            self._counts[lent[0]] -= 1
             return lent[1].view(stack.dtype).view(stack.shape).detach()
         return stack

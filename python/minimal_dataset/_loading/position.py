@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+from typing import Any
 
 
 @dataclasses.dataclass
 class Position:
-    """A place in an epoch. It is the same on every rank that is in step."""
+    """A place in an epoch. With our sampler, it is the same on every rank that is in step."""
 
     epoch: int
     batches: int = 0
@@ -17,10 +18,18 @@ class Position:
     window: int = 0  # md_order_options.window
     finished: bool = False
     sampler_epoch: int | None = None  # the `epoch` attribute of a user's sampler
+    sampler_hash: str | None = None  # see custom.Delivered
+    # What its own `state_dict` gave: here, and before the epoch.
+    sampler_state: Any = dataclasses.field(default=None, compare=False)
+    sampler_start: Any = dataclasses.field(default=None, compare=False)
 
     @property
     def is_begun(self) -> bool:
         return bool(self.batches or self.history or self.finished)
+
+    @property
+    def is_midway(self) -> bool:
+        return self.is_begun and not self.finished
 
     def for_world(self, world_size: int) -> Position:
         """A copy, from which that many ranks go on."""

@@ -1,88 +1,215 @@
-"""The engine for a Python dataset that is not known to be thread-safe: torch's own loader."""
+"""The engine that runs Python code in worker processes, which are those of torch's own loader."""
 
 from __future__ import annotations
 
+import ctypes
+import dataclasses
+import functools
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import torch
 
-from minimal_dataset._loading.engine import END, Made
-from minimal_dataset._loading.work import Collation, GuardedCollate
-from minimal_dataset._loading.wrappers import Replacing
+from minimal_dataset._loading.engine import END, Engine, Made
+from minimal_dataset._loading.nested import map_leaves
+from minimal_dataset._loading.settings import Settings
+from minimal_dataset._loading.work import Work
 from minimal_dataset._metrics.record import PassRecord
 
-
-class _Feed:
-    """The sampler that torch's loader sees. Each pass gives it new batches."""
-
-    def __init__(self, is_batched: bool) -> None:
-        self.is_batched = is_batched
-        self.batches: Iterator[Sequence[Any]] = iter(())
-        self.sizes: deque[int] = deque()  # of the batches that torch has taken and not yet given
-
-    def _draw(self, batches: Iterator[Sequence[Any]], sizes: deque[int]) -> Iterator[Any]:
-        for indices in batches:
-            sizes.append(len(indices))
-            yield indices if self.is_batched else indices[0]
-
-    def __iter__(self) -> Iterator[Any]:
-        return self._draw(self.batches, self.sizes)
+_ALIGNMENT = 8
 
 
-class TorchLoader:
-    """It lasts from pass to pass, as persistent workers must."""
+def _view(start: int, dtype: torch.dtype, shape: torch.Size, memory: torch.Tensor) -> torch.Tensor:
+    return memory[start : start + shape.numel() * dtype.itemsize].view(dtype).view(shape)
 
-    def __init__(self, dataset: Any, collation: Collation, **options: Any) -> None:
-        self.collation = collation
-        self.is_guarded = isinstance(dataset, Replacing)
-        self.feed = _Feed(collation.is_batched or self.is_guarded)
-        sampling: dict[str, Any] = {"sampler": self.feed, "batch_size": None}
+
+class _Task(NamedTuple):
+    """A batch on its way to a worker. torch would take a file for each of its tensors."""
+
+    made: Made  # with a function of `memory` in the place of each
+    memory: torch.Tensor | None
+
+    @classmethod
+    def of(cls, made: Made, memory: torch.Tensor | None) -> _Task:
+        """Uses that memory again if it is large enough: fresh pages cost more than the copy."""
+        copies, size = [], 0
+
+        def place(leaf: Any) -> Any:
+            nonlocal size
+            if not isinstance(leaf, torch.Tensor):
+                return leaf
+            copies.append((functools.partial(_view, size, leaf.dtype, leaf.shape), leaf))
+            size += leaf.nbytes + -leaf.nbytes % _ALIGNMENT
+            return copies[-1][0]
+
+        made = made._replace(value=map_leaves(place, made.value))
+        if not copies:
+            return cls(made, None)
+        if memory is None or len(memory) < size:
+            storage = torch.UntypedStorage._new_shared(size + 1)  # type: ignore[no-untyped-call]
+            memory = torch.empty(0, dtype=torch.uint8, device="cpu").set_(storage)
+        for view, tensor in copies:  # `copy_` would set torch's threads against the core's
+            ctypes.memmove(view(memory).data_ptr(), tensor.data_ptr(), tensor.nbytes)
+        return cls(made, memory)
+
+    def unpack(self) -> Made:
+        def find(leaf: Any) -> Any:
+            return leaf(self.memory).clone() if isinstance(leaf, functools.partial) else leaf
+
+        return self.made._replace(value=map_leaves(find, self.made.value))
+
+
+@dataclasses.dataclass(frozen=True)
+class _Worker:
+    """The dataset that torch's loader sees. Its indices are tasks."""
+
+    work: Work
+
+    def __getitem__(self, task: _Task) -> Any:
+        start, made = time.perf_counter_ns(), task.unpack()
+        value, faults = self.work.collate(made, self.work.make(made, range(made.size)))
+        worker = getattr(torch.utils.data.get_worker_info(), "id", 0)
+        return value, faults, (worker, made.size, start, time.perf_counter_ns() - start)
+
+
+def _start_worker(worker_init_fn: Callable[[int], None] | None, number: int) -> None:
+    info: Any = torch.utils.data.get_worker_info()
+    object.__setattr__(info, "dataset", info.dataset.work.dataset)  # as the user's code expects
+    if worker_init_fn:
+        worker_init_fn(number)
+
+
+def _as_it_is(result: Any) -> Any:
+    return result
+
+
+class _Feed(deque[_Task]):
+    """The sampler that torch's loader sees. It may have more after it has run dry."""
+
+    def __iter__(self) -> _Feed:
+        return self
+
+    def __next__(self) -> _Task:
+        if not self:
+            raise StopIteration
+        return self.popleft()
+
+
+class Processes:
+    """They last from pass to pass, as persistent workers must."""
+
+    def __init__(self, work: Work, settings: Settings) -> None:
+        self.work = work
+        self.depth = settings.sampler_ahead
+        self.feed = _Feed()
+        self.passes = 0
+        options = dict(settings.process_options)
+        options["worker_init_fn"] = functools.partial(_start_worker, options["worker_init_fn"])
+        worker: Any = _Worker(work)
         self.loader = torch.utils.data.DataLoader(
-            dataset,
-            collate_fn=GuardedCollate(collation) if self.is_guarded else collation.collate_fn,
-            pin_memory=collation.pins,
-            **({"batch_sampler": self.feed} if self.feed.is_batched else sampling),
+            worker,
+            batch_size=None,
+            sampler=self.feed,
+            num_workers=settings.num_workers or 0,
+            collate_fn=_as_it_is,
+            pin_memory=work.collation.pins,
+            prefetch_factor=settings.batches_a_process,
             **options,
         )
 
 
-class TorchEngine:
-    """Its waits are torch's, so `take` ignores its time limit."""
+@dataclasses.dataclass
+class _Job:
+    made: Made
+    result: Made | None = None
+    is_sent: bool = False
+
+
+class ProcessEngine:
+    """Workers get the batches in turn, as under torch. The wait for one is torch's too, and
+    ignores the time limit of `take`."""
 
     def __init__(
-        self, inner: TorchLoader, batches: Iterator[Sequence[Any]], record: PassRecord
+        self, source: Engine, workers: Processes, seeds: torch.Generator | None, record: PassRecord
     ) -> None:
-        self._inner = inner
+        self._source = source
+        self._workers = workers
         self._record = record
-        self._sizes: deque[int] = deque()
-        inner.feed.batches, inner.feed.sizes = batches, self._sizes
-        self._iterator: Iterator[Any] = iter(inner.loader)
-        record.watch_processes(self._iterator)
+        self._jobs: deque[_Job] = deque()
+        # With their memory, in the order of their answers, which a retry changes.
+        self._sent: deque[tuple[_Job, torch.Tensor | None]] = deque()
+        self._spare: torch.Tensor | None = None
+        self._pass = workers.passes = workers.passes + 1
+        workers.loader.generator = seeds
+        self._iterator: Any = iter(workers.loader)
+        record.watch_processes(self._iterator, record.is_python_alone)
 
-    def _has_given(self) -> int:
-        """How many batches torch's iterator is done with, failed ones included."""
-        return int(getattr(self._iterator, "_rcvd_idx", -1))
-
-    def take(self, seconds: float) -> Made:
-        start, given = time.perf_counter_ns(), self._has_given()
+    def _send(self, job: _Job) -> None:
+        made, work = job.made, self._workers.work
         try:
-            value = next(self._iterator)
-        except StopIteration:
-            return END
+            task = _Task.of(
+                made._replace(value=work.needs(made.value), bad_samples=()), self._spare
+            )
+        except RuntimeError as error:  # shared memory is full
+            job.result = Made(0, error=error)
+            return
+        job.is_sent, self._spare = True, None
+        self._sent.append((job, task.memory))
+        self._workers.feed.append(task)
+        self._iterator._try_put_index()
+
+    def _feed(self, seconds: float) -> None:
+        jobs = self._jobs
+        # Nothing follows the end, and after a fault the consumer decides whether to try again.
+        while len(jobs) < self._workers.depth and not (jobs and jobs[-1].made.size == 0):
+            try:
+                made = self._source.take(seconds)
+            except Exception as error:
+                made = Made(0, error=error)
+            if made is None:
+                return
+            jobs.append(job := _Job(made, made if made is END or made.error else None))
+            if job.result is None:
+                self._send(job)
+
+    def _receive(self) -> None:
+        job, received = self._sent[0][0], self._iterator._rcvd_idx
+        try:
+            value, faults, span = next(self._iterator)
+            self._record.add_process(*span)
+            job.result = self._workers.work.deliver(job.made, value, list(map(tuple, faults)))
         except Exception as error:
-            # A timeout or a dead worker uses up no batch; a dataset's own error does.
-            is_used = bool(self._sizes) and (given < 0 or self._has_given() > given)
-            return Made(self._sizes.popleft() if is_used else 0, error=error)
-        size = self._sizes.popleft()
-        if self._inner.loader.num_workers == 0:
-            self._record.add_python(0, size, time.perf_counter_ns() - start)
-        value, faults = value if self._inner.is_guarded else (value, [])
-        if self._inner.collation.channels_last:
-            value = self._inner.collation.lay_out(value)
-        return Made(size, value, None, [tuple(fault) for fault in faults])
+            if self._iterator._rcvd_idx == received:  # a timeout, or a dead worker
+                raise
+            job.result = job.made.failed(error)
+        self._spare = self._sent.popleft()[1]
+
+    def take(self, seconds: float) -> Made | None:
+        if self._workers.loader.persistent_workers and self._pass != self._workers.passes:
+            raise RuntimeError("a later pass has taken this one's persistent workers")
+        if self._jobs and not (self._jobs[0].result or self._jobs[0].is_sent):
+            self._send(self._jobs[0])
+        self._feed(seconds)
+        if not self._jobs:
+            return None
+        job = self._jobs[0]
+        while job.result is None:
+            self._receive()
+        result = job.result
+        if job.made.size > result.size:
+            job.result, job.is_sent = None, False
+        elif result is not END:
+            self._jobs.popleft()
+            if result.size:
+                self._feed(0)
+        return result
 
     def close(self) -> None:
-        self._iterator = iter(())  # torch stops its workers when their iterator is dropped
+        self._iterator = self._spare = (
+            None  # torch stops its workers when their iterator is dropped
+        )
+        self._jobs.clear()
+        self._sent.clear()
+        self._source.close()

@@ -8,19 +8,21 @@ import math
 import os
 from typing import Any, NamedTuple
 
+import torch
+
 from minimal_dataset import _core
 from minimal_dataset._loading import machine, pinning
 from minimal_dataset._loading.device import DeviceEngine
 from minimal_dataset._loading.engine import Engine
-from minimal_dataset._loading.native import NativeEngine, Pass, Recipe, Stretch
+from minimal_dataset._loading.native import EARLY_BATCHES, NativeEngine, Pass, Recipe, Stretch
 from minimal_dataset._loading.position import Position
-from minimal_dataset._loading.processes import TorchEngine, TorchLoader
+from minimal_dataset._loading.processes import ProcessEngine, Processes
 from minimal_dataset._loading.recognise import Native
+from minimal_dataset._loading.sampler import seed_from
 from minimal_dataset._loading.sampling import Draw, OwnSampling, Sampling
 from minimal_dataset._loading.settings import Settings
-from minimal_dataset._loading.threads import InlineEngine, ThreadEngine, Work
-from minimal_dataset._loading.work import DatasetWork, IndexSource, StepWork
-from minimal_dataset._loading.wrappers import wrap
+from minimal_dataset._loading.threads import InlineEngine, ThreadEngine
+from minimal_dataset._loading.work import DatasetWork, IndexSource, StepWork, Work
 from minimal_dataset._metrics.record import PassRecord
 
 _PYTHON_DEPTH = 3
@@ -38,6 +40,22 @@ class Plan(NamedTuple):
     def workers(self) -> int:
         return self.settings.workers(isinstance(self.seen, Native))
 
+    @property
+    def uses_threads(self) -> bool:
+        """For the user's Python. Threads share their generators, so they cannot repeat a draw."""
+        shares_draws = isinstance(self.seen, Native) and self.seen.parts[0].shares_draws
+        return self.settings.thread_safe and not shares_draws and self.workers > 0
+
+    @property
+    def python_workers(self) -> int:
+        """Threads or processes; 0 for the calling thread."""
+        return self.workers if self.uses_threads else self.settings.num_workers or 0
+
+    @property
+    def is_seeded(self) -> bool:
+        """Whether Python's generators are seeded for each sample."""
+        return self.sampling.sampler._was_given_seed and not self.uses_threads
+
 
 def _counters(plan: Plan, workers: int) -> object:
     return _core.metrics_new(workers, plan.settings.is_traced)
@@ -48,19 +66,24 @@ def _record(plan: Plan, position: Position, counters: object) -> PassRecord:
     return PassRecord(counters, position.epoch, rank, plan.workers, plan.settings.memory_budget)
 
 
-def _with_python(plan: Plan, engine: Engine, work: Work, record: PassRecord) -> Engine:
-    settings, workers = plan.settings, plan.workers
-    if workers == 0:
-        return InlineEngine(engine, work, record)
-    busy = math.ceil(workers / (plan.sampling.batch_size or workers)) if work.divides else workers
-    depth = max(settings.prefetch or _PYTHON_DEPTH, busy)
-    return ThreadEngine(engine, work, record, workers, depth, pinning.gpu_for(settings.device))
+def _seeds(plan: Plan, record: PassRecord) -> torch.Generator | None:
+    """What torch draws its workers' seeds from. None is the global generator."""
+    generator: torch.Generator | None = plan.settings.process_options["generator"]
+    if generator is None and plan.is_seeded:
+        return torch.Generator().manual_seed(
+            hash((plan.sampling.sampler.seed, record.epoch, record.rank))
+        )
+    return generator
 
 
 def _early_key(plan: Plan, recipe: Recipe, position: Position) -> object:
+    """All that a pass's first batches depend on; None if that cannot be known."""
     sampler = plan.sampling.sampler
     order = (sampler.seed, sampler.shuffle, sampler.rank, sampler.pad, sampler.drop_last)
-    return plan.sampling.kind, recipe, position, order, os.getpid()
+    versions = recipe.view.versions(sampler._order(position), EARLY_BATCHES * recipe.batch_size)
+    if versions is None:
+        return None
+    return plan.sampling.kind, recipe, position, order, versions, os.getpid()
 
 
 class Runner:
@@ -68,15 +91,15 @@ class Runner:
 
     def __init__(self) -> None:
         self._early: tuple[object, Pass] | None = None
-        self._torch_loader: tuple[Settings, TorchLoader] | None = None
-        self._pinned_sizes: pinning.Sizes = {}
+        self._processes: tuple[object, Processes] | None = None
+        self._pinned: tuple[object, pinning.Sizes] = (None, {})
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Runner, ()
 
     def close(self) -> None:
         self._take_early(None)
-        self._torch_loader = None
+        self._processes = None
 
     def start(self, plan: Plan, position: Position, draw: Draw) -> tuple[Engine, PassRecord]:
         if isinstance(plan.seen, Native):
@@ -90,27 +113,35 @@ class Runner:
         self, plan: Plan, position: Position, draw: Draw
     ) -> tuple[Engine, PassRecord]:
         self._take_early(None)
-        settings, workers = plan.settings, plan.workers
-        dataset = wrap(plan.dataset, settings.replace, plan.sampling.sampler.seed)
+        settings, seed = plan.settings, plan.sampling.sampler.seed
+        work = DatasetWork(plan.dataset, settings.collation, plan.is_seeded, settings.replace, seed)
         record = _record(plan, position, _counters(plan, 0))
-        record.expect_python(is_alone=True)
-        if settings.thread_safe:
-            work = DatasetWork(dataset, settings.collation)
-            return _with_python(plan, IndexSource(draw.index_batches()), work, record), record
-        if self._torch_loader is None or self._torch_loader[0] != settings:
-            options = dict(settings.process_options) if workers else {}
-            if workers and settings.prefetch:
-                options["prefetch_factor"] = math.ceil(settings.prefetch / workers)
-            options["generator"] = settings.process_options["generator"]
-            inner = TorchLoader(dataset, settings.collation, num_workers=workers, **options)
-            self._torch_loader = (settings, inner)
-        return TorchEngine(self._torch_loader[1], draw.index_batches(), record), record
+        return self._with_python(plan, IndexSource(draw.index_batches()), work, record), record
+
+    def _with_python(self, plan: Plan, source: Engine, work: Work, record: PassRecord) -> Engine:
+        settings, workers = plan.settings, plan.python_workers
+        record.expect_python(is_alone=not isinstance(plan.seen, Native))
+        if plan.uses_threads:
+            size = plan.sampling.batch_size or workers
+            busy = math.ceil(workers / size) if work.divides else workers
+            depth = max(settings.prefetch or _PYTHON_DEPTH, busy)
+            gpu = pinning.gpu_for(settings.device)
+            return ThreadEngine(source, work, record, workers, depth, gpu)
+        if workers == 0:
+            seed_from(None, _seeds(plan, record))  # torch makes this draw even so
+            record.is_python_inline = True
+            return InlineEngine(source, work, record)
+        if self._processes is None or self._processes[0] != (settings, work):
+            self._processes = ((settings, work), Processes(work, settings))
+        return ProcessEngine(source, self._processes[1], _seeds(plan, record), record)
 
     def _recipe(self, plan: Plan, seen: Native, work: StepWork) -> Recipe:
-        settings = plan.settings
+        settings, transforms = plan.settings, tuple(part.pipeline.native for part in seen.parts)
+        if self._pinned[0] != (shapes := (transforms, plan.sampling.batch_size)):
+            self._pinned = (shapes, {})
         return Recipe(
             view=seen.view,
-            transforms=tuple(part.pipeline.native for part in seen.parts),
+            transforms=transforms,
             batch_size=plan.sampling.batch_size or 1,
             drop_last=plan.sampling.drop_last,
             unstacked=work.unstacked,
@@ -119,16 +150,18 @@ class Runner:
             workers=plan.workers,
             prefetch=settings.prefetch or 0,
             memory_budget=settings.memory_budget,
-            pinned_sizes=self._pinned_sizes if settings.collation.pins else None,
+            pinned_sizes=self._pinned[1] if settings.collation.pins else None,
         )
 
     def _start_early(self, plan: Plan, recipe: Recipe, epoch: int) -> None:
         """A failure here is left for the pass to meet, if it is ever asked for."""
         with contextlib.suppress(Exception):
             position = plan.sampling.fit(Position(epoch))
-            stretch = Stretch(plan.sampling.sampler._order(position), 0)
-            early = Pass(recipe, stretch, _counters(plan, recipe.workers), is_early=True)
-            self._early = (_early_key(plan, recipe, position), early)
+            if key := _early_key(plan, recipe, position):
+                recipe.view.refresh()
+                stretch = Stretch(plan.sampling.sampler._order(position), 0)
+                counters = _counters(plan, recipe.workers)
+                self._early = (key, Pass(recipe, stretch, counters, is_early=True))
 
     def _take_early(self, key: object) -> Pass | None:
         early, self._early = self._early, None
@@ -140,9 +173,10 @@ class Runner:
     def _start_native(
         self, plan: Plan, seen: Native, position: Position, draw: Draw
     ) -> tuple[Engine, PassRecord]:
-        work = StepWork(seen.parts[0], plan.settings.collation)
+        work = StepWork(plan.dataset, plan.settings.collation, plan.is_seeded, seen)
         recipe = self._recipe(plan, seen, work)
-        early = self._take_early(_early_key(plan, recipe, position))
+        seen.view.refresh()
+        early = self._take_early(self._early and _early_key(plan, recipe, position))
         counters = early.metrics if early else _counters(plan, recipe.workers)
         record = _record(plan, position, counters)
         when_idle = None
@@ -151,6 +185,5 @@ class Runner:
         stretches = iter(()) if early else draw.stretches(seen.view.info.length)
         engine: Engine = NativeEngine(recipe, counters, stretches, early, when_idle)
         if any(recipe.unstacked):
-            record.expect_python(is_alone=False)
-            engine = _with_python(plan, engine, work, record)
+            engine = self._with_python(plan, engine, work, record)
         return engine, record

@@ -21,7 +21,7 @@ _INDICES_AT_A_TIME = 4096
 Blocks = Callable[[], tuple[object | None, int]]
 
 
-def _seed_from(seed: Any, generator: torch.Generator | None) -> int:
+def seed_from(seed: Any, generator: torch.Generator | None) -> int:
     if seed is None:
         device = "cpu" if generator is None else generator.device
         return int(torch.empty((), dtype=torch.int64, device=device).random_(generator=generator))
@@ -29,6 +29,12 @@ def _seed_from(seed: Any, generator: torch.Generator | None) -> int:
         return operator.index(seed) % (1 << 64)
     except TypeError:
         raise TypeError(f"seed must be an integer or None, not {seed!r}") from None
+
+
+def draws(order: object, start: int, stop: int) -> tuple[list[int], list[int]]:
+    """The indices and the keys at those positions."""
+    indices, keys = _core.order_draws(order, start, stop)
+    return [index if index >= 0 else Filler(~index) for index in indices], keys
 
 
 class LockFreeSampler(torch.utils.data.Sampler[int]):
@@ -57,10 +63,10 @@ class LockFreeSampler(torch.utils.data.Sampler[int]):
         self.pad = bool(pad)
         self.drop_last = bool(drop_last)
         self._ranks = Ranks(distributed, rank, world_size)
-        self._has_own_seed = seed is not None
+        self._was_given_seed = self._has_own_seed = seed is not None  # a loaded state brings one
         if self.shuffle:
             self._require_seed("a shuffle")
-        self.seed = _seed_from(seed, generator)
+        self.seed = seed_from(seed, generator)
         self._epochs = Epochs()
         self._blocks: Blocks | None = None  # set by a loader
 
@@ -120,15 +126,11 @@ class LockFreeSampler(torch.utils.data.Sampler[int]):
             view=self._blocks()[0] if self._blocks and position.window else None,
         )
 
-    def _indices(self, position: Position) -> Iterator[int]:
-        order = self._order(position)
-        end = 0 if position.finished else _core.order_length(order)
-        for start in range(position.taken, end, _INDICES_AT_A_TIME):
-            for index in _core.order_indices(order, start, start + _INDICES_AT_A_TIME):
-                yield index if index >= 0 else Filler(~index)
-
     def __iter__(self) -> Iterator[int]:
         position = self._fit(self._epochs.upcoming())
         if self._blocks is None:
             self._epochs.claim(position)
-        yield from self._indices(position)
+        order = self._order(position)
+        end = 0 if position.finished else _core.order_length(order)
+        for start in range(position.taken, end, _INDICES_AT_A_TIME):
+            yield from draws(order, start, start + _INDICES_AT_A_TIME)[0]

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 
+from minimal_dataset import _core
 from minimal_dataset._loading import machine
-from minimal_dataset._loading.drawing import CustomDraw, batched
+from minimal_dataset._loading.custom import CustomSampler, Delivered
+from minimal_dataset._loading.drawing import CustomDraw
+from minimal_dataset._loading.engine import Made
 from minimal_dataset._loading.native import Stretch
 from minimal_dataset._loading.position import Position
-from minimal_dataset._loading.sampler import LockFreeSampler
-
-_DEEPEST_NESTING = 4
+from minimal_dataset._loading.sampler import LockFreeSampler, draws
 
 
 def unwrap(sampler: Any, batch_sampler: Any) -> tuple[Any, int | None, bool]:
@@ -36,16 +37,22 @@ class OwnDraw:
         needed = sampling.batch_size if sampling.drop_last else 1
         self._last_start = sampling.sampler._longest_share(position) - needed
 
+    def read_ahead(self) -> None:
+        """There is nothing to ask: any thread can work this order out."""
+
     def advance(self, size: int) -> None:
         position = self._position
         position.batches += 1
         position.taken += self._sampling.batch_size
         position.finished = position.taken > self._last_start
 
-    def index_batches(self) -> Iterator[Sequence[Any]]:
-        sampling = self._sampling
-        indices = sampling.sampler._indices(self._start)
-        return batched(indices, sampling.batch_size, sampling.drop_last)
+    def index_batches(self) -> Iterator[Made]:
+        size = self._sampling.batch_size
+        for order, first, _ in self.stretches(0):
+            end = _core.order_length(order) - (size - 1 if self._sampling.drop_last else 0)
+            for start in range(first, end, size):
+                indices, keys = draws(order, start, start + size)
+                yield Made(len(indices), indices=indices, keys=keys)
 
     def stretches(self, length: int) -> Iterator[Stretch]:
         if not self._start.finished:
@@ -71,8 +78,11 @@ class OwnSampling:
     def begin(self) -> Position:
         return self.fit(self.sampler._epochs.upcoming())
 
-    def draw(self, position: Position) -> OwnDraw:
+    def draw(self, position: Position, ahead: int) -> OwnDraw:
         return OwnDraw(self, position)
+
+    def to_save(self, draw: Draw | None) -> Position:
+        return self.fit(self.sampler._epochs.to_save())
 
     def set_epoch(self, epoch: int) -> None:
         self.sampler.set_epoch(epoch)
@@ -84,9 +94,15 @@ class OwnSampling:
 @dataclasses.dataclass(frozen=True)
 class CustomSampling:
     sampler: LockFreeSampler  # only for its seed, ranks and epochs
-    custom: Iterable[Any]
-    batch_size: int | None
-    drop_last: bool
+    custom: CustomSampler
+
+    @property
+    def batch_size(self) -> int | None:
+        return self.custom.batch_size
+
+    @property
+    def drop_last(self) -> bool:
+        return self.custom.drop_last
 
     @property
     def kind(self) -> str:
@@ -96,17 +112,12 @@ class CustomSampling:
         ranks = self.sampler._ranks
         return ranks.resolve() if ranks.shards else machine.launched_as()
 
-    def _with_epochs(self) -> Any:
-        """The user's sampler, or one inside it, that has `set_epoch`; else None."""
-        sampler: Any = self.custom
-        for _ in range(_DEEPEST_NESTING):
-            if hasattr(sampler, "set_epoch"):
-                return sampler
-            sampler = getattr(sampler, "sampler", None)
-        return None
+    def _custom_rank(self) -> int:
+        rank = getattr(self.custom.having("rank"), "rank", None)
+        return rank if type(rank) is int else self.ranks()[0]
 
     def _custom_epoch(self) -> int | None:
-        sampler = self._with_epochs()
+        sampler = self.custom.having("set_epoch")
         if isinstance(sampler, LockFreeSampler):
             return sampler._epochs.upcoming().epoch
         epoch = getattr(sampler, "epoch", None)
@@ -116,7 +127,10 @@ class CustomSampling:
         if position.is_begun:
             return position
         return Position(
-            position.epoch, world_size=self.ranks()[1], sampler_epoch=self._custom_epoch()
+            position.epoch,
+            world_size=self.ranks()[1],
+            sampler_epoch=self._custom_epoch(),
+            sampler_hash=str(Delivered(self._custom_rank())),
         )
 
     def begin(self) -> Position:
@@ -130,21 +144,48 @@ class CustomSampling:
             )
         return position
 
-    def draw(self, position: Position) -> CustomDraw:
+    def draw(self, position: Position, ahead: int) -> CustomDraw:
         key = (self.sampler.seed, position.epoch, self.ranks()[0])
-        return CustomDraw(self.custom, self.batch_size, self.drop_last, position, key)
+        return CustomDraw(self.custom, position, key, self._custom_rank(), ahead)
+
+    def to_save(self, draw: Draw | None) -> Position:
+        """`draw` is the latest pass's."""
+        epochs = self.sampler._epochs
+        if isinstance(draw, CustomDraw) and draw.position == epochs.to_save():
+            return draw.to_save()
+        position = self.fit(epochs.to_save())
+        if not position.is_midway:
+            position.sampler_state = self.custom.state()
+        return position
 
     def set_epoch(self, epoch: int) -> None:
         self.sampler.set_epoch(epoch)
-        if (sampler := self._with_epochs()) is not None:
+        if (sampler := self.custom.having("set_epoch")) is not None:
             sampler.set_epoch(epoch)
 
+    def _check_rank(self, position: Position) -> None:
+        """A sampler's own state may be common to all ranks, or be what tells them apart."""
+        keeper = self.custom.having("load_state_dict")
+        if keeper is None or position.sampler_state is None or not position.sampler_hash:
+            return
+        rank = Delivered.parse(position.sampler_hash).rank
+        if rank != self._custom_rank() and not isinstance(
+            keeper, torch.utils.data.DistributedSampler
+        ):
+            raise ValueError(
+                f"the state holds that of rank {rank}'s sampler, and this is rank "
+                f"{self._custom_rank()}; where a sampler has a state_dict, save each rank's loader"
+            )
+
     def load(self, position: Position) -> None:
+        self._check_rank(position)
         self.sampler._epochs.load(position)
-        sampler = self._with_epochs()
+        sampler = self.custom.having("set_epoch")
         if sampler is not None and position.sampler_epoch is not None:
             moves_on = position.finished and isinstance(sampler, LockFreeSampler)
             sampler.set_epoch(position.sampler_epoch + moves_on)
+        if not position.is_midway:  # or else it is loaded if that epoch goes on
+            self.custom.load(position.sampler_state)
 
 
 Sampling = OwnSampling | CustomSampling

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Callable, Sized
 from typing import Any
 
 import torch
 
 from minimal_dataset import _checks
-from minimal_dataset._loading import device as devices
-from minimal_dataset._loading import machine, pinning
+from minimal_dataset._loading import machine
 from minimal_dataset._loading.work import Collation
 
 
@@ -34,6 +34,16 @@ class Settings:
             return self.num_workers
         # Processes are not started unasked: a script must be written to survive them.
         return machine.cpu_share() if is_native or self.thread_safe else 0
+
+    @property
+    def batches_a_process(self) -> int:
+        """As torch counts `prefetch_factor`."""
+        return math.ceil(self.prefetch / (self.num_workers or 1)) if self.prefetch else 2
+
+    @property
+    def sampler_ahead(self) -> int:
+        """The batches that torch would have drawn, beyond the one that it gives."""
+        return (self.num_workers or bool(self.prefetch)) * self.batches_a_process
 
 
 def check_dataset(dataset: Any, has_sampler: bool) -> None:
@@ -82,7 +92,7 @@ def collation(
     is_batched: bool,
     memory_format: Any,
     pin_memory: bool,
-    device: Any,
+    device: torch.device | None,
 ) -> Collation:
     _checks.function("collate_fn", collate_fn)
     if memory_format not in (torch.contiguous_format, torch.channels_last):
@@ -90,10 +100,12 @@ def collation(
             "memory_format must be torch.contiguous_format or torch.channels_last, "
             f"not {memory_format!r}"
         )
-    target = devices.check(device)
-    pins = (pin_memory or bool(target and target.type == "cuda")) and pinning.is_available()
+    wants_pins = bool(pin_memory or (device is not None and device.type == "cuda"))
     data = torch.utils.data
     is_default = collate_fn is (data.default_collate if is_batched else data.default_convert)
     return Collation(
-        None if is_default else collate_fn, is_batched, memory_format == torch.channels_last, pins
+        None if is_default else collate_fn,
+        is_batched,
+        memory_format == torch.channels_last,
+        wants_pins,
     )

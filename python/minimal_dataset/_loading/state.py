@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import operator
 from collections.abc import Mapping
 from typing import Any
 
 from minimal_dataset import _checks, _core
+from minimal_dataset._loading.custom import Delivered
 from minimal_dataset._loading.position import Position
 
 VERSION = 1
+_OPTIONAL = ("sampler_hash", "sampler_state", "sampler_start")
 
 _ORDERS = {
     "shuffled": "shuffle=True",
@@ -36,13 +39,17 @@ def save(subject: Subject, seed: int, position: Position) -> dict[str, Any]:
         "order_version": _core.ORDER_VERSION,
         **dataclasses.asdict(subject),
         "seed": str(seed),  # as a number, JSON readers may round it
-        **dataclasses.asdict(position),
+        **{
+            name: copy.deepcopy(value)
+            for name, value in vars(position).items()
+            if value is not None or name not in _OPTIONAL
+        },
         "history": [list(stretch) for stretch in position.history],
     }
 
 
 def _position_in(state: Mapping[str, Any]) -> Position:
-    counts = {
+    counts: dict[str, Any] = {
         name: _checks.integer(name, state[name], least=name == "world_size")
         for name in ("epoch", "batches", "taken", "world_size", "window")
     }
@@ -51,6 +58,9 @@ def _position_in(state: Mapping[str, Any]) -> Position:
         for size, taken in state["history"]
     )
     sampler_epoch = state["sampler_epoch"]
+    if (sampler_hash := state.get("sampler_hash")) is not None:
+        Delivered.parse(sampler_hash)
+    counts.update((name, copy.deepcopy(state.get(name))) for name in _OPTIONAL)
     return Position(
         **counts,
         history=history,
@@ -68,10 +78,9 @@ def _difference(saved: Subject, subject: Subject, position: Position) -> str | N
         return "it is for other data: the files' names or sizes differ, or a subset's indices"
     if position.window and not subject.data:
         return "its order follows the data's blocks, which a dataset that runs in Python hides"
-    is_midway = position.is_begun and not position.finished
     if (
         position.window
-        and is_midway
+        and position.is_midway
         and saved.order == "shuffled"
         and saved.layout != subject.layout
     ):

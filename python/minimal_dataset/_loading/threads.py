@@ -12,12 +12,14 @@ import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterable
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Any
 
 import torch
 
+from minimal_dataset import _generators
 from minimal_dataset._loading.engine import END, WAIT_SECONDS, Engine, Made
+from minimal_dataset._loading.work import Work
 from minimal_dataset._metrics.record import PassRecord
 
 _STOP_SECONDS = 0.25
@@ -25,38 +27,30 @@ _EXIT_SECONDS = 10
 _LARGEST_TASK = 16
 
 
-class Work(Protocol):
-    """What Python adds to each batch of a source. Any thread may make these calls."""
-
-    @property
-    def divides(self) -> bool:
-        """Whether a batch may be made a few slots at a time."""
-
-    def make(self, source: Any, slots: Iterable[int]) -> Any:
-        """A list of those samples of the batch whose value was `source`."""
-
-    def finish(self, made: Made, samples: list[Any]) -> Made: ...
-
-
 class InlineEngine:
     def __init__(self, source: Engine, work: Work, record: PassRecord) -> None:
         self._source = source
         self._work = work
         self._record = record
+        self._made: Made | None = None  # kept until it is used up, as through Ctrl-C
 
     def take(self, seconds: float) -> Made | None:
-        made = self._source.take(seconds)
+        made = self._made or self._source.take(seconds)
         if made is None or made is END or made.error:
             return made
-        start = time.perf_counter_ns()
+        self._made, start = made._replace(is_repeat=True), time.perf_counter_ns()
         try:
-            return self._work.finish(made, self._work.make(made.value, range(made.size)))
+            with _generators.preserved() if self._work.is_seeded else contextlib.nullcontext():
+                result = self._work.finish(made, self._work.make(made, range(made.size)))
         except Exception as error:
-            return made._replace(value=None, error=error)
-        finally:
-            self._record.add_python(0, made.size, time.perf_counter_ns() - start)
+            result = made.failed(error)
+        self._record.add_python(0, made.size, time.perf_counter_ns() - start)
+        if result.size:
+            self._made = None
+        return result
 
     def close(self) -> None:
+        self._made = None
         self._source.close()
 
 
@@ -67,7 +61,12 @@ class _Job:
     unclaimed: int  # the first slot that no thread has begun
     unfinished: int
     failure: tuple[int, BaseException] | None = None  # that of the lowest slot
-    is_done: bool = False
+    result: Made | None = None
+
+    @classmethod
+    def of(cls, made: Made) -> _Job:
+        size = 0 if made.error else made.size
+        return cls(made, [None] * size, 0, size, result=None if size else made)
 
 
 def _compute_on_one_thread() -> None:
@@ -93,6 +92,7 @@ class _Team:
         self._can_work = threading.Condition(self._lock)
         self._has_batch = threading.Condition(self._lock)
         self._jobs: deque[_Job] = deque()
+        self._retry: Made | None = None  # it has failed, and comes first if the consumer goes on
         self._is_feeding = False
         self._is_stopping = False
         self._threads: list[threading.Thread] = []
@@ -123,8 +123,7 @@ class _Team:
         if self._is_stopping:
             self._source.close()
         elif made is not None:
-            size = 0 if made.error else made.size
-            self._jobs.append(_Job(made, [None] * size, 0, size, is_done=size == 0))
+            self._jobs.append(_Job.of(made))
             self._can_work.notify_all()
             self._has_batch.notify()
 
@@ -148,7 +147,7 @@ class _Team:
         job.unclaimed = slots.stop
         start = time.perf_counter_ns()
         wanted = itertools.takewhile(lambda _: not self._is_stopping, slots)
-        samples = self._attempt(job, slots.start, lambda: work.make(job.made.value, wanted))
+        samples = self._attempt(job, slots.start, lambda: work.make(job.made, wanted))
         if self._is_stopping:
             return
         if not work.divides:
@@ -158,18 +157,17 @@ class _Team:
         job.unfinished -= len(slots)
         if job.unfinished == 0:
             if job.failure is None:
-                made = self._attempt(job, 0, lambda: self._work.finish(job.made, job.samples))
-                job.made = made or job.made
+                job.result = self._attempt(job, 0, lambda: work.finish(job.made, job.samples))
             if job.failure is not None:
-                job.made = job.made._replace(value=None, error=job.failure[1])
-            job.samples, job.is_done = [], True
+                job.result = job.made.failed(job.failure[1])
+            job.samples = []
             self._has_batch.notify()
             self._report()
         self._record.add_python(worker, len(slots), time.perf_counter_ns() - start)
 
     def _step(self, worker: int) -> None:
         job = next(
-            (job for job in self._jobs if not job.is_done and job.unclaimed < job.made.size), None
+            (job for job in self._jobs if not job.result and job.unclaimed < job.made.size), None
         )
         if job:
             self._fill(job, worker)
@@ -187,22 +185,26 @@ class _Team:
                 self._step(worker)
 
     def _report(self) -> None:
-        self._record.set_ready(sum(job.is_done for job in self._jobs), self._depth)
+        self._record.set_ready(sum(bool(job.result) for job in self._jobs), self._depth)
 
     def take(self, seconds: float) -> Made | None:
         with self._lock:
             jobs = self._jobs
+            if self._retry:
+                jobs.appendleft(_Job.of(self._retry))
+                self._retry = None
+                self._can_work.notify_all()
             self._has_batch.wait_for(
-                lambda: self._is_stopping or (jobs and jobs[0].is_done), seconds
+                lambda: self._is_stopping or (jobs and jobs[0].result), seconds
             )
-            if not jobs or not jobs[0].is_done:
-                return None
-            if jobs[0].made is END:
-                return END
-            self._can_work.notify()
+            result = jobs[0].result if jobs else None
+            if result is None or result is END:
+                return result
             made = jobs.popleft().made
+            self._retry = made._replace(is_repeat=True) if made.size > result.size else None
+            self._can_work.notify()
             self._report()
-            return made
+            return result
 
     def stop(self, seconds: float = _STOP_SECONDS) -> None:
         if os.getpid() != self._process:
@@ -215,6 +217,7 @@ class _Team:
         with self._lock:
             self._is_stopping = True
             self._jobs.clear()
+            self._retry = None
             self._can_work.notify_all()
             if not self._is_feeding:
                 self._source.close()

@@ -48,6 +48,7 @@ class PassRecord:
         self.bad_sample_count = 0
         self.python_workers: list[list[int]] = []  # samples and busy time
         self.is_python_alone = False  # the core reads nothing
+        self.is_python_inline = False  # it runs on the calling thread
         self.is_foreign = False  # the loader is not ours
         self.processes: Processes | None = None
         self.timeline = Timeline()
@@ -66,11 +67,11 @@ class PassRecord:
         self.python_workers = [[0, 0] for _ in range(self.workers or 1)]
         self.is_python_alone = is_alone
 
-    def watch_processes(self, iterator: object) -> None:
+    def watch_processes(self, iterator: object, is_alone: bool = True) -> None:
         """Those of torch's iterator, if it has any."""
         if pids := worker_pids(iterator):
             self.processes, self.workers = Processes(pids), len(pids)
-            self.expect_python(is_alone=True)
+            self.expect_python(is_alone)
 
     def begin(self, now: int) -> None:
         self._started = self._last_wait_end = now
@@ -117,6 +118,9 @@ class PassRecord:
         self.python_workers[worker][0] += samples
         self.python_workers[worker][1] += duration
         _core.metrics_record_python(self.counters, worker, samples, duration)
+
+    def add_process(self, worker: int, samples: int, start: int, duration: int) -> None:
+        _core.metrics_record_process(self.counters, worker, samples, start, duration)
 
     def set_ready(self, size: int, capacity: int) -> None:
         """The batch queue, where Python threads fill it."""

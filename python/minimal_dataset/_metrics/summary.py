@@ -69,7 +69,8 @@ def _worker_time(record: PassRecord, summary: dict[str, Any]) -> dict[str, float
     in_c = times["decode"] + times["transform"]
     for name in ("decode", "transform"):
         times[name] *= min(most / in_c, 1) if in_c else 0
-    times["python"] = min(times["python"], most)
+    # The calling thread works alone, so its time counts for each of the workers.
+    times["python"] = min(times["python"] * (workers if record.is_python_inline else 1), most)
     return {"storage": summary["storage"]["starved"], **times}
 
 
@@ -114,4 +115,5 @@ def summarise(record: PassRecord) -> dict[str, Any]:
         memory_budget=record.memory_budget,
         is_foreign=record.is_foreign,
         has_processes=record.processes is not None,
+        is_python_inline=record.is_python_inline,
     )

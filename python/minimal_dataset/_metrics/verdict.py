@@ -121,7 +121,7 @@ def _for_python(it: _Pass, has_processes: bool) -> Remedy:
     if not has_processes and running > 1 and _GIL_CORES[0] < used < _GIL_CORES[1]:
         advice = (
             f"Python code gets {used:.1f} of {it.cores} cores, as threads that share the GIL do: "
-            f"{to_c}, or into a dataset that runs in worker processes."
+            f"{to_c}, or leave out thread_safe=True, so that it runs in worker processes."
         )
         return Remedy("gil", advice)
     if it.cpu < running * it.seconds / 2:
@@ -150,6 +150,7 @@ def judge(
     memory_budget: int | None,
     is_foreign: bool,
     has_processes: bool,
+    is_python_inline: bool = False,
 ) -> dict[str, Any]:
     """`worker_time` is what each possible bottleneck took of the workers' time."""
     it = _Pass(summary, memory_budget, is_foreign)
@@ -158,6 +159,9 @@ def judge(
     else:
         bottleneck = max(worker_time, key=worker_time.__getitem__)
         remedy = _remedy(it, bottleneck, has_processes)
+        if bottleneck == "python" and is_python_inline and it.workers:
+            advice = f"Your Python code runs on the calling thread: pass num_workers={it.cores}."
+            remedy = Remedy("workers", advice)
     gain = 1.0
     if it.seconds:
         gain = min(math.inf if it.is_idle else it.seconds / it.own, remedy.most_gain)

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 from torch.utils.data import ConcatDataset, Dataset, Subset
 
-from minimal_dataset._data import fields
+from minimal_dataset._data import fields, splits
 from minimal_dataset._data.outputs import Kind, Output, encode
 from minimal_dataset._data.part import Reader
 from minimal_dataset._data.table import Field, Table
-from minimal_dataset._errors import warn
 from minimal_dataset._loading.recognise import Recogniser, View
 from minimal_dataset._store.output import Column
 
@@ -29,7 +28,7 @@ class Contents(NamedTuple):
 def _column(field: Field, is_image: bool) -> Column:
     name = field.name.removesuffix(".bytes") if is_image else field.name
     classes = field.classes if field.is_integer else ()
-    return Column(name, field.type, field.is_list, is_image, classes)
+    return Column(name, field.type, field.is_list, is_image, classes, field.exif_rotate)
 
 
 def _reader(table: Table, outputs: list[Output], length: int) -> Reader:
@@ -39,7 +38,11 @@ def _reader(table: Table, outputs: list[Output], length: int) -> Reader:
 def _repeats_another(table: Table, field: Field, images: set[str]) -> bool:
     """Whether it shows what is copied under another name, or as the key."""
     stem, _, last = field.name.rpartition(".")
-    if field.name in fields.VIRTUAL or (last == "path" and f"{stem}.bytes" in images):
+    if (
+        field is table.folder_label
+        or field.name in fields.VIRTUAL
+        or (last == "path" and f"{stem}.bytes" in images)
+    ):
         return True
     if table.format not in _ARCHIVES:
         return False
@@ -60,8 +63,11 @@ def _of_table(table: Table) -> Contents:
         f for f in table.fields.values() if f is label or not _repeats_another(table, f, images)
     ]
     if left_out := [field.name for field in kept if not field.is_supported]:
-        warn(f"{table.name}: left out, as they cannot be read: {', '.join(left_out)}")
-    kept = sorted((f for f in kept if f.is_supported), key=lambda field: field.name not in images)
+        raise ValueError(
+            f"{table.name}: the copy would lack {', '.join(left_out)}, which cannot be read; pack "
+            "md.open(source, fields=[...]) to copy some fields alone"
+        )
+    kept.sort(key=lambda field: field.name not in images)
     columns = [_column(field, field.name in images) for field in kept]
     outputs = [Output(Kind.BYTES if f.name in images else Kind.VALUE, encode(f.name)) for f in kept]
     place = kept.index(label) if label else None
@@ -107,9 +113,13 @@ def _of_dataset(dataset: Dataset[Any]) -> Contents:
     if any(other != classes for other in others):
         raise ValueError("the joined datasets have different classes; give them the same classes=")
     readers = []
-    for reader in seen.view.readers:
-        table = reader.table
-        kept = [output for output in reader.outputs if output.kind not in fields.VIRTUAL.values()]
+    for part in seen.parts:
+        reader, table = part.reader, part.reader.table
+        kept = [
+            output
+            for output in reader.outputs[: part.width]
+            if output.kind not in fields.VIRTUAL.values()
+        ]
         pairs = [_stored(table, output, classes) for output in kept]
         readers.append(_reader(table, [output for output, _ in pairs], reader.length))
     label = next((i for i, out in enumerate(kept) if out.kind in (Kind.LABEL, Kind.GIVEN)), None)
@@ -120,5 +130,7 @@ def _of_dataset(dataset: Dataset[Any]) -> Contents:
 def contents_of(source: Any, storage_options: Mapping[str, Any] | None) -> Contents:
     if isinstance(source, Dataset):
         return _of_dataset(source)
-    is_open = isinstance(source, Table)
-    return _of_table(source if is_open else Table.open(source, storage_options=storage_options))
+    if isinstance(source, Table):
+        return _of_table(source)
+    splits.check(table := Table.open(source, storage_options=storage_options), source)
+    return _of_table(table)

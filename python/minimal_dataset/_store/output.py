@@ -30,6 +30,7 @@ class Column(NamedTuple):
     is_list: bool = False
     is_image: bool = False
     classes: Sequence[str] = ()
+    exif_rotate: bool = False
 
 
 def location(dest: Path) -> str:
@@ -106,7 +107,7 @@ class Output:
 
     def declare(self, columns: Sequence[Column]) -> None:
         fields = [
-            (encode(name), type_name, is_list, is_image, list(map(encode, classes)))
-            for name, type_name, is_list, is_image, classes in columns
+            (encode(name), type_name, is_list, is_image, list(map(encode, classes)), rotates)
+            for name, type_name, is_list, is_image, classes, rotates in columns
         ]
         _core.writer_declare(self.handle, fields)

@@ -72,6 +72,12 @@ def add_source(parser: argparse.ArgumentParser, format_option: str = "--format")
     )
 
 
+def source(arguments: argparse.Namespace) -> str | list[str]:
+    """A list would allow one folder to hold several splits."""
+    names: list[str] = arguments.source
+    return names[0] if len(names) == 1 else names
+
+
 def source_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """How the files are reached."""
     return {
@@ -84,7 +90,7 @@ def source_options(arguments: argparse.Namespace) -> dict[str, Any]:
 def open_source(arguments: argparse.Namespace, **options: Any) -> BaseDataset:
     """`options` are further keywords of `open`."""
     return BaseDataset(
-        arguments.source,
+        source(arguments),
         fields=arguments.fields,
         labels=arguments.labels,
         max_samples=arguments.max_samples,

@@ -14,6 +14,7 @@ from typing import Any
 
 from torch.utils.data import Subset
 
+from minimal_dataset._data import splits
 from minimal_dataset._data.table import Table
 from minimal_dataset._metrics.units import size_text, time_text
 from minimal_dataset._store.output import FORMATS, SHARD_SIZE, location
@@ -42,7 +43,9 @@ def _source(arguments: argparse.Namespace) -> tuple[Any, list[dict[str, Any]]]:
         return Subset(dataset, [i for i in range(len(dataset)) if i not in bad]), skipped
     if arguments.fields or arguments.labels or arguments.max_samples is not None:
         return _common.open_source(arguments), []
-    return Table.open(arguments.source, **_common.source_options(arguments)), []
+    table = Table.open(arguments.source, **_common.source_options(arguments))
+    splits.check(table, _common.source(arguments))
+    return table, []
 
 
 def run(arguments: argparse.Namespace) -> _common.Result:

@@ -62,8 +62,6 @@ md_status md_folder_shard_give(md_folder_shard *shard, md_status status, md_watc
 }
 
 static md_status build_index(void *context, md_index_draft *draft, md_error *error) {
-    static const char outdated[] = "images were added after it was packed, so its samples and "
-                                   "classes are in the order of their names";
     opening *open = context;
     open->is_fresh = true;
     md_members members = {0};
@@ -74,8 +72,11 @@ static md_status build_index(void *context, md_index_draft *draft, md_error *err
     if (status == MD_OK && open->listing)
         status = md_listing_catalog(open->context->storage, open->listing, &members, &blob,
                                     &is_outdated, error);
+    if (is_outdated)
+        members.notice = "images were added after it was packed, so its samples are in the order "
+                         "of their names";
     if (status == MD_OK && (is_outdated || !open->listing))
-        status = md_tree_catalog(&members, is_outdated ? outdated : NULL, &blob, error);
+        status = md_tree_catalog(&members, false, &blob, error);
     md_members_free(&members);
     draft->blob = blob.bytes;
     return status;

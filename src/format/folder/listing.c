@@ -28,7 +28,9 @@ md_status md_listing_find(md_storage *storage, const char *root, md_arena *arena
 
 typedef struct reading {
     bool is_scanned;
-    md_names present, classes;
+    md_tree tree;
+    md_names present, classes; /* the first has the tree's images, in its order */
+    const char *renumbered;    /* an image that the tree would label otherwise, or NULL */
     md_field label;
     md_catalog_writer writer;
     md_schema schema;
@@ -68,10 +70,14 @@ static bool add_sample(reading *list, md_cursor line) {
     if (list->label.type != MD_TYPE_UNSUPPORTED &&
         !(md_json_next(&walk, NULL, &item) && parse_label(list, item, &label)))
         return false;
-    if (list->is_scanned && md_names_find(&list->present, path, path_size) < 0) {
+    int64_t found = md_names_find(&list->present, path, path_size);
+    if (list->is_scanned && found < 0) {
         list->first_missing = list->missing++ ? list->first_missing : path;
         return true;
     }
+    if (found >= 0 && list->label.type != MD_TYPE_UNSUPPORTED &&
+        list->tree.images.items[found].label != label)
+        list->renumbered = path;
     md_catalog_put_sample(&list->writer, path, path_size, label, 1);
     md_catalog_put_member(&list->writer, MD_TREE_IMAGE,
                           &(md_place){.kind = MD_PLACE_FILE, .size = (uint64_t)size});
@@ -94,7 +100,9 @@ static md_status take_fields(reading *list, md_cursor *text, md_error *error) {
         const char *name = list->label.classes[i];
         MD_TRY(md_names_add(&list->classes, name, strlen(name), NULL, error));
     }
-    return md_tree_schema(&list->schema, list->label, error);
+    MD_TRY(md_tree_schema(&list->schema, list->label, error));
+    list->schema.fields.items[MD_TREE_IMAGE].exif_rotate = declared.fields[0].exif_rotate;
+    return MD_OK;
 }
 
 static md_status make_catalog(reading *list, md_cursor text, md_wire *blob, bool *is_outdated,
@@ -106,6 +114,12 @@ static md_status make_catalog(reading *list, md_cursor text, md_wire *blob, bool
             return md_fail(error, MD_ERROR_FORMAT, "its line %" PRId64 " is damaged", number);
     }
     *is_outdated = list->is_scanned && (size_t)list->writer.rows < list->present.texts.count;
+    if (*is_outdated && list->renumbered)
+        return md_fail(error, MD_ERROR_FORMAT,
+                       "images were added after it was packed, and as a plain image folder it "
+                       "would give %s another label; remove them, or delete " MD_MANIFEST_NAME
+                       " to number the classes by their folders' names",
+                       list->renumbered);
     if (*is_outdated)
         return MD_OK;
     if (list->missing)
@@ -122,10 +136,11 @@ md_status md_listing_catalog(md_storage *storage, const char *url, const md_memb
     md_buffer *text = NULL;
     reading list = {.is_scanned = present};
     md_status status = md_object_fetch(object, 0, object->size, &text, error);
-    for (size_t i = 0; present && i < present->all.count && status == MD_OK; i++) {
-        const md_member *member = &present->all.items[i];
-        if (member->place.kind == MD_PLACE_FILE && strchr(member->name, '/'))
-            status = md_names_add(&list.present, member->name, strlen(member->name), NULL, error);
+    if (status == MD_OK && present)
+        status = md_tree_arrange(&list.tree, present, false, error);
+    for (size_t i = 0; i < list.tree.images.count && status == MD_OK; i++) {
+        const char *path = list.tree.images.items[i].key;
+        status = md_names_add(&list.present, path, strlen(path), NULL, error);
     }
     if (status == MD_OK) {
         status =
@@ -136,6 +151,7 @@ md_status md_listing_catalog(md_storage *storage, const char *url, const md_memb
             md_error_locate(error, "%s", object->url);
     }
     free(list.writer.records.bytes.items);
+    md_tree_free(&list.tree);
     md_schema_free(&list.schema);
     md_names_free(&list.present);
     md_names_free(&list.classes);

@@ -1,8 +1,11 @@
-/* The scan of an LMDB: its keys from the tree, and its fields from a few of the values. */
+/* The scan of an LMDB: its keys from the tree, and its fields from the values. */
 #include "format/lmdb/lmdb.h"
 
 #include "base/numbers.h"
+#include "base/random.h"
 #include "format/lmdb/keys.h"
+#include "format/members/window.h"
+#include "format/record/content.h"
 #include "format/record/reserved.h"
 
 #include <inttypes.h>
@@ -10,10 +13,10 @@
 #include <stdlib.h>
 
 enum {
-    /* The census reads so many rows: half of them the first, and half spread over the rest. */
-    CENSUS_ROWS = 128,
-    CENSUS_BYTES = 16 << 20,
-    CENSUS_THREADS = 32,
+    /* So many values, from all over, say how they are encoded. */
+    SPECIMEN_ROWS = 128,
+    SPECIMEN_BYTES = 16 << 20,
+    SPECIMEN_THREADS = 32,
     LONGEST_LISTING = 512,
 };
 
@@ -29,8 +32,8 @@ typedef struct scanner {
 typedef struct specimens {
     md_object *object;
     size_t count, too_large;
-    md_extent places[CENSUS_ROWS];
-    md_buffer *values[CENSUS_ROWS];
+    md_extent places[SPECIMEN_ROWS];
+    md_buffer *values[SPECIMEN_ROWS];
 } specimens;
 
 static bool has_key(const md_lmdb_entry *entry, const char *key) {
@@ -49,6 +52,8 @@ static md_status walk(scanner *scan, const md_lmdb_tree *tree) {
             MD_TRY(md_vector_push(&scan->databases, entry, scan->error));
         else if (has_key(&entry, MD_RECORD_CLASSES))
             scan->classes = entry.value;
+        else if (has_key(&entry, MD_RECORD_EXIF_ROTATE))
+            scan->draft->exif_rotate = true;
         else if (has_key(&entry, "__keys__"))
             scan->listed_keys = entry.value;
         else if (has_integer_keys || !md_lmdb_is_bookkeeping(md_lmdb_key(&entry)))
@@ -142,10 +147,10 @@ static md_status make_rows(scanner *scan) {
 }
 
 static void choose_specimens(const md_ledger_draft *draft, uint32_t part, specimens *chosen) {
-    const uint64_t half = CENSUS_ROWS / 2, rows = draft->summary.rows;
-    uint64_t count = MD_MIN(rows, CENSUS_ROWS), bytes = 0;
-    for (uint64_t i = 0; i < count && bytes < CENSUS_BYTES; i++) {
-        uint64_t row = i < half ? i : half - 1 + (i - half + 1) * (rows - half) / (count - half);
+    int64_t rows = (int64_t)draft->summary.rows;
+    uint64_t bytes = 0;
+    for (int64_t i = 0; i < rows && chosen->count < SPECIMEN_ROWS && bytes < SPECIMEN_BYTES; i++) {
+        uint64_t row = (uint64_t)md_permute(0, rows, i);
         md_extent place = draft->places.items[row * md_ledger_width(&draft->summary) + part];
         if (place.size > md_limit_get(MD_LIMIT_VALUE_BYTES)) {
             chosen->too_large++;
@@ -184,28 +189,78 @@ static md_status choose_encoding(const specimens *chosen, uint8_t *encoding, md_
     return MD_OK;
 }
 
-static md_status count_specimens(scanner *scan, uint32_t part, const specimens *chosen) {
-    uint8_t *encoding = &scan->draft->summary.encodings[part];
-    if (*encoding != MD_ENCODING_DECIMAL)
-        MD_TRY(choose_encoding(chosen, encoding, scan->error));
+/* MD_ERROR_SAMPLE if it cannot be decoded. */
+static md_status count_value(scanner *scan, uint32_t part, md_cursor bytes) {
+    md_arena arena = {0};
+    md_record record = {.arena = &arena};
+    md_status status =
+        md_record_decode(&record, scan->draft->summary.encodings[part], bytes, scan->error);
+    if (status == MD_OK)
+        status = md_census_add(&scan->draft->census, part, &record, bytes.left, scan->error);
+    md_arena_free(&arena);
+    return status;
+}
+
+static int compare_places(const void *left, const void *right) {
+    uint64_t a = ((const md_extent *)left)->offset, b = ((const md_extent *)right)->offset;
+    return (a > b) - (a < b);
+}
+
+static md_status count_places(scanner *scan, uint32_t part, const md_extent *places, size_t count,
+                              md_window *window) {
+    md_watch *watch = scan->file.source->watch;
+    md_watch_expect(watch, "indexing", count);
     size_t refused = 0;
-    for (size_t i = 0; i < chosen->count; i++) {
-        md_arena arena = {0};
-        md_record record = {.arena = &arena};
-        md_cursor bytes = bytes_of(chosen, i);
-        md_status status = md_record_decode(&record, *encoding, bytes, scan->error);
-        if (status == MD_OK)
-            status = md_census_add(&scan->draft->census, part, &record, bytes.left, scan->error);
-        md_arena_free(&arena);
+    for (size_t i = 0; i < count; i++) {
+        const uint8_t *data;
+        MD_TRY(md_watch_advance(watch, 1, scan->error));
+        MD_TRY(md_window_read(window, places[i].offset, places[i].size, &data, scan->error));
+        md_status status = count_value(scan, part, md_cursor_over(data, places[i].size));
         if (status != MD_OK && status != MD_ERROR_SAMPLE)
             return status;
-        if (status == MD_ERROR_SAMPLE && ++refused == chosen->count) {
+        if (status == MD_ERROR_SAMPLE && ++refused == count) {
             md_error_locate(scan->error,
                             "%s: none of its values can be read; the one at byte %" PRIu64,
-                            chosen->object->url, chosen->places[i].offset);
+                            window->object->url, places[i].offset);
             return scan->error->status = MD_ERROR_FORMAT;
         }
     }
+    return MD_OK;
+}
+
+/* Any record may have a field or a type that the others lack. They are read as they lie in the
+ * file, after the first sample, which decides the order of the fields. */
+static md_status count_all(scanner *scan, uint32_t part) {
+    const md_ledger_draft *draft = scan->draft;
+    md_extent *places = malloc((draft->summary.rows + 1) * sizeof *places);
+    if (!places)
+        return md_fail_memory(scan->error);
+    size_t count = 0;
+    for (uint64_t row = 0; row < draft->summary.rows; row++) {
+        places[count] = draft->places.items[row * md_ledger_width(&draft->summary) + part];
+        count += places[count].offset && places[count].size <= md_limit_get(MD_LIMIT_VALUE_BYTES);
+    }
+    qsort(places + 1, count ? count - 1 : 0, sizeof *places, compare_places);
+    md_object *object = scan->file.source->object;
+    md_window window = {.object = object, .limit = object->size};
+    md_status status = count_places(scan, part, places, count, &window);
+    md_window_free(&window);
+    free(places);
+    return status;
+}
+
+/* Bare images and whole numbers have nothing more to show, so the specimens stand for them. */
+static md_status count_values(scanner *scan, uint32_t part, const specimens *chosen) {
+    uint8_t *encoding = &scan->draft->summary.encodings[part];
+    if (*encoding != MD_ENCODING_DECIMAL)
+        MD_TRY(choose_encoding(chosen, encoding, scan->error));
+    size_t images = 0;
+    for (size_t i = 0; i < chosen->count; i++)
+        images += md_content_is_image(bytes_of(chosen, i));
+    if (*encoding != MD_ENCODING_DECIMAL && 2 * images <= chosen->count)
+        return count_all(scan, part);
+    for (size_t i = 0; i < chosen->count; i++)
+        MD_TRY(count_value(scan, part, bytes_of(chosen, i)));
     return MD_OK;
 }
 
@@ -217,9 +272,9 @@ static md_status count_part(scanner *scan, uint32_t part) {
         return md_fail(scan->error, MD_ERROR_FORMAT,
                        "%s: its values are over the value_bytes limit", source->object->url);
     md_status status = md_parallel_run(fetch_specimen, &chosen, chosen.count,
-                                       source->is_remote ? CENSUS_THREADS : 1, NULL, scan->error);
+                                       source->is_remote ? SPECIMEN_THREADS : 1, NULL, scan->error);
     if (status == MD_OK)
-        status = count_specimens(scan, part, &chosen);
+        status = count_values(scan, part, &chosen);
     for (size_t i = 0; i < chosen.count; i++)
         md_buffer_release(chosen.values[i]);
     return status;

@@ -32,18 +32,18 @@ static md_status drop_litter(md_members *members, const char *url, md_error *err
     return MD_OK;
 }
 
-static md_status arrange(md_object *object, md_members *members, md_wire *blob, md_error *error) {
+static md_status arrange(md_object *object, md_members *members, md_watch *watch, md_wire *blob,
+                         md_error *error) {
     /* A key of ours may look like anything. */
     if (!members->is_ours)
         MD_TRY(drop_litter(members, object->url, error));
     md_window window = {.object = object, .limit = object->size};
     bool is_tree = false;
-    md_status status = md_group_catalog(members, &window, blob, &is_tree, error);
+    md_status status = md_group_catalog(members, &window, watch, blob, &is_tree, error);
     md_window_free(&window);
     if (status != MD_OK || !is_tree)
         return status;
-    md_tree_unwrap(members);
-    return md_tree_catalog(members, members->notice, blob, error);
+    return md_tree_catalog(members, true, blob, error);
 }
 
 static md_status build_index(void *context, md_index_draft *draft, md_error *error) {
@@ -54,7 +54,7 @@ static md_status build_index(void *context, md_index_draft *draft, md_error *err
     for (size_t i = 0; i < members.all.count; i++)
         members.is_ours |= strcmp(members.all.items[i].name, MD_FIELDS_MEMBER) == 0;
     if (status == MD_OK)
-        status = arrange(open->archive->object, &members, &blob, error);
+        status = arrange(open->archive->object, &members, open->context->watch, &blob, error);
     md_members_free(&members);
     draft->blob = blob.bytes;
     return status;

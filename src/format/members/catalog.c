@@ -11,6 +11,7 @@ enum {
     KIND_BITS = 3,
     FLAG_LIST = 1,
     FLAG_IMAGE = 2,
+    FLAG_EXIF_ROTATE = 4,
 };
 
 md_status md_schema_add(md_schema *schema, md_field field, md_origin origin, md_error *error) {
@@ -67,7 +68,8 @@ void md_catalog_put_member(md_catalog_writer *writer, size_t field, const md_pla
 static void put_field(md_wire *blob, const md_field *field, md_origin origin) {
     md_wire_text(blob, field->name);
     md_wire_number(blob, field->type);
-    md_wire_number(blob, (field->is_list ? FLAG_LIST : 0) | (field->is_image ? FLAG_IMAGE : 0));
+    md_wire_number(blob, (field->is_list ? FLAG_LIST : 0) | (field->is_image ? FLAG_IMAGE : 0) |
+                             (field->exif_rotate ? FLAG_EXIF_ROTATE : 0));
     md_wire_text(blob, field->reason ? field->reason : "");
     md_wire_number(blob, origin.kind);
     md_wire_number(blob, origin.parent);
@@ -81,6 +83,8 @@ md_status md_catalog_finish(md_catalog_writer *writer, const md_schema *schema, 
     md_wire_number(blob, writer->identity);
     md_wire_number(blob, writer->bytes);
     md_wire_text(blob, schema->notice ? schema->notice : "");
+    md_wire_number(blob, schema->leaves_out_many);
+    md_wire_text(blob, schema->wrapper ? schema->wrapper : "");
     md_wire_number(blob, schema->fields.count);
     for (size_t i = 0; i < schema->fields.count; i++)
         put_field(blob, &schema->fields.items[i], schema->origins.items[i]);
@@ -195,6 +199,7 @@ static md_status load_field(md_catalog *catalog, md_cursor *cursor, md_error *er
     field.type = type <= MD_TYPE_NPY ? (md_type)type : MD_TYPE_UNSUPPORTED;
     field.is_list = flags & FLAG_LIST;
     field.is_image = flags & FLAG_IMAGE;
+    field.exif_rotate = flags & FLAG_EXIF_ROTATE;
     const char *reason = md_unwire_text(cursor);
     field.reason = field.type == MD_TYPE_UNSUPPORTED ? reason : NULL;
     md_origin origin = {.kind = md_cursor_byte(cursor)};
@@ -237,6 +242,8 @@ static md_status load(md_catalog *catalog, md_cursor cursor, uint64_t file_size,
     catalog->bytes = md_cursor_varint(&cursor);
     const char *notice = md_unwire_text(&cursor);
     catalog->schema.notice = notice[0] ? notice : NULL;
+    catalog->schema.leaves_out_many = md_cursor_byte(&cursor);
+    catalog->schema.wrapper = md_unwire_text(&cursor);
     for (size_t left = md_unwire_count(&cursor); left > 0 && !cursor.failed; left--)
         MD_TRY(load_field(catalog, &cursor, error));
     catalog->rows = (int64_t)md_unwire_count(&cursor);
@@ -268,9 +275,11 @@ void md_catalog_free(md_catalog *catalog) {
 
 void md_catalog_describe(const md_catalog *catalog, md_shard *shard, md_watch *watch) {
     shard->info.rows = catalog->rows;
+    shard->info.wrapper = catalog->schema.wrapper;
     shard->identity = catalog->identity;
     shard->fields = catalog->schema.fields.items;
     shard->field_count = catalog->schema.fields.count;
+    shard->omission = catalog->schema.leaves_out_many ? catalog->schema.notice : NULL;
     if (catalog->schema.notice)
         md_watch_notice(watch, "%s: %s", shard->info.url, catalog->schema.notice);
 }

@@ -8,7 +8,7 @@
 #include "format/members/list.h"
 #include "format/members/wire.h"
 
-#define MD_CATALOG_VERSION "1"
+#define MD_CATALOG_VERSION "2"
 
 enum {
     MD_INLINE_BYTES = 24 /* contents up to this size are kept in the catalog, where at hand */
@@ -32,6 +32,8 @@ typedef struct md_schema {
     MD_VECTOR(md_field) fields;
     MD_VECTOR(md_origin) origins; /* one for each field */
     const char *notice;           /* for the user, on every open; or NULL */
+    bool leaves_out_many;         /* images, as the notice says */
+    const char *wrapper;          /* see md_file_info */
 } md_schema;
 
 /* Keeps the pointers that are in `field`. */

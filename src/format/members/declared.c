@@ -32,8 +32,9 @@ void md_declared_encode(const md_declared *declared, md_wire *text) {
         put_text(text, ", \"type\": ", md_type_name(field->type));
         if (declared->endings)
             put_text(text, ", \"member\": ", declared->endings[i]);
-        md_wire_printf(text, "%s%s", field->is_list ? ", \"list\": true" : "",
-                       field->is_image ? ", \"image\": true" : "");
+        md_wire_printf(text, "%s%s%s", field->is_list ? ", \"list\": true" : "",
+                       field->is_image ? ", \"image\": true" : "",
+                       field->exif_rotate ? ", \"exif_rotate\": true" : "");
         for (size_t k = 0; k < field->class_count; k++)
             put_text(text, k ? ", " : ", \"classes\": [", field->classes[k]);
         md_wire_printf(text, "%s}", field->class_count ? "]" : "");
@@ -59,7 +60,8 @@ static bool decode_field(md_json item, md_arena *arena, md_field *field) {
     md_json classes = get(item, "classes"), name;
     *field = (md_field){.name = md_json_text(get(item, "name"), arena, NULL),
                         .is_list = get(item, "list").kind == MD_JSON_TRUE,
-                        .is_image = get(item, "image").kind == MD_JSON_TRUE};
+                        .is_image = get(item, "image").kind == MD_JSON_TRUE,
+                        .exif_rotate = get(item, "exif_rotate").kind == MD_JSON_TRUE};
     for (md_type type = MD_TYPE_BOOL; type <= MD_TYPE_NPY; type++) {
         if (md_json_equals(get(item, "type"), md_type_name(type), strlen(md_type_name(type))))
             field->type = type;
@@ -71,8 +73,7 @@ static bool decode_field(md_json item, md_arena *arena, md_field *field) {
             return false;
     }
     field->classes = field->class_count ? names : NULL;
-    return names && field->name && field->type != MD_TYPE_UNSUPPORTED &&
-           (!field->is_list || md_type_is_number(field->type)) &&
+    return names && field->name && (!field->is_list || md_type_is_number(field->type)) &&
            (!field->is_image || field->type == MD_TYPE_BYTES);
 }
 

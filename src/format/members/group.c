@@ -4,17 +4,15 @@
 #include "base/numbers.h"
 #include "format/members/contents.h"
 #include "format/members/declared.h"
-#include "format/members/json_fields.h"
+#include "format/members/json_keys.h"
+#include "format/members/keys.h"
+#include "format/members/tree.h"
 
 #include <stdlib.h>
 
 enum {
-    /* More ways than this to end an image's name are parts of names, as in cat.1.jpg. */
-    MAX_IMAGE_FIELDS = 16,
     /* Pictures are strays among samples with no image that outnumber them this many times. */
     STRAY_RATIO = 16,
-    /* JSON examples end once they add up to this. */
-    MAX_EXAMPLE_BYTES = 4 << 20,
 };
 #define NONE UINT32_MAX
 /* The field of a member that only says that its sample exists. */
@@ -22,7 +20,7 @@ enum {
 
 /* One for each member. A sample's members form a chain. */
 typedef struct chain_link {
-    uint32_t field, next;
+    uint32_t field, next, row;
 } chain_link;
 
 typedef struct sample {
@@ -32,7 +30,10 @@ typedef struct sample {
 
 typedef struct grouping {
     const md_members *members;
+    md_window *window;
+    md_watch *watch;
     chain_link *links;
+    uint16_t *key_sizes;
     MD_VECTOR(sample) samples;
     md_names keys, field_names;
     MD_VECTOR(uint32_t) latest; /* each key's sample */
@@ -40,16 +41,10 @@ typedef struct grouping {
     md_schema schema;
     md_declared declared;                     /* with no fields, unless the archive is ours */
     const char *keyless_image, *excess_field; /* examples, or NULL */
-    bool has_image_in_folder;
+    bool has_image_in_folder, has_dotted_key;
+    md_tree tree; /* empty unless its images lie in class folders */
     md_arena arena;
 } grouping;
-
-size_t md_group_key_size(const char *name) {
-    const char *base = md_path_base(name), *dot = strchr(base, '.');
-    size_t top = strcspn(name, "/");
-    bool is_meta = top >= 4 && strncmp(name, "__", 2) == 0 && strncmp(name + top - 2, "__", 2) == 0;
-    return dot && dot != base && !is_meta ? (size_t)(dot - name) : 0;
-}
 
 static const char *last_extension(const char *field_name) {
     const char *dot = strrchr(field_name, '.');
@@ -130,11 +125,11 @@ static bool is_readme(const char *name) {
 static md_status add_member(grouping *group, uint32_t index, md_error *error) {
     const md_member *member = &group->members->all.items[index];
     chain_link *own = &group->links[index];
-    *own = (chain_link){NONE, NONE};
+    *own = (chain_link){NONE, NONE, NONE};
     if (member->place.kind == MD_PLACE_FOLDER ||
         (!group->members->is_ours && is_readme(member->name)))
         return MD_OK;
-    size_t key_size = md_group_key_size(member->name);
+    size_t key_size = group->key_sizes[index];
     if (key_size == 0) {
         if (md_path_is_image(member->name))
             group->keyless_image = member->name;
@@ -149,9 +144,11 @@ static md_status add_member(grouping *group, uint32_t index, md_error *error) {
     MD_TRY(find_sample(group, member->name, key_size, own->field, &row, error));
     *(row->count++ ? &group->links[row->last].next : &row->first) = index;
     row->last = index;
+    own->row = (uint32_t)(row - group->samples.items);
     if (own->field != NOTHING && group->schema.fields.items[own->field].is_image) {
         row->images++;
         group->has_image_in_folder |= strchr(member->name, '/') != NULL;
+        group->has_dotted_key |= key_size != md_key_size(member->name);
     }
     return MD_OK;
 }
@@ -159,7 +156,7 @@ static md_status add_member(grouping *group, uint32_t index, md_error *error) {
 typedef struct census {
     size_t images, image_samples;
     size_t accompanied, in_sets; /* images beside another kind of member; beside another image */
-    size_t image_fields, dotted_fields, numbered_fields;
+    size_t dotted_fields;        /* of images */
     bool has_labelled_image;
 } census;
 
@@ -176,9 +173,7 @@ static census take_census(const grouping *group) {
     }
     for (size_t i = 0; i < group->schema.fields.count; i++) {
         const md_field *field = &group->schema.fields.items[i];
-        counts.image_fields += field->is_image;
         counts.dotted_fields += field->is_image && strchr(field->name, '.');
-        counts.numbered_fields += field->is_image && field->name[0] >= '0' && field->name[0] <= '9';
     }
     return counts;
 }
@@ -195,36 +190,71 @@ static bool looks_like_tree(const grouping *group, const census *counts) {
     if (2 * counts->accompanied >= counts->images || others > STRAY_RATIO * counts->images)
         return false;
     if (2 * counts->in_sets > counts->images && counts->dotted_fields > 0)
-        return counts->image_fields > MAX_IMAGE_FIELDS ||
-               counts->numbered_fields >= counts->image_samples;
+        return false;
     /* Images alone, which read the same either way but for their keys. */
     return group->has_image_in_folder || group->keyless_image || others > 0 ||
-           counts->in_sets > 0 || counts->dotted_fields > 0;
+           counts->in_sets > 0 || counts->dotted_fields > 0 || group->has_dotted_key;
 }
 
-static md_status add_json_fields(grouping *group, uint32_t field, md_window *window,
-                                 md_error *error) {
-    md_value examples[MD_JSON_EXAMPLES];
-    size_t count = 0, tried = 0, bytes = 0;
-    md_arena contents = {0};
+static md_status scan_json(grouping *group, uint32_t field, md_error *error) {
+    const char *name = group->schema.fields.items[field].name;
+    md_json_keys keys = {0};
     md_status status = MD_OK;
+    md_watch_expect(group->watch, "reading JSON members", group->members->all.count);
     for (size_t i = 0; i < group->members->all.count && status == MD_OK; i++) {
-        if (group->links[i].field != field)
+        status = md_watch_advance(group->watch, 1, error);
+        if (group->links[i].field != field || status != MD_OK)
             continue;
-        const md_place *place = &group->members->all.items[i].place;
-        status = md_place_load(place, window, &contents, &examples[count], error);
-        count += status == MD_OK && examples[count].state == MD_VALUE_PRESENT;
-        bytes += place->size;
-        if (++tried == MD_JSON_EXAMPLES || bytes >= MAX_EXAMPLE_BYTES)
-            break;
+        md_arena contents = {0};
+        md_value member;
+        status = md_place_load(&group->members->all.items[i].place, group->window, &contents,
+                               &member, error);
+        if (status == MD_OK)
+            status = md_json_keys_add(&keys, name, member, error);
+        md_arena_free(&contents);
     }
     if (status == MD_OK)
-        status = md_json_fields_add(&group->schema, field, examples, count, &group->arena, error);
-    md_arena_free(&contents);
+        status = md_json_keys_to_fields(&keys, &group->schema, field, &group->arena, error);
+    md_json_keys_free(&keys);
     return status;
 }
 
-static md_status add_declared_fields(grouping *group, md_window *window, md_error *error) {
+/* The list that our writer left, unless the archive was added to, or joined with another. */
+static md_status find_listed_keys(grouping *group, md_declared *listed, md_error *error) {
+    const md_member *found = NULL;
+    for (size_t i = 0; group->members->is_ours && i < group->members->all.count; i++) {
+        if (found && group->key_sizes[i])
+            return MD_OK;
+        if (strcmp(group->members->all.items[i].name, MD_JSON_MEMBER) == 0)
+            found = &group->members->all.items[i];
+    }
+    md_value text = {0};
+    if (found)
+        MD_TRY(md_place_load(&found->place, group->window, &group->arena, &text, error));
+    if (text.state != MD_VALUE_PRESENT)
+        return MD_OK;
+    md_status status = md_declared_decode(text.data, text.size, &group->arena, listed, error);
+    listed->count = status == MD_OK ? listed->count : 0;
+    return status == MD_ERROR_FORMAT ? MD_OK : status;
+}
+
+static md_status add_json_fields(grouping *group, uint32_t field, const md_declared *listed,
+                                 md_error *error) {
+    if (!listed->count)
+        return scan_json(group, field, error);
+    const char *name = group->schema.fields.items[field].name;
+    size_t size = strlen(name);
+    for (size_t i = 0; i < listed->count; i++) {
+        md_field key = listed->fields[i];
+        key.reason = key.type == MD_TYPE_UNSUPPORTED ? MD_JSON_NO_NUMBERS : NULL;
+        if (strncmp(key.name, name, size) == 0 && key.name[size] == '.')
+            MD_TRY(md_schema_add(&group->schema, key, (md_origin){MD_ORIGIN_JSON, field}, error));
+    }
+    return MD_OK;
+}
+
+static md_status add_declared_fields(grouping *group, md_error *error) {
+    md_window *window = group->window;
     MD_TRY(md_declared_find(group->members, window, &group->arena, &group->declared, error));
     for (size_t i = 0; i < group->declared.count; i++) {
         const char *ending = group->declared.endings[i];
@@ -242,7 +272,7 @@ static md_status add_declared_fields(grouping *group, md_window *window, md_erro
 /* Not where some of those keys are members of their own. */
 static bool has_keys_inside(const md_schema *schema, size_t number) {
     const md_field *field = &schema->fields.items[number];
-    if (field->type != MD_TYPE_TEXT || !md_extension_is_json(last_extension(field->name)))
+    if (!md_field_holds_json(field))
         return false;
     size_t size = strlen(field->name);
     for (size_t i = 0; i < schema->fields.count; i++) {
@@ -253,25 +283,85 @@ static bool has_keys_inside(const md_schema *schema, size_t number) {
     return true;
 }
 
-static md_status complete_schema(grouping *group, const census *counts, md_window *window,
-                                 md_error *error) {
+static bool has_own_label(const md_schema *schema) {
+    for (size_t i = 0; i < schema->fields.count; i++) {
+        const char *name = last_extension(schema->fields.items[i].name);
+        if (strcmp(name, "cls") == 0 || strcmp(name, "label") == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Images with annotations beside them get the labels that they would have unpacked. Those of one
+ * class stay in their order: as a rule, their folder only stands for the shard. */
+static md_status label_by_folders(grouping *group, const census *counts, md_error *error) {
+    if (group->members->is_ours || !group->has_image_in_folder || has_own_label(&group->schema) ||
+        2 * counts->in_sets > counts->images || counts->dotted_fields > 0 ||
+        group->samples.count - counts->image_samples > STRAY_RATIO * counts->images)
+        return MD_OK;
+    md_tree *tree = &group->tree;
+    MD_TRY(md_tree_arrange(tree, group->members, true, error));
+    if (!tree->label.class_count)
+        return MD_OK;
+    uint32_t first = tree->images.items[0].label;
+    if (first == tree->images.items[tree->images.count - 1].label) {
+        tree->images.count = 0;
+        tree->label.classes += first;
+        tree->label.class_count = 1;
+        if (tree->schema.notice) /* some images lie in no folder */
+            return MD_OK;
+    }
+    return md_schema_add(&group->schema, tree->label, (md_origin){.kind = MD_ORIGIN_LABEL}, error);
+}
+
+static md_status complete_schema(grouping *group, const census *counts, md_error *error) {
     md_schema *schema = &group->schema;
     size_t member_fields = schema->fields.count;
-    if (!group->declared.count && counts->images > 0 && counts->in_sets == 0 &&
+    md_declared listed = {0};
+    MD_TRY(find_listed_keys(group, &listed, error));
+    for (size_t i = 0; i < member_fields; i++) {
+        if (has_keys_inside(schema, i))
+            MD_TRY(add_json_fields(group, (uint32_t)i, &listed, error));
+    }
+    MD_TRY(label_by_folders(group, counts, error));
+    bool is_tree = group->tree.images.count > 0;
+    if (!group->declared.count && counts->images > 0 && (counts->in_sets == 0 || is_tree) &&
         md_names_find(&group->field_names, "image", strlen("image")) < 0) {
         md_field image = {.name = "image", .type = MD_TYPE_BYTES, .is_image = true};
         MD_TRY(md_schema_add(schema, image, (md_origin){.kind = MD_ORIGIN_IMAGE}, error));
     }
-    for (size_t i = 0; i < member_fields; i++) {
-        if (has_keys_inside(schema, i))
-            MD_TRY(add_json_fields(group, (uint32_t)i, window, error));
-    }
     schema->notice = group->members->notice;
-    if (group->keyless_image)
+    schema->wrapper = is_tree ? group->tree.schema.wrapper : NULL;
+    if (is_tree && group->tree.schema.notice) {
+        schema->notice = group->tree.schema.notice;
+        schema->leaves_out_many = group->tree.schema.leaves_out_many;
+    } else if (group->keyless_image) {
         schema->notice = md_arena_printf(
             &group->arena, "left out images whose names give no WebDataset key, such as %s",
             group->keyless_image);
+    }
     return MD_OK;
+}
+
+/* A sample for each image, with the other kinds of member that have its key. */
+static md_status write_tree(const grouping *group, md_wire *blob, md_error *error) {
+    const md_member *members = group->members->all.items;
+    md_catalog_writer writer = {0};
+    for (size_t i = 0; i < group->tree.images.count; i++) {
+        const md_tree_image *image = &group->tree.images.items[i];
+        const chain_link *own = &group->links[image->member - members];
+        if (own->row == NONE)
+            continue;
+        const sample *row = &group->samples.items[own->row];
+        md_catalog_put_sample(&writer, image->key, strlen(image->key), image->label,
+                              row->count - row->images + 1U);
+        for (uint32_t at = row->first; at != NONE; at = group->links[at].next) {
+            uint32_t field = group->links[at].field;
+            if (field == own->field || !group->schema.fields.items[field].is_image)
+                md_catalog_put_member(&writer, field, &members[at].place);
+        }
+    }
+    return md_catalog_finish(&writer, &group->schema, blob, error);
 }
 
 static md_status write_catalog(const grouping *group, md_wire *blob, md_error *error) {
@@ -281,7 +371,7 @@ static md_status write_catalog(const grouping *group, md_wire *blob, md_error *e
     for (size_t i = 0; i < group->samples.count; i++) {
         const sample *row = &group->samples.items[i];
         const char *name = members[row->first].name;
-        size_t size = md_group_key_size(name);
+        size_t size = group->key_sizes[row->first];
         if (group->declared.count) {
             size = md_member_key_decode(name, size, group->declared.key_suffix, keys[i % 2]);
             name = keys[i % 2];
@@ -296,13 +386,15 @@ static md_status write_catalog(const grouping *group, md_wire *blob, md_error *e
     return md_catalog_finish(&writer, &group->schema, blob, error);
 }
 
-static md_status arrange(grouping *group, md_window *window, md_wire *blob, bool *is_tree,
-                         md_error *error) {
+static md_status arrange(grouping *group, md_wire *blob, bool *is_tree, md_error *error) {
+    const md_window *window = group->window;
     size_t count = group->members->all.count;
     group->links = count < NONE ? md_arena_zeroed(&group->arena, count, sizeof(chain_link)) : NULL;
-    if (!group->links)
+    group->key_sizes = md_arena_zeroed(&group->arena, count, sizeof *group->key_sizes);
+    if (!group->links || !group->key_sizes)
         return md_fail_memory(error);
-    MD_TRY(add_declared_fields(group, window, error));
+    MD_TRY(md_key_sizes(group->members, group->key_sizes, error));
+    MD_TRY(add_declared_fields(group, error));
     for (size_t i = 0; i < count; i++)
         MD_TRY(add_member(group, (uint32_t)i, error));
     census counts = take_census(group);
@@ -319,14 +411,15 @@ static md_status arrange(grouping *group, md_window *window, md_wire *blob, bool
                        "%s: no samples among its members, such as \"%s\"; they should be images "
                        "in class folders, or be named KEY.FIELD",
                        window->object->url, group->members->all.items[count - 1].name);
-    MD_TRY(complete_schema(group, &counts, window, error));
-    return write_catalog(group, blob, error);
+    MD_TRY(complete_schema(group, &counts, error));
+    return (group->tree.images.count ? write_tree : write_catalog)(group, blob, error);
 }
 
-md_status md_group_catalog(const md_members *members, md_window *window, md_wire *blob,
-                           bool *is_tree, md_error *error) {
-    grouping group = {.members = members};
-    md_status status = arrange(&group, window, blob, is_tree, error);
+md_status md_group_catalog(const md_members *members, md_window *window, md_watch *watch,
+                           md_wire *blob, bool *is_tree, md_error *error) {
+    grouping group = {.members = members, .window = window, .watch = watch};
+    md_status status = arrange(&group, blob, is_tree, error);
+    md_tree_free(&group.tree);
     free(group.samples.items);
     free(group.latest.items);
     md_names_free(&group.keys);

@@ -77,8 +77,10 @@ md_status md_member_writer_open(const md_shard_writer *base, size_t size, md_mem
         return md_fail_memory(error);
     *made = (md_member_writer){.base = *base, .put = put};
     made->endings = md_arena_zeroed(&made->arena, base->field_count, sizeof *made->endings);
+    made->json = md_arena_zeroed(&made->arena, base->field_count, sizeof *made->json);
     md_names taken = {0};
-    md_status status = made->endings ? choose_endings(made, &taken, error) : md_fail_memory(error);
+    md_status status =
+        made->endings && made->json ? choose_endings(made, &taken, error) : md_fail_memory(error);
     md_names_free(&taken);
     if (status == MD_OK)
         *writer = &made->base;
@@ -125,6 +127,8 @@ static md_status put_value(md_member_writer *writer, size_t stem_size, size_t co
                              ? md_list_as_array(field->type, value)
                              : (md_array){.type = MD_TYPE_FLOAT64, .data = &value.real, .size = 8};
         status = md_npy_make(&array, &arena, &value, error);
+    } else if (md_field_holds_json(field)) {
+        status = md_json_keys_add(&writer->json[column], field->name, value, error);
     }
     if (status == MD_OK)
         status = put_member(writer, stem_size, writer->endings[column], value, error);
@@ -156,19 +160,46 @@ md_status md_member_writer_write(md_shard_writer *base, md_value key, const md_v
                : put_member(writer, stem_size, MD_NULL_ENDING, md_value_bytes("", 0), error);
 }
 
-md_status md_member_writer_finish(md_member_writer *writer, md_error *error) {
+static md_status put_declared(md_member_writer *writer, const char *name, md_declared declared,
+                              md_error *error) {
     md_wire text = {0};
-    md_declared_encode(&(md_declared){writer->base.fields, writer->endings,
-                                      writer->base.field_count, writer->key_suffix},
-                       &text);
+    md_declared_encode(&declared, &text);
     md_status status = md_wire_status(&text, error);
     if (status == MD_OK)
-        status = writer->put(writer, MD_FIELDS_MEMBER, text.bytes.items, text.bytes.count, error);
+        status = writer->put(writer, name, text.bytes.items, text.bytes.count, error);
     free(text.bytes.items);
     return status;
 }
 
+/* Each field that holds JSON, and then its keys. */
+static md_status list_json_keys(md_member_writer *writer, md_schema *listed, md_error *error) {
+    for (size_t i = 0; i < writer->base.field_count; i++) {
+        if (!md_field_holds_json(&writer->base.fields[i]))
+            continue;
+        MD_TRY(md_schema_add(listed, writer->base.fields[i], (md_origin){0}, error));
+        MD_TRY(md_json_keys_to_fields(&writer->json[i], listed, i, &writer->arena, error));
+    }
+    return MD_OK;
+}
+
+md_status md_member_writer_finish(md_member_writer *writer, md_error *error) {
+    md_schema listed = {0};
+    md_status status = list_json_keys(writer, &listed, error);
+    if (status == MD_OK && listed.fields.count && listed.fields.count <= MD_MAX_ARCHIVE_FIELDS)
+        status =
+            put_declared(writer, MD_JSON_MEMBER,
+                         (md_declared){listed.fields.items, NULL, listed.fields.count, ""}, error);
+    md_schema_free(&listed);
+    MD_TRY(status);
+    return put_declared(writer, MD_FIELDS_MEMBER,
+                        (md_declared){writer->base.fields, writer->endings,
+                                      writer->base.field_count, writer->key_suffix},
+                        error);
+}
+
 void md_member_writer_close(md_member_writer *writer) {
+    for (size_t i = 0; writer->json && i < writer->base.field_count; i++)
+        md_json_keys_free(&writer->json[i]);
     free(writer->keys.slots);
     free(writer->name.bytes.items);
     md_arena_free(&writer->arena);

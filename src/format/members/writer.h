@@ -3,6 +3,7 @@
 #define MD_FORMAT_MEMBERS_WRITER_H
 
 #include "format/members/declared.h"
+#include "format/members/json_keys.h"
 #include "format/store/text.h"
 #include "format/writer.h"
 
@@ -17,6 +18,7 @@ struct md_member_writer {
     md_shard_writer base;
     md_member_put_fn *put;
     const char **endings;
+    md_json_keys *json; /* for each field */
     char key_suffix[MD_MAX_KEY_SUFFIX + 1];
     int64_t rows;
     md_seen keys;
@@ -30,7 +32,7 @@ md_status md_member_writer_open(const md_shard_writer *base, size_t size, md_mem
 md_status md_member_writer_write(md_shard_writer *base, md_value key, const md_value *values,
                                  md_error *error);
 
-/* Stores MD_FIELDS_MEMBER. */
+/* Stores MD_JSON_MEMBER, if there is JSON, and MD_FIELDS_MEMBER. */
 md_status md_member_writer_finish(md_member_writer *writer, md_error *error);
 
 /* Frees the format's whole struct. */

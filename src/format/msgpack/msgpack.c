@@ -103,6 +103,7 @@ static md_status take_first_record(scanner *scan, const md_node *root) {
     const md_node *length = md_node_get(root, MD_RECORD_LENGTH);
     if (length && length->kind == MD_NODE_INTEGER)
         scan->declared_rows = length->integer;
+    scan->draft->exif_rotate = md_node_get(root, MD_RECORD_EXIF_ROTATE);
     const md_node *classes = md_node_get(root, MD_RECORD_CLASSES);
     md_status status = classes ? md_ledger_add_classes(scan->draft, classes, scan->error) : MD_OK;
     if (status == MD_ERROR_FORMAT)

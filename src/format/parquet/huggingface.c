@@ -115,7 +115,8 @@ md_status md_pq_features_apply(md_pq_file *file, md_cursor json, md_error *error
         const md_field *note = &file->features->notes.items[i];
         md_field *field = md_pq_field_find(file, note->name);
         if (field && field->type == MD_TYPE_BYTES) {
-            field->is_image = note->is_image;
+            /* `datasets` turns an image upright when it decodes it. */
+            field->exif_rotate = field->is_image = note->is_image;
         } else if (field && md_type_is_integer(field->type) && !field->is_list) {
             field->classes = note->classes;
             field->class_count = note->class_count;

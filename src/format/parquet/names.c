@@ -63,6 +63,7 @@ static md_status restore_names(md_pq_file *file, md_cursor own, md_error *error)
         field->name = is_shown ? md_json_text(value, &file->arena, NULL) : NULL;
         if (is_shown && !field->name)
             return md_fail_memory(error);
+        field->exif_rotate = md_json_find(column, "exif_rotate", &value);
         if (field->type == MD_TYPE_BYTES && md_json_find(column, "type", &value) &&
             md_json_equals(value, "npy", strlen("npy")))
             field->type = MD_TYPE_NPY;

@@ -28,6 +28,7 @@ typedef enum family {
 typedef struct md_tally {
     uint64_t counts[FAMILY_COUNT];
     uint64_t texts, arrays, images; /* among the strings */
+    uint64_t empty_lists;           /* which say nothing of what the others hold */
     uint64_t bytes;
     unsigned number_kinds, element_kinds;
     const char *other; /* what the first of the others was */
@@ -61,8 +62,7 @@ static void count_list(md_tally *tally, const md_node *list) {
         }
         kinds |= kind_bits(&list->items[i]);
     }
-    /* An empty list says nothing of what the others hold. */
-    tally->counts[LISTS] += list->size > 0 || tally->counts[LISTS] == 0;
+    *(list->size ? &tally->counts[LISTS] : &tally->empty_lists) += 1;
     tally->element_kinds |= kinds;
     tally->bytes += list->size * sizeof(int64_t);
 }
@@ -120,7 +120,8 @@ static md_status visit_items(walk *state, const md_node *parent, size_t used) {
         char digits[MD_NODE_DIGITS];
         md_cursor name = md_node_name(&key, digits);
         if (!name.left || name.left >= LONGEST_PATH - used ||
-            md_node_reads(&key, MD_RECORD_CLASSES) || md_node_reads(&key, MD_RECORD_LENGTH))
+            md_node_reads(&key, MD_RECORD_CLASSES) || md_node_reads(&key, MD_RECORD_LENGTH) ||
+            md_node_reads(&key, MD_RECORD_EXIF_ROTATE))
             continue;
         memcpy(state->path + used, name.at, name.left);
         size_t size = used + name.left;
@@ -166,6 +167,8 @@ static bool choose_type(const md_tally *tally, md_field *field) {
         if (tally->counts[other] > tally->counts[commonest])
             commonest = other;
     uint64_t count = tally->counts[commonest];
+    if (count == 0)
+        commonest = LISTS;
     field->is_list = commonest == LISTS;
     if (commonest == OTHERS)
         field->reason = tally->other;
@@ -176,7 +179,7 @@ static bool choose_type(const md_tally *tally, md_field *field) {
     else
         field->type = 2 * tally->arrays > count ? MD_TYPE_NPY : MD_TYPE_BYTES;
     field->is_image = field->type == MD_TYPE_BYTES && tally->images > 0;
-    return count > 0;
+    return count > 0 || tally->empty_lists > 0;
 }
 
 static bool has_name(const md_record_fields *fields, const char *name) {

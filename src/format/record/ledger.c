@@ -14,8 +14,13 @@ typedef struct saved_header {
     int32_t label_field;
 } saved_header;
 
+enum {
+    IS_IMAGE = 1,
+    EXIF_ROTATE = 2,
+};
+
 typedef struct saved_field {
-    uint8_t type, is_list, is_image, part;
+    uint8_t type, is_list, image_flags, part;
     uint32_t share;
 } saved_field;
 
@@ -61,7 +66,8 @@ static md_status save_text(md_bytes *blob, const char *text, md_error *error) {
 
 static md_status save_field(md_bytes *blob, const md_record_field *found, md_error *error) {
     const md_field *field = &found->field;
-    saved_field saved = {(uint8_t)field->type, field->is_list, field->is_image,
+    saved_field saved = {(uint8_t)field->type, field->is_list,
+                         (field->is_image ? IS_IMAGE : 0) | (field->exif_rotate ? EXIF_ROTATE : 0),
                          (uint8_t)found->part, found->share};
     MD_TRY(md_bytes_append(blob, &saved, sizeof saved, error));
     MD_TRY(save_text(blob, field->name, error));
@@ -114,6 +120,8 @@ md_status md_ledger_save(md_ledger_draft *draft, md_bytes *blob, md_error *error
     md_record_fields fields = {0};
     md_status status = md_census_fields(
         &draft->census, draft->summary.part_count > 1 ? draft->part_names : NULL, &fields, error);
+    for (size_t i = 0; i < fields.count; i++)
+        fields.items[i].field.exif_rotate = draft->exif_rotate && fields.items[i].field.is_image;
     if (status == MD_OK)
         status = save(draft, &fields, blob, error);
     free(fields.items);
@@ -165,7 +173,10 @@ static bool load_field(md_cursor *cursor, uint32_t part_count, md_record_field *
         saved.part >= part_count || (saved.is_list && !(list_types & 1u << saved.type)))
         return false;
     *found = (md_record_field){
-        .field = {.type = saved.type, .is_list = saved.is_list, .is_image = saved.is_image},
+        .field = {.type = saved.type,
+                  .is_list = saved.is_list,
+                  .is_image = saved.image_flags & IS_IMAGE,
+                  .exif_rotate = saved.image_flags & EXIF_ROTATE},
         .part = saved.part,
         .share = saved.share,
     };

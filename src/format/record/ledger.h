@@ -7,7 +7,7 @@
 #include "format/record/decode.h"
 
 /* Ends the names of indexes. Change it with anything that is stored, or with how it is found. */
-#define MD_LEDGER_VERSION "1"
+#define MD_LEDGER_VERSION "2"
 
 /* In place of a label that must be read from its record. */
 #define MD_LABEL_UNKNOWN INT64_MIN
@@ -49,7 +49,8 @@ typedef struct md_ledger_draft {
     const char *label_path;
     uint32_t label_part;
     md_bytes classes; /* terminated names */
-    md_arena arena;   /* for the strings above */
+    bool exif_rotate;
+    md_arena arena; /* for the strings above */
 } md_ledger_draft;
 
 /* Any number of threads may read one. */

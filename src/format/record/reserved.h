@@ -8,12 +8,14 @@
  *                stream of samples: the map {"version": 1, "names": [...]}, which names the values
  *                of the integer field "label" from 0
  *   __len__      in a file's first map: the number of samples in that file. Without it, a file
- *                that was cut between two samples looks whole. */
+ *                that was cut between two samples looks whole.
+ *   __exif_rotate__  where __classes__ would be: true, if images are to be turned upright */
 #ifndef MD_FORMAT_RECORD_RESERVED_H
 #define MD_FORMAT_RECORD_RESERVED_H
 
 #define MD_RECORD_KEY "__key__"
 #define MD_RECORD_LENGTH "__len__"
+#define MD_RECORD_EXIF_ROTATE "__exif_rotate__"
 #define MD_RECORD_LABEL "label"
 #define MD_RECORD_CLASSES "__classes__"
 #define MD_RECORD_CLASSES_VERSION_KEY "version"

@@ -43,8 +43,9 @@ md_status md_record_describe(md_record_shard *shard, md_error *error) {
         fields[i] = ledger->fields[i].field;
     shard->base.fields = fields;
     shard->base.field_count = ledger->field_count;
-    shard->base.info =
-        (md_file_info){shard->object->url, shard->object->size, (int64_t)ledger->summary.rows};
+    shard->base.info = (md_file_info){.url = shard->object->url,
+                                      .size = shard->object->size,
+                                      .rows = (int64_t)ledger->summary.rows};
     return MD_OK;
 }
 

@@ -127,7 +127,7 @@ void md_manifest_free(md_manifest *manifest) {
 }
 
 typedef struct inspection {
-    const md_open_context *context;
+    const md_format *format;
     const char *url;
     md_names listed;
 } inspection;
@@ -137,20 +137,20 @@ static md_status inspect_entry(void *context, const char *name, const md_entry *
     const inspection *folder = context;
     if (strcmp(name, MD_INCOMPLETE_MARKER) == 0)
         return md_fail_incomplete(folder->url, error);
-    if (entry->kind == MD_ENTRY_FILE && name[0] != '.' && md_format_of_name(name) &&
+    if (entry->kind == MD_ENTRY_FILE && name[0] != '.' &&
+        md_format_of_name(name) == folder->format &&
         md_names_find(&folder->listed, name, strlen(name)) < 0)
-        md_watch_notice(folder->context->watch,
-                        "%s: left out %s, which its " MD_MANIFEST_NAME
-                        " does not list; delete that "
-                        "file to read all that is there",
-                        folder->url, name);
+        return md_fail(error, MD_ERROR_FORMAT,
+                       "%s: its " MD_MANIFEST_NAME " does not list %s; move that shard away, or "
+                       "delete " MD_MANIFEST_NAME " to read all that is there",
+                       folder->url, name);
     return MD_OK;
 }
 
 /* Where a listing is cheap, it shows what has happened to the folder since the pack. */
-static md_status inspect(const md_open_context *context, const char *url,
+static md_status inspect(const md_open_context *context, const char *url, const md_format *format,
                          const md_manifest *manifest, md_error *error) {
-    inspection folder = {.context = context, .url = url};
+    inspection folder = {.format = format, .url = url};
     md_status status = MD_OK;
     for (size_t i = 0; i < manifest->files.count && status == MD_OK; i++) {
         const char *name = manifest->files.items[i].name;
@@ -179,7 +179,7 @@ static md_status add_sources(const md_open_context *context, const char *url,
         return md_vector_push(&sources->found,
                               ((md_source){.format = format, .url = url, .name = ""}), error);
     if (!strstr(url, "://"))
-        MD_TRY(inspect(context, url, manifest, error));
+        MD_TRY(inspect(context, url, format, manifest, error));
     size_t size = md_path_trimmed_size(url);
     for (size_t i = 0; i < manifest->files.count; i++) {
         const md_manifest_file *file = &manifest->files.items[i];

@@ -266,33 +266,6 @@ static md_status weigh(const survey *found, bool *is_tree, md_error *error) {
     return MD_OK;
 }
 
-/* Whether some part of its path is the split's name, or begins with it, as in train-00000. */
-static bool is_in_split(const char *name, const char *split) {
-    size_t size = strlen(split);
-    for (const char *at = name; (at = strstr(at, split)); at++) {
-        if ((at == name || at[-1] == '/') && at[size] && strchr("-_./", at[size]))
-            return true;
-    }
-    return false;
-}
-
-static void warn_of_joined_splits(const survey *found) {
-    const char *training = NULL, *held_out = NULL;
-    for (size_t i = 0; i < found->containers.count; i++) {
-        const char *name = found->containers.items[i].name;
-        if (is_in_split(name, "train"))
-            training = name;
-        else if (is_in_split(name, "test") || is_in_split(name, "val") ||
-                 is_in_split(name, "validation"))
-            held_out = name;
-    }
-    if (training && held_out)
-        md_watch_notice(found->context->watch,
-                        "%s: reading several splits as one dataset, such as %s and %s; a pattern "
-                        "such as \"train-*\" picks one",
-                        found->url, training, held_out);
-}
-
 static md_status fail_empty(const survey *found, md_error *error) {
     if (found->wanted)
         return md_fail(error, MD_ERROR_ARGUMENT,
@@ -318,7 +291,6 @@ static md_status conclude(survey *found, md_sources *sources, md_error *error) {
         return md_vector_push(
             &sources->found,
             ((md_source){.format = &md_folder_format, .url = found->url, .name = ""}), error);
-    warn_of_joined_splits(found);
     for (size_t i = 0; i < found->containers.count; i++)
         MD_TRY(md_vector_push(&sources->found, found->containers.items[i], error));
     return MD_OK;

@@ -120,6 +120,12 @@ static md_status lmdb_finish(md_store *store, md_error *error) {
         md_record_put_classes(&work->pending, label);
         MD_TRY(end_item(work, error));
     }
+    if (md_record_rotates(store->fields, store->field_count)) {
+        md_wire_printf(&work->pending, MD_RECORD_EXIF_ROTATE);
+        MD_TRY(end_item(work, error));
+        md_record_put_true(&work->pending);
+        MD_TRY(end_item(work, error));
+    }
     MD_TRY(put_pending(work, error));
     if (work->is_temporary)
         return upload(work, error);

@@ -30,8 +30,9 @@ static md_status msgpack_write(md_shard_writer *base, md_value key, const md_val
     bool is_first = writer->rows++ == 0;
     const md_field *label =
         is_first ? md_record_classed_field(base->fields, base->field_count) : NULL;
+    bool rotates = is_first && md_record_rotates(base->fields, base->field_count);
     record->bytes.count = 0;
-    md_record_put_map(record, 1 + base->field_count + is_first + (label != NULL));
+    md_record_put_map(record, 1 + base->field_count + is_first + (label != NULL) + rotates);
     if (is_first) {
         md_record_put_text(record, MD_RECORD_LENGTH);
         writer->length_at = record->bytes.count;
@@ -40,6 +41,10 @@ static md_status msgpack_write(md_shard_writer *base, md_value key, const md_val
     if (label) {
         md_record_put_text(record, MD_RECORD_CLASSES);
         md_record_put_classes(record, label);
+    }
+    if (rotates) {
+        md_record_put_text(record, MD_RECORD_EXIF_ROTATE);
+        md_record_put_true(record);
     }
     MD_TRY(md_record_put_pairs(record, base->fields, base->field_count, key, values, error));
     return md_sink_write(base->sink, record->bytes.items, record->bytes.count, error);

@@ -138,6 +138,16 @@ const md_field *md_record_classed_field(const md_field *fields, size_t count) {
     return NULL;
 }
 
+bool md_record_rotates(const md_field *fields, size_t count) {
+    while (count > 0 && !fields[count - 1].exif_rotate)
+        count--;
+    return count > 0;
+}
+
+void md_record_put_true(md_wire *wire) {
+    put_number(wire, MD_TYPE_BOOL, md_value_integer(true));
+}
+
 md_status md_record_check_fields(const md_field *fields, size_t count, md_error *error) {
     for (size_t i = 0; i < count; i++) {
         if (fields[i].class_count && strcmp(fields[i].name, MD_RECORD_LABEL) != 0)

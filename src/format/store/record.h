@@ -25,4 +25,8 @@ enum {
 /* A count, in MD_RECORD_WIDE_BYTES whatever its value. */
 void md_record_put_wide(md_wire *wire, uint64_t count);
 
+/* Whether MD_RECORD_EXIF_ROTATE is to be stored, and its value. */
+bool md_record_rotates(const md_field *fields, size_t count);
+void md_record_put_true(md_wire *wire);
+
 #endif

@@ -28,7 +28,8 @@ static const char *copy_name(const char *name, md_arena *arena) {
 
 static bool is_reserved(const char *name) {
     static const char *const reserved[] = {
-        "", MD_RECORD_KEY, MD_RECORD_LENGTH, MD_RECORD_CLASSES, "__index__", "__valid__"};
+        "",          MD_RECORD_KEY, MD_RECORD_LENGTH, MD_RECORD_CLASSES, MD_RECORD_EXIF_ROTATE,
+        "__index__", "__valid__"};
     for (size_t i = 0; i < MD_COUNT_OF(reserved); i++) {
         if (strcmp(name, reserved[i]) == 0)
             return true;
@@ -57,6 +58,7 @@ static md_status adopt_field(const md_field *given, md_arena *arena, md_field *f
                         .type = type == MD_TYPE_BFLOAT16 ? MD_TYPE_FLOAT32 : type,
                         .is_list = given->is_list,
                         .is_image = given->is_image,
+                        .exif_rotate = given->is_image && given->exif_rotate,
                         .classes = given->class_count ? classes : NULL,
                         .class_count = given->class_count};
     if (!classes || !field->name)

@@ -4,14 +4,13 @@
 #include "base/numbers.h"
 #include "format/members/contents.h"
 #include "format/members/declared.h"
-#include "format/members/json_fields.h"
+#include "format/members/json_keys.h"
 #include "format/tar/header.h"
 
 #include <stdlib.h>
 
 enum {
     TAIL_BYTES = 64 << 10, /* covers the end marker and any usual padding */
-    LARGEST_KEPT_JSON = 16 << 10,
     HAS_CONTENTS = 1,
 };
 
@@ -27,12 +26,9 @@ static trailer trailer_for(uint64_t header_offset, const uint8_t *entries, size_
 }
 
 /* What opening the tar, or listing its labels, would otherwise have to fetch. */
-static bool is_worth_keeping(md_tar_index *index, const char *name, size_t size) {
-    const char *extension = md_path_extension(name);
-    if (md_extension_is_json(extension))
-        return index->json_count++ < MD_JSON_EXAMPLES && size <= LARGEST_KEPT_JSON;
-    return strcmp(name, MD_FIELDS_MEMBER) == 0 ||
-           (size <= MD_INLINE_BYTES && md_extension_type(extension) == MD_TYPE_INT64);
+static bool is_worth_keeping(const char *name, size_t size) {
+    return strcmp(name, MD_FIELDS_MEMBER) == 0 || strcmp(name, MD_JSON_MEMBER) == 0 ||
+           (size <= MD_INLINE_BYTES && md_extension_type(md_path_extension(name)) == MD_TYPE_INT64);
 }
 
 md_status md_tar_index_add(md_tar_index *index, const char *name, uint64_t offset,
@@ -42,7 +38,7 @@ md_status md_tar_index_add(md_tar_index *index, const char *name, uint64_t offse
         return md_fail(error, MD_ERROR_ARGUMENT, "the name \"%.100s...\" is longer than %d bytes",
                        name, MD_MAX_PATH - 2);
     md_wire *wire = &index->entries;
-    bool has_contents = is_worth_keeping(index, name, size);
+    bool has_contents = is_worth_keeping(name, size);
     md_wire_name(wire, index->name, index->name_size, name, name_size);
     md_wire_signed(wire, offset - index->end);
     md_wire_number(wire, (uint64_t)size << 1 | (has_contents ? HAS_CONTENTS : 0));

@@ -16,7 +16,6 @@
 typedef struct md_tar_index {
     md_wire entries;
     uint64_t end;
-    size_t json_count;
     size_t name_size;
     char name[MD_MAX_PATH];
 } md_tar_index;

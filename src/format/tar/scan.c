@@ -1,8 +1,9 @@
 #include "format/tar/scan.h"
 
+#include "base/numbers.h"
 #include "format/members/contents.h"
 #include "format/members/declared.h"
-#include "format/members/group.h"
+#include "format/members/keys.h"
 #include "format/tar/header.h"
 
 #include <inttypes.h>
@@ -14,6 +15,11 @@ enum {
     INNER_THREADS = 16,
     /* Progress is told in steps, since every thread that scans shares the counter. */
     REPORT_BYTES = 1 << 20,
+    MOST_KEPT_JSON = 16 << 20,
+    /* An end marker is padded to a record: 20 blocks, unless tar was given --blocking-factor. */
+    END_MARKER = 2 * MD_TAR_BLOCK,
+    USUAL_RECORD = 20 * MD_TAR_BLOCK,
+    LARGEST_RECORD = 8192 * MD_TAR_BLOCK,
 };
 
 /* What extended headers have said of the next member. */
@@ -26,6 +32,7 @@ typedef struct overrides {
 typedef struct scan {
     md_window window; /* its limit is the tar's end */
     uint64_t at;
+    uint64_t json_room; /* for members that would have to be read again */
     const char *folder; /* that the members go in */
     md_members *members;
     overrides next;
@@ -88,10 +95,13 @@ static md_status read_extension(scan *tar, const md_tar_header *header, md_error
                         error);
 }
 
-/* Labels are kept in the index, so that listing them all takes no reads. */
-static md_status keep_if_label(scan *tar, const char *name, md_place *place, md_error *error) {
-    if (place->size > MD_INLINE_BYTES ||
-        md_extension_type(md_path_extension(name)) != MD_TYPE_INT64)
+/* Labels are kept in the index, so that listing them all takes no reads. JSON is read for its keys.
+ */
+static md_status keep_if_needed(scan *tar, const char *name, md_place *place, md_error *error) {
+    const char *extension = md_path_extension(name);
+    if (md_extension_is_json(extension) && place->size < tar->json_room)
+        tar->json_room -= place->size;
+    else if (place->size > MD_INLINE_BYTES || md_extension_type(extension) != MD_TYPE_INT64)
         return MD_OK;
     md_value contents;
     MD_TRY(md_place_load(place, &tar->window, &tar->members->arena, &contents, error));
@@ -123,7 +133,7 @@ static md_status add_member(scan *tar, const md_tar_header *header, md_error *er
     if (place.kind == MD_PLACE_RANGE) {
         place.offset = tar->at + MD_TAR_BLOCK;
         place.extent = place.size = header->size;
-        MD_TRY(keep_if_label(tar, name, &place, error));
+        MD_TRY(keep_if_needed(tar, name, &place, error));
     }
     md_status status = md_members_add(tar->members, tar->folder, name, size, place, error);
     if (status == MD_ERROR_FORMAT)
@@ -170,36 +180,50 @@ static md_status read_member(scan *tar, const uint8_t *block, md_error *error) {
     return MD_OK;
 }
 
+/* Downloaders make a file of the full size first, so what they did not fetch reads as zeros.
+ * `size` is that of the tar up to the end of these. */
+static md_status check_zeros(scan *tar, uint64_t zeros, uint64_t size, bool is_last,
+                             md_error *error) {
+    uint64_t record = is_last ? MD_CLAMP(size & -size, USUAL_RECORD, LARGEST_RECORD)
+                      : size % USUAL_RECORD == 0 ? USUAL_RECORD
+                                                 : 0;
+    if (is_last ? zeros < record + END_MARKER
+                : zeros == END_MARKER || (zeros > END_MARKER && zeros < record + END_MARKER))
+        return MD_OK;
+    tar->at -= zeros;
+    return fail_damaged(tar, "damaged, or only partly downloaded: zeros in place of members",
+                        error);
+}
+
 /* Reads on past the end marker, where other readers stop: samples may follow it. */
 static md_status read_members(scan *tar, md_watch *watch, md_error *error) {
     md_members *members = tar->members;
-    uint64_t zero_blocks = 0, reported = tar->at;
+    uint64_t zeros = 0, start = tar->at, reported = tar->at;
     md_watch_expect(watch, "scanning tar files", tar->window.limit - tar->at);
-    while (tar->window.limit - tar->at >= MD_TAR_BLOCK) {
+    while (tar->window.limit - tar->at >= MD_TAR_BLOCK && zeros < LARGEST_RECORD + END_MARKER) {
         const uint8_t *block;
         MD_TRY(md_window_read(&tar->window, tar->at, MD_TAR_BLOCK, &block, error));
         if (md_tar_block_is_zero(block) && !tar->next.is_pending) {
-            zero_blocks++;
+            zeros += MD_TAR_BLOCK;
             tar->at += MD_TAR_BLOCK;
-        } else if (zero_blocks == 1) {
-            return fail_damaged(tar, "damaged: a header of zeros before the block", error);
-        } else {
-            if (zero_blocks > 0 && !members->notice)
-                members->notice = md_arena_printf(
-                    &members->arena,
-                    "members follow an end marker, at byte %" PRIu64
-                    ", and are read too; unless tars were joined to make it, it is damaged",
-                    tar->at);
-            zero_blocks = 0;
-            MD_TRY(read_member(tar, block, error));
+            continue;
         }
+        if (zeros > 0) {
+            MD_TRY(check_zeros(tar, zeros, tar->at - start, false, error));
+            members->notice =
+                "members follow an end marker, as in tars that were joined, and are read too";
+            zeros = 0;
+            start = tar->at;
+        }
+        MD_TRY(read_member(tar, block, error));
         if (tar->at - reported >= REPORT_BYTES) {
             MD_TRY(md_watch_advance(watch, tar->at - reported, error));
             reported = tar->at;
         }
     }
-    if (zero_blocks == 0)
+    if (zeros == 0)
         return fail_damaged(tar, "truncated: it ends with no end marker", error);
+    MD_TRY(check_zeros(tar, zeros, tar->at - start, true, error));
     MD_TRY(md_watch_advance(watch, tar->window.limit - reported, error));
     return md_members_resolve_links(members, error);
 }
@@ -208,6 +232,7 @@ static md_status scan_range(md_object *object, md_watch *watch, const md_place *
                             const char *folder, md_members *members, md_error *error) {
     scan tar = {.window = {.object = object, .limit = range->offset + range->size},
                 .at = range->offset,
+                .json_room = MOST_KEPT_JSON,
                 .folder = folder,
                 .members = members};
     md_status status = read_members(&tar, watch, error);
@@ -222,7 +247,7 @@ static bool is_inner_tar(const md_member *member) {
 }
 
 static bool share_key(const md_member *left, const md_member *right) {
-    size_t size = md_group_key_size(left->name);
+    size_t size = md_key_size(left->name);
     return size > 0 && strncmp(left->name, right->name, size + 1) == 0;
 }
 

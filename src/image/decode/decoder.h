@@ -12,6 +12,7 @@ typedef struct md_jpeg md_jpeg;
 typedef struct md_decoding {
     md_scratch *scratch;
     md_jpeg *jpeg; /* made on first use */
+    bool clips_16_bits;
 
     const uint8_t *data;
     size_t size;

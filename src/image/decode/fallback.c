@@ -17,7 +17,7 @@ static md_status read_header(md_decoding *decoding, md_error *error) {
                        "no decoder for this %s image; convert it to JPEG or PNG, or set a fallback "
                        "decoder",
                        decoding->kind);
-    md_rgb_image image = {0};
+    md_rgb_image image = {.clips_16_bits = decoding->clips_16_bits};
     MD_TRY(decode(decoding->kind, decoding->data, decoding->size, decoding->exif_rotate, &image,
                   error));
     decoding->fallback_pixels = image.pixels;

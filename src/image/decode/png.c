@@ -1,4 +1,5 @@
 /* PNG, through libpng. As in Pillow's convert("RGB"), alpha and gamma are ignored. */
+#include "base/numbers.h"
 #include "image/decode/decoder.h"
 
 #include <png.h>
@@ -7,8 +8,15 @@
 enum {
     SIGNATURE_SIZE = 8,
     TYPE_SIZE = 4,
-    ANCILLARY_BIT = 0x20, /* in the first letter of a chunk's type */
+    ANCILLARY_BIT = 0x20,   /* in the first letter of a chunk's type */
+    NEARLY_BLACK = 1 << 12, /* what a 12-bit sensor stays below */
 };
+
+/* From 16 bits to 8. */
+typedef struct narrowing {
+    bool clips;
+    unsigned highest; /* of the values so far */
+} narrowing;
 
 static md_status fail(md_error *error, const char *cause) {
     return md_fail(error, MD_ERROR_SAMPLE, "bad PNG: %s", cause);
@@ -55,15 +63,32 @@ static void on_read(png_structp png, png_bytep destination, size_t size) {
     memcpy(destination, bytes, size);
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): libpng's signature */
+static void narrow_row(png_structp png, png_row_infop row, png_bytep values) {
+    narrowing *state = png_get_user_transform_ptr(png);
+    for (size_t i = 0; i < (size_t)row->width * MD_PIXEL_VALUES; i++) {
+        unsigned value = values[2 * i] << 8 | values[2 * i + 1];
+        if (i % MD_PIXEL_VALUES < MD_CHANNELS)
+            state->highest = MD_MAX(state->highest, value);
+        values[i] = (uint8_t)(state->clips ? MD_MIN(value, UINT8_MAX) : value >> 8);
+    }
+}
+
 static void decompress(png_structp png, png_infop info, int height, md_span rows,
-                       const md_picture *picture) {
+                       const md_picture *picture, narrowing *state) {
     png_set_user_limits(png, MD_MAX_SIDE, MD_MAX_SIDE);
     png_set_crc_action(png, PNG_CRC_QUIET_USE, PNG_CRC_QUIET_USE);
     /* Skips every chunk that the pixels do not depend on: some hold compressed data of any size. */
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
     png_read_info(png, info);
     png_set_expand(png);
-    png_set_strip_16(png);
+    /* Darkness is judged by the whole image, whatever the crop. */
+    bool is_deep = png_get_bit_depth(png, info) == 16, is_judged = is_deep && !state->clips;
+    state->clips &= png_get_color_type(png, info) == PNG_COLOR_TYPE_GRAY; /* as Pillow does */
+    if (is_deep) {
+        png_set_read_user_transform_fn(png, narrow_row);
+        png_set_user_transform_info(png, state, 8, MD_PIXEL_VALUES);
+    }
     png_set_gray_to_rgb(png);
     png_set_filler(png, 0, PNG_FILLER_AFTER);
     int passes = png_set_interlace_handling(png);
@@ -72,18 +97,22 @@ static void decompress(png_structp png, png_infop info, int height, md_span rows
         png_error(png, "its pixels cannot be made RGB");
     int end = rows.start + rows.size;
     for (int pass = 1; pass <= passes; pass++) {
-        for (int y = 0; y < (pass == passes ? end : height); y++) {
+        for (int y = 0; y < height; y++) {
+            if (pass == passes && y >= end && !(is_judged && state->highest < NEARLY_BLACK))
+                break;
             bool wanted = y >= rows.start && y < end;
             png_read_row(png, wanted ? md_picture_row(picture, y - rows.start) : NULL, NULL);
         }
     }
+    if (!is_judged)
+        state->highest = 0;
 }
 
 static md_status try_decompress(png_structp png, png_infop info, int height, md_span rows,
-                                const md_picture *picture) {
+                                const md_picture *picture, narrowing *state) {
     if (setjmp(png_jmpbuf(png)))
         return MD_ERROR_SAMPLE;
-    decompress(png, info, height, rows, picture);
+    decompress(png, info, height, rows, picture, state);
     return MD_OK;
 }
 
@@ -95,10 +124,17 @@ static md_status read_pixels(md_decoding *decoding, const md_span region[MD_AXES
     png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, error, on_error, on_warning);
     png_infop info = png_create_info_struct(png);
     png_set_read_fn(png, &file, on_read);
-    md_status status = info ? try_decompress(png, info, decoding->height, region[MD_Y], picture)
-                            : md_fail_memory(error);
+    narrowing state = {.clips = decoding->clips_16_bits};
+    md_status status =
+        info ? try_decompress(png, info, decoding->height, region[MD_Y], picture, &state)
+             : md_fail_memory(error);
     png_destroy_read_struct(&png, &info, NULL);
     md_picture_keep_columns(picture, region[MD_X].start, region[MD_X].size);
+    if (status == MD_OK && state.highest > 0 && state.highest < NEARLY_BLACK)
+        return md_fail(error, MD_ERROR_SAMPLE,
+                       "its 16-bit values reach only %u of 65535, so in 8 bits it would be nearly "
+                       "black; scale it up, or pass decode=False and decode it yourself",
+                       state.highest);
     return status;
 }
 

@@ -134,6 +134,7 @@ md_status md_decoding_begin(md_decoding *decoding, const uint8_t *data, size_t s
     *decoding = (md_decoding){
         .scratch = decoding->scratch,
         .jpeg = decoding->jpeg,
+        .clips_16_bits = decoding->clips_16_bits,
         .data = data,
         .size = size,
         .exif_rotate = exif_rotate,

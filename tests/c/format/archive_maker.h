@@ -3,6 +3,7 @@
 #define MD_TESTS_FORMAT_ARCHIVE_MAKER_H
 
 #include "format/members/declared.h"
+#include "format/members/json_keys.h"
 #include "format/tar/header.h"
 #include "format/tar/index.h"
 #include "shelf.h"
@@ -122,6 +123,12 @@ static inline md_bytes make_samples(archive_kind kind, int count, size_t image_s
         "{\"name\": \"image\", \"type\": \"bytes\", \"member\": \"*\", \"image\": true},"
         "{\"name\": \"cls\", \"type\": \"int64\", \"member\": \"cls\","
         " \"classes\": [\"cat\", \"a dog\"]}]}";
+    static const char keys[] =
+        "{\"minimal_dataset_fields\": 1, \"key_suffix\": \"\", \"fields\": ["
+        "{\"name\": \"json\", \"type\": \"text\"}, {\"name\": \"json.n\", \"type\": \"int64\"},"
+        "{\"name\": \"json.a.b\", \"type\": \"float64\", \"list\": true}]}";
+    if (kind == INDEXED_TAR || kind == STORED_ZIP) /* the others' JSON is read */
+        maker_add(&out, MD_JSON_MEMBER, keys, strlen(keys));
     maker_add(&out, MD_FIELDS_MEMBER, fields, strlen(fields));
     free(image);
     return maker_finish(&out);

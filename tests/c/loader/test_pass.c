@@ -63,7 +63,10 @@ static md_view *open_view(void) {
     static const md_format format = {
         .name = "made-up", .layout = lay_out, .read = read_rows, .close = close_shard};
     static const md_field field = {.name = "value", .type = MD_TYPE_INT64};
-    static md_shard shard = {&format, {"made-up", 0, ROWS}, 0, &field, 1};
+    static md_shard shard = {.format = &format,
+                             .info = {.url = "made-up", .rows = ROWS},
+                             .fields = &field,
+                             .field_count = 1};
     md_table *table; /* a real one, whose only shard is then exchanged */
     CHECK_OK(md_table_open_files(&(const char *){"unread.jpg"}, NULL, 1, &table, &check_error));
     md_joint_schema_free(&table->schema);

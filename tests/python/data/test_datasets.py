@@ -109,8 +109,7 @@ def test_text_labels_index_classes_and_other_text_stays_text(tmp_path):
     path = parquet(
         tmp_path, image=[jpeg(0)] * 3, label=["dog", "cat", None], caption=["a", "b", "c"]
     )
-    with pytest.warns(md.DataWarning, match="classes="):
-        dataset = md.open(path, max_samples=1)
+    dataset = md.open(path, max_samples=1)
     assert (dataset.classes, dataset.targets) == (["cat", "dog"], [1])
     assert md.open(path, fields=("image", "caption"), target_transform=str.upper)[1][1] == "B"
     dataset = md.open(path, classes=["ant", "dog"])

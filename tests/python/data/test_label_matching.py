@@ -7,11 +7,16 @@ import numpy as np
 import pytest
 import torch
 
-from minimal_dataset._data.labels import match_labels
+from minimal_dataset._data import labels as matching
+from minimal_dataset._data.label_names import Samples
 
 KEYS = ["a/001.jpg", "a/café 2.jpg", "b/x.3.png"]
 CLEAN = "file,label\na/001.jpg,3\na/café 2.jpg,-1\nb/x.3.png,12\n"
 INDICES = ["0", "1", "2"]
+
+
+def match_labels(labels, keys):
+    return matching.match_labels(labels, Samples(keys, [("/data/set",)] * len(keys)), len(keys))
 
 
 @pytest.fixture
@@ -31,8 +36,8 @@ def column(*cells, separator=","):
 SAVED = {
     "clean": CLEAN,
     **{f"separator {mark!r}": CLEAN.replace(",", mark) for mark in (";", "\t", "|", " , ")},
-    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32")},
-    "windows": CLEAN.replace("\n", "\r\n").replace("/", "\\").encode("cp1252"),
+    "byte order mark": CLEAN.encode("utf-8-sig"),
+    "windows": CLEAN.replace("\n", "\r\n").replace("/", "\\"),
     "old mac line ends": CLEAN.replace("\n", "\r"),
     "decomposed accents": CLEAN.replace("é", "e\u0301"),
     "blank rows and columns": "\n,,\n" + CLEAN.replace("\n", ",,\n\n,,,\n"),
@@ -99,15 +104,20 @@ def test_a_name_goes_to_its_closest_sample_alone(read):
         ("", KEYS, "it is empty"),
         ("file,label\n", KEYS, "no row with a name and a label"),
         ("3\n4\n5\n", KEYS, "one column"),
-        (b"PK\x03\x04....", KEYS, "workbook"),
+        (b"PK\x03\x04\x14\0\x06\0\x08\0\x9c", KEYS, 'save the file as "CSV UTF-8"'),
+        *((CLEAN.encode(name), KEYS, "CSV UTF-8") for name in ("cp1252", "utf-16", "utf-32")),
+        (CLEAN.replace("é", "e").encode("utf-16-le"), KEYS, "CSV UTF-8"),
         (column("猫", "犬", "鳥類").replace("é", "e").encode("shift-jis"), KEYS, "is not UTF-8"),
-        (CLEAN.encode("utf-16")[:-1], KEYS, "is not UTF-16"),
         ("x.jpg,1\ny.jpg,2\n", KEYS, "keys like 'a/001.jpg', but it has"),
         (CLEAN + "001.jpg,4\n" + "a/001.jpg,5\n", KEYS, "3 on line 2, and 5 on line 6"),
-        ("1.jpg,0\n", ["cat/1.jpg", "dog/1.jpg"], "could be the sample 'cat/1.jpg' or 'dog/1.jpg'"),
-        ("train/1.jpg,0\nval/1.jpg,1\n", ["1.jpg"], "0 on line 1, and 1 on line 2"),
+        ("1.jpg,0\n", ["cat/1.jpg", "dog/1.jpg"], "could be sample 0 ('cat/1.jpg') or 1"),
+        ("a/1.jpg,0\n1.jpg,1\n", ["a/1.jpg", "b/1.jpg"], "'1.jpg' could be"),
+        ("set/1.jpg,0\n1.jpg,1\n", ["1.jpg"], "0 on line 1, and 1 on line 2"),
+        ("1.jpg,0\n", ["001.jpg"], "names none"),
+        ("1,0\n007,1\n", ["001.jpg", "7.jpg"], "names none"),
+        ("a.old,0\n", ["a"], "names none"),
         (",file,label\n0,x.jpg,1\n1,y.jpg,2\n", INDICES, "keys like '0', but it has 'x.jpg'"),
-        ("x,0\n", ["x", "x"], "2 samples have the key 'x'"),
+        ("x,0\n", ["x", "x"], "could be sample 0 ('x') or 1 ('x')"),
         ("id,label\n1,7\n2,8\n3,9\n", INDICES, "counts the samples from 1"),
         ("a,b\n0,1\n1,2\n2,0\n", INDICES, "both column 1 and column 2"),
         ("file,age,sex\na/001.jpg,3,f\n", KEYS, "any of 'age', 'sex'"),

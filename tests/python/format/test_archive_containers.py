@@ -9,7 +9,7 @@ import zipfile
 import pytest
 
 import minimal_dataset as md
-from support.archives import keys, make_tar, make_tree, make_zip, samples
+from support.archives import keys, make_tar, make_tree, make_zip, named, samples
 
 FILES = {f"{i}.bin": random.Random(i).randbytes(50_000) + bytes(200_000) for i in range(5)}
 EXPECTED = [(data,) for data in FILES.values()]
@@ -143,3 +143,17 @@ def test_zip_names_from_old_windows_programs(tmp_path):
     (tmp_path / "a.zip").write_bytes((tmp_path / "a.zip").read_bytes().replace(b"?" * 128, high))
     assert keys(tmp_path / "a.zip") == [f"cat/{high.decode('cp437')}.jpg"]
     assert samples(tmp_path / "a.zip") == [(b"image", 0)]
+
+
+@pytest.mark.parametrize(
+    ("start", "end"), [(0, None), (40, None), (40.5, None), (370, None), (40, 80), (40, 44)]
+)
+def test_a_tar_that_was_only_partly_downloaded_is_refused(tmp_path, start, end):
+    """Its writer left zeros for what it did not fetch: the end, or one of several parts."""
+    path = make_tar(tmp_path / "a.tar", named(*(f"{i}.txt" for i in range(400))))
+    data = bytearray(path.read_bytes())
+    hole = slice(int(start * 1024), end and end * 1024)
+    data[hole] = bytes(len(data[hole]))
+    path.write_bytes(data)
+    with pytest.raises(md.FormatError, match=r"a\.tar.*partly downloaded"):
+        md.open(path)

@@ -77,3 +77,36 @@ def test_a_link_to_a_folder_is_not_dropped_in_silence(tmp_path):
     archive = shutil.make_archive(tmp_path / "a", "tar", root)
     with pytest.warns(UserWarning, match="fox"):
         assert keys(archive) == ["cat/1.jpg", "dog/1.jpg"]
+
+
+@pytest.mark.parametrize("make", [make_tar, make_zip])
+@pytest.mark.parametrize("wrapper", ["", "pets/"])
+@pytest.mark.parametrize("ending", ["xml", "txt", "json", "jpg.json"])
+def test_annotations_beside_the_images_change_nothing(tmp_path, make, wrapper, ending):
+    stems = [f"{kind}/{name}" for name in (10, 9, "v1.5 a", *"abc") for kind in ("dog", "cat")]
+    files = named(*(f"{stem}.{end}" for stem in stems for end in (ending, "jpg")))
+    files |= named("cat/9.png", "dog/bare.jpg", "cat/notes.txt", "classes.txt")
+    archive = make(tmp_path / "pets", {wrapper + name: data for name, data in files.items()})
+    assert_reads_as(archive, folder := make_tree(tmp_path / "tree", files))
+    md.pack(archive, tmp_path / "copy")
+    assert samples(archive) == samples(folder) == samples(tmp_path / "copy")
+    notes = dict(samples(archive, "__key__", ending))
+    assert notes["dog/bare.jpg"] is None
+    assert notes["cat/v1.5 a.jpg"] in (name := f"cat/v1.5 a.{ending}", name.encode())
+
+
+def test_an_archive_for_each_class_and_a_folder_for_each_shard(tmp_path):
+    dog, cat = (make_zip(tmp_path / k, named(f"{k}/b.jpg", f"{k}/b.txt")) for k in ("dog", "cat"))
+    assert samples([dog, cat]) == [(b"dog/b.jpg", 1), (b"cat/b.jpg", 0)]
+    assert samples(dog) == [(b"dog/b.jpg",)]
+
+
+@pytest.mark.parametrize(
+    ("ending", "text"), [("cls", b"7"), ("json", b'{"label": 7}'), ("json", b'{"class_id": 7}')]
+)
+def test_a_samples_own_label_comes_before_its_folder(tmp_path, ending, text):
+    files = {
+        f"{kind}/0.{end}": data for kind in "ab" for end, data in (("jpg", b""), (ending, text))
+    }
+    md.pack(archive := make_tar(tmp_path / "a.tar", files), tmp_path / "copy")
+    assert samples(archive) == samples(tmp_path / "copy") == [(b"", 7)] * 2

@@ -71,13 +71,6 @@ def test_a_trees_metadata_is_not_a_shard(tmp_path):
     assert keys(tmp_path) == list(TREE)
 
 
-def test_joining_splits_gives_a_notice(tmp_path):
-    make_tar(tmp_path / "data/train-0.tar", shard("a"))
-    make_tar(tmp_path / "data/test-0.tar", shard("b"))
-    with pytest.warns(UserWarning, match="several splits"):
-        assert keys(tmp_path) == ["b", "a"]
-
-
 def test_mixed_formats_are_named(tmp_path):
     paths = [make_tar(tmp_path / "a.tar", shard("a")), make_zip(tmp_path / "b.zip", shard("b"))]
     for source in (tmp_path, paths):

@@ -86,9 +86,9 @@ def test_a_json_key_is_the_default_label(tmp_path):
     assert samples(make_tar(tmp_path / "a.tar", files)) == [(b"x", 4)]
 
 
-def test_json_types_come_from_the_first_samples(tmp_path):
+def test_json_types_are_those_of_most_samples(tmp_path):
     documents = ['{"n": null, "x": 1}', '{"n": 1, "x": 1.5, "tags": ["a"]}']
-    documents += ['{"n": 1, "x": 2}'] * 40 + ['{"n": 1.5}', '{"n": 1', "{}"]
+    documents += ['{"n": 1, "x": 2}'] * 40 + ['{"n": "?"}', '{"n": 1', "{}"]
     path = make_tar(tmp_path / "a.tar", {f"{i}.json": d.encode() for i, d in enumerate(documents)})
     x = md.open(path, fields=["json.x"])
     assert [repr(x[i][0]) for i in (0, 1, 41)] == ["1.0", "1.5", "2.0"]
@@ -150,3 +150,41 @@ def test_an_empty_shard_adds_nothing_but_one_of_strangers_is_refused(tmp_path, m
     assert keys(paths) == ["k"]
     with pytest.raises(md.FormatError, match=r"KEY\.FIELD"):
         md.open(make(tmp_path / "c", named("0001", "0002")))
+
+
+@either_archive
+@pytest.mark.parametrize("fields", [("png", "txt"), ("left.png", "right.png"), ("jpg", "jpg.txt")])
+@pytest.mark.parametrize(
+    "stems",
+    [
+        [*"abcdefg", "shot 10.15.01", "shot 10.15.02", "v1.5 pic", "Mr.Bean"],
+        [*"abcdefg", "a.1", "b.old"],
+    ],
+)
+def test_a_name_with_dots_keeps_its_members_together(tmp_path, make, stems, fields):
+    if fields != ("png", "txt"):  # there a.1.left.png is a field of the sample a
+        stems = stems[2:]
+    path = make(tmp_path / "a", named(*(f"{stem}.{field}" for stem in stems for field in fields)))
+    assert keys(path) == stems
+    for field in fields:
+        values = [v.encode() if isinstance(v, str) else v for (v,) in samples(path, field)]
+        assert values == [f"{stem}.{field}".encode() for stem in stems]
+
+
+@pytest.mark.parametrize(
+    "stems",
+    [
+        [f"{kind}.{i}" for kind in ("cat", "dog") for i in range(5)],
+        [f"img.{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"],
+        [f"p{i}_jpg.rf.{i * 7919:x}" for i in range(1100)],
+    ],
+)
+def test_names_that_all_have_dots_keep_their_captions(tmp_path, stems):
+    path = make_tar(tmp_path / "a", named(*(f"{s}.{end}" for s in stems for end in ("jpg", "txt"))))
+    assert samples(path, "image", "txt") == [(f"{s}.jpg".encode(), f"{s}.txt") for s in stems]
+
+
+def test_a_field_that_few_samples_have_is_no_part_of_a_name(tmp_path):
+    files = named(*(f"{i}.{end}" for i in range(9) for end in ("jpg", "txt")), "4.mask.png")
+    dataset = md.open(make_tar(tmp_path / "a", files), fields=["mask.png", "txt"], decode=False)
+    assert (len(dataset), dataset[4]) == (9, (b"4.mask.png", "4.txt"))

@@ -1,11 +1,10 @@
-import os
 import pickle
 
 import pytest
 import torch
 
 import minimal_dataset as md
-from support.loading import column, epoch_of, jpeg, open_cropped, write_blocks, write_folder
+from support.loading import column, epoch_of, jpeg, open_cropped, write_folder
 
 BAD = {5: b"<html>", 6: b"", 21: jpeg(0)[:-40]}
 
@@ -106,19 +105,16 @@ class Reciprocals:
 @pytest.mark.parametrize("collate_fn", [None, torch.utils.data.default_collate, lambda s: s])
 @pytest.mark.parametrize("on_error", ["raise", "replace"])
 def test_failing_storage_is_never_skipped_and_can_be_tried_again(tmp_path, on_error, collate_fn):
-    path = write_blocks(tmp_path / "data.parquet", 40)
+    path = write_folder(tmp_path / "mounted", 40)
     dataset = md.open(path, fields=("image", "__index__"))
     loader = md.DataLoader(dataset, 8, on_error=on_error, collate_fn=collate_fn)
-    loader.explain()  # so that the layout is known
-    stamp, data = path.stat(), path.read_bytes()
-    os.truncate(path, 100)
+    away = path.rename(tmp_path / "away")
     batches = iter(loader)
     for _ in range(2):
-        with pytest.raises(md.StorageError, match=r"data\.parquet"):
+        with pytest.raises(md.StorageError, match="mounted"):
             next(batches)
     assert loader.state_dict()["taken"] == 0
-    path.write_bytes(data)
-    os.utime(path, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
+    away.rename(path)
     delivered = 0
     for _ in range(10):  # a try that began before the repair may still fail
         try:

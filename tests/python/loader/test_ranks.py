@@ -180,23 +180,35 @@ def test_skipping_past_an_unfinished_pass_warns_once():
     assert loader.state_dict()["epoch"] == 3
 
 
+ONE_TASK = {"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "1", "SLURM_STEP_TASKS_PER_NODE": "1"}
+
+
 @pytest.mark.parametrize(
-    ("allowed", "quota", "variables", "share"),
+    ("allowed", "limits", "variables", "share"),
     [
-        (64, "max 100000", {}, 64),
-        (64, "250000 100000", {}, 3),
-        (64, "max 100000", {"LOCAL_WORLD_SIZE": "8"}, 8),
-        (16, "max 100000", {"LOCAL_WORLD_SIZE": "4"}, 4),
-        (64, "1600000 100000", {"LOCAL_WORLD_SIZE": "8"}, 2),
-        (8, "max 100000", {"SLURM_STEP_TASKS_PER_NODE": "8(x2)"}, 8),
-        (2, "max 100000", {"LOCAL_WORLD_SIZE": "8"}, 1),
+        (64, {"cpu.max": "max 100000"}, {}, 64),
+        (64, {"cpu.max": "250000 100000"}, {}, 3),
+        (64, {}, {"LOCAL_WORLD_SIZE": "8"}, 8),
+        (64, {"cpu.max": "1600000 100000"}, {"LOCAL_WORLD_SIZE": "8"}, 2),
+        # The ranks share a cpuset, as in a container.
+        (16, {"cpuset.cpus.effective": "0-7,32-39\n"}, {"LOCAL_WORLD_SIZE": "4"}, 4),
+        (2, {"cpuset.cpus.effective": "0,1\n"}, {"LOCAL_WORLD_SIZE": "8"}, 1),
+        # Each is bound to its own cores, or with three others to a socket.
+        (8, {"cpuset.cpus.effective": "0-63\n"}, {"LOCAL_WORLD_SIZE": "8"}, 8),
+        (32, {}, {"LOCAL_WORLD_SIZE": "8"}, 8),
+        (8, {"cpuset.cpus.effective": "0-7\n"}, {"SLURM_STEP_TASKS_PER_NODE": "8(x2)"}, 8),
+        (32, {}, {"OMPI_COMM_WORLD_LOCAL_SIZE": "8"}, 8),
+        # Slurm's only task has started the ranks itself.
+        (64, {}, {**ONE_TASK, "RANK": "3", "WORLD_SIZE": "8"}, 8),
     ],
 )
 def test_the_default_workers_are_this_processes_share(
-    monkeypatch, tmp_path, folder, allowed, quota, variables, share
+    monkeypatch, tmp_path, folder, allowed, limits, variables, share
 ):
     (tmp_path / "job").mkdir()
-    (tmp_path / "job/cpu.max").write_text(quota)
+    for name, text in limits.items():
+        (tmp_path / "job" / name).write_text(text)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 8)
     (tmp_path / "own").write_text("0::/job/step\n")
     monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
     monkeypatch.setattr(machine, "_OWN_CGROUPS", tmp_path / "own")

@@ -8,7 +8,7 @@ import torch
 
 import minimal_dataset as md
 from minimal_dataset import transforms as T
-from minimal_dataset._loading import drawing
+from minimal_dataset._loading import custom
 from support.loading import column, epoch_of, jpeg, open_cropped, plain, write_wide_rows
 
 
@@ -157,7 +157,7 @@ def test_states_of_version_1_still_resume(tmp_path):
 class TestYourOwnSampler:
     @pytest.fixture(autouse=True)
     def _short_stretches(self, monkeypatch):
-        monkeypatch.setattr(drawing, "STRETCH_INDICES", 20)
+        monkeypatch.setattr(custom, "STRETCH_INDICES", 20)
 
     @pytest.fixture(params=["core", "python"])
     def dataset(self, request, folder):
@@ -219,7 +219,10 @@ class TestYourOwnSampler:
     def test_batches_of_any_sizes_resume_from_another_ranks_state(self, dataset):
         sizes = ([2, 2, 18, 8, 1], [18, 8, 2, 2, 3])
         lists = [[list(range(size)) for size in own] for own in sizes]
-        first, second = (md.DataLoader(dataset, batch_sampler=own, seed=0) for own in lists)
+        first, second = (
+            md.DataLoader(dataset, batch_sampler=own, seed=0, rank=rank, world_size=2)
+            for rank, own in enumerate(lists)
+        )
         state, unbroken = stopped_after(first, 3), epoch_of(second)
         second.load_state_dict(state)
         assert epoch_of(second) == unbroken[3:]

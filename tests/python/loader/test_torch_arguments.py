@@ -7,7 +7,7 @@ import torch
 from torch.utils import data
 
 import minimal_dataset as md
-from minimal_dataset._loading import drawing
+from minimal_dataset._loading import custom
 from support.loading import column, epoch_of, plain
 
 
@@ -192,7 +192,7 @@ def test_a_random_sampler_draws_as_it_does_under_torch(kind):
 
 
 def test_an_endless_sampler_goes_on_across_stretches(folder, monkeypatch):
-    monkeypatch.setattr(drawing, "STRETCH_INDICES", 10)
+    monkeypatch.setattr(custom, "STRETCH_INDICES", 10)
     dataset = md.open(folder, fields=("image", "__index__"))
     loader = md.DataLoader(dataset, 4, sampler=itertools.cycle(range(7)))
     assert column(itertools.islice(loader, 50), 1) == [i % 7 for i in range(200)]

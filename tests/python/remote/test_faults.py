@@ -270,3 +270,18 @@ def test_one_missing_shard_is_reported_while_later_ones_hang(server, silence):
     server.respond = respond
     with pytest.raises(FileNotFoundError, match=r"part-1\.tar"):
         md.open(f"{server.url}/{TARS}", storage_options={"timeout": 1e6})
+
+
+def test_blocks_of_a_remote_file_that_has_changed_are_not_served_from_memory(
+    scratch_server, tmp_path, samples
+):
+    def write(rows):
+        shards.write_shards(tmp_path / "served", "parquet", rows, 1)
+        return f"{scratch_server.url}/part-0.parquet"
+
+    dataset = md.open(write(samples[:16]), decode=False)
+    loader = md.DataLoader(dataset, 8, sampler=range(16))
+    assert len(list(loader)) == 2
+    write(samples[16:48])
+    with pytest.raises(md.StorageError, match="changed"):
+        list(loader)

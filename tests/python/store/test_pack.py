@@ -52,8 +52,10 @@ def test_files_are_copied_with_all_their_fields_once(tmp_path):
 def test_fields_that_need_a_choice_are_all_kept_and_unreadable_ones_named(tmp_path):
     columns = {"img": [picture(1)], "fine_label": [7], "coarse_label": [1], "tags": [["a"]]}
     pq.write_table(pa.table(columns), tmp_path / "a.parquet")
-    with pytest.warns(md.DataWarning, match="left out.*tags"):
+    with pytest.raises(ValueError, match=r"would lack tags.*fields="):
         md.pack(tmp_path / "a.parquet", tmp_path / "copy", "zip")
+    pq.write_table(pa.table(columns).drop_columns("tags"), tmp_path / "a.parquet")
+    md.pack(tmp_path / "a.parquet", tmp_path / "copy", "zip")
     assert samples(tmp_path / "copy", "img", "fine_label", "coarse_label") == [(picture(1), 7, 1)]
 
 
@@ -104,3 +106,11 @@ def test_the_source_is_never_written_to(tmp_path, format):
     assert snapshot(tmp_path) == before
     md.pack(source, tmp_path / "data/source-2")
     assert len(keys(tmp_path / "data/source-2")) == 3
+
+
+@pytest.mark.parametrize("theirs", [False, True])
+def test_a_transform_that_begins_in_python_adds_nothing_to_the_copy(tmp_path, theirs):
+    root = make_tree(tmp_path / "tree", {f"{i}/a.png": picture(i) for i in range(3)})
+    dataset = (torchvision.datasets.ImageFolder if theirs else md.open)(root, lambda image: image)
+    md.pack(dataset, tmp_path / "copy")
+    assert samples(tmp_path / "copy") == [(picture(i), i) for i in range(3)]

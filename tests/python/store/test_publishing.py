@@ -202,8 +202,10 @@ def test_a_manifest_shows_what_has_happened_to_the_shards(tmp_path):
     with pytest.raises(ValueError, match="packed as msgpack, not tar"):
         md.TarDataset(tmp_path)
     (tmp_path / "more.msgpack").hardlink_to(first)
-    with pytest.warns(md.DataWarning, match=r"left out more\.msgpack"):
-        assert samples(tmp_path) == NEW
+    with pytest.raises(md.FormatError, match=r"does not list more\.msgpack"):
+        md.open(tmp_path)
+    (tmp_path / "more.msgpack").rename(tmp_path / "backup.zip")
+    assert samples(tmp_path) == NEW
     second.write_bytes(second.read_bytes() + b"\x80")
     with pytest.raises(md.FormatError, match=second.name):
         md.open(tmp_path)
@@ -229,6 +231,12 @@ def test_a_packed_folder_may_be_edited(tmp_path):
     with pytest.warns(md.DataWarning, match="1 of the images that were packed are gone"):
         assert samples(tmp_path) == NEW[1:]
     (tmp_path / "cat/new.png").write_bytes(picture(1))
-    with pytest.warns(md.DataWarning, match="images were added"):
-        dataset = md.open(tmp_path)
+    with pytest.raises(md.FormatError, match=r"images were added.*another label"):
+        md.open(tmp_path)
+    (tmp_path / "_MANIFEST").unlink()
+    dataset = md.open(tmp_path)
     assert (len(dataset), dataset.classes) == (len(NEW), sorted(CLASSES))
+    md.pack(dataset, copy := tmp_path.with_suffix(".copy"), "folder")
+    (copy / "cat/newer.png").write_bytes(picture(1))
+    with pytest.warns(md.DataWarning, match="images were added"):
+        assert sorted(md.open(copy).targets) == sorted([*dataset.targets, 1])

@@ -90,7 +90,7 @@ def test_webdataset_decodes_a_tar(tmp_path):
         assert (row["caption.txt"], row["count.id"], row["score.npy"]) == ("猫", -3, 0.5)
         assert row["ids.npy"].tolist() == [1, 2]
     listed = subprocess.run(["tar", "-tf", shard], capture_output=True, check=True)
-    assert (len(listed.stdout.splitlines()), listed.stderr) == (3 * 7 + 2, b"")
+    assert (len(listed.stdout.splitlines()), listed.stderr) == (3 * 7 + 3, b"")
 
 
 def test_zipfile_reads_a_zip_with_more_members_than_16_bits_count(tmp_path):

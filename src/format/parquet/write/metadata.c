@@ -24,6 +24,7 @@ void md_pq_put_own_metadata(md_pq_output *output, const md_pq_draft *draft) {
         if (field) {
             md_pq_put_text(output, "\"field\":");
             put_string(output, field->name);
+            md_pq_put_text(output, field->exif_rotate ? ",\"exif_rotate\":true" : "");
         }
         md_pq_put_text(output, field && field->type == MD_TYPE_NPY ? ",\"type\":\"npy\"}" : "}");
     }

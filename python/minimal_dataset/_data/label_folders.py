@@ -1,0 +1,66 @@
+"""Whether the folders that a name begins with are those that a dataset lies in."""
+
+from __future__ import annotations
+
+import enum
+import os
+import re
+from collections.abc import Sequence
+
+from minimal_dataset._data.splits import splits_in
+from minimal_dataset._data.table import File
+
+_ABSOLUTE = re.compile(r"[/~]|[A-Za-z][A-Za-z0-9]*:/")
+_SHARD_NAME = re.compile(r"[^\W\d]+(?<!_)")
+
+
+class Fit(enum.IntEnum):
+    NONE = 0
+    MOVED = 1  # an absolute path that ends as the dataset's does, and may be where it once lay
+    SURE = 2
+
+
+def roots_of(file: File, is_folder: bool) -> tuple[str, ...]:
+    """The folders that its keys may be said to lie in: for a container, once it is unpacked."""
+    if is_folder:
+        return (file.url, os.path.realpath(file.url))
+    parent, name = os.path.split(file.url)
+    own = ("", name.partition(".")[0], *_SHARD_NAME.findall(name)[:1])  # train, for train-000.tar
+    return tuple(os.path.join(parent, folder, file.wrapper) for folder in own)
+
+
+def _parts(path: str) -> list[str]:
+    return [part for part in path.split("/") if part not in ("", ".", "..")]
+
+
+def _split_of(parts: Sequence[str]) -> set[str]:
+    """What the innermost folder that names one says."""
+    return next((set(found) for part in reversed(parts) if (found := splits_in(part))), set())
+
+
+def _shared(first: list[str], second: list[str]) -> int:
+    """How many folders both begin with."""
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((i for i, (a, b) in pairs if a.lower() != b.lower()), min(len(first), len(second)))
+
+
+def fit(prefix: str, name: str, roots: Sequence[str], base: str | None) -> Fit:
+    """`prefix` is what `name` has before a sample's key, and `base` is the label file's folder."""
+    parts, is_absolute = _parts(prefix), bool(_ABSOLUTE.match(prefix))
+    there = os.path.realpath(os.path.join(base or "", prefix))
+    if (base or is_absolute) and there in map(os.path.realpath, roots):
+        return Fit.SURE
+    agreeing, root = max((_shared(parts[::-1], root[::-1]), root) for root in map(_parts, roots))
+    if agreeing == len(parts):
+        if base is None or not os.path.exists(os.path.join(base, name)):
+            return Fit.SURE
+        # It is a file beside the label file too: a copy, unless that lies in another split.
+        shared = _shared(_parts(there), root)
+        theirs, ours = _split_of(_parts(there)[shared:]), _split_of(root[shared:])
+        return Fit.NONE if theirs and ours and theirs != ours else Fit.SURE
+    if not is_absolute or agreeing == 0:
+        return Fit.NONE
+    if _split_of(parts[-agreeing:]):
+        return Fit.MOVED
+    is_another = os.path.isdir(there) or _split_of(parts) not in (set(), _split_of(root))
+    return Fit.NONE if is_another else Fit.MOVED

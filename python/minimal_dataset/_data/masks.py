@@ -1,0 +1,50 @@
+"""Keeping a mask from being decoded and resized like the photograph beside it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from minimal_dataset import _core, _pillow
+from minimal_dataset._data.outputs import glimpse
+from minimal_dataset._data.table import Table
+
+_GREY, _PALETTE, _COLOUR = "one-channel", "paletted", "colour"
+_PNG_COLOUR_TYPES = {b"\0": _GREY, b"\3": _PALETTE, b"\4": _GREY}
+_JPEG_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+
+
+def _kind_of(data: bytes) -> str:
+    if data.startswith(b"\x89PNG"):
+        return _PNG_COLOUR_TYPES.get(data[25:26], _COLOUR)
+    if data.startswith(b"\xff\xd8"):
+        at = 2
+        while at + 9 < len(data) and data[at + 1] not in _JPEG_FRAMES:
+            at += 2 + int.from_bytes(data[at + 2 : at + 4])
+        return _GREY if data[at + 9 : at + 10] == b"\1" else _COLOUR
+    mode = _pillow.mode_of(data)
+    return _PALETTE if mode[0] == "P" else _GREY if mode[0] in "1LIF" and mode != "LAB" else _COLOUR
+
+
+def check(table: Table, names: Sequence[str]) -> None:
+    """Of a sample's image fields. One that has some colour images is taken for photographs."""
+    if len(names) < 2:
+        return
+    kinds: list[set[str]] = [set() for _ in names]
+    for spread in (False, True):
+        for found, values in zip(kinds, glimpse(table, names, spread), strict=True):
+            found.update(map(_kind_of, filter(_core.is_image, values)))
+        if all(_COLOUR in found for found in kinds):
+            return
+    # From the surest mask to the surest photograph.
+    order = (_PALETTE, _GREY, _COLOUR)
+    ranks = {
+        n: max(map(order.index, found)) for n, found in zip(names, kinds, strict=True) if found
+    }
+    if len(set(ranks.values())) > 1:
+        mask, photo = (pick(ranks, key=ranks.__getitem__) for pick in (min, max))
+        raise ValueError(
+            f'{table.name}: "{mask.removesuffix(".bytes")}" holds {order[ranks[mask]]} images '
+            f'beside the {order[ranks[photo]]} ones of "{photo.removesuffix(".bytes")}", so it may '
+            "be a mask, whose class numbers would come out as blended colours; leave it out of "
+            "fields=, or pass decode=False and decode both yourself"
+        )
