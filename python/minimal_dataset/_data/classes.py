@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import itertools
 import os
+import unicodedata
 import weakref
 from array import array
 from collections import Counter
@@ -112,18 +113,35 @@ def _samples(table: Table) -> Samples:
     return Samples(keys, list(itertools.chain.from_iterable(roots)))
 
 
+def _given_classes(values: Sequence[Any], labels: Labels) -> list[str]:
+    is_file = isinstance(labels, str | os.PathLike)
+    source = labels if is_file else "labels"
+    if (classes := _inferred(values)) is None:
+        raise ValueError(
+            f"{source}: nearly every label is different, so they are no classes; check the column, "
+            "or pass classes= to number them"
+        )
+    spellings: dict[str, str] = {}
+    for name in classes if is_file else ():  # which people type
+        other = spellings.setdefault(
+            unicodedata.normalize("NFKC", name).casefold().rstrip("."), name
+        )
+        if other != name:
+            raise ValueError(
+                f"{source}: {other!a} and {name!a} may be one class; spell it one way, or pass "
+                "classes= if they are two"
+            )
+    return classes
+
+
 def given_label(
     table: Table, length: int, labels: Labels, classes: list[str] | None
 ) -> tuple[Output, list[str]]:
     """The same for `labels=`."""
     values: Sequence[Any] = match_labels(labels, _samples(table), length)
     kinds = set(map(type, values))
-    if str in kinds and classes is None and (classes := _inferred(values)) is None:
-        source = os.fspath(labels) if isinstance(labels, str | os.PathLike) else "labels"
-        raise ValueError(
-            f"{source}: nearly every label is different, so they are no classes; check the column, "
-            "or pass classes= to number them"
-        )
+    if str in kinds and classes is None:
+        classes = _given_classes(values, labels)
     values = values[:length]
     if str in kinds:
         values = list(map({name: i for i, name in enumerate(classes or ())}.get, values))

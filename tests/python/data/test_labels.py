@@ -144,6 +144,14 @@ def test_text_that_is_nearly_all_different_is_no_classes(tmp_path):
     assert md.open(one_each).targets == list(range(40))
 
 
+@pytest.mark.parametrize("other", ["Caf\xe9", "cafe\u0301", "caf\xe9."])
+def test_a_class_that_is_typed_two_ways_is_not_two_in_silence(numbered, tmp_path, other):
+    (path := tmp_path / "l.csv").write_text(f"0.png,caf\xe9\n1.png,{other}\n", encoding="utf-8")
+    with pytest.raises(ValueError, match=r"l\.csv: .*may be one class"):
+        md.open(numbered, labels=path)
+    assert md.open(numbered, labels=path, classes=["caf\xe9", other]).targets[:2] == [0, 1]
+
+
 @pytest.fixture(params=["column", "folder", "ImageFolder", "zip", "labels="])
 def open_with(request, tmp_path):
     def open_with(*names, **options):
