@@ -55,6 +55,7 @@ subdir('src/base')
 subdir('src/storage')
 subdir('src/format')
 subdir('src/image')
+subdir('src/order')
 subdir('src/loader')
 
 # Linked into the Python extension, the library exports nothing of its own.

@@ -11,13 +11,11 @@ import statistics
 import sys
 import tempfile
 import time
-import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import inputs
-import torch
 from harness import CORES
 from workloads import BATCH_SIZE, WORKLOADS
 
@@ -26,11 +24,10 @@ import minimal_dataset as md
 sys.path.insert(0, str(Path(__file__).parent.parent / "examples"))
 import slow_server
 
-PARTS = ("parquet", "tar", "webdataset", "mixing")
+PARTS = ("parquet", "tar", "webdataset")
 SHARDS = 8
 BUDGETS_IN_DATA = 4
 PEER_SECONDS = 4
-CLASSES, MIXING_BATCH = 100, 256
 
 
 class Run(NamedTuple):
@@ -137,26 +134,6 @@ def compare(title: str, size: int, contenders: dict[str, Callable[[], Run]], rou
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def classes_in_a_batch(order: Sequence[int]) -> float:
-    """If the samples were stored in the order of their classes."""
-    labels = [index * CLASSES // len(order) for index in order]
-    starts = range(0, len(labels) - MIXING_BATCH + 1, MIXING_BATCH)
-    return statistics.mean(len(set(labels[start : start + MIXING_BATCH])) for start in starts)
-
-
-def report_mixing(folder: Path, server: str) -> None:
-    """With the default budget. The order needs no samples, so the shards can be named again."""
-    budget = 1 << 30
-    copies = round(BUDGETS_IN_DATA * budget / size_of(folder))
-    dataset = md.open([f"{server}/{folder.name}"] * copies, cache_size=0)
-    loader = md.DataLoader(dataset, MIXING_BATCH, shuffle=True, seed=0, memory_budget=budget)
-    ours = classes_in_a_batch(list(loader.sampler))
-    uniform = classes_in_a_batch(torch.randperm(len(dataset)).tolist())
-    print(f"\n{CLASSES} classes in order, in {copies * size_of(folder) / 2**30:.1f} GB of shards:")
-    print(f"{ours:.1f} in a batch, {ours / uniform:.0%} of a uniform shuffle's {uniform:.1f}")
-    print(*(line for line in loader.explain().splitlines() if "window" in line), sep="\n")
-
-
 def warm_up(folder: Path) -> None:
     for path in folder.iterdir():
         with path.open("rb") as source, open(os.devnull, "wb") as nowhere:
@@ -176,7 +153,6 @@ def main() -> None:
     parser.add_argument("--peer-workers", type=int, nargs="+", default=[CORES, 2 * CORES])
     arguments = parser.parse_args()
     os.environ["no_proxy"] = "127.0.0.1"
-    warnings.simplefilter("ignore", md.DataWarning)  # about mixing, which has a part of its own
 
     photos = inputs.photos(arguments.images, arguments.scratch, arguments.samples)
     for part in arguments.parts:
@@ -185,9 +161,6 @@ def main() -> None:
         speed = arguments.delay_ms, arguments.mb_per_second
         with slow_server.in_process_of_its_own(folder.parent, *speed) as server:
             ours = functools.partial(our_epoch, folder)
-            if part == "mixing":
-                report_mixing(folder, server)
-                continue
             if part == "webdataset":
                 peer = functools.partial(
                     best_webdataset_run, folder, server, arguments.peer_workers

@@ -518,6 +518,7 @@ typedef struct md_view_options {
     size_t part_count;
     const int64_t *indices; /* into the parts, end to end; NULL takes every sample */
     int64_t index_count;
+    int64_t block_rows; /* unless it is 0, blocks whose rows can be read alone are cut to this */
     md_progress_fn *progress;
     void *context;
 } md_view_options;
@@ -531,6 +532,10 @@ typedef struct md_view_info {
     uint64_t remote_bytes;  /* in other blocks, that are worth reading whole */
     uint64_t largest_block; /* the memory that reading one takes */
     uint64_t layout;        /* a hash of all that a shuffle within a window depends on */
+    /* A hash of where the packed blocks come from and what they hold. It changes when their files
+     * do, unless `is_unversioned`: some server gives no way to tell. */
+    uint64_t packed_key;
+    bool is_unversioned;
 } md_view_info;
 
 /* This learns where the blocks lie, which may take some reading. */
@@ -540,6 +545,16 @@ MD_API const md_view_info *md_view_describe(const md_view *view);
 
 /* The shuffle window that suits the view: 0 for an exact shuffle. */
 MD_API uint64_t md_view_choose_window(const md_view *view, uint64_t memory_budget);
+
+/* Judges by a few of them whether neighbours share labels, which a shuffle within a window would
+ * mix badly. For each part, `labels` has a dataset of the same rows with one output, or NULL. */
+MD_API md_status md_view_is_grouped(const md_view *view, md_dataset *const *labels,
+                                    md_progress_fn *progress, void *context, bool *is_grouped,
+                                    md_error *error);
+
+/* The bytes of the packed blocks that these indices move on to, each time that they do. Any that
+ * are out of range are skipped. */
+MD_API uint64_t md_view_leap_bytes(const md_view *view, const int64_t *indices, int64_t count);
 
 /* ---- Orders ---- */
 
@@ -567,12 +582,16 @@ typedef struct md_order_options {
     int64_t length;
     bool shuffle;
     uint64_t seed, epoch;
+    /* Each rank keeps the samples that it had so many epochs ago, in a new order. So ranks that
+     * agree on that earlier epoch never overlap. */
+    uint64_t reshuffles;
     int64_t rank, world_size; /* a world size of 0 means 1 */
     md_remainder remainder;
     /* If `window` is not 0, each rank takes a contiguous run of the view's blocks, and a shuffle
      * mixes about `window` bytes of them at a time. Otherwise ranks take turns, sample by sample.
      */
     uint64_t window;
+    bool starts_full; /* the window, which otherwise begins small, for a quick first batch */
     md_view *view;
     const md_stretch *history; /* what it left is shared out */
     size_t history_count;
@@ -588,7 +607,7 @@ typedef struct md_draw {
 MD_API md_status md_order_new(const md_order_options *options, md_order **order, md_error *error);
 
 /* The caller's own order. Of `options` it uses length, seed, epoch and rank. Where an epoch comes
- * in several lists, `offset` counts the indices in those before. */
+ * in several lists, `offset` counts the indices in those before. Padding is given as ~index. */
 MD_API md_status md_order_from_list(const md_order_options *options, const int64_t *indices,
                                     int64_t count, int64_t offset, md_order **order,
                                     md_error *error);
@@ -739,6 +758,18 @@ MD_API void md_loader_release(md_loader *loader);
 
 /* Drops the blocks that earlier passes left for later ones. */
 MD_API void md_loader_forget(md_loader *loader);
+
+typedef struct md_copy_options {
+    const char *folder; /* which exists, and is for views with this `packed_key` alone */
+    uint64_t memory_budget;
+    md_progress_fn *progress;
+    void *context;
+} md_copy_options;
+
+/* Copies the view's packed blocks into a folder, which takes up to `packed_bytes`. Later passes
+ * read single samples from there, unless their order follows the blocks. Processes may share the
+ * folder and the work. Once it has succeeded, a call does nothing. */
+MD_API md_status md_loader_copy(md_loader *loader, const md_copy_options *options, md_error *error);
 
 /* Starts the threads. In the child of a fork a pass yields nothing, but can be stopped and freed.
  */

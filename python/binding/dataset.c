@@ -111,7 +111,9 @@ static PyObject *view_new(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *list;
     integer_list indices;
     md_view_options options = {.progress = report_progress};
-    if (!PyArg_ParseTuple(arguments, "OO&O", &list, to_integers, &indices, &options.context))
+    long long block_rows;
+    if (!PyArg_ParseTuple(arguments, "OO&LO", &list, to_integers, &indices, &block_rows,
+                          &options.context))
         return NULL;
     md_dataset **parts = handles_from_python(list, DATASET_CAPSULE);
     if (!parts)
@@ -120,6 +122,7 @@ static PyObject *view_new(PyObject *Py_UNUSED(module), PyObject *arguments) {
     options.part_count = (size_t)PyList_Size(list);
     options.indices = indices.items;
     options.index_count = indices.count;
+    options.block_rows = block_rows;
     md_view *view;
     md_error error;
     md_status status;
@@ -133,10 +136,12 @@ static PyObject *view_describe(PyObject *Py_UNUSED(module), PyObject *argument) 
     if (!to_view(argument, &view))
         return NULL;
     const md_view_info *info = md_view_describe(view);
-    return Py_BuildValue("LLKKKKK", (long long)info->length, (long long)info->blocks,
+    return Py_BuildValue("LLKKKKKKN", (long long)info->length, (long long)info->blocks,
                          (unsigned long long)info->bytes, (unsigned long long)info->packed_bytes,
                          (unsigned long long)info->remote_bytes,
-                         (unsigned long long)info->largest_block, (unsigned long long)info->layout);
+                         (unsigned long long)info->largest_block, (unsigned long long)info->layout,
+                         (unsigned long long)info->packed_key,
+                         PyBool_FromLong(info->is_unversioned));
 }
 
 static PyObject *view_choose_window(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -145,6 +150,31 @@ static PyObject *view_choose_window(PyObject *Py_UNUSED(module), PyObject *argum
     if (!PyArg_ParseTuple(arguments, "O&K", to_view, &view, &budget))
         return NULL;
     return PyLong_FromUnsignedLongLong(md_view_choose_window(view, budget));
+}
+
+static PyObject *view_is_grouped(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    md_view *view;
+    PyObject *list, *progress;
+    if (!PyArg_ParseTuple(arguments, "O&OO", to_view, &view, &list, &progress))
+        return NULL;
+    md_dataset **labels = handles_from_python(list, DATASET_CAPSULE);
+    if (!labels)
+        return NULL;
+    bool is_grouped;
+    md_error error;
+    md_status status;
+    WITHOUT_GIL(
+        status = md_view_is_grouped(view, labels, report_progress, progress, &is_grouped, &error));
+    PyMem_Free(labels);
+    return status == MD_OK ? PyBool_FromLong(is_grouped) : raise_error(&error);
+}
+
+static PyObject *view_leap_bytes(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    md_view *view;
+    integer_list indices;
+    if (!PyArg_ParseTuple(arguments, "O&O&", to_view, &view, to_integers, &indices))
+        return NULL;
+    return PyLong_FromUnsignedLongLong(md_view_leap_bytes(view, indices.items, indices.count));
 }
 
 int add_dataset_functions(PyObject *module) {
@@ -157,6 +187,8 @@ int add_dataset_functions(PyObject *module) {
         {"view_new", view_new, METH_VARARGS, NULL},
         {"view_describe", view_describe, METH_O, NULL},
         {"view_choose_window", view_choose_window, METH_VARARGS, NULL},
+        {"view_is_grouped", view_is_grouped, METH_VARARGS, NULL},
+        {"view_leap_bytes", view_leap_bytes, METH_VARARGS, NULL},
         {0},
     };
     return PyModule_AddFunctions(module, functions);

@@ -4,17 +4,18 @@
 _Static_assert(sizeof(md_stretch) == 2 * sizeof(int64_t), "a history is a list of pairs");
 
 static PyObject *order_new(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"length",    "shuffle", "seed",    "epoch", "rank", "world_size",
-                            "remainder", "window",  "history", "view",  NULL};
+    static char *names[] = {"length",     "shuffle",     "seed",   "epoch",   "rank",
+                            "world_size", "remainder",   "window", "history", "view",
+                            "reshuffles", "starts_full", NULL};
     long long length, rank, world_size;
-    unsigned long long seed, epoch, window;
-    int shuffle, remainder;
+    unsigned long long seed, epoch, window, reshuffles;
+    int shuffle, remainder, starts_full;
     integer_list history;
     PyObject *capsule;
     md_view *view = NULL;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "LpKKLLiKO&O", names, &length, &shuffle,
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "LpKKLLiKO&OKp", names, &length, &shuffle,
                                      &seed, &epoch, &rank, &world_size, &remainder, &window,
-                                     to_integers, &history, &capsule) ||
+                                     to_integers, &history, &capsule, &reshuffles, &starts_full) ||
         (capsule != Py_None && !to_view(capsule, &view)))
         return NULL;
     md_order_options options = {
@@ -22,10 +23,12 @@ static PyObject *order_new(PyObject *Py_UNUSED(module), PyObject *arguments, PyO
         .shuffle = shuffle,
         .seed = seed,
         .epoch = epoch,
+        .reshuffles = reshuffles,
         .rank = rank,
         .world_size = world_size,
         .remainder = (md_remainder)remainder,
         .window = window,
+        .starts_full = starts_full,
         .view = view,
         .history = (const md_stretch *)history.items,
         .history_count = (size_t)history.count / 2,

@@ -22,6 +22,20 @@ static PyObject *loader_forget(PyObject *Py_UNUSED(module), PyObject *argument) 
     Py_RETURN_NONE;
 }
 
+static PyObject *loader_copy(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    md_loader *loader;
+    md_copy_options options = {.progress = report_progress};
+    unsigned long long budget;
+    if (!PyArg_ParseTuple(arguments, "O&yKO", to_loader, &loader, &options.folder, &budget,
+                          &options.context))
+        return NULL;
+    options.memory_budget = budget;
+    md_error error;
+    md_status status;
+    WITHOUT_GIL(status = md_loader_copy(loader, &options, &error));
+    return status == MD_OK ? Py_NewRef(Py_None) : raise_error(&error);
+}
+
 /* `transforms` has an item for each part of the view, and `unstacked` a byte for each column. */
 static PyObject *pass_start(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords) {
     static char *names[] = {"loader",     "order",         "metrics",       "start",
@@ -126,6 +140,7 @@ int add_pass_functions(PyObject *module) {
     static PyMethodDef functions[] = {
         {"loader_new", loader_new, METH_O, NULL},
         {"loader_forget", loader_forget, METH_O, NULL},
+        {"loader_copy", loader_copy, METH_VARARGS, NULL},
         {"pass_start", (PyCFunction)(void (*)(void))pass_start, METH_VARARGS | METH_KEYWORDS, NULL},
         {"pass_remaining", pass_remaining, METH_O, NULL},
         {"pass_prefetch", pass_prefetch, METH_O, NULL},

@@ -72,3 +72,15 @@ def warn(message: str) -> None:
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, DataWarning, stacklevel=level)
+
+
+class Warnings:
+    """Gives one on each topic."""
+
+    def __init__(self) -> None:
+        self._given: set[str] = set()
+
+    def once(self, topic: str, message: str) -> None:
+        if topic not in self._given:
+            self._given.add(topic)
+            warn(message)

@@ -13,13 +13,12 @@ enum {
 };
 
 static bool reads_block(const md_pass *pass, const md_view_block *block) {
-    return block->access == MD_ACCESS_BLOCKS ||
+    return (block->access == MD_ACCESS_BLOCKS && !pass->copy) ||
            (block->access == MD_ACCESS_RANGES && pass->reads_whole_blocks);
 }
 
 int64_t md_admit_limit(const md_pass *pass) {
-    const md_view *view = pass->loader->view;
-    if (view->is_remote || view->info.packed_bytes || pass->reads_whole_blocks)
+    if (pass->is_remote || pass->reads_blocks)
         return MOST_ADMITTED;
     size_t tasks = 4 * (pass->parallelism + pass->fetch_limit);
     return (int64_t)(tasks * pass->largest_task);
@@ -28,7 +27,7 @@ int64_t md_admit_limit(const md_pass *pass) {
 /* Remote reads go as far ahead as the budget allows, to ride out slow answers. */
 static uint64_t ahead_limit(const md_pass *pass) {
     const md_view *view = pass->loader->view;
-    if (!view->is_remote)
+    if (!pass->is_remote)
         return MD_MAX(LOCAL_AHEAD_BYTES, view->info.largest_block) +
                pass->fetch_limit * 2 * MD_BLOCK_BYTES;
     if (!pass->is_early)
@@ -61,8 +60,8 @@ static md_task *draw_task(const md_pass *pass, int64_t batch, int64_t position, 
 static bool make_room(md_pass *pass, int64_t position, uint64_t bytes, md_cached_block **dropped) {
     bool must = pass->admitted == 0;
     uint64_t limit = ahead_limit(pass);
-    if (pass->is_early && pass->loader->view->is_remote ? pass->cache->bytes + bytes > limit
-                                                        : !must && pass->ahead_bytes >= limit)
+    if (pass->is_early && pass->is_remote ? pass->cache->bytes + bytes > limit
+                                          : !must && pass->ahead_bytes >= limit)
         return false;
     uint64_t budget = pass->options.memory_budget, others = pass->own_bytes + bytes;
     md_block_cache_expire(pass->cache, position, dropped);

@@ -1,7 +1,7 @@
 #include "loader/block_cache.h"
 
 #include "base/numbers.h"
-#include "loader/order.h"
+#include "order/order.h"
 
 #include <stdlib.h>
 

@@ -52,10 +52,13 @@ static void count_read(md_pass *pass, md_task *task, size_t samples) {
         pass->staged += (int64_t)task->count;
 }
 
-static void read_rows(md_pass *pass, size_t part, int64_t first, int64_t count, md_rows **rows,
+static void read_rows(md_pass *pass, md_location first, int64_t count, md_rows **rows,
                       md_error **failure) {
+    const md_view *view = pass->loader->view;
     md_error error;
-    if (md_dataset_read(pass->loader->view->parts[part], first, count, rows, &error) == MD_OK)
+    if ((md_pass_reads_copy(pass, first.block)
+             ? md_copy_read(view, pass->copy, first, rows, &error)
+             : md_dataset_read(view->parts[first.part], first.index, count, rows, &error)) == MD_OK)
         return;
     *failure = malloc(sizeof error);
     if (*failure)
@@ -72,8 +75,7 @@ static void read_samples(md_pass *pass, md_task *task) {
         md_staged *sample = &task->samples[i];
         if (sample->block)
             continue;
-        read_rows(pass, sample->location.part, sample->location.index, 1, &sample->rows,
-                  &sample->failure);
+        read_rows(pass, sample->location, 1, &sample->rows, &sample->failure);
         bytes += sample->rows ? md_rows_bytes(sample->rows) : 0;
         int64_t after = md_clock_now();
         times[reads++] = after - before;
@@ -95,15 +97,15 @@ static void read_block(md_pass *pass) {
     pass->first_read = block->next_read;
     if (!pass->first_read)
         pass->last_read = &pass->first_read;
-    md_location member = block->waiting->location;
+    const md_view *view = pass->loader->view;
+    md_location first = md_view_locate_place(view, view->block_starts.items[block->number]);
     md_fetch_wake(pass);
     pthread_mutex_unlock(&pass->mutex);
 
     stopwatch watch = start_stopwatch();
     md_rows *rows = NULL;
     md_error *failure = NULL;
-    read_rows(pass, member.part, member.index - member.row,
-              pass->loader->view->blocks.items[member.block].rows, &rows, &failure);
+    read_rows(pass, first, view->blocks.items[first.block].rows, &rows, &failure);
     int64_t blocked = blocked_time(watch);
     md_metrics_add_reads(pass->options.metrics, &(int64_t){md_clock_now() - watch.start}, 1,
                          blocked);

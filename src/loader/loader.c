@@ -40,6 +40,7 @@ void md_loader_release(md_loader *loader) {
     md_block_cache_free(loader->cache);
     md_pool_close(loader->pool);
     md_view_release(loader->view);
+    free(loader->copy);
     free(loader);
 }
 
@@ -47,9 +48,22 @@ void md_loader_forget(md_loader *loader) {
     md_block_cache_free(atomic_exchange(&loader->cache, NULL));
 }
 
+md_status md_loader_copy(md_loader *loader, const md_copy_options *options, md_error *error) {
+    if (loader->copy)
+        return MD_OK;
+    md_loader_forget(loader);
+    MD_TRY(md_copy_make(loader->view, options, error));
+    char *folder = strdup(options->folder), *none = NULL;
+    if (!folder)
+        return md_fail_memory(error);
+    if (!atomic_compare_exchange_strong(&loader->copy, &none, folder))
+        free(folder);
+    return MD_OK;
+}
+
 static md_status check_options(const md_loader *loader, const md_pass_options *options,
                                md_error *error) {
-    if (!options->order || md_order_domain(options->order) != loader->view->info.length)
+    if (!options->order || options->order->domain != loader->view->info.length)
         return md_fail(error, MD_ERROR_ARGUMENT, "a pass needs an order of its view's samples");
     int64_t length = md_order_length(options->order), end = options->start;
     if (options->start < 0 || (!options->batch_ends && options->batch_size < 1))
@@ -125,9 +139,12 @@ static void choose_sizes(md_pass *pass) {
     size_t share = (size_t)options->batch_size / (2 * pass->parallelism);
     pass->largest_task = MD_CLAMP(share, 1, MD_LARGEST_TASK);
     pass->fetch_limit = pass->loader->fetch_limit;
-    pass->reads_whole_blocks = md_order_follows_blocks(options->order) || keeps_rows;
-    bool reads_blocks = view->info.packed_bytes || pass->reads_whole_blocks;
-    pass->task_size = MD_MIN(pass->largest_task, reads_blocks ? SIZE_MAX : FIRST_TASK_SIZE);
+    pass->reads_whole_blocks = options->order->follows_blocks || keeps_rows;
+    pass->copy = pass->reads_whole_blocks ? NULL : pass->loader->copy;
+    pass->reads_blocks = pass->reads_whole_blocks || (view->info.packed_bytes && !pass->copy);
+    pass->is_remote =
+        view->is_remote && !(pass->copy && view->info.packed_bytes == view->info.bytes);
+    pass->task_size = MD_MIN(pass->largest_task, pass->reads_blocks ? SIZE_MAX : FIRST_TASK_SIZE);
     int64_t busy = md_divide_up((int64_t)pass->parallelism, options->batch_size);
     pass->depth = options->prefetch ? MD_MAX((int64_t)options->prefetch, busy)
                                     : MD_MAX(DEFAULT_DEPTH, 4 * (busy - 1));

@@ -10,10 +10,11 @@
 #include "base/stop.h"
 #include "base/thread.h"
 #include "loader/block_cache.h"
+#include "loader/copy.h"
 #include "loader/metrics.h"
-#include "loader/order.h"
 #include "loader/sample.h"
 #include "loader/view.h"
+#include "order/order.h"
 
 #include <sys/types.h>
 
@@ -29,6 +30,7 @@ struct md_loader {
     /* What one pass leaves for the next: */
     _Atomic(md_block_cache *) cache;
     atomic_size_t fetch_limit;
+    _Atomic(char *) copy; /* the folder that md_loader_copy has filled, or NULL */
 };
 
 typedef struct md_staged {
@@ -61,6 +63,9 @@ struct md_pass {
     md_refcount holders; /* the caller and each thread */
     pid_t process;
     bool reads_whole_blocks; /* also where a row could be read alone */
+    bool reads_blocks;       /* any at all */
+    bool is_remote;          /* any of its reads */
+    const char *copy;        /* the loader's, if packed blocks are read from there */
     md_loader *loader;
     md_pass_options options; /* with its own copies and references */
     md_batch_style style;
@@ -107,6 +112,11 @@ struct md_pass {
 
 /* The first position of batch `number`, or the end of the last. */
 int64_t md_pass_batch_start(const md_pass *pass, int64_t number);
+
+/* Whether a sample of this block is read from the loader's copy. */
+static inline bool md_pass_reads_copy(const md_pass *pass, size_t block) {
+    return pass->copy && pass->loader->view->blocks.items[block].access == MD_ACCESS_BLOCKS;
+}
 
 /* Everything below is called with the mutex held. */
 

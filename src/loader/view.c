@@ -2,6 +2,8 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
+#include "base/settings.h"
+#include "order/order.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -41,7 +43,40 @@ static md_status survey_shard(void *dataset, size_t shard, md_error *error) {
     return md_dataset_blocks(dataset, shard, &blocks, error);
 }
 
-static md_status add_blocks(md_view *view, size_t part, md_watch *watch, md_error *error) {
+/* Adds it in equal pieces of up to `most` rows. Those from the place `end` on are left out. */
+static md_status add_block(md_view *view, md_view_block whole, int64_t place, int64_t end,
+                           int64_t most, md_error *error) {
+    int64_t pieces = most && whole.access != MD_ACCESS_BLOCKS ? md_divide_up(whole.rows, most) : 1;
+    md_view_block piece = whole;
+    piece.bytes /= (uint64_t)pieces;
+    piece.scratch_bytes /= (uint64_t)pieces;
+    for (int64_t i = 0; i < pieces && place < end; i++, place += piece.rows) {
+        piece.rows = whole.rows / pieces + (i < whole.rows % pieces);
+        MD_TRY(md_vector_push(&view->blocks, piece, error));
+        MD_TRY(md_vector_push(&view->block_starts, place, error));
+    }
+    return MD_OK;
+}
+
+/* Takes a packed shard, whose blocks are the next, into `packed_key`. */
+static void identify_shard(md_view *view, const md_dataset *dataset, size_t number) {
+    const md_object *object = dataset->table->shards[number]->object;
+    uint64_t facts[] = {md_object_identify(object), object->size, view->blocks.count,
+                        md_container_limits_key()};
+    uint64_t key = md_key_hash(view->info.packed_key, facts, sizeof facts);
+    key = md_key_hash(key, dataset->columns + number * dataset->width,
+                      dataset->width * sizeof *dataset->columns);
+    for (size_t i = 0; i < dataset->output_count; i++)
+        if (dataset->outputs[i].field)
+            key = md_key_derive(key, dataset->outputs[i].field->type);
+    const md_shard_blocks *blocks = dataset->blocks[number];
+    view->info.packed_key =
+        md_key_hash(key, blocks->starts, blocks->layout.blocks.count * sizeof *blocks->starts);
+    view->info.is_unversioned |= !object->version;
+}
+
+static md_status add_blocks(md_view *view, size_t part, int64_t most_rows, md_watch *watch,
+                            md_error *error) {
     md_dataset *dataset = view->parts[part];
     const md_table *table = dataset->table;
     size_t shards = dataset->length ? md_table_shard_of(table, dataset->length - 1) + 1 : 0;
@@ -50,15 +85,14 @@ static md_status add_blocks(md_view *view, size_t part, md_watch *watch, md_erro
         const md_shard_blocks *found = dataset->blocks[shard];
         bool is_remote = md_storage_is_remote(table->storage, table->shards[shard]->info.url);
         view->is_remote |= is_remote;
+        if (found->layout.access == MD_ACCESS_BLOCKS)
+            identify_shard(view, dataset, shard);
         for (size_t i = 0; i < found->layout.blocks.count; i++) {
-            int64_t first = table->starts[shard] + found->starts[i];
-            if (first >= dataset->length)
-                break;
             const md_block *own = &found->layout.blocks.items[i];
             md_view_block block = {own->bytes, own->scratch_bytes, own->rows, found->layout.access,
                                    is_remote};
-            MD_TRY(md_vector_push(&view->blocks, block, error));
-            MD_TRY(md_vector_push(&view->block_starts, view->part_starts[part] + first, error));
+            int64_t place = view->part_starts[part] + table->starts[shard] + found->starts[i];
+            MD_TRY(add_block(view, block, place, view->part_starts[part + 1], most_rows, error));
         }
     }
     return MD_OK;
@@ -117,7 +151,7 @@ static md_status prepare(md_view *view, const md_view_options *options, md_error
     MD_TRY(take_parts(view, options, error));
     md_watch watch = {.progress = options->progress, .context = options->context};
     for (size_t part = 0; part < view->part_count; part++)
-        MD_TRY(add_blocks(view, part, &watch, error));
+        MD_TRY(add_blocks(view, part, options->block_rows, &watch, error));
     int64_t total = view->part_starts[view->part_count];
     MD_TRY(md_vector_push(&view->block_starts, total, error));
     view->member_starts = view->block_starts.items;
@@ -170,8 +204,44 @@ uint64_t md_view_choose_window(const md_view *view, uint64_t memory_budget) {
     return whole_bytes == 0 || (!view->is_remote && whole_bytes <= window) ? 0 : window;
 }
 
+uint64_t md_view_leap_bytes(const md_view *view, const int64_t *indices, int64_t count) {
+    uint64_t bytes = 0;
+    size_t last = SIZE_MAX;
+    for (int64_t i = 0; i < count; i++) {
+        if (indices[i] < 0 || indices[i] >= view->info.length)
+            continue;
+        size_t block = md_view_locate(view, indices[i]).block;
+        if (block != last && view->blocks.items[block].access == MD_ACCESS_BLOCKS)
+            bytes += view->blocks.items[block].bytes;
+        last = block;
+    }
+    return bytes;
+}
+
+static uint64_t block_bytes(const void *view, size_t block) {
+    return ((const md_view *)view)->blocks.items[block].bytes;
+}
+
+static void release_blocks(void *view) {
+    md_view_release(view);
+}
+
+md_status md_order_new(const md_order_options *options, md_order **order, md_error *error) {
+    md_view *view = options->view;
+    if (!options->window)
+        return md_order_exact(options, order, error);
+    if (!view)
+        return md_fail(error, MD_ERROR_ARGUMENT, "a window needs a view");
+    md_block_list blocks = {view->blocks.count, view->member_starts, view->by_block,
+                            block_bytes,        release_blocks,      md_view_retain(view)};
+    return md_order_in_blocks(options, blocks, order, error);
+}
+
 md_location md_view_locate(const md_view *view, int64_t index) {
-    int64_t place = view->places ? view->places[index] : index;
+    return md_view_locate_place(view, view->places ? view->places[index] : index);
+}
+
+md_location md_view_locate_place(const md_view *view, int64_t place) {
     size_t part = md_find_run(view->part_starts, view->part_count, place);
     size_t block = block_at(view, place);
     return (md_location){part, block, place - view->part_starts[part],

@@ -39,5 +39,6 @@ typedef struct md_location {
 
 md_view *md_view_retain(md_view *view);
 md_location md_view_locate(const md_view *view, int64_t index);
+md_location md_view_locate_place(const md_view *view, int64_t place);
 
 #endif

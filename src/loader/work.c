@@ -50,6 +50,8 @@ static md_sample sample_at(const md_pass *pass, md_location location, md_draw dr
 
 static md_status find_stand_in(md_pass *pass, md_location location, md_sample *sample,
                                md_error *error) {
+    if (md_pass_reads_copy(pass, location.block))
+        return md_copy_read(pass->loader->view, pass->copy, location, &sample->values.rows, error);
     pthread_mutex_lock(&pass->mutex);
     const md_cached_block *block = pass->cache->by_number[location.block];
     if (block && block->rows)

@@ -10,7 +10,8 @@
 struct md_storage {
     bool treat_as_remote;
     atomic_bool is_open; /* see md_storage_finish_opening */
-    md_cache *cache;     /* or NULL */
+    atomic_int cache_pauses;
+    md_cache *cache; /* or NULL */
     md_client client;
     md_secrets secrets;
     md_s3_account s3;

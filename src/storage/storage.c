@@ -89,6 +89,10 @@ void md_storage_finish_opening(md_storage *storage, md_notice_fn *notice, void *
         notice(context, trouble.message);
 }
 
+void md_storage_pause_cache(md_storage *storage, bool pauses) {
+    storage->cache_pauses += pauses ? 1 : -1;
+}
+
 uint64_t md_storage_identify(md_storage *storage, const char *url) {
     const md_backend *backend = backend_of(url);
     uint64_t hash = 0;
@@ -166,6 +170,10 @@ void md_object_close(md_object *object) {
     object->backend->close(object);
     free(object->url);
     free(object);
+}
+
+uint64_t md_object_identify(const md_object *object) {
+    return md_key_derive(md_storage_identify(object->storage, object->url), object->version);
 }
 
 static md_status check_range(const md_object *object, uint64_t offset, uint64_t size,

@@ -63,6 +63,9 @@ md_status md_storage_conceal(md_storage *storage, const char *given, const char 
  * scan leaves an index, and is not repeated. `notice`, or NULL, hears of a cache that is no use. */
 void md_storage_finish_opening(md_storage *storage, md_notice_fn *notice, void *context);
 
+/* The cache takes nothing new until each pause has been ended by a call with `pauses` false. */
+void md_storage_pause_cache(md_storage *storage, bool pauses);
+
 /* Whether each read of `url` has a cost that is worth spreading over many samples. */
 bool md_storage_is_remote(const md_storage *storage, const char *url);
 
@@ -83,6 +86,9 @@ md_status md_storage_read_whole(md_storage *storage, const char *url, md_buffer 
 
 md_status md_object_open(md_storage *storage, const char *url, md_object **object, md_error *error);
 void md_object_close(md_object *object);
+
+/* A hash that tells it from any other file, and from its other versions. */
+uint64_t md_object_identify(const md_object *object);
 
 /* Reads exactly `size` bytes. A range outside the object is an MD_ERROR_FORMAT, since a container
  * pointed there; a file that has changed since it was opened is an MD_ERROR_STORAGE. */

@@ -5,6 +5,7 @@ subdir('base')
 subdir('format')
 subdir('storage')
 subdir('image')
+subdir('order')
 subdir('loader')
 subdir('jpeg')
 

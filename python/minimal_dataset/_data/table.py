@@ -12,7 +12,7 @@ from minimal_dataset import _checks, _core
 from minimal_dataset._data import sources
 from minimal_dataset._errors import StorageError
 from minimal_dataset._progress import Progress
-from minimal_dataset._remote import cache
+from minimal_dataset._remote import cache, copies
 from minimal_dataset._remote.options import Access
 
 
@@ -77,6 +77,7 @@ class Table:
     def __init__(self, opener: Callable[[], object], identity: int | None = None) -> None:
         self._opener = opener
         self.handle = opener()
+        self.copies: dict[object, copies.Copy] = {}  # which last as long as it does
         self.format, self.length, self.identity, fields = _core.table_describe(self.handle)
         self.fields = {field[0]: Field(*field) for field in fields}
         if identity not in (None, self.identity):
@@ -121,6 +122,15 @@ class Table:
     def sources(self) -> list[str]:
         """The files and folders that were named."""
         return self._opener.urls if isinstance(self._opener, _Containers) else []
+
+    @property
+    def copy_places(self) -> list[copies.Place]:
+        """The cache is one only if it is to keep data."""
+        opener, places = self._opener, [copies.temporary()]
+        if isinstance(opener, _Containers) and cache.capacity(opener.cache_dir, opener.cache_size):
+            folder = cache.folder(opener.cache_dir)
+            places[:0] = [copies.in_cache(folder, opener.cache_size)] if folder else []
+        return places
 
     @property
     def files(self) -> list[File]:

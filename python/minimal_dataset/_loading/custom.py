@@ -16,6 +16,7 @@ from torch.utils import data
 from minimal_dataset._loading.nested import map_leaves
 from minimal_dataset._loading.position import Position
 from minimal_dataset._loading.sampler import LockFreeSampler
+from minimal_dataset._loading.share import Share
 
 # A sampler that cannot react to training is read this far ahead, so that reads can be too.
 STRETCH_INDICES = 1 << 16
@@ -28,6 +29,7 @@ _SETTLED = (
     data.SubsetRandomSampler,
     data.WeightedRandomSampler,
     LockFreeSampler,
+    Share,
 )
 
 
@@ -113,7 +115,7 @@ class CustomSampler:
         for _ in range(_DEEPEST_NESTING):
             if hasattr(sampler, attribute):
                 return sampler
-            sampler = getattr(sampler, "sampler", None)
+            sampler = getattr(sampler, "sampler", getattr(sampler, "batch_sampler", None))
         return None
 
     def state(self) -> Any:

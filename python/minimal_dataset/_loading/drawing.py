@@ -10,11 +10,16 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from minimal_dataset import _core
+from minimal_dataset._data.part import Filler
 from minimal_dataset._loading import custom
 from minimal_dataset._loading.custom import Cursor, CustomSampler, Delivered
 from minimal_dataset._loading.engine import Made
 from minimal_dataset._loading.native import Stretch
 from minimal_dataset._loading.position import Position
+
+# Is shown so many of an order's indices before their samples are read, on the calling thread.
+Probe = Callable[[Sequence[Any]], None]
+PROBED_INDICES = 256
 
 
 def _checked(indices: Sequence[Any], length: int) -> Sequence[int]:
@@ -26,7 +31,9 @@ def _checked(indices: Sequence[Any], length: int) -> Sequence[int]:
     if least < -length or most >= length:
         wrong = most if most >= length else least
         raise IndexError(f"the sampler gave {wrong}, which is out of range for {length} samples")
-    return [number % length for number in numbers] if least < 0 else numbers
+    if least >= 0 and type(indices[-1] if numbers else 0) is not Filler:  # padding comes last
+        return numbers
+    return [~i if type(i) is Filler else n % length for i, n in zip(indices, numbers, strict=True)]
 
 
 class _Mark(NamedTuple):
@@ -49,7 +56,8 @@ class CustomDraw:
     batches beyond the one that is due.
     """
 
-    _cursor: Cursor | None = None
+    _opened: Cursor | None = None
+    _cursor: Cursor | None = None  # the same, once other threads may use it
 
     def __init__(
         self,
@@ -58,12 +66,15 @@ class CustomDraw:
         key: tuple[int, int, int],
         rank: int,
         ahead: int,
+        probe: Probe,
     ) -> None:
         self.position = position
         self._sampler = sampler
         self._key = key
         self._rank = rank
         self._ahead = ahead
+        self._probe = probe
+        self._latest: deque[Any] = deque(maxlen=PROBED_INDICES)
         self._drawn = Delivered(rank)
         self._waiting: deque[list[Any] | Exception] = deque()  # for an engine to take
         self._marks: deque[_Mark] = deque()  # until their batches are delivered
@@ -84,6 +95,7 @@ class CustomDraw:
         self._drawn = self._drawn.after(batch)
         self._marks.append(_Mark(self._drawn, state))
         self._waiting.append(batch)
+        self._latest.extend(batch)
 
     def _open(self) -> Cursor:
         cursor = self._sampler.open(self.position, self._rank)
@@ -93,14 +105,22 @@ class CustomDraw:
 
     def read_ahead(self) -> None:
         """For the calling thread, before it waits for a batch."""
-        if self._cursor is None:
+        if (cursor := self._opened) is None:
             position, cursor = self.position, self._open()
             # The state that a sampler saves after an epoch may leave it at that epoch's end.
             if self._has_ended and not position.is_begun and position.sampler_start is not None:
                 cursor = self._open()
-            self._cursor = cursor
-        while not (self._cursor.is_settled or self._is_drained or len(self._marks) > self._ahead):
-            self._draw(self._cursor)
+            self._opened = cursor
+        if cursor.is_settled and self._cursor:
+            return
+        while not self._is_drained and (
+            len(self._latest) < PROBED_INDICES
+            if cursor.is_settled
+            else len(self._marks) <= self._ahead
+        ):
+            self._draw(cursor)
+        self._probe(self._latest)
+        self._cursor = cursor
 
     def advance(self, size: int) -> None:
         position = self.position

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from minimal_dataset import _core
 from minimal_dataset._data.part import Part
+from minimal_dataset._loading import access
 from minimal_dataset._loading.recognise import Native
 from minimal_dataset._loading.runner import Plan
 from minimal_dataset._loading.sampling import CustomSampling
+from minimal_dataset._loading.share import Share
 from minimal_dataset._metrics.units import size_text
 
 
@@ -36,15 +38,22 @@ def _data(seen: Native) -> list[tuple[str, str]]:
 def _order(plan: Plan) -> str:
     sampler, seen = plan.sampling.sampler, plan.seen
     if isinstance(plan.sampling, CustomSampling):
-        return f"your {type(plan.sampling.custom.sampler).__name__}, followed exactly"
-    window = sampler._fit(sampler._epochs.upcoming()).window
+        if isinstance(own := plan.sampling.custom.sampler, Share):
+            return (
+                f"your {type(own._sampler).__name__}; rank {sampler.rank} of {sampler.world_size}"
+            )
+        return f"your {type(own).__name__}, followed exactly"
+    position = sampler._fit(sampler._epochs.upcoming())
+    window = position.window
     if not sampler.shuffle:
         text = "as stored"
     elif window and isinstance(seen, Native):
-        blocks = seen.view.info.blocks
+        blocks = seen.view.cut(position.block_rows).info.blocks
         text = f"{blocks:,} shuffled blocks, mixed within a window of {size_text(window)}"
     else:
         text = "an exact shuffle"
+        if isinstance(seen, Native) and access.outgrows(seen.view, plan.settings.memory_budget):
+            text += f", from a copy of {size_text(seen.view.info.packed_bytes)} on disk"
     if sampler.world_size > 1:
         ends = (
             "the remainder dropped" if sampler.drop_last else "padded" if sampler.pad else "uneven"

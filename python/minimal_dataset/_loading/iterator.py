@@ -60,15 +60,16 @@ class BatchIterator:
     def _begin(self, now: int) -> Engine:
         self._process = os.getpid()
         self._position = self._loader._begin_pass(self._plan)
-        self._draw = self._plan.sampling.draw(self._position, self._settings.sampler_ahead)
+        probe = self._loader._guard.begin(self._plan, self._position)
+        self._draw = self._plan.sampling.draw(self._position, self._settings.sampler_ahead, probe)
         self._engine, self._record = self._loader._runner.start(
             self._plan, self._position, self._draw
         )
         self._loader.metrics._begin(self._record, now)
         return self._engine
 
-    def _wait(self, engine: Engine, start: int) -> Made:
-        timeout = self._settings.timeout
+    def _wait(self, engine: Engine) -> Made:
+        timeout, start = self._settings.timeout, time.perf_counter_ns()
         while (made := engine.take(min(timeout or WAIT_SECONDS, WAIT_SECONDS))) is None:
             if timeout and time.perf_counter_ns() - start > timeout * 1e9:
                 raise RuntimeError(f"DataLoader timed out after {timeout} seconds")
@@ -97,17 +98,17 @@ class BatchIterator:
             if limit is not None and self._replaced > limit:
                 message = f"more than max_errors={limit} samples were bad; the last was {fault}"
                 raise SampleError(message, index, key, file, cause)
-            self._loader._warnings.once(
+            self._loader._guard.warnings.once(
                 "bad sample",
                 f"{fault}; it was replaced. loader.metrics lists any others, without a warning",
             )
 
-    def _next(self, engine: Engine, start: int) -> Any:
+    def _next(self, engine: Engine) -> Any:
         if self._skipped:
             self._advance(self._skipped)
         self._skipped = 0
         self._draw.read_ahead()
-        made = self._wait(engine, start)
+        made = self._wait(engine)
         if made is END:
             if not self._is_closed:
                 self._claim()
@@ -119,7 +120,6 @@ class BatchIterator:
         self._skipped = 0
         self._advance(made.size)
         self._record.add_batch(made.size, is_last=self._position.finished)
-        self._loader._warnings.check_reads(self._plan, self._position, self._record)
         return made.value
 
     def __next__(self) -> Any:
@@ -133,7 +133,7 @@ class BatchIterator:
             engine = self._engine or self._begin(start)
             self._record.begin_wait(start)
             try:
-                if (value := self._next(engine, start)) is not END:
+                if (value := self._next(engine)) is not END:
                     return value
             finally:
                 self._record.end_wait()

@@ -3,32 +3,31 @@
 from __future__ import annotations
 
 import copy
-import functools
+import inspect
 import os
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import torch
 
 from minimal_dataset import _checks
 from minimal_dataset._loading import device as devices
-from minimal_dataset._loading import machine, pinning, settings, state
-from minimal_dataset._loading.advice import Warnings
+from minimal_dataset._loading import frameworks, machine, pinning, settings, share, state
 from minimal_dataset._loading.custom import CustomSampler
 from minimal_dataset._loading.explain import explain
+from minimal_dataset._loading.guard import Guard
 from minimal_dataset._loading.iterator import BatchIterator
-from minimal_dataset._loading.position import Epochs, Position
+from minimal_dataset._loading.position import Position
 from minimal_dataset._loading.recognise import Native
 from minimal_dataset._loading.runner import Plan, Runner
-from minimal_dataset._loading.sampler import LockFreeSampler
+from minimal_dataset._loading.sampler import LockFreeSampler, is_ours
 from minimal_dataset._loading.sampling import CustomSampling, Draw, OwnSampling, Sampling, unwrap
 from minimal_dataset._loading.source import Source
 from minimal_dataset._metrics.tracker import MetricsTracker
 
 _Sample = TypeVar("_Sample", covariant=True)
 
-_FIXED = ("batch_size", "batch_sampler", "sampler", "drop_last", "dataset", "persistent_workers")
 _FOR_PROCESSES = (
     "timeout",
     "worker_init_fn",
@@ -38,7 +37,7 @@ _FOR_PROCESSES = (
 )
 
 
-class DataLoader(Generic[_Sample]):
+class DataLoader(torch.utils.data.DataLoader[_Sample]):
     """Batches from a map-style dataset, with `torch.utils.data.DataLoader`'s arguments.
 
     Args:
@@ -47,7 +46,8 @@ class DataLoader(Generic[_Sample]):
         prefetch_factor: Batches that are made ahead, in all.
         seed: Decides the order and the random transforms, in Python too. By default it is drawn
             from `generator`, else from torch's global one, and Python is seeded as under torch.
-        distributed: Give each rank its own share of the samples.
+        distributed: Give each rank its own share of the samples. Without it, Lightning and
+            Accelerate shard this loader as they do torch's.
         rank, world_size: By default from torch.distributed, else the launcher's variables.
         pad: Repeat a few samples, so that all ranks take equal steps.
         thread_safe: Run your Python code on threads.
@@ -63,7 +63,8 @@ class DataLoader(Generic[_Sample]):
     As with torch's, attributes other than those that decide the order may be assigned.
     """
 
-    __initialized = False  # subclasses of torch's loader reach for this name
+    multiprocessing_context: Any = None  # torch's property needs worker processes
+    _wrapped: LockFreeSampler | None = None  # our sampler, once another has been put around it
 
     def __init__(
         self,
@@ -100,6 +101,7 @@ class DataLoader(Generic[_Sample]):
         metrics_dir: str | os.PathLike[str] | None = None,
         trace: str | os.PathLike[str] | None = None,
     ) -> None:
+        self._show_arguments(locals())
         settings.check_dataset(dataset, sampler is not None or batch_sampler is not None)
         self.dataset = dataset
         self.batch_size = batch_size if batch_sampler is None else None
@@ -118,8 +120,8 @@ class DataLoader(Generic[_Sample]):
         self.persistent_workers = persistent_workers
         self.pin_memory_device = pin_memory_device
         self.in_order = in_order
-        self._num_workers = num_workers
-        settings.check_as_torch_does(
+        self.num_workers = num_workers
+        checked = settings.check_as_torch_does(
             dataset,
             num_workers,
             batch_size=batch_size,
@@ -130,10 +132,11 @@ class DataLoader(Generic[_Sample]):
             prefetch_factor=prefetch_factor,
             **{name: getattr(self, name) for name in _FOR_PROCESSES},
         )
+        self.multiprocessing_context = checked.multiprocessing_context
 
         order = {"seed": seed, "distributed": distributed, "rank": rank, "world_size": world_size}
         given, size, _ = unwrap(sampler, batch_sampler)
-        if size and type(given) is LockFreeSampler and given.data_source is dataset:
+        if size and is_ours(given) and given.data_source is dataset:
             if any(value is not None for value in order.values()) or not pad:
                 raise ValueError(f"give {', '.join(order)} and pad to the LockFreeSampler instead")
             self._own = given
@@ -145,6 +148,11 @@ class DataLoader(Generic[_Sample]):
                 "drop_last": drop_last,
             }
             self._own = LockFreeSampler(dataset, bool(shuffle), **options)
+        self._is_left_whole = (
+            sampler is None and batch_sampler is None and self._own._ranks.are_open
+        )
+        if not self._own._ranks.are_open:
+            sampler, batch_sampler = share.for_ranks(sampler, batch_sampler, self._own)
         self.sampler: Any = self._own if sampler is None else sampler
         self.batch_sampler: Any = batch_sampler
         if self.batch_size is not None:
@@ -162,21 +170,25 @@ class DataLoader(Generic[_Sample]):
             "device": devices.check(device),
             "is_traced": trace is not None,
         }
-        self._source = Source(dataset, self._settings(), self._own)
-        self._own._blocks = self._source.blocks
+        self._source = Source(dataset, self._settings(), self._own, size or batch_size or 1)
+        self._own._layout = self._source
         self._runner = Runner()
         self._draw: Draw | None = None  # of the latest pass that got anywhere
-        self._warnings = Warnings()
+        self._guard = Guard()
         self._iterators: weakref.WeakSet[BatchIterator] = weakref.WeakSet()
-        self._leaves_ranks_open = distributed is None and sampler is None and batch_sampler is None
-        self._check(self._plan())
+        self._plan()
         self.metrics = MetricsTracker(metrics_dir, trace)
-        self.__initialized = True
+        frameworks.register(self)
+        self.__initialized = True  # as torch's class names it
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if self.__initialized and name in _FIXED:
-            raise ValueError(f"{name} attribute should not be set after DataLoader is initialized")
-        super().__setattr__(name, value)
+    def _show_arguments(self, arguments: dict[str, Any]) -> None:
+        """Lightning makes a loader again from those attributes that are named as its arguments."""
+        for name, parameter in inspect.signature(DataLoader.__init__).parameters.items():
+            if (
+                parameter.kind is parameter.KEYWORD_ONLY
+                and arguments[name] is not parameter.default
+            ):
+                vars(self).setdefault(name, arguments[name])
 
     @property
     def num_workers(self) -> int:
@@ -184,7 +196,23 @@ class DataLoader(Generic[_Sample]):
 
     @num_workers.setter
     def num_workers(self, num_workers: int | None) -> None:
-        self._num_workers = num_workers
+        vars(self)["num_workers"] = num_workers
+
+    @property
+    def _is_accelerate_prepared(self) -> bool:
+        """Accelerate asks this first, and leaves such a loader as it is."""
+        frameworks.register(self)
+        return not self._own._ranks.are_open
+
+    @_is_accelerate_prepared.setter
+    def _is_accelerate_prepared(self, _: bool) -> None:
+        pass
+
+    def _with_batches(self, batch_sampler: Any) -> DataLoader[_Sample]:
+        """For Accelerate: the same loader, under a batch sampler that wraps this one's."""
+        other = copy.copy(self)
+        vars(other).update(batch_sampler=batch_sampler, batch_size=None, _is_left_whole=False)
+        return other
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_iterators": None, "_draw": None}
@@ -196,9 +224,10 @@ class DataLoader(Generic[_Sample]):
         """The batches of a whole epoch on this rank."""
         return len(self.sampler if self.batch_sampler is None else self.batch_sampler)
 
-    def __iter__(self) -> BatchIterator:
+    def __iter__(self) -> BatchIterator:  # type: ignore[override]
         plan = self._plan()
-        self._check(plan)
+        if self._is_left_whole and machine.group_size() > 1:
+            self._guard.object_to_whole(self._own.shuffle)
         iterator = BatchIterator(self, plan)
         self._iterators.add(iterator)
         return iterator
@@ -215,11 +244,23 @@ class DataLoader(Generic[_Sample]):
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Makes the next pass go on from a saved state, with its seed."""
-        sampling = self._plan().sampling
-        seed, position = state.load(state_dict, self._source.subject(sampling.kind))
-        sampling.load(position)
+        plan = self._plan()
+        sampling = plan.sampling
+        # Lightning loads it unasked, and under torch's loader would go on from any checkpoint.
+        is_offered = self._own._ranks.are_open and frameworks.is_lightning_calling()
+        try:
+            seed, position = state.load(state_dict, self._source.subject(sampling.kind))
+            sampling.load(position, is_offered)
+        except ValueError as error:
+            if not is_offered:
+                raise
+            self._guard.warnings.once("state", f"the epoch's order begins anew, since {error}")
+            return
         self._own.seed, self._own._has_own_seed = seed, True
-        self._source.loaded_window, self._draw = position.window, None
+        if self._wrapped is not None:
+            self._wrapped.seed = seed
+        self._source.loaded, self._draw = position, None
+        self._guard.note_loaded_state(plan, position)
 
     def explain(self) -> str:
         """Says what runs in C and what in Python, and the order, threads and memory in use."""
@@ -235,7 +276,7 @@ class DataLoader(Generic[_Sample]):
     def _settings(self) -> settings.Settings:
         is_batched, device = self.batch_sampler is not None, self._own_settings["device"]
         return settings.Settings(
-            num_workers=settings.optional("num_workers", self._num_workers),
+            num_workers=settings.optional("num_workers", vars(self)["num_workers"]),
             prefetch=settings.optional("prefetch_factor", self.prefetch_factor, 1),
             timeout=self.timeout,
             collation=settings.collation(
@@ -246,47 +287,27 @@ class DataLoader(Generic[_Sample]):
         )
 
     def _sampling(self) -> Sampling:
-        sampler, batch_size, drop_last = unwrap(self.sampler, self.batch_sampler)
+        batch_sampler = frameworks.without_skip(self.batch_sampler)[0]
+        sampler, batch_size, drop_last = unwrap(self.sampler, batch_sampler)
         if sampler is self._own and batch_size:
             return OwnSampling(sampler, batch_size, drop_last)
-        if self.sampler is self._own:
-            # A subclass may have wrapped it. From now on it counts its epochs by itself.
-            self._own = copy.copy(self._own)
-            self._own._epochs, self.sampler._blocks = Epochs(), None
+        if self.sampler is self._own and not isinstance(sampler, share.Share):
+            # A subclass or Accelerate may have wrapped it. From now on it counts its own epochs.
+            self._wrapped, self._own = self._own, self._own._detached()
+            self._wrapped._layout = None
         return CustomSampling(self._own, CustomSampler(sampler, batch_size, drop_last))
 
     def _plan(self) -> Plan:
         self._source.settings = self._settings()
-        return Plan(self.dataset, self._source.look(), self._source.settings, self._sampling())
-
-    def _check(self, plan: Plan) -> None:
+        plan = Plan(self.dataset, self._source.look(), self._source.settings, self._sampling())
         parts = plan.seen.parts if isinstance(plan.seen, Native) else []
         if isinstance(plan.sampling, OwnSampling) and any(p.pipeline.is_random for p in parts):
             self._own._require_seed("a random transform")
-        if not self._leaves_ranks_open or self._own._ranks.shards or machine.group_size() == 1:
-            return
-        message = (
-            f"all {machine.group_size()} ranks would load every sample. Pass distributed=True to "
-            "give each its share, or distributed=False if that is what you want"
-        )
-        if self._own.shuffle:
-            raise ValueError(message)
-        self._warnings.once("ranks", message)
+        return plan
 
     def _begin_pass(self, plan: Plan) -> Position:
-        sampling, sampler = plan.sampling, plan.sampling.sampler
         if self.pin_memory and not pinning.is_available():
-            self._warnings.once("pin", "pin_memory=True has no effect, since torch finds no GPU")
-        position = sampling.begin()
-        if not isinstance(sampling, OwnSampling):
-            return position
-        if sampler._epochs.skips_ahead and position.world_size > 1:
-            self._warnings.once(
-                "unfinished",
-                "the last pass was left unfinished, and this one begins the next epoch. Unless "
-                "every rank did so, their samples now overlap; call set_epoch before each pass",
-            )
-        if sampler.shuffle and position.window and isinstance(plan.seen, Native):
-            order = functools.partial(sampler._order, position)
-            self._warnings.check_mixing(plan.seen.view, order, position.window, sampling.batch_size)
-        return position
+            message = "pin_memory=True has no effect, since torch finds no GPU"
+            self._guard.warnings.once("pin", message)
+        skipped = frameworks.without_skip(self.batch_sampler)[1]
+        return plan.sampling.begin().skipping(skipped, plan.sampling.batch_size)

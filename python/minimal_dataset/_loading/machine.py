@@ -71,6 +71,11 @@ class Ranks:
     def shards(self) -> bool:
         return bool(self.distributed) or self.rank is not None or self.world_size is not None
 
+    @property
+    def are_open(self) -> bool:
+        """Whether nothing was said, so that a framework may shard."""
+        return self.distributed is None and not self.shards
+
     def resolve(self) -> tuple[int, int]:
         """The rank and the world size to shard by."""
         if not self.shards:

@@ -18,7 +18,7 @@ from minimal_dataset._data.outputs import detailed, holds_views, to_tensor, to_v
 from minimal_dataset._errors import SampleError
 from minimal_dataset._loading import pinning
 from minimal_dataset._loading.engine import END, POLL_SECONDS, Made
-from minimal_dataset._loading.recognise import View
+from minimal_dataset._loading.view import View
 
 EARLY_BATCHES = 2  # as in pass.c
 _STOP_NANOSECONDS = 250_000_000

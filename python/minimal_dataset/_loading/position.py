@@ -16,6 +16,9 @@ class Position:
     world_size: int = 1
     history: tuple[tuple[int, int], ...] = ()  # world size and `taken`, before each change of size
     window: int = 0  # md_order_options.window
+    block_rows: int = 0  # md_view_options.block_rows
+    # md_order_options.reshuffles. None where each pass deals anew, as after a state of version 1.
+    reshuffles: int | None = 0
     finished: bool = False
     sampler_epoch: int | None = None  # the `epoch` attribute of a user's sampler
     sampler_hash: str | None = None  # see custom.Delivered
@@ -30,6 +33,18 @@ class Position:
     @property
     def is_midway(self) -> bool:
         return self.is_begun and not self.finished
+
+    def following(self) -> Position:
+        """Unless it is named. A rank may get there alone, so it keeps its samples."""
+        reshuffles = None if self.reshuffles is None else self.reshuffles + 1
+        return Position(self.epoch + 1, reshuffles=reshuffles)
+
+    def skipping(self, batches: int, batch_size: int | None) -> Position:
+        """So many batches into its epoch, unless it is in it already."""
+        if self.is_begun or not batches:
+            return self
+        taken = batches * (batch_size or 0)
+        return dataclasses.replace(self, batches=batches, taken=taken, sampler_hash=None)
 
     def for_world(self, world_size: int) -> Position:
         """A copy, from which that many ranks go on."""
@@ -50,6 +65,7 @@ class Epochs:
         self._current: Position | None = None
         self._loaded: Position | None = None
         self._named: int | None = None
+        self.was_named = False  # the epoch of the latest pass
         self._named_at = 0  # the current pass's batches then
 
     def name(self, epoch: int) -> None:
@@ -59,6 +75,7 @@ class Epochs:
         self._loaded, self._named = position, None
 
     def claim(self, position: Position) -> None:
+        self.was_named = self._named is not None
         self._current, self._loaded, self._named = position, None, None
 
     def upcoming(self) -> Position:
@@ -68,7 +85,7 @@ class Epochs:
         if named is not None:
             return Position(named)
         last = loaded or self._current
-        return Position(last.epoch + 1 if last else 0)
+        return last.following() if last else Position(0)
 
     def to_save(self) -> Position:
         last = self._loaded or self._current
@@ -76,9 +93,3 @@ class Epochs:
         if last and (self._named is None or goes_on):
             return dataclasses.replace(last)
         return self.upcoming()
-
-    @property
-    def skips_ahead(self) -> bool:
-        """Whether the next pass leaves an unfinished one behind without having been told to."""
-        is_told = self._named is not None or self._loaded is not None
-        return not is_told and self._current is not None and not self._current.finished

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
+from torch.utils.data import DataLoader as TorchLoader
 
 from minimal_dataset._loading.engine import END, Engine, Made
 from minimal_dataset._loading.nested import map_leaves
@@ -108,7 +109,7 @@ class Processes:
         options = dict(settings.process_options)
         options["worker_init_fn"] = functools.partial(_start_worker, options["worker_init_fn"])
         worker: Any = _Worker(work)
-        self.loader = torch.utils.data.DataLoader(
+        self.loader = TorchLoader(
             worker,
             batch_size=None,
             sampler=self.feed,

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import bisect
 import dataclasses
-import functools
-import hashlib
 import itertools
-import os
 import sys
 from array import array
 from typing import Any, NamedTuple
@@ -18,8 +14,8 @@ from minimal_dataset import _core
 from minimal_dataset._data.dataset import BaseDataset
 from minimal_dataset._data.folder import IMAGE_AND_LABEL, ImageFolder, read_samples, same_samples
 from minimal_dataset._data.part import Part, Reader
+from minimal_dataset._loading.view import View
 from minimal_dataset._pipeline import compile_transform
-from minimal_dataset._progress import Progress
 
 _TENSOR_STEPS = frozenset({"ToTensor", "ToImage", "PILToTensor"})
 _AS_PILLOW = (IMAGE_AND_LABEL[0]._replace(clips_16_bits=True), IMAGE_AND_LABEL[1])
@@ -27,80 +23,6 @@ _AS_PILLOW = (IMAGE_AND_LABEL[0]._replace(clips_16_bits=True), IMAGE_AND_LABEL[1
 
 class _OnlyPythonError(Exception):
     """Its text says why the core cannot read a dataset."""
-
-
-class ViewInfo(NamedTuple):
-    """md_view_info."""
-
-    length: int
-    blocks: int
-    bytes: int
-    packed_bytes: int
-    remote_bytes: int
-    largest_block: int
-    layout: int
-
-
-def _version(path: str) -> object:
-    try:
-        info = os.stat(path)
-    except OSError:
-        return None
-    return info.st_ino, info.st_size, info.st_ctime_ns
-
-
-class View:
-    """Readers end to end, or some of their samples. Its handles are made when first needed."""
-
-    def __init__(self, readers: list[Reader], indices: array[int] | None) -> None:
-        self.readers = readers
-        self.indices = indices
-        self._starts = [0, *itertools.accumulate(reader.length for reader in readers)]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return View, (self.readers, self.indices)
-
-    def locate(self, index: int) -> tuple[int, int]:
-        """The number of a sample's reader, and its index there."""
-        place = index if self.indices is None else self.indices[index]
-        number = bisect.bisect(self._starts, place) - 1
-        return number, place - self._starts[number]
-
-    @functools.cached_property
-    def handle(self) -> object:
-        with Progress() as progress:
-            return _core.view_new([r.handle for r in self.readers], self.indices, progress)
-
-    @functools.cached_property
-    def loader(self) -> object:
-        return _core.loader_new(self.handle)
-
-    def refresh(self) -> None:
-        """Before a pass, so that nothing which has changed since the last is served from memory."""
-        for table in {reader.table for reader in self.readers}:
-            _core.table_check(table.handle)
-        if any(reader.table.is_remote for reader in self.readers):  # whose reads are their checks
-            _core.loader_forget(self.loader)
-
-    def versions(self, order: object, count: int) -> list[object] | None:
-        """Of the image files at the order's first positions; None if that would take requests."""
-        folders = [reader.table for reader in self.readers if reader.table.format == "folder"]
-        if any(table.is_remote for table in folders):
-            return None
-        indices = _core.order_draws(order, 0, count if folders else 0)[0]
-        samples = (self.locate(max(index, ~index)) for index in indices)
-        return [_version(self.readers[number].name(index)[1]) for number, index in samples]
-
-    @functools.cached_property
-    def info(self) -> ViewInfo:
-        return ViewInfo(*_core.view_describe(self.handle))
-
-    @functools.cached_property
-    def identity(self) -> str:
-        facts = [(reader.table.identity, reader.length) for reader in self.readers]
-        digest = hashlib.blake2b(repr(facts).encode(), digest_size=8)
-        digest.update(self.indices or b"")
-        return digest.hexdigest()
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 import math
 import os
@@ -83,6 +84,8 @@ def _early_key(plan: Plan, recipe: Recipe, position: Position) -> object:
     versions = recipe.view.versions(sampler._order(position), EARLY_BATCHES * recipe.batch_size)
     if versions is None:
         return None
+    if position.world_size == 1:  # whose order it does not change
+        position = dataclasses.replace(position, reshuffles=0)
     return plan.sampling.kind, recipe, position, order, versions, os.getpid()
 
 
@@ -135,12 +138,12 @@ class Runner:
             self._processes = ((settings, work), Processes(work, settings))
         return ProcessEngine(source, self._processes[1], _seeds(plan, record), record)
 
-    def _recipe(self, plan: Plan, seen: Native, work: StepWork) -> Recipe:
+    def _recipe(self, plan: Plan, seen: Native, work: StepWork, position: Position) -> Recipe:
         settings, transforms = plan.settings, tuple(part.pipeline.native for part in seen.parts)
         if self._pinned[0] != (shapes := (transforms, plan.sampling.batch_size)):
             self._pinned = (shapes, {})
         return Recipe(
-            view=seen.view,
+            view=seen.view.cut(position.block_rows),
             transforms=transforms,
             batch_size=plan.sampling.batch_size or 1,
             drop_last=plan.sampling.drop_last,
@@ -153,11 +156,13 @@ class Runner:
             pinned_sizes=self._pinned[1] if settings.collation.pins else None,
         )
 
-    def _start_early(self, plan: Plan, recipe: Recipe, epoch: int) -> None:
+    def _start_early(self, plan: Plan, recipe: Recipe, last: Position) -> None:
         """A failure here is left for the pass to meet, if it is ever asked for."""
         with contextlib.suppress(Exception):
-            position = plan.sampling.fit(Position(epoch))
-            if key := _early_key(plan, recipe, position):
+            is_named = plan.sampling.sampler._epochs.was_named
+            position = plan.sampling.fit(Position(last.epoch + 1) if is_named else last.following())
+            has_same_blocks = position.block_rows == last.block_rows
+            if has_same_blocks and (key := _early_key(plan, recipe, position)):
                 recipe.view.refresh()
                 stretch = Stretch(plan.sampling.sampler._order(position), 0)
                 counters = _counters(plan, recipe.workers)
@@ -174,14 +179,14 @@ class Runner:
         self, plan: Plan, seen: Native, position: Position, draw: Draw
     ) -> tuple[Engine, PassRecord]:
         work = StepWork(plan.dataset, plan.settings.collation, plan.is_seeded, seen)
-        recipe = self._recipe(plan, seen, work)
-        seen.view.refresh()
+        recipe = self._recipe(plan, seen, work, position)
+        recipe.view.refresh()
         early = self._take_early(self._early and _early_key(plan, recipe, position))
         counters = early.metrics if early else _counters(plan, recipe.workers)
         record = _record(plan, position, counters)
         when_idle = None
         if isinstance(plan.sampling, OwnSampling) and recipe.workers:
-            when_idle = functools.partial(self._start_early, plan, recipe, position.epoch + 1)
+            when_idle = functools.partial(self._start_early, plan, recipe, position)
         stretches = iter(()) if early else draw.stretches(seen.view.info.length)
         engine: Engine = NativeEngine(recipe, counters, stretches, early, when_idle)
         if any(recipe.unstacked):

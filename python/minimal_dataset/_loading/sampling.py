@@ -11,20 +11,23 @@ import torch
 from minimal_dataset import _core
 from minimal_dataset._loading import machine
 from minimal_dataset._loading.custom import CustomSampler, Delivered
-from minimal_dataset._loading.drawing import CustomDraw
+from minimal_dataset._loading.drawing import PROBED_INDICES, CustomDraw, Probe
 from minimal_dataset._loading.engine import Made
 from minimal_dataset._loading.native import Stretch
 from minimal_dataset._loading.position import Position
 from minimal_dataset._loading.sampler import LockFreeSampler, draws
+from minimal_dataset._loading.share import Settled
 
 
 def unwrap(sampler: Any, batch_sampler: Any) -> tuple[Any, int | None, bool]:
     """What to iterate over, the batch size unless that gives batches, and `drop_last`."""
-    if batch_sampler is None:
-        return sampler, 1, False
+    size, drop_last = 1, False
     if type(batch_sampler) is torch.utils.data.BatchSampler:
-        return batch_sampler.sampler, batch_sampler.batch_size, batch_sampler.drop_last
-    return batch_sampler, None, False
+        sampler, size = batch_sampler.sampler, batch_sampler.batch_size
+        drop_last = batch_sampler.drop_last
+    elif batch_sampler is not None:
+        return batch_sampler, None, False
+    return sampler._sampler if type(sampler) is Settled else sampler, size, drop_last
 
 
 class OwnDraw:
@@ -78,7 +81,10 @@ class OwnSampling:
     def begin(self) -> Position:
         return self.fit(self.sampler._epochs.upcoming())
 
-    def draw(self, position: Position, ahead: int) -> OwnDraw:
+    def draw(self, position: Position, ahead: int, probe: Probe) -> OwnDraw:
+        if not (position.finished or (position.window and self.sampler.shuffle)):
+            order = self.sampler._order(position)
+            probe(draws(order, position.taken, position.taken + PROBED_INDICES)[0])
         return OwnDraw(self, position)
 
     def to_save(self, draw: Draw | None) -> Position:
@@ -87,7 +93,7 @@ class OwnSampling:
     def set_epoch(self, epoch: int) -> None:
         self.sampler.set_epoch(epoch)
 
-    def load(self, position: Position) -> None:
+    def load(self, position: Position, is_offered: bool) -> None:
         self.sampler._epochs.load(position)
 
 
@@ -129,6 +135,7 @@ class CustomSampling:
         return Position(
             position.epoch,
             world_size=self.ranks()[1],
+            reshuffles=position.reshuffles,
             sampler_epoch=self._custom_epoch(),
             sampler_hash=str(Delivered(self._custom_rank())),
         )
@@ -137,16 +144,19 @@ class CustomSampling:
         position = self.fit(self.sampler._epochs.upcoming())
         if position.sampler_epoch != self._custom_epoch():  # it was moved on to another epoch
             return self.fit(Position(position.epoch + 1))
+        self._check_world(position)
+        return position
+
+    def _check_world(self, position: Position) -> None:
         if position.world_size != self.ranks()[1] and not position.finished:
             raise ValueError(
                 f"the state was saved in mid-epoch by {position.world_size} ranks, and what your "
                 "sampler left cannot be shared out anew; call set_epoch with the next epoch"
             )
-        return position
 
-    def draw(self, position: Position, ahead: int) -> CustomDraw:
+    def draw(self, position: Position, ahead: int, probe: Probe) -> CustomDraw:
         key = (self.sampler.seed, position.epoch, self.ranks()[0])
-        return CustomDraw(self.custom, position, key, self._custom_rank(), ahead)
+        return CustomDraw(self.custom, position, key, self._custom_rank(), ahead, probe)
 
     def to_save(self, draw: Draw | None) -> Position:
         """`draw` is the latest pass's."""
@@ -177,8 +187,12 @@ class CustomSampling:
                 f"{self._custom_rank()}; where a sampler has a state_dict, save each rank's loader"
             )
 
-    def load(self, position: Position) -> None:
+    def load(self, position: Position, is_offered: bool) -> None:
+        """Where it `is_offered`, a sampler that draws anew still gives the rest of the steps."""
         self._check_rank(position)
+        if is_offered and position.is_midway:
+            self._check_world(position)
+            position.sampler_hash = position.sampler_hash if position.sampler_state else None
         self.sampler._epochs.load(position)
         sampler = self.custom.having("set_epoch")
         if sampler is not None and position.sampler_epoch is not None:

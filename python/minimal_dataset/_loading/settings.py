@@ -8,6 +8,7 @@ from collections.abc import Callable, Sized
 from typing import Any
 
 import torch
+from torch.utils.data import DataLoader as TorchLoader  # a program may put ours in its place
 
 from minimal_dataset import _checks
 from minimal_dataset._loading import machine
@@ -59,12 +60,12 @@ def check_dataset(dataset: Any, has_sampler: bool) -> None:
         raise TypeError(f"{type(dataset).__name__} has no __len__; add one, or pass a sampler")
 
 
-def check_as_torch_does(dataset: Any, num_workers: int | None, **arguments: Any) -> None:
+def check_as_torch_does(dataset: Any, num_workers: int | None, **arguments: Any) -> Any:
     """Raises torch's own errors, by making a loader that is never run."""
     # No more than one, or torch would warn of too many processes.
     workers = min(num_workers, 1) if isinstance(num_workers, int) else 1
     stand_in: Any = range(len(dataset)) if isinstance(dataset, Sized) else dataset
-    torch.utils.data.DataLoader(stand_in, num_workers=workers, **arguments)
+    return TorchLoader(stand_in, num_workers=workers, **arguments)
 
 
 def optional(name: str, value: Any, least: int = 0) -> int | None:

@@ -6,19 +6,26 @@ from collections.abc import Sized
 from typing import Any
 
 from minimal_dataset import _core
+from minimal_dataset._loading.position import Position
 from minimal_dataset._loading.recognise import Native, Recogniser
 from minimal_dataset._loading.sampler import LockFreeSampler
 from minimal_dataset._loading.settings import Settings
 from minimal_dataset._loading.state import Subject
 
 _IN_RUNS = 1  # any window makes an unshuffled order give each rank a contiguous run
+# A batch of n from w blocks of one class each loses up to n / 2w of its classes.
+_BLOCKS_A_SAMPLE = 16
+_FEWEST_BLOCKS = 2048
 
 
 class Source:
-    def __init__(self, dataset: Any, settings: Settings, sampler: LockFreeSampler) -> None:
+    def __init__(
+        self, dataset: Any, settings: Settings, sampler: LockFreeSampler, batch_size: int
+    ) -> None:
         self.dataset = dataset
         self.settings = settings
-        self.loaded_window: int | None = None
+        self.loaded: Position | None = None  # whose kind of shuffle goes on
+        self._batch_size = batch_size
         self._shuffles = sampler.shuffle
         self._ranks = sampler._ranks
         self._recogniser = Recogniser()
@@ -40,20 +47,33 @@ class Source:
     def seen(self) -> Native | str:
         return self._seen or self.look()
 
-    def blocks(self) -> tuple[object | None, int]:
-        """The view whose blocks an order follows, and the window for a new epoch."""
-        seen, window = self.seen, self.settings.shuffle_window
-        if isinstance(seen, str):
-            return None, 0
-        view = seen.view
-        if window is None and self.loaded_window is not None:
-            window = self.loaded_window
+    def blocks(self, position: Position) -> object | None:
+        """The view whose blocks its order follows."""
+        if isinstance(seen := self.seen, str) or not position.window:
+            return None
+        return seen.view.cut(position.block_rows).handle
+
+    def choose_shuffle(self) -> tuple[int, int]:
+        """The window and the rows of a block, for a new epoch."""
+        if isinstance(seen := self.seen, str):
+            return 0, 0
+        view, window, world_size = seen.view, self.settings.shuffle_window, self._ranks.resolve()[1]
+        info = view.info
+        if window is None and self.loaded:
+            window, is_grouped = self.loaded.window, self.loaded.block_rows > 0
         elif not self._shuffles:
-            in_blocks = window != 0 and view.info.packed_bytes + view.info.remote_bytes > 0
-            window = _IN_RUNS if in_blocks or self._ranks.resolve()[1] == 1 else 0
+            in_blocks = window != 0 and info.packed_bytes + info.remote_bytes > 0
+            window, is_grouped = _IN_RUNS if in_blocks or world_size == 1 else 0, False
         elif window is None:
             window = _core.view_choose_window(view.handle, self.settings.memory_budget)
-        return view.handle, window
+            is_grouped = window > 0 and view.is_grouped
+        else:
+            is_grouped = False
+        if not is_grouped:
+            return window, 0
+        mixed = min(window * info.length // info.bytes, info.length // world_size)
+        rows = mixed // max(_BLOCKS_A_SAMPLE * self._batch_size, _FEWEST_BLOCKS)
+        return (window, rows) if rows > 1 and not info.packed_bytes else (0, 0)
 
     def subject(self, order: str) -> Subject:
         samples = len(self.dataset) if isinstance(self.dataset, Sized) else None

@@ -12,7 +12,8 @@ from minimal_dataset import _checks, _core
 from minimal_dataset._loading.custom import Delivered
 from minimal_dataset._loading.position import Position
 
-VERSION = 1
+VERSION = 2
+_LACKING_IN_VERSION_1 = {"block_rows": 0, "reshuffles": None}
 _OPTIONAL = ("sampler_hash", "sampler_state", "sampler_start")
 
 _ORDERS = {
@@ -51,8 +52,10 @@ def save(subject: Subject, seed: int, position: Position) -> dict[str, Any]:
 def _position_in(state: Mapping[str, Any]) -> Position:
     counts: dict[str, Any] = {
         name: _checks.integer(name, state[name], least=name == "world_size")
-        for name in ("epoch", "batches", "taken", "world_size", "window")
+        for name in ("epoch", "batches", "taken", "world_size", "window", "block_rows")
     }
+    reshuffles = state["reshuffles"]
+    counts["reshuffles"] = None if reshuffles is None else _checks.integer("reshuffles", reshuffles)
     history = tuple(
         (_checks.integer("world_size", size, 1), _checks.integer("taken", taken))
         for size, taken in state["history"]
@@ -92,11 +95,13 @@ def load(state: Mapping[str, Any], subject: Subject) -> tuple[int, Position]:
     """The seed and the position, if the state is about `subject`."""
     if not isinstance(state, Mapping) or "order_version" not in state:
         raise ValueError("this is not a loader's state; pass what state_dict() returned")
-    if state.get("version") != VERSION or state["order_version"] != _core.ORDER_VERSION:
+    if state.get("version") not in (1, VERSION) or state["order_version"] != _core.ORDER_VERSION:
         raise ValueError(
             f"the state has version {state.get('version')} and order version "
             f"{state['order_version']}, which this release does not know; upgrade minimal-dataset"
         )
+    if state["version"] == 1:
+        state = {**state, **_LACKING_IN_VERSION_1}
     try:
         saved = Subject(**{field.name: state[field.name] for field in dataclasses.fields(Subject)})
         seed, position = int(state["seed"]) % (1 << 64), _position_in(state)

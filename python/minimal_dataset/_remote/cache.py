@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from minimal_dataset import _core
+from minimal_dataset._remote import copies
 
 _DATA = "data1"
 _GROUP = re.compile(r"[0-9a-f]{16}")
@@ -25,6 +26,7 @@ class Amount(NamedTuple):
 class Contents(NamedTuple):
     data: Amount
     indexes: Amount  # with unpacked archives
+    copies: Amount  # for random access, with those in the temporary folder
 
 
 def folder(cache_dir: str | None) -> str | None:
@@ -66,13 +68,22 @@ def _measure(entries: Iterator[os.DirEntry[str]], remove: bool) -> Amount:
     return Amount(files, size)
 
 
+def _copies(root: str, remove: bool) -> Amount:
+    """One that is in use stays."""
+    places = (copies.in_cache(root), copies.temporary())
+    sizes = {folder: copies.size(folder) for place in places for folder in copies.folders(place)}
+    counted = [size for folder, size in sizes.items() if not remove or copies.remove(folder)]
+    return Amount(len(counted), sum(counted))
+
+
 def _survey(root: str, remove: bool) -> Contents:
     groups = _ours(os.path.join(root, _DATA), _GROUP, folders=True)
     data = _measure((entry for group in groups for entry in _ours(group.path, _ENTRY)), remove)
     for group in groups if remove else ():
         with contextlib.suppress(OSError):  # someone else's file is in it
             os.rmdir(group)
-    return Contents(data, _measure(iter(_ours(os.path.join(root, "index"), _INDEX)), remove))
+    indexes = _measure(iter(_ours(os.path.join(root, "index"), _INDEX)), remove)
+    return Contents(data, indexes, _copies(root, remove))
 
 
 def describe(root: str) -> Contents:

@@ -60,6 +60,8 @@ def _copy(contents: Contents, output: Output, shuffle: bool, seed: int) -> None:
         window=window,
         history=array("q"),
         view=view.handle,
+        reshuffles=0,
+        starts_full=False,
     )
     budget = _SHUFFLE_BYTES if shuffle and window else _COPY_BYTES
     unstacked = b"\1" * len(view.readers[0].outputs)

@@ -15,7 +15,7 @@ from minimal_dataset.cli import _common
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cache-dir", metavar="DIR", help="default: as for md.open()")
-    parser.add_argument("--clear", action="store_true", help="remove fetched data and indexes")
+    parser.add_argument("--clear", action="store_true", help="remove all that it holds")
 
 
 def run(arguments: argparse.Namespace) -> _common.Result:
@@ -27,11 +27,13 @@ def run(arguments: argparse.Namespace) -> _common.Result:
         (title, f"{amount.files:,} files", size_text(amount.bytes))
         for title, amount in (("Fetched data", contents.data), ("Indexes", contents.indexes))
     ]
+    rows.append(("Copies", f"{contents.copies.files:,} datasets", size_text(contents.copies.bytes)))
     title = f"{'Removed from' if arguments.clear else 'In'} {_common.printable(folder)}:"
     facts = {
         "folder": folder,
         "cleared": arguments.clear,
         "data": contents.data._asdict(),
         "indexes": contents.indexes._asdict(),
+        "copies": contents.copies._asdict(),
     }
     return _common.Result(facts, f"{title}\n{_common.table(rows)}")

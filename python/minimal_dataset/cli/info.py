@@ -15,7 +15,7 @@ from minimal_dataset._data.outputs import Kind
 from minimal_dataset._data.sources import is_url
 from minimal_dataset._data.table import Field, Table
 from minimal_dataset._errors import FormatError
-from minimal_dataset._loading.recognise import View, ViewInfo
+from minimal_dataset._loading.view import View, ViewInfo
 from minimal_dataset._metrics.units import size_text
 from minimal_dataset.cli import _common
 
@@ -58,7 +58,8 @@ def _advice_on_samples(layout: ViewInfo, has_images: bool) -> Iterator[str]:
     if has_images and layout.packed_bytes * 2 > layout.bytes:
         yield (
             "Its images lie in pages that can only be read whole, so a shuffle mixes them within a "
-            f"window. {_PACK}` makes each sample one read, and the shuffle exact."
+            f"window, or takes a copy on disk if they are in class order. {_PACK}` makes each "
+            "sample one read, and the shuffle exact."
         )
     if layout.largest_block >= _LARGE_BLOCK:
         yield (

@@ -20,7 +20,7 @@ import torch
 from minimal_dataset._data.dataset import BaseDataset
 from minimal_dataset._loading import machine
 from minimal_dataset._loading.loader import DataLoader
-from minimal_dataset._loading.recognise import View
+from minimal_dataset._loading.view import View
 from minimal_dataset._metrics.files import writable_file
 from minimal_dataset._metrics.report import wrapped
 from minimal_dataset._metrics.units import count_text, printable, size_text

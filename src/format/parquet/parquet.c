@@ -122,6 +122,7 @@ static md_status parquet_open(const md_open_context *context, const char *url, m
         return status;
     }
     file->shard.format = &md_parquet_format;
+    file->shard.object = file->object;
     file->shard.info.url = file->object->url;
     file->shard.info.size = file->object->size;
     file->shard.fields = file->fields.items;

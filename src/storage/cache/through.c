@@ -8,8 +8,7 @@
 void md_through_open(md_object *object) {
     if (!object->version)
         return;
-    object->cache_group =
-        md_key_derive(md_storage_identify(object->storage, object->url), object->version) | 1;
+    object->cache_group = md_object_identify(object) | 1;
     md_cache_claim(object->storage->cache, object->cache_group);
 }
 
@@ -23,7 +22,7 @@ md_status md_through_read(md_object *object, uint64_t offset, size_t size, void 
         return MD_OK;
     }
     MD_TRY(object->backend->read(object, offset, size, destination, error));
-    if (storage->is_open || object->needs_no_scan)
+    if ((storage->is_open || object->needs_no_scan) && !storage->cache_pauses)
         md_cache_write(storage->cache, key, NULL, destination, size);
     return MD_OK;
 }

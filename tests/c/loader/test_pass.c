@@ -1,5 +1,5 @@
 /* Passes over a format that is made up here, with seeded threads, budgets, faults and stops. */
-#include "../check.h"
+#include "../format/shelf.h"
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "base/random.h"
@@ -72,6 +72,9 @@ static md_view *open_view(void) {
     md_joint_schema_free(&table->schema);
     table->schema = (md_joint_schema){0};
     table->shards[0]->format->close(table->shards[0]);
+    static md_object object = {.url = "made-up", .version = 1};
+    object.storage = table->storage;
+    shard.object = &object;
     table->shards[0] = &shard;
     table->starts[1] = ROWS;
     CHECK_OK(md_joint_schema_join(&table->schema, table->shards, 1, &check_error));
@@ -217,6 +220,27 @@ static void test_batches_outlive_passes_that_overlap_and_stop(uint64_t seed) {
     end_trial(&made);
 }
 
+static void test_a_copy_is_read_in_place_of_blocks_and_is_mended(uint64_t seed) {
+    trial made = begin_trial(6 * seed + MD_ACCESS_BLOCKS); /* with an exact shuffle */
+    source.has_bad_rows = made.options.replace_bad_samples = seed % 2;
+    md_copy_options options = {"copy", .memory_budget = seed % 3 ? 1 << 30 : 1};
+    CHECK(mkdir(options.folder, 0700) == 0);
+    source.failing_row = (int64_t)seed;
+    CHECK_FAILS(md_loader_copy(made.loader, &options, &check_error), MD_ERROR_STORAGE, "is gone");
+    source.failing_row = -1;
+    CHECK_OK(md_loader_copy(made.loader, &options, &check_error));
+    run_whole_pass(&made);
+    CHECK(source.rows_read == ROWS);
+
+    CHECK(unlink("copy/3") == 0 && truncate("copy/4", 200) == 0 && rename("copy/5", "copy/6") == 0);
+    run_whole_pass(&made);
+    CHECK(source.rows_read == ROWS + 4 * BLOCK_ROWS);
+    shelf_remove(options.folder);
+    run_whole_pass(&made);
+    shelf_remove(options.folder);
+    end_trial(&made);
+}
+
 static void test_a_stuck_read_holds_up_neither_next_nor_stop(void) {
     trial made = begin_trial(1);
     source.is_stuck = true;
@@ -238,12 +262,15 @@ int sched_getaffinity(pid_t process, size_t size, cpu_set_t *allowed) {
 }
 
 int main(void) {
+    shelf_begin();
     for (uint64_t seed = 0; seed < 30; seed++) {
         test_batches_follow_the_order_within_the_budget(seed);
         test_bad_rows_are_replaced(seed);
         test_a_failed_read_is_reported_and_never_kept(seed);
         test_batches_outlive_passes_that_overlap_and_stop(seed);
+        test_a_copy_is_read_in_place_of_blocks_and_is_mended(seed);
     }
     test_a_stuck_read_holds_up_neither_next_nor_stop();
+    shelf_end();
     return 0;
 }

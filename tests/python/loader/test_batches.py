@@ -17,7 +17,6 @@ from support.loading import (
     open_cropped,
     plain,
     start_python,
-    write_wide_rows,
 )
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -172,46 +171,3 @@ def test_numbers_batch_to_tensors_and_text_to_lists(tmp_path):
     ]
     assert epoch_of(md.DataLoader(dataset, 2)) == [[*plain(tensors), ["a", "é"], [b"", b"\0"]]]
     assert plain(next(iter(torch.utils.data.DataLoader(dataset, 2)))[:4]) == plain(tensors)
-
-
-@pytest.fixture(scope="module")
-def ordered(tmp_path_factory):
-    """256 MB once decompressed, with 100 classes in order."""
-    labels = [i * 100 // 16384 for i in range(16384)]
-    path = tmp_path_factory.mktemp("ordered") / "data.parquet"
-    return write_wide_rows(path, labels, 16384, 256)
-
-
-def test_a_block_shuffle_reads_each_byte_once_within_the_budget(ordered):
-    budget = 48 << 20
-    loader = md.DataLoader(md.open(ordered, fields=("id", "blob")), 256, True, memory_budget=budget)
-    assert "within a window" in loader.explain()
-    assert sorted(column(loader, 0)) == list(range(16384))
-    summary = loader.metrics.summary()
-    assert budget / 2 < summary["peak_bytes"] <= budget
-    assert summary["storage"]["bytes"] < 1.1 * ordered.stat().st_size
-
-
-def test_labels_in_order_mix_well_or_warn_once(ordered):
-    dataset = md.open(ordered)
-    loader = md.DataLoader(dataset, 256, shuffle=True, seed=0)
-    classes = [len(labels.unique()) for _, labels, _ in loader]
-    assert sum(classes) / len(classes) > 90
-
-    loader = md.DataLoader(dataset, 256, shuffle=True, seed=0, memory_budget=32 << 20)
-    with pytest.warns(md.DataWarning, match="labels are stored in order.*memory_budget"):
-        next(iter(loader))
-    next(iter(loader))
-
-
-def test_labels_that_are_mixed_already_give_no_warning(tmp_path):
-    path = write_wide_rows(tmp_path / "a.parquet", [i % 100 for i in range(4096)], 16384, 256)
-    loader = md.DataLoader(md.open(path), 256, shuffle=True, seed=0, memory_budget=16 << 20)
-    assert len(next(iter(loader))[1].unique()) > 80
-
-
-def test_a_sampler_that_rereads_blocks_warns(ordered):
-    jumping = [i % 16 * 1024 for i in range(64)]
-    dataset = md.open(ordered, fields=("blob",), max_samples=16384)
-    with pytest.warns(md.DataWarning, match="times the bytes of its samples"):
-        list(md.DataLoader(dataset, 4, sampler=jumping * 8, memory_budget=5 << 20))

@@ -4,6 +4,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import torch
+from torch.utils.data import (
+    BatchSampler,
+    RandomSampler,
+    SequentialSampler,
+    SubsetRandomSampler,
+    WeightedRandomSampler,
+)
 
 import minimal_dataset as md
 from minimal_dataset._loading import machine
@@ -156,28 +163,85 @@ def test_impossible_ranks_are_refused(options):
 
 
 def test_a_group_of_ranks_must_say_whether_to_shard(monkeypatch):
-    early = md.DataLoader([1, 2], shuffle=True)
     monkeypatch.setattr(machine, "group_size", lambda: 2)
     with pytest.raises(ValueError, match=r"distributed=True.*distributed=False"):
-        iter(early)
-    with pytest.raises(ValueError, match="distributed=True"):
-        md.DataLoader([1, 2], shuffle=True)
+        iter(md.DataLoader([1, 2], shuffle=True))
     with pytest.warns(md.DataWarning, match="every sample"):
-        loader = md.DataLoader([1, 2])
-    assert len(list(loader)) == 2
+        assert len(list(md.DataLoader([1, 2]))) == 2
     assert len(list(md.DataLoader([1, 2], shuffle=True, distributed=False))) == 2
-    assert len(list(md.DataLoader([1, 2], sampler=[1], rank=1, world_size=2))) == 1
+    assert len(list(md.DataLoader([1, 2], sampler=[1]))) == 1
 
 
-def test_skipping_past_an_unfinished_pass_warns_once():
-    loader = md.DataLoader(list(range(20)), 2, shuffle=True, seed=0, rank=0, world_size=2)
-    next(iter(loader))
-    loader.set_epoch(1)
-    next(iter(loader))
-    with pytest.warns(md.DataWarning, match="set_epoch"):
-        next(iter(loader))
-    next(iter(loader))
-    assert loader.state_dict()["epoch"] == 3
+ORDERS = {
+    "exact": lambda: {"shuffle": True, "shuffle_window": None},
+    "window": lambda: {"shuffle": True, "shuffle_window": 1000},
+    "random": lambda: {"sampler": RandomSampler(range(200))},
+    "subset": lambda: {"sampler": SubsetRandomSampler(range(200))},
+    "weighted": lambda: {"sampler": WeightedRandomSampler([1, 2] * 100, 200, replacement=False)},
+}
+
+
+@pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.parametrize("names_epochs", [False, True])
+def test_a_rank_that_peeks_or_makes_extra_passes_overlaps_no_other(tmp_path, order, names_epochs):
+    loaders = ranks_of(open_shards(tmp_path, [20] * 10), 8, 3, **ORDERS[order]())
+    epochs = []
+    for epoch in range(4):
+        for loader in loaders if names_epochs else ():
+            loader.set_epoch(epoch)
+        next(iter(loaders[0]))
+        list(loaders[epoch % 3])
+        epochs.append([valid_ids(loader) for loader in loaders])
+        assert sorted(i for share in epochs[-1] for i in share) == list(range(200))
+    assert len({tuple(shares[2]) for shares in epochs}) == 4
+    assert len({frozenset(shares[2]) for shares in epochs}) == (4 if names_epochs else 1)
+
+
+@pytest.mark.parametrize("is_batched", [False, True])
+@pytest.mark.parametrize("drop_last", [False, True])
+def test_torchs_plain_samplers_are_sharded_in_equal_steps(tmp_path, is_batched, drop_last):
+    dataset, sampler = open_shards(tmp_path, [50]), SequentialSampler(range(49))
+    options = {"batch_size": 4, "sampler": sampler, "drop_last": drop_last}
+    if is_batched:
+        options = {"batch_sampler": BatchSampler(sampler, 4, drop_last)}
+    for rank in range(3):
+        loader = md.DataLoader(dataset, rank=rank, world_size=3, **options)
+        batches = list(loader)
+        assert len(batches) == len(loader) == (4 if drop_last else 5)
+        assert valid_ids(batches) == list(range(rank, 48 if drop_last else 49, 3))
+
+
+def test_a_weighted_draw_is_shared_out_is_new_each_epoch_and_resumes(tmp_path):
+    dataset = open_shards(tmp_path, [1000])
+
+    def make(rank):
+        torch.manual_seed(0)  # as every rank of a job does
+        sampler = WeightedRandomSampler([9] * 500 + [1] * 500, 1000)
+        return md.DataLoader(dataset, 50, sampler=sampler, rank=rank, world_size=2)
+
+    loader = make(0)
+    first, second, other = valid_ids(loader), valid_ids(loader), valid_ids(make(1))
+    assert len(first) == len(other) == 500
+    assert len(set(first) & set(other)) < 0.7 * len(set(first)) > len(set(first) & set(second))
+    assert 430 < sum(i < 500 for i in first) < 470
+    stopped, resumed = make(0), make(0)
+    list(stopped)
+    next(iter(stopped))
+    resumed.load_state_dict(stopped.state_dict())
+    assert valid_ids(resumed) == second[50:]
+
+
+def test_a_sampler_of_ones_own_keeps_its_attributes_and_its_indices():
+    class Own(list):
+        def set_epoch(self, epoch):
+            self.epoch = epoch
+
+    own = Own([3, 1, 2])
+    loader = md.DataLoader(list(range(4)), 4, sampler=own, rank=1, world_size=2)
+    loader.sampler.set_epoch(5)
+    loader.sampler.name = "mine"
+    assert (own.epoch, own.name, loader.sampler.epoch) == (5, "mine", 5)
+    assert next(iter(loader)).tolist() == [3, 1, 2]
 
 
 ONE_TASK = {"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "1", "SLURM_STEP_TASKS_PER_NODE": "1"}

@@ -45,7 +45,8 @@ def test_a_resumed_run_is_the_run_that_never_stopped(shuffled, steps, ranks):
     assert epoch_of(resumed) == second
     resumed.load_state_dict(state)
     resumed.sampler.set_epoch(2)
-    assert epoch_of(resumed) == third
+    unbroken.set_epoch(2)
+    assert epoch_of(resumed) == epoch_of(unbroken)
 
 
 def test_resuming_replays_nothing(folder):
@@ -124,7 +125,7 @@ def test_a_state_is_refused_by_another_subset_or_other_blocks(folder, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "upgrade"),
+        ({"version": 3}, "upgrade"),
         ({"order_version": 2}, "upgrade"),
         ({"taken": -1}, "damaged"),
         ({"world_size": 0}, "damaged"),

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[3]
-LAYERS = ["base", "storage", "format", "image", "loader"]
+LAYERS = ["base", "storage", "format", "image", "order", "loader"]
 
 
 def includes(folder):

@@ -4,18 +4,20 @@
  * group g comes in at tick g. It stays for as many ticks as the window can hold it, and gives an
  * equal slice of its shuffled samples to each. A tick's samples are shuffled again. So the window
  * fills over the first ticks, and then one group comes as another goes. The last tick takes all
- * that is left. */
-#ifndef MD_LOADER_SHUFFLE_H
-#define MD_LOADER_SHUFFLE_H
+ * that is left, and the first may do the same for the ticks that fill the window. */
+#ifndef MD_ORDER_WINDOW_H
+#define MD_ORDER_WINDOW_H
 
 #include "base/vector.h"
 
 /* Blocks, as a shuffle sees them. Samples are numbered block after block. */
 typedef struct md_block_list {
     size_t count;
-    const int64_t *starts; /* each block's first sample, then the end; a block may be empty */
+    const int64_t *starts;  /* each block's first sample, then the end; a block may be empty */
+    const int64_t *indices; /* of the samples; NULL where they are their numbers */
     uint64_t (*bytes)(const void *context, size_t block);
-    const void *context;
+    void (*release)(void *context); /* ends all of this */
+    void *context;
 } md_block_list;
 
 typedef struct md_shuffle_group {
@@ -27,16 +29,25 @@ typedef struct md_shuffle_group {
 
 typedef struct md_shuffle {
     uint64_t key;
+    size_t first_tick;                /* which takes all that was due before it */
     MD_VECTOR(int64_t) piece_starts;  /* in the run, of each block's part of it */
     MD_VECTOR(int64_t) piece_samples; /* the first sample of that part */
     MD_VECTOR(md_shuffle_group) groups;
     MD_VECTOR(int64_t) tick_starts; /* each tick's first position, then the run's length */
 } md_shuffle;
 
-/* Fills a zeroed window for the `count` samples from `start` on of the blocks as `key` permutes
- * them. `count` is not 0. Free it after a failure too. */
-md_status md_shuffle_plan(md_shuffle *window, const md_block_list *blocks, uint64_t key,
-                          int64_t start, int64_t count, uint64_t window_bytes, md_error *error);
+/* The `count` samples from `start` on of the blocks as `deal_key` permutes them. If `shuffle_key`
+ * is another, it permutes that run's blocks again. */
+typedef struct md_shuffle_options {
+    uint64_t deal_key, shuffle_key;
+    int64_t start, count; /* the second is not 0 */
+    uint64_t window_bytes;
+    bool starts_full;
+} md_shuffle_options;
+
+/* Fills a zeroed window. Free it after a failure too. */
+md_status md_shuffle_plan(md_shuffle *window, const md_block_list *blocks,
+                          const md_shuffle_options *options, md_error *error);
 
 void md_shuffle_free(md_shuffle *window);
 

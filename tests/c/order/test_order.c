@@ -2,7 +2,7 @@
 #include "../check.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "loader/order.h"
+#include "order/order.h"
 
 enum {
     MOST_BLOCKS = 1000,
@@ -17,7 +17,7 @@ static uint64_t block_bytes(const void *context, size_t block) {
     return (uint64_t)(starts[block + 1] - starts[block]) * ROW_BYTES;
 }
 
-static md_block_list blocks = {.starts = starts, .bytes = block_bytes};
+static md_block_list blocks = {.starts = starts, .bytes = block_bytes, .release = free};
 
 static int64_t between(md_random *random, int64_t least, int64_t most) {
     return least + (int64_t)md_random_below(random, (uint64_t)(most - least + 1));
@@ -32,7 +32,8 @@ static int64_t make_blocks(md_random *random, size_t count, int64_t least, int64
 
 static md_order *make_order(const md_order_options *options) {
     md_order *order;
-    CHECK_OK(md_order_over_blocks(options, &blocks, &order, &check_error));
+    CHECK_OK(options->window ? md_order_in_blocks(options, blocks, &order, &check_error)
+                             : md_order_exact(options, &order, &check_error));
     return order;
 }
 
@@ -62,6 +63,9 @@ static void test_each_sample_comes_once_through_any_changes_of_ranks(uint64_t se
         .length = make_blocks(&random, (size_t)between(&random, 1, 80), 0, seed % 3 ? 30 : 2),
         .shuffle = seed % 5 != 0,
         .seed = seed,
+        .epoch = 2,
+        .reshuffles = seed % 7 % 3,
+        .starts_full = seed % 11 < 4,
         .remainder = (md_remainder)between(&random, 0, 2),
         .window = seed % 2 ? (uint64_t)1 << between(&random, 0, 20) : 0,
         .history = history,
@@ -96,6 +100,7 @@ static void test_a_window_bounds_the_blocks_that_are_held(uint64_t seed) {
         .shuffle = true,
         .seed = seed,
         .world_size = between(&random, 1, 3),
+        .starts_full = seed % 2,
         .window = (uint64_t)between(&random, 80, 3000) * ROW_BYTES,
     };
     md_order *order = make_order(&options);
@@ -116,32 +121,35 @@ static void test_a_window_bounds_the_blocks_that_are_held(uint64_t seed) {
     md_order_release(order);
 }
 
-static double classes_in_a_batch(uint64_t window_blocks) {
-    enum {
-        CLASSES = 100,
-        BATCH = 256,
-        ROWS = MOST_SAMPLES / MOST_BLOCKS
+static void test_ranks_in_different_passes_do_not_overlap(uint64_t seed) {
+    md_random random = {.key = seed};
+    md_order_options options = {
+        .length = make_blocks(&random, 100, 1, 40),
+        .shuffle = true,
+        .seed = seed,
+        .world_size = between(&random, 2, 9),
+        .remainder = MD_REMAINDER_UNEVEN,
+        .window = seed % 2 * 200 * ROW_BYTES,
     };
-    make_blocks(&(md_random){0}, MOST_BLOCKS, ROWS, ROWS);
-    md_order *order = make_order(&(md_order_options){
-        .length = MOST_SAMPLES, .shuffle = true, .window = window_blocks * ROWS * ROW_BYTES});
-    int classes = 0, batches = MOST_SAMPLES / BATCH;
-    for (int64_t batch = 0; batch < batches; batch++) {
-        bool has[CLASSES] = {0};
-        for (int64_t slot = 0; slot < BATCH; slot++)
-            has[md_order_at(order, batch * BATCH + slot).index * CLASSES / MOST_SAMPLES] = true;
-        for (int i = 0; i < CLASSES; i++)
-            classes += has[i];
+    bool seen[MOST_SAMPLES] = {0};
+    for (; options.rank < options.world_size; options.rank++) {
+        options.epoch = 5, options.reshuffles = 0;
+        md_order *dealt = make_order(&options);
+        options.epoch += options.reshuffles = (uint64_t)options.rank + 1;
+        md_order *order = make_order(&options);
+        int64_t unmoved = 0;
+        for (int64_t position = 0; position < md_order_length(order); position++) {
+            md_draw draw = md_order_at(order, position), before = md_order_at(dealt, position);
+            CHECK(!seen[draw.index] && draw.key != before.key);
+            seen[draw.index] = true;
+            unmoved += draw.index == before.index;
+        }
+        CHECK(unmoved < md_order_length(order) / 10);
+        md_order_release(dealt);
+        md_order_release(order);
     }
-    md_order_release(order);
-    return (double)classes / batches;
-}
-
-static void test_classes_stored_in_order_mix_within_200_blocks(void) {
-    double uniform = classes_in_a_batch(0), windowed = classes_in_a_batch(200);
-    printf("classes in a batch: %.1f uniform, %.1f within 200 blocks\n", uniform, windowed);
-    CHECK(uniform > 91 && uniform < 94);
-    CHECK(windowed >= 0.8 * uniform);
+    for (int64_t i = 0; i < options.length; i++)
+        CHECK(seen[i]);
 }
 
 /* Saved states rest on these. A change needs a new MD_ORDER_VERSION. */
@@ -177,6 +185,7 @@ int main(void) {
         test_each_sample_comes_once_through_any_changes_of_ranks(seed);
     for (uint64_t seed = 0; seed < 20; seed++)
         test_a_window_bounds_the_blocks_that_are_held(seed);
-    test_classes_stored_in_order_mix_within_200_blocks();
+    for (uint64_t seed = 0; seed < 20; seed++)
+        test_ranks_in_different_passes_do_not_overlap(seed);
     return 0;
 }

@@ -1,4 +1,4 @@
-#include "loader/shuffle.h"
+#include "order/window.h"
 
 #include "base/numbers.h"
 #include "base/random.h"
@@ -20,16 +20,47 @@ enum {
     KEYS_PER_TICK
 };
 
-static md_status add_piece(md_shuffle *window, int64_t at, int64_t sample, int64_t count,
-                           uint64_t bytes, uint64_t group_bytes, md_error *error) {
-    MD_TRY(md_vector_push(&window->piece_starts, at, error));
-    MD_TRY(md_vector_push(&window->piece_samples, sample, error));
-    size_t groups = window->groups.count;
-    if (groups == 0 || window->groups.items[groups - 1].bytes >= group_bytes)
-        MD_TRY(md_vector_push(&window->groups, ((md_shuffle_group){.start = at}), error));
-    md_shuffle_group *group = &window->groups.items[window->groups.count - 1];
-    group->count += count;
-    group->bytes += bytes;
+/* A block's part of the run. */
+typedef struct piece {
+    int64_t sample, count;
+    uint64_t bytes;
+} piece;
+
+typedef MD_VECTOR(piece) pieces;
+
+static md_status deal(const md_block_list *blocks, const md_shuffle_options *options, pieces *run,
+                      md_error *error) {
+    uint64_t key = md_key_derive(options->deal_key, KEY_BLOCKS);
+    int64_t passed = 0, end = options->start + options->count;
+    for (int64_t i = 0; passed < end; i++) {
+        size_t block = (size_t)md_permute(key, (int64_t)blocks->count, i);
+        int64_t size = blocks->starts[block + 1] - blocks->starts[block];
+        int64_t from = MD_MAX(passed, options->start), to = MD_MIN(passed + size, end);
+        piece part = {blocks->starts[block] + from - passed, to - from,
+                      blocks->bytes(blocks->context, block)};
+        if (from < to)
+            MD_TRY(md_vector_push(run, part, error));
+        passed += size;
+    }
+    return MD_OK;
+}
+
+static md_status set_groups(md_shuffle *window, const pieces *run,
+                            const md_shuffle_options *options, md_error *error) {
+    bool is_reshuffled = options->shuffle_key != options->deal_key;
+    md_shuffle_group *group = NULL;
+    for (int64_t i = 0, at = 0, count = (int64_t)run->count; i < count; i++) {
+        piece part = run->items[is_reshuffled ? md_permute(~window->key, count, i) : i];
+        MD_TRY(md_vector_push(&window->piece_starts, at, error));
+        MD_TRY(md_vector_push(&window->piece_samples, part.sample, error));
+        if (!group || group->bytes >= options->window_bytes / GROUPS_IN_WINDOW) {
+            MD_TRY(md_vector_push(&window->groups, ((md_shuffle_group){.start = at}), error));
+            group = &window->groups.items[window->groups.count - 1];
+        }
+        group->count += part.count;
+        group->bytes += part.bytes;
+        at += part.count;
+    }
     return MD_OK;
 }
 
@@ -63,6 +94,8 @@ static int64_t given_before(const md_shuffle *window, size_t g, size_t tick) {
     const md_shuffle_group *group = &window->groups.items[g];
     if (tick == window->groups.count)
         return group->count;
+    if (tick <= window->first_tick)
+        return 0;
     return group->count * (int64_t)(tick - g) / group->life;
 }
 
@@ -76,22 +109,24 @@ static md_status set_ticks(md_shuffle *window, md_error *error) {
     return md_vector_push(&window->tick_starts, position, error);
 }
 
-md_status md_shuffle_plan(md_shuffle *window, const md_block_list *blocks, uint64_t key,
-                          int64_t start, int64_t count, uint64_t window_bytes, md_error *error) {
-    window->key = md_key_derive(md_key_derive(key, KEY_RUN), (uint64_t)start);
-    uint64_t block_key = md_key_derive(key, KEY_BLOCKS);
-    int64_t passed = 0, end = start + count;
-    for (int64_t i = 0; passed < end; i++) {
-        size_t block = (size_t)md_permute(block_key, (int64_t)blocks->count, i);
-        int64_t size = blocks->starts[block + 1] - blocks->starts[block];
-        int64_t from = MD_MAX(passed, start), to = MD_MIN(passed + size, end);
-        if (from < to)
-            MD_TRY(add_piece(window, from - start, blocks->starts[block] + from - passed, to - from,
-                             blocks->bytes(blocks->context, block), window_bytes / GROUPS_IN_WINDOW,
-                             error));
-        passed += size;
+md_status md_shuffle_plan(md_shuffle *window, const md_block_list *blocks,
+                          const md_shuffle_options *options, md_error *error) {
+    window->key =
+        md_key_derive(md_key_derive(options->shuffle_key, KEY_RUN), (uint64_t)options->start);
+    pieces run = {0};
+    md_status status = deal(blocks, options, &run, error);
+    if (status == MD_OK)
+        status = set_groups(window, &run, options, error);
+    free(run.items);
+    MD_TRY(status);
+    set_lives(window, options->window_bytes);
+    /* The first tick ends before any group does. */
+    const md_shuffle_group *groups = window->groups.items;
+    if (options->starts_full) {
+        window->first_tick = window->groups.count - 1;
+        for (size_t g = 0; g < window->first_tick; g++)
+            window->first_tick = MD_MIN(window->first_tick, g + (size_t)groups[g].life - 1);
     }
-    set_lives(window, window_bytes);
     return set_ticks(window, error);
 }
 
@@ -124,6 +159,6 @@ int64_t md_shuffle_at(const md_shuffle *window, int64_t position, int64_t *neede
 
     uint64_t group_key = md_key_derive(window->key, g * KEYS_PER_TICK + KEY_GROUP);
     int64_t at = group->start + md_permute(group_key, group->count, member);
-    size_t piece = md_find_run(window->piece_starts.items, window->piece_starts.count, at);
-    return window->piece_samples.items[piece] + at - window->piece_starts.items[piece];
+    size_t number = md_find_run(window->piece_starts.items, window->piece_starts.count, at);
+    return window->piece_samples.items[number] + at - window->piece_starts.items[number];
 }

@@ -1,0 +1,124 @@
+"""The samples that the core reads for a loader, and how they lie."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+import hashlib
+import itertools
+import os
+from array import array
+from typing import Any, NamedTuple
+
+from minimal_dataset import _core
+from minimal_dataset._data.fields import label_candidates
+from minimal_dataset._data.outputs import Kind, Output, encode
+from minimal_dataset._data.part import Reader
+from minimal_dataset._progress import Progress
+
+
+class ViewInfo(NamedTuple):
+    """md_view_info."""
+
+    length: int
+    blocks: int
+    bytes: int
+    packed_bytes: int
+    remote_bytes: int
+    largest_block: int
+    layout: int
+    packed_key: int
+    is_unversioned: bool
+
+
+def _version(path: str) -> object:
+    try:
+        info = os.stat(path)
+    except OSError:
+        return None
+    return info.st_ino, info.st_size, info.st_ctime_ns
+
+
+def _labels(reader: Reader) -> list[object]:
+    """A dataset for the label that is in use, and for each other field that could be one."""
+    names = [encode(field.name) for field in label_candidates(reader.table) if field.is_supported]
+    used = [output for output in reader.outputs if output.kind in (Kind.LABEL, Kind.GIVEN)]
+    others = [Output(Kind.VALUE, name) for name in names if all(name != o.field for o in used)]
+    return [_core.dataset_new(reader.table.handle, [o], reader.length) for o in used + others]
+
+
+class View:
+    """Readers end to end, or some of their samples. Its handles are made when first needed."""
+
+    def __init__(
+        self, readers: list[Reader], indices: array[int] | None, block_rows: int = 0
+    ) -> None:
+        self.readers = readers
+        self.indices = indices
+        self.is_copied = False
+        self._block_rows = block_rows
+        self._cut: View | None = None
+        self._starts = [0, *itertools.accumulate(reader.length for reader in readers)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return View, (self.readers, self.indices)
+
+    def cut(self, block_rows: int) -> View:
+        """The same samples, in blocks of no more rows where that can be; 0 cuts none."""
+        if not block_rows:
+            return self
+        if self._cut is None or self._cut._block_rows != block_rows:
+            self._cut = View(self.readers, self.indices, block_rows)
+        return self._cut
+
+    @functools.cached_property
+    def is_grouped(self) -> bool:
+        """Whether neighbours share labels, as they do in class order."""
+        with Progress() as progress:
+            return any(
+                _core.view_is_grouped(self.handle, list(labels), progress)
+                for labels in itertools.zip_longest(*map(_labels, self.readers))
+            )
+
+    def locate(self, index: int) -> tuple[int, int]:
+        """The number of a sample's reader, and its index there."""
+        place = index if self.indices is None else self.indices[index]
+        number = bisect.bisect(self._starts, place) - 1
+        return number, place - self._starts[number]
+
+    @functools.cached_property
+    def handle(self) -> object:
+        with Progress() as progress:
+            parts = [reader.handle for reader in self.readers]
+            return _core.view_new(parts, self.indices, self._block_rows, progress)
+
+    @functools.cached_property
+    def loader(self) -> object:
+        return _core.loader_new(self.handle)
+
+    def refresh(self) -> None:
+        """Before a pass, so that nothing which has changed since the last is served from memory."""
+        for table in {reader.table for reader in self.readers}:
+            _core.table_check(table.handle)
+        if any(reader.table.is_remote for reader in self.readers):  # whose reads are their checks
+            _core.loader_forget(self.loader)
+
+    def versions(self, order: object, count: int) -> list[object] | None:
+        """Of the image files at the order's first positions; None if that would take requests."""
+        folders = [reader.table for reader in self.readers if reader.table.format == "folder"]
+        if any(table.is_remote for table in folders):
+            return None
+        indices = _core.order_draws(order, 0, count if folders else 0)[0]
+        samples = (self.locate(max(index, ~index)) for index in indices)
+        return [_version(self.readers[number].name(index)[1]) for number, index in samples]
+
+    @functools.cached_property
+    def info(self) -> ViewInfo:
+        return ViewInfo(*_core.view_describe(self.handle))
+
+    @functools.cached_property
+    def identity(self) -> str:
+        facts = [(reader.table.identity, reader.length) for reader in self.readers]
+        digest = hashlib.blake2b(repr(facts).encode(), digest_size=8)
+        digest.update(self.indices or b"")
+        return digest.hexdigest()
