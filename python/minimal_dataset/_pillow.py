@@ -9,6 +9,7 @@ import os
 import re
 import sys
 import threading
+from array import array
 from typing import Any
 
 import torch
@@ -16,7 +17,7 @@ import torch
 # Pillow's names for the kinds that the core recognises. Only that plugin gets to see the bytes.
 _PLUGINS = {"JPEG 2000": ("JPEG2000",), "JPEG XL": ("JXL",), "HEIF": ("AVIF", "HEIF")}
 
-_NEARLY_BLACK = 1 << 12  # as in png.c
+_NEARLY_BLACK, _FEW_BRIGHT = 1 << 12, 100  # as in png.c
 
 # Worker threads import Pillow. A fork in the middle would leave the child with half a module.
 _importing = threading.Lock()
@@ -99,12 +100,16 @@ def mode_of(data: bytes) -> str:
 def _narrowed(image: Any, kind: str, is_deep: bool) -> Any:
     """Takes the high bytes of 16-bit grey, as for PNG. Pillow has done so for colour."""
     if image.mode.startswith("I;16") or (image.mode == "I" and kind == "PPM"):
-        image = image.convert("I")
-        is_dark = 0 < image.getextrema()[1] < _NEARLY_BLACK
-        image = _import().Image.frombytes("L", image.size, image.tobytes("raw", "I;16B")[::2])
+        values = image.convert("I").tobytes("raw", "I;16B")
+        image = _import().Image.frombytes("L", image.size, high := values[::2])
+        zeros = array("H", values).count(0)
+    elif is_deep:
+        high = image.convert("RGB").tobytes()
+        zeros = high.count(0) if any(high) else 0  # which may have been up to 255
     else:
-        is_dark = is_deep and max(image.convert("RGB").tobytes()) < _NEARLY_BLACK >> 8
-    if is_dark:
+        return image
+    bright = len(high.translate(None, bytes(range(_NEARLY_BLACK >> 8))))
+    if bright * _FEW_BRIGHT < len(high) - bright - zeros:
         raise ValueError(
             "its 16-bit values are so low that in 8 bits it would be nearly black; scale it up, "
             "or pass decode=False and decode it yourself"

@@ -24,6 +24,7 @@ _NEARLY_ALL = 0.9
 
 class _Numbering(NamedTuple):
     source: str
+    identity: int
     classes: list[str]
     is_inferred: bool
 
@@ -46,31 +47,34 @@ def check(classes: Any) -> list[str] | None:
 
 
 def _is_misnumbered(part: _Numbering, whole: _Numbering) -> bool:
-    """Whether it lacks some of the other's classes, and so has given the rest other numbers."""
+    """Whether the other has all of its classes, with other numbers."""
     return (
         part.is_inferred
         and part.classes != whole.classes[: len(part.classes)]
-        and set(part.classes) < set(whole.classes)
+        and set(part.classes) <= set(whole.classes)
     )
 
 
-def _clash(new: _Numbering) -> tuple[_Numbering, _Numbering] | None:
-    pairs = (pair for other in list(_open.values()) for pair in ((new, other), (other, new)))
+def _clash(new: _Numbering, are_given: bool) -> tuple[_Numbering, _Numbering] | None:
+    """To open the same data again with `classes` is the remedy, and no clash."""
+    others = [o for o in list(_open.values()) if not (are_given and o.identity == new.identity)]
+    pairs = (pair for other in others for pair in ((new, other), (other, new)))
     return next((pair for pair in pairs if _is_misnumbered(*pair)), None)
 
 
 def register(table: Table, classes: list[str], are_given: bool, is_inferred: bool) -> None:
     """Compares a dataset's classes with those of the others that are open."""
-    new = _Numbering(table.name, list(classes), is_inferred)
-    if not are_given and _clash(new):
+    new = _Numbering(table.name, table.identity, list(classes), is_inferred)
+    if _clash(new, are_given):
         gc.collect()  # the other may be waiting for that
-        if clash := _clash(new):
+        if clash := _clash(new, are_given):
             part, whole = clash
-            lacked = min(set(whole.classes) - set(part.classes))
+            lacked = set(whole.classes) - set(part.classes)
+            fault = f'lacks the class "{min(lacked)}"' if lacked else "sorts the classes"
             raise ValueError(
-                f'{part.source} lacks the class "{lacked}" of {whole.source}, so they would number '
-                "their classes differently; open it with classes= set to the other's classes, or "
-                "to its own if the two are unrelated"
+                f"{part.source} {fault} of {whole.source}, so they would number their classes "
+                "differently; open it with classes= set to the other's classes, or to its own if "
+                "the two are unrelated"
             )
     _open[table] = new
 

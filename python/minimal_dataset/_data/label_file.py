@@ -17,6 +17,7 @@ _SAVE = 'save the file as "CSV UTF-8"'
 _NAME_TITLES = re.compile(
     r"(image|img|file|sample|photo)?(name|path|file|id|key|index|idx)?|fname|relativepath"
 )
+_SPLIT_TITLES = ("split", "set", "subset", "dataset", "partition", "phase", "usage")
 _FILE_TITLE = re.compile(r"file|name|path|key|image|img|photo")
 # The first of these that a column's title fits decides.
 _LABEL_TITLES = (
@@ -41,6 +42,11 @@ class Sheet(NamedTuple):
     titles: list[str]  # empty where there is no header
     name_column: int
     separator: str
+
+    @property
+    def split_column(self) -> int | None:
+        titles = map(_squeeze, self.titles)
+        return next((i for i, title in enumerate(titles) if title in _SPLIT_TITLES), None)
 
     @property
     def names_files(self) -> bool:

@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from minimal_dataset._data.splits import splits_in
 from minimal_dataset._data.table import File
 
-_ABSOLUTE = re.compile(r"[/~]|[A-Za-z][A-Za-z0-9]*:/")
+_ABSOLUTE = re.compile(r"[/~]|\.\./|[A-Za-z][A-Za-z0-9]*:/")
 _SHARD_NAME = re.compile(r"[^\W\d]+(?<!_)")
 
 
 class Fit(enum.IntEnum):
     NONE = 0
-    MOVED = 1  # an absolute path that ends as the dataset's does, and may be where it once lay
+    MOVED = 1  # a path from elsewhere that ends as the dataset's does, and may be where it once lay
     SURE = 2
 
 
@@ -42,6 +42,33 @@ def _shared(first: list[str], second: list[str]) -> int:
     """How many folders both begin with."""
     pairs = enumerate(zip(first, second, strict=False))
     return next((i for i, (a, b) in pairs if a.lower() != b.lower()), min(len(first), len(second)))
+
+
+def _own_split(roots: Sequence[str], base: str) -> tuple[set[str], str, str]:
+    """The split that a dataset's last folders name, unless `base` lies in them too; and the paths
+    above and below the folder that does."""
+    for parts in map(_parts, roots):
+        for at in reversed(range(max(_shared(parts, _parts(base)), len(parts) - 2), len(parts))):
+            if splits := splits_in(parts[at]):
+                return set(splits), "/" + "/".join(parts[:at]), "/".join(parts[at + 1 :])
+    return set(), "", ""
+
+
+def is_other_split(word: str, roots: Sequence[str], base: str) -> bool:
+    """Whether both it and the dataset's folders name a split, and not the same."""
+    theirs, ours = splits_in(word), _own_split(roots, base)[0]
+    return bool(theirs and ours) and not any(a in b or b in a for a in theirs for b in ours)
+
+
+def has_twin(word: str, key: str, roots: Sequence[str], base: str) -> bool:
+    """Whether that other split may have a sample of the same name. Only folders can show that it
+    has none, as where some training images were moved to a validation folder."""
+    _, above, below = _own_split(roots, base)
+    return not os.path.isdir(roots[-1]) or any(
+        os.path.exists(os.path.join(above, folder, below, key))
+        for folder in os.listdir(above)
+        if splits_in(folder).keys() & splits_in(word).keys()
+    )
 
 
 def fit(prefix: str, name: str, roots: Sequence[str], base: str | None) -> Fit:

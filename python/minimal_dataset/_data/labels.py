@@ -8,8 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .label_file import choose_label_column, read_sheet
+from .label_file import Sheet, choose_label_column, read_sheet
+from .label_folders import has_twin, is_other_split
 from .label_names import Samples, as_numbers, pair_names
+from .splits import splits_in
 
 Label = int | float | str | None
 Labels = str | os.PathLike[str] | Mapping[Any, Any] | Sequence[Any]  # or an array
@@ -108,10 +110,35 @@ def _plain_label(name: str, value: Any) -> Label:
     raise ValueError(f"the label of {name!r} is {type(value).__name__}, not a number or text")
 
 
+def _without_other_splits(sheet: Sheet, samples: Samples, base: str) -> Sheet:
+    if (column := sheet.split_column) is None:
+        return sheet
+    words, places = {row.cell(column) for row in sheet.rows}, set(samples.roots)
+    others = {word for word in words if all(is_other_split(word, at, base) for at in places)}
+    if others == words:
+        raise ValueError(f"its rows are all of another split: {', '.join(sorted(others))}")
+    return sheet._replace(rows=[row for row in sheet.rows if row.cell(column) not in others])
+
+
+def _check_split(path: Path, names: list[str], owners: dict[int, int], samples: Samples) -> None:
+    """In train.csv, a name that says nothing of its split is that of a training sample."""
+    bare = [(names[e], row) for e, row in owners.items() if not splits_in(names[e])]
+    for name, row in {samples.roots[row]: (name, row) for name, row in bare}.values():
+        place = samples.roots[row], str(path.parent)
+        if is_other_split(path.stem, *place) and has_twin(path.stem, samples.keys[row], *place):
+            raise ValueError(
+                f"by its name it is another split's, whose {name!r} need not be this one's; put "
+                "each name's folder before it, or rename the file if it is this split's"
+            )
+
+
 def _from_file(path: Path, samples: Samples) -> list[Label]:
-    sheet = read_sheet(path.read_bytes(), samples.keys)
+    base = str(path.parent)
+    sheet = _without_other_splits(read_sheet(path.read_bytes(), samples.keys), samples, base)
     names = [row.cell(sheet.name_column) for row in sheet.rows]
-    owners = _find_owners(names, samples, str(path.parent))
+    owners = _find_owners(names, samples, base)
+    if sheet.split_column is None and splits_in(path.stem):
+        _check_split(path, names, owners, samples)
     rows = [sheet.rows[entry] for entry in owners]
     column = choose_label_column(sheet, rows)
     lines = {row.cell(column): row.line for row in reversed(rows)}
@@ -176,8 +203,9 @@ def _find_owners(names: list[str], samples: Samples, base: str | None) -> dict[i
     if not row_of:
         example = next((f", but it has {name!r}" for name in names if name), "")
         raise ValueError(
-            f"it names none of the samples: they have keys like {keys[0]!r}{example}. Folders "
-            f"before a key must be those of {samples.roots[0][0]}; to label by row, pass a list"
+            f"it names none of the samples: they have keys like {keys[0]!r}{example}. A name must "
+            f"lead to {samples.roots[0][0]}, and not to another folder or to a file of another "
+            "split beside the labels; to label by row, pass a list"
         )
     is_counted_from_one = 0 not in row_of.values() and str(len(keys)) in names
     if is_counted_from_one and all(key == str(index) for index, key in enumerate(keys)):

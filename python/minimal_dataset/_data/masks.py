@@ -26,20 +26,22 @@ def _kind_of(data: bytes) -> str:
 
 
 def check(table: Table, names: Sequence[str]) -> None:
-    """Of a sample's image fields. One that has some colour images is taken for photographs."""
+    """Of a sample's image fields. Many photographs may be grey, and a few masks colour."""
     if len(names) < 2:
         return
-    kinds: list[set[str]] = [set() for _ in names]
+    kinds: dict[str, list[str]] = {name: [] for name in names}
     for spread in (False, True):
-        for found, values in zip(kinds, glimpse(table, names, spread), strict=True):
-            found.update(map(_kind_of, filter(_core.is_image, values)))
-        if all(_COLOUR in found for found in kinds):
+        for name, values in zip(names, glimpse(table, names, spread), strict=True):
+            kinds[name] += map(_kind_of, filter(_core.is_image, values))
+        if all(2 * found.count(_COLOUR) > len(found) for found in kinds.values()):
             return
     # From the surest mask to the surest photograph.
     order = (_PALETTE, _GREY, _COLOUR)
-    ranks = {
-        n: max(map(order.index, found)) for n, found in zip(names, kinds, strict=True) if found
-    }
+    shares = {name: found.count(_COLOUR) / len(found) for name, found in kinds.items() if found}
+    ranks = {}
+    for name, share in shares.items():
+        is_stray = share < max(shares.values()) - 0.5
+        ranks[name] = max(order.index(k) for k in kinds[name] if not (is_stray and k == _COLOUR))
     if len(set(ranks.values())) > 1:
         mask, photo = (pick(ranks, key=ranks.__getitem__) for pick in (min, max))
         raise ValueError(

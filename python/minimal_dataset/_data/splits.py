@@ -12,8 +12,12 @@ from minimal_dataset._data.part import Reader
 from minimal_dataset._data.table import Table
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_SPLIT = re.compile(r"(trainval|train|val|test|dev|eval)(ing|id|idation|uation)?(set|data|images)?")
+_SPLIT = re.compile(
+    r"(trainval|train|val|test|dev|eval|h[eo]ldout|unlabell?ed)"
+    r"(ing|id|idation|uation)?(set|data|images)?"
+)
 _PROBES = 256
+_FEW_NAMES = 8
 
 
 def splits_in(name: str) -> dict[str, str]:
@@ -21,34 +25,51 @@ def splits_in(name: str) -> dict[str, str]:
     return {found[1]: w for w in _WORD.findall(name) if (found := _SPLIT.fullmatch(w.lower()))}
 
 
-def _several(names: Iterable[str]) -> dict[str, str]:
-    """A name from each split, by the split's spelling, if there are several.
+def _several(names: Iterable[str]) -> dict[str, list[str]]:
+    """The names in each split, by the split's spelling, if there are several.
 
-    They must differ in nothing but that word and numbers, unless every name has such a word: a
-    bullet_train and a test_tube among other classes are no splits.
+    Every name has such a word; or two differ in nothing else but numbers; or among a few, two begin
+    alike up to it. So a bullet_train and a test_tube among other classes are no splits.
     """
     found = {name: splits_in(name) for name in names}
     common = set.intersection(*map(set, found.values())) if found else set()
-    examples: dict[str, tuple[str, str]] = {}
+    words = {name: _WORD.findall(name) for name in found}
+    members: dict[str, tuple[str, list[str]]] = {}
     alike: dict[tuple[str, ...], set[str]] = {}
+    before: dict[tuple[str, ...], set[str]] = {}
     for name, splits in found.items():
         if split := next((split for split in splits if split not in common), None):
-            examples.setdefault(split, (splits[split], name))
-            rest = tuple(word.lower() for word in _WORD.findall(name) if not splits_in(word))
+            members.setdefault(split, (splits[split], []))[1].append(name)
+            rest = tuple(word.lower() for word in words[name] if not splits_in(word))
             alike.setdefault(rest, set()).add(split)
-    are_all_named = all(splits.keys() - common for splits in found.values())
-    are_several = len(examples) > 1 and (are_all_named or max(map(len, alike.values())) > 1)
-    return dict(examples.values()) if are_several else {}
+            start = words[name][: words[name].index(splits[split])]
+            before.setdefault(tuple(start), set()).add(split)
+    are_several = len(members) > 1 and (
+        all(splits.keys() - common for splits in found.values())
+        or max(map(len, alike.values())) > 1
+        or any(
+            len({tuple(each[: len(start) + 1]) for each in words.values()}) <= _FEW_NAMES
+            for start, splits in before.items()
+            if len(splits) > 1
+        )
+    )
+    return dict(members.values()) if are_several else {}
+
+
+def _pattern(word: str, names: list[str]) -> str:
+    """For one split's names."""
+    above, _, below = names[0].partition(word)
+    if "/" in below or len(names) == 1:
+        return f"{above}{word}{below.partition('/')[0]}"
+    start = os.path.commonprefix(names)  # noqa: RUF071, as it is to end inside a name
+    return f"{start}*{os.path.splitext(below)[1]}"
 
 
 def _refuse(folder: str, names: Iterable[str], is_archive: bool = False) -> None:
     if not (found := _several(names)):
         return
-    word, name = min(found.items(), key=lambda pair: "train" not in pair[0].lower())
-    above, _, below = name.partition(word)
-    above, _, start = above.rpartition("/")
-    end, slash, _ = below.partition("/")
-    choice = os.path.join(folder, above, f"{start}{word}{end if slash else '*'}")
+    word = min(found, key=lambda word: ("train" not in word.lower(), len(word)))
+    choice = os.path.join(folder, _pattern(word, found[word]))
     raise ValueError(
         f"{folder}: it holds several splits ({', '.join(sorted(found))}); "
         + ("unpack it, and open one" if is_archive else f'open one, such as "{choice}"')
@@ -69,9 +90,9 @@ def check(table: Table, source: sources.Source, classes: Sequence[str] | None = 
     urls = [file.url for file in table.files]
     folder = os.path.commonprefix(urls).rpartition("/")[0]  # noqa: RUF071, as these may be URLs
     _refuse(folder, (url[len(folder) + 1 :] for url in urls))
-    label = table.folder_label
-    if not label or os.path.exists(os.path.join(urls[0], "_MANIFEST")):
+    if table.format not in ("folder", "tar", "zip") or table.is_packed:
         return
-    if not set(classes or ()) >= set(label.classes):  # which would say that they are classes
-        for names in (label.classes, sorted(_folders_of_samples(table))):
+    folders = table.folder_label.classes if table.folder_label else []
+    if not folders or not set(classes or ()) >= set(folders):  # which would say they are classes
+        for names in (folders, sorted(_folders_of_samples(table))):
             _refuse(urls[0], names, is_archive=table.format != "folder")

@@ -141,6 +141,12 @@ class Table:
         return any(map(sources.is_url, self.sources))
 
     @property
+    def is_packed(self) -> bool:
+        """Whether it lies here, in a folder that `pack` or a `Writer` made."""
+        folder = self.name if self.format == "folder" else os.path.dirname(self.name)
+        return os.path.exists(os.path.join(folder, "_MANIFEST"))
+
+    @property
     def folder_label(self) -> Field | None:
         """The field that class folders give."""
         label = self.fields.get("label")

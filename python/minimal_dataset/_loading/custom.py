@@ -6,6 +6,7 @@ import copy
 import dataclasses
 import gc
 import itertools
+import sys
 import zlib
 from array import array
 from collections.abc import Iterable, Iterator, Sequence, Sized
@@ -71,11 +72,14 @@ def _as_lists(batches: Iterable[Any]) -> Iterator[list[Any]]:
         yield indices
 
 
+def _holders(iterator: Iterator[Any]) -> list[int]:
+    return [sys.getrefcount(each) for each in gc.get_referents(iterator) if type(each) is list]
+
+
 def _is_settled(sampler: Any, iterator: Iterator[Any]) -> bool:
     """Whether nothing that happens in training can change what the iterator has yet to give."""
-    if type(iterator) in _SEQUENCE_ITERATORS:  # unless it keeps the list, and so may edit it
-        own = set(map(id, getattr(sampler, "__dict__", {}).values()))
-        return not any(type(seq) is list and id(seq) in own for seq in gc.get_referents(iterator))
+    if type(iterator) in _SEQUENCE_ITERATORS:  # unless its list is kept, and so may be edited
+        return isinstance(sampler, list) or _holders(iterator) <= _holders(iter([0]))
     method = getattr(type(sampler), "__iter__", None)
     return hasattr(sampler, "__array__") or any(method is kind.__iter__ for kind in _SETTLED)
 
@@ -178,8 +182,8 @@ class CustomSampler:
         # A replay is preferred even to a place of its own, as the hash proves it right.
         if self._counts_its_draws(state):
             cursor = self._replay(position, rank, start)
-            if cursor and _text(self.state()) == _text(state):
-                return cursor
+            if _text(self.state()) == _text(state):
+                return cursor  # None if the same state came of other indices, as a mere count does
             self.load(state)
             saved = Delivered.parse(position.sampler_hash or "0:0:0")
             return self._start(Position(0), saved._replace(rank=rank))

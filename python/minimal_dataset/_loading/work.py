@@ -9,7 +9,7 @@ import random
 import reprlib
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 import torch
 from torch.utils.data import ConcatDataset, Subset
@@ -26,6 +26,22 @@ _MOST_STAND_INS = 1000
 _COLLATION_KEY = 0x9E3779B97F4A7C15  # added to that of a batch's first sample
 _INDICES = reprlib.Repr()
 _INDICES.maxlist = 32
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def _never_stopping(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """The training loop would take a StopIteration for the end of the epoch."""
+
+    @functools.wraps(function)
+    def guarded(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+        try:
+            return function(*arguments, **options)
+        except StopIteration as error:
+            notes = getattr(error, "__notes__", ())
+            raise RuntimeError("; ".join(["your code raised StopIteration", *notes])) from error
+
+    return guarded
 
 
 def _to_channels_last(leaf: Any) -> Any:
@@ -76,6 +92,7 @@ class Work:
         """The part of a source's value that they read."""
         return value
 
+    @_never_stopping
     def make(self, made: Made, slots: Iterable[int]) -> Any:
         """A list of those samples."""
         samples = []
@@ -85,6 +102,7 @@ class Work:
             samples.append(self._sample(made, slot))
         return samples
 
+    @_never_stopping
     def collate(self, made: Made, samples: list[Any]) -> tuple[Any, list[_core.BadSample]]:
         """And the faults behind their stand-ins."""
         if self.is_seeded:
@@ -206,6 +224,7 @@ class DatasetWork(Work):
     def needs(self, value: Any) -> Any:
         return value if self.replaces else None
 
+    @_never_stopping
     def make(self, made: Made, slots: Iterable[int]) -> Any:
         if self.divides:
             return super().make(made, slots)

@@ -10,12 +10,13 @@ enum {
     TYPE_SIZE = 4,
     ANCILLARY_BIT = 0x20,   /* in the first letter of a chunk's type */
     NEARLY_BLACK = 1 << 12, /* what a 12-bit sensor stays below */
+    FEW_BRIGHT = 100,       /* one value in so many, as of hot pixels, does not light an image */
 };
 
 /* From 16 bits to 8. */
 typedef struct narrowing {
     bool clips;
-    unsigned highest; /* of the values so far */
+    uint64_t dim, bright; /* of the values so far, other than zeros */
 } narrowing;
 
 static md_status fail(md_error *error, const char *cause) {
@@ -68,8 +69,8 @@ static void narrow_row(png_structp png, png_row_infop row, png_bytep values) {
     narrowing *state = png_get_user_transform_ptr(png);
     for (size_t i = 0; i < (size_t)row->width * MD_PIXEL_VALUES; i++) {
         unsigned value = values[2 * i] << 8 | values[2 * i + 1];
-        if (i % MD_PIXEL_VALUES < MD_CHANNELS)
-            state->highest = MD_MAX(state->highest, value);
+        if (i % MD_PIXEL_VALUES < MD_CHANNELS && value > 0)
+            *(value < NEARLY_BLACK ? &state->dim : &state->bright) += 1;
         values[i] = (uint8_t)(state->clips ? MD_MIN(value, UINT8_MAX) : value >> 8);
     }
 }
@@ -96,16 +97,17 @@ static void decompress(png_structp png, png_infop info, int height, md_span rows
     if (png_get_rowbytes(png, info) != (size_t)picture->width * MD_PIXEL_VALUES)
         png_error(png, "its pixels cannot be made RGB");
     int end = rows.start + rows.size;
+    uint64_t values = (uint64_t)picture->width * (uint64_t)height * MD_CHANNELS;
     for (int pass = 1; pass <= passes; pass++) {
         for (int y = 0; y < height; y++) {
-            if (pass == passes && y >= end && !(is_judged && state->highest < NEARLY_BLACK))
+            if (pass == passes && y >= end && !(is_judged && state->bright * FEW_BRIGHT < values))
                 break;
             bool wanted = y >= rows.start && y < end;
             png_read_row(png, wanted ? md_picture_row(picture, y - rows.start) : NULL, NULL);
         }
     }
     if (!is_judged)
-        state->highest = 0;
+        state->dim = 0;
 }
 
 static md_status try_decompress(png_structp png, png_infop info, int height, md_span rows,
@@ -130,11 +132,10 @@ static md_status read_pixels(md_decoding *decoding, const md_span region[MD_AXES
              : md_fail_memory(error);
     png_destroy_read_struct(&png, &info, NULL);
     md_picture_keep_columns(picture, region[MD_X].start, region[MD_X].size);
-    if (status == MD_OK && state.highest > 0 && state.highest < NEARLY_BLACK)
+    if (status == MD_OK && state.bright * FEW_BRIGHT < state.dim)
         return md_fail(error, MD_ERROR_SAMPLE,
-                       "its 16-bit values reach only %u of 65535, so in 8 bits it would be nearly "
-                       "black; scale it up, or pass decode=False and decode it yourself",
-                       state.highest);
+                       "its 16-bit values are so low that in 8 bits it would be nearly black; "
+                       "scale it up, or pass decode=False and decode it yourself");
     return status;
 }
 

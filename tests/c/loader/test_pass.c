@@ -223,6 +223,7 @@ static void test_batches_outlive_passes_that_overlap_and_stop(uint64_t seed) {
 static void test_a_copy_is_read_in_place_of_blocks_and_is_mended(uint64_t seed) {
     trial made = begin_trial(6 * seed + MD_ACCESS_BLOCKS); /* with an exact shuffle */
     source.has_bad_rows = made.options.replace_bad_samples = seed % 2;
+    made.options.memory_budget = (uint64_t)8 * BLOCK_BYTES; /* or it would keep the blocks */
     md_copy_options options = {"copy", .memory_budget = seed % 3 ? 1 << 30 : 1};
     CHECK(mkdir(options.folder, 0700) == 0);
     source.failing_row = (int64_t)seed;

@@ -46,6 +46,12 @@ def test_a_mask_does_not_pass_for_a_photograph(tmp_path, mask):
     assert len(md.open(path, fields=["image"])) == 40
 
 
+def test_a_mask_that_was_saved_in_colour_hides_none_of_the_others(tmp_path):
+    path = parquet(tmp_path, image=[COLOUR] * 8, mask=[encoded("RGB")] + [encoded("L")] * 7)
+    with pytest.raises(ValueError, match='"mask" holds one-channel'):
+        md.open(path, fields=["image", "mask"])
+
+
 def test_images_of_one_kind_may_share_a_sample(tmp_path):
     path = parquet(tmp_path, a=[GREY] * 2, b=[GREY] * 2, c=[GREY, COLOUR], d=[COLOUR] * 2)
     for fields in (["a", "b"], ["c", "d"]):
@@ -94,14 +100,15 @@ def test_torchvisions_datasets_have_pillows_16_bit_pixels(tmp_path, kind):
 @every_deep_kind
 def test_ours_never_turn_a_16_bit_image_nearly_black(tmp_path, kind):
     bright_at_the_end = RAMP.copy()
-    bright_at_the_end[-1, -1] = 4096
-    values = [RAMP // 3, RAMP * 6, RAMP * 0, bright_at_the_end]
+    bright_at_the_end[-1] = 4096
+    hot_pixel = np.where(RAMP == 7, 65535, RAMP).astype("u2")
+    values = [RAMP // 3, RAMP * 6, hot_pixel, RAMP * 0, bright_at_the_end]
     make_tree(tmp_path, {f"a/{i}.png": deep(each, kind) for i, each in enumerate(values)})
     dataset = md.open(tmp_path, tv.CenterCrop(2))
-    for index in (0, 1):
+    for index in (0, 1, 2):
         with pytest.raises(md.SampleError, match=r"16-bit.*nearly black"):
             dataset[index]
-    for index in (2, 3):
+    for index in (3, 4):
         assert dataset[index][0][0].tolist() == (values[index][9:11, 14:16] >> 8).tolist()
 
 

@@ -14,6 +14,7 @@ from support.archives import make_tar, make_tree, make_zip, picture
 from support.records import write_lmdb
 
 PNG = picture(0)
+ENDS = ("png", "cls")
 
 
 def images(*names):
@@ -48,6 +49,7 @@ def root(tmp_path):
         "SET\\{}\\Images\\",
         "ROOT/{}/images/",
         "/kaggle/input/old/{}/images/",
+        "../input/old/{}/images/",
         "D:\\{}\\images\\",
     ],
 )
@@ -74,6 +76,27 @@ def test_names_of_files_beside_the_label_file_are_no_other_splits(root, folder, 
         assert md.open(source, labels=own).targets == [0, 1]
     with pytest.raises(ValueError, match="names none"):
         md.open(root / "val/images", labels=own)
+
+
+@pytest.mark.parametrize("name", ["train.csv", "trainLabels.csv"])
+def test_bare_names_are_those_of_the_split_that_the_file_is_named_for(root, name):
+    (path := root / name).write_text("id,label\n0,5\n1,6\n7,8\n")
+    assert md.open(root / "train/images", labels=path).targets == [5, 6]
+    for other in (root / "val/images", make_zip(root / "test.zip", images("0.png"))):
+        with pytest.raises(ValueError, match="another split's"):
+            md.open(other, labels=path)
+    moved = make_tree(root / "valid/images", images("7.png"))
+    assert md.open(moved, labels=path).targets == [8]
+
+
+def test_a_column_of_splits_says_whose_a_row_is(root):
+    rows = "file,Split,label\n0.png,train,1\n1.png,train,2\n"
+    (path := root / "all.csv").write_text(rows)
+    with pytest.raises(ValueError, match="all of another split: train"):
+        md.open(root / "val/images", labels=path)
+    path.write_text(rows + "0.png,Validation,3\n")
+    assert md.open(root / "train/images", labels=path).targets == [1, 2]
+    assert md.open(root / "val/images", labels=path).targets == [3, None]
 
 
 def test_folders_are_resolved_through_links_and_into_archives(root):
@@ -181,6 +204,25 @@ def test_a_split_that_lacks_a_class_is_not_numbered_differently(open_with):
     assert val.targets == [0, 1]
 
 
+def test_given_classes_are_compared_with_inferred_ones_whichever_come_first(open_with):
+    val = open_with("ant", "cow")
+    with pytest.raises(ValueError, match="ant-cow lacks"):
+        open_with("ant", "bee", "cow", classes=["ant", "bee", "cow"])
+    with pytest.raises(ValueError, match="ant-cow sorts"):
+        open_with("cow", classes=["cow", "ant"])
+    assert val.targets == [0, 1]
+
+
+def test_packing_hides_no_missing_class(tmp_path):
+    for name, classes in (("a", "xyz"), ("b", "xz")):
+        tree = make_tree(tmp_path / name, images(*(f"{each}/0.png" for each in classes)))
+        md.pack(tree, tmp_path / f"packed-{name}")
+    train = md.open(tmp_path / "packed-a")
+    with pytest.raises(ValueError, match='lacks the class "y"'):
+        md.open(tmp_path / "packed-b")
+    assert md.open(tmp_path / "packed-b", classes=train.classes).targets == [0, 2]
+
+
 def test_declared_numbers_are_nobodys_guess(tmp_path):
     kept = []
     for names in (["ant", "bee", "cow"], ["ant", "cow"]):
@@ -217,6 +259,28 @@ def test_shards_of_several_splits_are_not_joined(tmp_path, train, other, capsys)
         md.pack(folder, tmp_path / "copy")
     assert main(["pack", str(folder), str(tmp_path / "copy")]) != 0
     assert "several splits" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("train-0-5f3a", "test-0-9bc1", "extra-0-77de"),
+        ("train_images", "test", "sample_submission"),
+        ("train", "test_public", "extra"),
+        ("train", "holdout"),
+        ("train", "trainval", "val"),
+    ],
+)
+def test_a_name_with_no_split_in_it_hides_none_of_the_others(tmp_path, names):
+    for name in names:
+        make_tar(tmp_path / f"shards/{name}.tar", images("0.png"))
+    files = {f"{name}/0.{end}": PNG if end == "png" else b"1" for name in names for end in ENDS}
+    for source in (tmp_path / "shards", make_tree(tmp_path / "tree", files)):
+        with pytest.raises(ValueError, match="several splits") as caught:
+            md.open(source)
+        assert len(md.open(str(caught.value).split('"')[1])) == 1
+    with pytest.raises(ValueError, match="several splits"):
+        md.open(make_tar(tmp_path / "all.tar", files))
 
 
 @pytest.mark.parametrize("form", ["{}/cat", "{}", "seg_{}/cat", "set/images/{}/cat", "cat/{}"])

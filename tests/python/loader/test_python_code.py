@@ -174,7 +174,10 @@ def test_the_images_of_a_sample_get_the_same_draws_in_python(tmp_path, options):
     with md.Writer(tmp_path / "pairs") as writer:
         for _ in range(64):
             writer.write({"left": noise, "label": 0, "right": noise})
-    steps = [flipped_by(random.random), tv.RandomCrop(6), flipped_by(np.random.rand), tv.ToTensor()]
+    steps = [flipped_by(random.random), tv.RandomCrop(6), flipped_by(np.random.rand)]
+    own = torch.Generator()
+    steps += map(flipped_by, (random.Random(0).random, np.random.default_rng(0).random))
+    steps += [flipped_by(lambda: torch.rand((), generator=own)), tv.ToTensor()]
     dataset = md.open(
         tmp_path / "pairs",
         tv.Compose([tv.RandomVerticalFlip(), *steps]),
@@ -259,6 +262,16 @@ def test_an_error_in_a_dataset_or_in_collation_names_its_samples(options):
         list(md.DataLoader({3: 0}, sampler=[3, 7], **options))
     with pytest.raises(TypeError, match=r"samples \[2, 3\]"):
         list(md.DataLoader([0, 1, None, None], 2, **options))
+
+
+@everywhere
+def test_a_stop_iteration_does_not_end_the_epoch(folder, options):
+    def stop(_):
+        raise StopIteration
+
+    for dataset, collate in ((md.open(folder, target_transform=stop), None), (range(9), stop)):
+        with pytest.raises(RuntimeError, match=r"raised StopIteration.*sample"):
+            list(md.DataLoader(dataset, collate_fn=collate, **options))
 
 
 @everywhere

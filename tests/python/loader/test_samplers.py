@@ -46,7 +46,16 @@ class EditingItsList:
         self.indices[:] = [step] * 60
 
 
-@pytest.mark.parametrize("kind", [Reacting, EditingItsList])
+class EditingAListInside(EditingItsList):
+    def __iter__(self):
+        self.box = {"indices": [0] * 60}
+        return iter(self.box["indices"])
+
+    def train(self, step):
+        self.box["indices"][:] = [step] * 60
+
+
+@pytest.mark.parametrize("kind", [Reacting, EditingItsList, EditingAListInside])
 @pytest.mark.parametrize("options", [*PLACES, {"thread_safe": True}, {"device": "cpu"}], ids=str)
 def test_a_sampler_reacts_to_training_as_it_does_under_torch(dataset, kind, options):
     def run(make, **arguments):
@@ -171,6 +180,12 @@ class SkippingOnce(data.DistributedSampler):
         self.skipped = state["given"]
 
 
+class SavingOnlyItsCount(SkippingOnce):
+    def __init__(self):
+        super().__init__()
+        self.seed = random.getrandbits(32)
+
+
 @pytest.mark.parametrize(
     "kind", [SavingItsGenerator, DrawingAsItGoes, SavingWhatIsLeft, CountingLate, SkippingOnce]
 )
@@ -216,6 +231,7 @@ def test_what_a_sampler_has_learnt_is_resumed(dataset):
     "make_sampler",
     [
         DrawingAnew,
+        SavingOnlyItsCount,
         lambda: data.RandomSampler(range(40)),
         lambda: data.WeightedRandomSampler([1] * 40, 40),
         lambda: data.DistributedSampler(range(40), 1, 0, seed=random.getrandbits(32)),
