@@ -181,9 +181,10 @@ class CustomSampler:
             return self._replay(position, rank, None)
         # A replay is preferred even to a place of its own, as the hash proves it right.
         if self._counts_its_draws(state):
-            cursor = self._replay(position, rank, start)
-            if _text(self.state()) == _text(state):
-                return cursor  # None if the same state came of other indices, as a mere count does
+            for beginning in (start, None):  # the start may hold the count of the epoch before
+                cursor = self._replay(position, rank, beginning)
+                if _text(self.state()) == _text(state):
+                    return cursor  # None if other indices led to that state, as to a mere count
             self.load(state)
             saved = Delivered.parse(position.sampler_hash or "0:0:0")
             return self._start(Position(0), saved._replace(rank=rank))

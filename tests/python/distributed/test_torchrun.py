@@ -1,6 +1,4 @@
 import json
-import os
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -9,19 +7,10 @@ import pytest
 import torch
 
 from support.loading import write_blocks
+from support.ranks import torchrun
 
 SAMPLES = 101
 ROOT = Path(__file__).parents[3]
-
-
-def torchrun(ranks, *arguments):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
-    command += ["--master-addr=127.0.0.1", f"--master-port={port}", *map(str, arguments)]
-    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
 
 
 @pytest.fixture(scope="module")
