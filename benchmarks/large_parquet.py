@@ -28,7 +28,7 @@ def _write(folder: Path, path: Path, group_rows: int) -> None:
             writer.write_table(table, row_group_size=group_rows)
 
 
-def _memory(name: str) -> int:
+def memory(name: str) -> int:
     return int(re.findall(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) << 10
 
 
@@ -36,7 +36,7 @@ def _measure(path: Path, group_rows: int, budget: int) -> None:
     import minimal_dataset as md
 
     transform = WORKLOADS["train"].transform(md.transforms, md.transforms.ToTensor())
-    before, start = _memory("VmRSS"), time.perf_counter()
+    before, start = memory("VmRSS"), time.perf_counter()
     dataset = md.open(path, transform)
     opening = time.perf_counter() - start
     loader = md.DataLoader(dataset, BATCH_SIZE, shuffle=True, memory_budget=budget)
@@ -45,7 +45,7 @@ def _measure(path: Path, group_rows: int, budget: int) -> None:
     allowed = budget + _BATCHES_IN_FLIGHT * _BATCH_BYTES
     print(
         f"| {group_rows:,} | {samples:,} | {opening * 1e3:.1f} | {budget >> 20:,} | "
-        f"{allowed >> 20:,} | {_memory('VmHWM') - before >> 20:,} | {read:.2f}× |",
+        f"{allowed >> 20:,} | {memory('VmHWM') - before >> 20:,} | {read:.2f}× |",
         flush=True,
     )
 

@@ -16,6 +16,7 @@ _IN_RUNS = 1  # any window makes an unshuffled order give each rank a contiguous
 # A batch of n from w blocks of one class each loses up to n / 2w of its classes.
 _BLOCKS_A_SAMPLE = 16
 _FEWEST_BLOCKS = 2048
+_PROBED_BYTES = 16 << 20  # so little is read sooner than its labels are looked at
 
 
 class Source:
@@ -66,11 +67,14 @@ class Source:
             window, is_grouped = _IN_RUNS if in_blocks or world_size == 1 else 0, False
         elif window is None:
             window = _core.view_choose_window(view.handle, self.settings.memory_budget)
-            is_grouped = window > 0 and view.is_grouped
+            is_small = world_size == 1 and info.bytes <= min(window, _PROBED_BYTES)
+            is_grouped = window > 0 and (is_small or view.is_grouped)
         else:
             is_grouped = False
         if not is_grouped:
             return window, 0
+        if world_size == 1 and info.bytes <= window:  # which then begins with every block
+            return window, info.length
         mixed = min(window * info.length // info.bytes, info.length // world_size)
         rows = mixed // max(_BLOCKS_A_SAMPLE * self._batch_size, _FEWEST_BLOCKS)
         return (window, rows) if rows > 1 and not info.packed_bytes else (0, 0)

@@ -155,7 +155,7 @@ def hugging_face(make):
 
 def refusal(loader):
     try:
-        next(iter(loader))
+        list(loader)
     except ValueError as error:
         return str(error)
     return None
@@ -171,6 +171,7 @@ def of_our_own():
     peeking, drawing, alone = make(), make(sampler=weighted()), RANK == 0 and make(seed=7)
     if RANK == 0:
         next(iter(peeking)), list(peeking), next(iter(drawing)), next(iter(alone))
+    dist.barrier()
     return {
         "peeking": [ids(peeking), ids(peeking)],
         "weighted": [ids(drawing), ids(drawing)],

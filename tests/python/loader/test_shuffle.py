@@ -91,6 +91,13 @@ def test_pages_in_class_order_are_copied_once_and_mixed(site, temporary, fields,
     assert not copies_in(temporary)
 
 
+def test_remote_data_that_fits_the_budget_is_mixed_in_memory(site, temporary):
+    with Server(site) as server:
+        loader = shuffled(md.open(f"{server.url}/ordered.parquet"), memory_budget=4 * BUDGET)
+        assert_well_mixed(column(loader, 0))
+    assert not copies_in(temporary)
+
+
 def test_each_of_eight_ranks_is_mixed_from_one_copy(site, temporary):
     loaders = [shuffled(md.open(site / "ordered.parquet"), rank=r, world_size=8) for r in range(8)]
     shares = [list(loader) for loader in loaders]

@@ -1,0 +1,154 @@
+"""How well the default shuffle mixes files that are stored in class order, and what that costs."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import functools
+import multiprocessing
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import duckdb
+import inputs
+import polars
+import pyarrow as pa
+import pyarrow.parquet as pq
+import webdataset
+from large_parquet import memory
+from workloads import WORKLOADS
+
+import minimal_dataset as md
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "examples"))
+import slow_server
+
+CLASSES, BATCH_SIZE, RANKS, SHARDS = 100, 128, 8, 8
+UNIFORM = CLASSES * (1 - (1 - 1 / CLASSES) ** BATCH_SIZE)  # classes in a batch
+
+
+class Kind(NamedTuple):
+    write: Callable[[pa.Table, Path], object]  # into a folder
+    is_remote: bool = False
+
+
+def by_pyarrow(table: pa.Table, folder: Path, **options: Any) -> None:
+    pq.write_table(table, folder / "0.parquet", **options)
+
+
+def as_tars(table: pa.Table, folder: Path) -> None:
+    rows = -(-len(table) // SHARDS)
+    with webdataset.ShardWriter(f"{folder}/%d.tar", rows, verbose=0) as writer:
+        for number, (image, label) in enumerate(zip(*table.columns, strict=True)):
+            writer.write({"__key__": f"{number:06}", "jpg": image.as_py(), "cls": label.as_py()})
+
+
+KINDS = {
+    "pyarrow's defaults": Kind(by_pyarrow),
+    "pyarrow, zstd": Kind(functools.partial(by_pyarrow, compression="zstd")),
+    "DuckDB": Kind(lambda rows, to: duckdb.from_arrow(rows).to_parquet(f"{to}/0.parquet")),
+    "Polars": Kind(lambda rows, to: polars.DataFrame(rows).write_parquet(to / "0.parquet")),
+    "Row groups of 100, HTTP": Kind(functools.partial(by_pyarrow, row_group_size=100), True),
+    "Tars, HTTP": Kind(as_tars, True),
+}
+
+
+def in_class_order(photos: Path) -> pa.Table:
+    """Bytes after an image's end make each copy differ, or a dictionary would hold them once."""
+    files = sorted(photos.glob("*/*"), key=lambda file: file.name)
+    images = pa.array([f.read_bytes() + f.name.encode() for f in files], pa.large_binary())
+    labels = [number * CLASSES // len(files) for number in range(len(files))]
+    return pa.table({"image": images, "label": labels})
+
+
+def mixing(labels: Sequence[int]) -> tuple[float, float]:
+    """Classes in a batch as a share of a uniform shuffle's: in the worst ten, and in all."""
+    starts = range(0, len(labels) - BATCH_SIZE + 1, BATCH_SIZE)
+    shares = [len(set(labels[start : start + BATCH_SIZE])) / UNIFORM for start in starts]
+    tens = (statistics.fmean(shares[i : i + 10]) for i in range(max(len(shares) - 9, 1)))
+    return min(tens), statistics.fmean(shares)
+
+
+def training_loader(source: str | Path, **options: Any) -> md.DataLoader[Any]:
+    transform = WORKLOADS["train"].transform(md.transforms, md.transforms.ToTensor())
+    return md.DataLoader(md.open(source, transform), BATCH_SIZE, shuffle=True, **options)
+
+
+def rate(loader: md.DataLoader[Any]) -> float:
+    start = time.perf_counter()
+    return sum(len(labels) for _, labels in loader) / (time.perf_counter() - start)
+
+
+def measure(source: str, photos: Path, scratch: Path, rounds: int) -> str:
+    """A row of the table, in a process of its own. Nothing has been cached."""
+    os.environ.update(TMPDIR=str(scratch / "copies"), XDG_CACHE_HOME=str(scratch / "cache"))
+    before, start, first, labels = memory("VmRSS"), time.perf_counter(), 0.0, list[int]()
+    loader = training_loader(source, seed=0)
+    for _, batch in loader:
+        first = first or time.perf_counter() - start
+        labels += batch.tolist()
+    disk = sum(path.stat().st_size for path in scratch.glob("copies/*/*"))
+    stored = sorted(labels)
+    ranks = [training_loader(source, seed=0, rank=r, world_size=RANKS) for r in range(RANKS)]
+    shares = [mixing([stored[index] for index in rank.sampler]) for rank in ranks]
+    folder = training_loader(photos)
+    ratios = [rate(loader) / rate(folder) for _ in range(rounds)]
+    cells = (
+        "{:.2f}, {:.2f}".format(*mixing(labels)),
+        "{:.2f}, {:.2f}".format(*map(min, zip(*shares, strict=True))),
+        f"{first:.1f}",
+        f"{disk >> 20:,}",
+        f"{statistics.median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})",
+        f"{memory('VmHWM') - before >> 20:,}",
+    )
+    return " | ".join(cells)
+
+
+@contextlib.contextmanager
+def source_of(kind: Kind, folder: Path) -> Iterator[str]:
+    if not kind.is_remote:
+        yield str(folder)
+        return
+    names = sorted(path.name for path in folder.iterdir())
+    with slow_server.in_process_of_its_own(folder, 30, 50) as server:
+        yield f"{server}/{names[0] if len(names) == 1 else '{' + ','.join(names) + '}'}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    inputs.add_arguments(parser)
+    parser.add_argument("--samples", type=int, default=24_000, help="2.6 GB of ImageNet")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
+    arguments = parser.parse_args()
+    os.environ["no_proxy"] = "127.0.0.1"
+    photos = inputs.photos(arguments.images, arguments.scratch, arguments.samples)
+    table = in_class_order(photos)
+    print(
+        f"| Data | Mixing: worst ten, epoch | The worst of {RANKS} ranks | First batch, s "
+        "| Extra disk, MB | Later epochs, of a folder's speed | Peak growth, MB |\n| --- |"
+        + " ---: |"
+        * 6
+    )
+    for name in arguments.kinds:
+        with tempfile.TemporaryDirectory(dir=arguments.scratch) as scratch:
+            (folder := Path(scratch, "data")).mkdir()
+            KINDS[name].write(table, folder)
+            os.sync()
+            with (
+                source_of(KINDS[name], folder) as source,
+                ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
+            ):
+                row = process.submit(measure, source, photos, folder.parent, arguments.rounds)
+                print(f"| {name} | {row.result()} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
