@@ -95,6 +95,8 @@ def measure(source: str, photos: Path, scratch: Path, rounds: int) -> str:
         first = first or time.perf_counter() - start
         labels += batch.tolist()
     disk = sum(path.stat().st_size for path in scratch.glob("copies/*/*"))
+    rate(loader)
+    peak = memory("VmHWM") - before  # of two epochs
     stored = sorted(labels)
     ranks = [training_loader(source, seed=0, rank=r, world_size=RANKS) for r in range(RANKS)]
     shares = [mixing([stored[index] for index in rank.sampler]) for rank in ranks]
@@ -106,7 +108,7 @@ def measure(source: str, photos: Path, scratch: Path, rounds: int) -> str:
         f"{first:.1f}",
         f"{disk >> 20:,}",
         f"{statistics.median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})",
-        f"{memory('VmHWM') - before >> 20:,}",
+        f"{peak >> 20:,}",
     )
     return " | ".join(cells)
 
