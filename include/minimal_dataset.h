@@ -188,12 +188,12 @@ typedef struct md_field {
     md_type type;
     bool is_list;       /* a list of numbers of that type */
     bool is_image;      /* the container says that these bytes are images */
+    bool exif_rotate;   /* the container says that its images are to be turned upright */
     const char *reason; /* for MD_TYPE_UNSUPPORTED: what it is */
     /* Class names that the container declares: of an integer field, the name of each value from
      * 0; of a text field, every value that occurs, sorted. */
     const char *const *classes;
     size_t class_count;
-    bool exif_rotate; /* the container says that its images are to be turned upright */
 } md_field;
 
 typedef struct md_file_info {

@@ -14,10 +14,10 @@ typedef struct md_decoding {
     md_jpeg *jpeg; /* made on first use */
     bool clips_16_bits;
 
-    const uint8_t *data;
-    size_t size;
     bool exif_rotate;
     bool is_own_jpeg; /* the pixels came from our JPEG decoder, and not from libjpeg-turbo */
+    const uint8_t *data;
+    size_t size;
     const char *kind;
     const md_decoder *decoder;
 
