@@ -66,7 +66,9 @@ static void add_label(probe *state, size_t run, const md_dataset_output *output,
 static md_status read_run(void *context, size_t run, md_error *error) {
     probe *state = context;
     const md_view *view = state->view;
-    int64_t member = view->info.length * (int64_t)run / state->runs;
+    /* The last reaches the end, where a rare class is likeliest to lie. */
+    int64_t longest = MD_MIN(view->info.length / state->runs, LONGEST_RUN);
+    int64_t member = (view->info.length - longest) * (int64_t)run / MD_MAX(state->runs - 1, 1);
     md_location start = md_view_locate(view, view->by_block ? view->by_block[member] : member);
     md_dataset *dataset = state->labels[start.part];
     if (!dataset)
@@ -77,7 +79,7 @@ static md_status read_run(void *context, size_t run, md_error *error) {
         block->access == MD_ACCESS_BLOCKS ? LONGEST_RUN : MD_CLAMP(count, SHORT_RUN, LONGEST_RUN);
     const md_table *table = dataset->table;
     int64_t end = MD_MIN(table->starts[md_table_shard_of(table, start.index) + 1], dataset->length);
-    count = MD_MIN(MD_MIN(count, view->info.length / state->runs), end - start.index);
+    count = MD_MIN(MD_MIN(count, longest), end - start.index);
 
     md_rows *rows;
     MD_TRY(md_dataset_read(dataset, start.index, count, &rows, error));

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 import traceback
 import weakref
 from typing import Any
 
 _ACCELERATE = "accelerate.data_loader"
+_FABRICS = ("lightning.fabric.wrappers", "lightning_fabric.wrappers")
 _loaders: weakref.WeakSet[Any] = weakref.WeakSet()
+# Of each loader that Accelerate made from one of the user's, the latter; and of that, the wrapper.
+_origins: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+_wrappers: weakref.WeakKeyDictionary[Any, weakref.ref[Any]] = weakref.WeakKeyDictionary()
 
 
 def is_lightning_calling() -> bool:
@@ -48,12 +53,33 @@ class _Rebuilder(type):
         if (origin := _origin(dataset, options.get("batch_sampler"))) is None:
             return cls.original(dataset, *arguments, **options)
         _loaders.add(loader := origin._with_batches(options["batch_sampler"]))
+        _origins[loader] = _origins.get(origin, origin)
         return loader
+
+
+def prepared(loader: Any) -> Any:
+    """What Accelerate iterates over in its place, and so has its state; or None."""
+    return _wrappers[loader]() if loader in _wrappers else None
+
+
+def use_directly(loader: Any) -> None:
+    _wrappers.pop(loader, None)
+
+
+def _stand_in(adapter: Any) -> None:
+    if adapter.base_dataloader in _origins:
+        _wrappers[_origins[adapter.base_dataloader]] = weakref.ref(adapter)
 
 
 def _share_epochs(adapter_class: Any) -> None:
     """It names an epoch before each pass, and knows nothing of a state or an unfinished pass."""
-    set_epoch, iterate = adapter_class.set_epoch, adapter_class.__iter__
+    make, set_epoch = adapter_class.__init__, adapter_class.set_epoch
+    iterate = adapter_class.__iter__
+
+    @functools.wraps(make)
+    def make_as_stand_in(adapter: Any, *arguments: Any, **options: Any) -> None:
+        make(adapter, *arguments, **options)
+        _stand_in(adapter)
 
     def set_epoch_of_both(adapter: Any, epoch: int) -> None:
         set_epoch(adapter, epoch)
@@ -64,9 +90,28 @@ def _share_epochs(adapter_class: Any) -> None:
         if adapter.base_dataloader in _loaders:
             upcoming = adapter.base_dataloader._own._epochs.upcoming()
             adapter.iteration = max(adapter.iteration, upcoming.epoch)
+            _stand_in(adapter)
         return iterate(adapter)
 
     adapter_class.set_epoch, adapter_class.__iter__ = set_epoch_of_both, iterate_from_ours
+    adapter_class.__init__ = make_as_stand_in
+
+
+def _show_through(wrapper_class: Any) -> None:
+    """Fabric's wrapper hides the loader's methods, and names epochs by its own count from 0."""
+    iterate = wrapper_class.__iter__
+
+    def attribute(wrapper: Any, name: str) -> Any:
+        if vars(wrapper).get("_dataloader") not in _loaders or name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(wrapper._dataloader, name)
+
+    def iterate_from_ours(wrapper: Any) -> Any:
+        if wrapper._dataloader in _loaders:
+            wrapper._num_iter_calls = wrapper._dataloader._own._epochs.upcoming().epoch
+        return iterate(wrapper)
+
+    wrapper_class.__getattr__, wrapper_class.__iter__ = attribute, iterate_from_ours
 
 
 def register(loader: Any) -> None:
@@ -78,3 +123,7 @@ def register(loader: Any) -> None:
         module.DataLoader = _Rebuilder("DataLoader", (), {"original": module.DataLoader})
         _share_epochs(module.DataLoaderShard)
         _share_epochs(module.DataLoaderDispatcher)
+    for name in _FABRICS:
+        wrapper_class = getattr(sys.modules.get(name), "_FabricDataLoader", None)
+        if wrapper_class and not hasattr(wrapper_class, "__getattr__"):
+            _show_through(wrapper_class)

@@ -145,6 +145,6 @@ class Guard:
         self._lacks_room = True
         self.warnings.once(
             "reads",
-            f"{name}: this order reads a whole block for each sample, since {refusal}. Or pass "
-            "shuffle=True in place of a sampler, with distributed=True for several ranks",
+            f"{name}: this order reads a whole block for each sample, since {refusal}. Or let the "
+            "loader shuffle: with no sampler, and with distributed=True if there are several ranks",
         )

@@ -226,6 +226,7 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
 
     def __iter__(self) -> BatchIterator:  # type: ignore[override]
         plan = self._plan()
+        frameworks.use_directly(self)
         if self._is_left_whole and machine.group_size() > 1:
             self._guard.object_to_whole(self._own.shuffle)
         iterator = BatchIterator(self, plan)
@@ -234,16 +235,23 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
 
     def set_epoch(self, epoch: int) -> None:
         """Names the next pass's epoch, to a sampler of your own too."""
+        if (prepared := frameworks.prepared(self)) is not None:
+            prepared.set_epoch(epoch)
         self._sampling().set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
         """Where the loader stands after the batches that it has delivered, as plain JSON."""
+        if (prepared := frameworks.prepared(self)) is not None:
+            return dict(prepared.state_dict())
         sampling = self._sampling()
         position = sampling.to_save(self._draw)
         return state.save(self._source.subject(sampling.kind), self._own.seed, position)
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Makes the next pass go on from a saved state, with its seed."""
+        if (prepared := frameworks.prepared(self)) is not None:
+            prepared.load_state_dict(state_dict)
+            return
         plan = self._plan()
         sampling = plan.sampling
         # Lightning loads it unasked, and under torch's loader would go on from any checkpoint.

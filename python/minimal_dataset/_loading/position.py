@@ -64,6 +64,7 @@ class Epochs:
     def __init__(self) -> None:
         self._current: Position | None = None
         self._loaded: Position | None = None
+        self._peeked: Position | None = None  # as it was loaded, if an unnamed pass then took it
         self._named: int | None = None
         self.was_named = False  # the epoch of the latest pass
         self._named_at = 0  # the current pass's batches then
@@ -72,18 +73,21 @@ class Epochs:
         self._named, self._named_at = epoch, self._current.batches if self._current else 0
 
     def load(self, position: Position) -> None:
-        self._loaded, self._named = position, None
+        self._loaded, self._peeked, self._named = position, None, None
 
     def claim(self, position: Position) -> None:
         self.was_named = self._named is not None
+        self._peeked = None if self.was_named else self._loaded or self._peeked
         self._current, self._loaded, self._named = position, None, None
 
     def upcoming(self) -> Position:
         loaded, named = self._loaded, self._named
         if loaded and (named == loaded.epoch or (named is None and not loaded.finished)):
             return dataclasses.replace(loaded)
-        if named is not None:
-            return Position(named)
+        if named is not None:  # a rank that peeked goes on where the others do
+            peeked, is_left = self._peeked, self._current and not self._current.finished
+            is_resumed = peeked and is_left and peeked.epoch == named
+            return dataclasses.replace(peeked) if peeked and is_resumed else Position(named)
         last = loaded or self._current
         return last.following() if last else Position(0)
 

@@ -135,7 +135,7 @@ class CustomSampling:
         return Position(
             position.epoch,
             world_size=self.ranks()[1],
-            reshuffles=position.reshuffles,
+            reshuffles=position.reshuffles or 0,
             sampler_epoch=self._custom_epoch(),
             sampler_hash=str(Delivered(self._custom_rank())),
         )

@@ -71,9 +71,10 @@ class Share(Settled):
 
     def __iter__(self) -> Iterator[int]:
         order, sampler = self._order, copy.copy(self._sampler)
-        if order.world_size == 1:
-            return super().__iter__()
         position, is_random = order._epochs.upcoming(), type(sampler) in _RANDOM
+        # The epoch of a state of version 1 was begun whole, and so it ends.
+        if order.world_size == 1 or (position.reshuffles is None and position.is_midway):
+            return super().__iter__()
         # A draw with replacement has no samples to keep for each rank, and must not freeze them.
         is_new = getattr(sampler, "replacement", False)
         reshuffles = 0 if is_new else position.reshuffles or 0

@@ -40,9 +40,19 @@ def _version(path: str) -> object:
 
 
 def _labels(reader: Reader) -> list[object]:
-    """A dataset for the label that is in use, and for each other field that could be one."""
-    names = [encode(field.name) for field in label_candidates(reader.table) if field.is_supported]
+    """A dataset for the label that is in use, and for each other field that could be one: by its
+    name, or failing that, since it is asked for."""
+    fields = [field for field in label_candidates(reader.table) if field.is_supported]
     used = [output for output in reader.outputs if output.kind in (Kind.LABEL, Kind.GIVEN)]
+    if not (fields or used):
+        asked = {output.field for output in reader.outputs}
+        fields = [
+            field
+            for field in reader.table.fields.values()
+            if encode(field.name) in asked
+            and (field.is_integer or (reader.images and field.type == "text"))
+        ]
+    names = [encode(field.name) for field in fields]
     others = [Output(Kind.VALUE, name) for name in names if all(name != o.field for o in used)]
     return [_core.dataset_new(reader.table.handle, [o], reader.length) for o in used + others]
 

@@ -4,6 +4,7 @@ Programs that were written for torch's loader run with it and with ours. Each ke
 """
 
 import functools
+import itertools
 import json
 import os
 import sys
@@ -87,14 +88,29 @@ def lightning_resumed(make):
     folder = RESULTS / f"lightning-{type(make()).__module__}"
     saving = L.pytorch.callbacks.ModelCheckpoint(folder, "{epoch}", save_top_k=-1)
     lightning_trainer(callbacks=[saving]).fit(whole := Module(), make())
-    lightning_trainer().fit(resumed := Module(), make(), ckpt_path=folder / "epoch=0.ckpt")
-    return [whole.epochs, resumed.epochs]
+    lightning_trainer().fit(later := Module(), make(), ckpt_path=folder / "epoch=0.ckpt")
+    return [whole.epochs, later.epochs]
+
+
+def set_up(loader):
+    (runner := L.Fabric(accelerator="cpu", devices=2, strategy="ddp")).launch()
+    return runner.setup_dataloaders(loader)
 
 
 def fabric(make):
-    (runner := L.Fabric(accelerator="cpu", devices=2, strategy="ddp")).launch()
-    loader = runner.setup_dataloaders(make())
+    loader = set_up(make())
     return [ids(loader), ids(loader)]
+
+
+def resumed(prepare, asks_the_original):
+    """The rest of epoch 1, in a run that goes on and in one that loads its state."""
+    original = make_loader(md.DataLoader, "shuffled")
+    ids(loader := prepare(original))
+    ids(itertools.islice(batches := iter(loader), 3))
+    state = (original if asks_the_original else loader).state_dict()
+    loader = prepare(original := make_loader(md.DataLoader, "shuffled"))
+    (original if asks_the_original else loader).load_state_dict(state)
+    return [ids(batches), ids(loader)]
 
 
 def accelerate(make):
@@ -201,6 +217,11 @@ jobs += [(lightning_predicting, "plain"), (lightning_resumed, "shuffled")]
 jobs += [(accelerate_steps, "shuffled"), (hugging_face, "plain")]
 seen = {"our own": of_our_own()}
 seen |= {f"{program.__name__} {order}": run(program, order) for program, order in jobs}
+seen["resumed"] = [
+    resumed(set_up, False),
+    resumed(Accelerator(cpu=True).prepare, False),
+    resumed(Accelerator(cpu=True).prepare, True),
+]
 data.DataLoader = md.DataLoader
 seen["replaced"] = ids(data.DataLoader(dataset(), SAMPLES, distributed=False))
 (RESULTS / f"{RANK}.json").write_text(json.dumps(seen))

@@ -79,6 +79,12 @@ def test_accelerate_counts_syncs_gathers_and_skips(ranks):
         assert ours["is ours"]
 
 
+def test_fabric_and_accelerate_resume_from_the_loaders_state(ranks):
+    for unbroken, resumed in (pair for rank in ranks for pair in rank["resumed"]):
+        assert len(unbroken) == 10
+        assert resumed == unbroken
+
+
 def test_the_trainer_of_transformers_resumes_in_its_second_epoch(ranks):
     ours, theirs = both(ranks, "hugging_face plain")
     assert ours == theirs

@@ -281,3 +281,27 @@ def test_the_default_workers_are_this_processes_share(
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     assert md.DataLoader(md.open(folder)).num_workers == share
+
+
+def test_a_rank_that_peeks_after_loading_a_state_stays_in_step():
+    saver, calm, peeking = (
+        md.DataLoader(range(40), 4, True, seed=0, rank=0, world_size=2) for _ in range(3)
+    )
+    next(iter(saver))
+    for loader in (calm, peeking):
+        loader.load_state_dict(saver.state_dict())
+    next(iter(peeking))
+    for loader in (calm, peeking):
+        loader.set_epoch(0)
+    assert len(rest := torch.cat(list(calm))) == 16
+    assert torch.equal(torch.cat(list(peeking)), rest)
+
+
+def test_a_state_of_version_1_ends_its_epoch_before_a_plain_sampler_is_sharded():
+    sampler = torch.utils.data.SequentialSampler(range(12))
+    loader = md.DataLoader(range(12), 2, sampler=sampler, rank=1, world_size=2)
+    state = {**loader.state_dict(), "version": 1, "batches": 2, "taken": 4}
+    del state["block_rows"], state["reshuffles"], state["sampler_hash"]
+    loader.load_state_dict(state)
+    assert torch.cat(list(loader)).tolist() == list(range(4, 12))
+    assert torch.cat(list(loader)).tolist() == list(range(1, 12, 2))

@@ -158,17 +158,17 @@ def test_remote_tars_in_class_order_are_mixed_with_no_copy(tmp_path, temporary, 
         ([i // 8 for i in range(ROWS)], True),
         ([i * 2 // ROWS for i in range(ROWS)], True),
         (MIXED[: ROWS // 2] + sorted(MIXED[ROWS // 2 :]), True),
+        ([int(i >= ROWS - 100) for i in range(ROWS)], True),
         (MIXED, False),
         ([int(label > 97) for label in MIXED], False),
         ([i % 100 for i in range(ROWS)], False),
     ],
 )
 def test_the_order_is_judged_by_the_labels(tmp_path, labels, is_grouped):
-    table = pa.table({"label": labels, "blob": [bytes(2048)] * ROWS})
+    name = "species" if type(labels[0]) is int else "label"
+    table = pa.table({name: labels, "blob": [bytes(2048)] * ROWS})
     pq.write_table(table, tmp_path / "a.parquet", row_group_size=256, use_dictionary=False)
-    loader = shuffled(
-        md.open(tmp_path / "a.parquet", fields=["label", "blob"]), memory_budget=8 << 20
-    )
+    loader = shuffled(md.open(tmp_path / "a.parquet", fields=[name, "blob"]), memory_budget=8 << 20)
     assert ("an exact shuffle" in loader.explain()) == is_grouped
 
 
