@@ -23,14 +23,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import webdataset
 from large_parquet import memory
-from workloads import WORKLOADS
+from workloads import BATCH_SIZE, WORKLOADS
 
 import minimal_dataset as md
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "examples"))
 import slow_server
 
-CLASSES, BATCH_SIZE, RANKS, SHARDS = 100, 128, 8, 8
+CLASSES, RANKS, SHARDS = 100, 8, 8
 UNIFORM = CLASSES * (1 - (1 - 1 / CLASSES) ** BATCH_SIZE)  # classes in a batch
 
 

@@ -8,7 +8,7 @@ import gc
 import random
 import sys
 import types
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -36,12 +36,12 @@ def _putting_back(each: Any) -> Callable[[], object] | None:
     return None
 
 
-def within(step: object) -> list[object]:
-    """Those that it holds or names, as Albumentations' steps hold theirs. The nearest first."""
+def _put_backs_within(step: object) -> list[Callable[[], object]]:
+    """For those that it holds or names, as Albumentations' steps hold theirs. The nearest first."""
     found, queue, seen = [], [step], {id(step)}
     for each in queue:
-        if _putting_back(each):
-            found.append(each)
+        if put_back := _putting_back(each):
+            found.append(put_back)
         elif not isinstance(each, type | types.ModuleType):
             held = gc.get_referents(each)
             if isinstance(each, types.FunctionType):
@@ -54,11 +54,11 @@ def within(step: object) -> list[object]:
     return found
 
 
-def bookmark(others: Iterable[object] = ()) -> Callable[[], None]:
-    """A function that puts the global ones, and those others, back as they are now."""
+def bookmark(step: object = None) -> Callable[[], None]:
+    """A function that puts the global ones, and those of that step, back as they are now."""
     numpy = sys.modules.get("numpy")
     states = random.getstate(), torch.get_rng_state(), numpy and numpy.random.get_state()
-    rest = list(filter(None, map(_putting_back, others)))
+    rest = _put_backs_within(step)
 
     def rewind() -> None:
         random.setstate(states[0])

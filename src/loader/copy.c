@@ -3,9 +3,9 @@
 #include "base/crc.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "base/type.h"
 #include "format/index_lock.h"
 #include "format/members/wire.h"
+#include "format/store/values.h"
 #include "storage/descriptors.h"
 
 #include <errno.h>
@@ -24,7 +24,7 @@ enum {
 };
 
 static bool is_number(const md_dataset_output *output) {
-    return output->field && md_type_is_number(output->field->type) && !output->field->is_list;
+    return output->field && !md_field_has_data(output->field);
 }
 
 static bool has_column(const md_dataset_output *output) {

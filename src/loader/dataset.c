@@ -2,6 +2,7 @@
 #include "loader/dataset.h"
 
 #include "base/type.h"
+#include "format/store/values.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -44,7 +45,7 @@ static md_status take_field(md_dataset *dataset, md_dataset_output *output, cons
     const md_field *field = output->field;
     output->name = field->name;
     output->column = dataset->width++;
-    output->is_scalar = md_type_is_number(field->type) && !field->is_list;
+    output->is_scalar = !md_field_has_data(field);
     output->type = field->type;
     if (output->is_scalar && md_type_is_integer(field->type) && field->type != MD_TYPE_UINT64)
         output->type = MD_TYPE_INT64;

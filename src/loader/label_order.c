@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "base/random.h"
 #include "base/type.h"
+#include "format/store/values.h"
 #include "loader/view.h"
 
 #include <math.h>
@@ -53,7 +54,7 @@ static void add_label(probe *state, size_t run, const md_dataset_output *output,
     const md_field *field = output->field;
     md_type type = field ? field->type : output->type;
     uint64_t key = (uint64_t)value.integer;
-    if (field && (field->is_list || !md_type_is_number(type))) {
+    if (field && md_field_has_data(field)) {
         key = md_key_hash(0, value.data, value.size);
     } else if (md_type_is_float(type)) {
         key = real_key(value.real);

@@ -109,8 +109,8 @@ class BaseDataset(torch.utils.data.Dataset[tuple[Any, ...]]):
         elif label is not None:
             field, is_named = table.fields[choice.names[label]], fields is not None
             outputs[label], self.classes = class_names.stored_label(table, field, names, is_named)
-            was_inferred = table.is_packed and field.classes == sorted(field.classes)
-            is_inferred &= not field.is_integer or was_inferred
+            if is_inferred and field.is_integer:  # which only a pack can have inferred
+                is_inferred = field.classes == sorted(field.classes) and table.is_packed
         self.class_to_idx = {name: i for i, name in enumerate(self.classes)}
         self.fields = tuple(name.removesuffix(".bytes") for name in choice.names)
         self._reader = Reader(table, outputs, length)

@@ -122,10 +122,12 @@ def _without_other_splits(sheet: Sheet, samples: Samples, base: str) -> Sheet:
 
 def _check_split(path: Path, names: list[str], owners: dict[int, int], samples: Samples) -> None:
     """In train.csv, a name that says nothing of its split is that of a training sample."""
-    bare = [(names[e], row) for e, row in owners.items() if not splits_in(names[e])]
-    for name, row in {samples.roots[row]: (name, row) for name, row in bare}.values():
-        place = samples.roots[row], str(path.parent)
-        if is_other_split(path.stem, *place) and has_twin(path.stem, samples.keys[row], *place):
+    base, roots = str(path.parent), samples.roots
+    others = {at for at in set(roots) if is_other_split(path.stem, at, base)}
+    named = ((names[entry], row) for entry, row in owners.items() if roots[row] in others)
+    bare = {roots[row]: (name, row) for name, row in named if not splits_in(name)}
+    for at, (name, row) in bare.items():
+        if has_twin(path.stem, samples.keys[row], at, base):
             raise ValueError(
                 f"by its name it is another split's, whose {name!r} need not be this one's; put "
                 "each name's folder before it, or rename the file if it is this split's"

@@ -95,7 +95,7 @@ class Part:
         for column in wanted:
             value = row[column]
             if self.shares_draws and column in images:
-                rewind = rewind or _generators.bookmark(_generators.within(steps[column]))
+                rewind = rewind or _generators.bookmark(steps[column])
                 rewind()
             if self.pipeline.shows_metadata and column in images:
                 value = steps[column](value, row[self.width + images.index(column)])

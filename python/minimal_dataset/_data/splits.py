@@ -90,7 +90,7 @@ def check(table: Table, source: sources.Source, classes: Sequence[str] | None = 
     urls = [file.url for file in table.files]
     folder = os.path.commonprefix(urls).rpartition("/")[0]  # noqa: RUF071, as these may be URLs
     _refuse(folder, (url[len(folder) + 1 :] for url in urls))
-    if table.format not in ("folder", "tar", "zip") or table.is_packed:
+    if not table.is_tree or table.is_packed:
         return
     folders = table.folder_label.classes if table.folder_label else []
     if not folders or not set(classes or ()) >= set(folders):  # which would say they are classes

@@ -143,15 +143,20 @@ class Table:
     @property
     def is_packed(self) -> bool:
         """Whether it lies here, in a folder that `pack` or a `Writer` made."""
-        folder = self.name if self.format == "folder" else os.path.dirname(self.name)
+        name = self.name
+        folder = name if self.format == "folder" else os.path.dirname(name)
         return os.path.exists(os.path.join(folder, "_MANIFEST"))
+
+    @property
+    def is_tree(self) -> bool:
+        """Whether its samples are files, which may lie in folders."""
+        return self.format in ("folder", "tar", "zip")
 
     @property
     def folder_label(self) -> Field | None:
         """The field that class folders give."""
         label = self.fields.get("label")
-        is_tree = self.format in ("folder", "tar", "zip")
-        return label if is_tree and label and label.type == "text" and label.classes else None
+        return label if self.is_tree and label and label.type == "text" and label.classes else None
 
     @property
     def name(self) -> str:

@@ -30,9 +30,10 @@ def is_scattered(view: View, indices: Sequence[Any], epoch_length: int) -> bool:
     with contextlib.suppress(TypeError, OverflowError, IndexError):  # the pass reports those
         numbers = array("q", indices)
         leaps = _core.view_leap_bytes(view.handle, numbers) - 2 * view.info.largest_block
-        is_costly = leaps * epoch_length > _MOST_READS * view.info.packed_bytes * len(numbers)
+        if leaps * epoch_length <= _MOST_READS * view.info.packed_bytes * len(numbers):
+            return False
         places = [number if view.indices is None else view.indices[number] for number in numbers]
-        return is_costly and sorted(places) != places  # in stored order, no block is read twice
+        return sorted(places) != places  # in stored order, no block is read twice
     return False
 
 

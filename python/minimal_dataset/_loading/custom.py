@@ -12,12 +12,10 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any, NamedTuple
 
-from torch.utils import data
-
 from minimal_dataset._loading.nested import map_leaves
 from minimal_dataset._loading.position import Position
 from minimal_dataset._loading.sampler import LockFreeSampler
-from minimal_dataset._loading.share import Share
+from minimal_dataset._loading.share import RANDOM_SAMPLERS, Share
 
 # A sampler that cannot react to training is read this far ahead, so that reads can be too.
 STRETCH_INDICES = 1 << 16
@@ -25,13 +23,7 @@ STRETCH_INDICES = 1 << 16
 NEAR_INDICES = 256
 _DEEPEST_NESTING = 4
 _SEQUENCE_ITERATORS: tuple[type, ...] = (type(iter([])), type(iter(())), type(iter(range(0))))
-_SETTLED = (
-    data.RandomSampler,
-    data.SubsetRandomSampler,
-    data.WeightedRandomSampler,
-    LockFreeSampler,
-    Share,
-)
+_SETTLED = (*RANDOM_SAMPLERS, LockFreeSampler, Share)
 
 
 class Delivered(NamedTuple):

@@ -56,6 +56,11 @@ def _shared(plan: Plan, position: Position) -> dict[str, object]:
     }
 
 
+def _chose_the_shuffle(plan: Plan) -> bool:
+    """The loader did, and not the user."""
+    return plan.sampling.kind == "shuffled" and plan.settings.shuffle_window is None
+
+
 class Guard:
     """One for each loader."""
 
@@ -68,7 +73,7 @@ class Guard:
     def note_loaded_state(self, plan: Plan, position: Position) -> None:
         self._states += 1
         is_of_version_1 = position.reshuffles is None
-        is_unasked = plan.sampling.kind == "shuffled" and plan.settings.shuffle_window is None
+        is_unasked = _chose_the_shuffle(plan)
         view = plan.seen.view if isinstance(plan.seen, Native) else None
         if is_of_version_1 and is_unasked and position.window and view and view.is_grouped:
             self.warnings.once(
@@ -137,7 +142,7 @@ class Guard:
         if (refusal := access.copy(view, budget)) is None:
             return
         name = view.readers[0].table.name
-        if plan.sampling.kind == "shuffled" and plan.settings.shuffle_window is None:
+        if _chose_the_shuffle(plan):
             raise StorageError(
                 f"{name}: it is stored in class order, in blocks that can only be read whole, and "
                 f"{refusal}. Or pass shuffle_window= to accept a poor shuffle within so many bytes"

@@ -84,10 +84,11 @@ class Epochs:
         loaded, named = self._loaded, self._named
         if loaded and (named == loaded.epoch or (named is None and not loaded.finished)):
             return dataclasses.replace(loaded)
-        if named is not None:  # a rank that peeked goes on where the others do
-            peeked, is_left = self._peeked, self._current and not self._current.finished
-            is_resumed = peeked and is_left and peeked.epoch == named
-            return dataclasses.replace(peeked) if peeked and is_resumed else Position(named)
+        peeked, is_left = self._peeked, self._current and not self._current.finished
+        if peeked and is_left and peeked.epoch == named:  # it goes on where the other ranks do
+            return dataclasses.replace(peeked)
+        if named is not None:
+            return Position(named)
         last = loaded or self._current
         return last.following() if last else Position(0)
 

@@ -13,12 +13,12 @@ from torch.utils import data
 from minimal_dataset._data.part import Filler
 from minimal_dataset._loading.sampler import LockFreeSampler
 
-_RANDOM = (data.RandomSampler, data.SubsetRandomSampler, data.WeightedRandomSampler)
+RANDOM_SAMPLERS = (data.RandomSampler, data.SubsetRandomSampler, data.WeightedRandomSampler)
 
 
-def is_plain(sampler: object) -> bool:
+def _is_plain(sampler: object) -> bool:
     """Whether it is one of torch's that know nothing of ranks."""
-    return type(sampler) in (*_RANDOM, data.SequentialSampler)
+    return type(sampler) in (*RANDOM_SAMPLERS, data.SequentialSampler)
 
 
 class Settled(data.DistributedSampler[Any]):
@@ -71,7 +71,7 @@ class Share(Settled):
 
     def __iter__(self) -> Iterator[int]:
         order, sampler = self._order, copy.copy(self._sampler)
-        position, is_random = order._epochs.upcoming(), type(sampler) in _RANDOM
+        position, is_random = order._epochs.upcoming(), type(sampler) in RANDOM_SAMPLERS
         # The epoch of a state of version 1 was begun whole, and so it ends.
         if order.world_size == 1 or (position.reshuffles is None and position.is_midway):
             return super().__iter__()
@@ -91,10 +91,10 @@ class Share(Settled):
 
 def for_ranks(sampler: Any, batch_sampler: Any, order: LockFreeSampler) -> tuple[Any, Any]:
     """The same two arguments, for a loader that was told its ranks."""
-    if order._ranks.shards and is_plain(sampler):
+    if order._ranks.shards and _is_plain(sampler):
         return Share(sampler, order), batch_sampler
     is_usual = type(batch_sampler) is data.BatchSampler
-    if order._ranks.shards and is_usual and is_plain(batch_sampler.sampler):
+    if order._ranks.shards and is_usual and _is_plain(batch_sampler.sampler):
         batch_sampler = copy.copy(batch_sampler)
         batch_sampler.sampler = Share(batch_sampler.sampler, order)
     is_marked = sampler is None or isinstance(sampler, data.DistributedSampler)

@@ -75,7 +75,7 @@ class View:
 
     def cut(self, block_rows: int) -> View:
         """The same samples, in blocks of no more rows where that can be; 0 cuts none."""
-        if not block_rows:
+        if not 0 < block_rows < self._starts[-1]:
             return self
         if self._cut is None or self._cut._block_rows != block_rows:
             self._cut = View(self.readers, self.indices, block_rows)

@@ -1,15 +1,14 @@
 """Real ranks, on loopback."""
 
 import os
-import socket
 import subprocess
 import sys
 
+from support.servers import free_ports
+
 
 def torchrun(ranks, *arguments):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    (port,) = free_ports(1)
     command = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
     command += ["--master-addr=127.0.0.1", f"--master-port={port}", *map(str, arguments)]
     environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
