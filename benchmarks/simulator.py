@@ -13,8 +13,8 @@ from pathlib import Path
 import torch
 
 import minimal_dataset as md
-from minimal_dataset._simulator.calibration import Method, calibrate
-from minimal_dataset._simulator.delays import Setting
+from minimal_dataset.tools.simulator.calibration import Method, calibrate
+from minimal_dataset.tools.simulator.delays import Setting
 
 SIDE = 32
 

@@ -97,19 +97,7 @@ void leave_python(PyGILState_STATE gil);
 md_status set_error(md_error *error, md_status status, const char *cause);
 md_status take_exception(md_error *error, md_status status, const char *otherwise);
 
-enum {
-    MOST_HEADERS = 64
-};
-
-/* Options that point into the rest of this, and into the object that they were made from. */
-typedef struct storage_options {
-    md_storage_options options;
-    md_credentials credentials;
-    const char *headers[MOST_HEADERS];
-} storage_options;
-
-/* A converter for "O&", from a CoreOptions. */
-int to_storage_options(PyObject *object, void *result);
+#include "storage.h"
 
 /* Each returns 0, or -1 with an exception set. */
 int add_buffer_type(PyObject *module);
@@ -121,7 +109,7 @@ int add_pass_functions(PyObject *module);
 int add_writer_functions(PyObject *module);
 int add_transform_functions(PyObject *module);
 int add_pillow_functions(PyObject *module);
-int add_gate_functions(PyObject *module);
+int add_gil_functions(PyObject *module);
 int add_storage_functions(PyObject *module);
 
 #endif

@@ -2,7 +2,7 @@ binding_sources = files(
   'batch.c',
   'convert.c',
   'dataset.c',
-  'gate.c',
+  'gil.c',
   'metrics.c',
   'module.c',
   'order.c',

@@ -41,7 +41,7 @@ PyMODINIT_FUNC PyInit__core(void) {
     static int (*const parts[])(PyObject *) = {
         add_buffer_type,      add_table_functions, add_dataset_functions, add_transform_functions,
         add_pillow_functions, add_order_functions, add_metrics_functions, add_pass_functions,
-        add_writer_functions, add_gate_functions,  add_storage_functions,
+        add_writer_functions, add_gil_functions,   add_storage_functions,
     };
     PyObject *module = PyModule_Create(&definition);
     if (!module)

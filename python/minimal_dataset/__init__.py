@@ -19,9 +19,9 @@ from minimal_dataset._metrics.monitor import monitor
 from minimal_dataset._metrics.queue import MonitoredQueue
 from minimal_dataset._metrics.summary import WorkerMetrics
 from minimal_dataset._metrics.tracker import MetricsTracker
-from minimal_dataset._simulator.model import DummyModel
 from minimal_dataset._store.pack import pack
 from minimal_dataset._store.writer import Writer
+from minimal_dataset.tools.simulator.model import DummyModel
 
 __version__ = _core.VERSION
 

@@ -2,6 +2,6 @@
 
 import sys
 
-from minimal_dataset.cli import main
+from minimal_dataset.tools.cli import main
 
 sys.exit(main())

@@ -23,7 +23,7 @@ enum {
 md_buffer *md_buffer_wrap(void *data, size_t size) {
     md_buffer *buffer = malloc(sizeof *buffer);
     if (buffer)
-        *buffer = (md_buffer){.data = data, .size = size, .holders = 1};
+        *buffer = (md_buffer){.data = data, .size = size, .refcount = 1};
     return buffer;
 }
 
@@ -71,7 +71,7 @@ md_buffer *md_buffer_new(size_t size) {
 #if MD_EXACT_ALLOCATIONS
     ASAN_POISON_MEMORY_REGION(data + size, ALIGNMENT - 1 - before);
 #endif
-    *buffer = (md_buffer){.data = data, .size = size, .holders = 1};
+    *buffer = (md_buffer){.data = data, .size = size, .refcount = 1};
     return buffer;
 }
 
@@ -82,12 +82,12 @@ void md_buffer_destroy(md_buffer *buffer) {
 }
 
 md_buffer *md_buffer_retain(md_buffer *buffer) {
-    md_refcount_add(&buffer->holders);
+    md_refcount_add(&buffer->refcount);
     return buffer;
 }
 
 void md_buffer_release(md_buffer *buffer) {
-    if (!buffer || !md_refcount_drop(&buffer->holders))
+    if (!buffer || !md_refcount_drop(&buffer->refcount))
         return;
     if (buffer->recycle)
         buffer->recycle(buffer);

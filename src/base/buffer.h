@@ -18,7 +18,7 @@
 struct md_buffer {
     uint8_t *data; /* aligned to 64 bytes */
     size_t size;
-    md_refcount holders;
+    md_refcount refcount;
     /* If set, the last release calls this instead of md_buffer_destroy. */
     void (*recycle)(md_buffer *buffer);
     void *context; /* for `recycle` */

@@ -9,7 +9,7 @@ md_rows *md_rows_new(int64_t count, size_t width) {
         return NULL;
     md_rows *rows = calloc(1, sizeof *rows + bytes);
     if (rows) {
-        atomic_init(&rows->holders, 1);
+        atomic_init(&rows->refcount, 1);
         rows->count = count;
         rows->width = width;
     }
@@ -17,12 +17,12 @@ md_rows *md_rows_new(int64_t count, size_t width) {
 }
 
 md_rows *md_rows_retain(md_rows *rows) {
-    md_refcount_add(&rows->holders);
+    md_refcount_add(&rows->refcount);
     return rows;
 }
 
 void md_rows_release(md_rows *rows) {
-    if (!rows || !md_refcount_drop(&rows->holders))
+    if (!rows || !md_refcount_drop(&rows->refcount))
         return;
     md_arena_free(&rows->arena);
     free(rows);

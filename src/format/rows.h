@@ -24,7 +24,7 @@ typedef struct md_value {
 } md_value;
 
 typedef struct md_rows {
-    md_refcount holders;
+    md_refcount refcount;
     int64_t count;
     size_t width;
     md_arena arena; /* owns or holds what values point to, unless the shard does */

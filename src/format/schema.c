@@ -1,7 +1,7 @@
 #include "format/schema.h"
 
 #include "base/type.h"
-#include "format/store/values.h"
+#include "format/write/values.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

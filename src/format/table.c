@@ -27,7 +27,7 @@ static md_status new_table(const md_open_options *options, md_table **table, md_
     *table = calloc(1, sizeof **table);
     if (!*table)
         return md_fail_memory(error);
-    atomic_init(&(*table)->holders, 1);
+    atomic_init(&(*table)->refcount, 1);
     return md_storage_new(options, &(*table)->storage, error);
 }
 
@@ -148,12 +148,12 @@ md_status md_table_open_files(const char *const *paths, const int64_t *labels, s
 }
 
 md_table *md_table_retain(md_table *table) {
-    md_refcount_add(&table->holders);
+    md_refcount_add(&table->refcount);
     return table;
 }
 
 void md_table_release(md_table *table) {
-    if (!table || !md_refcount_drop(&table->holders))
+    if (!table || !md_refcount_drop(&table->refcount))
         return;
     for (size_t i = 0; i < table->shard_count; i++)
         if (table->shards[i])

@@ -5,7 +5,7 @@
 #include "format/schema.h"
 
 struct md_table {
-    md_refcount holders;
+    md_refcount refcount;
     md_storage *storage;
     md_shard **shards;
     md_entry *entries; /* of each shard that is a local file, as it was opened; else zeroed */

@@ -70,7 +70,7 @@ md_status md_transform_make(const md_step *steps, size_t count, md_typed_step fo
     md_transform *made = calloc(1, sizeof *made + count * sizeof(md_typed_step));
     if (!made)
         return md_fail_memory(error);
-    atomic_init(&made->holders, 1);
+    atomic_init(&made->refcount, 1);
     made->count = count;
     md_status status = md_steps_check(steps, count, &form, made->stages, error);
     if (status == MD_OK)
@@ -132,12 +132,12 @@ size_t md_transform_variants(const md_transform *transform) {
 
 md_transform *md_transform_retain(md_transform *transform) {
     if (transform)
-        md_refcount_add(&transform->holders);
+        md_refcount_add(&transform->refcount);
     return transform;
 }
 
 void md_transform_release(md_transform *transform) {
-    if (!transform || !md_refcount_drop(&transform->holders))
+    if (!transform || !md_refcount_drop(&transform->refcount))
         return;
     for (size_t i = 0; i < transform->variants.count; i++)
         md_transform_release(transform->variants.items[i]);

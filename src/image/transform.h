@@ -8,7 +8,7 @@
 #include "image/values.h"
 
 struct md_transform {
-    md_refcount holders;
+    md_refcount refcount;
     bool exif_rotate;
     md_conversion conversion; /* all the steps that change values, in one */
     int channels;             /* of the result */

@@ -1,11 +1,11 @@
 #include "loader/copy.h"
 
+#include "base/byte_writer.h"
 #include "base/crc.h"
 #include "base/numbers.h"
 #include "base/random.h"
 #include "format/index_lock.h"
-#include "format/members/wire.h"
-#include "format/store/values.h"
+#include "format/write/values.h"
 #include "storage/descriptors.h"
 
 #include <errno.h>
@@ -36,26 +36,27 @@ static uint32_t row_crc(int64_t index, const uint8_t *bytes, size_t size) {
     return md_crc32((uint32_t)index, bytes, size);
 }
 
-static void put_row(md_wire *wire, const md_dataset *dataset, const md_value *row, int64_t index) {
-    size_t start = wire->bytes.count;
+static void put_row(md_byte_writer *out, const md_dataset *dataset, const md_value *row,
+                    int64_t index) {
+    size_t start = out->bytes.count;
     for (size_t i = 0; i < dataset->output_count; i++) {
         const md_dataset_output *output = &dataset->outputs[i];
         if (!has_column(output))
             continue;
         md_value value = row[output->column];
-        md_wire_number(wire, value.state);
+        md_put_varint(out, value.state);
         if (value.state == MD_VALUE_BAD) {
-            md_wire_text(wire, value.reason);
+            md_put_text(out, value.reason);
         } else if (value.state == MD_VALUE_PRESENT && is_number(output)) {
-            md_wire_number(wire, (uint64_t)value.integer); /* or a float's bits */
+            md_put_varint(out, (uint64_t)value.integer); /* or a float's bits */
         } else if (value.state == MD_VALUE_PRESENT) {
-            md_wire_number(wire, value.size);
-            md_wire_bytes(wire, value.data, value.size);
+            md_put_varint(out, value.size);
+            md_put_bytes(out, value.data, value.size);
         }
     }
     uint32_t crc =
-        wire->failed ? 0 : row_crc(index, wire->bytes.items + start, wire->bytes.count - start);
-    md_wire_bytes(wire, &crc, sizeof crc);
+        out->failed ? 0 : row_crc(index, out->bytes.items + start, out->bytes.count - start);
+    md_put_bytes(out, &crc, sizeof crc);
 }
 
 static bool take_row(const md_buffer *stored, const md_dataset *dataset, md_value *row,
@@ -67,7 +68,7 @@ static bool take_row(const md_buffer *stored, const md_dataset *dataset, md_valu
         const md_dataset_output *output = &dataset->outputs[i];
         uint64_t state = has_column(output) ? md_cursor_varint(&cursor) : MD_VALUE_NULL;
         if (state == MD_VALUE_BAD) {
-            row[output->column] = md_value_bad(md_unwire_text(&cursor));
+            row[output->column] = md_value_bad(md_cursor_text(&cursor));
         } else if (state == MD_VALUE_PRESENT) {
             uint64_t number = md_cursor_varint(&cursor);
             row[output->column] = is_number(output)
@@ -88,23 +89,23 @@ static md_status write_rows(int file, const char *path, const md_dataset *datase
     uint64_t *starts = malloc(table_size), written = table_size;
     if (!starts)
         return md_fail_memory(error);
-    md_wire wire = {0};
+    md_byte_writer out = {0};
     starts[0] = written;
     bool is_good = lseek(file, (off_t)written, SEEK_SET) >= 0;
-    for (int64_t row = 0; row < rows->count && is_good && !wire.failed; row++) {
-        put_row(&wire, dataset, md_rows_at(rows, row, 0), first + row);
-        starts[row + 1] = written + wire.bytes.count;
-        if (wire.bytes.count >= WRITE_BYTES || row + 1 == rows->count) {
-            is_good = md_write_all(file, wire.bytes.items, wire.bytes.count);
-            written += wire.bytes.count;
-            wire.bytes.count = 0;
+    for (int64_t row = 0; row < rows->count && is_good && !out.failed; row++) {
+        put_row(&out, dataset, md_rows_at(rows, row, 0), first + row);
+        starts[row + 1] = written + out.bytes.count;
+        if (out.bytes.count >= WRITE_BYTES || row + 1 == rows->count) {
+            is_good = md_write_all(file, out.bytes.items, out.bytes.count);
+            written += out.bytes.count;
+            out.bytes.count = 0;
         }
     }
-    md_status status = md_wire_status(&wire, error);
+    md_status status = md_byte_writer_status(&out, error);
     if (status == MD_OK &&
         !(is_good && lseek(file, 0, SEEK_SET) == 0 && md_write_all(file, starts, table_size)))
         status = fail_writing(path, error);
-    free(wire.bytes.items);
+    free(out.bytes.items);
     free(starts);
     return status;
 }

@@ -2,7 +2,7 @@
 #include "loader/dataset.h"
 
 #include "base/type.h"
-#include "format/store/values.h"
+#include "format/write/values.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -151,7 +151,7 @@ md_status md_dataset_new(md_table *table, const md_output *outputs, size_t count
     md_dataset *made = calloc(1, sizeof *made);
     if (!made)
         return md_fail_memory(error);
-    atomic_init(&made->holders, 1);
+    atomic_init(&made->refcount, 1);
     made->table = md_table_retain(table);
     made->length = length;
     md_status status = prepare(made, outputs, count, error);
@@ -172,12 +172,12 @@ bool md_dataset_describe(const md_dataset *dataset, size_t output, md_output_kin
 }
 
 md_dataset *md_dataset_retain(md_dataset *dataset) {
-    md_refcount_add(&dataset->holders);
+    md_refcount_add(&dataset->refcount);
     return dataset;
 }
 
 void md_dataset_release(md_dataset *dataset) {
-    if (!dataset || !md_refcount_drop(&dataset->holders))
+    if (!dataset || !md_refcount_drop(&dataset->refcount))
         return;
     for (size_t i = 0; i < MD_RECENT_BLOCKS; i++)
         md_rows_release(dataset->recent[i].rows);

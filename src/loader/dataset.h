@@ -29,7 +29,7 @@ enum {
 };
 
 struct md_dataset {
-    md_refcount holders;
+    md_refcount refcount;
     md_table *table;
     int64_t length;
     md_dataset_output *outputs;

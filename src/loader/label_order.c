@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "base/random.h"
 #include "base/type.h"
-#include "format/store/values.h"
+#include "format/write/values.h"
 #include "loader/view.h"
 
 #include <math.h>

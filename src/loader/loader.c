@@ -26,7 +26,7 @@ md_status md_loader_new(md_view *view, md_loader **loader, md_error *error) {
         md_pool_close(pool);
         return md_fail_memory(error);
     }
-    atomic_init(&made->holders, 1);
+    atomic_init(&made->refcount, 1);
     atomic_init(&made->fetch_limit, view->is_remote ? FIRST_REMOTE_FETCHERS : 1);
     made->view = md_view_retain(view);
     made->pool = pool;
@@ -35,7 +35,7 @@ md_status md_loader_new(md_view *view, md_loader **loader, md_error *error) {
 }
 
 void md_loader_release(md_loader *loader) {
-    if (!loader || !md_refcount_drop(&loader->holders))
+    if (!loader || !md_refcount_drop(&loader->refcount))
         return;
     md_block_cache_free(loader->cache);
     md_pool_close(loader->pool);
@@ -211,8 +211,8 @@ md_status md_pass_start(md_loader *loader, const md_pass_options *options, md_pa
     md_pass *made = calloc(1, sizeof *made);
     if (!made)
         return md_fail_memory(error);
-    atomic_init(&made->holders, 1);
-    md_refcount_add(&loader->holders);
+    atomic_init(&made->refcount, 1);
+    md_refcount_add(&loader->refcount);
     made->loader = loader;
     made->process = getpid();
     made->options = *options;

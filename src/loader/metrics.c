@@ -29,9 +29,9 @@ typedef struct queue_history {
     double area; /* size times time */
 } queue_history;
 
-/* Everything after `holders` is under md_lock. */
+/* Everything after `refcount` is under md_lock. */
 struct md_metrics {
-    md_refcount holders;
+    md_refcount refcount;
     int64_t started, stopped; /* 0 until they happen */
     histogram stages[MD_STAGE_COUNT];
     md_levels levels;
@@ -54,18 +54,18 @@ md_status md_metrics_new(size_t workers, md_metrics **metrics, md_error *error) 
                    : NULL;
     if (!*metrics)
         return md_fail_memory(error);
-    atomic_init(&(*metrics)->holders, 1);
+    atomic_init(&(*metrics)->refcount, 1);
     (*metrics)->worker_count = workers;
     return MD_OK;
 }
 
 md_metrics *md_metrics_retain(md_metrics *metrics) {
-    md_refcount_add(&metrics->holders);
+    md_refcount_add(&metrics->refcount);
     return metrics;
 }
 
 void md_metrics_release(md_metrics *metrics) {
-    if (!metrics || !md_refcount_drop(&metrics->holders))
+    if (!metrics || !md_refcount_drop(&metrics->refcount))
         return;
     md_trace_close(&metrics->trace);
     free(metrics);

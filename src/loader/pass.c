@@ -63,7 +63,7 @@ md_status md_pass_add_thread(md_pass *pass, const char *name, void *(*run)(void 
     MD_TRY(md_thread_start(&pass->threads.items[pass->threads.count], name, run, pass, error));
     pass->threads.count++;
     pass->running++;
-    md_refcount_add(&pass->holders);
+    md_refcount_add(&pass->refcount);
     return MD_OK;
 }
 
@@ -95,7 +95,7 @@ static void drop_batches(md_pass *pass) {
 }
 
 static void release_pass(md_pass *pass) {
-    if (!md_refcount_drop(&pass->holders))
+    if (!md_refcount_drop(&pass->refcount))
         return;
     drop_batches(pass);
     md_batch_free(pass->failure);

@@ -24,7 +24,7 @@ enum {
 };
 
 struct md_loader {
-    md_refcount holders;
+    md_refcount refcount;
     md_view *view;
     md_pool *pool;
     /* What one pass leaves for the next: */
@@ -60,7 +60,7 @@ typedef struct md_batch_slot {
 
 struct md_pass {
     /* Set at the start. */
-    md_refcount holders; /* the caller and each thread */
+    md_refcount refcount; /* the caller and each thread */
     pid_t process;
     bool reads_whole_blocks; /* also where a row could be read alone */
     bool reads_blocks;       /* any at all */

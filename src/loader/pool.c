@@ -12,7 +12,7 @@ enum {
 };
 
 struct md_pool {
-    md_refcount holders; /* its owner, and each buffer that is out */
+    md_refcount refcount; /* its owner, and each buffer that is out */
     /* Under md_lock: */
     size_t kept, spare_count;
     md_buffer *spares[MOST_SPARES]; /* newest last */
@@ -21,12 +21,12 @@ struct md_pool {
 md_pool *md_pool_new(void) {
     md_pool *pool = calloc(1, sizeof *pool);
     if (pool)
-        atomic_init(&pool->holders, 1);
+        atomic_init(&pool->refcount, 1);
     return pool;
 }
 
 static void release_pool(md_pool *pool) {
-    if (md_refcount_drop(&pool->holders))
+    if (md_refcount_drop(&pool->refcount))
         free(pool);
 }
 
@@ -91,10 +91,10 @@ md_buffer *md_pool_take(md_pool *pool, size_t size) {
         buffer = md_buffer_new(size);
     if (!buffer)
         return NULL;
-    atomic_store(&buffer->holders, 1);
+    atomic_store(&buffer->refcount, 1);
     buffer->recycle = give_back;
     buffer->context = pool;
-    md_refcount_add(&pool->holders);
+    md_refcount_add(&pool->refcount);
     return buffer;
 }
 

@@ -166,7 +166,7 @@ md_status md_view_new(const md_view_options *options, md_view **view, md_error *
     md_view *made = calloc(1, sizeof *made);
     if (!made)
         return md_fail_memory(error);
-    atomic_init(&made->holders, 1);
+    atomic_init(&made->refcount, 1);
     md_status status = prepare(made, options, error);
     if (status == MD_OK)
         *view = made;
@@ -176,12 +176,12 @@ md_status md_view_new(const md_view_options *options, md_view **view, md_error *
 }
 
 md_view *md_view_retain(md_view *view) {
-    md_refcount_add(&view->holders);
+    md_refcount_add(&view->refcount);
     return view;
 }
 
 void md_view_release(md_view *view) {
-    if (!view || !md_refcount_drop(&view->holders))
+    if (!view || !md_refcount_drop(&view->refcount))
         return;
     for (size_t i = 0; i < view->part_count; i++)
         md_dataset_release(view->parts[i]);

@@ -14,7 +14,7 @@ typedef struct md_view_block {
 } md_view_block;
 
 struct md_view {
-    md_refcount holders;
+    md_refcount refcount;
     md_view_info info;
     bool is_remote; /* any of it */
     md_dataset **parts;

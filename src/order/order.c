@@ -15,19 +15,19 @@ void *md_order_allocate(const md_order_kind *kind, size_t size, int64_t domain) 
     md_order *order = calloc(1, size);
     if (order) {
         order->kind = kind;
-        atomic_init(&order->holders, 1);
+        atomic_init(&order->refcount, 1);
         order->domain = order->choices = domain;
     }
     return order;
 }
 
 md_order *md_order_retain(md_order *order) {
-    md_refcount_add(&order->holders);
+    md_refcount_add(&order->refcount);
     return order;
 }
 
 void md_order_release(md_order *order) {
-    if (!order || !md_refcount_drop(&order->holders))
+    if (!order || !md_refcount_drop(&order->refcount))
         return;
     if (order->kind->clear)
         order->kind->clear(order);

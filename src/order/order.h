@@ -33,7 +33,7 @@ typedef struct md_order_kind {
 /* Each kind's own struct begins with this. */
 struct md_order {
     const md_order_kind *kind;
-    md_refcount holders;
+    md_refcount refcount;
     int64_t length;
     int64_t domain; /* the number of samples that its indices are drawn from */
     int64_t choices;

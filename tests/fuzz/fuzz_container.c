@@ -45,7 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     memcpy(file, data, size);
     if (strcmp(FORMAT, "tar") == 0)
         mend_tar(file, size);
-    shelf_put("input", file, size);
+    temp_dir_put("input", file, size);
     free(file);
     target_read("input", &(md_open_options){.format = FORMAT});
     return 0;

@@ -33,7 +33,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
 
 static md_buffer *contents_of(const char *path) {
     md_buffer *contents = NULL;
-    CHECK_OK(md_storage_read_whole(shelf.plain.storage, path, &contents, &check_error));
+    CHECK_OK(md_storage_read_whole(temp_dir.plain.storage, path, &contents, &check_error));
     return contents;
 }
 
@@ -43,7 +43,7 @@ static void copy_packed_folder(void) {
           glob(PACKED "folder/*/*", GLOB_APPEND, NULL, &found) == 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         md_buffer *contents = contents_of(found.gl_pathv[i]);
-        shelf_put(found.gl_pathv[i] + strlen(PACKED), contents->data, contents->size);
+        temp_dir_put(found.gl_pathv[i] + strlen(PACKED), contents->data, contents->size);
         md_buffer_release(contents);
     }
     globfree(&found);
@@ -97,10 +97,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     md_bytes file = {0};
     CHECK_OK(md_bytes_append(&file, header, header_size(subject), &check_error));
     CHECK_OK(md_bytes_append(&file, input.at, input.left, &check_error));
-    shelf_put(subject->path, file.items, file.count);
+    temp_dir_put(subject->path, file.items, file.count);
     free(file.items);
     md_open_options options = options_for(subject);
     target_read(subject->source, &options);
-    shelf_put(subject->path, subject->intact->data, subject->intact->size);
+    temp_dir_put(subject->path, subject->intact->data, subject->intact->size);
     return 0;
 }

@@ -2,7 +2,7 @@
 #ifndef MD_TESTS_FUZZ_TARGET_H
 #define MD_TESTS_FUZZ_TARGET_H
 
-#include "../c/format/shelf.h"
+#include "../c/format/temp_dir.h"
 #include "../c/reading.h"
 #include "base/cursor.h"
 
@@ -11,10 +11,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 /* Moves to a temporary folder, and sets limits under which any large allocation is a finding.
  * True at the first call. */
 static inline bool target_begin(void) {
-    if (shelf.path[0])
+    if (temp_dir.path[0])
         return false;
-    shelf_begin();
-    atexit(shelf_end);
+    temp_dir_begin();
+    atexit(temp_dir_end);
     md_limit_set(MD_LIMIT_PIXELS, 1 << 18);
     md_limit_set(MD_LIMIT_VALUE_BYTES, 1 << 20);
     md_limit_set(MD_LIMIT_PAGE_BYTES, 4 << 20);

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from minimal_dataset import _core
+from minimal_dataset._data.view import View
 from minimal_dataset._errors import StorageError
-from minimal_dataset._loading.view import View
 from minimal_dataset._progress import Progress
 from minimal_dataset._remote.copies import Copy
 

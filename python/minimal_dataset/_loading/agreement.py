@@ -15,7 +15,7 @@ from collections import Counter
 
 import torch
 
-from minimal_dataset._loading import machine
+from minimal_dataset import _machine
 
 _PATIENCE_SECONDS = 3.0
 _POLL_SECONDS = 0.02
@@ -61,13 +61,13 @@ class Agreement:
             return self._answers[topic]
         deadline = time.monotonic() + (0 if self._has_waited else _PATIENCE_SECONDS)
         with contextlib.suppress(RuntimeError):
-            while (told := self._count(topic, 0)) < machine.group_size():
+            while (told := self._count(topic, 0)) < _machine.group_size():
                 if time.monotonic() >= deadline:
                     self._has_waited = True
                     break
                 time.sleep(_POLL_SECONDS)
             answer = told, self._count(f"{topic}/{self._told[topic]}", 0)
             return (
-                self._answers.setdefault(topic, answer) if told == machine.group_size() else answer
+                self._answers.setdefault(topic, answer) if told == _machine.group_size() else answer
             )
         return 0, 0

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from minimal_dataset import _core
 from minimal_dataset._data.part import Part
+from minimal_dataset._data.resolve import Native
 from minimal_dataset._loading import access
-from minimal_dataset._loading.recognise import Native
 from minimal_dataset._loading.runner import Plan
 from minimal_dataset._loading.sampling import CustomSampling
 from minimal_dataset._loading.share import Share

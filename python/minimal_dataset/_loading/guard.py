@@ -9,12 +9,13 @@ from typing import Any
 
 from torch.utils.data import Subset
 
+from minimal_dataset import _machine
+from minimal_dataset._data.resolve import Native
 from minimal_dataset._errors import StorageError, Warnings
-from minimal_dataset._loading import access, machine
+from minimal_dataset._loading import access
 from minimal_dataset._loading.agreement import Agreement
 from minimal_dataset._loading.drawing import Probe
 from minimal_dataset._loading.position import Position
-from minimal_dataset._loading.recognise import Native
 from minimal_dataset._loading.runner import Plan
 from minimal_dataset._loading.sampling import CustomSampling, OwnSampling
 from minimal_dataset._loading.share import Share
@@ -84,7 +85,7 @@ class Guard:
 
     def object_to_whole(self, is_shuffled: bool) -> None:
         message = (
-            f"all {machine.group_size()} ranks would load every sample. Pass distributed=True to "
+            f"all {_machine.group_size()} ranks would load every sample. Pass distributed=True to "
             "give each its share, or distributed=False if that is what you want"
         )
         if is_shuffled:
@@ -100,7 +101,7 @@ class Guard:
     @staticmethod
     def _can_ask(plan: Plan) -> bool:
         """Ranks that are not the group's own may well differ, as those of a pipeline do."""
-        return 1 < machine.group_size() == plan.sampling.sampler.world_size
+        return 1 < _machine.group_size() == plan.sampling.sampler.world_size
 
     def _compare_ranks(self, plan: Plan, position: Position) -> None:
         topics = {
@@ -122,7 +123,7 @@ class Guard:
                 return
             if not self._agreement.has_told(topic):
                 self._agreement.tell(topic, (_data_of(plan), indices))
-            if self._agreement.ask(topic)[1] == machine.group_size():
+            if self._agreement.ask(topic)[1] == _machine.group_size():
                 raise ValueError(
                     f"your {type(sampler).__name__} gives every rank the same indices, and "
                     "distributed=True shards only torch's own samplers. Shard it yourself, or "

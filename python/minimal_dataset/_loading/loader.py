@@ -11,15 +11,15 @@ from typing import Any, Literal, TypeVar
 
 import torch
 
-from minimal_dataset import _checks
+from minimal_dataset import _checks, _machine
+from minimal_dataset._data.resolve import Native
 from minimal_dataset._loading import device as devices
-from minimal_dataset._loading import frameworks, machine, pinning, settings, share, state
+from minimal_dataset._loading import frameworks, pinning, settings, share, state
 from minimal_dataset._loading.custom import CustomSampler
 from minimal_dataset._loading.explain import explain
 from minimal_dataset._loading.guard import Guard
 from minimal_dataset._loading.iterator import BatchIterator
 from minimal_dataset._loading.position import Position
-from minimal_dataset._loading.recognise import Native
 from minimal_dataset._loading.runner import Plan, Runner
 from minimal_dataset._loading.sampler import LockFreeSampler, is_ours
 from minimal_dataset._loading.sampling import CustomSampling, Draw, OwnSampling, Sampling, unwrap
@@ -227,7 +227,7 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
     def __iter__(self) -> BatchIterator:  # type: ignore[override]
         plan = self._plan()
         frameworks.use_directly(self)
-        if self._is_left_whole and machine.group_size() > 1:
+        if self._is_left_whole and _machine.group_size() > 1:
             self._guard.object_to_whole(self._own.shuffle)
         iterator = BatchIterator(self, plan)
         self._iterators.add(iterator)

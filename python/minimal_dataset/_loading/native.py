@@ -15,10 +15,10 @@ import torch
 
 from minimal_dataset import _core
 from minimal_dataset._data.outputs import detailed, holds_views, to_tensor, to_value
+from minimal_dataset._data.view import View
 from minimal_dataset._errors import SampleError
 from minimal_dataset._loading import pinning
 from minimal_dataset._loading.engine import END, POLL_SECONDS, Made
-from minimal_dataset._loading.view import View
 
 EARLY_BATCHES = 2  # as in pass.c
 _STOP_NANOSECONDS = 250_000_000

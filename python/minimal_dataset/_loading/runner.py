@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 import torch
 
-from minimal_dataset import _core
-from minimal_dataset._loading import machine, pinning
+from minimal_dataset import _core, _machine
+from minimal_dataset._data.resolve import Native
+from minimal_dataset._loading import pinning
 from minimal_dataset._loading.device import DeviceEngine
 from minimal_dataset._loading.engine import Engine
 from minimal_dataset._loading.native import EARLY_BATCHES, NativeEngine, Pass, Recipe, Stretch
 from minimal_dataset._loading.position import Position
 from minimal_dataset._loading.processes import ProcessEngine, Processes
-from minimal_dataset._loading.recognise import Native
 from minimal_dataset._loading.sampler import seed_from
 from minimal_dataset._loading.sampling import Draw, OwnSampling, Sampling
 from minimal_dataset._loading.settings import Settings
@@ -63,7 +63,7 @@ def _counters(plan: Plan, workers: int) -> object:
 
 
 def _record(plan: Plan, position: Position, counters: object) -> PassRecord:
-    rank = machine.launched_as()[0] or plan.sampling.ranks()[0]
+    rank = _machine.launched_as()[0] or plan.sampling.ranks()[0]
     return PassRecord(counters, position.epoch, rank, plan.workers, plan.settings.memory_budget)
 
 

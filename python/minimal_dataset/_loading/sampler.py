@@ -13,8 +13,8 @@ from torch.utils import data
 
 from minimal_dataset import _checks, _core
 from minimal_dataset._data.part import Filler
-from minimal_dataset._loading.machine import Ranks
 from minimal_dataset._loading.position import Epochs, Position
+from minimal_dataset._machine import Ranks
 
 _PAD, _DROP, _UNEVEN = range(3)  # md_remainder
 _INDICES_AT_A_TIME = 4096

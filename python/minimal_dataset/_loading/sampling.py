@@ -8,8 +8,7 @@ from typing import Any
 
 import torch
 
-from minimal_dataset import _core
-from minimal_dataset._loading import machine
+from minimal_dataset import _core, _machine
 from minimal_dataset._loading.custom import CustomSampler, Delivered
 from minimal_dataset._loading.drawing import PROBED_INDICES, CustomDraw, Probe
 from minimal_dataset._loading.engine import Made
@@ -116,7 +115,7 @@ class CustomSampling:
 
     def ranks(self) -> tuple[int, int]:
         ranks = self.sampler._ranks
-        return ranks.resolve() if ranks.shards else machine.launched_as()
+        return ranks.resolve() if ranks.shards else _machine.launched_as()
 
     def _custom_rank(self) -> int:
         rank = getattr(self.custom.having("rank"), "rank", None)

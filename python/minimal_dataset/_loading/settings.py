@@ -10,8 +10,7 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader as TorchLoader  # a program may put ours in its place
 
-from minimal_dataset import _checks
-from minimal_dataset._loading import machine
+from minimal_dataset import _checks, _machine
 from minimal_dataset._loading.work import Collation
 
 
@@ -34,7 +33,7 @@ class Settings:
         if self.num_workers is not None:
             return self.num_workers
         # Processes are not started unasked: a script must be written to survive them.
-        return machine.cpu_share() if is_native or self.thread_safe else 0
+        return _machine.cpu_share() if is_native or self.thread_safe else 0
 
     @property
     def batches_a_process(self) -> int:

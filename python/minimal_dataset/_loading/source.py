@@ -6,8 +6,8 @@ from collections.abc import Sized
 from typing import Any
 
 from minimal_dataset import _core
+from minimal_dataset._data.resolve import Native, Recogniser
 from minimal_dataset._loading.position import Position
-from minimal_dataset._loading.recognise import Native, Recogniser
 from minimal_dataset._loading.sampler import LockFreeSampler
 from minimal_dataset._loading.settings import Settings
 from minimal_dataset._loading.state import Subject

@@ -16,11 +16,11 @@ from torch.utils.data import ConcatDataset, Subset
 
 from minimal_dataset import _core, _generators
 from minimal_dataset._data.part import Filler, Part
+from minimal_dataset._data.resolve import Native
 from minimal_dataset._errors import SampleError
 from minimal_dataset._loading import pinning
 from minimal_dataset._loading.engine import END, POLL_SECONDS, RETRIED, Made
 from minimal_dataset._loading.nested import map_leaves
-from minimal_dataset._loading.recognise import Native
 
 _MOST_STAND_INS = 1000
 _COLLATION_KEY = 0x9E3779B97F4A7C15  # added to that of a batch's first sample

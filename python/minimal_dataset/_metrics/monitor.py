@@ -10,8 +10,7 @@ from typing import Any, Generic, TypeVar
 
 import torch
 
-from minimal_dataset import _core
-from minimal_dataset._loading import machine
+from minimal_dataset import _core, _machine
 from minimal_dataset._metrics.record import PassRecord
 from minimal_dataset._metrics.tracker import MetricsTracker
 
@@ -138,7 +137,7 @@ class Monitor(Generic[_Batch]):
         self._epoch = epoch + 1
         counters = _core.metrics_new(0, self.metrics._trace_path is not None)
         is_inline = isinstance(loader, torch.utils.data.DataLoader) and loader.num_workers == 0
-        record = PassRecord(counters, epoch, machine.launched_as()[0], 0 if is_inline else None)
+        record = PassRecord(counters, epoch, _machine.launched_as()[0], 0 if is_inline else None)
         record.is_foreign = record.is_python_alone = True
         if is_inline:
             record.expect_python(is_alone=True)

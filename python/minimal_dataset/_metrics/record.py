@@ -7,8 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from minimal_dataset import _core
-from minimal_dataset._loading import machine
+from minimal_dataset import _core, _machine
 from minimal_dataset._metrics.processes import Processes, worker_pids
 from minimal_dataset._metrics.timeline import Mark, Timeline
 
@@ -61,7 +60,7 @@ class PassRecord:
 
     @functools.cached_property
     def cores(self) -> int:
-        return machine.cpu_share()
+        return _machine.cpu_share()
 
     def expect_python(self, is_alone: bool) -> None:
         self.python_workers = [[0, 0] for _ in range(self.workers or 1)]

@@ -11,9 +11,9 @@ from torch.utils.data import ConcatDataset, Dataset, Subset
 from minimal_dataset._data import fields, splits
 from minimal_dataset._data.outputs import Kind, Output, encode
 from minimal_dataset._data.part import Reader
+from minimal_dataset._data.resolve import Recogniser
 from minimal_dataset._data.table import Field, Table
-from minimal_dataset._loading.recognise import Recogniser
-from minimal_dataset._loading.view import View
+from minimal_dataset._data.view import View
 from minimal_dataset._store.output import Column
 
 _ARCHIVES = ("tar", "zip")

@@ -1,8 +1,8 @@
 /* A shard of image files that were named one by one. */
 #include "base/names.h"
+#include "format/archive/tree.h"
 #include "format/folder/folder.h"
 #include "format/folder/shard.h"
-#include "format/members/tree.h"
 
 #include <stdlib.h>
 
@@ -19,18 +19,18 @@ static md_status load_files(md_folder_shard *shard, const char *const *paths, co
         md_catalog_put_sample(&writer, key, strlen(key), labels ? labels[i] : 0, 1);
         md_catalog_put_member(&writer, MD_TREE_IMAGE, &(md_place){.kind = MD_PLACE_FILE});
     }
-    md_wire wire = {0};
-    md_status status = md_catalog_finish(&writer, schema, &wire, error);
-    md_buffer *blob = status == MD_OK ? md_buffer_new(wire.bytes.count) : NULL;
+    md_byte_writer out = {0};
+    md_status status = md_catalog_finish(&writer, schema, &out, error);
+    md_buffer *blob = status == MD_OK ? md_buffer_new(out.bytes.count) : NULL;
     if (blob) {
-        memcpy(blob->data, wire.bytes.items, blob->size);
+        memcpy(blob->data, out.bytes.items, blob->size);
         status = md_catalog_load(&shard->catalog, blob, md_cursor_over(blob->data, blob->size), 0,
                                  error);
     } else {
         status = md_fail_memory(error);
     }
     md_buffer_release(blob);
-    free(wire.bytes.items);
+    free(out.bytes.items);
     return status;
 }
 

@@ -1,11 +1,11 @@
 #include "format/folder/folder.h"
 
 #include "base/numbers.h"
+#include "format/archive/tree.h"
 #include "format/folder/listing.h"
 #include "format/folder/scan.h"
 #include "format/folder/shard.h"
 #include "format/index.h"
-#include "format/members/tree.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -65,7 +65,7 @@ static md_status build_index(void *context, md_index_draft *draft, md_error *err
     opening *open = context;
     open->is_fresh = true;
     md_members members = {0};
-    md_wire blob = {0};
+    md_byte_writer blob = {0};
     md_status status = md_folder_scan(open->context, open->shard->root, &members, &blob,
                                       &draft->is_volatile, error);
     bool is_outdated = false;
@@ -92,8 +92,8 @@ static md_status load_index(void *context, md_buffer *blob, md_error *error) {
 /* Remote storage is taken at the listing's word, and is not scanned. */
 static md_status build_from_listing(void *context, md_index_draft *draft, md_error *error) {
     const opening *open = context;
-    md_wire blob = {0};
-    md_wire_number(&blob, 0); /* no folders to compare */
+    md_byte_writer blob = {0};
+    md_put_varint(&blob, 0); /* no folders to compare */
     md_status status = md_listing_catalog(open->context->storage, open->listing, NULL, &blob,
                                           &(bool){false}, error);
     draft->blob = blob.bytes;

@@ -2,8 +2,8 @@
 
 #include "base/json.h"
 #include "base/names.h"
-#include "format/members/declared.h"
-#include "format/members/tree.h"
+#include "format/archive/declared.h"
+#include "format/archive/tree.h"
 #include "format/sources/manifest.h"
 
 #include <inttypes.h>
@@ -105,8 +105,8 @@ static md_status take_fields(reading *list, md_cursor *text, md_error *error) {
     return MD_OK;
 }
 
-static md_status make_catalog(reading *list, md_cursor text, md_wire *blob, bool *is_outdated,
-                              md_error *error) {
+static md_status make_catalog(reading *list, md_cursor text, md_byte_writer *blob,
+                              bool *is_outdated, md_error *error) {
     MD_TRY(take_fields(list, &text, error));
     for (int64_t number = 1; text.left > 0; number++) {
         const uint8_t *end = memchr(text.at, '\n', text.left);
@@ -130,7 +130,7 @@ static md_status make_catalog(reading *list, md_cursor text, md_wire *blob, bool
 }
 
 md_status md_listing_catalog(md_storage *storage, const char *url, const md_members *present,
-                             md_wire *blob, bool *is_outdated, md_error *error) {
+                             md_byte_writer *blob, bool *is_outdated, md_error *error) {
     md_object *object;
     MD_TRY(md_object_open(storage, url, &object, error));
     md_buffer *text = NULL;

@@ -4,9 +4,9 @@
 #ifndef MD_FORMAT_FOLDER_LISTING_H
 #define MD_FORMAT_FOLDER_LISTING_H
 
+#include "base/byte_writer.h"
+#include "format/archive/list.h"
 #include "format/format.h"
-#include "format/members/list.h"
-#include "format/members/wire.h"
 
 /* Its name begins so; the manifest gives the rest. */
 #define MD_LISTING_NAME "_SAMPLES"
@@ -19,6 +19,6 @@ md_status md_listing_find(md_storage *storage, const char *root, md_arena *arena
  * of the folder found: samples that it lacks are left out, and if it has other images, nothing is
  * appended and `is_outdated` is set. */
 md_status md_listing_catalog(md_storage *storage, const char *url, const md_members *present,
-                             md_wire *blob, bool *is_outdated, md_error *error);
+                             md_byte_writer *blob, bool *is_outdated, md_error *error);
 
 #endif

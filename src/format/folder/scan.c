@@ -129,21 +129,21 @@ static md_status list_levels(scan *walk, md_error *error) {
     return MD_OK;
 }
 
-static md_status gather(const scan *walk, md_members *members, md_wire *stamps, bool *is_volatile,
-                        md_error *error) {
-    md_wire_number(stamps, walk->folders.count);
+static md_status gather(const scan *walk, md_members *members, md_byte_writer *stamps,
+                        bool *is_volatile, md_error *error) {
+    md_put_varint(stamps, walk->folders.count);
     for (size_t i = 0; i < walk->folders.count; i++) {
         folder *at = walk->folders.items[i];
-        md_wire_text(stamps, at->name);
-        md_wire_bytes(stamps, &at->entry.version, sizeof at->entry.version);
+        md_put_text(stamps, at->name);
+        md_put_bytes(stamps, &at->entry.version, sizeof at->entry.version);
         *is_volatile |= at->is_volatile;
         MD_TRY(md_members_absorb(members, &at->images, error));
     }
-    return md_wire_status(stamps, error);
+    return md_byte_writer_status(stamps, error);
 }
 
 md_status md_folder_scan(const md_open_context *context, const char *root, md_members *members,
-                         md_wire *stamps, bool *is_volatile, md_error *error) {
+                         md_byte_writer *stamps, bool *is_volatile, md_error *error) {
     scan walk = {.context = context, .root = root};
     folder top = {.name = ""};
     md_watch_expect(context->watch, "listing files", 0);
@@ -193,12 +193,12 @@ static md_status compare_stamps(void *context, size_t job, md_error *error) {
 
 md_status md_folder_check(const md_open_context *context, const char *root, md_cursor *stamps,
                           bool compare, md_error *error) {
-    check tree = {.context = context, .root = root, .count = md_unwire_count(stamps)};
+    check tree = {.context = context, .root = root, .count = md_cursor_count(stamps)};
     tree.stamps = calloc(tree.count + 1, sizeof *tree.stamps);
     if (!tree.stamps)
         return md_fail_memory(error);
     for (size_t i = 0; i < tree.count; i++) {
-        tree.stamps[i].name = md_unwire_text(stamps);
+        tree.stamps[i].name = md_cursor_text(stamps);
         tree.stamps[i].version = md_cursor_le(stamps, sizeof(uint64_t));
     }
     md_status status = MD_OK;

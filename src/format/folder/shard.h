@@ -2,7 +2,7 @@
 #ifndef MD_FORMAT_FOLDER_SHARD_H
 #define MD_FORMAT_FOLDER_SHARD_H
 
-#include "format/members/catalog.h"
+#include "format/archive/catalog.h"
 
 typedef struct md_folder_shard {
     md_shard base;

@@ -1,10 +1,10 @@
 /* A dataset as a folder for each class and a file for each image, with their listing. */
 #include "base/numbers.h"
+#include "format/archive/declared.h"
+#include "format/archive/tree.h"
 #include "format/folder/listing.h"
-#include "format/members/declared.h"
-#include "format/members/tree.h"
-#include "format/store/store.h"
-#include "format/store/text.h"
+#include "format/write/store.h"
+#include "format/write/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -23,7 +23,7 @@ typedef struct tree_store {
     md_seen names;                   /* of folders and files, in lower case */
     char listing_name[64];
     md_sink *listing;
-    md_wire path, spelling, line;
+    md_byte_writer path, spelling, line;
 } tree_store;
 
 static const md_field *label_field(const tree_store *work) {
@@ -67,7 +67,7 @@ static bool is_taken_at_top(const tree_store *work, const char *name) {
 static md_status claim_name(tree_store *work, bool *is_new, md_error *error) {
     char lower[MD_MAX_PATH];
     const md_bytes *path = &work->path.bytes;
-    const char *name = md_wire_string(&work->path);
+    const char *name = md_byte_writer_string(&work->path);
     if (!name)
         return md_fail_memory(error);
     if (!strchr(name, '/') && is_taken_at_top(work, name))
@@ -80,10 +80,10 @@ static md_status claim_name(tree_store *work, bool *is_new, md_error *error) {
 
 /* Appends to the path a safe name like `stem`, with which it is unlike any before. */
 static md_status add_name(tree_store *work, md_cursor stem, const char *ending, md_error *error) {
-    md_wire *path = &work->path;
+    md_byte_writer *path = &work->path;
     size_t start = path->bytes.count;
-    md_wire_path_part(path, stem.at, stem.left, "");
-    MD_TRY(md_wire_status(path, error));
+    md_put_path_part(path, stem.at, stem.left, "");
+    MD_TRY(md_byte_writer_status(path, error));
     size_t end = MD_MIN(path->bytes.count, start + LONGEST_STEM);
     while (end < path->bytes.count && (path->bytes.items[end] & 0xc0) == 0x80)
         end--;
@@ -91,8 +91,8 @@ static md_status add_name(tree_store *work, md_cursor stem, const char *ending, 
     for (int64_t tries = 0; !is_new; tries++) {
         path->bytes.count = end;
         if (tries)
-            md_wire_printf(path, "~%" PRId64, work->base.rows + tries - 1);
-        md_wire_printf(path, "%s", ending);
+            md_put_printf(path, "~%" PRId64, work->base.rows + tries - 1);
+        md_put_printf(path, "%s", ending);
         MD_TRY(claim_name(work, &is_new, error));
     }
     return MD_OK;
@@ -101,22 +101,22 @@ static md_status add_name(tree_store *work, md_cursor stem, const char *ending, 
 /* Leaves the label in `spelling`, and its folder in `path`. */
 static md_status find_folder(tree_store *work, md_value label, bool *is_new, md_error *error) {
     const md_field *field = label_field(work);
-    md_wire *spelling = &work->spelling;
+    md_byte_writer *spelling = &work->spelling;
     spelling->bytes.count = work->path.bytes.count = 0;
     if (!field)
-        md_wire_printf(spelling, "images");
+        md_put_printf(spelling, "images");
     else if (field->type == MD_TYPE_TEXT)
-        md_wire_bytes(spelling, label.data, label.size);
+        md_put_bytes(spelling, label.data, label.size);
     else
-        md_wire_printf(spelling, "%" PRId64, label.integer);
-    const char *name = md_wire_string(spelling);
+        md_put_printf(spelling, "%" PRId64, label.integer);
+    const char *name = md_byte_writer_string(spelling);
     if (!name)
         return md_fail_memory(error);
     int64_t number;
     MD_TRY(md_names_add(&work->labels, name, spelling->bytes.count, &number, error));
     *is_new = (size_t)number >= work->folders.count;
     if (!*is_new) {
-        md_wire_printf(&work->path, "%s", work->folders.items[number]);
+        md_put_printf(&work->path, "%s", work->folders.items[number]);
         return MD_OK;
     }
     if (field && (uint64_t)label.integer < field->class_count)
@@ -130,7 +130,7 @@ static md_status find_folder(tree_store *work, md_value label, bool *is_new, md_
 }
 
 static md_status put_file(tree_store *work, md_value contents, md_error *error) {
-    const char *name = md_wire_string(&work->path);
+    const char *name = md_byte_writer_string(&work->path);
     if (!name)
         return md_fail_memory(error);
     md_sink *sink;
@@ -158,12 +158,12 @@ static md_status name_image(tree_store *work, md_value key, md_value image, md_e
     }
     snprintf(ending, sizeof ending, "%s.%s", work->base.publication->tag,
              md_extension_is_image(extension) ? extension : "jpg");
-    md_wire_bytes(&work->path, "/", 1);
+    md_put_bytes(&work->path, "/", 1);
     return add_name(work, stem, ending, error);
 }
 
 static md_status put_line(tree_store *work, md_error *error) {
-    MD_TRY(md_wire_status(&work->line, error));
+    MD_TRY(md_byte_writer_status(&work->line, error));
     size_t size = work->line.bytes.count;
     work->line.bytes.count = 0;
     return md_sink_write(work->listing, work->line.bytes.items, size, error);
@@ -178,14 +178,14 @@ static md_status tree_write(md_store *store, md_value key, const md_value *value
     MD_TRY(find_folder(work, values[work->label], &is_new, error));
     MD_TRY(name_image(work, key, image, error));
     MD_TRY(put_file(work, image, error));
-    md_wire *line = &work->line;
-    md_wire_printf(line, "[");
-    md_wire_json(line, work->path.bytes.items, work->path.bytes.count);
-    md_wire_printf(line, ", %" PRIu32 "%s", image.size, label ? ", " : "");
+    md_byte_writer *line = &work->line;
+    md_put_printf(line, "[");
+    md_put_json(line, work->path.bytes.items, work->path.bytes.count);
+    md_put_printf(line, ", %" PRIu32 "%s", image.size, label ? ", " : "");
     if (label)
-        (label->type == MD_TYPE_TEXT ? md_wire_json : md_wire_bytes)(
-            line, work->spelling.bytes.items, work->spelling.bytes.count);
-    md_wire_printf(line, "]\n");
+        (label->type == MD_TYPE_TEXT ? md_put_json : md_put_bytes)(line, work->spelling.bytes.items,
+                                                                   work->spelling.bytes.count);
+    md_put_printf(line, "]\n");
     return put_line(work, error);
 }
 
@@ -194,7 +194,7 @@ static md_status add_empty_classes(tree_store *work, size_t count, md_error *err
     for (size_t i = 0; i < count; i++) {
         bool is_new;
         MD_TRY(find_folder(work, md_value_integer((int64_t)i), &is_new, error));
-        md_wire_printf(&work->path, "/.keep");
+        md_put_printf(&work->path, "/.keep");
         if (is_new)
             MD_TRY(put_file(work, md_value_bytes("", 0), error));
     }

@@ -1,8 +1,8 @@
 #include "format/lmdb/keys.h"
 
 #include "base/numbers.h"
-#include "format/record/content.h"
-#include "format/record/value.h"
+#include "format/records/content.h"
+#include "format/records/value.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -3,10 +3,10 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
+#include "format/archive/window.h"
 #include "format/lmdb/keys.h"
-#include "format/members/window.h"
-#include "format/record/content.h"
-#include "format/record/reserved.h"
+#include "format/records/content.h"
+#include "format/records/reserved.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #include "format/lmdb/tree.h"
 
 #include "base/numbers.h"
-#include "format/record/content.h"
+#include "format/records/content.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

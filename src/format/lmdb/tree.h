@@ -3,7 +3,7 @@
 #ifndef MD_FORMAT_LMDB_TREE_H
 #define MD_FORMAT_LMDB_TREE_H
 
-#include "format/record/shard.h"
+#include "format/records/shard.h"
 
 /* The root of one database: LMDB's MDB_db. */
 typedef struct md_lmdb_tree {

@@ -2,9 +2,9 @@
 #include "format/msgpack/msgpack.h"
 
 #include "base/numbers.h"
-#include "format/record/content.h"
-#include "format/record/reserved.h"
-#include "format/record/shard.h"
+#include "format/records/content.h"
+#include "format/records/reserved.h"
+#include "format/records/shard.h"
 
 #include <inttypes.h>
 #include <stdalign.h>

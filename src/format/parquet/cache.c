@@ -20,12 +20,12 @@ static struct {
 md_pq_cached *md_pq_cached_new(void) {
     md_pq_cached *cached = calloc(1, sizeof *cached);
     if (cached)
-        atomic_init(&cached->holders, 1);
+        atomic_init(&cached->refcount, 1);
     return cached;
 }
 
 void md_pq_cached_release(md_pq_cached *cached) {
-    if (!cached || !md_refcount_drop(&cached->holders))
+    if (!cached || !md_refcount_drop(&cached->refcount))
         return;
     md_arena_free(&cached->contents);
     md_arena_free(&cached->entries);
@@ -74,7 +74,7 @@ md_pq_cached *md_pq_cache_find(md_pq_cached **slot) {
     md_lock(&cache);
     md_pq_cached *cached = *slot;
     if (cached) {
-        md_refcount_add(&cached->holders);
+        md_refcount_add(&cached->refcount);
         unlink_entry(cached);
         link_as_newest(cached);
     }
@@ -85,7 +85,7 @@ md_pq_cached *md_pq_cache_find(md_pq_cached **slot) {
 void md_pq_cache_offer(md_pq_cached **slot, md_pq_cached *cached) {
     md_lock(&cache);
     if (!*slot && bytes_of(cached) <= room()) {
-        md_refcount_add(&cached->holders);
+        md_refcount_add(&cached->refcount);
         cached->slot = slot;
         *slot = cached;
         link_as_newest(cached);

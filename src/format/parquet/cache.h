@@ -12,7 +12,7 @@ enum {
 
 /* A dictionary, or one column of consecutive rows. It does not change once it is shared. */
 typedef struct md_pq_cached {
-    md_refcount holders;
+    md_refcount refcount;
     md_arena contents; /* what text, bytes and lists point to */
     md_arena entries;  /* the rest */
     md_pq_dictionary dictionary;

@@ -13,7 +13,7 @@ enum {
 };
 
 typedef struct md_pq_features {
-    size_t holders; /* under the lock of `latest` */
+    size_t refcount; /* under the lock of `latest` */
     md_cursor json;
     MD_VECTOR(md_field) notes; /* a name, with `is_image` or `classes` */
     md_arena arena;
@@ -89,7 +89,7 @@ static md_status share_features(md_pq_file *file, md_cursor json, md_error *erro
     md_lock(&latest);
     md_pq_features *features = latest;
     if (features)
-        features->holders++;
+        features->refcount++;
     md_unlock(&latest);
     if (features && features->json.left == json.left &&
         memcmp(features->json.at, json.at, json.left) == 0) {
@@ -101,7 +101,7 @@ static md_status share_features(md_pq_file *file, md_cursor json, md_error *erro
     features = file->features = calloc(1, sizeof *features);
     if (!features)
         return md_fail_memory(error);
-    features->holders = 1;
+    features->refcount = 1;
     MD_TRY(parse_features(features, json, error));
     md_lock(&latest);
     latest = features;
@@ -129,7 +129,7 @@ void md_pq_features_release(md_pq_features *features) {
     if (!features)
         return;
     md_lock(&latest);
-    bool is_last = --features->holders == 0;
+    bool is_last = --features->refcount == 0;
     if (is_last && latest == features)
         latest = NULL;
     md_unlock(&latest);

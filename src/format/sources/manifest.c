@@ -1,10 +1,10 @@
 #include "format/sources/manifest.h"
 
 #include "base/json.h"
+#include "format/archive/paths.h"
 #include "format/folder/folder.h"
-#include "format/members/paths.h"
 #include "format/registry.h"
-#include "format/store/text.h"
+#include "format/write/text.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -22,21 +22,21 @@ md_status md_manifest_add(md_manifest *manifest, md_manifest_file file, md_error
 }
 
 md_status md_manifest_write(const md_manifest *manifest, md_sink *sink, md_error *error) {
-    md_wire text = {0};
-    md_wire_printf(&text, "{\"" VERSION_KEY "\": %d, \"format\": \"%s\", \"files\": [", VERSION,
-                   manifest->format);
+    md_byte_writer text = {0};
+    md_put_printf(&text, "{\"" VERSION_KEY "\": %d, \"format\": \"%s\", \"files\": [", VERSION,
+                  manifest->format);
     for (size_t i = 0; i < manifest->files.count; i++) {
         const md_manifest_file *file = &manifest->files.items[i];
-        md_wire_printf(&text, "%s\n{\"name\": ", i ? "," : "");
-        md_wire_json(&text, file->name, strlen(file->name));
+        md_put_printf(&text, "%s\n{\"name\": ", i ? "," : "");
+        md_put_json(&text, file->name, strlen(file->name));
         if (file->is_folder)
-            md_wire_printf(&text, ", \"folder\": true}");
+            md_put_printf(&text, ", \"folder\": true}");
         else
-            md_wire_printf(&text, ", \"size\": %" PRIu64 ", \"samples\": %" PRId64 "}", file->size,
-                           file->samples);
+            md_put_printf(&text, ", \"size\": %" PRIu64 ", \"samples\": %" PRId64 "}", file->size,
+                          file->samples);
     }
-    md_wire_printf(&text, "\n]}\n");
-    md_status status = md_wire_status(&text, error);
+    md_put_printf(&text, "\n]}\n");
+    md_status status = md_byte_writer_status(&text, error);
     if (status == MD_OK)
         status = md_sink_write(sink, text.bytes.items, text.bytes.count, error);
     free(text.bytes.items);

@@ -1,10 +1,10 @@
 #include "format/sources.h"
 
+#include "format/archive/paths.h"
 #include "format/folder/folder.h"
-#include "format/members/paths.h"
 #include "format/registry.h"
+#include "format/sources/detect.h"
 #include "format/sources/manifest.h"
-#include "format/sources/survey.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,10 +1,10 @@
 #include "format/tar/gzip.h"
 
+#include "base/byte_writer.h"
 #include "base/numbers.h"
 #include "base/settings.h"
+#include "format/archive/window.h"
 #include "format/index.h"
-#include "format/members/window.h"
-#include "format/members/wire.h"
 #include "storage/descriptors.h"
 
 #include <errno.h>
@@ -156,11 +156,11 @@ static md_status build(void *context, md_index_draft *draft, md_error *error) {
     md_entry entry;
     MD_TRY(status);
     MD_TRY(md_storage_stat(job->context->storage, draft->file_path, &entry, error));
-    md_wire blob = {0};
-    md_wire_number(&blob, entry.version);
-    md_wire_text(&blob, draft->file_path);
+    md_byte_writer blob = {0};
+    md_put_varint(&blob, entry.version);
+    md_put_text(&blob, draft->file_path);
     draft->blob = blob.bytes;
-    return md_wire_status(&blob, error);
+    return md_byte_writer_status(&blob, error);
 }
 
 static md_status load(void *context, md_buffer *blob, md_error *error) {
@@ -169,7 +169,7 @@ static md_status load(void *context, md_buffer *blob, md_error *error) {
         return MD_OK;
     md_cursor cursor = md_cursor_over(blob->data, blob->size);
     uint64_t version = md_cursor_varint(&cursor);
-    const char *path = md_unwire_text(&cursor);
+    const char *path = md_cursor_text(&cursor);
     md_entry entry;
     if (strstr(path, "://") || strlen(path) >= MD_MAX_PATH ||
         md_storage_stat(job->context->storage, path, &entry, error) != MD_OK ||

@@ -2,8 +2,8 @@
 #ifndef MD_FORMAT_TAR_GZIP_H
 #define MD_FORMAT_TAR_GZIP_H
 
+#include "format/archive/paths.h"
 #include "format/format.h"
-#include "format/members/paths.h"
 
 /* Inflates the start of a gzip file until `output` is full. False if it cannot be filled. */
 bool md_gzip_peek(const uint8_t *head, size_t size, uint8_t *output, size_t output_size);

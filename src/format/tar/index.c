@@ -2,9 +2,9 @@
 
 #include "base/crc.h"
 #include "base/numbers.h"
-#include "format/members/contents.h"
-#include "format/members/declared.h"
-#include "format/members/json_keys.h"
+#include "format/archive/contents.h"
+#include "format/archive/declared.h"
+#include "format/archive/json_keys.h"
 #include "format/tar/header.h"
 
 #include <stdlib.h>
@@ -37,21 +37,21 @@ md_status md_tar_index_add(md_tar_index *index, const char *name, uint64_t offse
     if (name_size >= MD_MAX_PATH - 1)
         return md_fail(error, MD_ERROR_ARGUMENT, "the name \"%.100s...\" is longer than %d bytes",
                        name, MD_MAX_PATH - 2);
-    md_wire *wire = &index->entries;
+    md_byte_writer *out = &index->entries;
     bool has_contents = is_worth_keeping(name, size);
-    md_wire_name(wire, index->name, index->name_size, name, name_size);
-    md_wire_signed(wire, offset - index->end);
-    md_wire_number(wire, (uint64_t)size << 1 | (has_contents ? HAS_CONTENTS : 0));
-    md_wire_bytes(wire, contents, has_contents ? size : 0);
+    md_put_name(out, index->name, index->name_size, name, name_size);
+    md_put_zigzag(out, offset - index->end);
+    md_put_varint(out, (uint64_t)size << 1 | (has_contents ? HAS_CONTENTS : 0));
+    md_put_bytes(out, contents, has_contents ? size : 0);
     memcpy(index->name, name, name_size + 1);
     index->name_size = name_size;
     index->end = offset + size;
-    return md_wire_status(wire, error);
+    return md_byte_writer_status(out, error);
 }
 
 md_status md_tar_index_finish(const md_tar_index *index, uint64_t offset, md_bytes *tail,
                               md_error *error) {
-    MD_TRY(md_wire_status(&index->entries, error));
+    MD_TRY(md_byte_writer_status(&index->entries, error));
     const md_bytes *entries = &index->entries.bytes;
     trailer end = trailer_for(offset, entries->items, entries->count);
     size_t size = md_tar_padded(entries->count + sizeof end), all = size + 3 * MD_TAR_BLOCK;
@@ -76,8 +76,8 @@ static md_status parse_entries(md_cursor cursor, uint64_t limit, md_members *mem
     char name[MD_MAX_PATH];
     size_t name_size = 0;
     for (uint64_t end = 0; cursor.left > 0;) {
-        md_unwire_name(&cursor, name, &name_size, sizeof name);
-        md_place place = {.kind = MD_PLACE_RANGE, .offset = end + md_unwire_signed(&cursor)};
+        md_cursor_name(&cursor, name, &name_size, sizeof name);
+        md_place place = {.kind = MD_PLACE_RANGE, .offset = end + md_cursor_zigzag(&cursor)};
         uint64_t size_and_flag = md_cursor_varint(&cursor);
         place.extent = place.size = size_and_flag >> 1;
         if (size_and_flag & HAS_CONTENTS)

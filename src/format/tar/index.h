@@ -6,15 +6,15 @@
 #ifndef MD_FORMAT_TAR_INDEX_H
 #define MD_FORMAT_TAR_INDEX_H
 
-#include "format/members/list.h"
-#include "format/members/wire.h"
+#include "base/byte_writer.h"
+#include "format/archive/list.h"
 #include "storage/storage.h"
 
 #define MD_TAR_INDEX_MEMBER "__index__"
 
 /* One thread at a time; a zeroed one is empty. */
 typedef struct md_tar_index {
-    md_wire entries;
+    md_byte_writer entries;
     uint64_t end;
     size_t name_size;
     char name[MD_MAX_PATH];

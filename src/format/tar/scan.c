@@ -1,9 +1,9 @@
 #include "format/tar/scan.h"
 
 #include "base/numbers.h"
-#include "format/members/contents.h"
-#include "format/members/declared.h"
-#include "format/members/keys.h"
+#include "format/archive/contents.h"
+#include "format/archive/declared.h"
+#include "format/archive/keys.h"
 #include "format/tar/header.h"
 
 #include <inttypes.h>

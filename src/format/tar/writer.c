@@ -1,5 +1,5 @@
 /* Writing WebDataset tars that end with their own index. */
-#include "format/members/writer.h"
+#include "format/archive/writer.h"
 #include "format/tar/header.h"
 #include "format/tar/index.h"
 

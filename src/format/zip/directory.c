@@ -2,7 +2,7 @@
 #include "format/zip/directory.h"
 
 #include "base/numbers.h"
-#include "format/members/contents.h"
+#include "format/archive/contents.h"
 #include "format/zip/member.h"
 #include "format/zip/name.h"
 

@@ -2,7 +2,7 @@
 #ifndef MD_FORMAT_ZIP_MEMBER_H
 #define MD_FORMAT_ZIP_MEMBER_H
 
-#include "format/members/list.h"
+#include "format/archive/list.h"
 #include "format/rows.h"
 #include "format/zip/spec.h"
 

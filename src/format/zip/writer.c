@@ -1,5 +1,5 @@
 /* Writing zips of stored members. Numbers in comments are sections of PKWARE's APPNOTE. */
-#include "format/members/writer.h"
+#include "format/archive/writer.h"
 #include "base/crc.h"
 #include "base/numbers.h"
 #include "format/zip/spec.h"
@@ -16,47 +16,49 @@ enum {
 
 typedef struct zip_writer {
     md_member_writer base;
-    md_wire header, directory;
+    md_byte_writer header, directory;
     uint64_t count;
 } zip_writer;
 
-static void put(md_wire *wire, uint64_t number, size_t size) {
-    md_wire_bytes(wire, &number, size);
+static void put(md_byte_writer *out, uint64_t number, size_t size) {
+    md_put_bytes(out, &number, size);
 }
 
 /* What 4.3.7 and 4.3.12 share: from the version needed to the name's size. */
-static void put_facts(md_wire *wire, bool is_zip64, uint32_t crc, size_t size, size_t name_size) {
-    put(wire, is_zip64 ? VERSION_ZIP64 : VERSION_PLAIN, 2);
-    put(wire, FLAG_UTF8, 2);
-    put(wire, MD_ZIP_STORED, 2);
-    put(wire, (uint64_t)FIRST_DAY << 16, 4);
-    put(wire, crc, 4);
-    put(wire, size, 4);
-    put(wire, size, 4);
-    put(wire, name_size, 2);
+static void put_facts(md_byte_writer *out, bool is_zip64, uint32_t crc, size_t size,
+                      size_t name_size) {
+    put(out, is_zip64 ? VERSION_ZIP64 : VERSION_PLAIN, 2);
+    put(out, FLAG_UTF8, 2);
+    put(out, MD_ZIP_STORED, 2);
+    put(out, (uint64_t)FIRST_DAY << 16, 4);
+    put(out, crc, 4);
+    put(out, size, 4);
+    put(out, size, 4);
+    put(out, name_size, 2);
 }
 
 /* A value is under 4 GB, so only its offset may need 64 bits (4.5.3). */
-static void put_entry(md_wire *wire, const char *name, uint32_t crc, size_t size, uint64_t offset) {
+static void put_entry(md_byte_writer *out, const char *name, uint32_t crc, size_t size,
+                      uint64_t offset) {
     bool is_far = offset >= UINT32_MAX;
-    md_wire_bytes(wire, MD_ZIP_ENTRY_SIGNATURE, 4);
-    put(wire, MD_ZIP_HOST_UNIX << 8 | VERSION_ZIP64, 2);
-    put_facts(wire, is_far, crc, size, strlen(name));
-    put(wire, is_far ? 2 + 2 + 8 : 0, 2);
-    put(wire, 0, 2 + 2 + 2); /* the comment, the disk, and internal attributes */
-    put(wire, (uint64_t)(S_IFREG | 0644) << 16, 4);
-    put(wire, MD_MIN(offset, UINT32_MAX), 4);
-    md_wire_bytes(wire, name, strlen(name));
+    md_put_bytes(out, MD_ZIP_ENTRY_SIGNATURE, 4);
+    put(out, MD_ZIP_HOST_UNIX << 8 | VERSION_ZIP64, 2);
+    put_facts(out, is_far, crc, size, strlen(name));
+    put(out, is_far ? 2 + 2 + 8 : 0, 2);
+    put(out, 0, 2 + 2 + 2); /* the comment, the disk, and internal attributes */
+    put(out, (uint64_t)(S_IFREG | 0644) << 16, 4);
+    put(out, MD_MIN(offset, UINT32_MAX), 4);
+    md_put_bytes(out, name, strlen(name));
     if (is_far) {
-        put(wire, MD_ZIP_ZIP64_EXTRA, 2);
-        put(wire, 8, 2);
-        put(wire, offset, 8);
+        put(out, MD_ZIP_ZIP64_EXTRA, 2);
+        put(out, 8, 2);
+        put(out, offset, 8);
     }
 }
 
-static md_status send_wire(md_sink *sink, const md_wire *wire, md_error *error) {
-    MD_TRY(md_wire_status(wire, error));
-    return md_sink_write(sink, wire->bytes.items, wire->bytes.count, error);
+static md_status send_wire(md_sink *sink, const md_byte_writer *out, md_error *error) {
+    MD_TRY(md_byte_writer_status(out, error));
+    return md_sink_write(sink, out->bytes.items, out->bytes.count, error);
 }
 
 static md_status zip_put(md_member_writer *base, const char *name, const void *data, size_t size,
@@ -68,10 +70,10 @@ static md_status zip_put(md_member_writer *base, const char *name, const void *d
     writer->count++;
     base->base.pending_bytes = writer->directory.bytes.count;
     writer->header.bytes.count = 0;
-    md_wire_bytes(&writer->header, MD_ZIP_LOCAL_SIGNATURE, 4);
+    md_put_bytes(&writer->header, MD_ZIP_LOCAL_SIGNATURE, 4);
     put_facts(&writer->header, sink->size >= UINT32_MAX, crc, size, strlen(name));
     put(&writer->header, 0, 2);
-    md_wire_bytes(&writer->header, name, strlen(name));
+    md_put_bytes(&writer->header, name, strlen(name));
     MD_TRY(send_wire(sink, &writer->header, error));
     return md_sink_write(sink, data, size, error);
 }
@@ -81,37 +83,37 @@ static md_status zip_open(const md_shard_writer *base, md_shard_writer **writer,
 }
 
 /* 4.3.14 and 4.3.15 */
-static void put_end64(md_wire *wire, uint64_t count, uint64_t size, uint64_t offset) {
-    md_wire_bytes(wire, MD_ZIP_END64_SIGNATURE, 4);
-    put(wire, MD_ZIP_END64_BYTES - 4 - 8, 8);
-    put(wire, MD_ZIP_HOST_UNIX << 8 | VERSION_ZIP64, 2);
-    put(wire, VERSION_ZIP64, 2);
-    put(wire, 0, 4 + 4); /* disks */
-    put(wire, count, 8);
-    put(wire, count, 8);
-    put(wire, size, 8);
-    put(wire, offset, 8);
-    md_wire_bytes(wire, MD_ZIP_LOCATOR_SIGNATURE, 4);
-    put(wire, 0, 4);
-    put(wire, offset + size, 8);
-    put(wire, 1, 4);
+static void put_end64(md_byte_writer *out, uint64_t count, uint64_t size, uint64_t offset) {
+    md_put_bytes(out, MD_ZIP_END64_SIGNATURE, 4);
+    put(out, MD_ZIP_END64_BYTES - 4 - 8, 8);
+    put(out, MD_ZIP_HOST_UNIX << 8 | VERSION_ZIP64, 2);
+    put(out, VERSION_ZIP64, 2);
+    put(out, 0, 4 + 4); /* disks */
+    put(out, count, 8);
+    put(out, count, 8);
+    put(out, size, 8);
+    put(out, offset, 8);
+    md_put_bytes(out, MD_ZIP_LOCATOR_SIGNATURE, 4);
+    put(out, 0, 4);
+    put(out, offset + size, 8);
+    put(out, 1, 4);
 }
 
 static md_status zip_finish(md_shard_writer *base, md_error *error) {
     zip_writer *writer = (zip_writer *)base;
     MD_TRY(md_member_writer_finish(&writer->base, error));
-    md_wire *wire = &writer->directory;
-    uint64_t count = writer->count, size = wire->bytes.count, offset = base->sink->size;
+    md_byte_writer *out = &writer->directory;
+    uint64_t count = writer->count, size = out->bytes.count, offset = base->sink->size;
     if (count >= UINT16_MAX || size >= UINT32_MAX || offset >= UINT32_MAX)
-        put_end64(wire, count, size, offset);
-    md_wire_bytes(wire, MD_ZIP_END_SIGNATURE, 4); /* 4.3.16 */
-    put(wire, 0, 2 + 2);
-    put(wire, MD_MIN(count, UINT16_MAX), 2);
-    put(wire, MD_MIN(count, UINT16_MAX), 2);
-    put(wire, MD_MIN(size, UINT32_MAX), 4);
-    put(wire, MD_MIN(offset, UINT32_MAX), 4);
-    put(wire, 0, 2);
-    return send_wire(base->sink, wire, error);
+        put_end64(out, count, size, offset);
+    md_put_bytes(out, MD_ZIP_END_SIGNATURE, 4); /* 4.3.16 */
+    put(out, 0, 2 + 2);
+    put(out, MD_MIN(count, UINT16_MAX), 2);
+    put(out, MD_MIN(count, UINT16_MAX), 2);
+    put(out, MD_MIN(size, UINT32_MAX), 4);
+    put(out, MD_MIN(offset, UINT32_MAX), 4);
+    put(out, 0, 2);
+    return send_wire(base->sink, out, error);
 }
 
 static void zip_close(md_shard_writer *base) {

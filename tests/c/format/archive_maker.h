@@ -2,11 +2,11 @@
 #ifndef MD_TESTS_FORMAT_ARCHIVE_MAKER_H
 #define MD_TESTS_FORMAT_ARCHIVE_MAKER_H
 
-#include "format/members/declared.h"
-#include "format/members/json_keys.h"
+#include "format/archive/declared.h"
+#include "format/archive/json_keys.h"
 #include "format/tar/header.h"
 #include "format/tar/index.h"
-#include "shelf.h"
+#include "temp_dir.h"
 
 #include <zlib.h>
 
@@ -21,23 +21,23 @@ typedef enum archive_kind {
 
 typedef struct maker {
     archive_kind kind;
-    md_wire file, directory;
+    md_byte_writer file, directory;
     md_tar_index index;
     size_t count;
 } maker;
 
-static inline void put_le(md_wire *wire, uint64_t number, size_t size) {
-    md_wire_bytes(wire, &number, size);
+static inline void put_le(md_byte_writer *out, uint64_t number, size_t size) {
+    md_put_bytes(out, &number, size);
 }
 
 static inline uint64_t put_tar_member(maker *out, char type, const char *name, const void *data,
                                       size_t size) {
     uint8_t block[MD_TAR_BLOCK];
     md_tar_header_make(block, type, name, size);
-    md_wire_bytes(&out->file, block, sizeof block);
+    md_put_bytes(&out->file, block, sizeof block);
     uint64_t offset = out->file.bytes.count;
-    md_wire_bytes(&out->file, data, size);
-    md_wire_bytes(&out->file, memset(block, 0, sizeof block), md_tar_padded(size) - size);
+    md_put_bytes(&out->file, data, size);
+    md_put_bytes(&out->file, memset(block, 0, sizeof block), md_tar_padded(size) - size);
     return offset;
 }
 
@@ -47,23 +47,23 @@ static inline void put_zip_member(maker *out, const char *name, const void *data
     bool deflates = out->kind == DEFLATED_ZIP;
     CHECK(!deflates || compress(packed, &packed_size, data, size) == Z_OK);
     size_t stored_size = deflates ? packed_size - 6 : size; /* less zlib's framing */
-    md_wire shared = {0};
+    md_byte_writer shared = {0};
     put_le(&shared, 20, 4);
     put_le(&shared, deflates ? 8 : 0, 6);
     put_le(&shared, crc32_z(0, data, size), 4);
     put_le(&shared, stored_size, 4);
     put_le(&shared, size, 4);
     put_le(&shared, strlen(name), 4);
-    md_wire_bytes(&out->directory, "PK\1\2\24\3", 6);
-    md_wire_bytes(&out->directory, shared.bytes.items, shared.bytes.count);
+    md_put_bytes(&out->directory, "PK\1\2\24\3", 6);
+    md_put_bytes(&out->directory, shared.bytes.items, shared.bytes.count);
     put_le(&out->directory, 0, 6);
     put_le(&out->directory, 0, 4);
     put_le(&out->directory, out->file.bytes.count, 4);
-    md_wire_bytes(&out->directory, name, strlen(name));
-    md_wire_bytes(&out->file, "PK\3\4", 4);
-    md_wire_bytes(&out->file, shared.bytes.items, shared.bytes.count);
-    md_wire_bytes(&out->file, name, strlen(name));
-    md_wire_bytes(&out->file, deflates ? packed + 2 : data, stored_size);
+    md_put_bytes(&out->directory, name, strlen(name));
+    md_put_bytes(&out->file, "PK\3\4", 4);
+    md_put_bytes(&out->file, shared.bytes.items, shared.bytes.count);
+    md_put_bytes(&out->file, name, strlen(name));
+    md_put_bytes(&out->file, deflates ? packed + 2 : data, stored_size);
     free(shared.bytes.items);
 }
 
@@ -89,10 +89,10 @@ static inline md_bytes maker_finish(maker *out) {
     if (out->kind == INDEXED_TAR) {
         CHECK_OK(md_tar_index_finish(&out->index, end, &out->file.bytes, &check_error));
     } else if (out->kind < STORED_ZIP) {
-        md_wire_bytes(&out->file, end_marker, sizeof end_marker);
+        md_put_bytes(&out->file, end_marker, sizeof end_marker);
     } else {
-        md_wire_bytes(&out->file, out->directory.bytes.items, out->directory.bytes.count);
-        md_wire_bytes(&out->file, "PK\5\6\0\0\0\0", 8);
+        md_put_bytes(&out->file, out->directory.bytes.items, out->directory.bytes.count);
+        md_put_bytes(&out->file, "PK\5\6\0\0\0\0", 8);
         put_le(&out->file, out->count * 0x10001, 4);
         put_le(&out->file, out->directory.bytes.count, 4);
         put_le(&out->file, end, 6);

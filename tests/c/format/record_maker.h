@@ -2,7 +2,7 @@
 #ifndef MD_TESTS_FORMAT_RECORD_MAKER_H
 #define MD_TESTS_FORMAT_RECORD_MAKER_H
 
-#include "shelf.h"
+#include "temp_dir.h"
 
 typedef enum record_kind {
     MSGPACK_STREAM,

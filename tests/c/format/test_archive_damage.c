@@ -2,7 +2,7 @@
 #include "archive_maker.h"
 #include "base/random.h"
 #include "base/type.h"
-#include "format/members/archive.h"
+#include "format/archive/archive.h"
 
 enum {
     SAMPLES = 10,
@@ -23,7 +23,7 @@ static int read_everything(md_shard *shard) {
     md_layout layout = {0};
     CHECK_OK(shard->format->layout(shard, columns, width, &layout, &check_error));
     free(layout.blocks.items);
-    md_rows *rows = shelf_read(shard, columns, width, 0, shard->info.rows);
+    md_rows *rows = temp_dir_read(shard, columns, width, 0, shard->info.rows);
     for (int64_t row = 0; row < rows->count; row++) {
         char image[IMAGE_BYTES] = {0};
         snprintf(image, sizeof image, "%06d", (int)row);
@@ -44,10 +44,10 @@ static int read_everything(md_shard *shard) {
 
 /* The number of intact images, or -1 if the file is refused. */
 static int try_file(const uint8_t *data, size_t size, archive_kind kind) {
-    shelf_put("damaged", data, size);
+    temp_dir_put("damaged", data, size);
     md_shard *shard = NULL;
     md_status status =
-        shelf_open(&shelf.plain, "damaged", kind >= STORED_ZIP ? "zip" : "tar", &shard);
+        temp_dir_open(&temp_dir.plain, "damaged", kind >= STORED_ZIP ? "zip" : "tar", &shard);
     if (status != MD_OK) {
         CHECK_FAILS(status, MD_ERROR_FORMAT, "damaged: ");
         return -1;
@@ -117,12 +117,12 @@ static void test_no_flipped_bit_in_a_zip_gives_wrong_bytes(archive_kind kind) {
     md_bytes file = make_samples(kind, 1, IMAGE_BYTES);
     for (size_t at = 0; at < file.count; at++) {
         file.items[at] ^= 1U << at % 8;
-        shelf_put("flipped", file.items, file.count);
+        temp_dir_put("flipped", file.items, file.count);
         file.items[at] ^= 1U << at % 8;
         md_shard *shard = NULL;
-        if (shelf_open(&shelf.plain, "flipped", "zip", &shard) != MD_OK)
+        if (temp_dir_open(&temp_dir.plain, "flipped", "zip", &shard) != MD_OK)
             continue;
-        md_rows *rows = shelf_read(shard, (int[]){0}, 1, 0, 1);
+        md_rows *rows = temp_dir_read(shard, (int[]){0}, 1, 0, 1);
         bool has_image = shard->fields[0].type == MD_TYPE_BYTES;
         CHECK(!has_image || rows->values[0].state != MD_VALUE_PRESENT ||
               read_everything(shard) == 1);
@@ -142,9 +142,9 @@ static md_bytes catalog_of(const md_archive *archive) {
 /* As if the cache's checksum had been made to fit. */
 static void test_a_catalog_that_loads_can_be_read(archive_kind kind) {
     md_bytes file = make_samples(kind, SAMPLES, IMAGE_BYTES);
-    shelf_put("whole", file.items, file.count);
+    temp_dir_put("whole", file.items, file.count);
     md_shard *shard = NULL;
-    CHECK_OK(shelf_open(&shelf.plain, "whole", NULL, &shard));
+    CHECK_OK(temp_dir_open(&temp_dir.plain, "whole", NULL, &shard));
     md_archive *archive = (md_archive *)shard;
     md_bytes good = catalog_of(archive);
     md_random random = {.key = kind};
@@ -171,7 +171,7 @@ static void test_a_catalog_that_loads_can_be_read(archive_kind kind) {
 }
 
 int main(void) {
-    shelf_begin();
+    temp_dir_begin();
     for (archive_kind kind = 0; kind < ARCHIVE_KINDS; kind++) {
         test_a_truncated_archive_is_refused(kind);
         test_a_corrupted_archive_is_refused_or_read(kind);
@@ -179,6 +179,6 @@ int main(void) {
     }
     test_no_flipped_bit_in_a_zip_gives_wrong_bytes(STORED_ZIP);
     test_no_flipped_bit_in_a_zip_gives_wrong_bytes(DEFLATED_ZIP);
-    shelf_end();
+    temp_dir_end();
     return 0;
 }

@@ -6,11 +6,11 @@
 static md_shard *open_samples(const md_open_context *context, archive_kind kind, int count,
                               size_t image_size) {
     md_bytes file = make_samples(kind, count, image_size);
-    shelf_put("shard", file.items, file.count);
+    temp_dir_put("shard", file.items, file.count);
     free(file.items);
-    shelf_traffic();
+    temp_dir_traffic();
     md_shard *shard = NULL;
-    CHECK_OK(shelf_open(context, "shard", kind >= STORED_ZIP ? "zip" : "tar", &shard));
+    CHECK_OK(temp_dir_open(context, "shard", kind >= STORED_ZIP ? "zip" : "tar", &shard));
     CHECK(shard->info.rows == count);
     return shard;
 }
@@ -30,37 +30,38 @@ static void check_rows(md_rows *rows, int64_t first) {
 }
 
 static void test_a_sample_or_a_block_is_one_read(archive_kind kind) {
-    md_shard *shard = open_samples(&shelf.plain, kind, 2500, 2000);
-    int columns[] = {shelf_column(shard, "image"), shelf_column(shard, "cls"),
-                     shelf_column(shard, "json.n"), MD_COLUMN_KEY, shelf_column(shard, "image")};
+    md_shard *shard = open_samples(&temp_dir.plain, kind, 2500, 2000);
+    int columns[] = {temp_dir_column(shard, "image"), temp_dir_column(shard, "cls"),
+                     temp_dir_column(shard, "json.n"), MD_COLUMN_KEY,
+                     temp_dir_column(shard, "image")};
     const md_field *label = &shard->fields[columns[1]];
     CHECK(label->class_count == 2 && strcmp(label->classes[1], "a dog") == 0);
-    shelf_traffic();
+    temp_dir_traffic();
     for (int64_t row = 0; row < 2500; row += 147) {
-        check_rows(shelf_read(shard, columns, 5, row, 1), row);
-        CHECK(shelf_traffic().requests == 1);
+        check_rows(temp_dir_read(shard, columns, 5, row, 1), row);
+        CHECK(temp_dir_traffic().requests == 1);
     }
     md_layout layout = {0};
     CHECK_OK(shard->format->layout(shard, columns, 5, &layout, &check_error));
     CHECK(layout.access == MD_ACCESS_RANGES && layout.blocks.count > 1);
     int64_t first = 0;
     for (size_t i = 0; i < layout.blocks.count; first += layout.blocks.items[i++].rows) {
-        md_rows *rows = shelf_read(shard, columns, 5, first, layout.blocks.items[i].rows);
-        CHECK(shelf_traffic().requests == 1);
+        md_rows *rows = temp_dir_read(shard, columns, 5, first, layout.blocks.items[i].rows);
+        CHECK(temp_dir_traffic().requests == 1);
         CHECK(md_rows_bytes(rows) <= layout.blocks.items[i].bytes + (64 << 10));
         check_rows(rows, first);
     }
     CHECK(first == 2500);
-    md_rows_release(shelf_read(shard, &columns[1], 1, 0, 2500));
-    CHECK(kind >= STORED_ZIP || shelf_traffic().requests == 0);
+    md_rows_release(temp_dir_read(shard, &columns[1], 1, 0, 2500));
+    CHECK(kind >= STORED_ZIP || temp_dir_traffic().requests == 0);
     free(layout.blocks.items);
     shard->format->close(shard);
 }
 
 static md_traffic traffic_of_opening(archive_kind kind, int count, size_t image_size) {
-    md_shard *shard = open_samples(&shelf.plain, kind, count, image_size);
+    md_shard *shard = open_samples(&temp_dir.plain, kind, count, image_size);
     shard->format->close(shard);
-    return shelf_traffic();
+    return temp_dir_traffic();
 }
 
 static void test_opening_takes_few_reads(void) {
@@ -72,33 +73,33 @@ static void test_opening_takes_few_reads(void) {
 }
 
 static void test_a_second_open_reads_a_small_index_and_nothing_else(archive_kind kind) {
-    md_shard *shard = open_samples(&shelf.cached, kind, 1000, 200);
+    md_shard *shard = open_samples(&temp_dir.cached, kind, 1000, 200);
     shard->format->close(shard);
-    shelf_traffic();
-    CHECK_OK(shelf_open(&shelf.cached, "shard", kind >= STORED_ZIP ? "zip" : "tar", &shard));
-    CHECK(shard->info.rows == 1000 && shelf_traffic().requests == 0);
+    temp_dir_traffic();
+    CHECK_OK(temp_dir_open(&temp_dir.cached, "shard", kind >= STORED_ZIP ? "zip" : "tar", &shard));
+    CHECK(shard->info.rows == 1000 && temp_dir_traffic().requests == 0);
     shard->format->close(shard);
     glob_t found;
     struct stat info;
     CHECK(glob("cache/index/*", 0, NULL, &found) == 0 && found.gl_pathc == 1);
     CHECK(stat(found.gl_pathv[0], &info) == 0 && info.st_size < 40 * 1000);
     globfree(&found);
-    shelf_remove("cache");
+    temp_dir_remove("cache");
 }
 
 static void test_an_index_that_is_damaged_or_moved_gives_way_to_a_scan(void) {
     md_bytes file = make_samples(INDEXED_TAR, 3, 10), twice = {0};
     for (int i = 0; i < 2; i++)
         CHECK_OK(md_bytes_append(&twice, file.items, file.count, &check_error));
-    shelf_put("twice", twice.items, twice.count);
+    temp_dir_put("twice", twice.items, twice.count);
     file.items[file.count - 3 * MD_TAR_BLOCK + 3] ^= 1;
-    shelf_put("damaged", file.items, file.count);
+    temp_dir_put("damaged", file.items, file.count);
     md_shard *shard = NULL;
-    CHECK_OK(shelf_open(&shelf.plain, "twice", NULL, &shard));
+    CHECK_OK(temp_dir_open(&temp_dir.plain, "twice", NULL, &shard));
     CHECK(shard->info.rows == 6);
     shard->format->close(shard);
-    CHECK_OK(shelf_open(&shelf.plain, "damaged", NULL, &shard));
-    CHECK(shard->info.rows == 3 && shard->fields[shelf_column(shard, "cls")].class_count == 2);
+    CHECK_OK(temp_dir_open(&temp_dir.plain, "damaged", NULL, &shard));
+    CHECK(shard->info.rows == 3 && shard->fields[temp_dir_column(shard, "cls")].class_count == 2);
     shard->format->close(shard);
     free(file.items);
     free(twice.items);
@@ -112,7 +113,7 @@ static void test_a_size_over_8_gb_survives_a_header(void) {
 }
 
 int main(void) {
-    shelf_begin();
+    temp_dir_begin();
     for (archive_kind kind = 0; kind < ARCHIVE_KINDS; kind++) {
         test_a_sample_or_a_block_is_one_read(kind);
         test_a_second_open_reads_a_small_index_and_nothing_else(kind);
@@ -120,6 +121,6 @@ int main(void) {
     test_opening_takes_few_reads();
     test_an_index_that_is_damaged_or_moved_gives_way_to_a_scan();
     test_a_size_over_8_gb_survives_a_header();
-    shelf_end();
+    temp_dir_end();
     return 0;
 }

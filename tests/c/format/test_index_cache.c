@@ -1,6 +1,6 @@
 #include "format/index.h"
 #include "format/index_lock.h"
-#include "shelf.h"
+#include "temp_dir.h"
 
 #include "base/clock.h"
 
@@ -39,21 +39,21 @@ static int builds_of(const md_open_context *context, const char *url, uint64_t v
 }
 
 static void test_an_index_is_reused_until_the_source_changes(void) {
-    CHECK(builds_of(&shelf.cached, "source", 1) == 1);
-    CHECK(builds_of(&shelf.cached, "source", 1) == 0);
-    CHECK(builds_of(&shelf.cached, "cache/../source", 1) == 0);
-    CHECK(builds_of(&shelf.cached, "source", 2) == 1);
+    CHECK(builds_of(&temp_dir.cached, "source", 1) == 1);
+    CHECK(builds_of(&temp_dir.cached, "source", 1) == 0);
+    CHECK(builds_of(&temp_dir.cached, "cache/../source", 1) == 0);
+    CHECK(builds_of(&temp_dir.cached, "source", 2) == 1);
     is_stale = true;
-    CHECK(builds_of(&shelf.cached, "source", 2) == 1);
+    CHECK(builds_of(&temp_dir.cached, "source", 2) == 1);
     is_stale = false;
     is_volatile = true;
-    CHECK(builds_of(&shelf.cached, "source", 3) + builds_of(&shelf.cached, "source", 3) == 2);
+    CHECK(builds_of(&temp_dir.cached, "source", 3) + builds_of(&temp_dir.cached, "source", 3) == 2);
     is_volatile = false;
-    CHECK(builds_of(&shelf.cached, "source", 0) + builds_of(&shelf.cached, "source", 0) == 2);
+    CHECK(builds_of(&temp_dir.cached, "source", 0) + builds_of(&temp_dir.cached, "source", 0) == 2);
 }
 
 static void test_any_damage_to_an_index_rebuilds_it(void) {
-    builds_of(&shelf.cached, "source", 1);
+    builds_of(&temp_dir.cached, "source", 1);
     glob_t found;
     CHECK(glob("cache/index/*", 0, NULL, &found) == 0 && found.gl_pathc == 1);
     uint8_t bytes[256];
@@ -61,21 +61,21 @@ static void test_any_damage_to_an_index_rebuilds_it(void) {
     ssize_t size = read(file, bytes, sizeof bytes);
     CHECK(size > 8 && close(file) == 0);
     for (ssize_t at = 0; at < size; at++) {
-        shelf_put(found.gl_pathv[0], bytes, (size_t)at);
-        CHECK(builds_of(&shelf.cached, "source", 1) == 1);
+        temp_dir_put(found.gl_pathv[0], bytes, (size_t)at);
+        CHECK(builds_of(&temp_dir.cached, "source", 1) == 1);
         bytes[at] ^= 0x10;
-        shelf_put(found.gl_pathv[0], bytes, (size_t)size);
+        temp_dir_put(found.gl_pathv[0], bytes, (size_t)size);
         bytes[at] ^= 0x10;
-        CHECK(builds_of(&shelf.cached, "source", 1) == 1);
-        CHECK(builds_of(&shelf.cached, "source", 1) == 0);
+        CHECK(builds_of(&temp_dir.cached, "source", 1) == 1);
+        CHECK(builds_of(&temp_dir.cached, "source", 1) == 0);
     }
     globfree(&found);
 }
 
 static void test_it_works_without_a_cache(void) {
-    md_open_context unwritable = {.storage = shelf.plain.storage, .cache_dir = "source/cache"};
+    md_open_context unwritable = {.storage = temp_dir.plain.storage, .cache_dir = "source/cache"};
     CHECK(builds_of(&unwritable, "source", 1) + builds_of(&unwritable, "source", 1) == 2);
-    CHECK(builds_of(&shelf.plain, "source", 1) + builds_of(&shelf.plain, "source", 1) == 2);
+    CHECK(builds_of(&temp_dir.plain, "source", 1) + builds_of(&temp_dir.plain, "source", 1) == 2);
 }
 
 static void test_a_whole_second_that_is_not_over_is_not_trusted(void) {
@@ -87,7 +87,7 @@ static void test_a_whole_second_that_is_not_over_is_not_trusted(void) {
 
 static md_status open_slowly(void *context, size_t index, md_error *error) {
     (void)index;
-    return md_index_open(&shelf.cached, context, error);
+    return md_index_open(&temp_dir.cached, context, error);
 }
 
 static void test_those_who_start_together_build_once(void) {
@@ -123,14 +123,14 @@ static void test_a_killed_holder_frees_the_lock_though_its_child_lives(void) {
 }
 
 int main(void) {
-    shelf_begin();
-    shelf_put("source", "", 0);
+    temp_dir_begin();
+    temp_dir_put("source", "", 0);
     test_a_killed_holder_frees_the_lock_though_its_child_lives();
     test_an_index_is_reused_until_the_source_changes();
     test_any_damage_to_an_index_rebuilds_it();
     test_it_works_without_a_cache();
     test_a_whole_second_that_is_not_over_is_not_trusted();
     test_those_who_start_together_build_once();
-    shelf_end();
+    temp_dir_end();
     return 0;
 }

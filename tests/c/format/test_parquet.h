@@ -7,7 +7,7 @@
 #include "base/type.h"
 #include "format/parquet/parquet.h"
 #include "format/writer.h"
-#include "shelf.h"
+#include "temp_dir.h"
 
 enum {
     MOST_COLUMNS = 64
@@ -107,8 +107,8 @@ static inline uint64_t hash_row(const md_shard *shard, const int *columns, size_
 }
 
 static inline md_status open_bytes(const uint8_t *data, size_t size, md_shard **shard) {
-    shelf_put("some.parquet", data, size);
-    return md_parquet_format.open(&shelf.plain, "some.parquet", shard, &check_error);
+    temp_dir_put("some.parquet", data, size);
+    return md_parquet_format.open(&temp_dir.plain, "some.parquet", shard, &check_error);
 }
 
 #endif

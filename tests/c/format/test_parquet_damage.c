@@ -11,7 +11,7 @@ static md_bytes load(const char *folder, const char *name) {
     char path[4200];
     snprintf(path, sizeof path, "%s/test_parquet_files/%s.parquet", folder, name);
     md_buffer *contents = NULL;
-    CHECK_OK(md_storage_read_whole(shelf.plain.storage, path, &contents, &check_error));
+    CHECK_OK(md_storage_read_whole(temp_dir.plain.storage, path, &contents, &check_error));
     md_bytes file = {0};
     CHECK_OK(md_bytes_append(&file, contents->data, contents->size, &check_error));
     md_buffer_release(contents);
@@ -127,7 +127,7 @@ int main(int count, char **arguments) {
     char *folder = realpath(__FILE__, NULL); /* tests start in the build folder */
     CHECK(folder);
     *strrchr(folder, '/') = '\0';
-    shelf_begin();
+    temp_dir_begin();
     md_limit_set(MD_LIMIT_PAGE_BYTES, LARGEST_ALLOCATION);
     for (size_t i = 0; i < MD_COUNT_OF(files); i++) {
         md_bytes file = load(folder, files[i].name);
@@ -146,6 +146,6 @@ int main(int count, char **arguments) {
     free(sink.bytes.items);
     md_rows_release(rows);
     free(folder);
-    shelf_end();
+    temp_dir_end();
     return 0;
 }

@@ -14,7 +14,7 @@ static md_shard *write_and_open(const md_field *fields, md_rows *rows) {
 
 static void check_read(md_shard *shard, const int *columns, size_t width, md_rows *written,
                        int64_t first, int64_t count) {
-    md_rows *read = shelf_read(shard, columns, width, first, count);
+    md_rows *read = temp_dir_read(shard, columns, width, first, count);
     for (int64_t row = 0; row < count; row++)
         CHECK(hash_row(shard, columns, width, md_rows_at(read, row, 0)) ==
               hash_row(shard, columns, width, md_rows_at(written, first + row, 0)));
@@ -106,20 +106,20 @@ static void test_a_block_is_one_read_and_so_is_a_sample(void) {
     md_shard *shard = write_and_open(image_fields, rows);
     static const int columns[] = {0, 1};
     md_layout layout = {0};
-    shelf_traffic();
+    temp_dir_traffic();
     CHECK_OK(shard->format->layout(shard, columns, 2, &layout, &check_error));
     CHECK(layout.access == MD_ACCESS_RANGES && layout.blocks.count == 3);
-    CHECK(shelf_traffic().requests == 0);
+    CHECK(temp_dir_traffic().requests == 0);
     for (int64_t i = 0, first = 0; i < 3; first += layout.blocks.items[i++].rows) {
         check_read(shard, columns, 2, rows, first, layout.blocks.items[i].rows);
-        CHECK(shelf_traffic().requests == 1);
+        CHECK(temp_dir_traffic().requests == 1);
         /* The first sample of a row group fetches its offset index and its labels too. */
         check_read(shard, columns, 2, rows, first, 1);
-        CHECK(shelf_traffic().requests <= 3);
+        CHECK(temp_dir_traffic().requests <= 3);
     }
     for (int64_t row = 0; row < rows->count; row += 37) {
         check_read(shard, columns, 2, rows, row, 1);
-        md_traffic traffic = shelf_traffic();
+        md_traffic traffic = temp_dir_traffic();
         CHECK(traffic.requests == 1 && traffic.bytes < md_rows_at(rows, row, 0)->size + 48);
     }
     free(layout.blocks.items);
@@ -199,7 +199,7 @@ static void test_half_floats_round_to_nearest_even(void) {
 }
 
 int main(void) {
-    shelf_begin();
+    temp_dir_begin();
     test_every_type_comes_back(0, 0);
     test_every_type_comes_back(1, 9);
     test_every_type_comes_back(700, 5);
@@ -209,6 +209,6 @@ int main(void) {
     test_memory_holds_one_row_group();
     test_a_failed_write_is_reported();
     test_half_floats_round_to_nearest_even();
-    shelf_end();
+    temp_dir_end();
     return 0;
 }

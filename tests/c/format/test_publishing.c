@@ -1,7 +1,7 @@
 /* An overwrite that is killed, or fails, at each rename in turn. This program's own renameat and
  * renameat2 take the place of the C library's. */
-#include "shelf.h"
 #include "storage/publish.h"
+#include "temp_dir.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -64,15 +64,15 @@ static md_status pack(const char *format, int64_t count) {
 
 static int64_t samples_in_dest(void) {
     md_sources sources = {0};
-    md_status status = md_sources_find(&shelf.plain, &(const char *){"home/data"}, 1, NULL,
+    md_status status = md_sources_find(&temp_dir.plain, &(const char *){"home/data"}, 1, NULL,
                                        &sources, &check_error);
     int64_t count = 0, label = 0;
     for (size_t i = 0; i < sources.found.count && status == MD_OK; i++) {
         md_shard *shard;
-        status = md_source_open(&shelf.plain, &sources.found.items[i], &shard, &check_error);
+        status = md_source_open(&temp_dir.plain, &sources.found.items[i], &shard, &check_error);
         if (status != MD_OK)
             break;
-        md_rows *rows = shelf_read(shard, (int[]){shelf_column(shard, "label")}, 1, 0, 1);
+        md_rows *rows = temp_dir_read(shard, (int[]){temp_dir_column(shard, "label")}, 1, 0, 1);
         CHECK(count == 0 || rows->values[0].integer == label);
         label = rows->values[0].integer;
         count += shard->info.rows;
@@ -101,7 +101,7 @@ static bool is_tidy(void) {
 static void begin_round(const char *format, bool can_exchange) {
     fault.renames_left = 0;
     fault.can_exchange = can_exchange;
-    shelf_put("home/data/README", "", 0);
+    temp_dir_put("home/data/README", "", 0);
     CHECK_OK(pack(format, EARLIER));
     CHECK(samples_in_dest() == EARLIER && is_tidy());
 }
@@ -145,15 +145,15 @@ static void test_a_failed_rename_is_undone(const char *format) {
 }
 
 int main(void) {
-    shelf_begin();
+    temp_dir_begin();
     test_a_kill_loses_nothing_and_the_next_pack_recovers(false);
-    shelf_put("a", "", 0);
-    shelf_put("b", "", 0);
+    temp_dir_put("a", "", 0);
+    temp_dir_put("b", "", 0);
     /* Not every file system that tests run on can. */
     if (syscall(SYS_renameat2, AT_FDCWD, "a", AT_FDCWD, "b", RENAME_EXCHANGE) == 0)
         test_a_kill_loses_nothing_and_the_next_pack_recovers(true);
     test_a_failed_rename_is_undone("msgpack");
     test_a_failed_rename_is_undone("folder");
-    shelf_end();
+    temp_dir_end();
     return 0;
 }

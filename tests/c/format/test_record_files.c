@@ -1,6 +1,6 @@
 /* What MessagePack files and LMDBs cost to read, and seeded damage to them and to their indexes. */
 #include "damage.h"
-#include "format/record/shard.h"
+#include "format/records/shard.h"
 #include "record_maker.h"
 
 enum {
@@ -13,8 +13,9 @@ enum {
 };
 
 static md_status open_file(record_kind kind, const uint8_t *data, size_t size, md_shard **shard) {
-    shelf_put("records", data, size);
-    return shelf_open(&shelf.plain, "records", kind == MSGPACK_STREAM ? "msgpack" : "lmdb", shard);
+    temp_dir_put("records", data, size);
+    return temp_dir_open(&temp_dir.plain, "records", kind == MSGPACK_STREAM ? "msgpack" : "lmdb",
+                         shard);
 }
 
 static md_shard *open_sound(record_kind kind, size_t image_size) {
@@ -62,11 +63,11 @@ static int64_t try_file(record_kind kind, const uint8_t *data, size_t size) {
 
 static void test_neighbours_take_one_read_and_labels_little(record_kind kind) {
     md_shard *shard = open_sound(kind, LARGE_IMAGE);
-    const int columns[] = {shelf_column(shard, "image"), shelf_column(shard, "label")};
+    const int columns[] = {temp_dir_column(shard, "image"), temp_dir_column(shard, "label")};
     for (size_t skipped = 0; skipped < 2; skipped++) {
-        shelf_traffic();
-        md_rows *rows = shelf_read(shard, columns + skipped, 2 - skipped, 1, SAMPLES - 1);
-        md_traffic traffic = shelf_traffic();
+        temp_dir_traffic();
+        md_rows *rows = temp_dir_read(shard, columns + skipped, 2 - skipped, 1, SAMPLES - 1);
+        md_traffic traffic = temp_dir_traffic();
         CHECK(skipped ? traffic.bytes < LARGE_IMAGE / 4 : traffic.requests == 1);
         for (int row = 0; row < rows->count; row++) {
             CHECK(md_rows_at(rows, row, 1 - skipped)->integer == row + 1);
@@ -122,13 +123,13 @@ static void test_a_ledger_that_loads_can_be_read(record_kind kind) {
 }
 
 int main(void) {
-    shelf_begin();
+    temp_dir_begin();
     for (record_kind kind = 0; kind < RECORD_KINDS; kind++) {
         test_neighbours_take_one_read_and_labels_little(kind);
         test_damage_is_refused_or_read(kind, INLINE_IMAGE);
         test_damage_is_refused_or_read(kind, SMALL_IMAGE);
         test_a_ledger_that_loads_can_be_read(kind);
     }
-    shelf_end();
+    temp_dir_end();
     return 0;
 }

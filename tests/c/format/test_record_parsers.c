@@ -2,9 +2,9 @@
 #include "base/numbers.h"
 #include "damage.h"
 #include "format/npy.h"
-#include "format/record/census.h"
-#include "format/record/decode.h"
-#include "format/record/value.h"
+#include "format/records/census.h"
+#include "format/records/decode.h"
+#include "format/records/value.h"
 
 enum {
     ROUNDS = 3000

@@ -1,7 +1,7 @@
 /* Every writer but LMDB's under the sanitizers, and seeded damage to the files that list a pack. */
 #include "base/numbers.h"
 #include "base/random.h"
-#include "shelf.h"
+#include "temp_dir.h"
 
 enum {
     SAMPLES = 40,
@@ -52,13 +52,13 @@ static void pack(const char *format, size_t width) {
 static void test_values_come_back(const char *format, size_t width) {
     pack(format, width);
     md_shard *shard;
-    CHECK_OK(shelf_open(&shelf.plain, format, NULL, &shard));
+    CHECK_OK(temp_dir_open(&temp_dir.plain, format, NULL, &shard));
     int columns[MD_COUNT_OF(fields)] = {0};
     for (size_t i = 1; i < width; i++)
-        columns[i] = shelf_column(shard, fields[i].name);
+        columns[i] = temp_dir_column(shard, fields[i].name);
     CHECK(shard->fields[0].type == MD_TYPE_BYTES);
     CHECK(shard->info.rows == SAMPLES && shard->fields[columns[1]].class_count == 3);
-    md_rows *rows = shelf_read(shard, columns, width, 0, SAMPLES);
+    md_rows *rows = temp_dir_read(shard, columns, width, 0, SAMPLES);
     for (int row = 0; row < SAMPLES; row++) {
         const md_value *values = md_rows_at(rows, row, 0);
         CHECK(values[0].size == 2 && values[0].data[0] == row && values[1].integer == row % 4 - 1);
@@ -75,7 +75,7 @@ static void test_values_come_back(const char *format, size_t width) {
 
 static void test_a_damaged_list_is_refused_or_read(const char *folder, const char *path) {
     md_buffer *text;
-    CHECK_OK(md_storage_read_whole(shelf.plain.storage, path, &text, &check_error));
+    CHECK_OK(md_storage_read_whole(temp_dir.plain.storage, path, &text, &check_error));
     md_random random = {0};
     int refused = 0;
     for (int round = 0; round < ROUNDS; round++) {
@@ -83,15 +83,15 @@ static void test_a_damaged_list_is_refused_or_read(const char *folder, const cha
         size_t reach = round % 2 ? text->size : MD_MIN(text->size, 250);
         uint8_t *byte = text->data + text->size - 1 - md_random_below(&random, reach), kept = *byte;
         *byte = (uint8_t) "\"\n\\[]{}./-09a\0"[md_random_below(&random, 14)];
-        shelf_put(path, text->data, round % 8 ? text->size : (size_t)(byte - text->data));
+        temp_dir_put(path, text->data, round % 8 ? text->size : (size_t)(byte - text->data));
         *byte = kept;
         md_shard *shard;
-        if (shelf_open(&shelf.plain, folder, NULL, &shard) != MD_OK) {
+        if (temp_dir_open(&temp_dir.plain, folder, NULL, &shard) != MD_OK) {
             CHECK(strstr(check_error.message, folder));
             refused++;
             continue;
         }
-        md_rows_release(shelf_read(shard, (int[]){0, MD_COLUMN_KEY}, 2, 0, shard->info.rows));
+        md_rows_release(temp_dir_read(shard, (int[]){0, MD_COLUMN_KEY}, 2, 0, shard->info.rows));
         shard->format->close(shard);
     }
     CHECK(refused > 0 && refused < ROUNDS);
@@ -99,13 +99,13 @@ static void test_a_damaged_list_is_refused_or_read(const char *folder, const cha
 }
 
 int main(void) {
-    shelf_begin();
+    temp_dir_begin();
     static const char *const containers[] = {"parquet", "tar", "zip", "msgpack"};
     for (size_t i = 0; i < MD_COUNT_OF(containers); i++)
         test_values_come_back(containers[i], MD_COUNT_OF(fields));
     test_values_come_back("folder", 2);
     test_a_damaged_list_is_refused_or_read("folder", "folder/_SAMPLES");
     test_a_damaged_list_is_refused_or_read("tar", "tar/_MANIFEST");
-    shelf_end();
+    temp_dir_end();
     return 0;
 }

@@ -1,5 +1,5 @@
 /* Passes over a format that is made up here, with seeded threads, budgets, faults and stops. */
-#include "../format/shelf.h"
+#include "../format/temp_dir.h"
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "base/random.h"
@@ -236,9 +236,9 @@ static void test_a_copy_is_read_in_place_of_blocks_and_is_mended(uint64_t seed) 
     CHECK(unlink("copy/3") == 0 && truncate("copy/4", 200) == 0 && rename("copy/5", "copy/6") == 0);
     run_whole_pass(&made);
     CHECK(source.rows_read == ROWS + 4 * BLOCK_ROWS);
-    shelf_remove(options.folder);
+    temp_dir_remove(options.folder);
     run_whole_pass(&made);
-    shelf_remove(options.folder);
+    temp_dir_remove(options.folder);
     end_trial(&made);
 }
 
@@ -263,7 +263,7 @@ int sched_getaffinity(pid_t process, size_t size, cpu_set_t *allowed) {
 }
 
 int main(void) {
-    shelf_begin();
+    temp_dir_begin();
     for (uint64_t seed = 0; seed < 30; seed++) {
         test_batches_follow_the_order_within_the_budget(seed);
         test_bad_rows_are_replaced(seed);
@@ -272,6 +272,6 @@ int main(void) {
         test_a_copy_is_read_in_place_of_blocks_and_is_mended(seed);
     }
     test_a_stuck_read_holds_up_neither_next_nor_stop();
-    shelf_end();
+    temp_dir_end();
     return 0;
 }

@@ -1,6 +1,6 @@
 /* Each allocation and each start of a thread fails in turn, in reading, loading and writing. The
  * result is the right one, or else "out of memory"; LeakSanitizer watches what is left. */
-#include "../format/shelf.h"
+#include "../format/temp_dir.h"
 #include "../image/encode.h"
 #include "../reading.h"
 #include "base/clock.h"
@@ -114,7 +114,7 @@ static md_status read_with_cache(const char *url, uint64_t *hash) {
     if (status == MD_OK)
         status = hash_source(url, &options, hash);
     if (access("cache", F_OK) == 0)
-        shelf_remove("cache");
+        temp_dir_remove("cache");
     return status;
 }
 
@@ -196,7 +196,7 @@ int main(void) {
         TESTS "/c/format/test_parquet_files/snappy.parquet",
     };
     countdown = -1;
-    shelf_begin();
+    temp_dir_begin();
     md_random random = {.key = 1};
     for (int i = 0; i < SAMPLES; i++)
         images[i] = encode_noise(&random, 40, 30, (encoding)i);
@@ -211,6 +211,6 @@ int main(void) {
     starve(load_source, "folder");
     for (int i = 0; i < SAMPLES; i++)
         free(images[i].data);
-    shelf_end();
+    temp_dir_end();
     return 0;
 }

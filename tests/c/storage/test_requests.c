@@ -1,6 +1,6 @@
 /* Requests, connections and the cache on many threads, for the sanitizers; and name look-ups, which
  * this program answers itself. The Python tests have the real servers. */
-#include "../format/shelf.h"
+#include "../format/temp_dir.h"
 #include "base/stop.h"
 #include "base/thread.h"
 
@@ -156,21 +156,21 @@ static void an_unknown_host_fails_at_once(void) {
     char address[LONGEST_NAME + 64];
     snprintf(address, sizeof address, "http://%0*d.invalid/file", LONGEST_NAME, 0);
     md_entry entry;
-    shelf_traffic();
-    CHECK_FAILS(md_storage_stat(shelf.plain.storage, address, &entry, &check_error),
+    temp_dir_traffic();
+    CHECK_FAILS(md_storage_stat(temp_dir.plain.storage, address, &entry, &check_error),
                 MD_ERROR_STORAGE, "the host is unknown");
-    CHECK(shelf_traffic().retries == 0 && look_ups <= 2);
+    CHECK(temp_dir_traffic().retries == 0 && look_ups <= 2);
 }
 
 int main(void) {
     setenv("no_proxy", "*", 1);
-    shelf_begin();
+    temp_dir_begin();
     start_server();
     threads_share_connections_and_a_cache(FILE_BYTES / 2, 32, 48);
     threads_share_connections_and_a_cache(MD_CACHE_HALF_OF_FREE_SPACE, 0, 0);
     a_stop_reaches_nested_threads_that_wait();
     an_unknown_host_fails_at_once();
     stop_server();
-    shelf_end();
+    temp_dir_end();
     return 0;
 }

@@ -5,7 +5,7 @@ import torch
 import torchvision
 
 import minimal_dataset as md
-from minimal_dataset.cli import main
+from minimal_dataset.tools.cli import main
 
 QUICK = ["--image-size=16", "--warmup=1", "--steps=2", "--device=cpu", "--models=resnet18"]
 

@@ -104,7 +104,7 @@ def test_verify_lists_every_bad_sample_and_pack_can_skip_them(run, tree, tmp_pat
 
 
 def test_verify_goes_on_past_a_damaged_container(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("minimal_dataset.cli.verify._READ_ALONE", 2)
+    monkeypatch.setattr("minimal_dataset.tools.cli.verify._READ_ALONE", 2)
     rows = [*pets(9, padding=5000), (b"last", 0)]
     shard = store(tmp_path, "parquet", rows) / "part-00000.parquet"
     shard.write_bytes(shard.read_bytes().replace(rows[3][0][-8:], bytes(8)))
@@ -125,7 +125,7 @@ def test_pack_takes_the_librarys_options(run, tree, tmp_path):
 
 @pytest.fixture
 def quick_formats(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("minimal_dataset.cli.formats._SHORTEST_TIMING", 0)
+    monkeypatch.setattr("minimal_dataset.tools.cli.formats._SHORTEST_TIMING", 0)
     return lambda *arguments, **options: run(
         "formats", *arguments, "--dir", tmp_path / "work", "--rounds", 1, **options
     )
@@ -158,5 +158,5 @@ def test_formats_notices_wrong_bytes(quick_formats, tree, monkeypatch):
         shard = dest / "part-00000.tar"
         shard.write_bytes(shard.read_bytes().replace(b"IEND", b"IENd", 1))
 
-    monkeypatch.setattr("minimal_dataset.cli.formats.pack", pack_and_spoil)
+    monkeypatch.setattr("minimal_dataset.tools.cli.formats.pack", pack_and_spoil)
     assert "1 WRONG" in quick_formats(tree, "--only", "tar", status=1)

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 import minimal_dataset as md
-from minimal_dataset._sweep import plot, results, trial, usage
-from minimal_dataset._sweep.trial import Figures, Setting
+from minimal_dataset.tools.sweep import plot, results, trial, usage
+from minimal_dataset.tools.sweep.trial import Figures, Setting
 from support.profiling import Slow, command, refusal, write_noise
 
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import minimal_dataset as md
-from minimal_dataset.cli import main
+from minimal_dataset.tools.cli import main
 from support.archives import make_tar, make_tree, make_zip, picture
 from support.records import write_lmdb
 

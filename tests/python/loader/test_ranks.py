@@ -13,10 +13,10 @@ from torch.utils.data import (
 )
 
 import minimal_dataset as md
-from minimal_dataset._loading import machine
+from minimal_dataset import _machine
 from support.loading import column, open_cropped
 
-LAUNCHERS = [name for names in machine._LAUNCHERS for name in names]
+LAUNCHERS = [name for names in _machine._LAUNCHERS for name in names]
 
 
 @pytest.fixture(autouse=True)
@@ -130,7 +130,7 @@ def test_1024_ranks_share_an_epoch_and_hand_it_to_48(tmp_path, window):
     assert sorted(seen) == list(range(9970))
 
 
-@pytest.mark.parametrize("names", machine._LAUNCHERS)
+@pytest.mark.parametrize("names", _machine._LAUNCHERS)
 def test_ranks_come_from_the_launcher_when_they_are_needed(monkeypatch, names):
     loader = md.DataLoader(list(range(10)), 10, distributed=True)
     assert len(loader.sampler) == 10
@@ -163,7 +163,7 @@ def test_impossible_ranks_are_refused(options):
 
 
 def test_a_group_of_ranks_must_say_whether_to_shard(monkeypatch):
-    monkeypatch.setattr(machine, "group_size", lambda: 2)
+    monkeypatch.setattr(_machine, "group_size", lambda: 2)
     with pytest.raises(ValueError, match=r"distributed=True.*distributed=False"):
         iter(md.DataLoader([1, 2], shuffle=True))
     with pytest.warns(md.DataWarning, match="every sample"):
@@ -274,8 +274,8 @@ def test_the_default_workers_are_this_processes_share(
         (tmp_path / "job" / name).write_text(text)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 8)
     (tmp_path / "own").write_text("0::/job/step\n")
-    monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(machine, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(_machine, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(_machine, "_OWN_CGROUPS", tmp_path / "own")
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(allowed))
     monkeypatch.setattr("os.cpu_count", lambda: 64)
     for name, value in variables.items():

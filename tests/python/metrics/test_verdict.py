@@ -6,8 +6,8 @@ import pytest
 from slow_server import Server
 
 import minimal_dataset as md
+from minimal_dataset import _machine
 from minimal_dataset import transforms as T
-from minimal_dataset._loading import machine
 from minimal_dataset._metrics.verdict import judge
 from support.profiling import Slow, train, write_noise
 
@@ -75,7 +75,7 @@ def test_a_slow_model(dataset):
 
 
 def test_idle_cores_call_for_more_workers(large_images, monkeypatch):
-    monkeypatch.setattr(machine, "cpu_share", lambda: 3)
+    monkeypatch.setattr(_machine, "cpu_share", lambda: 3)
     summary = profile(md.open(large_images, image_size=8), num_workers=1)
     assert summary["cause"] == "workers"
     assert "num_workers from 1 to 3" in summary["advice"]

@@ -12,7 +12,7 @@ import torch.distributed as dist
 import torch.nn.functional as F
 
 import minimal_dataset as md
-from minimal_dataset._simulator import model as model_module
+from minimal_dataset.tools.simulator import model as model_module
 
 
 class Clock:

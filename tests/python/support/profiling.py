@@ -10,7 +10,7 @@ import time
 
 from PIL import Image
 
-from minimal_dataset.cli import main
+from minimal_dataset.tools.cli import main
 
 
 def write_noise(root, count, side=16, name="{:04}.jpg", folder="noise"):

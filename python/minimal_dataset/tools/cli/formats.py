@@ -1,0 +1,207 @@
+"""Measure the six formats on your own storage.
+
+It packs the samples in each format into a temporary folder under --dir, one format at a time, and
+reads their stored bytes back with no decoding. The exit status is 1 if any read gave wrong bytes.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import hashlib
+import os
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from minimal_dataset._data.dataset import BaseDataset
+from minimal_dataset._data.fields import VIRTUAL
+from minimal_dataset._data.outputs import Kind
+from minimal_dataset._data.table import Table
+from minimal_dataset._errors import Error
+from minimal_dataset._loading.loader import DataLoader
+from minimal_dataset._metrics.units import size_text
+from minimal_dataset._progress import Progress
+from minimal_dataset._store.output import FORMATS
+from minimal_dataset._store.pack import pack
+from minimal_dataset.tools.cli import _common
+
+_BATCH_SIZE = 128
+_CONCURRENT_READERS = 16
+_SHORTEST_TIMING = 0.2  # seconds, over which warm passes are repeated
+_SPEEDS = ("sequential_cold", "sequential_warm", "random_cold", "random_warm")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    _common.add_source(parser)
+    add = parser.add_argument
+    add("--dir", required=True, help="a folder on the storage to measure, with room for one copy")
+    add("--rounds", type=int, default=3, metavar="N", help="timings to take the median of; 3")
+    add("--only", choices=FORMATS, action="append", help="measure this format; may be repeated")
+
+
+def _files(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
+def _evict(files: list[Path]) -> None:
+    """Needs no privilege, and works on pages that are clean, as a finished pack's are."""
+    for path in files:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+        finally:
+            os.close(descriptor)
+
+
+def _is_cached(path: Path) -> bool:
+    """False too where the file system cannot tell."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.preadv(descriptor, [bytearray(1)], 0, os.RWF_NOWAIT) > 0
+    except OSError:
+        return False
+    finally:
+        os.close(descriptor)
+
+
+def _loader(dataset: BaseDataset, **options: Any) -> contextlib.closing[DataLoader[Any]]:
+    return contextlib.closing(DataLoader(dataset, seed=0, distributed=False, **options))
+
+
+def _as_bytes(value: Any) -> bytes:
+    if isinstance(value, bytes):
+        return value
+    return repr(value.tolist() if isinstance(value, torch.Tensor) else value).encode()
+
+
+def _digests(dataset: BaseDataset, **options: Any) -> Iterator[tuple[int, int, bytes]]:
+    """Each sample's index, and the size and the hash of its values."""
+    with _loader(dataset, batch_size=_BATCH_SIZE, collate_fn=list, **options) as loader:
+        samples = (sample for batch in loader for sample in batch)
+        for index, sample in zip(list(loader.sampler), samples, strict=True):
+            parts = list(map(_as_bytes, sample))
+            digest = hashlib.sha1(b"\0".join(parts), usedforsecurity=False).digest()
+            yield index, sum(map(len, parts)), digest
+
+
+def _speed(dataset: BaseDataset, shuffle: bool, least_seconds: float, **options: Any) -> float:
+    start, passes = time.perf_counter(), 0
+    with _loader(dataset, batch_size=_BATCH_SIZE, shuffle=shuffle, **options) as loader:
+        while not passes or time.perf_counter() - start < least_seconds:
+            for _ in loader:
+                pass
+            passes += 1
+        return passes * len(dataset) / (time.perf_counter() - start)
+
+
+def _stacks(dataset: BaseDataset) -> bool:
+    """Whether its samples surely batch; arrays may differ in shape, and be null."""
+    return all(output.kind is not Kind.VALUE for output in dataset._reader.outputs)
+
+
+def _open_copy(work: Path, source: BaseDataset) -> BaseDataset:
+    """With all its fields, in the source's order. A format may have renamed the image or label."""
+    stored = [name.removesuffix(".bytes") for name in Table.open(work / "data", None, work).fields]
+    fields = [
+        name if name in stored else "label" if place == source._label else "image"
+        for place, name in enumerate(source.fields)
+    ]
+    return BaseDataset(work / "data", fields=fields, decode=False, cache_dir=work)
+
+
+def _measure(
+    source: BaseDataset, expected: Sequence[bytes], format: str, work: Path, rounds: int
+) -> dict[str, Any]:
+    start = time.perf_counter()
+    try:
+        pack(source, work / "data", format)
+    except (ImportError, ValueError) as error:
+        # The format lacks its package, or cannot hold these fields.
+        if isinstance(error, Error) or format not in ("lmdb", "msgpack", "folder"):
+            raise
+        return {"skipped": str(error)}
+    facts: dict[str, Any] = {"pack_seconds": time.perf_counter() - start}
+    files = _files(work / "data")
+    facts["bytes"] = sum(max(info.st_size, info.st_blocks * 512) for info in map(os.stat, files))
+
+    options = {} if _stacks(source) else {"collate_fn": list}
+    speeds: dict[str, list[float]] = {name: [] for name in _SPEEDS}
+    for _ in range(rounds):
+        for order in ("sequential", "random"):
+            copy = _open_copy(work, source)
+            _evict(files)
+            facts["is_cold"] = not _is_cached(max(files[:100], key=os.path.getsize))
+            for state, seconds in (("cold", 0), ("warm", _SHORTEST_TIMING)):
+                speeds[f"{order}_{state}"].append(
+                    _speed(copy, order == "random", seconds, **options)
+                )
+    facts |= {name: statistics.median(values) for name, values in speeds.items()}
+    _evict(files)
+    read = list(_digests(_open_copy(work, source), shuffle=True, num_workers=_CONCURRENT_READERS))
+    right = {index for index, _, digest in read if digest == expected[index]}
+    return facts | {"wrong_samples": len(expected) - len(right)}
+
+
+def _row(format: str, facts: dict[str, Any]) -> list[str]:
+    if "skipped" in facts:
+        return [format, *["-"] * (len(_SPEEDS) + 2), "skipped"]
+    wrong = facts["wrong_samples"]
+    return [
+        format,
+        *(f"{float(f'{facts[name]:.3g}'):,.0f}" for name in _SPEEDS),
+        size_text(facts["bytes"]),
+        f"{facts['overhead']:+.1%}",
+        f"{wrong:,} WRONG" if wrong else "right",
+    ]
+
+
+def _text(facts: dict[str, Any]) -> str:
+    results = facts["formats"]
+    rows = [
+        ["", "Sequential", "", "Random", "", "", "", "Concurrent"],
+        ["Format", "cold", "warm", "cold", "warm", "Size", "Overhead", "reads"],
+        *(_row(format, result) for format, result in results.items()),
+    ]
+    lines = [
+        f"Samples/s, for {facts['samples']:,} samples of {size_text(facts['bytes'])} in all",
+        _common.table(rows),
+        *(
+            f"{name}: {result['skipped']}"
+            for name, result in results.items()
+            if "skipped" in result
+        ),
+    ]
+    if not all(result.get("is_cold", True) for result in results.values()):
+        lines.append("This storage kept the files in memory, so the cold figures are warm ones.")
+    return "\n".join(lines)
+
+
+def run(arguments: argparse.Namespace) -> _common.Result:
+    if arguments.rounds < 1:
+        raise ValueError("--rounds must be at least 1")
+    if "://" in arguments.dir:
+        raise ValueError("--dir must be a local or mounted folder")
+    source = _common.open_source(arguments, decode=False)
+    if not len(source) or VIRTUAL.keys() & source.fields:
+        raise ValueError("the source must have samples, and only stored fields")
+    _, sizes, expected = zip(*_digests(source), strict=True)
+    os.makedirs(arguments.dir, exist_ok=True)
+    results: dict[str, dict[str, Any]] = {}
+    formats = list(dict.fromkeys(arguments.only or FORMATS))
+    with Progress() as progress:
+        for done, format in enumerate(formats):
+            progress.update(f"measuring {format}", done, len(formats))
+            with tempfile.TemporaryDirectory(prefix=".formats-", dir=arguments.dir) as work:
+                results[format] = _measure(source, expected, format, Path(work), arguments.rounds)
+    for result in results.values():
+        if "bytes" in result:
+            result["overhead"] = result["bytes"] / max(sum(sizes), 1) - 1
+    facts = {"samples": len(source), "bytes": sum(sizes), "formats": results}
+    is_wrong = any(result.get("wrong_samples") for result in results.values())
+    return _common.Result(facts, _text(facts), int(is_wrong))

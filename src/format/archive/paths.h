@@ -1,0 +1,37 @@
+/* What the names of files and of archive members say. Paths are separated by slashes. */
+#ifndef MD_FORMAT_ARCHIVE_PATHS_H
+#define MD_FORMAT_ARCHIVE_PATHS_H
+
+#include "base/arena.h"
+#include "storage/publish.h"
+
+enum {
+    MD_MAX_PATH = 4096 /* bytes in a path, with its terminator */
+};
+
+/* The part after the last slash. */
+const char *md_path_base(const char *path);
+
+/* The part after the base name's last dot, or "". */
+const char *md_path_extension(const char *path);
+
+/* The size of a folder's url without the slashes that end it. */
+size_t md_path_trimmed_size(const char *url);
+
+/* The size of the folder, with its slash, that all `count` paths begin with. */
+size_t md_path_common_size(const char *const *paths, size_t count);
+
+/* Whether the extension is one that ImageFolder takes, in any case. */
+bool md_extension_is_image(const char *extension);
+bool md_path_is_image(const char *path);
+
+/* Whether it is, or lies under, what systems and tools leave behind in a tree of images. */
+bool md_path_is_litter(const char *path, bool is_folder);
+
+/* Drops empty and "." parts, and applies "..", in place. False if that leads above the top. */
+bool md_path_normalise(char *path);
+
+/* The error for a folder that holds MD_INCOMPLETE_MARKER. */
+md_status md_fail_incomplete(const char *folder, md_error *error);
+
+#endif

@@ -1,0 +1,207 @@
+#include "format/archive/writer.h"
+
+#include "base/names.h"
+#include "base/type.h"
+#include "format/archive/contents.h"
+#include "format/write/values.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    LONGEST_STEM = 64
+};
+
+static bool is_decimal(const md_field *field) {
+    return !field->is_list && md_type_is_number(field->type) && !md_type_is_float(field->type);
+}
+
+/* The one by which the webdataset library decodes the field's members. */
+static const char *usual_extension(const md_field *field) {
+    return field->is_image                ? MD_ANY_IMAGE
+           : is_decimal(field)            ? "id"
+           : field->type == MD_TYPE_TEXT  ? "txt"
+           : field->type == MD_TYPE_BYTES ? "bin"
+                                          : "npy";
+}
+
+/* Whether a name such as "json" or "mp3" already says what the field holds. */
+static bool is_own_extension(const md_field *field, const char *stem) {
+    const char *dot = strrchr(stem, '.'), *last = dot ? dot + 1 : stem;
+    return !field->is_image && !md_is_image_extension(last) && strcmp(stem, MD_NULL_ENDING) != 0 &&
+           md_extension_type(last) == md_extension_type(usual_extension(field));
+}
+
+/* The first image is KEY.jpg and the label KEY.cls, as WebDataset has them. */
+static const char *propose_ending(const md_field *field, bool is_first_image, md_arena *arena) {
+    if (is_first_image)
+        return MD_ANY_IMAGE;
+    if (is_decimal(field) && strcmp(field->name, "label") == 0)
+        return "cls";
+    char stem[LONGEST_STEM + 1] = "";
+    for (size_t i = 0; field->name[i] && i < LONGEST_STEM; i++) {
+        char byte = field->name[i], lower = (char)(byte | ' ');
+        bool is_kept = strchr("0123456789-", byte) || (byte == '.' && i > 0 && field->name[i + 1]);
+        stem[i] = (char)(lower >= 'a' && lower <= 'z' ? lower : is_kept ? byte : '_');
+    }
+    return is_own_extension(field, stem)
+               ? md_arena_printf(arena, "%s", stem)
+               : md_arena_printf(arena, "%s.%s", stem, usual_extension(field));
+}
+
+static md_status choose_endings(md_member_writer *writer, md_names *taken, md_error *error) {
+    bool has_image = false;
+    for (size_t i = 0; i < writer->base.field_count; i++) {
+        const md_field *field = &writer->base.fields[i];
+        const char *ending = propose_ending(field, field->is_image && !has_image, &writer->arena);
+        has_image |= field->is_image;
+        while (ending && md_names_find(taken, ending, strlen(ending)) >= 0)
+            ending = md_arena_printf(&writer->arena, "%zu.%s", i, ending);
+        if (!ending)
+            return md_fail_memory(error);
+        MD_TRY(md_names_add(taken, ending, strlen(ending), NULL, error));
+        writer->endings[i] = ending;
+    }
+    return MD_OK;
+}
+
+md_status md_member_writer_open(const md_shard_writer *base, size_t size, md_member_put_fn *put,
+                                md_shard_writer **writer, md_error *error) {
+    if (base->field_count > MD_MAX_ARCHIVE_FIELDS)
+        return md_fail(error, MD_ERROR_ARGUMENT,
+                       "a tar or zip holds at most %d fields, not %zu; use format=\"parquet\"",
+                       MD_MAX_ARCHIVE_FIELDS, base->field_count);
+    md_member_writer *made = calloc(1, size);
+    if (!made)
+        return md_fail_memory(error);
+    *made = (md_member_writer){.base = *base, .put = put};
+    made->endings = md_arena_zeroed(&made->arena, base->field_count, sizeof *made->endings);
+    made->json = md_arena_zeroed(&made->arena, base->field_count, sizeof *made->json);
+    md_names taken = {0};
+    md_status status =
+        made->endings && made->json ? choose_endings(made, &taken, error) : md_fail_memory(error);
+    md_names_free(&taken);
+    if (status == MD_OK)
+        *writer = &made->base;
+    else
+        md_member_writer_close(made);
+    return status;
+}
+
+/* Keys that are file names would otherwise give members such as "a%2Ejpg.jpg". */
+static void choose_key_suffix(md_member_writer *writer, md_value key) {
+    const uint8_t *dot = memrchr(key.data, '.', key.size);
+    size_t size = dot ? (size_t)(key.data + key.size - dot) : 0;
+    if (size == 0 || size > MD_MAX_KEY_SUFFIX)
+        return;
+    memcpy(writer->key_suffix, dot, size);
+    if (!md_extension_is_image(writer->key_suffix + 1))
+        writer->key_suffix[0] = '\0';
+}
+
+/* `writer->name` begins with the `stem_size` bytes of "KEY.". */
+static md_status put_member(md_member_writer *writer, size_t stem_size, const char *ending,
+                            md_value contents, md_error *error) {
+    writer->name.bytes.count = stem_size;
+    size_t size = strcspn(ending, MD_ANY_IMAGE);
+    md_put_bytes(&writer->name, ending, size);
+    if (ending[size])
+        md_put_printf(&writer->name, "%s", md_image_extension(contents));
+    const char *name = md_byte_writer_string(&writer->name);
+    return name ? writer->put(writer, name, contents.data, contents.size, error)
+                : md_fail_memory(error);
+}
+
+static md_status put_value(md_member_writer *writer, size_t stem_size, size_t column,
+                           md_value value, md_error *error) {
+    const md_field *field = &writer->base.fields[column];
+    char digits[24];
+    md_arena arena = {0};
+    md_status status = MD_OK;
+    if (is_decimal(field)) {
+        int size = snprintf(digits, sizeof digits, "%" PRId64, value.integer);
+        value = md_value_bytes(digits, (size_t)size);
+    } else if (md_type_is_number(field->type)) {
+        md_array array = field->is_list
+                             ? md_list_as_array(field->type, value)
+                             : (md_array){.type = MD_TYPE_FLOAT64, .data = &value.real, .size = 8};
+        status = md_npy_make(&array, &arena, &value, error);
+    } else if (md_field_holds_json(field)) {
+        status = md_json_keys_add(&writer->json[column], field->name, value, error);
+    }
+    if (status == MD_OK)
+        status = put_member(writer, stem_size, writer->endings[column], value, error);
+    md_arena_free(&arena);
+    return status;
+}
+
+md_status md_member_writer_write(md_shard_writer *base, md_value key, const md_value *values,
+                                 md_error *error) {
+    md_member_writer *writer = (md_member_writer *)base;
+    if (writer->rows == 0)
+        choose_key_suffix(writer, key);
+    bool is_new, has_members = false;
+    MD_TRY(md_seen_add(&writer->keys, key.data, key.size, &is_new, error));
+    writer->name.bytes.count = 0;
+    md_member_key_encode(&writer->name, key, writer->key_suffix);
+    if (!is_new)
+        md_put_printf(&writer->name, "%s%" PRId64, MD_REPEAT_MARK, writer->rows);
+    md_put_bytes(&writer->name, ".", 1);
+    size_t stem_size = writer->name.bytes.count;
+    writer->rows++;
+    for (size_t i = 0; i < base->field_count; i++) {
+        if (values[i].state == MD_VALUE_PRESENT)
+            MD_TRY(put_value(writer, stem_size, i, values[i], error));
+        has_members |= values[i].state == MD_VALUE_PRESENT;
+    }
+    return has_members
+               ? MD_OK
+               : put_member(writer, stem_size, MD_NULL_ENDING, md_value_bytes("", 0), error);
+}
+
+static md_status put_declared(md_member_writer *writer, const char *name, md_declared declared,
+                              md_error *error) {
+    md_byte_writer text = {0};
+    md_declared_encode(&declared, &text);
+    md_status status = md_byte_writer_status(&text, error);
+    if (status == MD_OK)
+        status = writer->put(writer, name, text.bytes.items, text.bytes.count, error);
+    free(text.bytes.items);
+    return status;
+}
+
+/* Each field that holds JSON, and then its keys. */
+static md_status list_json_keys(md_member_writer *writer, md_schema *listed, md_error *error) {
+    for (size_t i = 0; i < writer->base.field_count; i++) {
+        if (!md_field_holds_json(&writer->base.fields[i]))
+            continue;
+        MD_TRY(md_schema_add(listed, writer->base.fields[i], (md_origin){0}, error));
+        MD_TRY(md_json_keys_to_fields(&writer->json[i], listed, i, &writer->arena, error));
+    }
+    return MD_OK;
+}
+
+md_status md_member_writer_finish(md_member_writer *writer, md_error *error) {
+    md_schema listed = {0};
+    md_status status = list_json_keys(writer, &listed, error);
+    if (status == MD_OK && listed.fields.count && listed.fields.count <= MD_MAX_ARCHIVE_FIELDS)
+        status =
+            put_declared(writer, MD_JSON_MEMBER,
+                         (md_declared){listed.fields.items, NULL, listed.fields.count, ""}, error);
+    md_schema_free(&listed);
+    MD_TRY(status);
+    return put_declared(writer, MD_FIELDS_MEMBER,
+                        (md_declared){writer->base.fields, writer->endings,
+                                      writer->base.field_count, writer->key_suffix},
+                        error);
+}
+
+void md_member_writer_close(md_member_writer *writer) {
+    for (size_t i = 0; writer->json && i < writer->base.field_count; i++)
+        md_json_keys_free(&writer->json[i]);
+    free(writer->keys.slots);
+    free(writer->name.bytes.items);
+    md_arena_free(&writer->arena);
+    free(writer);
+}

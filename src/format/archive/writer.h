@@ -1,0 +1,41 @@
+/* Writing samples as WebDataset members, which tar and zip share. */
+#ifndef MD_FORMAT_ARCHIVE_WRITER_H
+#define MD_FORMAT_ARCHIVE_WRITER_H
+
+#include "format/archive/declared.h"
+#include "format/archive/json_keys.h"
+#include "format/write/text.h"
+#include "format/writer.h"
+
+typedef struct md_member_writer md_member_writer;
+
+/* Stores one member. Its name has under MD_MAX_PATH - 1 bytes. */
+typedef md_status md_member_put_fn(md_member_writer *writer, const char *name, const void *data,
+                                   size_t size, md_error *error);
+
+/* A format's own struct begins with it. */
+struct md_member_writer {
+    md_shard_writer base;
+    md_member_put_fn *put;
+    const char **endings;
+    md_json_keys *json; /* for each field */
+    char key_suffix[MD_MAX_KEY_SUFFIX + 1];
+    int64_t rows;
+    md_seen keys;
+    md_byte_writer name;
+    md_arena arena;
+};
+
+/* For md_writer_format. `size` is that of the format's struct, whose own part is zeroed. */
+md_status md_member_writer_open(const md_shard_writer *base, size_t size, md_member_put_fn *put,
+                                md_shard_writer **writer, md_error *error);
+md_status md_member_writer_write(md_shard_writer *base, md_value key, const md_value *values,
+                                 md_error *error);
+
+/* Stores MD_JSON_MEMBER, if there is JSON, and MD_FIELDS_MEMBER. */
+md_status md_member_writer_finish(md_member_writer *writer, md_error *error);
+
+/* Frees the format's whole struct. */
+void md_member_writer_close(md_member_writer *writer);
+
+#endif

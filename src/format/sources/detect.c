@@ -1,0 +1,311 @@
+#include "format/sources/detect.h"
+
+#include "base/names.h"
+#include "base/numbers.h"
+#include "format/archive/paths.h"
+#include "format/folder/folder.h"
+#include "format/registry.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* Pictures this many, or in two folders, are a dataset and not illustrations. */
+    TREE_IMAGES = 16,
+    /* A survey leaves a folder, and ends, once it has seen this many. */
+    ENOUGH_IMAGES_IN_A_FOLDER = 128,
+    ENOUGH_IMAGES = 512,
+    /* Beside a tree, this many archives may be the ones that it was unpacked from. */
+    STRAY_ARCHIVES = 3,
+    /* Files with no telling name are given up on when this many in a row are no containers. */
+    STRANGERS_TRIED = 16,
+};
+
+typedef struct folder {
+    const char *name; /* from the top, with a final slash unless it is the top */
+    uint64_t inode, depth;
+    bool is_hidden; /* by an underscore, which hides containers but not images */
+} folder;
+
+typedef MD_VECTOR(md_source) source_list;
+
+typedef struct survey {
+    const md_open_context *context;
+    const md_format *wanted;
+    const char *url;
+    md_arena *arena;
+    MD_VECTOR(folder) folders;
+    folder at;
+    source_list containers, strangers;
+    size_t images, image_folders, images_here;
+    const char *image; /* an example */
+    bool has_seen_enough;
+} survey;
+
+static bool is_format(const md_format *format, const char *name) {
+    return format && strcmp(format->name, name) == 0;
+}
+
+static md_status add_source(survey *found, source_list *list, const char *name,
+                            const md_format *format, md_error *error) {
+    size_t size = md_path_trimmed_size(found->url);
+    const char *url =
+        md_arena_printf(found->arena, "%.*s/%s%s", (int)size, found->url, found->at.name, name);
+    if (!url)
+        return md_fail_memory(error);
+    return md_vector_push(list, ((md_source){.format = format, .url = url, .name = url + size + 1}),
+                          error);
+}
+
+static md_status add_folder(survey *found, const char *name, const md_entry *entry,
+                            md_error *error) {
+    /* As in Spark, "_day=3" is a partition. */
+    bool is_hidden = found->at.is_hidden || (name[0] == '_' && !strchr(name, '='));
+    if (md_path_is_litter(name, true) || (is_hidden && found->wanted))
+        return MD_OK;
+    if (found->at.depth >= md_limit_get(MD_LIMIT_NESTING))
+        return md_fail(error, MD_ERROR_FORMAT,
+                       "%s: its folders go deeper than the nesting limit of %" PRIu64, found->url,
+                       md_limit_get(MD_LIMIT_NESTING));
+    folder child = {md_arena_printf(found->arena, "%s%s/", found->at.name, name), entry->inode,
+                    found->at.depth + 1, is_hidden};
+    return child.name ? md_vector_push(&found->folders, child, error) : md_fail_memory(error);
+}
+
+static md_status add_image(survey *found, const char *name, md_error *error) {
+    if (!found->image)
+        found->image = md_arena_printf(found->arena, "%s%s", found->at.name, name);
+    if (!found->image)
+        return md_fail_memory(error);
+    found->images++;
+    found->image_folders += found->images_here++ == 0 && found->at.depth > 0;
+    found->has_seen_enough =
+        !found->wanted &&
+        (found->images >= ENOUGH_IMAGES ||
+         (found->at.depth > 0 && found->images_here >= ENOUGH_IMAGES_IN_A_FOLDER));
+    return found->has_seen_enough ? md_fail(error, MD_ERROR_CANCELLED, "enough") : MD_OK;
+}
+
+/* Spark's and Hadoop's: part-00000, part-00000-<id>.c000. */
+static bool is_part_file(const char *name) {
+    const char *extension = md_path_extension(name);
+    return strncmp(name, "part-", strlen("part-")) == 0 &&
+           (!extension[0] || strncmp(extension, "c0", 2) == 0);
+}
+
+static md_status visit(void *context, const char *name, const md_entry *entry, md_error *error) {
+    survey *found = context;
+    MD_TRY(md_watch_advance(found->context->watch, 0, error));
+    if (strcmp(name, MD_INCOMPLETE_MARKER) == 0) {
+        const char *url = md_arena_printf(found->arena, "%s%s%s", found->url,
+                                          found->at.depth ? "/" : "", found->at.name);
+        return md_fail_incomplete(url ? url : found->url, error);
+    }
+    if (entry->kind == MD_ENTRY_FOLDER)
+        return add_folder(found, name, entry, error);
+    if (entry->kind == MD_ENTRY_OTHER || md_path_is_litter(name, false))
+        return MD_OK;
+    if (md_path_is_image(name))
+        return add_image(found, name, error);
+    if (found->at.is_hidden || name[0] == '.' || name[0] == '_' || strcmp(name, "lock.mdb") == 0)
+        return MD_OK;
+    /* A broken link stays among them, so that its samples are missed aloud. */
+    const md_format *format = md_format_of_name(name);
+    if (format || is_part_file(name))
+        return add_source(found, &found->containers, name, format, error);
+    if (entry->kind == MD_ENTRY_FILE && (found->wanted || !md_path_extension(name)[0]))
+        return add_source(found, &found->strangers, name, NULL, error);
+    return MD_OK;
+}
+
+static int compare_folders(const void *left, const void *right) {
+    return strcmp(((const folder *)left)->name, ((const folder *)right)->name);
+}
+
+static int compare_sources(const void *left, const void *right) {
+    return strcmp(((const md_source *)left)->name, ((const md_source *)right)->name);
+}
+
+static void sort_sources(source_list *list) {
+    if (list->count)
+        qsort(list->items, list->count, sizeof(md_source), compare_sources);
+}
+
+static md_status list_folder(survey *found, md_error *error) {
+    const char *url = md_arena_printf(
+        found->arena, "%.*s/%s", (int)md_path_trimmed_size(found->url), found->url, found->at.name);
+    if (!url)
+        return md_fail_memory(error);
+    size_t known = found->folders.count;
+    found->images_here = 0;
+    found->has_seen_enough = false;
+    md_status status = md_storage_list(found->context->storage, url, visit, found, error);
+    qsort(found->folders.items + known, found->folders.count - known, sizeof(folder),
+          compare_folders);
+    return found->has_seen_enough ? MD_OK : status;
+}
+
+static bool holds_one_lmdb(survey *found) {
+    for (size_t i = 0; i < found->containers.count; i++) {
+        if (strcmp(found->containers.items[i].name, "data.mdb") == 0) {
+            found->containers.items[0] = found->containers.items[i];
+            found->containers.count = 1;
+            found->images = found->image_folders = 0;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Breadth first, and each folder once, however many links lead to it. */
+static md_status walk(survey *found, md_names *inodes, md_error *error) {
+    md_entry top;
+    MD_TRY(md_storage_stat(found->context->storage, found->url, &top, error));
+    MD_TRY(md_vector_push(&found->folders, ((folder){.name = "", .inode = top.inode}), error));
+    for (size_t i = 0; i < found->folders.count; i++) {
+        found->at = found->folders.items[i];
+        size_t seen = inodes->texts.count;
+        MD_TRY(md_names_add(inodes, &found->at.inode, sizeof found->at.inode, NULL, error));
+        if (found->at.inode && inodes->texts.count == seen)
+            continue;
+        MD_TRY(list_folder(found, error));
+        if (i == 0 && (!found->wanted || is_format(found->wanted, "lmdb")) && holds_one_lmdb(found))
+            break;
+        if (!found->wanted && found->images >= ENOUGH_IMAGES)
+            break;
+    }
+    sort_sources(&found->containers);
+    return MD_OK;
+}
+
+md_status md_survey_file(const md_open_context *context, const char *url, const md_format **format,
+                         md_error *error) {
+    md_object *object;
+    MD_TRY(md_object_open(context->storage, url, &object, error));
+    uint8_t head[MD_HEAD_BYTES];
+    size_t size = MD_MIN(object->size, sizeof head);
+    md_status status = md_object_read(object, 0, size, head, error);
+    md_object_close(object);
+    *format = status == MD_OK && size > 0 ? md_format_of_head(url, head, size) : NULL;
+    return status;
+}
+
+/* The last resort: files such as Hive's 000000_0, known by their contents alone. */
+static md_status try_strangers(survey *found, md_error *error) {
+    sort_sources(&found->strangers);
+    for (size_t i = 0; i < found->strangers.count; i++) {
+        if (i >= STRANGERS_TRIED && found->containers.count == 0)
+            break;
+        md_source source = found->strangers.items[i];
+        MD_TRY(md_watch_advance(found->context->watch, 0, error));
+        MD_TRY(md_survey_file(found->context, source.url, &source.format, error));
+        if (source.format && (!found->wanted || source.format == found->wanted))
+            MD_TRY(md_vector_push(&found->containers, source, error));
+    }
+    return MD_OK;
+}
+
+/* Whether it describes other files: img2dataset's beside its tar, or Hugging Face's of images. */
+static bool is_metadata(const survey *found, const md_source *source, bool has_tars) {
+    if (!is_format(source->format, "parquet"))
+        return false;
+    if (found->images > 0 && strcmp(md_path_base(source->name), "metadata.parquet") == 0)
+        return true;
+    char name[MD_MAX_PATH];
+    int stem_size = (int)(md_path_extension(source->name) - source->name);
+    snprintf(name, sizeof name, "%.*star", stem_size, source->name);
+    return has_tars && bsearch(&(md_source){.name = name}, found->containers.items,
+                               found->containers.count, sizeof(md_source), compare_sources);
+}
+
+static md_status drop_unwanted(survey *found, md_error *error) {
+    bool has_tars = false;
+    for (size_t i = 0; i < found->containers.count; i++)
+        has_tars |= is_format(found->containers.items[i].format, "tar");
+    source_list kept = {0};
+    MD_TRY(md_vector_reserve(&kept, found->containers.count, error));
+    for (size_t i = 0; i < found->containers.count; i++) {
+        const md_source *source = &found->containers.items[i];
+        if (found->wanted ? !source->format || source->format == found->wanted
+                          : !is_metadata(found, source, has_tars))
+            kept.items[kept.count++] = *source;
+    }
+    free(found->containers.items);
+    found->containers = kept;
+    return MD_OK;
+}
+
+static bool has_only_stray_archives(const survey *found) {
+    size_t count = found->containers.count;
+    for (size_t i = 0; i < count; i++) {
+        const md_format *format = found->containers.items[i].format;
+        if (!is_format(format, "zip") && !is_format(format, "tar"))
+            return false;
+    }
+    return count == 1 || (count <= STRAY_ARCHIVES && found->images >= count * TREE_IMAGES);
+}
+
+/* For a folder with both images and containers. */
+static md_status weigh(const survey *found, bool *is_tree, md_error *error) {
+    const md_source *first = &found->containers.items[0];
+    const char *format = first->format ? first->format->name : "parquet";
+    bool are_strays = has_only_stray_archives(found);
+    *is_tree = found->images >= TREE_IMAGES || found->image_folders >= 2;
+    if (*is_tree && are_strays)
+        md_watch_notice(found->context->watch,
+                        "%s: reading its image files, and not %s; pass format=\"folder\" or "
+                        "format=\"%s\" to choose",
+                        found->url, first->name, format);
+    else if (*is_tree || (are_strays && found->images > 1))
+        return md_fail(error, MD_ERROR_ARGUMENT,
+                       "%s: it holds both images, such as %s, and containers, such as %s; pass "
+                       "format=\"folder\" or format=\"%s\"",
+                       found->url, found->image, first->name, format);
+    return MD_OK;
+}
+
+static md_status fail_empty(const survey *found, md_error *error) {
+    if (found->wanted)
+        return md_fail(error, MD_ERROR_ARGUMENT,
+                       "%s: no %s files in it or below it; leave format= out to detect what it "
+                       "holds, or name the files",
+                       found->url, found->wanted->name);
+    return md_fail(error, MD_ERROR_ARGUMENT,
+                   "%s: no images, and no Parquet, tar, zip, LMDB or MessagePack files, in it or "
+                   "below it; give a folder of class folders or of shards, or name the files",
+                   found->url);
+}
+
+static md_status conclude(survey *found, md_sources *sources, md_error *error) {
+    MD_TRY(drop_unwanted(found, error));
+    bool has_images = found->images > 0 && !found->wanted, is_tree = has_images;
+    if (found->containers.count == 0 && (!has_images || found->images == 1))
+        MD_TRY(try_strangers(found, error));
+    if (found->containers.count == 0 && !has_images)
+        return fail_empty(found, error);
+    if (found->containers.count > 0 && has_images)
+        MD_TRY(weigh(found, &is_tree, error));
+    if (is_tree)
+        return md_vector_push(
+            &sources->found,
+            ((md_source){.format = &md_folder_format, .url = found->url, .name = ""}), error);
+    for (size_t i = 0; i < found->containers.count; i++)
+        MD_TRY(md_vector_push(&sources->found, found->containers.items[i], error));
+    return MD_OK;
+}
+
+md_status md_survey_folder(const md_open_context *context, const char *url, const md_format *format,
+                           md_sources *sources, md_error *error) {
+    survey found = {.context = context, .wanted = format, .url = url, .arena = &sources->arena};
+    md_names inodes = {0};
+    md_status status = walk(&found, &inodes, error);
+    if (status == MD_OK)
+        status = conclude(&found, sources, error);
+    md_names_free(&inodes);
+    free(found.folders.items);
+    free(found.containers.items);
+    free(found.strangers.items);
+    return status;
+}

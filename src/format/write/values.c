@@ -1,0 +1,224 @@
+#include "format/write/values.h"
+
+#include "base/names.h"
+#include "base/numbers.h"
+#include "base/type.h"
+#include "format/npy.h"
+#include "format/records/content.h"
+#include "format/records/reserved.h"
+
+#include <math.h>
+#include <stdio.h>
+
+md_value md_text_adopt(const char *text, size_t size, md_arena *arena) {
+    if (md_content_is_utf8(md_cursor_over(text, size)))
+        return md_value_bytes(text, size);
+    char *copy = md_arena_alloc(arena, 3 * size + 1), *end = copy;
+    if (!copy)
+        return md_value_bad(NULL);
+    for (size_t i = 0; i < size; i++)
+        end += sprintf(end, (uint8_t)text[i] < 0x80 ? "%c" : "%%%02X", (uint8_t)text[i]);
+    return md_value_bytes(copy, (size_t)(end - copy));
+}
+
+static const char *copy_name(const char *name, md_arena *arena) {
+    md_value text = md_text_adopt(name, strlen(name), arena);
+    return text.state == MD_VALUE_PRESENT ? md_arena_text(arena, text.data, text.size) : NULL;
+}
+
+static bool is_reserved(const char *name) {
+    static const char *const reserved[] = {
+        "",          MD_RECORD_KEY, MD_RECORD_LENGTH, MD_RECORD_CLASSES, MD_RECORD_EXIF_ROTATE,
+        "__index__", "__valid__"};
+    for (size_t i = 0; i < MD_COUNT_OF(reserved); i++) {
+        if (strcmp(name, reserved[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static md_status adopt_field(const md_field *given, md_arena *arena, md_field *field,
+                             md_error *error) {
+    md_type type = given->type;
+    if (!given->name || is_reserved(given->name))
+        return md_fail(error, MD_ERROR_ARGUMENT, "a field cannot be called \"%s\"; rename it",
+                       given->name ? given->name : "");
+    if (type <= MD_TYPE_UNSUPPORTED || type > MD_TYPE_NPY ||
+        (given->is_list && !md_type_is_number(type)) ||
+        (given->is_image && type != MD_TYPE_BYTES) ||
+        (given->class_count && (given->is_list || !md_type_is_integer(type))))
+        return md_fail(error, MD_ERROR_ARGUMENT,
+                       "the field \"%s\" cannot be stored: a list holds numbers, an image is "
+                       "bytes, and classes name the values of an integer",
+                       given->name);
+    if (!given->is_list && md_type_is_integer(type))
+        type = MD_TYPE_INT64;
+    const char **classes = md_arena_zeroed(arena, given->class_count + 1, sizeof *classes);
+    *field = (md_field){.name = copy_name(given->name, arena),
+                        .type = type == MD_TYPE_BFLOAT16 ? MD_TYPE_FLOAT32 : type,
+                        .is_list = given->is_list,
+                        .is_image = given->is_image,
+                        .exif_rotate = given->is_image && given->exif_rotate,
+                        .classes = given->class_count ? classes : NULL,
+                        .class_count = given->class_count};
+    if (!classes || !field->name)
+        return md_fail_memory(error);
+    for (size_t i = 0; i < given->class_count; i++) {
+        classes[i] = copy_name(given->classes[i], arena);
+        if (!classes[i])
+            return md_fail_memory(error);
+    }
+    return MD_OK;
+}
+
+md_status md_fields_adopt(const md_field *given, size_t count, md_arena *arena,
+                          const md_field **fields, md_error *error) {
+    if (count == 0)
+        return md_fail(error, MD_ERROR_ARGUMENT, "a sample needs at least one field");
+    md_field *copies = md_arena_zeroed(arena, count, sizeof *copies);
+    md_names names = {0};
+    md_status status = copies ? MD_OK : md_fail_memory(error);
+    for (size_t i = 0; i < count && status == MD_OK; i++) {
+        status = adopt_field(&given[i], arena, &copies[i], error);
+        if (status == MD_OK)
+            status = md_names_add(&names, copies[i].name, strlen(copies[i].name), NULL, error);
+        if (status == MD_OK && names.texts.count <= i)
+            status =
+                md_fail(error, MD_ERROR_ARGUMENT, "two fields are called \"%s\"", copies[i].name);
+    }
+    md_names_free(&names);
+    *fields = copies;
+    return status;
+}
+
+static double from_float16(unsigned bits) {
+    unsigned exponent = bits >> 10 & 0x1f, fraction = bits & 0x3ff;
+    double size = exponent == 0x1f ? (fraction ? NAN : INFINITY)
+                  : exponent       ? ldexp(0x400 + fraction, (int)exponent - 25)
+                                   : ldexp(fraction, -24);
+    return bits >> 15 ? -size : size;
+}
+
+md_value md_value_of_element(md_type type, const void *element) {
+    size_t size = md_type_size(type), spare = 64 - 8 * size;
+    union {
+        uint64_t bits;
+        float single;
+        double real;
+    } number = {0};
+    memcpy(&number, element, size);
+    switch (type) {
+    case MD_TYPE_BOOL:
+        return md_value_integer(number.bits != 0);
+    case MD_TYPE_INT8:
+    case MD_TYPE_INT16:
+    case MD_TYPE_INT32:
+        return md_value_integer((int64_t)(number.bits << spare) >> spare);
+    case MD_TYPE_FLOAT16:
+        return md_value_real(from_float16((unsigned)number.bits));
+    case MD_TYPE_BFLOAT16:
+        number.bits <<= 16;
+        return md_value_real(number.single);
+    case MD_TYPE_FLOAT32:
+        return md_value_real(number.single);
+    case MD_TYPE_FLOAT64:
+        return md_value_real(number.real);
+    default:
+        return md_value_integer((int64_t)number.bits);
+    }
+}
+
+bool md_field_has_data(const md_field *field) {
+    return field->is_list || !md_type_is_number(field->type);
+}
+
+md_array md_list_as_array(md_type type, md_value list) {
+    return (md_array){.type = type,
+                      .dims = 1,
+                      .shape = {(int64_t)(list.size / md_type_size(type))},
+                      .data = (void *)list.data,
+                      .size = list.size};
+}
+
+md_status md_npy_make(const md_array *array, md_arena *arena, md_value *file, md_error *error) {
+    md_type type = array->type;
+    bool is_unsigned = type == MD_TYPE_UINT8 || type == MD_TYPE_UINT16 || type == MD_TYPE_UINT32 ||
+                       type == MD_TYPE_UINT64;
+    int kind = type == MD_TYPE_BOOL ? 'b' : md_type_is_float(type) ? 'f' : is_unsigned ? 'u' : 'i';
+    size_t size = md_type_size(type);
+    char dtype[] = {size == 1 ? '|' : '<', (char)kind, (char)('0' + size)};
+    const uint8_t *data =
+        md_npy_wrap(md_cursor_over(dtype, sizeof dtype), array->shape, array->dims,
+                    md_cursor_over(array->data, array->size), arena, &size);
+    if (!data)
+        return md_fail_memory(error);
+    *file = md_value_bytes(data, size);
+    return MD_OK;
+}
+
+/* No format has bfloat16, and float32 holds it exactly. */
+static md_status widen(md_array *array, md_arena *arena, md_error *error) {
+    size_t count = array->size / 2;
+    float *wide = md_arena_zeroed(arena, count + 1, sizeof *wide);
+    if (!wide)
+        return md_fail_memory(error);
+    for (size_t i = 0; i < count; i++)
+        wide[i] = (float)md_value_of_element(array->type, (uint8_t *)array->data + 2 * i).real;
+    array->type = MD_TYPE_FLOAT32;
+    array->data = wide;
+    array->size = count * sizeof *wide;
+    return MD_OK;
+}
+
+static bool is_well_formed(const md_array *array) {
+    if (array->type <= MD_TYPE_UNSUPPORTED || array->type > MD_TYPE_NPY || array->dims < 0 ||
+        array->dims > MD_MAX_DIMS)
+        return false;
+    size_t size = md_type_size(array->type);
+    for (int i = 0; i < array->dims; i++) {
+        if (__builtin_mul_overflow(size, array->shape[i], &size))
+            return false;
+    }
+    return size == array->size;
+}
+
+static bool suits(const md_field *field, const md_array *array) {
+    if (field->type == MD_TYPE_NPY)
+        return md_type_is_number(array->type) || array->type == MD_TYPE_NPY;
+    if (md_field_has_data(field))
+        return array->type == field->type && array->dims == 1;
+    return array->dims == 0 && (field->type == MD_TYPE_INT64 ? md_type_is_integer(array->type)
+                                                             : array->type == field->type);
+}
+
+md_status md_value_adopt(const md_field *field, const md_array *array, md_arena *arena,
+                         md_value *value, md_error *error) {
+    *value = (md_value){0};
+    if (!array)
+        return MD_OK;
+    if (!is_well_formed(array))
+        return md_fail(error, MD_ERROR_ARGUMENT, "the size of its \"%s\" does not match its shape",
+                       field->name);
+    md_array given = *array;
+    given.data = given.size ? given.data : "";
+    if (given.type == MD_TYPE_BFLOAT16)
+        MD_TRY(widen(&given, arena, error));
+    if (!suits(field, &given))
+        return md_fail(
+            error, MD_ERROR_ARGUMENT, "its \"%s\" is %s%s, but that field holds %s%s", field->name,
+            given.dims > 0 && md_type_is_number(given.type) ? "an array of " : "",
+            md_type_name(given.type), field->is_list ? "lists of " : "", md_type_name(field->type));
+    if (given.size > MD_MIN(md_limit_get(MD_LIMIT_VALUE_BYTES), INT32_MAX))
+        return md_fail(error, MD_ERROR_ARGUMENT,
+                       "its \"%s\" has %zu bytes, which is over 2 GB or the value_bytes limit",
+                       field->name, given.size);
+    if (field->type == MD_TYPE_NPY && given.type != MD_TYPE_NPY)
+        return md_npy_make(&given, arena, value, error);
+    *value = md_field_has_data(field) ? md_value_bytes(given.data, given.size)
+                                      : md_value_of_element(given.type, given.data);
+    if (given.type == MD_TYPE_UINT64 && !field->is_list && value->integer < 0)
+        return md_fail(error, MD_ERROR_ARGUMENT, "its \"%s\" is too large for int64", field->name);
+    if (given.type == MD_TYPE_TEXT && !md_content_is_utf8(md_cursor_over(given.data, given.size)))
+        return md_fail(error, MD_ERROR_ARGUMENT, "its \"%s\" is not UTF-8", field->name);
+    return MD_OK;
+}
