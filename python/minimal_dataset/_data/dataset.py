@@ -18,7 +18,7 @@ from minimal_dataset._data.outputs import Kind, Output, encode, scan
 from minimal_dataset._data.part import Filler, Part, Reader
 from minimal_dataset._data.sources import Path, Source
 from minimal_dataset._data.table import Table
-from minimal_dataset._pipeline import compile_transform
+from minimal_dataset.transforms._compile import compile_transform
 
 
 def _resizing(image_size: Any, transform: object) -> transforms.Compose:

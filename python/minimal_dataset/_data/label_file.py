@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .label_names import fingerprint
+from minimal_dataset._data.label_names import fingerprint
 
 _SEPARATORS = "\t;|, "
 _HEADER_SEARCH_ROWS = 100

@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .label_file import Sheet, choose_label_column, read_sheet
-from .label_folders import has_twin, is_other_split
-from .label_names import Samples, as_numbers, pair_names
-from .splits import splits_in
+from minimal_dataset._data.label_file import Sheet, choose_label_column, read_sheet
+from minimal_dataset._data.label_folders import has_twin, is_other_split
+from minimal_dataset._data.label_names import Samples, as_numbers, pair_names
+from minimal_dataset._data.splits import splits_in
 
 Label = int | float | str | None
 Labels = str | os.PathLike[str] | Mapping[Any, Any] | Sequence[Any]  # or an array

@@ -12,7 +12,7 @@ import torch
 from minimal_dataset import _core, _generators
 from minimal_dataset._data.outputs import Kind, Output, columns_of, to_value
 from minimal_dataset._data.table import Table
-from minimal_dataset._pipeline import Pipeline
+from minimal_dataset.transforms._compile import Pipeline
 
 
 class Filler(int):

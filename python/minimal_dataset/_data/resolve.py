@@ -15,7 +15,7 @@ from minimal_dataset._data.dataset import BaseDataset
 from minimal_dataset._data.folder import IMAGE_AND_LABEL, ImageFolder, read_samples, same_samples
 from minimal_dataset._data.part import Part, Reader
 from minimal_dataset._data.view import View
-from minimal_dataset._pipeline import compile_transform
+from minimal_dataset.transforms._compile import compile_transform
 
 _TENSOR_STEPS = frozenset({"ToTensor", "ToImage", "PILToTensor"})
 _AS_PILLOW = (IMAGE_AND_LABEL[0]._replace(clips_16_bits=True), IMAGE_AND_LABEL[1])

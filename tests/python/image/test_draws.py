@@ -12,7 +12,7 @@ from PIL import Image
 
 from minimal_dataset import _core
 from minimal_dataset import transforms as T
-from minimal_dataset._pipeline import compile_transform
+from minimal_dataset.transforms._compile import compile_transform
 from support.distributions import assert_same_numbers, assert_same_outcomes
 from support.pictures import MEAN, STD, draw, encode, in_c, to_tensor, v1, v2
 

@@ -10,7 +10,7 @@ from torchvision import tv_tensors
 
 import minimal_dataset as md
 from minimal_dataset import transforms as T
-from minimal_dataset._pipeline import compile_transform
+from minimal_dataset.transforms._compile import compile_transform
 from support.pictures import MEAN, STD, assert_equal, assert_within, in_c, to_tensor, v1, v2
 
 LANCZOS = v1.InterpolationMode.LANCZOS

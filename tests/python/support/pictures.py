@@ -12,7 +12,7 @@ from torchvision.transforms import v2
 
 from minimal_dataset import _core
 from minimal_dataset import transforms as ours
-from minimal_dataset._pipeline import compile_transform
+from minimal_dataset.transforms._compile import compile_transform
 
 LIBRARIES = {"ours": ours, "v1": v1, "v2": v2}
 FORMS = ("pillow", "uint8", "float32")
