@@ -4,6 +4,7 @@ sources += files(
   'crc.c',
   'error.c',
   'json.c',
+  'magic.c',
   'names.c',
   'parallel.c',
   'random.c',
@@ -12,5 +13,6 @@ sources += files(
   'stop.c',
   'thread.c',
   'type.c',
+  'utf8.c',
   'vector.c',
 )

@@ -1,7 +1,7 @@
 #include "format/parquet/decode.h"
 
+#include "base/half.h"
 #include "base/numbers.h"
-#include "format/parquet/half.h"
 #include "format/parquet/page.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* Cutting a file into blocks: between row groups, and between the pages of the widest column. */
 #include "base/numbers.h"
 #include "format/parquet/cache.h"
-#include "format/parquet/fetch.h"
 #include "format/parquet/map.h"
+#include "storage/ranges.h"
 
 #include <stdlib.h>
 
@@ -111,7 +111,7 @@ static md_block estimate(const cutter *state, size_t group, int64_t first, int64
             borrowed = MD_MIN(column.kept, column.fetched);
     }
     /* Values that point into what was fetched keep all of it alive. */
-    fetched += fetched / MD_PQ_WANTED_PER_GAP_BYTE;
+    fetched += fetched / MD_FETCH_WASTE_RATIO;
     *(borrowed ? &block.bytes : &block.scratch_bytes) += fetched - borrowed;
     return block;
 }

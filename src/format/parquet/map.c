@@ -1,8 +1,8 @@
 #include "format/parquet/map.h"
 
 #include "format/parquet/cache.h"
-#include "format/parquet/fetch.h"
 #include "format/parquet/survey.h"
+#include "storage/ranges.h"
 
 #include <stdlib.h>
 
@@ -78,7 +78,7 @@ static md_status publish_map(const md_pq_survey *survey, md_error *error) {
 
 typedef struct survey_team {
     md_pq_survey *surveys;
-    md_pq_ranges indexes; /* of the first surveys, which are those that have one */
+    md_fetch_list indexes; /* of the first surveys, which are those that have one */
 } survey_team;
 
 static md_status survey_job(void *context, size_t index, md_error *error) {
@@ -94,13 +94,13 @@ static md_status run_surveys(md_pq_survey *surveys, size_t count, md_error *erro
     md_status status = MD_OK;
     for (size_t i = 0; i < count && surveys[i].place->chunk->index_size && status == MD_OK; i++) {
         const md_pq_chunk *chunk = surveys[i].place->chunk;
-        status = md_pq_ranges_add(&team.indexes, chunk->index_offset, chunk->index_size, error);
+        status = md_fetch_list_add(&team.indexes, chunk->index_offset, chunk->index_size, error);
     }
     if (status == MD_OK)
-        status = md_pq_ranges_fetch(&team.indexes, object, INDEX_GAP_BYTES, error);
+        status = md_fetch_list_run(&team.indexes, object, INDEX_GAP_BYTES, error);
     if (status == MD_OK)
-        status = md_pq_run_reads(object, survey_job, &team, count, error);
-    md_pq_ranges_free(&team.indexes);
+        status = md_reads_run(object, survey_job, &team, count, error);
+    md_fetch_list_free(&team.indexes);
     return status;
 }
 

@@ -3,7 +3,6 @@ sources += files(
   'codec.c',
   'compact.c',
   'decode.c',
-  'fetch.c',
   'footer.c',
   'headers.c',
   'huggingface.c',

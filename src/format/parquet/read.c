@@ -2,8 +2,8 @@
 #include "base/numbers.h"
 #include "format/parquet/cache.h"
 #include "format/parquet/decode.h"
-#include "format/parquet/fetch.h"
 #include "format/parquet/map.h"
+#include "storage/ranges.h"
 
 #include <stdlib.h>
 
@@ -23,7 +23,7 @@ typedef struct reading {
     const md_pq_file *file;
     md_rows *rows;
     MD_VECTOR(task) tasks;
-    md_pq_ranges ranges;
+    md_fetch_list ranges;
     md_buffer *last_held;
     md_error *error;
 } reading;
@@ -54,7 +54,7 @@ static md_status add_task(reading *state, const request *wanted, const md_pq_spa
     next.sink = sink_for(state, wanted, span);
     next.is_widest = wanted->is_widest;
     next.range = state->ranges.count;
-    MD_TRY(md_pq_ranges_add(&state->ranges, span->offset, span->size, state->error));
+    MD_TRY(md_fetch_list_add(&state->ranges, span->offset, span->size, state->error));
     MD_TRY(md_vector_push(&state->tasks, next, state->error));
     if (!span->shares_dictionary || !next.map)
         return MD_OK;
@@ -62,8 +62,8 @@ static md_status add_task(reading *state, const request *wanted, const md_pq_spa
     state->tasks.items[state->tasks.count - 1].dictionary = dictionary;
     uint64_t offset = next.place.chunk->offset;
     return dictionary ? MD_OK
-                      : md_pq_ranges_add(&state->ranges, offset, next.map->offsets[0] - offset,
-                                         state->error);
+                      : md_fetch_list_add(&state->ranges, offset, next.map->offsets[0] - offset,
+                                          state->error);
 }
 
 /* If the page of `row` has other rows than those wanted, and belongs in the cache, takes it off the
@@ -133,8 +133,8 @@ static md_status plan_rows(reading *state, const int *columns, int64_t first) {
 }
 
 static md_status load_dictionary(reading *state, task *job) {
-    const md_pq_range *range = &state->ranges.items[job->range + 1];
-    md_pq_run run = {.bytes = range->bytes, .offset = range->offset};
+    const md_fetched *range = &state->ranges.items[job->range + 1];
+    md_pq_run run = {.bytes = range->bytes, .offset = range->range.offset};
     md_pq_cached **slot = &job->map->cached_dictionary;
     job->dictionary = md_pq_cache_find(slot); /* an earlier task may have decoded it */
     if (job->dictionary)
@@ -185,10 +185,10 @@ static md_status hold_once(reading *state, md_buffer *buffer) {
 static md_status run_task(reading *state, task *job) {
     if (job->span.shares_dictionary && !job->dictionary)
         MD_TRY(load_dictionary(state, job));
-    const md_pq_range *range = &state->ranges.items[job->range];
+    const md_fetched *range = &state->ranges.items[job->range];
     md_pq_run run = {
         .bytes = range->bytes,
-        .offset = range->offset,
+        .offset = range->range.offset,
         .rows = job->span.rows,
         .values = !job->map || job->map->sums ? job->span.values : 0,
         .begins_mid_row = job->span.begins_mid_row,
@@ -242,7 +242,7 @@ md_status md_pq_read(md_shard *shard, const int *columns, int64_t first, md_rows
     reading state = {.file = file, .rows = rows, .error = error};
     md_status status = rows->count ? plan_rows(&state, columns, first) : MD_OK;
     if (status == MD_OK)
-        status = md_pq_ranges_fetch(&state.ranges, file->object, 0, error);
+        status = md_fetch_list_run(&state.ranges, file->object, 0, error);
     if (status == MD_OK)
         md_arena_expect(&rows->arena, expected_bytes(&state));
     for (size_t i = 0; i < state.tasks.count; i++) {
@@ -253,6 +253,6 @@ md_status md_pq_read(md_shard *shard, const int *columns, int64_t first, md_rows
     if (status == MD_OK)
         fill_the_rest(file, columns, rows);
     free(state.tasks.items);
-    md_pq_ranges_free(&state.ranges);
+    md_fetch_list_free(&state.ranges);
     return status;
 }

@@ -2,9 +2,9 @@
 
 #include "base/numbers.h"
 #include "format/parquet/decode.h"
-#include "format/parquet/fetch.h"
 #include "format/parquet/headers.h"
 #include "format/parquet/thrift.h"
+#include "storage/ranges.h"
 
 enum {
     SMALL_PAGE_BYTES = 32 << 10,
@@ -122,8 +122,8 @@ static md_status complete_index(md_pq_survey *survey, md_error *error) {
                       chunk->plain_size <= EVEN_COMPRESSION * chunk->size;
     survey->is_even = is_stored_flat(place) || (lacks_sizes && seems_even);
     if ((lacks_sizes && !seems_even) || (has_dictionary && chunk->dictionary_pages <= 0))
-        return md_pq_run_reads(place->file->object, describe_from_header, survey,
-                               survey->pages.count, error);
+        return md_reads_run(place->file->object, describe_from_header, survey, survey->pages.count,
+                            error);
     for (size_t i = 0; i < survey->pages.count; i++)
         describe_from_index(survey, i);
     return MD_OK;

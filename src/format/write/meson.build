@@ -1,4 +1,6 @@
 sources += files(
+  '../../storage/ranges.c',
+  '../../storage/readahead.c',
   'destination.c',
   'record.c',
   'shards.c',

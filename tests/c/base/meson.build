@@ -1,1 +1,8 @@
-c_tests += files('test_crc.c', 'test_random.c')
+c_tests += files(
+  'test_crc.c',
+  'test_half.c',
+  'test_magic.c',
+  'test_random.c',
+  'test_reads.c',
+  'test_utf8.c',
+)

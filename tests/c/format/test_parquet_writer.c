@@ -1,5 +1,4 @@
 /* Our own files. The Python tests give them to other readers. */
-#include "format/parquet/half.h"
 #include "test_parquet.h"
 
 static md_shard *write_and_open(const md_field *fields, md_rows *rows) {
@@ -187,17 +186,6 @@ static void test_a_failed_write_is_reported(void) {
     md_rows_release(rows);
 }
 
-static void test_half_floats_round_to_nearest_even(void) {
-    CHECK(md_half_value(0x3c00) == 1 && md_half_value(0xfbff) == -65504);
-    CHECK(md_half_value(1) == 0x1p-24 && isnan(md_half_value(md_half_bits(NAN))));
-    CHECK(md_half_bits(65519.9) == 0x7bff && md_half_bits(65520) == MD_HALF_INFINITY);
-    CHECK(md_half_bits(-1e300) == 0xfc00 && md_half_bits(-0.0) == MD_HALF_SIGN);
-    for (int bits = 0; bits < 0x7bff; bits++) {
-        double low = md_half_value((uint16_t)bits), high = md_half_value((uint16_t)(bits + 1));
-        CHECK(md_half_bits(low) == bits && md_half_bits((low + high) / 2) == bits + bits % 2);
-    }
-}
-
 int main(void) {
     temp_dir_begin();
     test_every_type_comes_back(0, 0);
@@ -208,7 +196,6 @@ int main(void) {
     test_threads_share_a_file();
     test_memory_holds_one_row_group();
     test_a_failed_write_is_reported();
-    test_half_floats_round_to_nearest_even();
     temp_dir_end();
     return 0;
 }

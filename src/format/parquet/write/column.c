@@ -1,7 +1,7 @@
 /* From values to uncompressed PLAIN pages, each with a checksum and a place in the offset index. */
 #include "base/crc.h"
+#include "base/half.h"
 #include "base/type.h"
-#include "format/parquet/half.h"
 #include "format/parquet/write/draft.h"
 
 #include <string.h>
