@@ -2,8 +2,9 @@
  * They take turns, on the same crops, and the figures are medians of the thread's CPU time. */
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "image/jpeg/route.h"
-#include "image/plan.h"
+#include "image/decode/decoder.h"
+#include "image/jpeg/dispatch.h"
+#include "image/plan/plan.h"
 
 #include <ftw.h>
 #include <stdio.h>
@@ -17,12 +18,13 @@ enum {
 
 static const struct path {
     const char *name;
-    md_jpeg_route route;
+    bool is_own;
+    md_tier tier;
 } paths[] = {
-    {"libjpeg-turbo", {false, MD_TIER_C}},
-    {"c", {true, MD_TIER_C}},
-    {"avx2", {true, MD_TIER_AVX2}},
-    {"avx512", {true, MD_TIER_AVX512}},
+    {"libjpeg-turbo", false, MD_TIER_C},
+    {"c", true, MD_TIER_C},
+    {"avx2", true, MD_TIER_AVX2},
+    {"avx512", true, MD_TIER_AVX512},
 };
 
 static const struct workload {
@@ -55,8 +57,8 @@ static void check(md_status status) {
     exit(EXIT_FAILURE);
 }
 
-static int keep_if_jpeg(const char *path, const struct stat *about, int kind, struct FTW *place) {
-    (void)place;
+static int keep_if_jpeg(const char *path, const struct stat *about, int kind, struct FTW *walk) {
+    (void)walk;
     FILE *file = kind == FTW_F ? fopen(path, "rb") : NULL;
     if (!file)
         return 0;
@@ -96,7 +98,7 @@ static timing decode_all(md_decoding *decoding, const md_transform *transform, s
         own += decoding->is_own_jpeg;
     }
     double spent = thread_microseconds() - start;
-    free(plan.moves.items);
+    free(plan.ops.items);
     return (timing){spent / (double)file_count, own};
 }
 
@@ -105,8 +107,8 @@ static int compare(const void *a, const void *b) {
 }
 
 static bool can_run(const struct path *path) {
-    return !path->route.tries_own ||
-           strcmp(md_kernels_up_to(path->route.tier).name, path->name) == 0;
+    return !path->is_own ||
+           strcmp(md_cpu_flags_name(md_cpu_flags_up_to(path->tier)), path->name) == 0;
 }
 
 static void run(const struct workload *workload, md_decoding *decodings) {
@@ -139,10 +141,11 @@ int main(int argc, char **argv) {
         return EXIT_FAILURE;
     }
     md_scratch scratch = {0};
+    md_jpeg_dispatch dispatches[MD_COUNT_OF(paths)];
     md_decoding decodings[MD_COUNT_OF(paths)];
     for (size_t p = 0; p < MD_COUNT_OF(paths); p++) {
-        decodings[p] = (md_decoding){.scratch = &scratch};
-        check(md_jpeg_route_set(&decodings[p], paths[p].route, &error));
+        dispatches[p] = (md_jpeg_dispatch){paths[p].is_own, md_cpu_flags_up_to(paths[p].tier)};
+        decodings[p] = (md_decoding){&scratch, .jpeg_dispatch = &dispatches[p]};
     }
     printf("%zu files\n%-6s %-14s %9s %-21s %6s\n", file_count, "crop", "path", "us/image",
            " speed (range)", "ours");

@@ -1,6 +1,5 @@
 #include "image/image.h"
 
-#include "base/numbers.h"
 #include "image/decode/decoder.h"
 #include "image/render.h"
 
@@ -10,7 +9,6 @@
 #define KEPT_SCRATCH ((size_t)40 << 20)
 
 struct md_image_worker {
-    const md_kernels *kernels;
     md_transform *no_steps; /* made on first use */
     md_scratch scratch;
     md_decoding decoding;
@@ -37,7 +35,7 @@ void md_image_worker_free(md_image_worker *worker) {
     md_scratch_trim(&worker->scratch, 0);
     md_scratch_trim(&worker->variant_scratch, 0);
     for (size_t i = 0; i < worker->plans.count; i++)
-        free(worker->plans.items[i].moves.items);
+        free(worker->plans.items[i].ops.items);
     free(worker->plans.items);
     free(worker);
 }
@@ -50,6 +48,16 @@ md_jpeg_counts md_image_worker_take_counts(md_image_worker *worker) {
     md_jpeg_counts counts = worker->counts;
     worker->counts = (md_jpeg_counts){0};
     return counts;
+}
+
+size_t md_transform_variants(const md_transform *transform) {
+    return transform ? transform->variants.count : 0;
+}
+
+md_transform *md_transform_retain(md_transform *transform) {
+    if (transform)
+        md_refcount_add(&transform->refcount);
+    return transform;
 }
 
 static md_span cover(md_span a, md_span b) {
@@ -74,8 +82,6 @@ static md_status add_plan(md_image_worker *worker, const md_transform *transform
 
 md_status md_image_plan(md_image_worker *worker, const md_transform *transform, const uint8_t *data,
                         size_t size, uint64_t key, md_error *error) {
-    if (!worker->kernels)
-        MD_TRY(md_kernels_get(&worker->kernels, error));
     if (!transform && !worker->no_steps)
         MD_TRY(md_transform_new(NULL, 0, false, &worker->no_steps, error));
     transform = transform ? transform : worker->no_steps;
@@ -110,15 +116,11 @@ md_image_shape md_image_shape_of(const md_image_worker *worker, size_t variant) 
 md_status md_image_render(md_image_worker *worker, size_t variant, void *destination,
                           bool channels_last, md_error *error) {
     const md_plan *plan = &worker->plans.items[variant];
-    md_span part[MD_AXES];
-    for (int along = 0; along < MD_AXES; along++)
-        part[along] = (md_span){plan->region[along].start - worker->region[along].start,
-                                plan->region[along].size};
     md_picture picture = worker->decoded;
-    md_picture_keep(&picture, part[MD_X], part[MD_Y]);
+    md_picture_keep(&picture, md_span_within(plan->region[MD_X], worker->region[MD_X]),
+                    md_span_within(plan->region[MD_Y], worker->region[MD_Y]));
     md_scratch *scratch = worker->plan_count > 1 ? &worker->variant_scratch : &worker->scratch;
-    md_status status =
-        md_render(plan, worker->kernels, scratch, picture, channels_last, destination, error);
+    md_status status = md_render(plan, scratch, picture, channels_last, destination, error);
     md_scratch_trim(&worker->variant_scratch, KEPT_SCRATCH);
     if (status != MD_OK || variant + 1 == worker->plan_count)
         md_scratch_trim(&worker->scratch, KEPT_SCRATCH);
@@ -136,8 +138,8 @@ md_status md_transform_apply(const md_transform *transform, const void *data, si
     if (status == MD_OK)
         status = md_image_decode(worker, error);
     if (status == MD_OK)
-        status = md_render_array(worker->plans.items, worker->kernels, &worker->scratch,
-                                 worker->decoded, channels_last, result, error);
+        status = md_render_array(worker->plans.items, &worker->scratch, worker->decoded,
+                                 channels_last, result, error);
     md_image_worker_free(worker);
     return status;
 }

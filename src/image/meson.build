@@ -1,9 +1,10 @@
 sources += files(
+  'cpu.c',
   'decode/exif.c',
   'decode/fallback.c',
   'decode/jpeg.c',
   'decode/png.c',
-  'decode/recognise.c',
+  'decode/registry.c',
   'decode/webp.c',
   'effects/blur.c',
   'effects/colour.c',
@@ -12,14 +13,13 @@ sources += files(
   'effects/tone.c',
   'effects/warp.c',
   'image.c',
-  'kernels/dispatch.c',
   'kernels/plain.c',
   'picture.c',
   'pixels.c',
-  'plan.c',
-  'planning/effects.c',
-  'planning/sizes.c',
-  'planning/warps.c',
+  'plan/effects.c',
+  'plan/plan.c',
+  'plan/sizes.c',
+  'plan/warps.c',
   'remap.c',
   'render.c',
   'resample.c',
@@ -29,6 +29,6 @@ sources += files(
   'values.c',
 )
 if host_machine.cpu_family() == 'x86_64'
-  sources += files('kernels/avx2.c', 'kernels/avx512.c', 'kernels/avx512_store.c')
+  sources += files('kernels/avx2.c', 'kernels/avx512.c')
 endif
 subdir('jpeg')

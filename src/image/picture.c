@@ -1,7 +1,5 @@
 #include "image/picture.h"
 
-#include "base/numbers.h"
-
 #include <inttypes.h>
 
 md_status md_picture_check_size(int64_t width, int64_t height, md_error *error) {

@@ -4,6 +4,9 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/numbers.h"
+
+#include <string.h>
 
 enum {
     MD_X,
@@ -13,6 +16,7 @@ enum {
 
 enum {
     MD_CHANNELS = 3,
+    MD_LEVELS = 256,     /* of a byte */
     MD_PIXEL_VALUES = 4, /* red, green, blue, and one that means nothing */
     MD_ROW_ALIGNMENT = 64,
 };
@@ -21,6 +25,17 @@ enum {
 typedef struct md_span {
     int start, size;
 } md_span;
+
+/* With `margin` more on each side, as far as that lies from 0 to `limit`. */
+static inline md_span md_span_widen(md_span span, int margin, int limit) {
+    int start = MD_MAX(span.start - margin, 0);
+    return (md_span){start, MD_MIN(span.start + span.size + margin, limit) - start};
+}
+
+/* `part`, counted from the start of `whole`. */
+static inline md_span md_span_within(md_span part, md_span whole) {
+    return (md_span){part.start - whole.start, part.size};
+}
 
 /* A view of pixels. MD_ROW_ALIGNMENT bytes past the end of any row may be read. */
 typedef struct md_picture {
@@ -81,6 +96,24 @@ md_status md_scratch_reserve(md_buffer **buffer, size_t size, md_error *error);
  * of MD_ROW_ALIGNMENT, and may be written up to the next. */
 md_status md_scratch_picture(md_scratch *scratch, int width, int height, bool is_float,
                              md_picture *picture, md_error *error);
+
+/* The same, with `region` of packed pixels: `width` to a row, of `pixel_size` bytes each. Inlined,
+ * so that that size can be a constant. */
+static inline md_status md_scratch_copy(md_scratch *scratch, const uint8_t *pixels, size_t width,
+                                        size_t pixel_size, bool is_float,
+                                        const md_span region[MD_AXES], md_picture *picture,
+                                        md_error *error) {
+    md_span columns = region[MD_X], rows = region[MD_Y];
+    MD_TRY(md_scratch_picture(scratch, columns.size, rows.size, is_float, picture, error));
+    size_t step = md_pixel_size(picture);
+    for (int y = 0; y < rows.size; y++) {
+        const uint8_t *from = pixels + ((rows.start + y) * width + columns.start) * pixel_size;
+        uint8_t *to = memset(md_picture_row(picture, y), 0, (size_t)picture->stride);
+        for (int x = 0; x < columns.size; x++)
+            memcpy(to + x * step, from + x * pixel_size, pixel_size);
+    }
+    return MD_OK;
+}
 
 /* Frees each buffer of more than `size` bytes. */
 void md_scratch_trim(md_scratch *scratch, size_t size);

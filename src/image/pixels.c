@@ -3,7 +3,6 @@
 #include "image/render.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static md_status check_image(const md_array *image, bool is_tensor, md_error *error) {
     if (image->type != MD_TYPE_UINT8 && !(is_tensor && image->type == MD_TYPE_FLOAT32))
@@ -17,25 +16,8 @@ static md_status check_image(const md_array *image, bool is_tensor, md_error *er
     return MD_OK;
 }
 
-static md_status copy_region(const md_array *image, const md_span region[MD_AXES],
-                             md_scratch *scratch, md_picture *picture, md_error *error) {
-    MD_TRY(md_scratch_picture(scratch, region[MD_X].size, region[MD_Y].size,
-                              image->type == MD_TYPE_FLOAT32, picture, error));
-    size_t size = md_type_size(image->type) * (size_t)image->shape[2];
-    for (int y = 0; y < picture->height; y++) {
-        size_t first = (size_t)((region[MD_Y].start + y) * image->shape[1] + region[MD_X].start);
-        const uint8_t *from = (const uint8_t *)image->data + first * size;
-        uint8_t *to = memset(md_picture_row(picture, y), 0, (size_t)picture->stride);
-        for (int x = 0; x < picture->width; x++)
-            memcpy(to + x * md_pixel_size(picture), from + x * size, size);
-    }
-    return MD_OK;
-}
-
 md_status md_steps_apply(const md_step *steps, size_t count, const md_array *image, bool is_tensor,
                          uint64_t key, md_array *result, md_error *error) {
-    const md_kernels *kernels;
-    MD_TRY(md_kernels_get(&kernels, error));
     MD_TRY(check_image(image, is_tensor, error));
     for (size_t i = 0; i < count; i++)
         if (steps[i].kind == MD_STEP_VARIANT)
@@ -50,11 +32,13 @@ md_status md_steps_apply(const md_step *steps, size_t count, const md_array *ima
     md_status status =
         md_plan_make(&plan, transform, (int)image->shape[1], (int)image->shape[0], 1, key, error);
     if (status == MD_OK)
-        status = copy_region(image, plan.region, &scratch, &picture, error);
+        status = md_scratch_copy(&scratch, image->data, (size_t)image->shape[1],
+                                 md_type_size(form.type) * form.channels,
+                                 form.type == MD_TYPE_FLOAT32, plan.region, &picture, error);
     if (status == MD_OK)
-        status = md_render_array(&plan, kernels, &scratch, picture, false, result, error);
+        status = md_render_array(&plan, &scratch, picture, false, result, error);
     md_scratch_trim(&scratch, 0);
-    free(plan.moves.items);
+    free(plan.ops.items);
     md_transform_release(transform);
     return status;
 }

@@ -12,23 +12,23 @@ enum {
 
 /* Gives the input pixel behind each wanted output pixel in turn. */
 typedef struct walk {
-    const md_move *move;
+    const md_op *op;
     const md_axis *axis;
     int output;
     double step,
         position; /* Pillow finds positions by repeated addition, rounding errors and all */
 } walk;
 
-static walk walk_start(const md_move *move, const md_axis *axis) {
+static walk walk_start(const md_op *op, const md_axis *axis) {
     double step = (double)axis->input / axis->output;
-    walk at = {move, axis, axis->wanted.start, step, step / 2};
-    for (int i = 0; move->kind == MD_MOVE_NEAREST && i < at.output; i++)
+    walk at = {op, axis, axis->wanted.start, step, step / 2};
+    for (int i = 0; op->kind == MD_OP_NEAREST && i < at.output; i++)
         at.position += step;
     return at;
 }
 
-static md_padding_mode padding_mode(const md_move *move) {
-    const md_step *step = &move->stage->step;
+static md_padding_mode padding_mode(const md_op *op) {
+    const md_step *step = &op->stage->step;
     return step->kind == MD_STEP_CENTER_CROP ? MD_PADDING_CONSTANT : step->padding_mode;
 }
 
@@ -48,18 +48,18 @@ static int padded_index(int index, int size, md_padding_mode mode) {
 static int walk_next(walk *at) {
     const md_axis *axis = at->axis;
     int output = at->output++;
-    if (at->move->kind == MD_MOVE_PAD)
-        return padded_index(output + axis->offset, axis->input, padding_mode(at->move));
-    int index = at->move->stage->is_tensor
+    if (at->op->kind == MD_OP_PAD)
+        return padded_index(output + axis->offset, axis->input, padding_mode(at->op));
+    int index = at->op->stage->is_tensor
                     ? (int)((float)output * ((float)axis->input / (float)axis->output))
                     : (int)at->position;
     at->position += at->step;
     return MD_MIN(index, axis->input - 1);
 }
 
-md_span md_remap_source(const md_move *move, const md_axis *axis) {
+md_span md_remap_source(const md_op *op, const md_axis *axis) {
     int lowest = axis->input - 1, highest = 0;
-    walk at = walk_start(move, axis);
+    walk at = walk_start(op, axis);
     for (int i = 0; i < axis->wanted.size; i++) {
         int index = walk_next(&at);
         if (index != FILL) {
@@ -75,18 +75,18 @@ static bool reaches_padding(const md_axis *axis) {
     return start < 0 || start + axis->wanted.size > axis->input;
 }
 
-bool md_remap_fills(const md_move *move) {
-    return move->kind == MD_MOVE_PAD && padding_mode(move) == MD_PADDING_CONSTANT &&
-           (reaches_padding(&move->axes[MD_X]) || reaches_padding(&move->axes[MD_Y]));
+bool md_remap_fills(const md_op *op) {
+    return op->kind == MD_OP_PAD && padding_mode(op) == MD_PADDING_CONSTANT &&
+           (reaches_padding(&op->axes[MD_X]) || reaches_padding(&op->axes[MD_Y]));
 }
 
 md_pixel md_remap_fill(const md_typed_step *stage, bool is_float) {
     md_pixel fill = {.floats = {0}};
     for (int c = 0; c < MD_CHANNELS; c++) {
         if (is_float)
-            fill.floats[c] = md_value_of_fill(stage, c);
+            fill.floats[c] = md_element_of_fill(stage, c);
         else if (stage->type == MD_TYPE_UINT8)
-            fill.bytes[c] = (uint8_t)md_value_of_fill(stage, c);
+            fill.bytes[c] = (uint8_t)md_element_of_fill(stage, c);
     }
     return fill;
 }
@@ -99,22 +99,22 @@ static inline void copy_row(const uint8_t *from, const int *columns, int count,
                size);
 }
 
-md_status md_remap(const md_move *move, md_scratch *scratch, md_picture *picture, md_error *error) {
-    const md_axis *across = &move->axes[MD_X], *down = &move->axes[MD_Y];
-    if (move->kind == MD_MOVE_PAD && !reaches_padding(across) && !reaches_padding(down))
+md_status md_remap(const md_op *op, md_scratch *scratch, md_picture *picture, md_error *error) {
+    const md_axis *across = &op->axes[MD_X], *down = &op->axes[MD_Y];
+    if (op->kind == MD_OP_PAD && !reaches_padding(across) && !reaches_padding(down))
         return MD_OK;
     md_picture input = *picture;
     MD_TRY(md_scratch_picture(scratch, across->wanted.size, down->wanted.size, input.is_float,
                               picture, error));
     MD_TRY(md_scratch_reserve(&scratch->tables, picture->width * sizeof(int), error));
     int *columns = (int *)scratch->tables->data;
-    walk at = walk_start(move, across);
+    walk at = walk_start(op, across);
     for (int x = 0; x < picture->width; x++) {
         int index = walk_next(&at);
         columns[x] = index == FILL ? FILL : md_picture_column(&input, index - across->source.start);
     }
-    md_pixel fill = md_remap_fill(move->stage, input.is_float);
-    at = walk_start(move, down);
+    md_pixel fill = md_remap_fill(op->stage, input.is_float);
+    at = walk_start(op, down);
     for (int y = 0; y < picture->height; y++) {
         int index = walk_next(&at);
         const uint8_t *from =
@@ -132,10 +132,10 @@ md_status md_remap(const md_move *move, md_scratch *scratch, md_picture *picture
 md_status md_transpose(md_scratch *scratch, md_picture *picture, md_error *error) {
     md_picture input = *picture, output;
     MD_TRY(md_scratch_picture(scratch, input.height, input.width, false, &output, error));
-    /* A band of rows at a time uses whole cache lines on both sides. */
-    for (int band = 0; band < input.height; band += TRANSPOSED_AT_ONCE)
+    /* Taking several rows at a time uses whole cache lines on both sides. */
+    for (int tile = 0; tile < input.height; tile += TRANSPOSED_AT_ONCE)
         for (int x = 0; x < input.width; x++)
-            for (int y = band; y < MD_MIN(band + TRANSPOSED_AT_ONCE, input.height); y++)
+            for (int y = tile; y < MD_MIN(tile + TRANSPOSED_AT_ONCE, input.height); y++)
                 memcpy(md_picture_row(&output, x) + y * MD_PIXEL_VALUES,
                        md_picture_row(&input, y) + x * MD_PIXEL_VALUES, MD_PIXEL_VALUES);
     *picture = output;

@@ -1,6 +1,6 @@
 /* Steps that change values commute with those that only copy pixels. So pixels stay bytes, and all
- * their changes of value are made at once in the final store, unless a move mixes, fills or alters
- * values that are no longer 8-bit ones. From such a move on, the picture holds floats. */
+ * their changes of value are made at once in the final store, unless an op mixes, fills or alters
+ * values that are no longer 8-bit ones. From such an op on, the picture holds floats. */
 #include "image/render.h"
 
 #include "base/type.h"
@@ -21,7 +21,7 @@ static md_status bytes_to_floats(renderer *at, size_t stage_count) {
     float table[MD_PIXEL_VALUES][MD_LEVELS] = {0};
     for (int c = 0; c < MD_CHANNELS; c++)
         for (int level = 0; level < MD_LEVELS; level++)
-            table[c][level] = md_value_apply(at->pending, stage_count, c, (float)level);
+            table[c][level] = md_element_convert(at->pending, stage_count, c, (float)level);
     md_picture bytes = at->picture;
     MD_TRY(
         md_scratch_picture(at->scratch, bytes.width, bytes.height, true, &at->picture, at->error));
@@ -51,43 +51,43 @@ static md_status floats_to_bytes(renderer *at) {
 }
 
 /* Makes the picture hold, as floats, the values that reach `stage`. */
-static md_status catch_up(renderer *at, const md_typed_step *stage) {
+static md_status convert_up_to(renderer *at, const md_typed_step *stage) {
     if (!at->picture.is_float)
         MD_TRY(bytes_to_floats(at, (size_t)(stage - at->pending)));
     else
         for (const md_typed_step *next = at->pending; next < stage; next++)
-            md_values_apply(next, &at->picture);
+            md_picture_convert(next, &at->picture);
     at->pending = stage;
     return MD_OK;
 }
 
-static void flip(const md_move *move, md_picture *picture) {
-    picture->mirrored ^= move->axes[MD_X].flips;
-    if (move->axes[MD_Y].flips) {
+static void flip(const md_op *op, md_picture *picture) {
+    picture->mirrored ^= op->axes[MD_X].flips;
+    if (op->axes[MD_Y].flips) {
         picture->data = md_picture_row(picture, picture->height - 1);
         picture->stride = -picture->stride;
     }
 }
 
-static md_status resample(renderer *at, const md_move *move) {
-    if (md_taps_are_float(move->stage))
-        MD_TRY(catch_up(at, move->stage));
-    MD_TRY(md_resample(move, at->kernels, at->scratch, &at->picture, at->error));
+static md_status resample(renderer *at, const md_op *op) {
+    if (md_taps_are_float(op->stage))
+        MD_TRY(convert_up_to(at, op->stage));
+    MD_TRY(md_resample(op, at->kernels, at->scratch, &at->picture, at->error));
     if (!at->picture.is_float)
         return MD_OK;
-    md_values_round(&at->picture, move->stage->type);
-    return move->stage->type == MD_TYPE_UINT8 ? floats_to_bytes(at) : MD_OK;
+    md_picture_round(&at->picture, op->stage->type);
+    return op->stage->type == MD_TYPE_UINT8 ? floats_to_bytes(at) : MD_OK;
 }
 
-static md_status apply_effect(renderer *at, const md_move *move) {
-    if (move->stage->type != MD_TYPE_UINT8)
-        MD_TRY(catch_up(at, move->stage));
-    return md_effect_apply(move, at->kernels->tier, at->scratch, &at->picture, at->error);
+static md_status apply_effect(renderer *at, const md_op *op) {
+    if (op->stage->type != MD_TYPE_UINT8)
+        MD_TRY(convert_up_to(at, op->stage));
+    return md_effect_apply(op, at->kernels->cpu, at->scratch, &at->picture, at->error);
 }
 
 /* Floats are always the renderer's own copy, which it may write to. */
-static md_status erase_picture(renderer *at, const md_move *move) {
-    MD_TRY(catch_up(at, move->stage));
+static md_status erase_picture(renderer *at, const md_op *op) {
+    MD_TRY(convert_up_to(at, op->stage));
     const md_picture *picture = &at->picture;
     md_canvas canvas = {
         .data = picture->data + md_picture_column(picture, 0) * md_pixel_size(picture),
@@ -97,30 +97,30 @@ static md_status erase_picture(renderer *at, const md_move *move) {
         .pixel_step = picture->mirrored ? -MD_PIXEL_VALUES : MD_PIXEL_VALUES,
         .channel_step = 1,
     };
-    md_erase(move, 0, &canvas);
-    return move->stage->type == MD_TYPE_UINT8 ? floats_to_bytes(at) : MD_OK;
+    md_erase(op, 0, &canvas);
+    return op->stage->type == MD_TYPE_UINT8 ? floats_to_bytes(at) : MD_OK;
 }
 
-static md_status make_move(renderer *at, const md_move *move) {
-    switch (move->kind) {
-    case MD_MOVE_CROP: /* the picture never had more than the crop wants */
+static md_status apply_op(renderer *at, const md_op *op) {
+    switch (op->kind) {
+    case MD_OP_CROP: /* the picture never had more than the crop wants */
         return MD_OK;
-    case MD_MOVE_FLIP:
-        flip(move, &at->picture);
+    case MD_OP_FLIP:
+        flip(op, &at->picture);
         return MD_OK;
-    case MD_MOVE_TRANSPOSE:
+    case MD_OP_TRANSPOSE:
         return md_transpose(at->scratch, &at->picture, at->error);
-    case MD_MOVE_RESAMPLE:
-        return resample(at, move);
-    case MD_MOVE_WARP:
-    case MD_MOVE_EFFECT:
-        return apply_effect(at, move);
-    case MD_MOVE_ERASE:
-        return erase_picture(at, move);
+    case MD_OP_RESAMPLE:
+        return resample(at, op);
+    case MD_OP_WARP:
+    case MD_OP_EFFECT:
+        return apply_effect(at, op);
+    case MD_OP_ERASE:
+        return erase_picture(at, op);
     default:
-        if (md_remap_fills(move) && move->stage->type != MD_TYPE_UINT8)
-            MD_TRY(catch_up(at, move->stage));
-        return md_remap(move, at->scratch, &at->picture, at->error);
+        if (md_remap_fills(op) && op->stage->type != MD_TYPE_UINT8)
+            MD_TRY(convert_up_to(at, op->stage));
+        return md_remap(op, at->scratch, &at->picture, at->error);
     }
 }
 
@@ -136,8 +136,8 @@ static inline void store_floats(const md_picture *picture, md_type type, md_canv
                 if (type == MD_TYPE_FLOAT32)
                     ((float *)canvas.data)[index] = value;
                 else
-                    md_value_store(canvas.data, (size_t)index, element_size,
-                                   md_value_bits(value, type));
+                    md_element_store(canvas.data, (size_t)index, element_size,
+                                     md_value_bits(value, type));
             }
         }
     }
@@ -149,7 +149,7 @@ static void store_one_channel(md_picture picture, const md_conversion *conversio
     for (int y = 0; y < picture.height; y++) {
         const uint8_t *row = md_picture_row(&picture, y);
         for (int x = 0; x < picture.width; x++, index++)
-            md_value_store(
+            md_element_store(
                 destination, index, element_size,
                 conversion->table[0][row[md_picture_column(&picture, x) * MD_PIXEL_VALUES]]);
     }
@@ -159,7 +159,7 @@ static md_status store(renderer *at, const md_transform *transform, bool channel
                        md_canvas canvas) {
     const md_conversion *conversion = &transform->conversion;
     if (at->picture.is_float) {
-        MD_TRY(catch_up(at, transform->stages + transform->count));
+        MD_TRY(convert_up_to(at, transform->stages + transform->count));
         if (canvas.type == MD_TYPE_FLOAT32)
             store_floats(&at->picture, MD_TYPE_FLOAT32, canvas);
         else
@@ -186,36 +186,33 @@ static md_canvas canvas_of(const md_plan *plan, bool channels_last, void *destin
     };
 }
 
-md_status md_render(const md_plan *plan, const md_kernels *kernels, md_scratch *scratch,
-                    md_picture decoded, bool channels_last, void *destination, md_error *error) {
+md_status md_render(const md_plan *plan, md_scratch *scratch, md_picture decoded,
+                    bool channels_last, void *destination, md_error *error) {
     const md_transform *transform = plan->transform;
-    const md_move *moves = plan->moves.items;
-    /* Erasures that no other move follows are made in the result, so that pixels can stay bytes. */
-    size_t before_store = plan->moves.count;
-    while (before_store > 0 && moves[before_store - 1].kind == MD_MOVE_ERASE)
+    const md_op *ops = plan->ops.items;
+    /* Erasures that no other op follows are made in the result, so that pixels can stay bytes. */
+    size_t before_store = plan->ops.count;
+    while (before_store > 0 && ops[before_store - 1].kind == MD_OP_ERASE)
         before_store--;
-    renderer at = {kernels, scratch, decoded, transform->stages, error};
+    renderer at = {&transform->kernels, scratch, decoded, transform->stages, error};
     for (size_t i = 0; i < before_store; i++)
-        MD_TRY(make_move(&at, &moves[i]));
+        MD_TRY(apply_op(&at, &ops[i]));
     md_canvas canvas = canvas_of(plan, channels_last, destination);
     MD_TRY(store(&at, transform, channels_last, canvas));
-    for (size_t i = before_store; i < plan->moves.count; i++)
-        md_erase(&moves[i], (size_t)(transform->stages + transform->count - moves[i].stage),
-                 &canvas);
+    for (size_t i = before_store; i < plan->ops.count; i++)
+        md_erase(&ops[i], (size_t)(transform->stages + transform->count - ops[i].stage), &canvas);
     return MD_OK;
 }
 
-md_status md_render_array(const md_plan *plan, const md_kernels *kernels, md_scratch *scratch,
-                          md_picture decoded, bool channels_last, md_array *result,
-                          md_error *error) {
+md_status md_render_array(const md_plan *plan, md_scratch *scratch, md_picture decoded,
+                          bool channels_last, md_array *result, md_error *error) {
     md_type type = plan->transform->conversion.type;
     int channels = plan->transform->channels, height = plan->size[MD_Y], width = plan->size[MD_X];
     size_t size = md_type_size(type) * channels * height * width;
     md_buffer *buffer = md_buffer_new(size);
     if (!buffer)
         return md_fail_memory(error);
-    md_status status =
-        md_render(plan, kernels, scratch, decoded, channels_last, buffer->data, error);
+    md_status status = md_render(plan, scratch, decoded, channels_last, buffer->data, error);
     if (status != MD_OK) {
         md_buffer_release(buffer);
         return status;

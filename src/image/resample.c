@@ -36,15 +36,15 @@ static void resample_floats_down(const md_picture *input, const md_taps *taps,
     }
 }
 
-static md_status resample_along(const md_move *move, int along, const md_kernels *kernels,
+static md_status resample_along(const md_op *op, int along, const md_kernels *kernels,
                                 md_scratch *scratch, md_picture *picture, md_error *error) {
-    const md_axis *axis = &move->axes[along];
+    const md_axis *axis = &op->axes[along];
     if (axis->input == axis->output)
         return MD_OK;
     md_picture input = *picture;
     bool across = along == MD_X;
     md_taps taps;
-    MD_TRY(md_taps_make(move->stage, axis, across && input.mirrored, input.is_float, scratch, &taps,
+    MD_TRY(md_taps_make(op->stage, axis, across && input.mirrored, input.is_float, scratch, &taps,
                         error));
     MD_TRY(md_scratch_picture(scratch, across ? axis->wanted.size : input.width,
                               across ? input.height : axis->wanted.size, input.is_float, picture,
@@ -61,15 +61,15 @@ static md_status resample_along(const md_move *move, int along, const md_kernels
 
 /* Bytes are rounded between the passes, so their order shows in the result. torch always goes
  * across first. Pillow 13 goes down first where that drops over twice as many rows as columns. */
-static int first_axis(const md_move *move) {
-    int columns = move->axes[MD_X].input - move->axes[MD_X].output;
-    int rows = move->axes[MD_Y].input - move->axes[MD_Y].output;
-    return !move->stage->is_tensor && rows > 0 && rows > 2 * columns ? MD_Y : MD_X;
+static int first_axis(const md_op *op) {
+    int columns = op->axes[MD_X].input - op->axes[MD_X].output;
+    int rows = op->axes[MD_Y].input - op->axes[MD_Y].output;
+    return !op->stage->is_tensor && rows > 0 && rows > 2 * columns ? MD_Y : MD_X;
 }
 
-md_status md_resample(const md_move *move, const md_kernels *kernels, md_scratch *scratch,
+md_status md_resample(const md_op *op, const md_kernels *kernels, md_scratch *scratch,
                       md_picture *picture, md_error *error) {
-    int first = first_axis(move);
-    MD_TRY(resample_along(move, first, kernels, scratch, picture, error));
-    return resample_along(move, !first, kernels, scratch, picture, error);
+    int first = first_axis(op);
+    MD_TRY(resample_along(op, first, kernels, scratch, picture, error));
+    return resample_along(op, !first, kernels, scratch, picture, error);
 }

@@ -2,10 +2,11 @@
 #ifndef MD_IMAGE_RESAMPLE_H
 #define MD_IMAGE_RESAMPLE_H
 
-#include "image/plan.h"
+#include "image/kernels/kernels.h"
+#include "image/op.h"
 
-/* Replaces `picture`, which has floats if md_taps_are_float says so, with the result of `move`. */
-md_status md_resample(const md_move *move, const md_kernels *kernels, md_scratch *scratch,
+/* Replaces `picture`, which has floats if md_taps_are_float says so, with the result of `op`. */
+md_status md_resample(const md_op *op, const md_kernels *kernels, md_scratch *scratch,
                       md_picture *picture, md_error *error);
 
 #endif

@@ -84,7 +84,7 @@ static const char *check_normalize(const md_step *step, md_type type) {
     if (type == MD_TYPE_UINT8)
         return "only a float tensor can be normalised; convert it first";
     for (int c = 0; c < MD_CHANNELS; c++)
-        if (md_value_round((float)step->std[c], type) == 0)
+        if (md_element_round((float)step->std[c], type) == 0)
             return "std must not be 0";
     return NULL;
 }
@@ -188,7 +188,7 @@ static const char *check(const md_typed_step *stage) {
 }
 
 /* `left` counts the steps after this one in its group. */
-static const char *check_place(const md_typed_step *stage, size_t left, int depth) {
+static const char *check_nesting(const md_typed_step *stage, size_t left, int depth) {
     const md_step *step = &stage->step;
     if (md_step_span(step) > left)
         return "its span goes past the last step, or past the end of its group";
@@ -228,7 +228,7 @@ md_status md_steps_check(const md_step *steps, size_t count, md_typed_step *form
         stages[i] = *form;
         stages[i].step = steps[i];
         const char *fault =
-            either(check(&stages[i]), check_place(&stages[i], ends[depth] - i - 1, depth));
+            either(check(&stages[i]), check_nesting(&stages[i], ends[depth] - i - 1, depth));
         if (fault)
             return md_fail(error, MD_ERROR_ARGUMENT, "step %zu of the transform: %s", i, fault);
         if (md_step_span(&steps[i]))

@@ -2,7 +2,8 @@
 #ifndef MD_IMAGE_TAPS_H
 #define MD_IMAGE_TAPS_H
 
-#include "image/plan.h"
+#include "image/kernels/kernels.h"
+#include "image/op.h"
 
 /* Whether torchvision resizes what reaches `stage` in floating point. */
 bool md_taps_are_float(const md_typed_step *stage);

@@ -1,7 +1,6 @@
 #include "image/transform.h"
 
 #include "base/type.h"
-#include "image/image.h"
 #include "image/steps.h"
 
 #include <stdlib.h>
@@ -18,8 +17,8 @@ static md_formula guess_formula(const md_transform *transform) {
             formula.gain_rest = step->v1 ? (float)(1.0 / UINT8_MAX - formula.gain) : 0;
         }
         for (int c = 0; step->kind == MD_STEP_NORMALIZE && c < MD_CHANNELS; c++) {
-            formula.mean[c] = md_value_round((float)step->mean[c], type);
-            formula.std[c] = md_value_round((float)step->std[c], type);
+            formula.mean[c] = md_element_round((float)step->mean[c], type);
+            formula.std[c] = md_element_round((float)step->std[c], type);
             formula.rounds_each_step = type != MD_TYPE_FLOAT32;
         }
     }
@@ -39,15 +38,15 @@ static bool formula_is_exact(const md_conversion *conversion, const md_kernels *
     return memcmp(by_table, by_formula, size) == 0;
 }
 
-static void prepare_conversion(md_transform *transform, md_type type, const md_kernels *kernels) {
+static void prepare_conversion(md_transform *transform, md_type type) {
     md_conversion *conversion = &transform->conversion;
     conversion->type = type;
     for (int c = 0; c < MD_CHANNELS; c++)
         for (int level = 0; level < MD_LEVELS; level++)
             conversion->table[c][level] = md_value_bits(
-                md_value_apply(transform->stages, transform->count, c, (float)level), type);
+                md_element_convert(transform->stages, transform->count, c, (float)level), type);
     conversion->formula = guess_formula(transform);
-    conversion->has_formula = formula_is_exact(conversion, kernels);
+    conversion->has_formula = formula_is_exact(conversion, &transform->kernels);
 }
 
 static md_status copy_amounts(md_transform *transform, md_error *error) {
@@ -65,12 +64,13 @@ static md_status copy_amounts(md_transform *transform, md_error *error) {
 
 md_status md_transform_make(const md_step *steps, size_t count, md_typed_step form,
                             md_transform **transform, md_error *error) {
-    const md_kernels *kernels;
-    MD_TRY(md_kernels_get(&kernels, error));
+    md_cpu_flags cpu;
+    MD_TRY(md_cpu_flags_get(&cpu, error));
     md_transform *made = calloc(1, sizeof *made + count * sizeof(md_typed_step));
     if (!made)
         return md_fail_memory(error);
     atomic_init(&made->refcount, 1);
+    made->kernels = md_kernels_for(cpu);
     made->count = count;
     md_status status = md_steps_check(steps, count, &form, made->stages, error);
     if (status == MD_OK)
@@ -80,7 +80,7 @@ md_status md_transform_make(const md_step *steps, size_t count, md_typed_step fo
         return status;
     }
     made->channels = form.channels;
-    prepare_conversion(made, form.type, kernels);
+    prepare_conversion(made, form.type);
     *transform = made;
     return MD_OK;
 }
@@ -124,16 +124,6 @@ md_status md_transform_new(const md_step *steps, size_t count, bool exif_rotate,
     else
         md_transform_release(made);
     return status;
-}
-
-size_t md_transform_variants(const md_transform *transform) {
-    return transform ? transform->variants.count : 0;
-}
-
-md_transform *md_transform_retain(md_transform *transform) {
-    if (transform)
-        md_refcount_add(&transform->refcount);
-    return transform;
 }
 
 void md_transform_release(md_transform *transform) {

@@ -10,6 +10,7 @@
 struct md_transform {
     md_refcount refcount;
     bool exif_rotate;
+    md_kernels kernels;
     md_conversion conversion; /* all the steps that change values, in one */
     int channels;             /* of the result */
     md_arena amounts;

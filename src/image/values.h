@@ -1,4 +1,4 @@
-/* The steps that change values and not places, computed as torch computes them. Any thread. */
+/* The steps that change values and not positions, computed as torch computes them. Any thread. */
 #ifndef MD_IMAGE_VALUES_H
 #define MD_IMAGE_VALUES_H
 
@@ -13,23 +13,23 @@ typedef struct md_typed_step {
 } md_typed_step;
 
 /* The nearest value that an image type (uint8, float16, bfloat16 or float32) can hold. */
-float md_value_round(float value, md_type type);
+float md_element_round(float value, md_type type);
 
 /* The bits of that value, as the type stores them. */
 uint32_t md_value_bits(float value, md_type type);
 
 /* What a step's fill puts in `channel`. */
-float md_value_of_fill(const md_typed_step *stage, int channel);
+float md_element_of_fill(const md_typed_step *stage, int channel);
 
 /* Takes a value of `channel` through `count` stages. */
-float md_value_apply(const md_typed_step *stages, size_t count, int channel, float value);
+float md_element_convert(const md_typed_step *stages, size_t count, int channel, float value);
 
 /* Round, or take through one stage, every value of a picture of floats, in place. */
-void md_values_round(const md_picture *picture, md_type type);
-void md_values_apply(const md_typed_step *stage, const md_picture *picture);
+void md_picture_round(const md_picture *picture, md_type type);
+void md_picture_convert(const md_typed_step *stage, const md_picture *picture);
 
 /* Writes element `index` of an array whose elements have 1, 2 or 4 bytes. */
-static inline void md_value_store(void *array, size_t index, size_t element_size, uint32_t bits) {
+static inline void md_element_store(void *array, size_t index, size_t element_size, uint32_t bits) {
     if (element_size == sizeof(uint8_t))
         ((uint8_t *)array)[index] = (uint8_t)bits;
     else if (element_size == sizeof(uint16_t))

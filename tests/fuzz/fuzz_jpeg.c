@@ -35,7 +35,7 @@ static md_span span_from(const uint8_t bytes[2], int size) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static paths all;
-    if (!all.reference.decoding.jpeg) {
+    if (!all.reference.decoding.scratch) {
         md_limit_set(MD_LIMIT_PIXELS, MOST_PIXELS);
         paths_open(&all);
     }

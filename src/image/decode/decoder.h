@@ -1,17 +1,20 @@
-/* Encoded images into RGB pixels. A kind of image is one md_decoder, and a line in recognise.c. */
+/* Encoded images into RGB pixels. A kind of image is one md_image_decoder, and a line in
+ * registry.c. */
 #ifndef MD_IMAGE_DECODE_DECODER_H
 #define MD_IMAGE_DECODE_DECODER_H
 
 #include "base/cursor.h"
 #include "image/picture.h"
 
-typedef struct md_decoder md_decoder;
+typedef struct md_image_decoder md_image_decoder;
 typedef struct md_jpeg md_jpeg;
+typedef struct md_jpeg_dispatch md_jpeg_dispatch;
 
 /* One thread's decoding of one image after another. It starts zeroed, but for `scratch`. */
 typedef struct md_decoding {
     md_scratch *scratch;
-    md_jpeg *jpeg; /* made on first use */
+    const md_jpeg_dispatch *jpeg_dispatch; /* if left NULL, the one that the settings choose */
+    md_jpeg *jpeg;                         /* made on first use */
     bool clips_16_bits;
 
     bool exif_rotate;
@@ -19,14 +22,15 @@ typedef struct md_decoding {
     const uint8_t *data;
     size_t size;
     const char *kind;
-    const md_decoder *decoder;
+    const md_image_decoder *decoder;
 
     int width, height; /* as stored */
     md_cursor exif;    /* the EXIF block, if there is one; need not be found without exif_rotate */
     uint8_t *fallback_pixels;
 } md_decoding;
 
-struct md_decoder {
+struct md_image_decoder {
+    const char *kind; /* as md_image_kind names it */
     /* Sets `width`, `height` and `exif`, and refuses a file that is cut short. */
     md_status (*read_header)(md_decoding *decoding, md_error *error);
     /* Gives exactly `region`, with the pixels that decoding the whole image would give there. */
@@ -34,7 +38,7 @@ struct md_decoder {
                              md_picture *picture, md_error *error);
 };
 
-extern const md_decoder md_jpeg_decoder, md_png_decoder, md_webp_decoder, md_fallback_decoder;
+extern const md_image_decoder md_jpeg_decoder, md_png_decoder, md_webp_decoder, md_fallback_decoder;
 
 /* Chooses a decoder by the content, and reads the header. `data` must last until the next call. */
 md_status md_decoding_begin(md_decoding *decoding, const uint8_t *data, size_t size,
@@ -42,12 +46,17 @@ md_status md_decoding_begin(md_decoding *decoding, const uint8_t *data, size_t s
 
 void md_decoding_free(md_decoding *decoding);
 
-/* For a decoder that finds, in read_header, a variant that it lacks. `variant` describes it. */
-md_status md_decoding_fall_back(md_decoding *decoding, const char *variant, md_error *error);
+/* For a decoder that finds, in read_header, a feature that it lacks. */
+md_status md_decoding_fall_back(md_decoding *decoding, const char *reason, md_error *error);
 
 /* Sets `width` and `height`, unless they are past the limits. */
-md_status md_decoding_set_size(md_decoding *decoding, int64_t width, int64_t height,
-                               md_error *error);
+static inline md_status md_decoding_set_size(md_decoding *decoding, int64_t width, int64_t height,
+                                             md_error *error) {
+    MD_TRY(md_picture_check_size(width, height, error));
+    decoding->width = (int)width;
+    decoding->height = (int)height;
+    return MD_OK;
+}
 
 /* The orientation tag of an EXIF block, 1 to 8; 1, upright, if it is absent or damaged. */
 int md_exif_orientation(md_cursor exif);

@@ -26,29 +26,20 @@ static md_status read_header(md_decoding *decoding, md_error *error) {
 
 static md_status read_pixels(md_decoding *decoding, const md_span region[MD_AXES],
                              md_picture *picture, md_error *error) {
-    MD_TRY(md_scratch_picture(decoding->scratch, region[MD_X].size, region[MD_Y].size, false,
-                              picture, error));
-    for (int y = 0; y < picture->height; y++) {
-        size_t first = (size_t)(region[MD_Y].start + y) * decoding->width + region[MD_X].start;
-        const uint8_t *from = decoding->fallback_pixels + first * MD_CHANNELS;
-        uint8_t *to = md_picture_row(picture, y);
-        for (int x = 0; x < picture->width; x++, from += MD_CHANNELS, to += MD_PIXEL_VALUES) {
-            memcpy(to, from, MD_CHANNELS);
-            to[MD_CHANNELS] = 0;
-        }
-    }
+    MD_TRY(md_scratch_copy(decoding->scratch, decoding->fallback_pixels, decoding->width,
+                           MD_CHANNELS, false, region, picture, error));
     free(decoding->fallback_pixels);
     decoding->fallback_pixels = NULL;
     return MD_OK;
 }
 
-const md_decoder md_fallback_decoder = {read_header, read_pixels};
+const md_image_decoder md_fallback_decoder = {NULL, read_header, read_pixels};
 
-md_status md_decoding_fall_back(md_decoding *decoding, const char *variant, md_error *error) {
+md_status md_decoding_fall_back(md_decoding *decoding, const char *reason, md_error *error) {
     decoding->decoder = &md_fallback_decoder;
     decoding->exif = (md_cursor){0};
     md_status status = read_header(decoding, error);
     if (status != MD_OK)
-        md_error_locate(error, "%s", variant);
+        md_error_locate(error, "%s", reason);
     return status;
 }

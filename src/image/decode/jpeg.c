@@ -1,8 +1,9 @@
 /* JPEG, through libjpeg-turbo, with Pillow's settings: the accurate IDCT and fancy upsampling. The
  * pixels of a regular baseline file come from our own decoder, which gives the same ones sooner. */
 #include "base/numbers.h"
+#include "image/decode/decoder.h"
 #include "image/jpeg/baseline.h"
-#include "image/jpeg/route.h"
+#include "image/jpeg/dispatch.h"
 
 #include <setjmp.h>
 #include <stdio.h>
@@ -42,7 +43,6 @@ struct md_jpeg {
     jmp_buf escape;
     md_decoding *decoding;
     md_error *error;
-    md_jpeg_route route;
     md_baseline *baseline; /* made on first use */
 };
 
@@ -159,15 +159,6 @@ void md_jpeg_free(md_jpeg *jpeg) {
     free(jpeg);
 }
 
-md_status md_jpeg_route_set(md_decoding *decoding, md_jpeg_route route, md_error *error) {
-    md_jpeg_free(decoding->jpeg);
-    decoding->jpeg = calloc(1, sizeof *decoding->jpeg);
-    if (!decoding->jpeg)
-        return md_fail_memory(error);
-    decoding->jpeg->route = route;
-    return MD_OK;
-}
-
 /* Decoding stops below the crop, so by itself it would miss that the file is cut short. */
 static bool has_end_marker(md_cursor scans) {
     static const uint8_t end[] = {0xff, JPEG_EOI};
@@ -192,12 +183,13 @@ static md_status parse_header(md_jpeg *jpeg) {
 }
 
 static md_status read_header(md_decoding *decoding, md_error *error) {
-    if (!decoding->jpeg) {
-        md_jpeg_route route;
-        MD_TRY(md_jpeg_route_get(&route, error));
-        MD_TRY(md_jpeg_route_set(decoding, route, error));
-    }
+    if (!decoding->jpeg_dispatch)
+        MD_TRY(md_jpeg_dispatch_get(&decoding->jpeg_dispatch, error));
+    if (!decoding->jpeg)
+        decoding->jpeg = calloc(1, sizeof *decoding->jpeg);
     md_jpeg *jpeg = decoding->jpeg;
+    if (!jpeg)
+        return md_fail_memory(error);
     jpeg->decoding = decoding;
     jpeg->error = error;
     MD_TRY(parse_header(jpeg));
@@ -299,11 +291,12 @@ static md_status try_decompress(md_jpeg *jpeg, const md_span region[MD_AXES], md
 }
 
 static bool try_own_decoder(md_jpeg *jpeg, const md_span region[MD_AXES], md_picture *picture) {
+    const md_jpeg_dispatch *dispatch = jpeg->decoding->jpeg_dispatch;
     md_frame frame;
-    if (!jpeg->route.tries_own || !md_jpeg_describe(&jpeg->info, &frame))
+    if (!dispatch->tries_own || !md_jpeg_describe(&jpeg->info, &frame))
         return false;
     if (!jpeg->baseline)
-        jpeg->baseline = md_baseline_new(jpeg->route.tier);
+        jpeg->baseline = md_baseline_new(dispatch->cpu);
     return jpeg->baseline && md_baseline_decode(jpeg->baseline, &frame, region,
                                                 md_jpeg_rows_read(&jpeg->info, region[MD_Y]),
                                                 jpeg->decoding->scratch, picture);
@@ -319,4 +312,4 @@ static md_status read_pixels(md_decoding *decoding, const md_span region[MD_AXES
     return status;
 }
 
-const md_decoder md_jpeg_decoder = {read_header, read_pixels};
+const md_image_decoder md_jpeg_decoder = {"JPEG", read_header, read_pixels};

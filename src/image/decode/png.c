@@ -139,4 +139,4 @@ static md_status read_pixels(md_decoding *decoding, const md_span region[MD_AXES
     return status;
 }
 
-const md_decoder md_png_decoder = {read_header, read_pixels};
+const md_image_decoder md_png_decoder = {"PNG", read_header, read_pixels};

@@ -1,5 +1,4 @@
 /* Still WebP, through libwebp where the build found it. Alpha is ignored. */
-#include "base/numbers.h"
 #include "image/decode/decoder.h"
 
 #if MD_HAVE_WEBP
@@ -46,8 +45,8 @@ static md_status read_header(md_decoding *decoding, md_error *error) {
 
 /* libwebp starts a crop on an even pixel. */
 static md_span with_margin(md_span wanted, int limit) {
-    int start = MD_MAX(wanted.start - CROP_MARGIN, 0) / 2 * 2;
-    return (md_span){start, MD_MIN(wanted.start + wanted.size + CROP_MARGIN, limit) - start};
+    md_span wide = md_span_widen(wanted, CROP_MARGIN, limit);
+    return (md_span){wide.start - wide.start % 2, wide.size + wide.start % 2};
 }
 
 static md_status read_pixels(md_decoding *decoding, const md_span region[MD_AXES],
@@ -71,13 +70,12 @@ static md_status read_pixels(md_decoding *decoding, const md_span region[MD_AXES
     VP8StatusCode code = WebPDecode(decoding->data, decoding->size, &config);
     if (code != VP8_STATUS_OK)
         return fail(code, error);
-    md_picture_keep_columns(picture, region[MD_X].start - columns.start, region[MD_X].size);
-    picture->data = md_picture_row(picture, region[MD_Y].start - rows.start);
-    picture->height = region[MD_Y].size;
+    md_picture_keep(picture, md_span_within(region[MD_X], columns),
+                    md_span_within(region[MD_Y], rows));
     return MD_OK;
 }
 
-const md_decoder md_webp_decoder = {read_header, read_pixels};
+const md_image_decoder md_webp_decoder = {"WebP", read_header, read_pixels};
 
 #else
 
@@ -87,6 +85,6 @@ static md_status read_header(md_decoding *decoding, md_error *error) {
         "this build lacks libwebp (install libwebp-dev or libwebp-devel, and build again)", error);
 }
 
-const md_decoder md_webp_decoder = {.read_header = read_header};
+const md_image_decoder md_webp_decoder = {"WebP", .read_header = read_header};
 
 #endif

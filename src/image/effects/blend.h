@@ -29,10 +29,10 @@ MD_INLINE void md_strip_grey(const md_effect *effect, const md_strip *restrict s
         grey[i] = md_whole_part(grey[i]);
 }
 
-/* Multiplies the distance of one channel's `values` from `base` by the move's amount. */
+/* Multiplies the distance of one channel's `values` from `base` by the op's amount. */
 MD_INLINE void md_strip_blend(const md_effect *effect, float *restrict values,
                               const float *restrict base) {
-    float factor = (float)effect->move->amount, rest = (float)(1 - effect->move->amount);
+    float factor = (float)effect->op->amount, rest = (float)(1 - effect->op->amount);
     float white = effect->white;
     if (effect->like == MD_LIKE_PILLOW)
         for (int i = 0; i < MD_STRIP; i++)

@@ -28,8 +28,8 @@ typedef struct sizes {
     size_t across, down;
 } sizes;
 
-static sizes sizes_for(const md_move *move, int width) {
-    size_t across = (size_t)move->axes[MD_X].reach, down = (size_t)move->axes[MD_Y].reach;
+static sizes sizes_for(const md_op *op, int width) {
+    size_t across = (size_t)op->axes[MD_X].reach, down = (size_t)op->axes[MD_Y].reach;
     size_t strips = (size_t)md_divide_up(width, MD_STRIP);
     return (sizes){.ring = (2 * down + 1) * strips * sizeof(md_strip),
                    .rows = (2 * down + 1) * sizeof(const md_strip *),
@@ -39,13 +39,13 @@ static sizes sizes_for(const md_move *move, int width) {
                    .down = down};
 }
 
-size_t md_blur_memory(const md_move *move, int width) {
-    sizes of = sizes_for(move, width);
+size_t md_blur_memory(const md_op *op, int width) {
+    sizes of = sizes_for(op, width);
     return of.ring + of.rows + MD_CHANNELS * of.line + of.weights;
 }
 
-static workspace lay_out(const md_move *move, int width, uint8_t *memory) {
-    sizes of = sizes_for(move, width);
+static workspace lay_out(const md_op *op, int width, uint8_t *memory) {
+    sizes of = sizes_for(op, width);
     workspace space = {(md_strip *)memory, (const md_strip **)(memory + of.ring),
                        .strips = (size_t)md_divide_up(width, MD_STRIP)};
     memory += of.ring + of.rows;
@@ -126,9 +126,9 @@ MD_INLINE void blur_down(const workspace *space, const md_picture *output, int y
 }
 
 MD_INLINE void blur(const md_effect *effect) {
-    workspace space = lay_out(effect->move, effect->input.width, effect->memory);
-    weigh(&space.across, effect->move->amount);
-    weigh(&space.down, effect->move->amount);
+    workspace space = lay_out(effect->op, effect->input.width, effect->memory);
+    weigh(&space.across, effect->op->amount);
+    weigh(&space.down, effect->op->amount);
     int radius = space.down.radius, ring_rows = 2 * radius + 1, last = effect->input.height - 1;
     for (int y = 0, next = 0; y <= last; y++) {
         for (; next <= MD_MIN(y + radius, last); next++)
@@ -141,7 +141,7 @@ MD_INLINE void blur(const md_effect *effect) {
     }
 }
 
-MD_DEFINE_TIERS(md_blur, blur);
+MD_DEFINE_EFFECT(blur)
 
 /* The sum of three rows' pixels from column `x` on. */
 MD_INLINE void add_rows(const md_picture *input, int x, int y, md_strip *sums) {
@@ -154,9 +154,9 @@ MD_INLINE void add_rows(const md_picture *input, int x, int y, md_strip *sums) {
             sums->values[c][i] += above.values[c][i] + below.values[c][i];
 }
 
-MD_INLINE void move_from(const md_effect *effect, float *restrict values,
-                         const float *restrict smooth) {
-    float rest = (float)(1 - effect->move->amount);
+MD_INLINE void sharpen_from(const md_effect *effect, float *restrict values,
+                            const float *restrict smooth) {
+    float rest = (float)(1 - effect->op->amount);
     if (effect->like != MD_LIKE_V2)
         md_strip_blend(effect, values, smooth);
     else
@@ -179,7 +179,7 @@ MD_INLINE void sharpen_strip(const md_effect *effect, int x, int y, md_strip *st
                         (1.0f / 13);
         for (int i = 0; !effect->input.is_float && i < MD_STRIP; i++)
             smooth[i] = md_nearest_whole(smooth[i]);
-        move_from(effect, values, smooth);
+        sharpen_from(effect, values, smooth);
     }
 }
 
@@ -195,7 +195,7 @@ MD_INLINE void sharpen(const md_effect *effect) {
             md_strip_load(&strip, input, x, y);
             const md_strip smooth = strip;
             for (int c = 0; has_inside && c < MD_CHANNELS; c++)
-                move_from(effect, strip.values[c], smooth.values[c]);
+                sharpen_from(effect, strip.values[c], smooth.values[c]);
             md_strip_store(&strip, &effect->output, x, y);
         }
         for (int x = 1; y > 0 && y < input->height - 1 && x < inner.width; x += MD_STRIP) {
@@ -205,4 +205,4 @@ MD_INLINE void sharpen(const md_effect *effect) {
     }
 }
 
-MD_DEFINE_TIERS(md_sharpen, sharpen);
+MD_DEFINE_EFFECT(sharpen)

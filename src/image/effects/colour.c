@@ -82,16 +82,16 @@ MD_INLINE void multiply(md_strip *strip, float factor) {
 
 MD_INLINE void turn_hue(const md_effect *effect, md_strip *strip) {
     if (effect->like == MD_LIKE_PILLOW) {
-        turn_hue_in_bytes(strip, effect->move->amount);
+        turn_hue_in_bytes(strip, effect->op->amount);
         return;
     }
     multiply(strip, 1 / effect->white);
-    turn_hue_in_floats(strip, (float)effect->move->amount);
+    turn_hue_in_floats(strip, (float)effect->op->amount);
     multiply(strip, effect->input.is_float ? 1 : MD_FLOAT_TO_LEVEL);
 }
 
 MD_INLINE void posterize(const md_effect *effect, float *values) {
-    float levels = (float)(1 << (int)effect->move->amount);
+    float levels = (float)(1 << (int)effect->op->amount);
     float gain = effect->input.is_float ? levels : levels / MD_LEVELS, loss = 1 / gain;
     for (int i = 0; i < MD_STRIP; i++)
         values[i] = md_clamp_value(floorf(values[i] * gain), levels - 1) * loss;
@@ -99,8 +99,7 @@ MD_INLINE void posterize(const md_effect *effect, float *values) {
 
 MD_INLINE void solarize(const md_effect *effect, float *values) {
     /* Pillow compares in double precision. */
-    double amount =
-        effect->like == MD_LIKE_PILLOW ? ceil(effect->move->amount) : effect->move->amount;
+    double amount = effect->like == MD_LIKE_PILLOW ? ceil(effect->op->amount) : effect->op->amount;
     float threshold = effect->kind == MD_STEP_INVERT ? -INFINITY : (float)amount;
     for (int i = 0; i < MD_STRIP; i++)
         values[i] = values[i] >= threshold ? effect->white - values[i] : values[i];
@@ -137,4 +136,4 @@ MD_INLINE void colour(const md_effect *effect) {
     }
 }
 
-MD_DEFINE_TIERS(md_colour, colour);
+MD_DEFINE_EFFECT(colour)

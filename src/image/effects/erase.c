@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-/* Standard normal values for one pixel, by Box and Muller's method. They depend on its place
+/* Standard normal values for one pixel, by Box and Muller's method. They depend on its position
  * alone, so that a later crop changes none. */
 static void draw_noise(uint64_t key, int x, int y, float values[MD_PIXEL_VALUES]) {
     const int fraction_bits = 24;
@@ -21,15 +21,15 @@ static void draw_noise(uint64_t key, int x, int y, float values[MD_PIXEL_VALUES]
     }
 }
 
-static uint32_t final_bits(const md_move *move, size_t stage_count, const md_canvas *canvas,
+static uint32_t final_bits(const md_op *op, size_t stage_count, const md_canvas *canvas,
                            int channel, float value) {
-    md_type type = move->stage->type;
+    md_type type = op->stage->type;
     /* As in torch, negative noise wraps around in a byte. */
-    value = type == MD_TYPE_UINT8 ? (float)(uint8_t)(int)value : md_value_round(value, type);
-    return md_value_bits(md_value_apply(move->stage, stage_count, channel, value), canvas->type);
+    value = type == MD_TYPE_UINT8 ? (float)(uint8_t)(int)value : md_element_round(value, type);
+    return md_value_bits(md_element_convert(op->stage, stage_count, channel, value), canvas->type);
 }
 
-/* The erased places that are wanted. */
+/* The erased pixels that are wanted. */
 static md_span overlap(const md_axis *axis) {
     int start = MD_MAX(axis->erased.start, axis->wanted.start);
     int end =
@@ -37,26 +37,26 @@ static md_span overlap(const md_axis *axis) {
     return (md_span){start, end - start};
 }
 
-void md_erase(const md_move *move, size_t stage_count, const md_canvas *canvas) {
+void md_erase(const md_op *op, size_t stage_count, const md_canvas *canvas) {
     const md_canvas on = *canvas; /* a copy, which no store can alias */
-    const md_axis *across = &move->axes[MD_X], *down = &move->axes[MD_Y];
+    const md_axis *across = &op->axes[MD_X], *down = &op->axes[MD_Y];
     md_span columns = overlap(across), rows = overlap(down);
-    bool is_noise = move->stage->step.no_fill;
+    bool is_noise = op->stage->step.no_fill;
     ptrdiff_t size = (ptrdiff_t)md_type_size(on.type);
     uint32_t bits[MD_CHANNELS] = {0};
     for (int c = 0; c < on.channels; c++)
-        bits[c] = final_bits(move, stage_count, &on, c, md_value_of_fill(move->stage, c));
+        bits[c] = final_bits(op, stage_count, &on, c, md_element_of_fill(op->stage, c));
     for (int y = rows.start; y < rows.start + rows.size; y++) {
         for (int x = columns.start; x < columns.start + columns.size; x++) {
             ptrdiff_t index =
                 (y - down->wanted.start) * on.row_step + (x - across->wanted.start) * on.pixel_step;
             float noise[MD_PIXEL_VALUES];
             if (is_noise)
-                draw_noise(move->noise_key, x, y, noise);
+                draw_noise(op->noise_key, x, y, noise);
             for (int c = 0; c < on.channels; c++)
-                md_value_store(
+                md_element_store(
                     (uint8_t *)on.data + index * size, (size_t)(c * on.channel_step), (size_t)size,
-                    is_noise ? final_bits(move, stage_count, &on, c, noise[c]) : bits[c]);
+                    is_noise ? final_bits(op, stage_count, &on, c, noise[c]) : bits[c]);
         }
     }
 }

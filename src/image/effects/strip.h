@@ -4,10 +4,8 @@
 #ifndef MD_IMAGE_EFFECTS_STRIP_H
 #define MD_IMAGE_EFFECTS_STRIP_H
 
-#include "base/numbers.h"
-#include "image/plan.h"
-
-#include <string.h>
+#include "image/cpu.h"
+#include "image/op.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "pixels are read as words");
 
@@ -29,7 +27,7 @@ typedef enum md_reference {
 } md_reference;
 
 typedef struct md_effect {
-    const md_move *move;
+    const md_op *op;
     md_step_kind kind;
     md_reference like;
     bool is_grey; /* only the first channel counts */
@@ -40,17 +38,14 @@ typedef struct md_effect {
 
 typedef void md_effect_fn(const md_effect *effect);
 
-/* Each has a function for each tier. */
-extern md_effect_fn *const md_colour[MD_TIER_COUNT]; /* what a pixel's own value decides */
-extern md_effect_fn *const md_tone[MD_TIER_COUNT];   /* what the whole image decides */
-extern md_effect_fn *const md_blur[MD_TIER_COUNT];
-extern md_effect_fn *const md_sharpen[MD_TIER_COUNT];
-extern md_effect_fn *const md_warp[MD_TIER_COUNT];
+/* Each gives its effect as compiled for those flags. */
+md_effect_fn *md_colour_for(md_cpu_flags cpu); /* what a pixel's own value decides */
+md_effect_fn *md_tone_for(md_cpu_flags cpu);   /* what the whole image decides */
+md_effect_fn *md_blur_for(md_cpu_flags cpu);
+md_effect_fn *md_sharpen_for(md_cpu_flags cpu);
+md_effect_fn *md_warp_for(md_cpu_flags cpu);
 
-size_t md_blur_memory(const md_move *move, int width);
-
-/* For all that an effect calls, so that it is compiled for the caller's tier. */
-#define MD_INLINE static inline __attribute__((always_inline))
+size_t md_blur_memory(const md_op *op, int width);
 
 #define MD_COMPILE_FOR(tier, function, attribute)                                                  \
     __attribute__((attribute)) static void function##_##tier(const md_effect *effect) {            \
@@ -58,16 +53,23 @@ size_t md_blur_memory(const md_move *move, int width);
         function(&copy);                                                                           \
     }
 
+/* Defines md_`function`_for. */
 #ifdef __x86_64__
-#define MD_DEFINE_TIERS(table, function)                                                           \
+#define MD_DEFINE_EFFECT(function)                                                                 \
     MD_COMPILE_FOR(c, function, )                                                                  \
     MD_COMPILE_FOR(avx2, function, target("avx2"))                                                 \
     MD_COMPILE_FOR(avx512, function, target("avx512f,avx512bw,avx512vl"))                          \
-    md_effect_fn *const table[MD_TIER_COUNT] = {function##_c, function##_avx2, function##_avx512}
+    md_effect_fn *md_##function##_for(md_cpu_flags cpu) {                                          \
+        return cpu & MD_CPU_AVX512 ? function##_avx512                                             \
+               : cpu & MD_CPU_AVX2 ? function##_avx2                                               \
+                                   : function##_c;                                                 \
+    }
 #else
-#define MD_DEFINE_TIERS(table, function)                                                           \
+#define MD_DEFINE_EFFECT(function)                                                                 \
     MD_COMPILE_FOR(c, function, )                                                                  \
-    md_effect_fn *const table[MD_TIER_COUNT] = {function##_c}
+    md_effect_fn *md_##function##_for(md_cpu_flags cpu __attribute__((unused))) {                  \
+        return function##_c;                                                                       \
+    }
 #endif
 
 /* Lets a NaN through, as torch does. */
@@ -120,7 +122,7 @@ MD_INLINE void md_strip_to_bytes(const md_strip *restrict strip, md_word *restri
                     (int32_t)strip->values[2][i] << 16;
 }
 
-/* These two go by the order in memory, mirrored or not. Places past the row's end read as 0, and
+/* These two go by the order in memory, mirrored or not. Pixels past the row's end read as 0, and
  * are not written. */
 MD_INLINE void md_strip_load(md_strip *strip, const md_picture *picture, int x, int y) {
     size_t pixel_size = md_pixel_size(picture);

@@ -4,7 +4,7 @@
 #include <math.h>
 
 typedef struct measures {
-    float mean[MD_STRIP]; /* the same in each place */
+    float mean[MD_STRIP]; /* all the same */
     float lowest[MD_CHANNELS], highest[MD_CHANNELS];
     float equalized[MD_CHANNELS][MD_LEVELS];
 } measures;
@@ -35,7 +35,7 @@ MD_INLINE void measure_extremes(const md_picture *input, measures *found) {
     highest = lowest;
     for (int y = 0; y < input->height; y++) {
         for (int x = 0; x < input->width; x += MD_STRIP) {
-            /* The last strip overlaps the one before, so as to hold no filler. */
+            /* The last strip overlaps the one before, so as to hold no padding. */
             md_strip_load(&strip, input, MD_MAX(MD_MIN(x, input->width - MD_STRIP), 0), y);
             for (int c = 0; c < MD_CHANNELS; c++) {
                 for (int i = 0; i < MD_STRIP; i++) {
@@ -147,4 +147,4 @@ MD_INLINE void tone(const md_effect *effect) {
     }
 }
 
-MD_DEFINE_TIERS(md_tone, tone);
+MD_DEFINE_EFFECT(tone)

@@ -11,15 +11,14 @@ enum {
 };
 
 static bool uses_fixed_point(const md_effect *effect) {
-    const md_move *move = effect->move;
+    const md_op *op = effect->op;
     if (effect->like != MD_LIKE_PILLOW ||
-        (move->matrix[MD_X][MD_Y] == 0 && move->matrix[MD_Y][MD_X] == 0))
+        (op->matrix[MD_X][MD_Y] == 0 && op->matrix[MD_Y][MD_X] == 0))
         return false;
     for (int corner = 0; corner < 4; corner++) {
-        int x = corner & 1 ? move->axes[MD_X].output : 0,
-            y = corner & 2 ? move->axes[MD_Y].output : 0;
+        int x = corner & 1 ? op->axes[MD_X].output : 0, y = corner & 2 ? op->axes[MD_Y].output : 0;
         for (int along = 0; along < MD_AXES; along++) {
-            const double *row = move->matrix[along];
+            const double *row = op->matrix[along];
             if (!(fabs(x * row[MD_X] + y * row[MD_Y] + row[2]) < FIXED_LIMIT))
                 return false;
         }
@@ -29,12 +28,12 @@ static bool uses_fixed_point(const md_effect *effect) {
 
 /* One coordinate of the input. Pillow finds it by repeated addition, rounding errors and all. */
 typedef struct walk {
-    double place, across, down;
+    double position, across, down;
 } walk;
 
 static walk walk_start(const double row[3], bool is_fixed) {
     walk at = {row[2] + row[MD_X] * 0.5 + row[MD_Y] * 0.5, row[MD_X], row[MD_Y]};
-    double *numbers[] = {&at.place, &at.across, &at.down};
+    double *numbers[] = {&at.position, &at.across, &at.down};
     for (size_t i = 0; is_fixed && i < MD_COUNT_OF(numbers); i++)
         *numbers[i] = floor(*numbers[i] * FIXED_ONE + 0.5) / FIXED_ONE;
     return at;
@@ -44,12 +43,13 @@ static walk walk_start(const double row[3], bool is_fixed) {
 MD_INLINE void copy_nearest(const md_effect *effect, const md_pixel *fill, size_t size) {
     const md_picture *input = &effect->input;
     bool is_fixed = uses_fixed_point(effect);
-    walk x = walk_start(effect->move->matrix[MD_X], is_fixed);
-    walk y = walk_start(effect->move->matrix[MD_Y], is_fixed);
-    md_span columns = effect->move->axes[MD_X].wanted, rows = effect->move->axes[MD_Y].wanted;
+    walk x = walk_start(effect->op->matrix[MD_X], is_fixed);
+    walk y = walk_start(effect->op->matrix[MD_Y], is_fixed);
+    md_span columns = effect->op->axes[MD_X].wanted, rows = effect->op->axes[MD_Y].wanted;
     double width = input->width, height = input->height;
-    for (int row = -rows.start; row < rows.size; row++, x.place += x.down, y.place += y.down) {
-        double from_x = x.place, from_y = y.place;
+    for (int row = -rows.start; row < rows.size;
+         row++, x.position += x.down, y.position += y.down) {
+        double from_x = x.position, from_y = y.position;
         for (int i = -columns.start; row >= 0 && i < columns.size;
              i++, from_x += x.across, from_y += y.across) {
             if (i < 0)
@@ -64,28 +64,28 @@ MD_INLINE void copy_nearest(const md_effect *effect, const md_pixel *fill, size_
 }
 
 /* Where a strip of the output comes from, along one axis of the input. */
-typedef struct places {
+typedef struct positions {
     double past[MD_STRIP]; /* how far past the middle of pixel `before`, from 0 to 1 */
     int32_t before[MD_STRIP];
     int32_t is_inside[MD_STRIP];
-} places;
+} positions;
 
-MD_INLINE void find_places(const double row[3], int x, int y, int size, places *found) {
+MD_INLINE void find_positions(const double row[3], int x, int y, int size, positions *found) {
     double across = row[MD_X], down = row[MD_Y] * (y + 0.5), offset = row[2], end = size;
     for (int i = 0; i < MD_STRIP; i++) {
-        double place = across * (x + i + 0.5) + down + offset;
-        found->is_inside[i] = (place >= 0) & (place < end);
-        place = place > -1 ? place : -1;
-        place = (place < end + 1 ? place : end + 1) - 0.5;
-        double before = floor(place);
+        double position = across * (x + i + 0.5) + down + offset;
+        found->is_inside[i] = (position >= 0) & (position < end);
+        position = position > -1 ? position : -1;
+        position = (position < end + 1 ? position : end + 1) - 0.5;
+        double before = floor(position);
         found->before[i] = (int32_t)before;
-        found->past[i] = place - before;
+        found->past[i] = position - before;
     }
 }
 
-/* Copies the square of pixels around each place, of `size` bytes each, to near[row][column][place].
- * Beyond the input, they are the nearest edge's. */
-MD_INLINE void gather(const md_picture *input, const places at[MD_AXES], int taps, int32_t size,
+/* Copies the square of pixels around each position, of `size` bytes each, to
+ * near[row][column][position]. Beyond the input, they are the nearest edge's. */
+MD_INLINE void gather(const md_picture *input, const positions at[MD_AXES], int taps, int32_t size,
                       void *restrict near) {
     int32_t last_x = input->width - 1, last_y = input->height - 1, stride = (int32_t)input->stride;
     int32_t first = md_picture_column(input, 0) * size, step = input->mirrored ? -size : size;
@@ -124,8 +124,8 @@ MD_INLINE void interpolate(const doubles *restrict values, int taps, const doubl
     }
 }
 
-/* A place is wholly inside or wholly fill, and the result is cut to a whole number. */
-MD_INLINE void sample_like_pillow(const md_picture *input, const places at[MD_AXES], int taps,
+/* A position is wholly inside or wholly fill, and the result is cut to a whole number. */
+MD_INLINE void sample_like_pillow(const md_picture *input, const positions at[MD_AXES], int taps,
                                   const float *fill, md_strip *strip) {
     md_word near[MOST_TAPS * MOST_TAPS][MD_STRIP];
     gather(input, at, taps, sizeof(md_word), near);
@@ -146,13 +146,13 @@ MD_INLINE void sample_like_pillow(const md_picture *input, const places at[MD_AX
     }
 }
 
-MD_INLINE float weight_of(const places *at, int i, int tap, int size) {
+MD_INLINE float weight_of(const positions *at, int i, int tap, int size) {
     float past = (float)at->past[i];
     return (uint32_t)(at->before[i] + tap) >= (uint32_t)size ? 0 : tap ? past : 1 - past;
 }
 
 /* Pixels outside are zeros. With a fill, the result then fades into it by their share. */
-MD_INLINE void sample_like_torch(const md_effect *effect, const places at[MD_AXES],
+MD_INLINE void sample_like_torch(const md_effect *effect, const positions at[MD_AXES],
                                  const float *fill, md_strip *strip) {
     const md_picture *input = &effect->input;
     float cover[MD_STRIP] = {0};
@@ -179,7 +179,7 @@ MD_INLINE void sample_like_torch(const md_effect *effect, const places at[MD_AXE
     }
     for (int c = 0; c < MD_CHANNELS; c++) {
         float *values = strip->values[c];
-        for (int i = 0; !effect->move->stage->step.no_fill && i < MD_STRIP; i++)
+        for (int i = 0; !effect->op->stage->step.no_fill && i < MD_STRIP; i++)
             values[i] = (values[i] - fill[c]) * cover[i] + fill[c];
         for (int i = 0; !input->is_float && i < MD_STRIP; i++)
             values[i] = md_nearest_whole(values[i]);
@@ -187,21 +187,21 @@ MD_INLINE void sample_like_torch(const md_effect *effect, const places at[MD_AXE
 }
 
 MD_INLINE void warp(const md_effect *effect) {
-    const md_move *move = effect->move;
+    const md_op *op = effect->op;
     const md_picture *input = &effect->input;
-    md_interpolation interpolation = move->stage->step.interpolation;
+    md_interpolation interpolation = op->stage->step.interpolation;
     bool is_nearest = interpolation == MD_INTERPOLATION_NEAREST;
-    md_pixel fill = md_remap_fill(move->stage, input->is_float || !is_nearest);
+    md_pixel fill = md_remap_fill(op->stage, input->is_float || !is_nearest);
     if (is_nearest && input->is_float)
         copy_nearest(effect, &fill, sizeof fill.floats);
     else if (is_nearest)
         copy_nearest(effect, &fill, sizeof fill.bytes);
     for (int y = 0; !is_nearest && y < effect->output.height; y++) {
         for (int x = 0; x < effect->output.width; x += MD_STRIP) {
-            places at[MD_AXES];
+            positions at[MD_AXES];
             for (int along = 0; along < MD_AXES; along++)
-                find_places(move->matrix[along], move->axes[MD_X].wanted.start + x,
-                            move->axes[MD_Y].wanted.start + y, move->axes[along].input, &at[along]);
+                find_positions(op->matrix[along], op->axes[MD_X].wanted.start + x,
+                               op->axes[MD_Y].wanted.start + y, op->axes[along].input, &at[along]);
             md_strip strip;
             if (effect->like != MD_LIKE_PILLOW)
                 sample_like_torch(effect, at, fill.floats, &strip);
@@ -214,4 +214,4 @@ MD_INLINE void warp(const md_effect *effect) {
     }
 }
 
-MD_DEFINE_TIERS(md_warp, warp);
+MD_DEFINE_EFFECT(warp)

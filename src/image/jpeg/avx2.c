@@ -1,17 +1,18 @@
-/* The kernels for AVX2, with BMI2 for the chains' shifts. */
+/* The kernels for AVX2, with BMI2 for the bit readers' shifts. */
 #include "image/jpeg/kernels.h"
 
 #include <immintrin.h>
 
 #define TARGET __attribute__((target("avx2,bmi,bmi2")))
-#define INLINE TARGET static inline __attribute__((always_inline))
+#define INLINE TARGET MD_INLINE
 
 enum {
     WORDS = 16, /* in a vector */
 };
 
-TARGET static void burst(md_chain chains[MD_CHAINS], const md_codebook *book, const uint8_t *data) {
-    md_chains_burst(chains, book, data);
+TARGET static void burst(md_huffman_state states[MD_LANES], const md_huffman_tables *tables,
+                         const uint8_t *data) {
+    md_huffman_burst(states, tables, data);
 }
 
 INLINE __m256i load(const void *from) {
@@ -168,7 +169,5 @@ TARGET static void convert(const uint8_t *const ycc[MD_CHANNELS], int width, uin
 }
 
 void md_jpeg_kernels_fill_avx2(md_jpeg_kernels *kernels) {
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
-        __builtin_cpu_supports("bmi2"))
-        *kernels = (md_jpeg_kernels){burst, idct, upsample, convert};
+    *kernels = (md_jpeg_kernels){burst, idct, upsample, convert};
 }

@@ -1,10 +1,10 @@
-/* The kernels for AVX-512 with VNNI. The chains have no use for it. */
+/* The kernels for AVX-512 with VNNI. Huffman decoding has no use for it. */
 #include "image/jpeg/kernels.h"
 
 #include <immintrin.h>
 
 #define TARGET __attribute__((target("avx512f,avx512bw,avx512vl,avx512vnni")))
-#define INLINE TARGET static inline __attribute__((always_inline))
+#define INLINE TARGET MD_INLINE
 
 enum {
     WORDS = 32, /* in a vector */
@@ -165,9 +165,6 @@ TARGET static void convert(const uint8_t *const ycc[MD_CHANNELS], int width, uin
 }
 
 void md_jpeg_kernels_fill_avx512(md_jpeg_kernels *kernels) {
-    if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
-        !__builtin_cpu_supports("avx512vl") || !__builtin_cpu_supports("avx512vnni"))
-        return;
     kernels->idct = idct;
     kernels->upsample = upsample;
     kernels->convert = convert;

@@ -2,14 +2,14 @@
 #ifndef MD_IMAGE_JPEG_BASELINE_H
 #define MD_IMAGE_JPEG_BASELINE_H
 
+#include "image/cpu.h"
 #include "image/jpeg/frame.h"
-#include "image/kernels/kernels.h"
 
 /* One thread's tables and buffers. */
 typedef struct md_baseline md_baseline;
 
-/* With the kernels of `tier`, or of the best one below it. NULL when memory runs out. */
-md_baseline *md_baseline_new(md_tier tier);
+/* NULL when memory runs out. */
+md_baseline *md_baseline_new(md_cpu_flags cpu);
 void md_baseline_free(md_baseline *decoder);
 
 /* Decodes `region`, having checked the first `checked_rows` rows of the image, which include it.

@@ -54,7 +54,7 @@ static inline int md_frame_mcus(const md_frame *frame, int axis, int pixels) {
 /* Where in its block the coefficient of that row and column is kept. The IDCT multiplies
  * frequencies in the pairs (0, 4), (2, 6), (1, 3) and (5, 7), so each pair of rows is interleaved,
  * and the columns are in that order too. */
-static inline int md_block_place(int row, int column) {
+static inline int md_block_index(int row, int column) {
     static const uint8_t rank[MD_BLOCK_SIDE] = {0, 4, 2, 5, 1, 6, 3, 7};
     return rank[row] / 2 * 2 * MD_BLOCK_SIDE + rank[column] * 2 + rank[row] % 2;
 }

@@ -1,4 +1,4 @@
-/* Huffman tables, in the form that chains look symbols up in. */
+/* Huffman tables, in the form that symbols are looked up in. */
 #ifndef MD_IMAGE_JPEG_HUFFMAN_H
 #define MD_IMAGE_JPEG_HUFFMAN_H
 
@@ -11,7 +11,7 @@ enum {
     MD_LONGEST_SYMBOL = MD_LONGEST_CODE + MD_DC_BITS,
 };
 
-/* What a symbol does to a chain. Its next coefficient, k, becomes (k + advance) & mask, which for
+/* What a symbol does to a state. Its next coefficient, k, becomes (k + advance) & mask, which for
  * an end of block is the next multiple of 64. */
 typedef struct md_symbol {
     unsigned length; /* in bits, of the code and the value; 0 if the bits are no valid symbol */

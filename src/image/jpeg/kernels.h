@@ -3,8 +3,7 @@
 #ifndef MD_IMAGE_JPEG_KERNELS_H
 #define MD_IMAGE_JPEG_KERNELS_H
 
-#include "image/jpeg/chain.h"
-#include "image/kernels/kernels.h"
+#include "image/jpeg/huffman_state.h"
 
 /* libjpeg's accurate IDCT, multiplied out: outputs i and 7 - i of a pass are the sum and the
  * difference of an even part and an odd one. Row i has their weights for each pair of frequencies,
@@ -39,7 +38,7 @@ enum {
     MD_ROW_STEP = 64
 };
 
-/* By place in a block. A coefficient is clamped to its limit, so that its product fits 16 bits. */
+/* By index in a block. A coefficient is clamped to its limit, so that its product fits 16 bits. */
 typedef struct md_quantiser {
     int16_t steps[MD_BLOCK_SIZE], limits[MD_BLOCK_SIZE];
 } md_quantiser;
@@ -58,7 +57,8 @@ typedef struct md_chroma_rows {
 } md_chroma_rows;
 
 typedef struct md_jpeg_kernels {
-    void (*burst)(md_chain chains[MD_CHAINS], const md_codebook *book, const uint8_t *data);
+    void (*burst)(md_huffman_state states[MD_LANES], const md_huffman_tables *tables,
+                  const uint8_t *data);
     /* False if a sample is past MD_IDCT_RANGE, as one is wherever anything had to be clamped. */
     bool (*idct)(const md_block_run *run, const md_quantiser *quantiser);
     /* Makes `width` samples from half as many, and one more on each side, weighing 3 to 1. */
@@ -67,10 +67,9 @@ typedef struct md_jpeg_kernels {
     void (*convert)(const uint8_t *const ycc[MD_CHANNELS], int width, uint8_t *to);
 } md_jpeg_kernels;
 
-/* The kernels of `tier`, or of the best one below it that this CPU has. */
-md_jpeg_kernels md_jpeg_kernels_up_to(md_tier tier);
+md_jpeg_kernels md_jpeg_kernels_for(md_cpu_flags cpu);
 
-/* Each overwrites the entries that its tier has, if the CPU has the tier. */
+/* Each overwrites the entries that its tier has. */
 void md_jpeg_kernels_fill_avx2(md_jpeg_kernels *kernels);
 void md_jpeg_kernels_fill_avx512(md_jpeg_kernels *kernels);
 

@@ -1,4 +1,4 @@
-/* Runs chains side by side, each in a lane of its own, and keeps their bounds. */
+/* Runs Huffman decoders side by side, each in a lane of its own, and keeps their bounds. */
 #ifndef MD_IMAGE_JPEG_LANES_H
 #define MD_IMAGE_JPEG_LANES_H
 
@@ -15,21 +15,21 @@ enum {
 };
 
 typedef struct md_lane {
-    md_chain chain;
+    md_huffman_state state;
     size_t goal, limit; /* it should get to the first of these bits, and stops after the second */
     int16_t *unread;    /* the first block not yet handed on */
     int16_t *zeroed;    /* the end of the blocks that are ready to be written */
     int mark_count;
-    md_chain marks[MD_LANE_MARKS]; /* the chain at the start of each burst */
-    int16_t *blocks;               /* MD_LANE_SIZE coefficients */
+    md_huffman_state marks[MD_LANE_MARKS]; /* the state at the start of each burst */
+    int16_t *blocks;                       /* MD_LANE_SIZE coefficients */
 } md_lane;
 
 typedef struct md_lane_set {
     const md_jpeg_kernels *kernels;
     const uint8_t *data;
-    md_codebook book;
-    md_lane lanes[MD_CHAINS];
-    int16_t waste[MD_CODEBOOK_SIZE]; /* what the chains of stopped lanes write to */
+    md_huffman_tables tables;
+    md_lane lanes[MD_LANES];
+    int16_t waste[MD_BURST_REACH]; /* what stopped lanes write to */
 } md_lane_set;
 
 /* `lanes` starts zeroed. False when memory runs out; md_lane_set_free ends it either way. */
@@ -40,13 +40,13 @@ void md_lane_set_free(md_lane_set *lanes);
 void md_lane_start(md_lane *lane, size_t bit);
 
 static inline bool md_lane_is_full(const md_lane *lane) {
-    return md_chain_reach(&lane->chain) >= lane->blocks + MD_LANE_BLOCKS * MD_BLOCK_SIZE;
+    return md_huffman_reach(&lane->state) >= lane->blocks + MD_LANE_BLOCKS * MD_BLOCK_SIZE;
 }
 
 /* Zeroes enough blocks for a burst and the rest of its MCU. The lane must not be full. */
 void md_lane_make_room(md_lane *lane);
 
-/* Takes the chain back to its last mark that is not past `reach`. */
+/* Takes the lane back to its last mark that is not past `reach`. */
 void md_lane_rewind(md_lane *lane, const int16_t *reach);
 
 /* Runs the first `count` lanes until each is at its goal, or full. */

@@ -1,12 +1,12 @@
 sources += files(
-  'band.c',
   'baseline.c',
-  'codebook.c',
+  'dispatch.c',
   'huffman.c',
+  'huffman_tables.c',
   'lanes.c',
-  'painter.c',
+  'mcu_rows.c',
   'plain.c',
-  'route.c',
+  'reconstruct.c',
   'scan.c',
   'unstuff.c',
 )

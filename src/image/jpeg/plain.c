@@ -2,8 +2,9 @@
 #include "base/numbers.h"
 #include "image/jpeg/kernels.h"
 
-static void burst(md_chain chains[MD_CHAINS], const md_codebook *book, const uint8_t *data) {
-    md_chains_burst(chains, book, data);
+static void burst(md_huffman_state states[MD_LANES], const md_huffman_tables *tables,
+                  const uint8_t *data) {
+    md_huffman_burst(states, tables, data);
 }
 
 /* Transforms eight lines at once. They are the columns of `to`; `from` has their frequencies in
@@ -76,15 +77,15 @@ static void convert(const uint8_t *const ycc[MD_CHANNELS], int width, uint8_t *r
     }
 }
 
-md_jpeg_kernels md_jpeg_kernels_up_to(md_tier tier) {
+md_jpeg_kernels md_jpeg_kernels_for(md_cpu_flags cpu) {
     md_jpeg_kernels kernels = {burst, idct, upsample, convert};
 #ifdef __x86_64__
-    if (tier >= MD_TIER_AVX2)
+    if ((cpu & MD_CPU_AVX2) && (cpu & MD_CPU_BMI2))
         md_jpeg_kernels_fill_avx2(&kernels);
-    if (tier >= MD_TIER_AVX512)
+    if (cpu & MD_CPU_AVX512)
         md_jpeg_kernels_fill_avx512(&kernels);
 #else
-    (void)tier;
+    (void)cpu;
 #endif
     return kernels;
 }

@@ -19,12 +19,12 @@ enum {
 /* The MCUs between two restart markers, or all of them. */
 typedef struct interval {
     size_t bit, end;       /* of what is still to be decoded */
-    size_t wanted, beyond; /* how many of its MCUs are still to be painted, and how many never */
+    size_t wanted, beyond; /* how many of its MCUs are still to be decoded, and how many never */
 } interval;
 
 typedef struct scan {
     md_lane_set *lanes;
-    md_painter *painter;
+    md_reconstructor *recon;
     size_t mcu_blocks, mcu_size;
 
     md_cursor stuffed;
@@ -51,41 +51,43 @@ static bool read_interval(scan *at, interval *next) {
     return true;
 }
 
-/* Brings a lane that is known to be right to the end of an MCU, and paints what it holds. */
+/* Brings a lane that is known to be right to the end of an MCU, and hands on what it holds. */
 static bool drain(scan *at, interval *part, md_lane *lane) {
-    size_t begun = (size_t)md_divide_up(md_chain_reach(&lane->chain) - lane->unread, at->mcu_size);
+    size_t begun =
+        (size_t)md_divide_up(md_huffman_reach(&lane->state) - lane->unread, at->mcu_size);
     size_t count = MD_MIN(begun, part->wanted);
     int16_t *blocks = lane->unread, *end = blocks + count * at->mcu_size;
     md_lane_rewind(lane, end);
-    md_chain chain = lane->chain;
-    while (md_chain_reach(&chain) < end)
-        md_chain_step(&chain, &at->lanes->book, at->data);
-    lane->chain = chain;
+    md_huffman_state state = lane->state;
+    while (md_huffman_reach(&state) < end)
+        md_huffman_step(&state, &at->lanes->tables, at->data);
+    lane->state = state;
     lane->unread = end;
-    part->bit = chain.bit;
+    part->bit = state.bit;
     part->wanted -= count;
-    return md_chain_reach(&chain) == end && chain.bit <= part->end &&
-           md_painter_take(at->painter, blocks, count);
+    return md_huffman_reach(&state) == end && state.bit <= part->end &&
+           md_reconstruct_mcus(at->recon, blocks, count);
 }
 
 /* Steps `lane` on until it is in the state of one of the marks of `ahead`, and returns that. NULL
  * if it passes them all, or has no room or need to go on. */
-static const md_chain *catch_up(const scan *at, const interval *part, md_lane *lane,
-                                const md_lane *ahead) {
-    size_t held = (size_t)(md_chain_reach(&lane->chain) - lane->unread);
+static const md_huffman_state *catch_up(const scan *at, const interval *part, md_lane *lane,
+                                        const md_lane *ahead) {
+    size_t held = (size_t)(md_huffman_reach(&lane->state) - lane->unread);
     if (held >= part->wanted * at->mcu_size)
         return NULL;
-    for (const md_chain *mark = ahead->marks; mark < ahead->marks + ahead->mark_count; mark++) {
-        while (lane->chain.bit < mark->bit) {
+    for (const md_huffman_state *mark = ahead->marks; mark < ahead->marks + ahead->mark_count;
+         mark++) {
+        while (lane->state.bit < mark->bit) {
             if (md_lane_is_full(lane) || lane->mark_count == MD_LANE_MARKS)
                 return NULL;
             md_lane_make_room(lane);
-            md_chain chain = lane->marks[lane->mark_count++] = lane->chain;
-            for (int i = 0; i < MD_BURST_STEPS && chain.bit < mark->bit; i++)
-                md_chain_step(&chain, &at->lanes->book, at->data);
-            lane->chain = chain;
+            md_huffman_state state = lane->marks[lane->mark_count++] = lane->state;
+            for (int i = 0; i < MD_BURST_STEPS && state.bit < mark->bit; i++)
+                md_huffman_step(&state, &at->lanes->tables, at->data);
+            lane->state = state;
         }
-        if (lane->chain.bit == mark->bit && lane->chain.phase == mark->phase)
+        if (lane->state.bit == mark->bit && lane->state.phase == mark->phase)
             return mark;
     }
     return NULL;
@@ -96,36 +98,36 @@ static int spread_lanes(const scan *at, const interval *part) {
     double block_bits =
         (double)(part->end - part->bit) / (double)((part->wanted + part->beyond) * at->mcu_blocks);
     size_t blocks = part->wanted * at->mcu_blocks;
-    size_t rounds = (size_t)md_divide_up(blocks, MD_CHAINS * SHARE_BLOCKS);
+    size_t rounds = (size_t)md_divide_up(blocks, MD_LANES * SHARE_BLOCKS);
     size_t overlap = (size_t)(block_bits * OVERLAP_BLOCKS);
     size_t span = (size_t)(block_bits * (double)blocks / (double)rounds);
-    int count = span > 2 * overlap ? MD_CHAINS : 1;
-    size_t share = count > 1 ? (span - overlap) / MD_CHAINS : span;
+    int count = span > 2 * overlap ? MD_LANES : 1;
+    size_t share = count > 1 ? (span - overlap) / MD_LANES : span;
     for (int i = 0; i < count; i++) {
         md_lane *lane = &at->lanes->lanes[i];
         md_lane_start(lane, part->bit + i * share);
-        lane->goal = lane->chain.bit + share + overlap + 1;
+        lane->goal = lane->state.bit + share + overlap + 1;
         lane->limit = part->end;
     }
     return count;
 }
 
-/* Paints at least one more MCU. */
+/* Hands on at least one more MCU. */
 static bool decode_round(scan *at, interval *part) {
     int count = spread_lanes(at, part);
     md_lane_set_run(at->lanes, count);
     md_lane *lane = at->lanes->lanes;
     for (md_lane *ahead = lane + 1; ahead < at->lanes->lanes + count; ahead++) {
-        const md_chain *mark = catch_up(at, part, lane, ahead);
+        const md_huffman_state *mark = catch_up(at, part, lane, ahead);
         if (!mark)
             continue;
-        const int16_t *met = md_chain_reach(&lane->chain);
+        const int16_t *met = md_huffman_reach(&lane->state);
         if (!drain(at, part, lane))
             return false;
         if (!part->wanted)
             return true;
-        ahead->unread = md_chain_reach(mark) + (lane->unread - met);
-        if (ahead->unread <= md_chain_reach(&ahead->chain))
+        ahead->unread = md_huffman_reach(mark) + (lane->unread - met);
+        if (ahead->unread <= md_huffman_reach(&ahead->state))
             lane = ahead;
     }
     return drain(at, part, lane);
@@ -140,9 +142,9 @@ static bool finish_interval(scan *at, interval *part) {
 
 /* Intervals that fit a lane need no guesses: each lane takes one. */
 static bool decode_short_intervals(scan *at) {
-    interval parts[MD_CHAINS];
+    interval parts[MD_LANES];
     int count = 0;
-    for (; count < MD_CHAINS && has_interval(at); count++) {
+    for (; count < MD_LANES && has_interval(at); count++) {
         md_lane *lane = &at->lanes->lanes[count];
         if (!read_interval(at, &parts[count]))
             return false;
@@ -165,12 +167,12 @@ static bool decode_short_intervals(scan *at) {
 }
 
 bool md_scan_decode(const md_frame *frame, size_t mcu_count, uint8_t *data, md_lane_set *lanes,
-                    md_painter *painter) {
+                    md_reconstructor *recon) {
     size_t all = (size_t)md_frame_mcus(frame, MD_X, frame->size[MD_X]) *
                  (size_t)md_frame_mcus(frame, MD_Y, frame->size[MD_Y]);
     scan at = {
         .lanes = lanes,
-        .painter = painter,
+        .recon = recon,
         .mcu_blocks = (size_t)md_frame_mcu_blocks(frame),
         .mcu_size = (size_t)md_frame_mcu_blocks(frame) * MD_BLOCK_SIZE,
         .stuffed = frame->scan,

@@ -1,13 +1,13 @@
-/* Shares a scan out among the lanes, and hands their blocks to the painter in order. */
+/* Shares a scan out among the lanes, and has their blocks reconstructed in order. */
 #ifndef MD_IMAGE_JPEG_SCAN_H
 #define MD_IMAGE_JPEG_SCAN_H
 
 #include "image/jpeg/lanes.h"
-#include "image/jpeg/painter.h"
+#include "image/jpeg/reconstruct.h"
 
 /* Decodes the first `mcu_count` MCUs; false if anything in them is irregular. `data` is for the
  * unstuffed scan, and has room for MD_LANE_OVERRUN bytes more than the frame's. */
 bool md_scan_decode(const md_frame *frame, size_t mcu_count, uint8_t *data, md_lane_set *lanes,
-                    md_painter *painter);
+                    md_reconstructor *recon);
 
 #endif

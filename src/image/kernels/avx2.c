@@ -4,13 +4,12 @@
  * digit each, and the two sums add up to exactly the sum that plain C gets. */
 #include "base/numbers.h"
 #include "base/type.h"
-#include "image/kernels/lanes.h"
+#include "image/kernels/store.h"
 
-#include <cpuid.h>
 #include <immintrin.h>
 
 #define TARGET __attribute__((target("avx2,fma,f16c")))
-#define INLINE TARGET static inline __attribute__((always_inline))
+#define INLINE TARGET MD_INLINE
 
 enum {
     LANES = 8,
@@ -169,7 +168,7 @@ TARGET static void resample_down(const md_picture *input, const md_taps *taps,
     }
 }
 
-/* An md_lanes and an md_formula, in registers. */
+/* An md_store_lanes and an md_formula, in registers. */
 typedef struct converter {
     __m256i pixel, byte_shuffle;
     __m256 gain, gain_rest, mean, std, inverse;
@@ -178,8 +177,8 @@ typedef struct converter {
 
 INLINE converter converter_for(const md_formula *formula, int vector, bool mirrored,
                                bool channels_last) {
-    md_lanes lanes;
-    md_lanes_fill(&lanes, LANES, vector, mirrored, channels_last, formula);
+    md_store_lanes lanes;
+    md_store_lanes_fill(&lanes, LANES, vector, mirrored, channels_last, formula);
     __m256 std = _mm256_loadu_ps(lanes.std);
     return (converter){
         .pixel = _mm256_loadu_si256((const __m256i *)lanes.pixel),
@@ -243,7 +242,7 @@ INLINE void store_as(md_type type, md_picture picture, const md_formula *formula
     converter by[MD_CHANNELS];
     for (int i = 0; i < MD_CHANNELS; i++)
         by[i] = converter_for(formula, i, picture.mirrored, channels_last);
-    md_layout layout = md_layout_of(&picture, channels_last);
+    md_strides layout = md_strides_of(&picture, channels_last);
     size_t element_size = md_type_size(type), pixel_size = layout.pixel_step * element_size;
     size_t vector_step = (channels_last ? LANES : layout.channel_step) * element_size;
     bool streams = md_store_can_stream(&picture, destination);
@@ -275,19 +274,6 @@ TARGET static void store(const md_picture *picture, const md_conversion *convers
     _mm_sfence(); /* no lock or atomic orders streaming stores */
 }
 
-/* Not every compiler's __builtin_cpu_supports knows it. */
-static bool has_f16c(void) {
-    unsigned eax, ebx, ecx, edx;
-    return __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
-}
-
 void md_kernels_fill_avx2(md_kernels *kernels) {
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !has_f16c())
-        return;
-    kernels->name = "avx2";
-    kernels->tier = MD_TIER_AVX2;
-    kernels->pack_weights = pack_weights;
-    kernels->resample_across = resample_across;
-    kernels->resample_down = resample_down;
-    kernels->store = store;
+    *kernels = (md_kernels){kernels->cpu, pack_weights, resample_across, resample_down, store};
 }

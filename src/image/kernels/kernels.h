@@ -3,10 +3,10 @@
 #ifndef MD_IMAGE_KERNELS_KERNELS_H
 #define MD_IMAGE_KERNELS_KERNELS_H
 
+#include "image/cpu.h"
 #include "image/picture.h"
 
 enum {
-    MD_LEVELS = 256,
     MD_WEIGHT_BITS = 22, /* Pillow's. With fewer, ties between two levels fall differently. */
     MD_TAP_GROUP = 4,
     MD_NARROWEST_STORE = 16,
@@ -54,13 +54,13 @@ typedef struct md_conversion {
 } md_conversion;
 
 /* Distances in a CHW or HWC tensor, in elements. */
-typedef struct md_layout {
+typedef struct md_strides {
     size_t pixel_step, channel_step;
-} md_layout;
+} md_strides;
 
-static inline md_layout md_layout_of(const md_picture *picture, bool channels_last) {
-    return channels_last ? (md_layout){MD_CHANNELS, 1}
-                         : (md_layout){1, (size_t)picture->width * picture->height};
+static inline md_strides md_strides_of(const md_picture *picture, bool channels_last) {
+    return channels_last ? (md_strides){MD_CHANNELS, 1}
+                         : (md_strides){1, (size_t)picture->width * picture->height};
 }
 
 /* Both pictures hold bytes, and `output` is from md_scratch_picture. */
@@ -70,16 +70,8 @@ typedef void md_resample_fn(const md_picture *input, const md_taps *taps, const 
 typedef void md_store_fn(const md_picture *picture, const md_conversion *conversion,
                          bool channels_last, void *destination);
 
-typedef enum md_tier {
-    MD_TIER_C,
-    MD_TIER_AVX2,   /* with FMA and F16C */
-    MD_TIER_AVX512, /* F, BW, VL and VNNI */
-    MD_TIER_COUNT,
-} md_tier;
-
 typedef struct md_kernels {
-    const char *name;
-    md_tier tier;
+    md_cpu_flags cpu; /* that they were chosen by */
     /* Rewrites fixed-point weights, in place, in the form that the next two take. */
     void (*pack_weights)(const md_taps *taps);
     md_resample_fn *resample_across, *resample_down;
@@ -89,17 +81,9 @@ typedef struct md_kernels {
 /* The plain C store, which takes any conversion and any width. */
 md_store_fn md_store_by_table;
 
-/* The kernels of `tier`, or of the best one below it that this CPU has. */
-md_kernels md_kernels_up_to(md_tier tier);
+md_kernels md_kernels_for(md_cpu_flags cpu);
 
-/* The kernels in use. Fails if MD_CPU names no tier. */
-md_status md_kernels_get(const md_kernels **kernels, md_error *error);
-
-/* The highest tier that MD_CPU allows. */
-md_tier md_tier_cap(void);
-
-/* Each overwrites the entries that its tier has, if the CPU has the tier. */
-void md_kernels_fill_plain(md_kernels *kernels);
+/* Each overwrites the entries that its tier has. */
 void md_kernels_fill_avx2(md_kernels *kernels);
 void md_kernels_fill_avx512(md_kernels *kernels);
 

@@ -60,7 +60,7 @@ static void resample_down(const md_picture *input, const md_taps *taps, const md
 
 /* Inlined, so that `element_size` is a constant. */
 static inline void store_elements(md_picture picture, const md_conversion *conversion,
-                                  md_layout layout, size_t element_size, void *destination) {
+                                  md_strides layout, size_t element_size, void *destination) {
     ptrdiff_t step = picture.mirrored ? -MD_PIXEL_VALUES : MD_PIXEL_VALUES;
     size_t index = 0;
     for (int y = 0; y < picture.height; y++) {
@@ -68,14 +68,14 @@ static inline void store_elements(md_picture picture, const md_conversion *conve
             md_picture_row(&picture, y) + md_picture_column(&picture, 0) * MD_PIXEL_VALUES;
         for (int x = 0; x < picture.width; x++, index += layout.pixel_step)
             for (int c = 0; c < MD_CHANNELS; c++)
-                md_value_store(destination, index + c * layout.channel_step, element_size,
-                               conversion->table[c][first[x * step + c]]);
+                md_element_store(destination, index + c * layout.channel_step, element_size,
+                                 conversion->table[c][first[x * step + c]]);
     }
 }
 
 void md_store_by_table(const md_picture *picture, const md_conversion *conversion,
                        bool channels_last, void *destination) {
-    md_layout layout = md_layout_of(picture, channels_last);
+    md_strides layout = md_strides_of(picture, channels_last);
     size_t element_size = md_type_size(conversion->type);
     if (element_size == sizeof(uint8_t))
         store_elements(*picture, conversion, layout, sizeof(uint8_t), destination);
@@ -85,12 +85,13 @@ void md_store_by_table(const md_picture *picture, const md_conversion *conversio
         store_elements(*picture, conversion, layout, sizeof(uint32_t), destination);
 }
 
-void md_kernels_fill_plain(md_kernels *kernels) {
-    *kernels = (md_kernels){
-        .name = "c",
-        .pack_weights = pack_weights,
-        .resample_across = resample_across,
-        .resample_down = resample_down,
-        .store = md_store_by_table,
-    };
+md_kernels md_kernels_for(md_cpu_flags cpu) {
+    md_kernels kernels = {cpu, pack_weights, resample_across, resample_down, md_store_by_table};
+#ifdef __x86_64__
+    if (cpu & MD_CPU_AVX2)
+        md_kernels_fill_avx2(&kernels);
+    if (cpu & MD_CPU_AVX512)
+        md_kernels_fill_avx512(&kernels);
+#endif
+    return kernels;
 }

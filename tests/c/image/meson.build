@@ -1,4 +1,5 @@
 c_tests += files(
+  'test_cpu.c',
   'test_image_damage.c',
   'test_kernels.c',
   'test_transforms.c',

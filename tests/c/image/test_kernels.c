@@ -51,16 +51,15 @@ static void resampling_is_the_same(const md_kernels *tier, md_random *random) {
     stage.step.no_antialias = draw_from(random, 0, 1);
     stage.step.interpolation =
         draw_from(random, 0, 1) ? MD_INTERPOLATION_BILINEAR : MD_INTERPOLATION_BICUBIC;
-    md_move move = {.kind = MD_MOVE_RESAMPLE, .stage = &stage};
+    md_op op = {.kind = MD_OP_RESAMPLE, .stage = &stage};
     for (int along = 0; along < MD_AXES; along++)
-        move.axes[along] = random_axis(random);
+        op.axes[along] = random_axis(random);
     uint8_t *memory;
-    md_picture expected =
-        random_picture(random, move.axes[MD_X].input, move.axes[MD_Y].input, &memory);
+    md_picture expected = random_picture(random, op.axes[MD_X].input, op.axes[MD_Y].input, &memory);
     md_picture actual = expected;
     md_scratch scratches[2] = {0};
-    CHECK_OK(md_resample(&move, &plain, &scratches[0], &expected, &check_error));
-    CHECK_OK(md_resample(&move, tier, &scratches[1], &actual, &check_error));
+    CHECK_OK(md_resample(&op, &plain, &scratches[0], &expected, &check_error));
+    CHECK_OK(md_resample(&op, tier, &scratches[1], &actual, &check_error));
     check_same_pixels(&expected, &actual);
     md_scratch_trim(&scratches[0], 0);
     md_scratch_trim(&scratches[1], 0);
@@ -108,11 +107,11 @@ static bool storing_is_the_same(const md_kernels *tier, md_random *random) {
     return true;
 }
 
-static md_array render(const md_plan *plan, const md_kernels *kernels, md_picture picture) {
+static md_array render(const md_plan *plan, md_picture picture) {
     md_scratch scratch = {0};
     md_array result;
     md_picture_keep(&picture, plan->region[MD_X], plan->region[MD_Y]);
-    CHECK_OK(md_render_array(plan, kernels, &scratch, picture, false, &result, &check_error));
+    CHECK_OK(md_render_array(plan, &scratch, picture, false, &result, &check_error));
     md_scratch_trim(&scratch, 0);
     return result;
 }
@@ -122,24 +121,27 @@ static void an_effect_is_the_same(const md_kernels *tier, md_random *random) {
     md_step steps[] = {{.kind = MD_STEP_PIL_TO_TENSOR},
                        {MD_STEP_TO_DTYPE, .type = MD_TYPE_FLOAT32, .rescale = true},
                        {0}};
-    size_t place = (size_t)draw_from(random, 0, 2);
-    steps[place] = random_step(random, MD_STEP_ROTATE, MD_STEP_GRAYSCALE);
-    if (place && steps[place].interpolation == MD_INTERPOLATION_BICUBIC)
-        steps[place].interpolation = MD_INTERPOLATION_BILINEAR;
+    size_t last = (size_t)draw_from(random, 0, 2);
+    steps[last] = random_step(random, MD_STEP_ROTATE, MD_STEP_GRAYSCALE);
+    if (last && steps[last].interpolation == MD_INTERPOLATION_BICUBIC)
+        steps[last].interpolation = MD_INTERPOLATION_BILINEAR;
     md_transform *transform;
-    CHECK_OK(md_transform_new(steps, place + 1, false, &transform, &check_error));
+    CHECK_OK(md_transform_new(steps, last + 1, false, &transform, &check_error));
     int width = draw_from(random, 7, LARGEST_SIDE), height = draw_from(random, 7, 20);
     md_plan plan = {0};
     CHECK_OK(
         md_plan_make(&plan, transform, width, height, 1, md_random_bits(random), &check_error));
     uint8_t *memory;
     md_picture picture = random_picture(random, width, height, &memory);
-    md_array expected = render(&plan, &plain, picture), actual = render(&plan, tier, picture);
+    transform->kernels = plain;
+    md_array expected = render(&plan, picture);
+    transform->kernels = *tier;
+    md_array actual = render(&plan, picture);
     CHECK(expected.size == actual.size && memcmp(expected.data, actual.data, actual.size) == 0);
     md_buffer_release(expected.owner);
     md_buffer_release(actual.owner);
     free(memory);
-    free(plan.moves.items);
+    free(plan.ops.items);
     md_transform_release(transform);
 }
 
@@ -157,15 +159,15 @@ static void check_tier(const md_kernels *tier) {
 
 int main(void) {
     unsetenv("MD_CPU"); /* conversions are prepared for the best tier */
-    plain = md_kernels_up_to(MD_TIER_C);
-    const char *previous = plain.name;
+    plain = md_kernels_for(0);
+    md_cpu_flags checked = 0;
     for (md_tier tier = MD_TIER_C + 1; tier < MD_TIER_COUNT; tier++) {
-        md_kernels kernels = md_kernels_up_to(tier);
-        if (strcmp(kernels.name, previous) == 0)
+        md_kernels kernels = md_kernels_for(md_cpu_flags_up_to(tier));
+        if (kernels.cpu == checked)
             continue;
-        printf("checking %s\n", previous = kernels.name);
+        printf("checking %s\n", md_cpu_flags_name(checked = kernels.cpu));
         check_tier(&kernels);
     }
     const int skipped = 77; /* to Meson */
-    return previous == plain.name ? skipped : 0;
+    return checked ? 0 : skipped;
 }

@@ -3,9 +3,11 @@
 #define MD_TESTS_JPEG_PATHS_H
 
 #include "../check.h"
-#include "image/jpeg/route.h"
+#include "image/decode/decoder.h"
+#include "image/jpeg/dispatch.h"
 
 typedef struct path {
+    md_jpeg_dispatch dispatch;
     md_scratch scratch;
     md_decoding decoding;
     md_picture picture;
@@ -26,9 +28,8 @@ typedef enum outcome {
     OUTCOME_COUNT,
 } outcome;
 
-static inline void path_open(path *one, md_jpeg_route route) {
-    *one = (path){.decoding.scratch = &one->scratch};
-    CHECK_OK(md_jpeg_route_set(&one->decoding, route, &check_error));
+static inline void path_open(path *one, md_jpeg_dispatch dispatch) {
+    *one = (path){dispatch, .decoding = {&one->scratch, .jpeg_dispatch = &one->dispatch}};
 }
 
 static inline void path_close(path *one) {
@@ -37,9 +38,10 @@ static inline void path_close(path *one) {
 }
 
 static inline void paths_open(paths *all) {
-    path_open(&all->reference, (md_jpeg_route){.tries_own = false});
+    path_open(&all->reference, (md_jpeg_dispatch){.tries_own = false});
     for (md_tier tier = 0; tier < MD_TIER_COUNT; tier++)
-        path_open(&all->own[tier], (md_jpeg_route){.tries_own = true, .tier = tier});
+        path_open(&all->own[tier],
+                  (md_jpeg_dispatch){.tries_own = true, .cpu = md_cpu_flags_up_to(tier)});
 }
 
 static inline void paths_close(paths *all) {

@@ -22,8 +22,8 @@ static paths all;
 static md_random draws = {.key = 13};
 static int photos;
 
-static int check_file(const char *name, const struct stat *about, int kind, struct FTW *place) {
-    (void)place;
+static int check_file(const char *name, const struct stat *about, int kind, struct FTW *walk) {
+    (void)walk;
     bool is_photo = strstr(name, "/photos/");
     if (kind != FTW_F || (is_photo && photos++ % PHOTO_STEP))
         return 0;

@@ -1,40 +1,29 @@
 /* The steps that crop, pad, flip and resize. */
-#include "base/numbers.h"
-#include "image/planning/planner.h"
-
-#include <math.h>
-
-static md_status add_move(md_planner *at, md_move_kind kind, int64_t width, int64_t height,
-                          md_axis x, md_axis y) {
-    return md_plan_add(at, (md_move){.kind = kind, .axes = {x, y}}, width, height);
-}
+#include "image/plan/planner.h"
 
 static md_status crop(md_planner *at, int left, int top, int width, int height) {
-    return add_move(at, MD_MOVE_CROP, width, height, (md_axis){.offset = left},
-                    (md_axis){.offset = top});
+    md_op op = {MD_OP_CROP, .axes = {{.offset = left}, {.offset = top}}};
+    return md_plan_add(at, op, width, height);
 }
 
 static md_status pad(md_planner *at, int left, int top, int right, int bottom) {
     if (!left && !top && !right && !bottom)
         return MD_OK;
-    const int *size = at->plan->size;
-    return add_move(at, MD_MOVE_PAD, left + size[MD_X] + right, top + size[MD_Y] + bottom,
-                    (md_axis){.offset = -left}, (md_axis){.offset = -top});
+    md_op op = {MD_OP_PAD, .axes = {{.offset = -left}, {.offset = -top}}};
+    return md_plan_add(at, op, left + at->size[MD_X] + right, top + at->size[MD_Y] + bottom);
 }
 
 static md_status flip(md_planner *at, bool x, bool y) {
-    if (!x && !y)
-        return MD_OK;
-    return add_move(at, MD_MOVE_FLIP, at->plan->size[MD_X], at->plan->size[MD_Y],
-                    (md_axis){.flips = x}, (md_axis){.flips = y});
+    md_op op = {MD_OP_FLIP, .axes = {{.flips = x}, {.flips = y}}};
+    return x || y ? md_plan_add_same_size(at, op) : MD_OK;
 }
 
 static md_status resize(md_planner *at, int64_t width, int64_t height) {
-    if (width == at->plan->size[MD_X] && height == at->plan->size[MD_Y])
+    if (width == at->size[MD_X] && height == at->size[MD_Y])
         return MD_OK;
     bool nearest = at->stage->step.interpolation == MD_INTERPOLATION_NEAREST;
-    return add_move(at, nearest ? MD_MOVE_NEAREST : MD_MOVE_RESAMPLE, width, height, (md_axis){0},
-                    (md_axis){0});
+    md_op op = {.kind = nearest ? MD_OP_NEAREST : MD_OP_RESAMPLE};
+    return md_plan_add(at, op, width, height);
 }
 
 md_status md_plan_upright(md_planner *at, int orientation) {
@@ -46,15 +35,14 @@ md_status md_plan_upright(md_planner *at, int orientation) {
         [8] = {true, false, true},
     };
     if (turns[orientation].transposes)
-        MD_TRY(add_move(at, MD_MOVE_TRANSPOSE, at->plan->size[MD_Y], at->plan->size[MD_X],
-                        (md_axis){0}, (md_axis){0}));
+        MD_TRY(md_plan_add(at, (md_op){.kind = MD_OP_TRANSPOSE}, at->size[MD_Y], at->size[MD_X]));
     return flip(at, turns[orientation].flips_x, turns[orientation].flips_y);
 }
 
 static md_status plan_resize(md_planner *at, const md_step *step) {
     if (step->width)
         return resize(at, step->width, step->height);
-    int width = at->plan->size[MD_X], height = at->plan->size[MD_Y];
+    int width = at->size[MD_X], height = at->size[MD_Y];
     int64_t shorter = MD_MIN(width, height), longer = MD_MAX(width, height);
     if (step->short_side) {
         longer = step->short_side * longer / shorter;
@@ -68,32 +56,31 @@ static md_status plan_resize(md_planner *at, const md_step *step) {
 }
 
 static md_status plan_center_crop(md_planner *at, const md_step *step) {
-    const int *size = at->plan->size;
-    int lack_x = MD_MAX(step->width - size[MD_X], 0), lack_y = MD_MAX(step->height - size[MD_Y], 0);
+    int lack_x = MD_MAX(step->width - at->size[MD_X], 0),
+        lack_y = MD_MAX(step->height - at->size[MD_Y], 0);
     MD_TRY(pad(at, lack_x / 2, lack_y / 2, (lack_x + 1) / 2, (lack_y + 1) / 2));
     /* Like Python's round, rint takes a half to the even side. */
-    return crop(at, (int)rint((size[MD_X] - step->width) / 2.0),
-                (int)rint((size[MD_Y] - step->height) / 2.0), step->width, step->height);
+    return crop(at, (int)rint((at->size[MD_X] - step->width) / 2.0),
+                (int)rint((at->size[MD_Y] - step->height) / 2.0), step->width, step->height);
 }
 
 static md_status crop_anywhere(md_planner *at, int width, int height) {
-    int top = md_draw_offset(at, at->plan->size[MD_Y] - height);
-    int left = md_draw_offset(at, at->plan->size[MD_X] - width);
+    int top = md_draw_offset(at, at->size[MD_Y] - height);
+    int left = md_draw_offset(at, at->size[MD_X] - width);
     return crop(at, left, top, width, height);
 }
 
 static md_status plan_random_crop(md_planner *at, const md_step *step) {
-    const int *size = at->plan->size;
     int left = step->padding[0], top = step->padding[1];
     int right = step->padding[2], bottom = step->padding[3];
-    int lack_x = MD_MAX(step->width - (left + size[MD_X] + right), 0);
-    int lack_y = MD_MAX(step->height - (top + size[MD_Y] + bottom), 0);
+    int lack_x = MD_MAX(step->width - (left + at->size[MD_X] + right), 0);
+    int lack_y = MD_MAX(step->height - (top + at->size[MD_Y] + bottom), 0);
     if ((lack_x || lack_y) && !step->pad_if_needed)
         return md_fail(at->error, MD_ERROR_SAMPLE,
                        "a random crop of %dx%d pixels is larger than the image, %dx%d with any "
                        "padding; resize it first, or set pad_if_needed",
-                       step->width, step->height, left + size[MD_X] + right,
-                       top + size[MD_Y] + bottom);
+                       step->width, step->height, left + at->size[MD_X] + right,
+                       top + at->size[MD_Y] + bottom);
     /* v1 pads twice, and so reflects its own padding. */
     if (step->v1) {
         MD_TRY(pad(at, left, top, right, bottom));
@@ -104,11 +91,10 @@ static md_status plan_random_crop(md_planner *at, const md_step *step) {
 }
 
 static md_status crop_random_area(md_planner *at, const md_step *step) {
-    int width = at->plan->size[MD_X], height = at->plan->size[MD_Y];
+    int width = at->size[MD_X], height = at->size[MD_Y];
     for (int try = 0; try < MD_AREA_TRIES; try++) {
-        double area = (double)width * height * md_draw_between(at, step->scale[0], step->scale[1]);
-        double ratio = exp(md_draw_between(at, log(step->ratio[0]), log(step->ratio[1])));
-        double across = rint(sqrt(area * ratio)), down = rint(sqrt(area / ratio));
+        double across, down;
+        md_draw_sides(at, step, &across, &down);
         if (across > 0 && across <= width && down > 0 && down <= height)
             return crop_anywhere(at, (int)across, (int)down);
     }

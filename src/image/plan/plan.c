@@ -1,22 +1,10 @@
-/* Goes forward through the steps to list the moves, then back to find what each of them needs. */
-#include "image/plan.h"
+/* Goes forward through the steps to list the ops, then back to find what each of them needs. */
+#include "image/plan/plan.h"
 
-#include "base/numbers.h"
-#include "image/planning/planner.h"
+#include "image/plan/planner.h"
 #include "image/remap.h"
 #include "image/steps.h"
 #include "image/taps.h"
-
-md_status md_plan_add(md_planner *at, md_move move, int64_t width, int64_t height) {
-    MD_TRY(md_picture_check_size(width, height, at->error));
-    int *size = at->plan->size;
-    move.stage = at->stage;
-    move.axes[MD_X].input = size[MD_X];
-    move.axes[MD_Y].input = size[MD_Y];
-    move.axes[MD_X].output = size[MD_X] = (int)width;
-    move.axes[MD_Y].output = size[MD_Y] = (int)height;
-    return md_vector_push(&at->plan->moves, move, at->error);
-}
 
 static md_status plan_stage(md_planner *at, const md_typed_step *stage);
 
@@ -91,64 +79,57 @@ static md_status plan_stage(md_planner *at, const md_typed_step *stage) {
     case MD_FAMILY_GROUP:
         return plan_group(at, stage);
     case MD_FAMILY_VARIANT:
-        at->random = (md_random){
-            .key = md_key_derive(md_random_bits(&at->random), at->plan->transform->variant)};
+        at->random = (md_random){.key = md_key_derive(md_random_bits(&at->random), at->variant)};
         return MD_OK;
     default:
         return MD_OK;
     }
 }
 
-static md_span within_reach(const md_axis *axis) {
-    int start = MD_MAX(axis->wanted.start - axis->reach, 0);
-    int end = MD_MIN(axis->wanted.start + axis->wanted.size + axis->reach, axis->input);
-    return (md_span){start, end - start};
-}
-
-static md_span find_source(const md_move *move, int along) {
-    const md_axis *axis = &move->axes[along];
+static md_span find_source(const md_op *op, int along) {
+    const md_axis *axis = &op->axes[along];
     md_span wanted = axis->wanted;
-    switch (move->kind) {
-    case MD_MOVE_CROP:
+    switch (op->kind) {
+    case MD_OP_CROP:
         return (md_span){wanted.start + axis->offset, wanted.size};
-    case MD_MOVE_FLIP:
+    case MD_OP_FLIP:
         return axis->flips ? (md_span){axis->input - wanted.start - wanted.size, wanted.size}
                            : wanted;
-    case MD_MOVE_TRANSPOSE:
-        return move->axes[!along].wanted;
-    case MD_MOVE_RESAMPLE:
-        return md_taps_source(move->stage, axis);
-    case MD_MOVE_WARP:
+    case MD_OP_TRANSPOSE:
+        return op->axes[!along].wanted;
+    case MD_OP_RESAMPLE:
+        return md_taps_source(op->stage, axis);
+    case MD_OP_WARP:
         return (md_span){0, axis->input};
-    case MD_MOVE_ERASE:
-    case MD_MOVE_EFFECT:
-        return within_reach(axis);
+    case MD_OP_ERASE:
+    case MD_OP_EFFECT:
+        return md_span_widen(wanted, axis->reach, axis->input);
     default:
-        return md_remap_source(move, axis);
+        return md_remap_source(op, axis);
     }
 }
 
 static void find_regions(md_plan *plan) {
     for (int along = 0; along < MD_AXES; along++)
         plan->region[along] = (md_span){0, plan->size[along]};
-    for (size_t i = plan->moves.count; i-- > 0;) {
-        md_move *move = &plan->moves.items[i];
+    for (size_t i = plan->ops.count; i-- > 0;) {
+        md_op *op = &plan->ops.items[i];
         for (int along = 0; along < MD_AXES; along++)
-            move->axes[along].wanted = plan->region[along];
+            op->axes[along].wanted = plan->region[along];
         for (int along = 0; along < MD_AXES; along++)
-            plan->region[along] = move->axes[along].source = find_source(move, along);
+            plan->region[along] = op->axes[along].source = find_source(op, along);
     }
 }
 
 md_status md_plan_make(md_plan *plan, const md_transform *transform, int width, int height,
                        int orientation, uint64_t key, md_error *error) {
     plan->transform = transform;
-    plan->moves.count = 0;
-    plan->size[MD_X] = width;
-    plan->size[MD_Y] = height;
-    md_planner at = {.plan = plan, .random = {.key = key}, .error = error};
+    plan->ops.count = 0;
+    md_planner at = {
+        &plan->ops, {width, height}, transform->variant, .random = {.key = key}, .error = error};
     MD_TRY(md_plan_upright(&at, orientation));
     MD_TRY(plan_each(&at, transform->stages, transform->stages + transform->count));
+    memcpy(plan->size, at.size, sizeof at.size);
     find_regions(plan);
     return MD_OK;
 }

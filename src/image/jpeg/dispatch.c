@@ -1,4 +1,4 @@
-#include "image/jpeg/route.h"
+#include "image/jpeg/dispatch.h"
 
 #include "base/numbers.h"
 
@@ -14,14 +14,15 @@ enum {
 };
 
 static pthread_once_t chosen = PTHREAD_ONCE_INIT;
-static md_jpeg_route in_use;
+static md_jpeg_dispatch in_use;
 static md_error bad_setting;
 
 static void choose(void) {
     const char *setting = getenv("MD_JPEG");
-    in_use.tier = md_tier_cap();
+    if (md_cpu_flags_get(&in_use.cpu, &bad_setting) != MD_OK)
+        return;
     if (!setting || !*setting)
-        in_use.tries_own = strcmp(md_cpu_name(), "c") != 0;
+        in_use.tries_own = in_use.cpu & (MD_CPU_AVX2 | MD_CPU_AVX512);
     else if (strcmp(setting, "own") == 0)
         in_use.tries_own = true;
     else if (strcmp(setting, "libjpeg") != 0)
@@ -29,10 +30,11 @@ static void choose(void) {
                      "MD_JPEG is \"%.64s\"; set it to libjpeg or own, or unset it", setting);
 }
 
-md_status md_jpeg_route_get(md_jpeg_route *route, md_error *error) {
+md_status md_jpeg_dispatch_get(const md_jpeg_dispatch **dispatch, md_error *error) {
     pthread_once(&chosen, choose);
-    *route = in_use;
-    if (bad_setting.status != MD_OK)
+    if (bad_setting.status == MD_OK)
+        *dispatch = &in_use;
+    else
         *error = bad_setting;
     return bad_setting.status;
 }

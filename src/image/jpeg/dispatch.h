@@ -1,24 +1,20 @@
 /* Which JPEGs go to our own decoder. libjpeg-turbo reads every header, so that the two paths cannot
  * disagree about one. */
-#ifndef MD_IMAGE_JPEG_ROUTE_H
-#define MD_IMAGE_JPEG_ROUTE_H
+#ifndef MD_IMAGE_JPEG_DISPATCH_H
+#define MD_IMAGE_JPEG_DISPATCH_H
 
-#include "image/decode/decoder.h"
+#include "image/cpu.h"
 #include "image/jpeg/frame.h"
-#include "image/kernels/kernels.h"
 
 struct jpeg_decompress_struct;
 
-typedef struct md_jpeg_route {
+typedef struct md_jpeg_dispatch {
     bool tries_own;
-    md_tier tier; /* the highest that it may use */
-} md_jpeg_route;
+    md_cpu_flags cpu; /* that it may use */
+} md_jpeg_dispatch;
 
-/* The route that the CPU, MD_CPU and MD_JPEG choose. Fails if MD_JPEG names none. Any thread. */
-md_status md_jpeg_route_get(md_jpeg_route *route, md_error *error);
-
-/* Makes `decoding` take another from now on, for comparisons within one process. */
-md_status md_jpeg_route_set(md_decoding *decoding, md_jpeg_route route, md_error *error);
+/* What the CPU, MD_CPU and MD_JPEG choose. Fails if MD_JPEG names no path. Any thread. */
+md_status md_jpeg_dispatch_get(const md_jpeg_dispatch **dispatch, md_error *error);
 
 /* Describes the image whose header libjpeg has just read; false if it is not of a kind that our
  * decoder takes. The frame points into `info`. */

@@ -1,9 +1,6 @@
-/* The steps that turn, shear and shift. The arithmetic is in the references' order, since a place
- * that falls between two pixels goes to one or the other by its last bit. */
-#include "base/numbers.h"
-#include "image/planning/planner.h"
-
-#include <math.h>
+/* The steps that turn, shear and shift. The arithmetic is in the references' order, since a
+ * position that falls between two pixels goes to one or the other by its last bit. */
+#include "image/plan/planner.h"
 
 #define DEGREE (M_PI / 180)
 
@@ -15,7 +12,7 @@ typedef struct affine {
 
 static void find_center(const md_planner *at, const md_step *step, double center[MD_AXES]) {
     for (int along = 0; along < MD_AXES; along++)
-        center[along] = step->has_center ? step->center[along] : at->plan->size[along] * 0.5;
+        center[along] = step->has_center ? step->center[along] : at->size[along] * 0.5;
 }
 
 static md_status add_affine(md_planner *at, const affine *by) {
@@ -24,22 +21,22 @@ static md_status add_affine(md_planner *at, const affine *by) {
     double a = cos(turn - lean) / cos(lean), b = -(a * slope + sin(turn));
     double c = sin(turn - lean) / cos(lean), d = cos(turn) - c * slope;
     /* The determinant is 1, so this is the inverse. */
-    md_move move = {.kind = MD_MOVE_WARP,
-                    .matrix = {{d / by->scale, -b / by->scale}, {-c / by->scale, a / by->scale}}};
+    md_op op = {.kind = MD_OP_WARP,
+                .matrix = {{d / by->scale, -b / by->scale}, {-c / by->scale, a / by->scale}}};
     for (int along = 0; along < MD_AXES; along++) {
-        double *row = move.matrix[along], center = by->center[along];
+        double *row = op.matrix[along], center = by->center[along];
         double x = row[MD_X] * (by->center[MD_X] + by->shift[MD_X]);
         double y = row[MD_Y] * (by->center[MD_Y] + by->shift[MD_Y]);
         row[2] = at->stage->step.v1 ? -x - y + center : center - x - y;
     }
-    return md_plan_add(at, move, at->plan->size[MD_X], at->plan->size[MD_Y]);
+    return md_plan_add_same_size(at, op);
 }
 
 static md_status plan_random_affine(md_planner *at, const md_step *step, double degrees) {
     affine by = {.degrees = degrees, .scale = md_draw_single(at, step->scale)};
     find_center(at, step, by.center);
     for (int along = 0; along < MD_AXES; along++) {
-        double longest = step->translate[along] * at->plan->size[along];
+        double longest = step->translate[along] * at->size[along];
         by.shift[along] = rint(md_draw_between(at, -longest, longest));
         by.shear[along] = md_draw_single(at, step->shear + 2 * along);
     }
@@ -55,13 +52,13 @@ static int64_t expanded_side(const md_planner *at, const double row[3]) {
     const double torch_tolerance = 1e-4;
     double lowest = INFINITY, highest = -INFINITY;
     for (int corner = 0; corner < 4; corner++) {
-        double place = apply_row(row, corner & 1 ? at->plan->size[MD_X] : 0,
-                                 corner & 2 ? at->plan->size[MD_Y] : 0);
-        if (at->stage->is_tensor && fabs(place - rint(place)) < torch_tolerance &&
-            fabs(place) >= fabs(rint(place)) - torch_tolerance * torch_tolerance)
-            place = rint(place);
-        lowest = MD_MIN(lowest, place);
-        highest = MD_MAX(highest, place);
+        double position =
+            apply_row(row, corner & 1 ? at->size[MD_X] : 0, corner & 2 ? at->size[MD_Y] : 0);
+        if (at->stage->is_tensor && fabs(position - rint(position)) < torch_tolerance &&
+            fabs(position) >= fabs(rint(position)) - torch_tolerance * torch_tolerance)
+            position = rint(position);
+        lowest = MD_MIN(lowest, position);
+        highest = MD_MAX(highest, position);
     }
     return (int64_t)(ceil(highest) - floor(lowest));
 }
@@ -79,25 +76,24 @@ static md_status plan_rotation(md_planner *at, const md_step *step, double degre
     degrees += degrees < 0 ? 360 : 0;
     double cosine = to_15_places(cos(-degrees * DEGREE));
     double sine = to_15_places(sin(-degrees * DEGREE));
-    md_move move = {.kind = MD_MOVE_WARP, .matrix = {{cosine, sine}, {-sine, cosine}}};
+    md_op op = {.kind = MD_OP_WARP, .matrix = {{cosine, sine}, {-sine, cosine}}};
     double center[MD_AXES];
     find_center(at, step, center);
-    const int *size = at->plan->size;
+    const int *size = at->size;
     /* All but v1's code for tensors makes a quarter turn by transposing. */
     bool transposes = cosine == 0 && !step->has_center && !(step->v1 && at->stage->is_tensor);
     int64_t result[MD_AXES];
     for (int along = 0; along < MD_AXES; along++) {
-        double *row = move.matrix[along];
+        double *row = op.matrix[along];
         row[2] = apply_row(row, -center[MD_X], -center[MD_Y]) + center[along];
         result[along] = !step->expand ? size[along]
                         : transposes  ? size[!along]
                                       : expanded_side(at, row);
     }
     for (int along = 0; along < MD_AXES; along++)
-        move.matrix[along][2] =
-            apply_row(move.matrix[along], (double)(size[MD_X] - result[MD_X]) / 2,
-                      (double)(size[MD_Y] - result[MD_Y]) / 2);
-    return md_plan_add(at, move, result[MD_X], result[MD_Y]);
+        op.matrix[along][2] = apply_row(op.matrix[along], (double)(size[MD_X] - result[MD_X]) / 2,
+                                        (double)(size[MD_Y] - result[MD_Y]) / 2);
+    return md_plan_add(at, op, result[MD_X], result[MD_Y]);
 }
 
 md_status md_plan_warp(md_planner *at, const md_step *step) {
@@ -111,7 +107,6 @@ md_status md_plan_warp(md_planner *at, const md_step *step) {
     if (step->kind == MD_STEP_SHEAR_X || step->kind == MD_STEP_SHEAR_Y)
         by.shear[along] = atan(amount) * (180 / M_PI);
     else
-        by.shift[along] =
-            trunc(step->is_relative ? (float)(amount * at->plan->size[along]) : amount);
+        by.shift[along] = trunc(step->is_relative ? (float)(amount * at->size[along]) : amount);
     return add_affine(at, &by);
 }

@@ -1,19 +1,20 @@
 /* What the vector stores share. A store takes as many pixels as a vector has 32-bit lanes, and
  * makes three vectors of elements from them: one a channel for CHW, or three in a row for HWC. */
-#ifndef MD_IMAGE_KERNELS_LANES_H
-#define MD_IMAGE_KERNELS_LANES_H
+#ifndef MD_IMAGE_KERNELS_STORE_H
+#define MD_IMAGE_KERNELS_STORE_H
 
 #include "image/kernels/kernels.h"
 
 /* For each lane of one of those vectors, where its level comes from and how it is converted. */
-typedef struct md_lanes {
+typedef struct md_store_lanes {
     int32_t pixel[MD_NARROWEST_STORE];
     uint32_t byte_shuffle[MD_NARROWEST_STORE]; /* brings the channel down, and zeroes the rest */
     float mean[MD_NARROWEST_STORE], std[MD_NARROWEST_STORE];
-} md_lanes;
+} md_store_lanes;
 
-static inline void md_lanes_fill(md_lanes *lanes, int lane_count, int vector, bool mirrored,
-                                 bool channels_last, const md_formula *formula) {
+static inline void md_store_lanes_fill(md_store_lanes *lanes, int lane_count, int vector,
+                                       bool mirrored, bool channels_last,
+                                       const md_formula *formula) {
     const uint32_t zero_upper_bytes = 0x80808000, pixels_per_shuffle = 4;
     for (int lane = 0; lane < lane_count; lane++) {
         int element = vector * lane_count + lane;

@@ -1,0 +1,78 @@
+#include "image/cpu.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+static const struct {
+    const char *name;
+    md_cpu_flags needs, allows;
+} tiers[MD_TIER_COUNT] = {
+    [MD_TIER_C] = {"c", 0, 0},
+    [MD_TIER_AVX2] = {"avx2", MD_CPU_AVX2, MD_CPU_AVX2 | MD_CPU_BMI2},
+    [MD_TIER_AVX512] = {"avx512", MD_CPU_AVX512, MD_CPU_AVX2 | MD_CPU_BMI2 | MD_CPU_AVX512},
+};
+
+static pthread_once_t chosen = PTHREAD_ONCE_INIT;
+static md_cpu_flags in_use;
+static md_error bad_setting;
+
+static md_cpu_flags detect(void) {
+    md_cpu_flags flags = 0;
+#ifdef __x86_64__
+    unsigned eax, ebx, ecx, edx; /* not every compiler's __builtin_cpu_supports knows F16C */
+    bool has_f16c = __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && has_f16c)
+        flags |= MD_CPU_AVX2;
+    if (__builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2"))
+        flags |= MD_CPU_BMI2;
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+        __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni"))
+        flags |= MD_CPU_AVX512;
+#endif
+    return flags;
+}
+
+md_cpu_flags md_cpu_flags_up_to(md_tier tier) {
+    return detect() & tiers[tier].allows;
+}
+
+static md_cpu_flags read_setting(void) {
+    const char *setting = getenv("MD_CPU");
+    if (!setting || !*setting)
+        return detect();
+    for (md_tier tier = 0; tier < MD_TIER_COUNT; tier++)
+        if (strcmp(setting, tiers[tier].name) == 0)
+            return md_cpu_flags_up_to(tier);
+    md_error_set(&bad_setting, MD_ERROR_ARGUMENT,
+                 "MD_CPU is \"%.64s\"; set it to c, avx2 or avx512, or unset it", setting);
+    return 0;
+}
+
+static void choose(void) {
+    in_use = read_setting();
+}
+
+md_status md_cpu_flags_get(md_cpu_flags *flags, md_error *error) {
+    pthread_once(&chosen, choose);
+    *flags = in_use;
+    if (bad_setting.status != MD_OK)
+        *error = bad_setting;
+    return bad_setting.status;
+}
+
+const char *md_cpu_flags_name(md_cpu_flags flags) {
+    md_tier tier = MD_TIER_COUNT - 1;
+    while (tiers[tier].needs & ~flags)
+        tier--;
+    return tiers[tier].name;
+}
+
+const char *md_cpu_name(void) {
+    pthread_once(&chosen, choose);
+    return md_cpu_flags_name(in_use);
+}

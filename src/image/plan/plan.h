@@ -1,0 +1,21 @@
+/* What a transform does to one image, once its size is known and the random choices are made. */
+#ifndef MD_IMAGE_PLAN_PLAN_H
+#define MD_IMAGE_PLAN_PLAN_H
+
+#include "image/op.h"
+#include "image/transform.h"
+
+/* A zeroed one is ready for md_plan_make; free(plan.ops.items) ends it. */
+typedef struct md_plan {
+    const md_transform *transform;
+    md_op_list ops;
+    md_span region[MD_AXES]; /* of the stored image: all that has to be decoded */
+    int size[MD_AXES];       /* of the result */
+} md_plan;
+
+/* Plans for a stored image of that size and EXIF orientation. The draws from `key` are part of what
+ * a saved loader state rests on, and tests pin them. */
+md_status md_plan_make(md_plan *plan, const md_transform *transform, int width, int height,
+                       int orientation, uint64_t key, md_error *error);
+
+#endif
