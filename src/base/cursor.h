@@ -86,4 +86,47 @@ static inline bool md_cursor_match(md_cursor *cursor, const void *bytes, size_t 
     return true;
 }
 
+/* Whether what is left is exactly `text`. */
+static inline bool md_cursor_equals(md_cursor cursor, const char *text) {
+    return md_cursor_match(&cursor, text, strlen(text)) && !cursor.left;
+}
+
+/* ---- What byte_writer.h writes ---- */
+
+static inline uint64_t md_cursor_zigzag(md_cursor *cursor) {
+    uint64_t number = md_cursor_varint(cursor);
+    return (number >> 1) ^ (0 - (number & 1));
+}
+
+/* Text inside the cursor's bytes; "" after a failure. */
+static inline const char *md_cursor_text(md_cursor *cursor) {
+    const uint8_t *end = cursor->left ? memchr(cursor->at, 0, cursor->left) : NULL;
+    if (end)
+        return (const char *)md_cursor_take(cursor, (size_t)(end - cursor->at) + 1);
+    md_cursor_fail(cursor);
+    return "";
+}
+
+/* A count of things that each take a byte or more of what is left; 0 after a failure. */
+static inline size_t md_cursor_count(md_cursor *cursor) {
+    uint64_t count = md_cursor_varint(cursor);
+    if (count > cursor->left)
+        md_cursor_fail(cursor);
+    return cursor->failed ? 0 : count;
+}
+
+/* Turns the previous name, of `*size` bytes, into the next, and terminates it. */
+static inline void md_cursor_name(md_cursor *cursor, char *name, size_t *size, size_t capacity) {
+    uint64_t shared = md_cursor_varint(cursor), rest = md_cursor_varint(cursor);
+    const uint8_t *bytes = md_cursor_take(cursor, rest);
+    if (!bytes || cursor->failed || shared > *size || rest >= capacity - shared) {
+        md_cursor_fail(cursor);
+        *size = 0;
+    } else {
+        memcpy(name + shared, bytes, rest);
+        *size = shared + rest;
+    }
+    name[*size] = '\0';
+}
+
 #endif

@@ -3,7 +3,6 @@
 #include "base/numbers.h"
 
 #include <locale.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -284,11 +283,4 @@ char *md_json_text(md_json value, md_arena *arena, size_t *size) {
     if (size)
         *size = used;
     return (char *)text;
-}
-
-md_json_escaped md_json_escape(uint8_t byte) {
-    md_json_escaped escaped = {{(char)byte}};
-    if (byte < ' ' || byte == '"' || byte == '\\')
-        snprintf(escaped.text, sizeof escaped.text, "\\u%04x", byte);
-    return escaped;
 }

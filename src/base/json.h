@@ -61,11 +61,4 @@ bool md_json_equals(md_json value, const void *text, size_t size);
  * pair becomes U+FFFD. NULL if it is no string or memory runs out. */
 char *md_json_text(md_json value, md_arena *arena, size_t *size);
 
-typedef struct md_json_escaped {
-    char text[sizeof "\\u0000"];
-} md_json_escaped;
-
-/* What stands for one byte of UTF-8 inside a JSON string. */
-md_json_escaped md_json_escape(uint8_t byte);
-
 #endif

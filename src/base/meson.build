@@ -1,6 +1,8 @@
 sources += files(
   'arena.c',
   'buffer.c',
+  'byte_writer.c',
+  'codec.c',
   'crc.c',
   'error.c',
   'json.c',
@@ -10,6 +12,7 @@ sources += files(
   'random.c',
   'settings.c',
   'sha256.c',
+  'snappy.c',
   'stop.c',
   'thread.c',
   'type.c',

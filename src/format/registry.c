@@ -1,5 +1,6 @@
 #include "format/registry.h"
 
+#include "base/numbers.h"
 #include "format/folder/folder.h"
 #include "format/lmdb/lmdb.h"
 #include "format/msgpack/msgpack.h"
@@ -8,59 +9,86 @@
 #include "format/zip/zip.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <strings.h>
 
-enum {
-    MAX_ENDINGS = 4
+/* The folder comes first, and then the containers. The first of those is written by default.
+ * Contents are tried in this order, so a format with no signature comes last. */
+static const md_format_entry formats[] = {
+    {&md_folder_format, &md_folder_layout, NULL, NULL, {NULL}},
+    {&md_parquet_format,
+     &md_shards_layout,
+     &md_parquet_writer,
+     "Parquet",
+     {".parquet", ".parq", ".pq"}},
+    {&md_tar_format, &md_shards_layout, &md_tar_writer, "tar", {".tar", ".tar.gz", ".tgz"}},
+    {&md_zip_format, &md_shards_layout, &md_zip_writer, "zip", {".zip"}},
+    {&md_lmdb_format, &md_lmdb_layout, NULL, "LMDB", {".mdb", ".lmdb"}},
+    {&md_msgpack_format,
+     &md_shards_layout,
+     &md_msgpack_writer,
+     "MessagePack",
+     {".msgpack", ".mpk", ".msgpk"}},
 };
 
-/* Contents are tried in this order, so a format with no signature comes last. */
-static const struct {
-    const md_format *format;
-    const char *endings[MAX_ENDINGS];
-} formats[] = {
-    {&md_folder_format, {NULL}},
-    {&md_parquet_format, {".parquet", ".parq", ".pq"}},
-    {&md_tar_format, {".tar", ".tar.gz", ".tgz"}},
-    {&md_zip_format, {".zip"}},
-    {&md_lmdb_format, {".mdb", ".lmdb"}},
-    {&md_msgpack_format, {".msgpack", ".mpk", ".msgpk"}},
-    {NULL, {NULL}},
+enum {
+    FIRST_CONTAINER = 1,
+    COUNT = MD_COUNT_OF(formats),
 };
+
+static void append(md_format_list *list, const char *separator, const char *word) {
+    size_t used = strlen(list->text);
+    snprintf(list->text + used, sizeof list->text - used, "%s%s", used ? separator : "", word);
+}
+
+md_format_list md_format_titles(void) {
+    md_format_list list = {""};
+    for (size_t i = FIRST_CONTAINER; i < COUNT; i++)
+        append(&list, i + 1 < COUNT ? ", " : " or ", formats[i].title);
+    return list;
+}
+
+/* An error lists the names from `first` on, and ends with `advice`. */
+static md_status find(const char *name, size_t first, const char *advice,
+                      const md_format_entry **entry, md_error *error) {
+    md_format_list known = {""};
+    for (size_t i = 0; i < COUNT; i++) {
+        *entry = &formats[(first + i) % COUNT];
+        if (!name || strcmp((*entry)->reader->name, name) == 0)
+            return MD_OK;
+        append(&known, ", ", (*entry)->reader->name);
+    }
+    return md_fail(error, MD_ERROR_ARGUMENT, "unknown format \"%s\"; pass one of %s%s", name,
+                   known.text, advice);
+}
 
 md_status md_format_named(const char *name, const md_format **format, md_error *error) {
-    char known[256] = "";
-    for (size_t i = 0; formats[i].format; i++) {
-        if (strcmp(formats[i].format->name, name) == 0) {
-            *format = formats[i].format;
-            return MD_OK;
-        }
-        size_t used = strlen(known);
-        snprintf(known + used, sizeof known - used, "%s%s", i ? ", " : "", formats[i].format->name);
-    }
-    return md_fail(error, MD_ERROR_ARGUMENT,
-                   "unknown format \"%s\"; pass one of %s, or leave format= out to detect it", name,
-                   known);
+    const md_format_entry *entry;
+    MD_TRY(find(name, 0, ", or leave format= out to detect it", &entry, error));
+    *format = entry->reader;
+    return MD_OK;
+}
+
+md_status md_format_to_write(const char *name, const md_format_entry **entry, md_error *error) {
+    return find(name, FIRST_CONTAINER, "", entry, error);
 }
 
 const md_format *md_format_of_name(const char *url) {
     size_t size = strstr(url, "://") ? strcspn(url, "?") : strlen(url);
-    for (size_t i = 0; formats[i].format; i++) {
-        for (size_t j = 0; j < MAX_ENDINGS && formats[i].endings[j]; j++) {
+    for (size_t i = 0; i < COUNT; i++) {
+        for (size_t j = 0; j < MD_MAX_ENDINGS && formats[i].endings[j]; j++) {
             const char *ending = formats[i].endings[j];
             size_t length = strlen(ending);
             if (size > length && strncasecmp(url + size - length, ending, length) == 0)
-                return formats[i].format;
+                return formats[i].reader;
         }
     }
     return NULL;
 }
 
 const md_format *md_format_of_head(const char *url, const uint8_t *head, size_t size) {
-    for (size_t i = 0; formats[i].format; i++) {
-        if (formats[i].format->recognise && formats[i].format->recognise(url, head, size))
-            return formats[i].format;
+    for (size_t i = 0; i < COUNT; i++) {
+        if (formats[i].reader->recognise && formats[i].reader->recognise(url, head, size))
+            return formats[i].reader;
     }
     return NULL;
 }

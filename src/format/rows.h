@@ -4,6 +4,8 @@
 #define MD_FORMAT_ROWS_H
 
 #include "base/arena.h"
+#include "base/half.h"
+#include "base/type.h"
 
 typedef enum md_value_state {
     MD_VALUE_NULL, /* stored as null, or missing from this sample */
@@ -62,6 +64,41 @@ static inline md_value md_value_bytes(const void *data, size_t size) {
     if (size > UINT32_MAX)
         return md_value_bad("it is larger than 4 GB");
     return (md_value){.data = data, .size = (uint32_t)size, .state = MD_VALUE_PRESENT};
+}
+
+/* Whether its values have `data`: they are text, bytes, .npy files or lists. */
+static inline bool md_field_has_data(const md_field *field) {
+    return field->is_list || !md_type_is_number(field->type);
+}
+
+/* One number of any type that a format stores, from an address that may be unaligned. */
+static inline md_value md_value_of_element(md_type type, const void *element) {
+#define LOADED(c_type) (*(c_type *)memcpy(&(c_type){0}, element, sizeof(c_type)))
+    switch (type) {
+    case MD_TYPE_BOOL:
+        return md_value_integer(LOADED(uint8_t) != 0);
+    case MD_TYPE_INT8:
+        return md_value_integer(LOADED(int8_t));
+    case MD_TYPE_UINT8:
+        return md_value_integer(LOADED(uint8_t));
+    case MD_TYPE_INT16:
+        return md_value_integer(LOADED(int16_t));
+    case MD_TYPE_UINT16:
+        return md_value_integer(LOADED(uint16_t));
+    case MD_TYPE_INT32:
+        return md_value_integer(LOADED(int32_t));
+    case MD_TYPE_UINT32:
+        return md_value_integer(LOADED(uint32_t));
+    case MD_TYPE_FLOAT16:
+        return md_value_real(md_half_value(LOADED(uint16_t)));
+    case MD_TYPE_FLOAT32:
+        return md_value_real(LOADED(float));
+    case MD_TYPE_FLOAT64:
+        return md_value_real(LOADED(double));
+    default:
+        return md_value_integer(LOADED(int64_t));
+    }
+#undef LOADED
 }
 
 #endif

@@ -1,10 +1,11 @@
 /* What a format provides to write one shard. A new one is a new file, and a line in
- * store/writer.c, which cuts a dataset into shards and publishes them.
+ * registry.c. write/writer.c cuts a dataset into shards and publishes them.
  *
  * One thread at a time. After a failure, `close` is the only call left. */
 #ifndef MD_FORMAT_WRITER_H
 #define MD_FORMAT_WRITER_H
 
+#include "base/byte_writer.h"
 #include "format/rows.h"
 #include "storage/sink.h"
 
@@ -41,6 +42,14 @@ typedef struct md_writer_format {
 
     void (*close)(md_shard_writer *writer);
 } md_writer_format;
+
+/* Writes what `out` holds, and empties it. */
+static inline md_status md_sink_drain(md_sink *sink, md_byte_writer *out, md_error *error) {
+    MD_TRY(md_byte_writer_status(out, error));
+    size_t size = out->bytes.count;
+    out->bytes.count = 0;
+    return md_sink_write(sink, out->bytes.items, size, error);
+}
 
 /* Each lies beside its format's reader. */
 extern const md_writer_format md_parquet_writer, md_tar_writer, md_zip_writer, md_msgpack_writer;

@@ -2,7 +2,6 @@
 #include "format/records/reserved.h"
 #include "format/write/record.h"
 #include "format/write/store.h"
-#include "format/write/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -113,17 +112,11 @@ static md_status upload(lmdb_store *work, md_error *error) {
 
 static md_status lmdb_finish(md_store *store, md_error *error) {
     lmdb_store *work = (lmdb_store *)store;
-    const md_field *label = md_record_classed_field(store->fields, store->field_count);
-    if (label) {
-        md_put_printf(&work->pending, MD_RECORD_CLASSES);
+    md_record_extras extras = md_record_extras_of(store->fields, store->field_count);
+    for (size_t i = 0; i < extras.count; i++) {
+        md_put_printf(&work->pending, "%s", extras.keys[i]);
         MD_TRY(end_item(work, error));
-        md_record_put_classes(&work->pending, label);
-        MD_TRY(end_item(work, error));
-    }
-    if (md_record_rotates(store->fields, store->field_count)) {
-        md_put_printf(&work->pending, MD_RECORD_EXIF_ROTATE);
-        MD_TRY(end_item(work, error));
-        md_record_put_true(&work->pending);
+        md_record_put_extra(&work->pending, &extras, i);
         MD_TRY(end_item(work, error));
     }
     MD_TRY(put_pending(work, error));

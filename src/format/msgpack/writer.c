@@ -28,33 +28,25 @@ static md_status msgpack_write(md_shard_writer *base, md_value key, const md_val
     msgpack_writer *writer = (msgpack_writer *)base;
     md_byte_writer *record = &writer->record;
     bool is_first = writer->rows++ == 0;
-    const md_field *label =
-        is_first ? md_record_classed_field(base->fields, base->field_count) : NULL;
-    bool rotates = is_first && md_record_rotates(base->fields, base->field_count);
-    record->bytes.count = 0;
-    md_record_put_map(record, 1 + base->field_count + is_first + (label != NULL) + rotates);
+    md_record_extras extras = md_record_extras_of(base->fields, is_first ? base->field_count : 0);
+    md_record_put_map(record, 1 + base->field_count + is_first + extras.count);
     if (is_first) {
         md_record_put_text(record, MD_RECORD_LENGTH);
         writer->length_at = record->bytes.count;
         md_record_put_wide(record, UINT64_MAX);
     }
-    if (label) {
-        md_record_put_text(record, MD_RECORD_CLASSES);
-        md_record_put_classes(record, label);
-    }
-    if (rotates) {
-        md_record_put_text(record, MD_RECORD_EXIF_ROTATE);
-        md_record_put_true(record);
+    for (size_t i = 0; i < extras.count; i++) {
+        md_record_put_text(record, extras.keys[i]);
+        md_record_put_extra(record, &extras, i);
     }
     MD_TRY(md_record_put_pairs(record, base->fields, base->field_count, key, values, error));
-    return md_sink_write(base->sink, record->bytes.items, record->bytes.count, error);
+    return md_sink_drain(base->sink, record, error);
 }
 
 static md_status msgpack_finish(md_shard_writer *base, md_error *error) {
     msgpack_writer *writer = (msgpack_writer *)base;
     if (writer->rows == 0)
         return MD_OK;
-    writer->record.bytes.count = 0;
     md_record_put_wide(&writer->record, writer->rows);
     return md_sink_amend(base->sink, writer->length_at, writer->record.bytes.items,
                          MD_RECORD_WIDE_BYTES, error);

@@ -52,10 +52,10 @@ void md_pq_cache_allow(int64_t rows);
 md_status md_pq_cached_compact(md_pq_cached *cached, const md_pq_leaf *leaf, size_t count,
                                md_error *error);
 
-/* Copies rows `skip` to `skip + count - 1` to a sink, which then needs nothing of `cached`. */
-struct md_pq_sink;
+/* Copies rows `skip` to `skip + count - 1` to a target, which then needs nothing of `cached`. */
+struct md_pq_target;
 md_status md_pq_cached_copy(const md_pq_cached *cached, const md_pq_leaf *leaf,
-                            const struct md_pq_sink *sink, md_error *error);
+                            const struct md_pq_target *target, md_error *error);
 
 /* Makes `arena` keep alive all that `other` does. */
 md_status md_pq_hold_all(md_arena *arena, const md_arena *other, md_error *error);

@@ -14,14 +14,14 @@ md_status md_pq_hold_all(md_arena *arena, const md_arena *other, md_error *error
     return MD_OK;
 }
 
-typedef struct survey {
+typedef struct value_stats {
     int64_t lowest, highest; /* of numbers; a float's bits count as an integer */
     uint64_t text_size;
     bool has_null, has_bad;
-} survey;
+} value_stats;
 
-static survey survey_values(const md_value *values, size_t count) {
-    survey found = {.lowest = INT64_MAX, .highest = INT64_MIN};
+static value_stats stats_of(const md_value *values, size_t count) {
+    value_stats found = {.lowest = INT64_MAX, .highest = INT64_MIN};
     for (size_t i = 0; i < count; i++) {
         found.has_null |= values[i].state == MD_VALUE_NULL;
         found.has_bad |= values[i].state == MD_VALUE_BAD;
@@ -37,7 +37,7 @@ static survey survey_values(const md_value *values, size_t count) {
 md_status md_pq_cached_compact(md_pq_cached *cached, const md_pq_leaf *leaf, size_t count,
                                md_error *error) {
     const md_value *values = cached->values;
-    survey found = survey_values(values, count);
+    value_stats found = stats_of(values, count);
     bool is_text = has_contents(leaf);
     uint64_t base = is_text ? 0 : (uint64_t)found.lowest;
     uint64_t highest_code = is_text ? found.text_size : (uint64_t)found.highest - base;
@@ -95,22 +95,22 @@ static md_value value_at(const md_pq_cached *cached, size_t row) {
 }
 
 md_status md_pq_cached_copy(const md_pq_cached *cached, const md_pq_leaf *leaf,
-                            const md_pq_sink *sink, md_error *error) {
-    size_t count = (size_t)sink->count;
+                            const md_pq_target *target, md_error *error) {
+    size_t count = (size_t)target->count;
     uint64_t size = 0;
     for (size_t i = 0; i < count; i++) {
-        sink->values[i * sink->stride] = value_at(cached, (size_t)sink->skip + i);
-        size += sink->values[i * sink->stride].size;
+        target->values[i * target->stride] = value_at(cached, (size_t)target->skip + i);
+        size += target->values[i * target->stride].size;
     }
     if (!has_contents(leaf))
         return MD_OK;
     /* Rows that repeat a dictionary's entries can be larger than all that they point to. */
     if (size >= cached->contents.bytes)
-        return md_pq_hold_all(sink->arena, &cached->contents, error);
+        return md_pq_hold_all(target->arena, &cached->contents, error);
     uint8_t *copy;
-    MD_TRY(md_pq_allocate(sink->arena, size, &copy, error));
+    MD_TRY(md_pq_allocate(target->arena, size, &copy, error));
     for (size_t i = 0; i < count; i++) {
-        md_value *value = &sink->values[i * sink->stride];
+        md_value *value = &target->values[i * target->stride];
         if (value->state != MD_VALUE_PRESENT)
             continue;
         value->data = memcpy(copy, value->data, value->size);

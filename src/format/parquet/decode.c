@@ -1,20 +1,19 @@
 #include "format/parquet/decode.h"
 
-#include "base/half.h"
 #include "base/numbers.h"
 #include "format/parquet/page.h"
 
 #include <inttypes.h>
 
 typedef struct decoder {
-    const md_pq_place *place;
-    const md_pq_run *run;
-    const md_pq_sink *sink;
+    const md_pq_chunk_ref *ref;
+    const md_pq_input *input;
+    const md_pq_target *target;
     md_error *error;
     md_arena scratch;
     uint64_t page_offset; /* for messages */
     md_pq_dictionary dictionary;
-    uint64_t expected; /* values in the run; 0 if unknown */
+    uint64_t expected; /* values in the input; 0 if unknown */
     int64_t rows;      /* begun so far */
     /* Of lists alone: where the next element goes, and the row that it belongs to if that is
      * wanted. */
@@ -23,50 +22,25 @@ typedef struct decoder {
 } decoder;
 
 typedef struct page_reader {
-    md_pq_runs repetitions, definitions;
+    md_pq_rle repetitions, definitions;
     md_pq_values values;
 } page_reader;
 
-void md_pq_locate(const md_pq_place *place, uint64_t offset, md_error *error) {
-    md_error_locate(error, "%s: column \"%s\", the page at byte %" PRIu64, place->file->object->url,
-                    place->leaf->name, offset);
+void md_pq_locate(const md_pq_chunk_ref *ref, uint64_t offset, md_error *error) {
+    md_error_locate(error, "%s: column \"%s\", the page at byte %" PRIu64, ref->file->object->url,
+                    ref->leaf->name, offset);
 }
 
 static md_status fail_levels(md_error *error) {
     return md_fail(error, MD_ERROR_FORMAT, "its levels are damaged");
 }
 
-static md_value number_value(md_type type, const uint8_t *stored) {
-    int32_t narrow;
-    int64_t wide;
-    float single;
-    double real;
-    switch (type) {
-    case MD_TYPE_BOOL:
-        return md_value_integer(*stored);
-    case MD_TYPE_INT64:
-    case MD_TYPE_UINT64:
-        memcpy(&wide, stored, sizeof wide);
-        return md_value_integer(wide);
-    case MD_TYPE_FLOAT16:
-        return md_value_real(md_half_value((uint16_t)(stored[0] | stored[1] << 8)));
-    case MD_TYPE_FLOAT32:
-        memcpy(&single, stored, sizeof single);
-        return md_value_real(single);
-    case MD_TYPE_FLOAT64:
-        memcpy(&real, stored, sizeof real);
-        return md_value_real(real);
-    default:
-        memcpy(&narrow, stored, sizeof narrow);
-        return md_value_integer(type == MD_TYPE_UINT32 ? (int64_t)(uint32_t)narrow : narrow);
-    }
-}
-
 /* Begins the next row, and returns its value if it is wanted. */
 static md_value *begin_row(decoder *state) {
-    const md_pq_sink *sink = state->sink;
-    int64_t index = state->rows++ - sink->skip;
-    return index >= 0 && index < sink->count ? &sink->values[(size_t)index * sink->stride] : NULL;
+    const md_pq_target *target = state->target;
+    int64_t index = state->rows++ - target->skip;
+    return index >= 0 && index < target->count ? &target->values[(size_t)index * target->stride]
+                                               : NULL;
 }
 
 /* Reads `count` definition levels, and counts those that have a value. */
@@ -74,7 +48,7 @@ static bool read_definitions(page_reader *reader, uint32_t *levels, size_t count
     uint32_t top = reader->values.leaf->present_level;
     if (!top)
         memset(levels, 0, count * sizeof *levels);
-    else if (!md_pq_runs_read(&reader->definitions, levels, count))
+    else if (!md_pq_rle_read(&reader->definitions, levels, count))
         return false;
     uint32_t found = 0, too_high = 0;
     for (size_t i = 0; i < count; i++) {
@@ -86,7 +60,7 @@ static bool read_definitions(page_reader *reader, uint32_t *levels, size_t count
 }
 
 static md_status decode_flat_batch(decoder *state, page_reader *reader, size_t count) {
-    const md_pq_leaf *leaf = state->place->leaf;
+    const md_pq_leaf *leaf = state->ref->leaf;
     uint32_t levels[MD_PQ_BATCH];
     md_value stored[MD_PQ_BATCH]; /* or numbers, which are smaller */
     size_t present;
@@ -94,15 +68,16 @@ static md_status decode_flat_batch(decoder *state, page_reader *reader, size_t c
         return fail_levels(state->error);
     bool is_bytes = md_pq_leaf_is_bytes(leaf);
     uint8_t *numbers = (uint8_t *)stored;
-    MD_TRY(is_bytes ? md_pq_values_read_bytes(&reader->values, stored, present, state->error)
-                    : md_pq_values_read_numbers(&reader->values, numbers, present, state->error));
+    MD_TRY(md_pq_values_read(&reader->values, stored, present, state->error));
+    bool is_widened = leaf->physical == MD_PQ_INT32 && leaf->type != MD_TYPE_UINT32;
+    md_type type = is_widened ? MD_TYPE_INT32 : leaf->type;
     for (size_t i = 0, next = 0; i < count; i++) {
         md_value *value = begin_row(state);
         if (levels[i] != leaf->present_level)
             continue;
         if (value)
             *value =
-                is_bytes ? stored[next] : number_value(leaf->type, numbers + next * leaf->size);
+                is_bytes ? stored[next] : md_value_of_element(type, numbers + next * leaf->size);
         next++;
     }
     return MD_OK;
@@ -110,12 +85,12 @@ static md_status decode_flat_batch(decoder *state, page_reader *reader, size_t c
 
 /* 8- and 16-bit integers are stored in 32 bits. */
 static md_status read_elements(decoder *state, page_reader *reader, size_t count) {
-    const md_pq_leaf *leaf = state->place->leaf;
+    const md_pq_leaf *leaf = state->ref->leaf;
     size_t size = md_type_size(leaf->type);
     if (size == leaf->size)
-        return md_pq_values_read_numbers(&reader->values, state->elements, count, state->error);
+        return md_pq_values_read(&reader->values, state->elements, count, state->error);
     uint32_t stored[MD_PQ_BATCH];
-    MD_TRY(md_pq_values_read_numbers(&reader->values, (uint8_t *)stored, count, state->error));
+    MD_TRY(md_pq_values_read(&reader->values, stored, count, state->error));
     for (size_t i = 0; i < count; i++) {
         if (size == sizeof(uint16_t))
             memcpy(state->elements + i * size, &stored[i], sizeof(uint16_t));
@@ -132,12 +107,12 @@ static void end_list(decoder *state) {
 }
 
 static md_status decode_list_batch(decoder *state, page_reader *reader, size_t count) {
-    const md_pq_leaf *leaf = state->place->leaf;
+    const md_pq_leaf *leaf = state->ref->leaf;
     uint32_t repetitions[MD_PQ_BATCH], levels[MD_PQ_BATCH];
     size_t present, size = md_type_size(leaf->type);
-    if (!md_pq_runs_read(&reader->repetitions, repetitions, count) ||
+    if (!md_pq_rle_read(&reader->repetitions, repetitions, count) ||
         !read_definitions(reader, levels, count, &present) ||
-        (!state->rows && repetitions[0] && !state->run->begins_mid_row))
+        (!state->rows && repetitions[0] && !state->input->begins_mid_row))
         return fail_levels(state->error);
     MD_TRY(read_elements(state, reader, present));
     uint32_t top = leaf->present_level;
@@ -163,19 +138,19 @@ static md_status decode_list_batch(decoder *state, page_reader *reader, size_t c
 
 /* Passes over one kind of level, of which `highest` is not 0. */
 static md_status take_levels(md_cursor *body, const md_pq_page *page, bool repetition,
-                             uint32_t highest, md_pq_runs *levels, md_error *error) {
+                             uint32_t highest, md_pq_rle *levels, md_error *error) {
     if ((repetition ? page->repetition_encoding : page->definition_encoding) != MD_PQ_RLE)
         return md_fail(error, MD_ERROR_FORMAT,
                        "it is damaged, or has its levels in the obsolete BIT_PACKED encoding");
     uint64_t size = page->type == MD_PQ_DATA_PAGE ? md_cursor_le(body, MD_PQ_LENGTH_BYTES)
                     : repetition                  ? page->repetition_bytes
                                                   : page->definition_bytes;
-    *levels = md_pq_runs_over(md_cursor_split(body, size), 32 - (unsigned)__builtin_clz(highest));
+    *levels = md_pq_rle_over(md_cursor_split(body, size), 32 - (unsigned)__builtin_clz(highest));
     return body->failed ? fail_levels(error) : MD_OK;
 }
 
 static md_status decode_page(decoder *state, const md_pq_page *page, md_cursor body) {
-    const md_pq_leaf *leaf = state->place->leaf;
+    const md_pq_leaf *leaf = state->ref->leaf;
     md_error *error = state->error;
     page_reader reader = {0};
     /* A version 2 page may store levels that its column has no use for. */
@@ -189,12 +164,13 @@ static md_status decode_page(decoder *state, const md_pq_page *page, md_cursor b
         md_cursor_take(&body, page->definition_bytes);
 
     reader.values.leaf = leaf;
-    reader.values.dictionary = state->run->dictionary ? state->run->dictionary : &state->dictionary;
-    reader.values.arena = md_pq_leaf_is_bytes(leaf) ? state->sink->arena : &state->scratch;
+    reader.values.dictionary =
+        state->input->dictionary ? state->input->dictionary : &state->dictionary;
+    reader.values.arena = md_pq_leaf_is_bytes(leaf) ? state->target->arena : &state->scratch;
     reader.values.encoding = page->encoding;
     reader.values.input = body;
     MD_TRY(md_pq_values_begin(&reader.values, error));
-    int64_t end = state->sink->skip + state->sink->count;
+    int64_t end = state->target->skip + state->target->count;
     for (size_t left = page->values; left && (leaf->is_list || state->rows < end);) {
         size_t count = MD_MIN(left, MD_PQ_BATCH);
         MD_TRY(state->elements ? decode_list_batch(state, &reader, count)
@@ -205,15 +181,15 @@ static md_status decode_page(decoder *state, const md_pq_page *page, md_cursor b
 }
 
 /* Whether pages can be decoded where they lie. */
-static bool works_in_place(const md_pq_place *place, const md_pq_run *run) {
-    return place->chunk->codec == MD_PQ_UNCOMPRESSED &&
-           (run->may_borrow || !md_pq_leaf_is_bytes(place->leaf));
+static bool works_in_place(const md_pq_chunk_ref *ref, const md_pq_input *input) {
+    return ref->chunk->codec == MD_CODEC_NONE &&
+           (input->may_borrow || !md_pq_leaf_is_bytes(ref->leaf));
 }
 
-static md_status read_dictionary(const md_pq_place *place, const md_pq_run *run,
+static md_status read_dictionary(const md_pq_chunk_ref *ref, const md_pq_input *input,
                                  const md_pq_page *page, md_arena *contents, md_arena *entries,
                                  md_pq_dictionary *dictionary, md_error *error) {
-    const md_pq_leaf *leaf = place->leaf;
+    const md_pq_leaf *leaf = ref->leaf;
     bool is_bytes = md_pq_leaf_is_bytes(leaf);
     uint64_t least_bits = leaf->physical == MD_PQ_BOOLEAN ? 1
                           : leaf->size                    ? UINT64_C(8) * leaf->size
@@ -223,39 +199,36 @@ static md_status read_dictionary(const md_pq_place *place, const md_pq_run *run,
         (page->encoding != MD_PQ_PLAIN && page->encoding != MD_PQ_PLAIN_DICTIONARY))
         return md_fail(error, MD_ERROR_FORMAT, "its dictionary is damaged");
     uint8_t *output = NULL, *table;
-    if (!works_in_place(place, run))
+    if (!works_in_place(ref, input))
         MD_TRY(md_pq_allocate(is_bytes ? contents : entries, page->plain_size, &output, error));
     md_pq_values values = {.leaf = leaf, .encoding = MD_PQ_PLAIN};
-    MD_TRY(md_pq_page_open(page, place->chunk->codec, output, &values.input, error));
+    MD_TRY(md_pq_page_open(page, ref->chunk->codec, output, &values.input, error));
     MD_TRY(md_pq_values_begin(&values, error));
     size_t size = is_bytes ? sizeof(md_value) : leaf->size;
     MD_TRY(md_pq_allocate(entries, page->values * size, &table, error));
     *dictionary = (md_pq_dictionary){.count = page->values, .entries = table};
-    for (size_t done = 0; done < page->values; done += MD_PQ_BATCH) {
-        size_t count = MD_MIN(page->values - done, MD_PQ_BATCH);
-        void *batch = table + done * size;
-        MD_TRY(is_bytes ? md_pq_values_read_bytes(&values, batch, count, error)
-                        : md_pq_values_read_numbers(&values, batch, count, error));
-    }
+    for (size_t done = 0; done < page->values; done += MD_PQ_BATCH)
+        MD_TRY(md_pq_values_read(&values, table + done * size,
+                                 MD_MIN(page->values - done, MD_PQ_BATCH), error));
     return MD_OK;
 }
 
-md_status md_pq_decode_dictionary(const md_pq_place *place, const md_pq_run *run,
+md_status md_pq_decode_dictionary(const md_pq_chunk_ref *ref, const md_pq_input *input,
                                   md_arena *contents, md_arena *entries,
                                   md_pq_dictionary *dictionary, md_error *error) {
-    md_cursor bytes = run->bytes;
+    md_cursor bytes = input->bytes;
     md_pq_page page;
-    md_status status = md_pq_page_take(&bytes, place->chunk->codec, &page, error);
+    md_status status = md_pq_page_take(&bytes, ref->chunk->codec, &page, error);
     if (status == MD_OK)
-        status = read_dictionary(place, run, &page, contents, entries, dictionary, error);
+        status = read_dictionary(ref, input, &page, contents, entries, dictionary, error);
     if (status != MD_OK)
-        md_pq_locate(place, run->offset, error);
+        md_pq_locate(ref, input->offset, error);
     return status;
 }
 
 static md_status next_page(decoder *state, md_cursor *bytes, md_pq_page *page) {
-    state->page_offset = state->run->offset + state->run->bytes.left - bytes->left;
-    return md_pq_page_take(bytes, state->place->chunk->codec, page, state->error);
+    state->page_offset = state->input->offset + state->input->bytes.left - bytes->left;
+    return md_pq_page_take(bytes, state->ref->chunk->codec, page, state->error);
 }
 
 static md_status fail_count(const decoder *state) {
@@ -269,17 +242,17 @@ static bool has_more(const decoder *state, md_cursor bytes, uint64_t values) {
 }
 
 static md_status check_count(const decoder *state, uint64_t values) {
-    bool is_right = state->expected ? values == state->expected
-                                    : values <= (uint64_t)state->place->chunk->values;
+    bool is_right =
+        state->expected ? values == state->expected : values <= (uint64_t)state->ref->chunk->values;
     return is_right ? MD_OK : fail_count(state);
 }
 
 /* Checks every header before anything is allocated. Text and bytes stay in their pages, which lie
  * end to end in `output`. Numbers reuse one page's room. */
 static md_status make_room(decoder *state, uint8_t **output) {
-    const md_pq_leaf *leaf = state->place->leaf;
+    const md_pq_leaf *leaf = state->ref->leaf;
     uint64_t values = 0, plain_size = 0, largest = 0;
-    for (md_cursor bytes = state->run->bytes; has_more(state, bytes, values);) {
+    for (md_cursor bytes = state->input->bytes; has_more(state, bytes, values);) {
         md_pq_page page;
         MD_TRY(next_page(state, &bytes, &page));
         if (!md_pq_page_is_data(&page))
@@ -289,51 +262,51 @@ static md_status make_room(decoder *state, uint8_t **output) {
         largest = MD_MAX(largest, page.plain_size);
     }
     MD_TRY(check_count(state, values));
-    md_arena *kept = state->sink->arena;
+    md_arena *kept = state->target->arena;
     if (leaf->is_list)
         MD_TRY(md_pq_allocate(kept, values * md_type_size(leaf->type), &state->elements,
                               state->error));
-    if (works_in_place(state->place, state->run))
+    if (works_in_place(state->ref, state->input))
         return MD_OK;
     return md_pq_leaf_is_bytes(leaf)
                ? md_pq_allocate(kept, plain_size, output, state->error)
                : md_pq_allocate(&state->scratch, largest, output, state->error);
 }
 
-static md_status decode_run(decoder *state) {
-    const md_pq_place *place = state->place;
-    const md_pq_run *run = state->run;
+static md_status decode_pages(decoder *state) {
+    const md_pq_chunk_ref *ref = state->ref;
+    const md_pq_input *input = state->input;
     uint8_t *output = NULL;
-    if (place->leaf->is_list || !works_in_place(place, run))
+    if (ref->leaf->is_list || !works_in_place(ref, input))
         MD_TRY(make_room(state, &output));
     uint64_t values = 0;
-    for (md_cursor bytes = run->bytes, body; has_more(state, bytes, values);) {
+    for (md_cursor bytes = input->bytes, body; has_more(state, bytes, values);) {
         md_pq_page page;
         MD_TRY(next_page(state, &bytes, &page));
-        if (page.type == MD_PQ_DICTIONARY_PAGE && state->page_offset == run->offset)
-            MD_TRY(read_dictionary(place, run, &page, state->sink->arena, &state->scratch,
+        if (page.type == MD_PQ_DICTIONARY_PAGE && state->page_offset == input->offset)
+            MD_TRY(read_dictionary(ref, input, &page, state->target->arena, &state->scratch,
                                    &state->dictionary, state->error));
         if (!md_pq_page_is_data(&page))
             continue;
-        MD_TRY(md_pq_page_open(&page, place->chunk->codec, output, &body, state->error));
+        MD_TRY(md_pq_page_open(&page, ref->chunk->codec, output, &body, state->error));
         MD_TRY(decode_page(state, &page, body));
         values += page.values;
-        if (output && md_pq_leaf_is_bytes(place->leaf))
+        if (output && md_pq_leaf_is_bytes(ref->leaf))
             output += page.plain_size;
     }
     MD_TRY(check_count(state, values));
     end_list(state);
-    return place->leaf->is_list && state->rows != run->rows ? fail_count(state) : MD_OK;
+    return ref->leaf->is_list && state->rows != input->rows ? fail_count(state) : MD_OK;
 }
 
-md_status md_pq_decode(const md_pq_place *place, const md_pq_run *run, const md_pq_sink *sink,
-                       md_error *error) {
+md_status md_pq_decode(const md_pq_chunk_ref *ref, const md_pq_input *input,
+                       const md_pq_target *target, md_error *error) {
     decoder state = {
-        .place = place, .run = run, .sink = sink, .error = error, .page_offset = run->offset};
-    state.expected = place->leaf->is_list ? run->values : (uint64_t)run->rows;
-    md_status status = decode_run(&state);
+        .ref = ref, .input = input, .target = target, .error = error, .page_offset = input->offset};
+    state.expected = ref->leaf->is_list ? input->values : (uint64_t)input->rows;
+    md_status status = decode_pages(&state);
     md_arena_free(&state.scratch);
     if (status != MD_OK)
-        md_pq_locate(place, state.page_offset, error);
+        md_pq_locate(ref, state.page_offset, error);
     return status;
 }

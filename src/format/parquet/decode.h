@@ -4,7 +4,7 @@
 
 #include "format/parquet/values.h"
 
-typedef struct md_pq_run {
+typedef struct md_pq_input {
     md_cursor bytes; /* whole pages; the first may be the dictionary */
     uint64_t offset; /* of those bytes in the file */
     int64_t rows;    /* that begin in them */
@@ -13,26 +13,26 @@ typedef struct md_pq_run {
     /* The caller keeps `bytes` for as long as the values, which may then point into them. */
     bool may_borrow;
     const md_pq_dictionary *dictionary; /* if they need one that they do not begin with */
-} md_pq_run;
+} md_pq_input;
 
-/* Where rows `skip` to `skip + count - 1` of a run go. They are null at first. */
-typedef struct md_pq_sink {
+/* Where rows `skip` to `skip + count - 1` of the input go. They are null at first. */
+typedef struct md_pq_target {
     md_value *values;
     size_t stride;
     int64_t skip, count;
-    md_arena *arena; /* gets what they point to, other than the run's bytes and dictionary */
-} md_pq_sink;
+    md_arena *arena; /* gets what they point to, other than the input's bytes and dictionary */
+} md_pq_target;
 
-md_status md_pq_decode(const md_pq_place *place, const md_pq_run *run, const md_pq_sink *sink,
-                       md_error *error);
+md_status md_pq_decode(const md_pq_chunk_ref *ref, const md_pq_input *input,
+                       const md_pq_target *target, md_error *error);
 
-/* Decodes the dictionary page that `run` begins with. `contents` gets the text or bytes that its
+/* Decodes the dictionary page that `input` begins with. `contents` gets the text or bytes that its
  * entries point to, and `entries` gets the rest. */
-md_status md_pq_decode_dictionary(const md_pq_place *place, const md_pq_run *run,
+md_status md_pq_decode_dictionary(const md_pq_chunk_ref *ref, const md_pq_input *input,
                                   md_arena *contents, md_arena *entries,
                                   md_pq_dictionary *dictionary, md_error *error);
 
 /* Puts the file, column and byte before the message of an error that is already set. */
-void md_pq_locate(const md_pq_place *place, uint64_t offset, md_error *error);
+void md_pq_locate(const md_pq_chunk_ref *ref, uint64_t offset, md_error *error);
 
 #endif

@@ -1,12 +1,20 @@
-/* An opened Parquet file: what its footer says. Only a chunk's `map` and cache slot change after
- * it is opened. */
+/* An opened Parquet file: what its footer says. Only a chunk's `page_index` and cache slot change
+ * after it is opened. */
 #ifndef MD_FORMAT_PARQUET_FILE_H
 #define MD_FORMAT_PARQUET_FILE_H
 
-#include "base/cursor.h"
-#include "base/type.h"
+#include "base/codec.h"
 #include "format/format.h"
 #include "format/parquet/spec.h"
+#include "format/parquet/thrift.h"
+
+/* How a type is stored. schema.c has one for each md_type. */
+typedef struct md_pq_type {
+    int32_t physical, converted;
+    uint32_t size; /* as in a leaf */
+} md_pq_type;
+
+extern const md_pq_type md_pq_types[];
 
 /* A primitive column of the schema. */
 typedef struct md_pq_leaf {
@@ -32,8 +40,8 @@ typedef struct md_pq_chunk {
     uint16_t growth;          /* DELTA_BYTE_ARRAY's values over `plain_size`, rounded up; or 0 */
     uint8_t codec;
     bool has_deltas;
-    _Atomic(struct md_pq_map *) map; /* NULL until it is needed */
-    struct md_pq_cached *cached;     /* the slot of a chunk that is decoded whole */
+    _Atomic(struct md_pq_page_index *) page_index; /* NULL until it is needed */
+    struct md_pq_cached *cached;                   /* the slot of a chunk that is decoded whole */
 } md_pq_chunk;
 
 /* Where a field's values come from. */
@@ -58,12 +66,12 @@ typedef struct md_pq_file {
 } md_pq_file;
 
 /* One chunk, and what it takes to read it. */
-typedef struct md_pq_place {
+typedef struct md_pq_chunk_ref {
     const md_pq_file *file;
     const md_pq_leaf *leaf;
     md_pq_chunk *chunk;
     int64_t rows;
-} md_pq_place;
+} md_pq_chunk_ref;
 
 static inline size_t md_pq_group_count(const md_pq_file *file) {
     return file->starts.count - 1;
@@ -73,8 +81,8 @@ static inline int64_t md_pq_group_rows(const md_pq_file *file, size_t group) {
     return file->starts.items[group + 1] - file->starts.items[group];
 }
 
-static inline md_pq_place md_pq_place_of(const md_pq_file *file, size_t group, int leaf) {
-    return (md_pq_place){
+static inline md_pq_chunk_ref md_pq_chunk_at(const md_pq_file *file, size_t group, int leaf) {
+    return (md_pq_chunk_ref){
         .file = file,
         .leaf = &file->leaves.items[leaf],
         .chunk = &file->chunks.items[group * file->leaves.count + (size_t)leaf],
@@ -110,19 +118,10 @@ static inline bool md_pq_leaf_is_bytes(const md_pq_leaf *leaf) {
 md_status md_pq_footer_parse(md_pq_file *file, md_cursor footer, uint64_t data_end,
                              md_error *error);
 
-/* schema.c: fills the fields and leaves from a Thrift list of schema elements. */
-struct md_thrift;
-md_status md_pq_schema_parse(md_pq_file *file, struct md_thrift *list, md_error *error);
+/* schema.c: fills the fields and leaves from a list of schema elements. */
+md_status md_pq_schema_parse(md_pq_file *file, md_thrift *list, md_error *error);
 md_status md_pq_field_add(md_pq_file *file, md_field field, md_pq_origin origin, md_error *error);
 md_field *md_pq_field_find(const md_pq_file *file, const char *name); /* or NULL */
-
-/* huggingface.c: marks images and names classes. Metadata that makes no sense is ignored. */
-md_status md_pq_features_apply(md_pq_file *file, md_cursor json, md_error *error);
-void md_pq_features_release(struct md_pq_features *features);
-
-/* names.c: finds the key, and takes from the fields what is not a sample's data. `own` is our own
- * metadata, and is empty unless we wrote the file. */
-md_status md_pq_names_settle(md_pq_file *file, md_cursor own, md_error *error);
 
 /* partition.c: adds a field for each `name=value` folder in `url` that the file lacks. */
 md_status md_pq_partitions_add(md_pq_file *file, const char *url, md_error *error);

@@ -1,9 +1,6 @@
 /* FileMetaData: the row groups, and where each column's pages lie. */
 #include "base/numbers.h"
-#include "format/parquet/codec.h"
-#include "format/parquet/file.h"
-#include "format/parquet/own.h"
-#include "format/parquet/thrift.h"
+#include "format/parquet/metadata.h"
 
 #include <inttypes.h>
 
@@ -24,7 +21,7 @@ typedef struct chunk_record {
     int64_t data_offset, dictionary_offset;
     int64_t unencoded; /* or -1 */
     bool has_prefixes;
-    const char *lack; /* why it cannot be read */
+    const char *refusal; /* why it cannot be read */
 } chunk_record;
 
 static md_status fail_footer(md_error *error) {
@@ -107,7 +104,7 @@ static chunk_record parse_chunk(md_thrift *at) {
     chunk_record record = {.chunk.dictionary_pages = -1, .physical = -1, .unencoded = -1};
     for (md_thrift field = md_thrift_struct(at); md_thrift_next(&field);) {
         if (field.id == MD_PQ_CHUNK_FILE_PATH && md_thrift_binary(&field).left)
-            record.lack = "stored in another file; open the data files, not a _metadata summary";
+            record.refusal = "stored in another file; open the data files, not a _metadata summary";
         else if (field.id == MD_PQ_CHUNK_METADATA)
             parse_column_metadata(&field, &record);
         else if (field.id == MD_PQ_CHUNK_OFFSET_INDEX_OFFSET)
@@ -115,10 +112,10 @@ static chunk_record parse_chunk(md_thrift *at) {
         else if (field.id == MD_PQ_CHUNK_OFFSET_INDEX_LENGTH)
             record.chunk.index_size = (uint32_t)md_thrift_integer(&field);
         else if (field.id == MD_PQ_CHUNK_CRYPTO_METADATA)
-            record.lack = "encrypted";
+            record.refusal = "encrypted";
     }
-    if (!record.lack)
-        record.lack = md_pq_codec_lack(record.chunk.codec);
+    if (!record.refusal)
+        record.refusal = md_codec_refusal(record.chunk.codec);
     return record;
 }
 
@@ -135,7 +132,7 @@ static bool complete_chunk(chunk_record *record, const md_pq_leaf *leaf, int64_t
     bool has_dictionary = dictionary > 0 && dictionary < data;
     chunk->offset = (uint64_t)(has_dictionary ? dictionary : data);
     chunk->dictionary_size = has_dictionary ? (uint32_t)MD_MIN(data - dictionary, UINT32_MAX) : 0;
-    if (chunk->codec == MD_PQ_UNCOMPRESSED || !chunk->plain_size)
+    if (chunk->codec == MD_CODEC_NONE || !chunk->plain_size)
         chunk->plain_size = chunk->size;
     if (!lies_within(chunk->index_offset, chunk->index_size, data_end))
         chunk->index_size = 0;
@@ -151,7 +148,7 @@ static bool complete_chunk(chunk_record *record, const md_pq_leaf *leaf, int64_t
     return leaf->is_list ? chunk->values >= rows : chunk->values == rows;
 }
 
-static void give_up_leaf(md_pq_file *file, md_pq_leaf *leaf, const char *reason) {
+static void refuse_leaf(md_pq_file *file, md_pq_leaf *leaf, const char *reason) {
     md_field *field = &file->fields.items[leaf->field];
     *field = (md_field){.name = field->name, .reason = reason};
     file->origins.items[leaf->field].leaf = -1;
@@ -166,8 +163,8 @@ static md_status add_chunks(md_pq_file *file, md_thrift list, int64_t rows, uint
         chunk_record record = parse_chunk(&list);
         if (list.cursor->failed)
             return fail_footer(error);
-        if (leaf->type != MD_TYPE_UNSUPPORTED && record.lack)
-            give_up_leaf(file, leaf, record.lack);
+        if (leaf->type != MD_TYPE_UNSUPPORTED && record.refusal)
+            refuse_leaf(file, leaf, record.refusal);
         if (leaf->type != MD_TYPE_UNSUPPORTED && !complete_chunk(&record, leaf, rows, data_end))
             return md_fail(error, MD_ERROR_FORMAT,
                            "truncated or damaged: what its footer says of column \"%s\" in row "
@@ -202,10 +199,6 @@ static md_status add_group(md_pq_file *file, md_thrift *at, uint64_t data_end, m
     return md_vector_push(&file->starts, *length, error);
 }
 
-static bool reads_as(md_cursor text, const char *wanted) {
-    return md_cursor_match(&text, wanted, strlen(wanted)) && !text.left;
-}
-
 static void find_metadata(md_thrift *at, md_cursor *features, md_cursor *own) {
     for (md_thrift list = md_thrift_list(at); md_thrift_next(&list);) {
         md_cursor key = {0}, value = {0};
@@ -215,9 +208,9 @@ static void find_metadata(md_thrift *at, md_cursor *features, md_cursor *own) {
             else if (field.id == MD_PQ_PAIR_VALUE)
                 value = md_thrift_binary(&field);
         }
-        if (reads_as(key, MD_PQ_HUGGINGFACE_METADATA))
+        if (md_cursor_equals(key, MD_PQ_HUGGINGFACE_METADATA))
             *features = value;
-        else if (reads_as(key, MD_PQ_OWN_METADATA))
+        else if (md_cursor_equals(key, MD_PQ_OWN_METADATA))
             *own = value;
     }
 }
@@ -254,5 +247,5 @@ md_status md_pq_footer_parse(md_pq_file *file, md_cursor footer, uint64_t data_e
     if (features.left)
         MD_TRY(md_pq_features_apply(file, features, error));
     bool is_own = md_cursor_match(&creator, MD_PQ_OWN_CREATOR, strlen(MD_PQ_OWN_CREATOR));
-    return md_pq_names_settle(file, is_own ? own : (md_cursor){0}, error);
+    return md_pq_names_resolve(file, is_own ? own : (md_cursor){0}, error);
 }

@@ -4,7 +4,7 @@
  * are opened one after another share one parsed copy. */
 #include "base/json.h"
 #include "base/thread.h"
-#include "format/parquet/file.h"
+#include "format/parquet/metadata.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* Cutting a file into blocks: between row groups, and between the pages of the widest column. */
 #include "base/numbers.h"
 #include "format/parquet/cache.h"
-#include "format/parquet/map.h"
+#include "format/parquet/plan.h"
 #include "storage/ranges.h"
 
 #include <stdlib.h>
@@ -40,56 +40,52 @@ static uint64_t row_bytes(const cutter *state) {
     return MD_MAX(state->width, 1) * sizeof(md_value);
 }
 
-static const md_pq_map *map_for(const md_pq_place *place) {
-    return md_pq_needs_map(place) ? place->chunk->map : NULL;
+static const md_pq_page_index *index_for(const md_pq_chunk_ref *ref) {
+    return md_pq_needs_index(ref) ? ref->chunk->page_index : NULL;
 }
 
-static cost span_cost(const md_pq_place *place, const md_pq_map *map, const md_pq_span *span) {
-    cost sum = {.fetched = span->size};
-    uint64_t plain_size = span->plain_size, dictionary = 0;
-    if (map && (span->has_dictionary || span->shares_dictionary))
-        dictionary = map->dictionary_plain_size;
-    else if (!map && place->chunk->dictionary_pages)
+static cost range_cost(const md_pq_chunk_ref *ref, const md_pq_page_index *index,
+                       const md_pq_page_range *range) {
+    cost sum = {.fetched = range->size};
+    uint64_t plain_size = range->plain_size, dictionary = 0;
+    if (index && (range->has_dictionary || range->shares_dictionary))
+        dictionary = index->dictionary_plain_size;
+    else if (!index && ref->chunk->dictionary_pages)
         dictionary = plain_size;
-    if (map && span->shares_dictionary) {
+    if (index && range->shares_dictionary) {
         plain_size += dictionary;
-        sum.fetched += map->offsets[0] - place->chunk->offset;
+        sum.fetched += index->offsets[0] - ref->chunk->offset;
     }
-    sum.kept = md_pq_kept_bytes(place, plain_size, span->values);
-    uint64_t entries = MD_MIN(dictionary / MD_PQ_LENGTH_BYTES, (uint64_t)place->chunk->values);
+    sum.kept = md_pq_kept_bytes(ref, plain_size, range->values);
+    uint64_t entries = MD_MIN(dictionary / MD_PQ_LENGTH_BYTES, (uint64_t)ref->chunk->values);
     sum.scratch =
-        md_pq_leaf_is_bytes(place->leaf) ? entries * sizeof(md_value) : plain_size + dictionary;
+        md_pq_leaf_is_bytes(ref->leaf) ? entries * sizeof(md_value) : plain_size + dictionary;
     return sum;
 }
 
-/* The same steps as read.c takes: a page that is cut and cached at each end, and the rest. */
-static cost column_cost(const md_pq_place *place, bool is_widest, int64_t first, int64_t end) {
-    const md_pq_map *map = end - first < place->rows ? map_for(place) : NULL;
+/* Of `taken` rows of a page that costs `whole`, copied from the cache. */
+static cost cached_cost(const md_pq_chunk_ref *ref, cost whole, uint64_t rows, uint64_t taken) {
+    /* Text from a dictionary is cached in full while that is smaller than an md_value. */
+    uint64_t values_size = rows * sizeof(md_value);
+    bool may_repeat = md_pq_leaf_is_bytes(ref->leaf) && ref->chunk->dictionary_pages;
+    uint64_t bound = whole.kept + (may_repeat ? values_size : 0);
+    uint64_t share = SHARE_MARGIN * (bound / rows + 1) * taken;
+    return (cost){MD_MIN(bound, MD_MAX(share, LOOSEST_BOUND_BYTES)), whole.fetched,
+                  whole.scratch + 2 * (whole.kept + values_size)};
+}
+
+static cost column_cost(const md_pq_chunk_ref *ref, bool is_widest, int64_t first, int64_t end) {
+    const md_pq_page_index *index = end - first < ref->rows ? index_for(ref) : NULL;
+    md_pq_page_range parts[MD_PQ_MOST_PARTS];
+    size_t count = md_pq_plan(ref, index, is_widest, first, end, parts);
     cost sum = {0};
-    int64_t rest_first = first, rest_end = end;
-    for (int edge = 0; edge < 2 && rest_first < rest_end; edge++) {
-        int64_t row = edge ? end - 1 : first;
-        md_pq_span page = md_pq_span_of(place, map, row, row + 1);
-        int64_t rows = page.end_row - page.first_row;
-        int64_t taken = MD_MIN(end, page.end_row) - MD_MAX(first, page.first_row);
-        if (taken == rows || !md_pq_is_cached(place, is_widest, &page))
-            continue;
-        rest_first = edge ? rest_first : page.end_row;
-        rest_end = edge ? page.first_row : rest_end;
-        cost whole = span_cost(place, map, &page);
-        /* Text from a dictionary is cached in full while that is smaller than an md_value. */
-        uint64_t values_size = (uint64_t)rows * sizeof(md_value);
-        bool may_repeat = md_pq_leaf_is_bytes(place->leaf) && place->chunk->dictionary_pages;
-        uint64_t bound = whole.kept + (may_repeat ? values_size : 0);
-        uint64_t share = SHARE_MARGIN * (bound / (uint64_t)rows + 1) * (uint64_t)taken;
-        sum.kept += MD_MIN(bound, MD_MAX(share, LOOSEST_BOUND_BYTES));
-        sum.fetched += whole.fetched;
-        sum.scratch += whole.scratch + 2 * (whole.kept + values_size);
-    }
-    if (rest_first < rest_end) {
-        md_pq_span span = md_pq_span_of(place, map, rest_first, rest_end);
-        cost rest = span_cost(place, map, &span);
-        sum = (cost){sum.kept + rest.kept, sum.fetched + rest.fetched, sum.scratch + rest.scratch};
+    for (const md_pq_page_range *part = parts; part < parts + count; part++) {
+        cost one = range_cost(ref, index, part);
+        if (part->is_cached)
+            one = cached_cost(
+                ref, one, (uint64_t)(part->end_row - part->first_row),
+                (uint64_t)(MD_MIN(end, part->end_row) - MD_MAX(first, part->first_row)));
+        sum = (cost){sum.kept + one.kept, sum.fetched + one.fetched, sum.scratch + one.scratch};
     }
     return sum;
 }
@@ -101,13 +97,12 @@ static md_block estimate(const cutter *state, size_t group, int64_t first, int64
     uint64_t fetched = 0, borrowed = 0;
     for (size_t i = 0; i < state->leaves.count; i++) {
         int leaf = state->leaves.items[i];
-        md_pq_place place = md_pq_place_of(state->file, group, leaf);
-        cost column = column_cost(&place, leaf == widest, first, end);
+        md_pq_chunk_ref ref = md_pq_chunk_at(state->file, group, leaf);
+        cost column = column_cost(&ref, leaf == widest, first, end);
         block.bytes += column.kept;
         block.scratch_bytes += column.scratch;
         fetched += column.fetched;
-        if (leaf == widest && place.chunk->codec == MD_PQ_UNCOMPRESSED &&
-            md_pq_leaf_is_bytes(place.leaf))
+        if (leaf == widest && ref.chunk->codec == MD_CODEC_NONE && md_pq_leaf_is_bytes(ref.leaf))
             borrowed = MD_MIN(column.kept, column.fetched);
     }
     /* Values that point into what was fetched keep all of it alive. */
@@ -123,7 +118,7 @@ static bool stays_whole(const cutter *state, size_t group) {
     uint64_t bytes = estimate(state, group, 0, rows).bytes;
     if (widest < 0)
         return bytes <= WHOLE_GROUP_BYTES;
-    const md_pq_chunk *chunk = md_pq_place_of(state->file, group, widest).chunk;
+    const md_pq_chunk *chunk = md_pq_chunk_at(state->file, group, widest).chunk;
     bool is_one_dictionary = chunk->dictionary_size >= chunk->size - chunk->size / 16 &&
                              bytes <= chunk->plain_size + chunk->plain_size / 8 + ENORMOUS_BYTES;
     return is_one_dictionary || bytes <= (uint64_t)WHOLE_GROUP_BYTES * (chunk->index_size ? 1 : 2);
@@ -160,28 +155,29 @@ static md_status add_rows(cutter *state, size_t group, int64_t first, int64_t en
 }
 
 /* The size of pages `page` to `end - 1`, without the dictionary, and of `extra` bytes a row. */
-static uint64_t pages_bytes(const md_pq_place *place, const md_pq_map *map, size_t page, size_t end,
-                            uint64_t extra) {
-    md_pq_sums before = md_pq_map_sums(map, page), after = md_pq_map_sums(map, end);
-    uint64_t rows = (uint64_t)(md_pq_map_start(map, end) - md_pq_map_start(map, page));
-    return rows * extra + md_pq_kept_bytes(place, after.plain_size - before.plain_size,
+static uint64_t pages_bytes(const md_pq_chunk_ref *ref, const md_pq_page_index *index, size_t page,
+                            size_t end, uint64_t extra) {
+    md_pq_sums before = md_pq_sums_before(index, page), after = md_pq_sums_before(index, end);
+    uint64_t rows = (uint64_t)(md_pq_first_row(index, end) - md_pq_first_row(index, page));
+    return rows * extra + md_pq_kept_bytes(ref, after.plain_size - before.plain_size,
                                            after.values - before.values);
 }
 
 /* The page after the last of the block that begins at `page`. */
-static size_t block_end(const md_pq_place *place, const md_pq_map *map, size_t page,
+static size_t block_end(const md_pq_chunk_ref *ref, const md_pq_page_index *index, size_t page,
                         uint64_t extra) {
     size_t end = page + 1;
-    uint64_t dictionary = page < map->dictionary_pages ? map->dictionary_plain_size : 0;
+    uint64_t dictionary = page < index->dictionary_pages ? index->dictionary_plain_size : 0;
     if (dictionary >= BIG_DICTIONARY_BYTES) {
         uint64_t most = MD_MAX(ENORMOUS_BYTES, dictionary);
-        while (end < map->dictionary_pages && pages_bytes(place, map, page, end + 1, extra) <= most)
+        while (end < index->dictionary_pages &&
+               pages_bytes(ref, index, page, end + 1, extra) <= most)
             end++;
     }
-    for (; end < map->count; end++) {
-        uint64_t bytes = dictionary + pages_bytes(place, map, page, end, extra);
-        uint64_t next = pages_bytes(place, map, end, end + 1, extra);
-        bool shares_much = md_pq_map_sums(map, end).begins_mid_row &&
+    for (; end < index->count; end++) {
+        uint64_t bytes = dictionary + pages_bytes(ref, index, page, end, extra);
+        uint64_t next = pages_bytes(ref, index, end, end + 1, extra);
+        bool shares_much = md_pq_sums_before(index, end).begins_mid_row &&
                            end - page < PAGES_PER_SHARED_PAGE && bytes < ENORMOUS_BYTES;
         if (bytes + next / 2 > MD_BLOCK_BYTES && !shares_much)
             break;
@@ -198,60 +194,60 @@ static md_status cut_group(cutter *state, size_t group) {
     if (widest < 0)
         return add_rows(state, group, 0, rows, extra, 0);
     for (size_t i = 0; i < state->leaves.count; i++) {
-        md_pq_place other = md_pq_place_of(file, group, state->leaves.items[i]);
+        md_pq_chunk_ref other = md_pq_chunk_at(file, group, state->leaves.items[i]);
         uint64_t values = (uint64_t)other.chunk->values;
         if (state->leaves.items[i] != widest)
             extra += md_pq_kept_bytes(&other, other.chunk->plain_size, values) / (uint64_t)rows;
     }
-    md_pq_place place = md_pq_place_of(file, group, widest);
-    const md_pq_map *map = map_for(&place);
-    if (!map)
-        return add_rows(state, group, 0, rows, extra, place.chunk->plain_size);
-    for (size_t page = 0, end; page < map->count; page = end) {
-        end = block_end(&place, map, page, extra);
-        int64_t first = md_pq_map_start(map, page), last = md_pq_map_start(map, end);
-        md_pq_span span = md_pq_span_of(&place, map, first, last);
-        MD_TRY(add_rows(state, group, first, last, extra, span_cost(&place, map, &span).kept));
+    md_pq_chunk_ref ref = md_pq_chunk_at(file, group, widest);
+    const md_pq_page_index *index = index_for(&ref);
+    if (!index)
+        return add_rows(state, group, 0, rows, extra, ref.chunk->plain_size);
+    for (size_t page = 0, end; page < index->count; page = end) {
+        end = block_end(&ref, index, page, extra);
+        int64_t first = md_pq_first_row(index, page), last = md_pq_first_row(index, end);
+        md_pq_page_range range = md_pq_pages_for(&ref, index, first, last);
+        MD_TRY(add_rows(state, group, first, last, extra, range_cost(&ref, index, &range).kept));
     }
     return MD_OK;
 }
 
 /* Whether the widest column has a page for each row, and the rest do too or fit the cache. Before
- * maps are loaded, whether that may be so. */
-static bool has_row_pages(const cutter *state, bool maps_are_loaded) {
+ * indexes are loaded, whether that may be so. */
+static bool has_row_pages(const cutter *state, bool indexes_are_loaded) {
     const md_pq_file *file = state->file;
     uint64_t cached_bytes = 0;
     for (size_t group = 0; group < md_pq_group_count(file); group++) {
         int widest = md_pq_widest_leaf(file, group, state->columns, state->width);
         for (size_t i = 0; i < state->leaves.count; i++) {
-            md_pq_place place = md_pq_place_of(file, group, state->leaves.items[i]);
-            const md_pq_map *map = place.chunk->map;
-            if (md_pq_may_have_row_pages(&place) &&
-                (!maps_are_loaded || (!map->starts && !map->dictionary_pages)))
+            md_pq_chunk_ref ref = md_pq_chunk_at(file, group, state->leaves.items[i]);
+            const md_pq_page_index *index = ref.chunk->page_index;
+            if (md_pq_may_have_row_pages(&ref) &&
+                (!indexes_are_loaded || (!index->starts && !index->dictionary_pages)))
                 continue;
-            if (state->leaves.items[i] == widest && place.rows > 1)
+            if (state->leaves.items[i] == widest && ref.rows > 1)
                 return false;
-            cached_bytes += md_pq_cached_bytes(&place);
+            cached_bytes += md_pq_cached_bytes(&ref);
         }
     }
     return cached_bytes <= (uint64_t)file->shard.info.rows * MD_PQ_NARROW_BYTES;
 }
 
 /* All at once, so that their reads can be joined. */
-static md_status load_maps(const cutter *state, bool of_row_pages) {
-    MD_VECTOR(md_pq_place) places = {0};
+static md_status load_indexes(const cutter *state, bool of_row_pages) {
+    MD_VECTOR(md_pq_chunk_ref) refs = {0};
     md_status status = MD_OK;
     for (size_t group = 0; group < md_pq_group_count(state->file); group++) {
         bool is_cut = !stays_whole(state, group);
         for (size_t i = 0; i < state->leaves.count && status == MD_OK; i++) {
-            md_pq_place place = md_pq_place_of(state->file, group, state->leaves.items[i]);
-            if (is_cut ? md_pq_needs_map(&place) : of_row_pages && md_pq_may_have_row_pages(&place))
-                status = md_vector_push(&places, place, state->error);
+            md_pq_chunk_ref ref = md_pq_chunk_at(state->file, group, state->leaves.items[i]);
+            if (is_cut ? md_pq_needs_index(&ref) : of_row_pages && md_pq_may_have_row_pages(&ref))
+                status = md_vector_push(&refs, ref, state->error);
         }
     }
     if (status == MD_OK)
-        status = md_pq_maps_load(places.items, places.count, true, state->error);
-    free(places.items);
+        status = md_pq_indexes_load(refs.items, refs.count, true, state->error);
+    free(refs.items);
     return status;
 }
 
@@ -263,7 +259,7 @@ static md_status cut_file(cutter *state) {
     }
     bool has_ranges = has_row_pages(state, false);
     bool is_in_doubt = has_ranges && !state->file->is_own;
-    MD_TRY(load_maps(state, is_in_doubt));
+    MD_TRY(load_indexes(state, is_in_doubt));
     if (is_in_doubt)
         has_ranges = has_row_pages(state, true);
     state->layout->access = has_ranges ? MD_ACCESS_RANGES : MD_ACCESS_BLOCKS;

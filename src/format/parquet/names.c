@@ -1,8 +1,7 @@
 /* Which column names a sample, and which fields a file of our own was written with. */
 #include "base/json.h"
 #include "base/numbers.h"
-#include "format/parquet/file.h"
-#include "format/parquet/own.h"
+#include "format/parquet/metadata.h"
 
 static int find_text(const md_pq_file *file, const char *name) {
     const md_field *field = md_pq_field_find(file, name);
@@ -72,7 +71,7 @@ static md_status restore_names(md_pq_file *file, md_cursor own, md_error *error)
     return MD_OK;
 }
 
-md_status md_pq_names_settle(md_pq_file *file, md_cursor own, md_error *error) {
+md_status md_pq_names_resolve(md_pq_file *file, md_cursor own, md_error *error) {
     file->key = md_pq_origin_of(file, find_key(file));
     int key_column = find_text(file, MD_PQ_KEY_COLUMN);
     if (own.left)

@@ -1,7 +1,6 @@
 #include "format/parquet/packed.h"
 
 #include "base/numbers.h"
-#include "format/parquet/thrift.h"
 
 enum {
     GROUP = 8, /* values are bit-packed by eights, so a group takes `width` bytes */
@@ -33,7 +32,7 @@ static uint64_t take_bits(md_pq_bits *bits, md_cursor *input, uint64_t count) {
     return bits->width ? size * 8 / bits->width : count;
 }
 
-static bool begin_run(md_pq_runs *runs) {
+static bool begin_run(md_pq_rle *runs) {
     uint64_t header = md_cursor_varint(&runs->input), count = header >> 1;
     if (count > UINT32_MAX)
         return false;
@@ -46,7 +45,7 @@ static bool begin_run(md_pq_runs *runs) {
     return !runs->input.failed;
 }
 
-bool md_pq_runs_read(md_pq_runs *runs, uint32_t *values, size_t count) {
+bool md_pq_rle_read(md_pq_rle *runs, uint32_t *values, size_t count) {
     while (count) {
         if (!runs->left && !begin_run(runs))
             return false;
@@ -71,7 +70,7 @@ bool md_pq_runs_read(md_pq_runs *runs, uint32_t *values, size_t count) {
 /* Damage fails the input. */
 static void begin_miniblock(md_pq_deltas *deltas) {
     if (!deltas->widths.left) {
-        deltas->least_delta = (uint64_t)md_cursor_zigzag(&deltas->input);
+        deltas->least_delta = md_cursor_zigzag(&deltas->input);
         deltas->widths = md_cursor_split(&deltas->input, deltas->miniblocks);
     }
     deltas->bits.width = md_cursor_byte(&deltas->widths);
@@ -86,7 +85,7 @@ md_pq_deltas md_pq_deltas_take(md_cursor *input) {
     uint64_t block_values = md_cursor_varint(input);
     deltas.miniblocks = md_cursor_varint(input);
     deltas.left = md_cursor_varint(input);
-    deltas.last = (uint64_t)md_cursor_zigzag(input);
+    deltas.last = md_cursor_zigzag(input);
     deltas.miniblock_values = deltas.miniblocks ? block_values / deltas.miniblocks : 0;
     if (block_values > UINT32_MAX || !deltas.miniblock_values || deltas.miniblock_values % GROUP)
         md_cursor_fail(input);

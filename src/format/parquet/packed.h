@@ -12,27 +12,27 @@ typedef struct md_pq_bits {
 } md_pq_bits;
 
 /* The hybrid of repeated and bit-packed runs, for levels, dictionary indices and booleans. */
-typedef struct md_pq_runs {
+typedef struct md_pq_rle {
     md_cursor input;
     md_pq_bits bits;
     uint64_t left; /* in this run */
     uint32_t repeated;
     bool is_packed;
-} md_pq_runs;
+} md_pq_rle;
 
 /* `width` is at most 32. */
-static inline md_pq_runs md_pq_runs_over(md_cursor input, unsigned width) {
-    return (md_pq_runs){.input = input, .bits.width = width};
+static inline md_pq_rle md_pq_rle_over(md_cursor input, unsigned width) {
+    return (md_pq_rle){.input = input, .bits.width = width};
 }
 
 /* PLAIN booleans, which are one bit-packed run with no header. */
-static inline md_pq_runs md_pq_runs_of_bits(md_cursor input) {
-    return (md_pq_runs){
+static inline md_pq_rle md_pq_rle_of_bits(md_cursor input) {
+    return (md_pq_rle){
         .bits = {.bytes = input, .width = 1}, .left = input.left * 8, .is_packed = true};
 }
 
 /* False if they are damaged or run out. */
-bool md_pq_runs_read(md_pq_runs *runs, uint32_t *values, size_t count);
+bool md_pq_rle_read(md_pq_rle *runs, uint32_t *values, size_t count);
 
 /* DELTA_BINARY_PACKED. Sums wrap, so the low half of each is right for 32-bit values. */
 typedef struct md_pq_deltas {

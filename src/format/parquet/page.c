@@ -1,8 +1,8 @@
 #include "format/parquet/page.h"
 
+#include "base/codec.h"
 #include "base/crc.h"
 #include "base/settings.h"
-#include "format/parquet/codec.h"
 #include "format/parquet/thrift.h"
 
 #include <inttypes.h>
@@ -70,9 +70,9 @@ bool md_pq_page_parse_header(md_cursor *cursor, md_pq_page *page) {
 }
 
 md_status md_pq_page_check_sizes(const md_pq_page *page, int codec, md_error *error) {
-    bool is_stored = codec == MD_PQ_UNCOMPRESSED || !page->is_compressed;
+    bool is_stored = codec == MD_CODEC_NONE || !page->is_compressed;
     if (is_stored ? page->plain_size != page->size
-                  : page->plain_size > md_pq_codec_bound(codec, page->size))
+                  : page->plain_size > md_codec_bound(codec, page->size))
         return md_fail(error, MD_ERROR_FORMAT,
                        "its header is damaged: %" PRIu32 " stored bytes cannot hold %" PRIu32,
                        page->size, page->plain_size);
@@ -111,6 +111,6 @@ md_status md_pq_page_open(const md_pq_page *page, int codec, uint8_t *output, md
     memcpy(output, stored.at, levels);
     md_cursor_take(&stored, levels);
     *body = md_cursor_over(output, page->plain_size);
-    return md_pq_decompress(page->is_compressed ? codec : MD_PQ_UNCOMPRESSED, stored,
-                            output + levels, page->plain_size - levels, error);
+    return md_decompress(page->is_compressed ? codec : MD_CODEC_NONE, stored, output + levels,
+                         page->plain_size - levels, error);
 }

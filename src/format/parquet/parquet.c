@@ -2,8 +2,8 @@
 
 #include "base/numbers.h"
 #include "format/parquet/cache.h"
-#include "format/parquet/file.h"
-#include "format/parquet/map.h"
+#include "format/parquet/metadata.h"
+#include "format/parquet/page_index.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -69,7 +69,7 @@ static void parquet_close(md_shard *shard) {
     md_pq_file *file = (md_pq_file *)shard;
     for (size_t i = 0; i < file->chunks.count; i++) {
         md_pq_cache_drop(&file->chunks.items[i].cached);
-        md_pq_map_free(file->chunks.items[i].map);
+        md_pq_index_free(file->chunks.items[i].page_index);
     }
     if (shard->format)
         md_pq_cache_allow(-shard->info.rows);

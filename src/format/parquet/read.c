@@ -2,17 +2,17 @@
 #include "base/numbers.h"
 #include "format/parquet/cache.h"
 #include "format/parquet/decode.h"
-#include "format/parquet/map.h"
+#include "format/parquet/plan.h"
 #include "storage/ranges.h"
 
 #include <stdlib.h>
 
 /* A run of pages to decode. */
 typedef struct task {
-    md_pq_place place;
-    md_pq_map *map;
-    md_pq_span span;
-    md_pq_sink sink;
+    md_pq_chunk_ref ref;
+    md_pq_page_index *index;
+    md_pq_page_range pages;
+    md_pq_target target;
     bool is_widest;
     md_pq_cached **slot;      /* where its page goes, if it is to be cached */
     md_pq_cached *dictionary; /* a shared one; the task holds it */
@@ -28,84 +28,54 @@ typedef struct reading {
     md_error *error;
 } reading;
 
-/* Rows `first` to `end - 1` of one chunk, and the value that the first of them becomes. */
-typedef struct request {
-    md_pq_place place;
-    md_pq_map *map;
-    int64_t first, end;
-    md_value *values;
-    bool is_widest;
-} request;
-
-static md_pq_sink sink_for(const reading *state, const request *wanted, const md_pq_span *span) {
-    int64_t first = MD_MAX(wanted->first, span->first_row);
-    return (md_pq_sink){
-        .values = wanted->values + (size_t)(first - wanted->first) * state->rows->width,
-        .stride = state->rows->width,
-        .skip = first - span->first_row,
-        .count = MD_MIN(wanted->end, span->end_row) - first,
-        .arena = &state->rows->arena,
-    };
-}
-
-static md_status add_task(reading *state, const request *wanted, const md_pq_span *span,
-                          md_pq_cached **slot) {
-    task next = {.place = wanted->place, .map = wanted->map, .span = *span, .slot = slot};
-    next.sink = sink_for(state, wanted, span);
-    next.is_widest = wanted->is_widest;
-    next.range = state->ranges.count;
-    MD_TRY(md_fetch_list_add(&state->ranges, span->offset, span->size, state->error));
-    MD_TRY(md_vector_push(&state->tasks, next, state->error));
-    if (!span->shares_dictionary || !next.map)
+/* Takes the values from the cache, or else notes what is to be fetched for them. */
+static md_status add_task(reading *state, task job) {
+    if (job.pages.is_cached) {
+        job.slot = job.index ? &job.index->cached[job.pages.page] : &job.ref.chunk->cached;
+        md_pq_cached *cached = md_pq_cache_find(job.slot);
+        if (cached) {
+            md_status status = md_pq_cached_copy(cached, job.ref.leaf, &job.target, state->error);
+            md_pq_cached_release(cached);
+            return status;
+        }
+    }
+    job.range = state->ranges.count;
+    MD_TRY(md_fetch_list_add(&state->ranges, job.pages.offset, job.pages.size, state->error));
+    MD_TRY(md_vector_push(&state->tasks, job, state->error));
+    if (!job.pages.shares_dictionary || !job.index)
         return MD_OK;
-    md_pq_cached *dictionary = md_pq_cache_find(&next.map->cached_dictionary);
+    md_pq_cached *dictionary = md_pq_cache_find(&job.index->cached_dictionary);
     state->tasks.items[state->tasks.count - 1].dictionary = dictionary;
-    uint64_t offset = next.place.chunk->offset;
+    uint64_t offset = job.ref.chunk->offset;
     return dictionary ? MD_OK
-                      : md_fetch_list_add(&state->ranges, offset, next.map->offsets[0] - offset,
+                      : md_fetch_list_add(&state->ranges, offset, job.index->offsets[0] - offset,
                                           state->error);
 }
 
-/* If the page of `row` has other rows than those wanted, and belongs in the cache, takes it off the
- * front or back of `rest`. */
-static md_status plan_edge(reading *state, const request *wanted, int64_t row, request *rest) {
-    md_pq_span page = md_pq_span_of(&wanted->place, wanted->map, row, row + 1);
-    if ((page.first_row >= wanted->first && page.end_row <= wanted->end) ||
-        !md_pq_is_cached(&wanted->place, wanted->is_widest, &page))
-        return MD_OK;
-    if (page.first_row <= rest->first)
-        rest->first = page.end_row;
-    else
-        rest->end = page.first_row;
-
-    md_pq_cached **slot =
-        wanted->map ? &wanted->map->cached[page.page] : &wanted->place.chunk->cached;
-    md_pq_cached *cached = md_pq_cache_find(slot);
-    if (!cached)
-        return add_task(state, wanted, &page, slot);
-    md_pq_sink sink = sink_for(state, wanted, &page);
-    md_status status = md_pq_cached_copy(cached, wanted->place.leaf, &sink, state->error);
-    md_pq_cached_release(cached);
-    return status;
-}
-
-static md_status plan_chunk(reading *state, request *wanted) {
-    const md_pq_place *place = &wanted->place;
-    if (wanted->end - wanted->first < place->rows && md_pq_needs_map(place)) {
-        if (!place->chunk->map)
-            MD_TRY(md_pq_maps_load(place, 1, false, state->error));
-        wanted->map = place->chunk->map;
+/* For rows `first` to `end - 1` of one chunk. The first of them becomes `*values`. */
+static md_status plan_chunk(reading *state, const md_pq_chunk_ref *ref, bool is_widest,
+                            int64_t first, int64_t end, md_value *values) {
+    task job = {.ref = *ref, .is_widest = is_widest};
+    if (end - first < ref->rows && md_pq_needs_index(ref)) {
+        if (!ref->chunk->page_index)
+            MD_TRY(md_pq_indexes_load(ref, 1, false, state->error));
+        job.index = ref->chunk->page_index;
     }
-    request rest = *wanted;
-    if (!wanted->map || wanted->map->starts) {
-        MD_TRY(plan_edge(state, wanted, rest.first, &rest));
-        if (rest.first < rest.end)
-            MD_TRY(plan_edge(state, wanted, rest.end - 1, &rest));
+    md_pq_page_range parts[MD_PQ_MOST_PARTS];
+    for (size_t i = 0, count = md_pq_plan(ref, job.index, is_widest, first, end, parts); i < count;
+         i++) {
+        int64_t from = MD_MAX(first, parts[i].first_row);
+        job.pages = parts[i];
+        job.target = (md_pq_target){
+            .values = values + (size_t)(from - first) * state->rows->width,
+            .stride = state->rows->width,
+            .skip = from - parts[i].first_row,
+            .count = MD_MIN(end, parts[i].end_row) - from,
+            .arena = &state->rows->arena,
+        };
+        MD_TRY(add_task(state, job));
     }
-    if (rest.first >= rest.end)
-        return MD_OK;
-    md_pq_span span = md_pq_span_of(place, wanted->map, rest.first, rest.end);
-    return add_task(state, wanted, &span, NULL);
+    return MD_OK;
 }
 
 static md_status plan_rows(reading *state, const int *columns, int64_t first) {
@@ -119,14 +89,10 @@ static md_status plan_rows(reading *state, const int *columns, int64_t first) {
             int leaf = md_pq_origin_of(file, columns[i]).leaf;
             if (leaf < 0 || md_pq_first_with_leaf(file, columns, i) != i)
                 continue;
-            request wanted = {
-                .place = md_pq_place_of(file, group, leaf),
-                .first = from - starts[group],
-                .end = MD_MIN(end, starts[group + 1]) - starts[group],
-                .values = md_rows_at(state->rows, from - first, i),
-                .is_widest = leaf == widest,
-            };
-            MD_TRY(plan_chunk(state, &wanted));
+            md_pq_chunk_ref ref = md_pq_chunk_at(file, group, leaf);
+            MD_TRY(plan_chunk(state, &ref, leaf == widest, from - starts[group],
+                              MD_MIN(end, starts[group + 1]) - starts[group],
+                              md_rows_at(state->rows, from - first, i)));
         }
     }
     return MD_OK;
@@ -134,40 +100,40 @@ static md_status plan_rows(reading *state, const int *columns, int64_t first) {
 
 static md_status load_dictionary(reading *state, task *job) {
     const md_fetched *range = &state->ranges.items[job->range + 1];
-    md_pq_run run = {.bytes = range->bytes, .offset = range->range.offset};
-    md_pq_cached **slot = &job->map->cached_dictionary;
+    md_pq_input input = {.bytes = range->bytes, .offset = range->range.offset};
+    md_pq_cached **slot = &job->index->cached_dictionary;
     job->dictionary = md_pq_cache_find(slot); /* an earlier task may have decoded it */
     if (job->dictionary)
         return MD_OK;
     md_pq_cached *cached = job->dictionary = md_pq_cached_new();
     if (!cached)
         return md_fail_memory(state->error);
-    MD_TRY(md_pq_decode_dictionary(&job->place, &run, &cached->contents, &cached->entries,
+    MD_TRY(md_pq_decode_dictionary(&job->ref, &input, &cached->contents, &cached->entries,
                                    &cached->dictionary, state->error));
     md_pq_cache_offer(slot, cached);
     return MD_OK;
 }
 
-static md_status decode_into(const task *job, const md_pq_run *run, const md_pq_sink *sink,
+static md_status decode_into(const task *job, const md_pq_input *input, const md_pq_target *target,
                              md_error *error) {
     if (job->dictionary)
-        MD_TRY(md_pq_hold_all(sink->arena, &job->dictionary->contents, error));
-    return md_pq_decode(&job->place, run, sink, error);
+        MD_TRY(md_pq_hold_all(target->arena, &job->dictionary->contents, error));
+    return md_pq_decode(&job->ref, input, target, error);
 }
 
-static md_status decode_through_cache(const task *job, const md_pq_run *run, md_pq_cached *cached,
-                                      md_error *error) {
-    size_t count = (size_t)(job->span.end_row - job->span.first_row);
+static md_status decode_through_cache(const task *job, const md_pq_input *input,
+                                      md_pq_cached *cached, md_error *error) {
+    size_t count = (size_t)(job->pages.end_row - job->pages.first_row);
     md_value *values = md_arena_zeroed(&cached->entries, count, sizeof *values);
     if (!values)
         return md_fail_memory(error);
-    md_pq_sink sink = {
+    md_pq_target target = {
         .values = values, .stride = 1, .count = (int64_t)count, .arena = &cached->contents};
-    MD_TRY(decode_into(job, run, &sink, error));
+    MD_TRY(decode_into(job, input, &target, error));
     cached->values = values;
-    MD_TRY(md_pq_cached_compact(cached, job->place.leaf, count, error));
+    MD_TRY(md_pq_cached_compact(cached, job->ref.leaf, count, error));
     md_pq_cache_offer(job->slot, cached);
-    return md_pq_cached_copy(cached, job->place.leaf, &job->sink, error);
+    return md_pq_cached_copy(cached, job->ref.leaf, &job->target, error);
 }
 
 /* Neighbouring tasks often share a buffer, which must count once in the rows' size. */
@@ -183,31 +149,31 @@ static md_status hold_once(reading *state, md_buffer *buffer) {
 }
 
 static md_status run_task(reading *state, task *job) {
-    if (job->span.shares_dictionary && !job->dictionary)
+    if (job->pages.shares_dictionary && !job->dictionary)
         MD_TRY(load_dictionary(state, job));
     const md_fetched *range = &state->ranges.items[job->range];
-    md_pq_run run = {
+    md_pq_input input = {
         .bytes = range->bytes,
         .offset = range->range.offset,
-        .rows = job->span.rows,
-        .values = !job->map || job->map->sums ? job->span.values : 0,
-        .begins_mid_row = job->span.begins_mid_row,
+        .rows = job->pages.rows,
+        .values = !job->index || job->index->sums ? job->pages.values : 0,
+        .begins_mid_row = job->pages.begins_mid_row,
         .dictionary = job->dictionary ? &job->dictionary->dictionary : NULL,
     };
     if (job->slot) {
         md_pq_cached *cached = md_pq_cached_new();
         if (!cached)
             return md_fail_memory(state->error);
-        md_status status = decode_through_cache(job, &run, cached, state->error);
+        md_status status = decode_through_cache(job, &input, cached, state->error);
         md_pq_cached_release(cached);
         return status;
     }
     /* Other columns are copied, lest a few paths keep alive the images fetched with them. */
-    run.may_borrow = job->place.chunk->codec == MD_PQ_UNCOMPRESSED &&
-                     md_pq_leaf_is_bytes(job->place.leaf) && job->is_widest;
-    if (run.may_borrow)
+    input.may_borrow = job->ref.chunk->codec == MD_CODEC_NONE &&
+                       md_pq_leaf_is_bytes(job->ref.leaf) && job->is_widest;
+    if (input.may_borrow)
         MD_TRY(hold_once(state, range->buffer));
-    return decode_into(job, &run, &job->sink, state->error);
+    return decode_into(job, &input, &job->target, state->error);
 }
 
 /* The bytes that will be decompressed into the rows from whole chunks, if they make one block. */
@@ -215,9 +181,9 @@ static size_t expected_bytes(const reading *state) {
     uint64_t total = 0;
     for (size_t i = 0; i < state->tasks.count; i++) {
         const task *job = &state->tasks.items[i];
-        const md_pq_chunk *chunk = job->place.chunk;
-        if (job->is_widest && !job->slot && job->span.size == chunk->size && !chunk->has_deltas &&
-            chunk->codec != MD_PQ_UNCOMPRESSED && md_pq_leaf_is_bytes(job->place.leaf))
+        const md_pq_chunk *chunk = job->ref.chunk;
+        if (job->is_widest && !job->slot && job->pages.size == chunk->size && !chunk->has_deltas &&
+            chunk->codec != MD_CODEC_NONE && md_pq_leaf_is_bytes(job->ref.leaf))
             total += MD_MIN(chunk->plain_size, UINT32_MAX);
     }
     return total <= 2 * MD_BLOCK_BYTES ? total : 0;

@@ -1,12 +1,30 @@
 /* From the schema's tree to fields and leaves (LogicalTypes.md in apache/parquet-format). */
 #include "format/parquet/file.h"
-#include "format/parquet/thrift.h"
 
 #include <stdlib.h>
 
 enum {
     LONGEST_NAME = 4096,
     FLOAT16_BYTES = 2,
+};
+
+const md_pq_type md_pq_types[] = {
+    [MD_TYPE_BOOL] = {MD_PQ_BOOLEAN, MD_PQ_CONVERTED_NONE, 1},
+    [MD_TYPE_INT8] = {MD_PQ_INT32, MD_PQ_CONVERTED_INT_8, 4},
+    [MD_TYPE_UINT8] = {MD_PQ_INT32, MD_PQ_CONVERTED_UINT_8, 4},
+    [MD_TYPE_INT16] = {MD_PQ_INT32, MD_PQ_CONVERTED_INT_16, 4},
+    [MD_TYPE_UINT16] = {MD_PQ_INT32, MD_PQ_CONVERTED_UINT_16, 4},
+    [MD_TYPE_INT32] = {MD_PQ_INT32, MD_PQ_CONVERTED_NONE, 4},
+    [MD_TYPE_UINT32] = {MD_PQ_INT32, MD_PQ_CONVERTED_UINT_32, 4},
+    [MD_TYPE_INT64] = {MD_PQ_INT64, MD_PQ_CONVERTED_NONE, 8},
+    [MD_TYPE_UINT64] = {MD_PQ_INT64, MD_PQ_CONVERTED_UINT_64, 8},
+    [MD_TYPE_FLOAT16] = {MD_PQ_FIXED_LEN_BYTE_ARRAY, MD_PQ_CONVERTED_NONE, FLOAT16_BYTES},
+    [MD_TYPE_BFLOAT16] = {.physical = -1},
+    [MD_TYPE_FLOAT32] = {MD_PQ_FLOAT, MD_PQ_CONVERTED_NONE, 4},
+    [MD_TYPE_FLOAT64] = {MD_PQ_DOUBLE, MD_PQ_CONVERTED_NONE, 8},
+    [MD_TYPE_TEXT] = {MD_PQ_BYTE_ARRAY, MD_PQ_CONVERTED_UTF8, 0},
+    [MD_TYPE_BYTES] = {MD_PQ_BYTE_ARRAY, MD_PQ_CONVERTED_NONE, 0},
+    [MD_TYPE_NPY] = {MD_PQ_BYTE_ARRAY, MD_PQ_CONVERTED_NONE, 0},
 };
 
 typedef struct element {
@@ -89,68 +107,31 @@ static bool is_primitive(const element *node) {
     return node->physical >= 0 && !node->children;
 }
 
-static md_type int32_type(int32_t converted) {
-    switch (converted) {
-    case MD_PQ_CONVERTED_INT_8:
-        return MD_TYPE_INT8;
-    case MD_PQ_CONVERTED_INT_16:
-        return MD_TYPE_INT16;
-    case MD_PQ_CONVERTED_UINT_8:
-        return MD_TYPE_UINT8;
-    case MD_PQ_CONVERTED_UINT_16:
-        return MD_TYPE_UINT16;
-    case MD_PQ_CONVERTED_UINT_32:
-        return MD_TYPE_UINT32;
-    default:
-        return MD_TYPE_INT32;
-    }
-}
-
 static md_type primitive_type(const element *node) {
-    bool is_text = node->converted == MD_PQ_CONVERTED_UTF8 ||
-                   node->converted == MD_PQ_CONVERTED_ENUM ||
-                   node->converted == MD_PQ_CONVERTED_JSON;
-    switch (node->converted == MD_PQ_CONVERTED_DECIMAL ? -1 : node->physical) {
-    case MD_PQ_BOOLEAN:
-        return MD_TYPE_BOOL;
-    case MD_PQ_INT32:
-        return int32_type(node->converted);
-    case MD_PQ_INT64:
-        return node->converted == MD_PQ_CONVERTED_UINT_64 ? MD_TYPE_UINT64 : MD_TYPE_INT64;
-    case MD_PQ_FLOAT:
-        return MD_TYPE_FLOAT32;
-    case MD_PQ_DOUBLE:
-        return MD_TYPE_FLOAT64;
-    case MD_PQ_BYTE_ARRAY:
-        return is_text ? MD_TYPE_TEXT : MD_TYPE_BYTES;
-    case MD_PQ_FIXED_LEN_BYTE_ARRAY:
+    if (node->converted == MD_PQ_CONVERTED_DECIMAL)
+        return MD_TYPE_UNSUPPORTED;
+    if (node->physical == MD_PQ_FIXED_LEN_BYTE_ARRAY) {
         if (node->length <= 0)
             return MD_TYPE_UNSUPPORTED;
         return node->is_float16 && node->length == FLOAT16_BYTES ? MD_TYPE_FLOAT16 : MD_TYPE_BYTES;
-    default:
-        return MD_TYPE_UNSUPPORTED;
     }
-}
-
-static uint32_t stored_size(const element *node) {
-    switch (node->physical) {
-    case MD_PQ_BOOLEAN:
-        return 1;
-    case MD_PQ_INT32:
-    case MD_PQ_FLOAT:
-        return sizeof(int32_t);
-    case MD_PQ_INT64:
-    case MD_PQ_DOUBLE:
-        return sizeof(int64_t);
-    case MD_PQ_FIXED_LEN_BYTE_ARRAY:
-        return (uint32_t)node->length;
-    default:
-        return 0;
+    bool is_text =
+        node->converted == MD_PQ_CONVERTED_ENUM || node->converted == MD_PQ_CONVERTED_JSON;
+    int32_t converted = is_text ? MD_PQ_CONVERTED_UTF8 : node->converted;
+    /* An annotation that means nothing to us leaves the plain type. */
+    md_type plain = MD_TYPE_UNSUPPORTED;
+    for (md_type type = MD_TYPE_BOOL; type <= MD_TYPE_BYTES; type++) {
+        md_pq_type stored = md_pq_types[type];
+        if (stored.physical == node->physical && stored.converted == converted)
+            return type;
+        if (stored.physical == node->physical && stored.converted == MD_PQ_CONVERTED_NONE)
+            plain = type;
     }
+    return plain;
 }
 
 /* Why a primitive cannot be read, or NULL. */
-static const char *primitive_lack(const element *node, bool is_list) {
+static const char *primitive_refusal(const element *node, bool is_list) {
     md_type type = primitive_type(node);
     if (node->converted == MD_PQ_CONVERTED_DECIMAL)
         return is_list ? "a list of decimals" : "a decimal";
@@ -198,16 +179,17 @@ static md_status add_unsupported(schema_walk *walk, const char *name, const char
 /* The next element is `node`, or a list around it. `leaf` has its levels. */
 static md_status add_primitive(schema_walk *walk, const char *name, const element *node,
                                md_pq_leaf leaf) {
-    const char *lack = primitive_lack(node, leaf.is_list);
-    if (lack)
-        return add_unsupported(walk, name, lack);
+    const char *refusal = primitive_refusal(node, leaf.is_list);
+    if (refusal)
+        return add_unsupported(walk, name, refusal);
     md_pq_file *file = walk->file;
     walk->next = (size_t)(node - walk->elements.items) + 1;
     leaf.name = name;
     leaf.field = (int)file->fields.count;
     leaf.type = primitive_type(node);
     leaf.physical = (uint8_t)node->physical;
-    leaf.size = stored_size(node);
+    leaf.size = node->physical == MD_PQ_FIXED_LEN_BYTE_ARRAY ? (uint32_t)node->length
+                                                             : md_pq_types[leaf.type].size;
     md_field field = {.name = name, .type = leaf.type, .is_list = leaf.is_list};
     md_pq_origin origin = {.leaf = (int)file->leaves.count};
     MD_TRY(md_vector_push(&file->leaves, leaf, walk->error));
@@ -216,10 +198,9 @@ static md_status add_primitive(schema_walk *walk, const char *name, const elemen
 
 /* In lists from before the three-level form, these names mark a struct of one field. */
 static bool names_a_struct(md_cursor name, md_cursor list_name) {
-    md_cursor rest = name;
-    bool is_tuple = md_cursor_match(&rest, list_name.at, list_name.left) &&
-                    md_cursor_match(&rest, "_tuple", strlen("_tuple")) && !rest.left;
-    return is_tuple || (md_cursor_match(&name, "array", strlen("array")) && !name.left);
+    return md_cursor_equals(name, "array") ||
+           (md_cursor_match(&name, list_name.at, list_name.left) &&
+            md_cursor_equals(name, "_tuple"));
 }
 
 /* The next element is a group marked as a list, whose own definition level is `level`. */

@@ -1,4 +1,4 @@
-/* The numbers of parquet.thrift (apache/parquet-format) and of Thrift's compact protocol. */
+/* The numbers of parquet.thrift (apache/parquet-format). */
 #ifndef MD_FORMAT_PARQUET_SPEC_H
 #define MD_FORMAT_PARQUET_SPEC_H
 
@@ -10,27 +10,6 @@ enum {
     MD_PQ_MAGIC_BYTES = 4,
     /* Of the footer, of a PLAIN byte array, and of a version 1 page's levels. */
     MD_PQ_LENGTH_BYTES = 4,
-};
-
-typedef enum md_thrift_type {
-    MD_THRIFT_STOP,
-    MD_THRIFT_TRUE,
-    MD_THRIFT_FALSE,
-    MD_THRIFT_BYTE,
-    MD_THRIFT_I16,
-    MD_THRIFT_I32,
-    MD_THRIFT_I64,
-    MD_THRIFT_DOUBLE,
-    MD_THRIFT_BINARY,
-    MD_THRIFT_LIST,
-    MD_THRIFT_SET,
-    MD_THRIFT_MAP,
-    MD_THRIFT_STRUCT,
-    MD_THRIFT_UUID,
-} md_thrift_type;
-
-enum {
-    MD_THRIFT_LONG_LIST = 15 /* in place of a list's size, which then follows */
 };
 
 /* ---- Enums ---- */
@@ -81,17 +60,6 @@ enum md_pq_encoding {
     MD_PQ_DELTA_BYTE_ARRAY,
     MD_PQ_RLE_DICTIONARY,
     MD_PQ_BYTE_STREAM_SPLIT,
-};
-
-enum md_pq_codec {
-    MD_PQ_UNCOMPRESSED,
-    MD_PQ_SNAPPY,
-    MD_PQ_GZIP,
-    MD_PQ_LZO,
-    MD_PQ_BROTLI,
-    MD_PQ_LZ4, /* in Hadoop's frames, or raw */
-    MD_PQ_ZSTD,
-    MD_PQ_LZ4_RAW,
 };
 
 enum md_pq_page_type {

@@ -1,10 +1,11 @@
 #include "format/parquet/thrift.h"
 
-#include "minimal_dataset.h"
+#include "base/numbers.h"
 
 enum {
     TYPE_MASK = 0x0f,
     UUID_BYTES = 16,
+    LONG_LIST = 15, /* in place of a list's size, which then follows */
 };
 
 static bool advance(md_thrift *at) {
@@ -16,14 +17,15 @@ static bool advance(md_thrift *at) {
     uint8_t byte = md_cursor_byte(at->cursor);
     at->type = byte & TYPE_MASK;
     if (at->type != MD_THRIFT_STOP)
-        at->id = (int16_t)(byte >> 4 ? at->id + (byte >> 4) : md_cursor_zigzag(at->cursor));
+        at->id =
+            (int16_t)(byte >> 4 ? at->id + (byte >> 4) : (int64_t)md_cursor_zigzag(at->cursor));
     at->unread = at->type != MD_THRIFT_STOP && !at->cursor->failed;
     return at->unread;
 }
 
 static md_thrift begin_list(md_cursor *cursor) {
     uint8_t byte = md_cursor_byte(cursor);
-    uint64_t count = byte >> 4 == MD_THRIFT_LONG_LIST ? md_cursor_varint(cursor) : byte >> 4U;
+    uint64_t count = byte >> 4 == LONG_LIST ? md_cursor_varint(cursor) : byte >> 4U;
     if (count > cursor->left) {
         md_cursor_fail(cursor);
         count = 0;
@@ -104,7 +106,8 @@ static md_cursor *claim(md_thrift *at, md_thrift_type lowest, md_thrift_type hig
 
 int64_t md_thrift_integer(md_thrift *at) {
     md_cursor *cursor = claim(at, MD_THRIFT_BYTE, MD_THRIFT_I64);
-    return at->type == MD_THRIFT_BYTE ? (int8_t)md_cursor_byte(cursor) : md_cursor_zigzag(cursor);
+    return at->type == MD_THRIFT_BYTE ? (int8_t)md_cursor_byte(cursor)
+                                      : (int64_t)md_cursor_zigzag(cursor);
 }
 
 static int64_t read_up_to(md_thrift *at, int64_t highest) {
@@ -139,4 +142,37 @@ md_thrift md_thrift_struct(md_thrift *at) {
 
 md_thrift md_thrift_list(md_thrift *at) {
     return begin_list(claim(at, MD_THRIFT_LIST, MD_THRIFT_SET));
+}
+
+md_byte_writer *md_thrift_put_field(md_thrift_writer *at, int id, md_thrift_type type) {
+    md_put_le(at->out, (uint64_t)(id - at->last_id) << 4 | type, 1);
+    at->last_id = id;
+    return at->out;
+}
+
+void md_thrift_put_i32(md_thrift_writer *at, int id, int32_t value) {
+    md_put_zigzag(md_thrift_put_field(at, id, MD_THRIFT_I32), (uint64_t)value);
+}
+
+void md_thrift_put_i64(md_thrift_writer *at, int id, int64_t value) {
+    md_put_zigzag(md_thrift_put_field(at, id, MD_THRIFT_I64), (uint64_t)value);
+}
+
+void md_thrift_put_text(md_thrift_writer *at, int id, const char *text) {
+    md_put_sized(md_thrift_put_field(at, id, MD_THRIFT_BINARY), text, strlen(text));
+}
+
+void md_thrift_put_end(md_thrift_writer *at) {
+    md_put_le(at->out, MD_THRIFT_STOP, 1);
+}
+
+md_thrift_writer md_thrift_put_struct(md_thrift_writer *at, int id) {
+    return (md_thrift_writer){.out = md_thrift_put_field(at, id, MD_THRIFT_STRUCT)};
+}
+
+void md_thrift_put_list(md_thrift_writer *at, int id, md_thrift_type item_type, size_t count) {
+    md_put_le(md_thrift_put_field(at, id, MD_THRIFT_LIST),
+              MD_MIN(count, (size_t)LONG_LIST) << 4 | item_type, 1);
+    if (count >= LONG_LIST)
+        md_put_varint(at->out, count);
 }

@@ -10,6 +10,10 @@ static md_status fail_values(md_error *error) {
     return md_fail(error, MD_ERROR_FORMAT, "its values are damaged");
 }
 
+static md_status check_sound(bool is_sound, md_error *error) {
+    return is_sound ? MD_OK : fail_values(error);
+}
+
 static md_status check_limit(uint64_t size, md_error *error) {
     if (size <= md_limit_get(MD_LIMIT_PAGE_BYTES))
         return MD_OK;
@@ -62,15 +66,15 @@ md_status md_pq_values_begin(md_pq_values *values, md_error *error) {
                        "it is damaged, or its encoding (number %d) is not supported for its type",
                        values->encoding);
     if (values->encoding == MD_PQ_PLAIN && values->leaf->physical == MD_PQ_BOOLEAN) {
-        values->runs = md_pq_runs_of_bits(*input);
+        values->runs = md_pq_rle_of_bits(*input);
         values->encoding = MD_PQ_RLE;
     } else if (values->encoding == MD_PQ_RLE) {
         uint64_t size = md_cursor_le(input, MD_PQ_LENGTH_BYTES);
-        values->runs = md_pq_runs_over(md_cursor_split(input, size), 1);
+        values->runs = md_pq_rle_over(md_cursor_split(input, size), 1);
     } else if (values->encoding == MD_PQ_RLE_DICTIONARY) {
         uint8_t width = md_cursor_byte(input);
         if (width <= WIDEST_INDEX)
-            values->runs = md_pq_runs_over(*input, width);
+            values->runs = md_pq_rle_over(*input, width);
     } else if (values->encoding == MD_PQ_BYTE_STREAM_SPLIT) {
         if (input->left % values->leaf->size)
             return fail_values(error);
@@ -91,7 +95,7 @@ static inline void gather(const uint8_t *entries, const uint32_t *indices, size_
 
 static bool read_dictionary(md_pq_values *values, uint8_t *output, size_t count, size_t size) {
     uint32_t indices[MD_PQ_BATCH], highest = 0;
-    if (!values->dictionary || !md_pq_runs_read(&values->runs, indices, count))
+    if (!values->dictionary || !md_pq_rle_read(&values->runs, indices, count))
         return false;
     for (size_t i = 0; i < count; i++)
         highest = indices[i] > highest ? indices[i] : highest;
@@ -109,7 +113,7 @@ static bool read_dictionary(md_pq_values *values, uint8_t *output, size_t count,
 
 static bool read_booleans(md_pq_values *values, uint8_t *output, size_t count) {
     uint32_t bits[MD_PQ_BATCH];
-    if (!md_pq_runs_read(&values->runs, bits, count))
+    if (!md_pq_rle_read(&values->runs, bits, count))
         return false;
     for (size_t i = 0; i < count; i++)
         output[i] = bits[i] & 1;
@@ -203,34 +207,25 @@ static md_status read_split_bytes(md_pq_values *values, md_value *output, size_t
     return MD_OK;
 }
 
-md_status md_pq_values_read_bytes(md_pq_values *values, md_value *output, size_t count,
-                                  md_error *error) {
-    if (!count)
-        return MD_OK;
-    bool is_sound;
+/* For every encoding but a dictionary's. */
+static md_status read_bytes(md_pq_values *values, md_value *output, size_t count, md_error *error) {
     switch (values->encoding) {
     case MD_PQ_PLAIN:
-        is_sound = read_plain_bytes(values, output, count);
-        break;
-    case MD_PQ_RLE_DICTIONARY:
-        is_sound = read_dictionary(values, (uint8_t *)output, count, sizeof *output);
-        break;
+        return check_sound(read_plain_bytes(values, output, count), error);
     case MD_PQ_DELTA_LENGTH_BYTE_ARRAY:
-        is_sound = read_sized_bytes(values, output, count);
-        break;
+        return check_sound(read_sized_bytes(values, output, count), error);
     case MD_PQ_DELTA_BYTE_ARRAY:
         return read_prefixed_bytes(values, output, count, error);
     default:
         return read_split_bytes(values, output, count, error);
     }
-    return is_sound ? MD_OK : fail_values(error);
 }
 
 /* Half-precision floats are byte arrays, and may have their encodings. */
 static md_status read_numbers_as_bytes(md_pq_values *values, uint8_t *output, size_t count,
                                        md_error *error) {
     md_value arrays[MD_PQ_BATCH];
-    MD_TRY(md_pq_values_read_bytes(values, arrays, count, error));
+    MD_TRY(read_bytes(values, arrays, count, error));
     size_t size = values->leaf->size;
     for (size_t i = 0; i < count; i++) {
         if (arrays[i].size != size)
@@ -240,36 +235,31 @@ static md_status read_numbers_as_bytes(md_pq_values *values, uint8_t *output, si
     return MD_OK;
 }
 
-md_status md_pq_values_read_numbers(md_pq_values *values, uint8_t *output, size_t count,
-                                    md_error *error) {
+md_status md_pq_values_read(md_pq_values *values, void *output, size_t count, md_error *error) {
     if (!count)
         return MD_OK;
-    size_t size = values->leaf->size;
-    bool is_sound;
+    bool is_bytes = md_pq_leaf_is_bytes(values->leaf);
+    size_t size = is_bytes ? sizeof(md_value) : values->leaf->size;
+    if (values->encoding == MD_PQ_RLE_DICTIONARY)
+        return check_sound(read_dictionary(values, output, count, size), error);
+    if (is_bytes)
+        return read_bytes(values, output, count, error);
     switch (values->encoding) {
     case MD_PQ_PLAIN: {
         const uint8_t *stored = md_cursor_take(&values->input, count * size);
-        is_sound = stored;
         if (stored)
             memcpy(output, stored, count * size);
-        break;
+        return check_sound(stored, error);
     }
-    case MD_PQ_RLE_DICTIONARY:
-        is_sound = read_dictionary(values, output, count, size);
-        break;
     case MD_PQ_RLE:
-        is_sound = read_booleans(values, output, count);
-        break;
+        return check_sound(read_booleans(values, output, count), error);
     case MD_PQ_DELTA_BINARY_PACKED:
-        is_sound = read_deltas(values, output, count);
-        break;
+        return check_sound(read_deltas(values, output, count), error);
     case MD_PQ_BYTE_STREAM_SPLIT:
-        is_sound = count <= left_in_streams(values);
-        if (is_sound)
-            join_streams(values, output, count);
-        break;
+        MD_TRY(check_sound(count <= left_in_streams(values), error));
+        join_streams(values, output, count);
+        return MD_OK;
     default:
         return read_numbers_as_bytes(values, output, count, error);
     }
-    return is_sound ? MD_OK : fail_values(error);
 }

@@ -20,7 +20,7 @@ typedef struct md_pq_values {
     md_arena *arena;
     int encoding;
     md_cursor input;
-    md_pq_runs runs;
+    md_pq_rle runs;
     md_pq_deltas deltas, prefixes;
     size_t next;       /* in BYTE_STREAM_SPLIT */
     md_value previous; /* in DELTA_BYTE_ARRAY */
@@ -31,13 +31,8 @@ typedef struct md_pq_values {
  * work. The arena takes values that do not lie whole in the page. */
 md_status md_pq_values_begin(md_pq_values *values, md_error *error);
 
-/* For a leaf of numbers: `leaf->size` bytes each, packed. */
-md_status md_pq_values_read_numbers(md_pq_values *values, uint8_t *output, size_t count,
-                                    md_error *error);
-
-/* For a leaf of text or bytes. */
-md_status md_pq_values_read_bytes(md_pq_values *values, md_value *output, size_t count,
-                                  md_error *error);
+/* Gives an md_value for each of text or bytes, and numbers packed, in `leaf->size` bytes each. */
+md_status md_pq_values_read(md_pq_values *values, void *output, size_t count, md_error *error);
 
 /* Adds exactly `size` bytes to an arena, once they are checked against MD_LIMIT_PAGE_BYTES. */
 md_status md_pq_allocate(md_arena *arena, uint64_t size, uint8_t **memory, md_error *error);

@@ -3,7 +3,6 @@
 #include "base/names.h"
 #include "base/numbers.h"
 #include "format/archive/paths.h"
-#include "format/folder/folder.h"
 #include "format/registry.h"
 
 #include <inttypes.h>
@@ -14,13 +13,13 @@
 enum {
     /* Pictures this many, or in two folders, are a dataset and not illustrations. */
     TREE_IMAGES = 16,
-    /* A survey leaves a folder, and ends, once it has seen this many. */
+    /* The walk leaves a folder, and ends, once it has seen this many. */
     ENOUGH_IMAGES_IN_A_FOLDER = 128,
     ENOUGH_IMAGES = 512,
     /* Beside a tree, this many archives may be the ones that it was unpacked from. */
     STRAY_ARCHIVES = 3,
     /* Files with no telling name are given up on when this many in a row are no containers. */
-    STRANGERS_TRIED = 16,
+    UNKNOWN_TRIED = 16,
 };
 
 typedef struct folder {
@@ -31,35 +30,41 @@ typedef struct folder {
 
 typedef MD_VECTOR(md_source) source_list;
 
-typedef struct survey {
+typedef struct detection {
     const md_open_context *context;
     const md_format *wanted;
     const char *url;
     md_arena *arena;
     MD_VECTOR(folder) folders;
     folder at;
-    source_list containers, strangers;
+    source_list containers, unknown;
     size_t images, image_folders, images_here;
     const char *image; /* an example */
     bool has_seen_enough;
-} survey;
+} detection;
 
 static bool is_format(const md_format *format, const char *name) {
     return format && strcmp(format->name, name) == 0;
 }
 
-static md_status add_source(survey *found, source_list *list, const char *name,
-                            const md_format *format, md_error *error) {
-    size_t size = md_path_trimmed_size(found->url);
-    const char *url =
-        md_arena_printf(found->arena, "%.*s/%s%s", (int)size, found->url, found->at.name, name);
-    if (!url)
+md_status md_source_locate(md_source *source, const char *top, const char *folders,
+                           const char *name, md_arena *arena, md_error *error) {
+    size_t size = md_path_trimmed_size(top);
+    source->url = md_arena_printf(arena, "%.*s/%s%s", (int)size, top, folders, name);
+    if (!source->url)
         return md_fail_memory(error);
-    return md_vector_push(list, ((md_source){.format = format, .url = url, .name = url + size + 1}),
-                          error);
+    source->name = source->url + size + 1;
+    return MD_OK;
 }
 
-static md_status add_folder(survey *found, const char *name, const md_entry *entry,
+static md_status add_source(detection *found, source_list *list, const char *name,
+                            const md_format *format, md_error *error) {
+    md_source source = {.format = format};
+    MD_TRY(md_source_locate(&source, found->url, found->at.name, name, found->arena, error));
+    return md_vector_push(list, source, error);
+}
+
+static md_status add_folder(detection *found, const char *name, const md_entry *entry,
                             md_error *error) {
     /* As in Spark, "_day=3" is a partition. */
     bool is_hidden = found->at.is_hidden || (name[0] == '_' && !strchr(name, '='));
@@ -74,7 +79,7 @@ static md_status add_folder(survey *found, const char *name, const md_entry *ent
     return child.name ? md_vector_push(&found->folders, child, error) : md_fail_memory(error);
 }
 
-static md_status add_image(survey *found, const char *name, md_error *error) {
+static md_status add_image(detection *found, const char *name, md_error *error) {
     if (!found->image)
         found->image = md_arena_printf(found->arena, "%s%s", found->at.name, name);
     if (!found->image)
@@ -96,7 +101,7 @@ static bool is_part_file(const char *name) {
 }
 
 static md_status visit(void *context, const char *name, const md_entry *entry, md_error *error) {
-    survey *found = context;
+    detection *found = context;
     MD_TRY(md_watch_advance(found->context->watch, 0, error));
     if (strcmp(name, MD_INCOMPLETE_MARKER) == 0) {
         const char *url = md_arena_printf(found->arena, "%s%s%s", found->url,
@@ -116,7 +121,7 @@ static md_status visit(void *context, const char *name, const md_entry *entry, m
     if (format || is_part_file(name))
         return add_source(found, &found->containers, name, format, error);
     if (entry->kind == MD_ENTRY_FILE && (found->wanted || !md_path_extension(name)[0]))
-        return add_source(found, &found->strangers, name, NULL, error);
+        return add_source(found, &found->unknown, name, NULL, error);
     return MD_OK;
 }
 
@@ -133,7 +138,7 @@ static void sort_sources(source_list *list) {
         qsort(list->items, list->count, sizeof(md_source), compare_sources);
 }
 
-static md_status list_folder(survey *found, md_error *error) {
+static md_status list_folder(detection *found, md_error *error) {
     const char *url = md_arena_printf(
         found->arena, "%.*s/%s", (int)md_path_trimmed_size(found->url), found->url, found->at.name);
     if (!url)
@@ -147,7 +152,7 @@ static md_status list_folder(survey *found, md_error *error) {
     return found->has_seen_enough ? MD_OK : status;
 }
 
-static bool holds_one_lmdb(survey *found) {
+static bool holds_one_lmdb(detection *found) {
     for (size_t i = 0; i < found->containers.count; i++) {
         if (strcmp(found->containers.items[i].name, "data.mdb") == 0) {
             found->containers.items[0] = found->containers.items[i];
@@ -160,7 +165,7 @@ static bool holds_one_lmdb(survey *found) {
 }
 
 /* Breadth first, and each folder once, however many links lead to it. */
-static md_status walk(survey *found, md_names *inodes, md_error *error) {
+static md_status walk(detection *found, md_names *inodes, md_error *error) {
     md_entry top;
     MD_TRY(md_storage_stat(found->context->storage, found->url, &top, error));
     MD_TRY(md_vector_push(&found->folders, ((folder){.name = "", .inode = top.inode}), error));
@@ -180,7 +185,7 @@ static md_status walk(survey *found, md_names *inodes, md_error *error) {
     return MD_OK;
 }
 
-md_status md_survey_file(const md_open_context *context, const char *url, const md_format **format,
+md_status md_detect_file(const md_open_context *context, const char *url, const md_format **format,
                          md_error *error) {
     md_object *object;
     MD_TRY(md_object_open(context->storage, url, &object, error));
@@ -193,14 +198,14 @@ md_status md_survey_file(const md_open_context *context, const char *url, const 
 }
 
 /* The last resort: files such as Hive's 000000_0, known by their contents alone. */
-static md_status try_strangers(survey *found, md_error *error) {
-    sort_sources(&found->strangers);
-    for (size_t i = 0; i < found->strangers.count; i++) {
-        if (i >= STRANGERS_TRIED && found->containers.count == 0)
+static md_status try_unknown(detection *found, md_error *error) {
+    sort_sources(&found->unknown);
+    for (size_t i = 0; i < found->unknown.count; i++) {
+        if (i >= UNKNOWN_TRIED && found->containers.count == 0)
             break;
-        md_source source = found->strangers.items[i];
+        md_source source = found->unknown.items[i];
         MD_TRY(md_watch_advance(found->context->watch, 0, error));
-        MD_TRY(md_survey_file(found->context, source.url, &source.format, error));
+        MD_TRY(md_detect_file(found->context, source.url, &source.format, error));
         if (source.format && (!found->wanted || source.format == found->wanted))
             MD_TRY(md_vector_push(&found->containers, source, error));
     }
@@ -208,7 +213,7 @@ static md_status try_strangers(survey *found, md_error *error) {
 }
 
 /* Whether it describes other files: img2dataset's beside its tar, or Hugging Face's of images. */
-static bool is_metadata(const survey *found, const md_source *source, bool has_tars) {
+static bool is_metadata(const detection *found, const md_source *source, bool has_tars) {
     if (!is_format(source->format, "parquet"))
         return false;
     if (found->images > 0 && strcmp(md_path_base(source->name), "metadata.parquet") == 0)
@@ -220,7 +225,7 @@ static bool is_metadata(const survey *found, const md_source *source, bool has_t
                                found->containers.count, sizeof(md_source), compare_sources);
 }
 
-static md_status drop_unwanted(survey *found, md_error *error) {
+static md_status drop_unwanted(detection *found, md_error *error) {
     bool has_tars = false;
     for (size_t i = 0; i < found->containers.count; i++)
         has_tars |= is_format(found->containers.items[i].format, "tar");
@@ -237,7 +242,7 @@ static md_status drop_unwanted(survey *found, md_error *error) {
     return MD_OK;
 }
 
-static bool has_only_stray_archives(const survey *found) {
+static bool has_only_stray_archives(const detection *found) {
     size_t count = found->containers.count;
     for (size_t i = 0; i < count; i++) {
         const md_format *format = found->containers.items[i].format;
@@ -248,7 +253,7 @@ static bool has_only_stray_archives(const survey *found) {
 }
 
 /* For a folder with both images and containers. */
-static md_status weigh(const survey *found, bool *is_tree, md_error *error) {
+static md_status weigh(const detection *found, bool *is_tree, md_error *error) {
     const md_source *first = &found->containers.items[0];
     const char *format = first->format ? first->format->name : "parquet";
     bool are_strays = has_only_stray_archives(found);
@@ -266,39 +271,37 @@ static md_status weigh(const survey *found, bool *is_tree, md_error *error) {
     return MD_OK;
 }
 
-static md_status fail_empty(const survey *found, md_error *error) {
+static md_status fail_empty(const detection *found, md_error *error) {
     if (found->wanted)
         return md_fail(error, MD_ERROR_ARGUMENT,
                        "%s: no %s files in it or below it; leave format= out to detect what it "
                        "holds, or name the files",
                        found->url, found->wanted->name);
     return md_fail(error, MD_ERROR_ARGUMENT,
-                   "%s: no images, and no Parquet, tar, zip, LMDB or MessagePack files, in it or "
-                   "below it; give a folder of class folders or of shards, or name the files",
-                   found->url);
+                   "%s: no images, and no %s files, in it or below it; give a folder of class "
+                   "folders or of shards, or name the files",
+                   found->url, md_format_titles().text);
 }
 
-static md_status conclude(survey *found, md_sources *sources, md_error *error) {
+static md_status conclude(detection *found, md_sources *sources, md_error *error) {
     MD_TRY(drop_unwanted(found, error));
     bool has_images = found->images > 0 && !found->wanted, is_tree = has_images;
     if (found->containers.count == 0 && (!has_images || found->images == 1))
-        MD_TRY(try_strangers(found, error));
+        MD_TRY(try_unknown(found, error));
     if (found->containers.count == 0 && !has_images)
         return fail_empty(found, error);
     if (found->containers.count > 0 && has_images)
         MD_TRY(weigh(found, &is_tree, error));
     if (is_tree)
-        return md_vector_push(
-            &sources->found,
-            ((md_source){.format = &md_folder_format, .url = found->url, .name = ""}), error);
+        return md_vector_push(&sources->found, md_source_of_tree(found->url), error);
     for (size_t i = 0; i < found->containers.count; i++)
         MD_TRY(md_vector_push(&sources->found, found->containers.items[i], error));
     return MD_OK;
 }
 
-md_status md_survey_folder(const md_open_context *context, const char *url, const md_format *format,
+md_status md_detect_folder(const md_open_context *context, const char *url, const md_format *format,
                            md_sources *sources, md_error *error) {
-    survey found = {.context = context, .wanted = format, .url = url, .arena = &sources->arena};
+    detection found = {.context = context, .wanted = format, .url = url, .arena = &sources->arena};
     md_names inodes = {0};
     md_status status = walk(&found, &inodes, error);
     if (status == MD_OK)
@@ -306,6 +309,6 @@ md_status md_survey_folder(const md_open_context *context, const char *url, cons
     md_names_free(&inodes);
     free(found.folders.items);
     free(found.containers.items);
-    free(found.strangers.items);
+    free(found.unknown.items);
     return status;
 }

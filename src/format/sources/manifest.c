@@ -1,10 +1,8 @@
 #include "format/sources/manifest.h"
 
+#include "base/byte_writer.h"
 #include "base/json.h"
 #include "format/archive/paths.h"
-#include "format/folder/folder.h"
-#include "format/registry.h"
-#include "format/write/text.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -124,82 +122,4 @@ void md_manifest_free(md_manifest *manifest) {
     free(manifest->files.items);
     md_arena_free(&manifest->arena);
     *manifest = (md_manifest){0};
-}
-
-typedef struct inspection {
-    const md_format *format;
-    const char *url;
-    md_names listed;
-} inspection;
-
-static md_status inspect_entry(void *context, const char *name, const md_entry *entry,
-                               md_error *error) {
-    const inspection *folder = context;
-    if (strcmp(name, MD_INCOMPLETE_MARKER) == 0)
-        return md_fail_incomplete(folder->url, error);
-    if (entry->kind == MD_ENTRY_FILE && name[0] != '.' &&
-        md_format_of_name(name) == folder->format &&
-        md_names_find(&folder->listed, name, strlen(name)) < 0)
-        return md_fail(error, MD_ERROR_FORMAT,
-                       "%s: its " MD_MANIFEST_NAME " does not list %s; move that shard away, or "
-                       "delete " MD_MANIFEST_NAME " to read all that is there",
-                       folder->url, name);
-    return MD_OK;
-}
-
-/* Where a listing is cheap, it shows what has happened to the folder since the pack. */
-static md_status inspect(const md_open_context *context, const char *url, const md_format *format,
-                         const md_manifest *manifest, md_error *error) {
-    inspection folder = {.format = format, .url = url};
-    md_status status = MD_OK;
-    for (size_t i = 0; i < manifest->files.count && status == MD_OK; i++) {
-        const char *name = manifest->files.items[i].name;
-        status = md_names_add(&folder.listed, name, strlen(name), NULL, error);
-    }
-    if (status == MD_OK)
-        status = md_storage_list(context->storage, url, inspect_entry, &folder, error);
-    md_names_free(&folder.listed);
-    return status;
-}
-
-static md_status add_sources(const md_open_context *context, const char *url,
-                             const md_manifest *manifest, const md_format *wanted,
-                             md_sources *sources, md_error *error) {
-    const md_format *format;
-    if (md_format_named(manifest->format, &format, error) != MD_OK)
-        return md_fail(error, MD_ERROR_FORMAT,
-                       "%s: packed as \"%s\", which this release cannot read; upgrade "
-                       "minimal-dataset",
-                       url, manifest->format);
-    if (wanted && wanted != format)
-        return md_fail(error, MD_ERROR_ARGUMENT,
-                       "%s: packed as %s, not %s; open it with md.open(), and leave format= out",
-                       url, format->name, wanted->name);
-    if (format == &md_folder_format)
-        return md_vector_push(&sources->found,
-                              ((md_source){.format = format, .url = url, .name = ""}), error);
-    if (!strstr(url, "://"))
-        MD_TRY(inspect(context, url, format, manifest, error));
-    size_t size = md_path_trimmed_size(url);
-    for (size_t i = 0; i < manifest->files.count; i++) {
-        const md_manifest_file *file = &manifest->files.items[i];
-        md_source shard = {.format = format, .is_listed = true, .size = file->size};
-        shard.url = md_arena_printf(&sources->arena, "%.*s/%s", (int)size, url, file->name);
-        if (!shard.url)
-            return md_fail_memory(error);
-        shard.name = shard.url + size + 1;
-        MD_TRY(md_vector_push(&sources->found, shard, error));
-    }
-    return MD_OK;
-}
-
-md_status md_manifest_find(const md_open_context *context, const char *url, const md_format *wanted,
-                           md_sources *sources, bool *is_found, md_error *error) {
-    md_manifest manifest = {0};
-    md_status status = md_manifest_read(context->storage, url, &manifest, error);
-    *is_found = manifest.format;
-    if (status == MD_OK && *is_found)
-        status = add_sources(context, url, &manifest, wanted, sources, error);
-    md_manifest_free(&manifest);
-    return status;
 }

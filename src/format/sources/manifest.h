@@ -2,7 +2,6 @@
 #ifndef MD_FORMAT_SOURCES_MANIFEST_H
 #define MD_FORMAT_SOURCES_MANIFEST_H
 
-#include "format/sources.h"
 #include "storage/publish.h"
 
 typedef struct md_manifest_file {
@@ -30,10 +29,5 @@ md_status md_manifest_read(md_storage *storage, const char *folder, md_manifest 
                            md_error *error);
 
 void md_manifest_free(md_manifest *manifest);
-
-/* If `url` is a folder with a manifest, appends its containers to `sources` and sets `is_found`.
- * Remote storage is not asked for a listing. `wanted` may be NULL. */
-md_status md_manifest_find(const md_open_context *context, const char *url, const md_format *wanted,
-                           md_sources *sources, bool *is_found, md_error *error);
 
 #endif

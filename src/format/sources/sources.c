@@ -1,7 +1,6 @@
 #include "format/sources.h"
 
 #include "format/archive/paths.h"
-#include "format/folder/folder.h"
 #include "format/registry.h"
 #include "format/sources/detect.h"
 #include "format/sources/manifest.h"
@@ -52,6 +51,69 @@ static md_status look_at(const search *find, const char *url, md_entry *entry, m
     return status;
 }
 
+typedef struct inspection {
+    const md_format *format;
+    const char *url;
+    md_names listed;
+} inspection;
+
+static md_status inspect_entry(void *context, const char *name, const md_entry *entry,
+                               md_error *error) {
+    const inspection *folder = context;
+    if (strcmp(name, MD_INCOMPLETE_MARKER) == 0)
+        return md_fail_incomplete(folder->url, error);
+    if (entry->kind == MD_ENTRY_FILE && name[0] != '.' &&
+        md_format_of_name(name) == folder->format &&
+        md_names_find(&folder->listed, name, strlen(name)) < 0)
+        return md_fail(error, MD_ERROR_FORMAT,
+                       "%s: its " MD_MANIFEST_NAME " does not list %s; move that shard away, or "
+                       "delete " MD_MANIFEST_NAME " to read all that is there",
+                       folder->url, name);
+    return MD_OK;
+}
+
+/* Where a listing is cheap, it shows what has happened to the folder since the pack. */
+static md_status inspect(const md_open_context *context, const char *url, const md_format *format,
+                         const md_manifest *manifest, md_error *error) {
+    inspection folder = {.format = format, .url = url};
+    md_status status = MD_OK;
+    for (size_t i = 0; i < manifest->files.count && status == MD_OK; i++) {
+        const char *name = manifest->files.items[i].name;
+        status = md_names_add(&folder.listed, name, strlen(name), NULL, error);
+    }
+    if (status == MD_OK)
+        status = md_storage_list(context->storage, url, inspect_entry, &folder, error);
+    md_names_free(&folder.listed);
+    return status;
+}
+
+/* A folder with a manifest. Remote storage is not asked for a listing. */
+static md_status add_pack(const search *find, const char *url, const md_manifest *manifest,
+                          md_error *error) {
+    const md_format *wanted = find->wanted;
+    const md_format *format;
+    if (md_format_named(manifest->format, &format, error) != MD_OK)
+        return md_fail(error, MD_ERROR_FORMAT,
+                       "%s: packed as \"%s\", which this release cannot read; upgrade "
+                       "minimal-dataset",
+                       url, manifest->format);
+    if (wanted && wanted != format)
+        return md_fail(error, MD_ERROR_ARGUMENT,
+                       "%s: packed as %s, not %s; open it with md.open(), and leave format= out",
+                       url, format->name, wanted->name);
+    if (format == &md_folder_format)
+        return md_vector_push(&find->sources->found, md_source_of_tree(url), error);
+    if (!strstr(url, "://"))
+        MD_TRY(inspect(find->context, url, format, manifest, error));
+    for (size_t i = 0; i < manifest->files.count; i++) {
+        const md_manifest_file *file = &manifest->files.items[i];
+        md_source shard = {.format = format, .is_listed = true, .size = file->size};
+        MD_TRY(md_source_locate(&shard, url, "", file->name, &find->sources->arena, error));
+        MD_TRY(md_vector_push(&find->sources->found, shard, error));
+    }
+    return MD_OK;
+}
+
 /* Asking costs a request, so a URL that names a file is spared it. A web server cannot say what is
  * a folder, so one with such a name needs its final slash. */
 static bool may_be_packed(const char *url) {
@@ -65,19 +127,23 @@ static md_status add_url(search *find, const char *given, md_error *error) {
         return md_fail_memory(error);
     md_entry entry = {.kind = MD_ENTRY_FILE};
     if (!is_like_last_file(find, url)) {
-        bool is_packed = false;
-        if (may_be_packed(url))
-            MD_TRY(md_manifest_find(find->context, url, find->wanted, sources, &is_packed, error));
-        if (is_packed)
-            return MD_OK;
-        MD_TRY(look_at(find, url, &entry, error));
+        md_manifest manifest = {0};
+        md_status status = may_be_packed(url)
+                               ? md_manifest_read(find->context->storage, url, &manifest, error)
+                               : MD_OK;
+        bool is_packed = manifest.format;
+        if (status == MD_OK)
+            status = is_packed ? add_pack(find, url, &manifest, error)
+                               : look_at(find, url, &entry, error);
+        md_manifest_free(&manifest);
+        if (status != MD_OK || is_packed)
+            return status;
     }
     bool wants_tree = find->wanted == &md_folder_format;
     if (entry.kind == MD_ENTRY_FOLDER && wants_tree)
-        return md_vector_push(&sources->found,
-                              ((md_source){.format = find->wanted, .url = url, .name = ""}), error);
+        return md_vector_push(&sources->found, md_source_of_tree(url), error);
     if (entry.kind == MD_ENTRY_FOLDER)
-        return md_survey_folder(find->context, url, find->wanted, sources, error);
+        return md_detect_folder(find->context, url, find->wanted, sources, error);
     find->last_file = url;
     if (md_path_is_image(url) && (wants_tree || !find->wanted))
         return md_vector_push(&find->images, url, error);
@@ -109,13 +175,12 @@ static md_status detect(const search *find, md_source *source, md_error *error) 
     if (source->format == &md_folder_format || source->is_listed)
         return MD_OK;
     const md_format *format;
-    MD_TRY(md_survey_file(find->context, source->url, &format, error));
+    MD_TRY(md_detect_file(find->context, source->url, &format, error));
     source->format = format ? format : source->format;
     if (!source->format)
         return md_fail(error, MD_ERROR_FORMAT,
-                       "%s: not an image, nor a Parquet, tar, zip, LMDB or MessagePack file; name "
-                       "the data's own files or their folder",
-                       source->url);
+                       "%s: not an image, nor a %s file; name the data's own files or their folder",
+                       source->url, md_format_titles().text);
     return MD_OK;
 }
 

@@ -1,6 +1,5 @@
 #include "format/write/record.h"
 
-#include "base/type.h"
 #include "format/records/reserved.h"
 #include "format/write/values.h"
 
@@ -120,17 +119,8 @@ md_status md_record_put_pairs(md_byte_writer *out, const md_field *fields, size_
     return status == MD_OK ? md_byte_writer_status(out, error) : status;
 }
 
-void md_record_put_classes(md_byte_writer *out, const md_field *field) {
-    md_record_put_map(out, 2);
-    md_record_put_text(out, MD_RECORD_CLASSES_VERSION_KEY);
-    put_number(out, MD_TYPE_INT64, md_value_integer(MD_RECORD_CLASSES_VERSION));
-    md_record_put_text(out, MD_RECORD_CLASSES_NAMES_KEY);
-    put_count(out, FIXARRAY, ARRAY16, field->class_count);
-    for (size_t i = 0; i < field->class_count; i++)
-        md_record_put_text(out, field->classes[i]);
-}
-
-const md_field *md_record_classed_field(const md_field *fields, size_t count) {
+/* The field whose classes a record file can name, or NULL. */
+static const md_field *classed_field(const md_field *fields, size_t count) {
     for (size_t i = 0; i < count; i++) {
         if (fields[i].class_count && strcmp(fields[i].name, MD_RECORD_LABEL) == 0)
             return &fields[i];
@@ -138,14 +128,30 @@ const md_field *md_record_classed_field(const md_field *fields, size_t count) {
     return NULL;
 }
 
-bool md_record_rotates(const md_field *fields, size_t count) {
+md_record_extras md_record_extras_of(const md_field *fields, size_t count) {
+    md_record_extras extras = {.label = classed_field(fields, count)};
+    if (extras.label)
+        extras.keys[extras.count++] = MD_RECORD_CLASSES;
     while (count > 0 && !fields[count - 1].exif_rotate)
         count--;
-    return count > 0;
+    if (count > 0)
+        extras.keys[extras.count++] = MD_RECORD_EXIF_ROTATE;
+    return extras;
 }
 
-void md_record_put_true(md_byte_writer *out) {
-    put_number(out, MD_TYPE_BOOL, md_value_integer(true));
+void md_record_put_extra(md_byte_writer *out, const md_record_extras *extras, size_t index) {
+    if (strcmp(extras->keys[index], MD_RECORD_EXIF_ROTATE) == 0) {
+        put_number(out, MD_TYPE_BOOL, md_value_integer(true));
+        return;
+    }
+    const md_field *field = extras->label;
+    md_record_put_map(out, 2);
+    md_record_put_text(out, MD_RECORD_CLASSES_VERSION_KEY);
+    put_number(out, MD_TYPE_INT64, md_value_integer(MD_RECORD_CLASSES_VERSION));
+    md_record_put_text(out, MD_RECORD_CLASSES_NAMES_KEY);
+    put_count(out, FIXARRAY, ARRAY16, field->class_count);
+    for (size_t i = 0; i < field->class_count; i++)
+        md_record_put_text(out, field->classes[i]);
 }
 
 md_status md_record_check_fields(const md_field *fields, size_t count, md_error *error) {

@@ -5,16 +5,12 @@
 #include "base/byte_writer.h"
 #include "format/rows.h"
 
-/* The field whose classes a record file can name, or NULL. */
-const md_field *md_record_classed_field(const md_field *fields, size_t count);
-
 /* Refuses fields whose classes would be lost. */
 md_status md_record_check_fields(const md_field *fields, size_t count, md_error *error);
 
 /* These append to `out`. A sample is a map of 1 + `count` pairs, and any that its caller adds. */
 void md_record_put_map(md_byte_writer *out, size_t pairs);
 void md_record_put_text(md_byte_writer *out, const char *text);
-void md_record_put_classes(md_byte_writer *out, const md_field *field);
 md_status md_record_put_pairs(md_byte_writer *out, const md_field *fields, size_t count,
                               md_value key, const md_value *values, md_error *error);
 
@@ -25,8 +21,16 @@ enum {
 /* A count, in MD_RECORD_WIDE_BYTES whatever its value. */
 void md_record_put_wide(md_byte_writer *out, uint64_t count);
 
-/* Whether MD_RECORD_EXIF_ROTATE is to be stored, and its value. */
-bool md_record_rotates(const md_field *fields, size_t count);
-void md_record_put_true(md_byte_writer *out);
+/* What is stored once, beside the samples. */
+typedef struct md_record_extras {
+    const char *keys[2];
+    size_t count;
+    const md_field *label;
+} md_record_extras;
+
+md_record_extras md_record_extras_of(const md_field *fields, size_t count);
+
+/* The value for one of its keys. */
+void md_record_put_extra(md_byte_writer *out, const md_record_extras *extras, size_t index);
 
 #endif

@@ -2,16 +2,14 @@
 
 #include "base/names.h"
 #include "base/numbers.h"
-#include "base/type.h"
+#include "base/utf8.h"
 #include "format/npy.h"
-#include "format/records/content.h"
 #include "format/records/reserved.h"
 
-#include <math.h>
 #include <stdio.h>
 
-md_value md_text_adopt(const char *text, size_t size, md_arena *arena) {
-    if (md_content_is_utf8(md_cursor_over(text, size)))
+md_value md_text_to_utf8(const char *text, size_t size, md_arena *arena) {
+    if (md_is_utf8(text, size))
         return md_value_bytes(text, size);
     char *copy = md_arena_alloc(arena, 3 * size + 1), *end = copy;
     if (!copy)
@@ -22,7 +20,7 @@ md_value md_text_adopt(const char *text, size_t size, md_arena *arena) {
 }
 
 static const char *copy_name(const char *name, md_arena *arena) {
-    md_value text = md_text_adopt(name, strlen(name), arena);
+    md_value text = md_text_to_utf8(name, strlen(name), arena);
     return text.state == MD_VALUE_PRESENT ? md_arena_text(arena, text.data, text.size) : NULL;
 }
 
@@ -37,8 +35,8 @@ static bool is_reserved(const char *name) {
     return false;
 }
 
-static md_status adopt_field(const md_field *given, md_arena *arena, md_field *field,
-                             md_error *error) {
+static md_status normalise_field(const md_field *given, md_arena *arena, md_field *field,
+                                 md_error *error) {
     md_type type = given->type;
     if (!given->name || is_reserved(given->name))
         return md_fail(error, MD_ERROR_ARGUMENT, "a field cannot be called \"%s\"; rename it",
@@ -71,15 +69,15 @@ static md_status adopt_field(const md_field *given, md_arena *arena, md_field *f
     return MD_OK;
 }
 
-md_status md_fields_adopt(const md_field *given, size_t count, md_arena *arena,
-                          const md_field **fields, md_error *error) {
+md_status md_fields_normalise(const md_field *given, size_t count, md_arena *arena,
+                              const md_field **fields, md_error *error) {
     if (count == 0)
         return md_fail(error, MD_ERROR_ARGUMENT, "a sample needs at least one field");
     md_field *copies = md_arena_zeroed(arena, count, sizeof *copies);
     md_names names = {0};
     md_status status = copies ? MD_OK : md_fail_memory(error);
     for (size_t i = 0; i < count && status == MD_OK; i++) {
-        status = adopt_field(&given[i], arena, &copies[i], error);
+        status = normalise_field(&given[i], arena, &copies[i], error);
         if (status == MD_OK)
             status = md_names_add(&names, copies[i].name, strlen(copies[i].name), NULL, error);
         if (status == MD_OK && names.texts.count <= i)
@@ -89,47 +87,6 @@ md_status md_fields_adopt(const md_field *given, size_t count, md_arena *arena,
     md_names_free(&names);
     *fields = copies;
     return status;
-}
-
-static double from_float16(unsigned bits) {
-    unsigned exponent = bits >> 10 & 0x1f, fraction = bits & 0x3ff;
-    double size = exponent == 0x1f ? (fraction ? NAN : INFINITY)
-                  : exponent       ? ldexp(0x400 + fraction, (int)exponent - 25)
-                                   : ldexp(fraction, -24);
-    return bits >> 15 ? -size : size;
-}
-
-md_value md_value_of_element(md_type type, const void *element) {
-    size_t size = md_type_size(type), spare = 64 - 8 * size;
-    union {
-        uint64_t bits;
-        float single;
-        double real;
-    } number = {0};
-    memcpy(&number, element, size);
-    switch (type) {
-    case MD_TYPE_BOOL:
-        return md_value_integer(number.bits != 0);
-    case MD_TYPE_INT8:
-    case MD_TYPE_INT16:
-    case MD_TYPE_INT32:
-        return md_value_integer((int64_t)(number.bits << spare) >> spare);
-    case MD_TYPE_FLOAT16:
-        return md_value_real(from_float16((unsigned)number.bits));
-    case MD_TYPE_BFLOAT16:
-        number.bits <<= 16;
-        return md_value_real(number.single);
-    case MD_TYPE_FLOAT32:
-        return md_value_real(number.single);
-    case MD_TYPE_FLOAT64:
-        return md_value_real(number.real);
-    default:
-        return md_value_integer((int64_t)number.bits);
-    }
-}
-
-bool md_field_has_data(const md_field *field) {
-    return field->is_list || !md_type_is_number(field->type);
 }
 
 md_array md_list_as_array(md_type type, md_value list) {
@@ -156,17 +113,17 @@ md_status md_npy_make(const md_array *array, md_arena *arena, md_value *file, md
     return MD_OK;
 }
 
-/* No format has bfloat16, and float32 holds it exactly. */
+/* No format has bfloat16, which is the upper half of a float32. */
 static md_status widen(md_array *array, md_arena *arena, md_error *error) {
     size_t count = array->size / 2;
-    float *wide = md_arena_zeroed(arena, count + 1, sizeof *wide);
+    uint16_t *wide = md_arena_zeroed(arena, count + 1, sizeof(float));
     if (!wide)
         return md_fail_memory(error);
     for (size_t i = 0; i < count; i++)
-        wide[i] = (float)md_value_of_element(array->type, (uint8_t *)array->data + 2 * i).real;
+        memcpy(&wide[2 * i + 1], (uint8_t *)array->data + 2 * i, 2);
     array->type = MD_TYPE_FLOAT32;
     array->data = wide;
-    array->size = count * sizeof *wide;
+    array->size = count * sizeof(float);
     return MD_OK;
 }
 
@@ -191,8 +148,8 @@ static bool suits(const md_field *field, const md_array *array) {
                                                              : array->type == field->type);
 }
 
-md_status md_value_adopt(const md_field *field, const md_array *array, md_arena *arena,
-                         md_value *value, md_error *error) {
+md_status md_value_from_array(const md_field *field, const md_array *array, md_arena *arena,
+                              md_value *value, md_error *error) {
     *value = (md_value){0};
     if (!array)
         return MD_OK;
@@ -218,7 +175,7 @@ md_status md_value_adopt(const md_field *field, const md_array *array, md_arena 
                                       : md_value_of_element(given.type, given.data);
     if (given.type == MD_TYPE_UINT64 && !field->is_list && value->integer < 0)
         return md_fail(error, MD_ERROR_ARGUMENT, "its \"%s\" is too large for int64", field->name);
-    if (given.type == MD_TYPE_TEXT && !md_content_is_utf8(md_cursor_over(given.data, given.size)))
+    if (given.type == MD_TYPE_TEXT && !md_is_utf8(given.data, given.size))
         return md_fail(error, MD_ERROR_ARGUMENT, "its \"%s\" is not UTF-8", field->name);
     return MD_OK;
 }

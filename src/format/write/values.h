@@ -6,23 +6,17 @@
 
 /* Copies `given` into `arena` as the fields that format/writer.h promises, or says which cannot be
  * stored. */
-md_status md_fields_adopt(const md_field *given, size_t count, md_arena *arena,
-                          const md_field **fields, md_error *error);
+md_status md_fields_normalise(const md_field *given, size_t count, md_arena *arena,
+                              const md_field **fields, md_error *error);
 
 /* `array`, which may be NULL, as a value of one of those fields. It points into the array or into
  * `arena`. One that does not suit the field is an MD_ERROR_ARGUMENT that names the field alone. */
-md_status md_value_adopt(const md_field *field, const md_array *array, md_arena *arena,
-                         md_value *value, md_error *error);
+md_status md_value_from_array(const md_field *field, const md_array *array, md_arena *arena,
+                              md_value *value, md_error *error);
 
 /* The text itself if it is UTF-8, or else a copy in `arena` with "%XX" for each byte above 127. It
  * is MD_VALUE_BAD when memory runs out. */
-md_value md_text_adopt(const char *text, size_t size, md_arena *arena);
-
-/* One number of any type, from an address that may be unaligned. */
-md_value md_value_of_element(md_type type, const void *element);
-
-/* Whether the value's size counts: it is text, bytes, a .npy file or a list. */
-bool md_field_has_data(const md_field *field);
+md_value md_text_to_utf8(const char *text, size_t size, md_arena *arena);
 
 md_array md_list_as_array(md_type type, md_value list);
 

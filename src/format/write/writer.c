@@ -1,13 +1,12 @@
 /* md_writer: checks samples, hands them to a layout, and publishes what that made. */
 #include "base/numbers.h"
+#include "format/registry.h"
 #include "format/write/destination.h"
-#include "format/write/store.h"
 #include "format/write/values.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -15,25 +14,9 @@ enum {
     LONGEST_KEY = 1024, /* escaped, it still fits in a path */
 };
 
-typedef struct kind {
-    const char *name;
-    const md_store_layout *layout;
-    const md_writer_format *format;
-} kind;
-
-/* The first is the default. */
-static const kind kinds[] = {
-    {"parquet", &md_shards_layout, &md_parquet_writer},
-    {"tar", &md_shards_layout, &md_tar_writer},
-    {"zip", &md_shards_layout, &md_zip_writer},
-    {"msgpack", &md_shards_layout, &md_msgpack_writer},
-    {"lmdb", &md_lmdb_layout, NULL},
-    {"folder", &md_folder_layout, NULL},
-};
-
 struct md_writer {
     md_writer_options options;
-    const kind *kind;
+    const md_format_entry *kind;
     pid_t process;
     bool has_ended; /* it failed, or is finished */
     md_storage *storage;
@@ -44,19 +27,6 @@ struct md_writer {
     md_value *values;
     md_arena arena;
 };
-
-static md_status find_kind(const md_writer_options *options, const kind **found, md_error *error) {
-    for (*found = kinds; *found < kinds + MD_COUNT_OF(kinds); ++*found) {
-        if (options->format && strcmp(options->format, (*found)->name) != 0)
-            continue;
-        if ((*found)->layout == &md_lmdb_layout && !options->lmdb_put)
-            return md_fail(error, MD_ERROR_ARGUMENT, "writing an LMDB needs the option lmdb_put");
-        return MD_OK;
-    }
-    return md_fail(error, MD_ERROR_ARGUMENT,
-                   "unknown format \"%s\"; pass one of parquet, tar, zip, lmdb, msgpack, folder",
-                   options->format);
-}
 
 static void destroy(md_writer *writer) {
     if (writer->store)
@@ -82,7 +52,9 @@ md_status md_writer_open(const char *dest, const md_writer_options *options, md_
     options = &made->options;
     made->options.shard_size = options->shard_size ? options->shard_size : DEFAULT_SHARD_BYTES;
     made->process = getpid();
-    md_status status = find_kind(options, &made->kind, error);
+    md_status status = md_format_to_write(options->format, &made->kind, error);
+    if (status == MD_OK && made->kind->layout == &md_lmdb_layout && !options->lmdb_put)
+        status = md_fail(error, MD_ERROR_ARGUMENT, "writing an LMDB needs the option lmdb_put");
     if (status == MD_OK)
         status = md_storage_new(options->storage ? options->storage : &plain_storage,
                                 &made->storage, error);
@@ -116,28 +88,28 @@ md_status md_writer_declare(md_writer *writer, const md_field *fields, size_t co
     MD_TRY(check_usable(writer, error));
     if (writer->store)
         return md_fail(error, MD_ERROR_ARGUMENT, "a writer's fields are declared once");
-    MD_TRY(md_fields_adopt(fields, count, &writer->arena, &fields, error));
+    MD_TRY(md_fields_normalise(fields, count, &writer->arena, &fields, error));
     writer->values = md_arena_zeroed(&writer->arena, count, sizeof *writer->values);
     writer->store = writer->values ? calloc(1, writer->kind->layout->size) : NULL;
     if (!writer->store)
         return md_fail_memory(error);
-    writer->manifest.format = writer->kind->name;
+    writer->manifest.format = writer->kind->reader->name;
     *writer->store = (md_store){.publication = writer->publication,
                                 .manifest = &writer->manifest,
                                 .options = &writer->options,
-                                .format = writer->kind->format,
+                                .format = writer->kind->writer,
                                 .fields = fields,
                                 .field_count = count};
     return end_on_failure(writer, writer->kind->layout->open(writer->store, error));
 }
 
-static md_status adopt_sample(md_writer *writer, md_value key, const md_array *const *arrays,
-                              md_arena *arena, md_error *error) {
+static md_status convert_sample(md_writer *writer, md_value key, const md_array *const *arrays,
+                                md_arena *arena, md_error *error) {
     const md_store *store = writer->store;
     if (key.state != MD_VALUE_PRESENT || key.size > LONGEST_KEY)
         return md_fail(error, MD_ERROR_ARGUMENT, "its key is longer than %d bytes", LONGEST_KEY);
     for (size_t i = 0; i < store->field_count; i++)
-        MD_TRY(md_value_adopt(&store->fields[i], arrays[i], arena, &writer->values[i], error));
+        MD_TRY(md_value_from_array(&store->fields[i], arrays[i], arena, &writer->values[i], error));
     const md_store_layout *layout = writer->kind->layout;
     return layout->check ? layout->check(store, writer->values, error) : MD_OK;
 }
@@ -154,9 +126,9 @@ md_status md_writer_write(md_writer *writer, const char *key, size_t key_size,
         key = number;
     }
     md_arena arena = {0};
-    md_value name = md_text_adopt(key, key_size, &arena);
-    md_status status =
-        arena.ran_short ? md_fail_memory(error) : adopt_sample(writer, name, values, &arena, error);
+    md_value name = md_text_to_utf8(key, key_size, &arena);
+    md_status status = arena.ran_short ? md_fail_memory(error)
+                                       : convert_sample(writer, name, values, &arena, error);
     if (status == MD_OK)
         status =
             end_on_failure(writer, writer->kind->layout->write(store, name, writer->values, error));

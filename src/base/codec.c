@@ -1,7 +1,6 @@
-#include "format/parquet/codec.h"
+#include "base/codec.h"
 
-#include "format/parquet/snappy.h"
-#include "format/parquet/spec.h"
+#include "base/snappy.h"
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -120,30 +119,30 @@ static const struct {
     const char *name;
     expand_fn *expand;
     uint32_t growth; /* the most output that the format can get from a byte of input */
-    const char *lack;
+    const char *refusal;
 } codecs[] = {
-    [MD_PQ_UNCOMPRESSED] = {"uncompressed", expand_none, 1, NULL},
-    [MD_PQ_SNAPPY] = {"Snappy", expand_snappy, 22, NULL},
-    [MD_PQ_GZIP] = {"gzip", expand_gzip, 1032, NULL},
-    [MD_PQ_LZO] = {"LZO", NULL, 0, NOT_READ("LZO")},
-    [MD_PQ_BROTLI] = {"Brotli", NULL, 0, NOT_READ("Brotli")},
-    [MD_PQ_LZ4] = {"LZ4", expand_lz4, 255, NOT_BUILT("LZ4", "liblz4-dev", "lz4-devel")},
-    [MD_PQ_ZSTD] = {"zstd", expand_zstd, 32768, NOT_BUILT("zstd", "libzstd-dev", "libzstd-devel")},
-    [MD_PQ_LZ4_RAW] = {"LZ4", expand_lz4_raw, 255, NOT_BUILT("LZ4", "liblz4-dev", "lz4-devel")},
+    [MD_CODEC_NONE] = {"uncompressed", expand_none, 1, NULL},
+    [MD_CODEC_SNAPPY] = {"Snappy", expand_snappy, 22, NULL},
+    [MD_CODEC_GZIP] = {"gzip", expand_gzip, 1032, NULL},
+    [MD_CODEC_LZO] = {"LZO", NULL, 0, NOT_READ("LZO")},
+    [MD_CODEC_BROTLI] = {"Brotli", NULL, 0, NOT_READ("Brotli")},
+    [MD_CODEC_LZ4] = {"LZ4", expand_lz4, 255, NOT_BUILT("LZ4", "liblz4-dev", "lz4-devel")},
+    [MD_CODEC_ZSTD] = {"zstd", expand_zstd, 32768,
+                       NOT_BUILT("zstd", "libzstd-dev", "libzstd-devel")},
+    [MD_CODEC_LZ4_RAW] = {"LZ4", expand_lz4_raw, 255, NOT_BUILT("LZ4", "liblz4-dev", "lz4-devel")},
 };
 
-const char *md_pq_codec_lack(int codec) {
-    if (codec < 0 || codec > MD_PQ_LZ4_RAW)
+const char *md_codec_refusal(int codec) {
+    if (codec < 0 || codec > MD_CODEC_LZ4_RAW)
         return NOT_READ("an unknown codec");
-    return codecs[codec].expand ? NULL : codecs[codec].lack;
+    return codecs[codec].expand ? NULL : codecs[codec].refusal;
 }
 
-uint64_t md_pq_codec_bound(int codec, uint32_t size) {
+uint64_t md_codec_bound(int codec, uint32_t size) {
     return (uint64_t)size * codecs[codec].growth;
 }
 
-md_status md_pq_decompress(int codec, md_cursor input, uint8_t *output, size_t size,
-                           md_error *error) {
+md_status md_decompress(int codec, md_cursor input, uint8_t *output, size_t size, md_error *error) {
     /* Writers store nothing either as no bytes or as an empty stream. */
     outcome result = size ? codecs[codec].expand(input, output, size, true) : DONE;
     if (result == DAMAGED)
@@ -151,6 +150,6 @@ md_status md_pq_decompress(int codec, md_cursor input, uint8_t *output, size_t s
     return result == DONE ? MD_OK : md_fail_memory(error);
 }
 
-bool md_pq_decompress_start(int codec, md_cursor input, uint8_t *output, size_t size) {
+bool md_decompress_start(int codec, md_cursor input, uint8_t *output, size_t size) {
     return !size || codecs[codec].expand(input, output, size, false) == DONE;
 }

@@ -1,4 +1,4 @@
-#include "format/parquet/snappy.h"
+#include "base/snappy.h"
 
 #include "base/numbers.h"
 

@@ -1,0 +1,29 @@
+/* The key-value metadata in a footer: Hugging Face's, and ours, which docs/parquet.md describes. */
+#ifndef MD_FORMAT_PARQUET_METADATA_H
+#define MD_FORMAT_PARQUET_METADATA_H
+
+#include "format/parquet/file.h"
+
+/* The start of `created_by`. A tool that rewrites a file keeps its metadata but changes this. */
+#define MD_PQ_OWN_CREATOR "minimal-dataset version "
+
+/* Holds {"layout": 1, "columns": [{"field": "image"}, {}, {"field": "x", "type": "npy"}, ...]},
+ * with an item for each leaf. One with no "field" is not shown. */
+#define MD_PQ_OWN_METADATA "minimal_dataset"
+
+#define MD_PQ_HUGGINGFACE_METADATA "huggingface"
+#define MD_PQ_KEY_COLUMN "__key__"
+
+enum {
+    MD_PQ_OWN_LAYOUT = 1
+};
+
+/* huggingface.c: marks images and names classes. Metadata that makes no sense is ignored. */
+md_status md_pq_features_apply(md_pq_file *file, md_cursor json, md_error *error);
+void md_pq_features_release(struct md_pq_features *features);
+
+/* names.c: finds the key, and takes from the fields what is not a sample's data. `own` is our own
+ * metadata, and is empty unless we wrote the file. */
+md_status md_pq_names_resolve(md_pq_file *file, md_cursor own, md_error *error);
+
+#endif
