@@ -1,12 +1,8 @@
 /* Transforms, and single images. */
 #include "binding.h"
 
+#include <stddef.h>
 #include <string.h>
-
-/* The addresses of an array's elements, for PyArg_ParseTuple. */
-#define TWO(array) (array), (array) + 1
-#define THREE(array) TWO(array), (array) + 2
-#define FOUR(array) THREE(array), (array) + 3
 
 static const char *const kinds[] = {
     [MD_STEP_RESIZE] = "resize",
@@ -41,7 +37,7 @@ static const char *const kinds[] = {
     [MD_STEP_RANDOM_APPLY] = "random_apply",
     [MD_STEP_RANDOM_CHOICE] = "random_choice",
     [MD_STEP_RANDOM_ORDER] = "random_order",
-    [MD_STEP_VARIANT] = "variant",
+    [MD_STEP_VARIANT] = "view",
     NULL,
 };
 
@@ -75,72 +71,87 @@ static md_type type_named(const char *name) {
     return MD_TYPE_UNSUPPORTED;
 }
 
-static bool amounts_from_python(PyObject *tuple, md_step *step) {
-    step->amount_count = (size_t)PyTuple_Size(tuple);
-    double *amounts = PyMem_Calloc(step->amount_count, sizeof *amounts);
-    step->amounts = amounts;
-    if (!amounts) {
-        PyErr_NoMemory();
-        return false;
-    }
-    for (size_t i = 0; i < step->amount_count; i++)
-        if (!PyArg_Parse(PyTuple_GetItem(tuple, (Py_ssize_t)i), "d", &amounts[i]))
+/* A member of md_step. Python sets them by name, and has no list of its own. */
+typedef struct member {
+    const char *name;
+    size_t offset;
+    const char *format;       /* for PyArg_Parse */
+    const char *const *names; /* of an enum's values; md_type_name has those of a type */
+} member;
+
+#define MEMBER(name) #name, offsetof(md_step, name)
+
+static const member members[] = {
+    {MEMBER(kind), "s", kinds},        {MEMBER(v1), "b", NULL},
+    {MEMBER(no_antialias), "b", NULL}, {MEMBER(pad_if_needed), "b", NULL},
+    {MEMBER(rescale), "b", NULL},      {MEMBER(expand), "b", NULL},
+    {MEMBER(has_center), "b", NULL},   {MEMBER(is_relative), "b", NULL},
+    {MEMBER(no_fill), "b", NULL},      {MEMBER(height), "i", NULL},
+    {MEMBER(width), "i", NULL},        {MEMBER(short_side), "i", NULL},
+    {MEMBER(max_size), "i", NULL},     {MEMBER(interpolation), "s", interpolations},
+    {MEMBER(padding), "(iiii)", NULL}, {MEMBER(padding_mode), "s", padding_modes},
+    {MEMBER(channels), "i", NULL},     {MEMBER(type), "s", NULL},
+    {MEMBER(fill), "(ddd)", NULL},     {MEMBER(mean), "(ddd)", NULL},
+    {MEMBER(std), "(ddd)", NULL},      {MEMBER(scale), "(dd)", NULL},
+    {MEMBER(ratio), "(dd)", NULL},     {MEMBER(amounts), "y#", NULL},
+    {MEMBER(range), "(dd)", NULL},     {MEMBER(center), "(dd)", NULL},
+    {MEMBER(translate), "(dd)", NULL}, {MEMBER(shear), "(dddd)", NULL},
+    {MEMBER(probability), "d", NULL},  {MEMBER(weight), "d", NULL},
+    {MEMBER(span), "n", NULL},         {0},
+};
+
+/* A step borrows its amounts, which come as the bytes of doubles. */
+static bool set_member(md_step *step, const member *which, PyObject *value) {
+    char *to = (char *)step + which->offset;
+    const char *format = which->format, *text;
+    Py_ssize_t size;
+    switch (format[0]) {
+    case 's':
+        if (!PyArg_Parse(value, format, &text))
             return false;
-    return true;
-}
-
-/* `object` is a Step, whose members are in the order of md_step's. */
-static bool step_from_python(PyObject *object, md_step *step) {
-    const char *kind, *interpolation, *padding_mode, *type;
-    bool *flags[] = {&step->v1,     &step->no_antialias, &step->pad_if_needed, &step->rescale,
-                     &step->expand, &step->has_center,   &step->is_relative,   &step->no_fill};
-    int is[sizeof flags / sizeof *flags];
-    PyObject *amounts;
-    Py_ssize_t span;
-    if (!PyArg_ParseTuple(
-            object, "sppppppppiiiis(iiii)sis(ddd)(ddd)(ddd)(dd)(dd)O!(dd)(dd)(dd)(dddd)ddn", &kind,
-            FOUR(is), FOUR(is + 4), &step->height, &step->width, &step->short_side, &step->max_size,
-            &interpolation, FOUR(step->padding), &padding_mode, &step->channels, &type,
-            THREE(step->fill), THREE(step->mean), THREE(step->std), TWO(step->scale),
-            TWO(step->ratio), &PyTuple_Type, &amounts, TWO(step->range), TWO(step->center),
-            TWO(step->translate), FOUR(step->shear), &step->probability, &step->weight, &span))
-        return false;
-    for (size_t i = 0; i < sizeof is / sizeof *is; i++)
-        *flags[i] = is[i];
-    step->kind = (md_step_kind)value_named(kinds, kind);
-    step->interpolation = (md_interpolation)value_named(interpolations, interpolation);
-    step->padding_mode = (md_padding_mode)value_named(padding_modes, padding_mode);
-    step->type = type_named(type);
-    step->span = (size_t)span;
-    return amounts_from_python(amounts, step);
-}
-
-typedef struct step_list {
-    md_step *items;
-    size_t count;
-} step_list;
-
-static void free_steps(const step_list *steps) {
-    for (size_t i = 0; i < steps->count; i++)
-        PyMem_Free((void *)steps->items[i].amounts);
-    PyMem_Free(steps->items);
-}
-
-/* After a success, the caller calls free_steps. */
-static bool steps_from_python(PyObject *tuple, step_list *steps) {
-    steps->count = (size_t)PyTuple_Size(tuple);
-    steps->items = PyMem_Calloc(steps->count, sizeof *steps->items);
-    if (!steps->items) {
-        PyErr_NoMemory();
-        return false;
-    }
-    for (size_t i = 0; i < steps->count; i++) {
-        if (!step_from_python(PyTuple_GetItem(tuple, (Py_ssize_t)i), &steps->items[i])) {
-            free_steps(steps);
+        *(int *)to = which->names ? value_named(which->names, text) : (int)type_named(text);
+        return true;
+    case 'y':
+        if (!PyArg_Parse(value, format, &step->amounts, &size))
             return false;
+        step->amount_count = (size_t)size / sizeof *step->amounts;
+        return true;
+    case '(':
+        size = format[1] == 'i' ? sizeof(int) : sizeof(double);
+        return PyArg_Parse(value, format, to, to + size, to + 2 * size, to + 3 * size);
+    default:
+        return PyArg_Parse(value, format, to);
+    }
+}
+
+/* `settings` is a tuple of (name, value). */
+static bool step_from_python(PyObject *settings, md_step *step) {
+    for (Py_ssize_t i = 0; i < PyTuple_Size(settings); i++) {
+        const char *name;
+        PyObject *value;
+        if (!PyArg_ParseTuple(PyTuple_GetItem(settings, i), "sO", &name, &value))
+            return false;
+        const member *which = members;
+        while (which->name && strcmp(which->name, name) != 0)
+            which++;
+        if (!which->name)
+            return PyErr_Format(PyExc_KeyError, "a step has no member %s", name);
+        if (!set_member(step, which, value))
+            return false;
+    }
+    return !PyErr_Occurred();
+}
+
+/* An array that lasts no longer than the tuple, for PyMem_Free. */
+static md_step *steps_from_python(PyObject *tuple) {
+    md_step *steps = PyMem_Calloc((size_t)PyTuple_Size(tuple), sizeof *steps);
+    for (Py_ssize_t i = 0; steps && i < PyTuple_Size(tuple); i++) {
+        if (!step_from_python(PyTuple_GetItem(tuple, i), &steps[i])) {
+            PyMem_Free(steps);
+            return NULL;
         }
     }
-    return true;
+    return steps ? steps : (void *)PyErr_NoMemory();
 }
 
 static void release_transform(PyObject *capsule) {
@@ -150,14 +161,15 @@ static void release_transform(PyObject *capsule) {
 static PyObject *transform_new(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *tuple;
     int exif_rotate;
-    step_list steps;
+    md_step *steps;
     if (!PyArg_ParseTuple(arguments, "O!p", &PyTuple_Type, &tuple, &exif_rotate) ||
-        !steps_from_python(tuple, &steps))
+        !(steps = steps_from_python(tuple)))
         return NULL;
     md_transform *transform;
     md_error error;
-    md_status status = md_transform_new(steps.items, steps.count, exif_rotate, &transform, &error);
-    free_steps(&steps);
+    md_status status =
+        md_transform_new(steps, (size_t)PyTuple_Size(tuple), exif_rotate, &transform, &error);
+    PyMem_Free(steps);
     if (status != MD_OK)
         return raise_error(&error);
     PyObject *capsule = PyCapsule_New(transform, TRANSFORM_CAPSULE, release_transform);
@@ -176,25 +188,25 @@ static PyObject *image_to_python(const md_array *image) {
 
 static PyObject *steps_apply(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *tuple;
-    Py_buffer pixels;
     const char *type;
     long long shape[3];
+    Py_buffer pixels;
     int is_tensor;
     unsigned long long key;
-    if (!PyArg_ParseTuple(arguments, "O!y*s(LLL)pK", &PyTuple_Type, &tuple, &pixels, &type,
-                          THREE(shape), &is_tensor, &key))
+    if (!PyArg_ParseTuple(arguments, "O!y*s(LLL)pK", &PyTuple_Type, &tuple, &pixels, &type, shape,
+                          shape + 1, shape + 2, &is_tensor, &key))
         return NULL;
     PyObject *outcome = NULL;
-    step_list steps;
-    if (steps_from_python(tuple, &steps)) {
+    size_t count = (size_t)PyTuple_Size(tuple);
+    md_step *steps = steps_from_python(tuple);
+    if (steps) {
         md_array result,
             image = {type_named(type),   3,   {shape[0], shape[1], shape[2]}, pixels.buf,
                      (size_t)pixels.len, NULL};
         md_error error;
         md_status status;
-        WITHOUT_GIL(status = md_steps_apply(steps.items, steps.count, &image, is_tensor, key,
-                                            &result, &error));
-        free_steps(&steps);
+        WITHOUT_GIL(status = md_steps_apply(steps, count, &image, is_tensor, key, &result, &error));
+        PyMem_Free(steps);
         /* With no dataset, there is no sample to blame. */
         error.status = status == MD_ERROR_SAMPLE ? MD_ERROR_ARGUMENT : status;
         outcome = status == MD_OK ? image_to_python(&result) : raise_error(&error);
@@ -231,6 +243,15 @@ static PyObject *is_image(PyObject *Py_UNUSED(module), PyObject *argument) {
     return PyBool_FromLong(recognised);
 }
 
+static bool add_names(PyObject *module, const char *name, const char *const *names) {
+    PyObject *list = PyList_New(0);
+    while (list && *names && append_new(list, PyUnicode_FromString(*names)))
+        names++;
+    bool is_added = !*names && PyModule_AddObjectRef(module, name, list) == 0;
+    Py_XDECREF(list);
+    return is_added;
+}
+
 int add_transform_functions(PyObject *module) {
     static PyMethodDef functions[] = {
         {"transform_new", transform_new, METH_VARARGS, NULL},
@@ -239,5 +260,8 @@ int add_transform_functions(PyObject *module) {
         {"is_image", is_image, METH_O, NULL},
         {0},
     };
+    if (!add_names(module, "INTERPOLATIONS", interpolations) ||
+        !add_names(module, "PADDING_MODES", padding_modes))
+        return -1;
     return PyModule_AddFunctions(module, functions);
 }

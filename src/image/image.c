@@ -1,5 +1,6 @@
 #include "image/image.h"
 
+#include "base/type.h"
 #include "image/decode/decoder.h"
 #include "image/render.h"
 
@@ -127,10 +128,36 @@ md_status md_image_render(md_image_worker *worker, size_t variant, void *destina
     return status;
 }
 
+/* ---- One image, with a worker of its own ---- */
+
+static md_status refuse_variants(md_error *error) {
+    return md_fail(error, MD_ERROR_ARGUMENT, "variants need a dataset");
+}
+
+static md_status render_array(md_image_worker *worker, bool channels_last, md_array *result,
+                              md_error *error) {
+    md_image_shape shape = md_image_shape_of(worker, 0);
+    size_t size = md_type_size(shape.type) * shape.channels * shape.height * shape.width;
+    md_buffer *buffer = md_buffer_new(size);
+    if (!buffer)
+        return md_fail_memory(error);
+    md_status status = md_image_render(worker, 0, buffer->data, channels_last, error);
+    if (status != MD_OK) {
+        md_buffer_release(buffer);
+        return status;
+    }
+    *result =
+        (md_array){shape.type, .dims = 3, .data = buffer->data, .size = size, .owner = buffer};
+    result->shape[channels_last ? 2 : 0] = shape.channels;
+    result->shape[channels_last ? 0 : 1] = shape.height;
+    result->shape[channels_last ? 1 : 2] = shape.width;
+    return MD_OK;
+}
+
 md_status md_transform_apply(const md_transform *transform, const void *data, size_t size,
                              uint64_t key, bool channels_last, md_array *result, md_error *error) {
     if (md_transform_variants(transform))
-        return md_fail(error, MD_ERROR_ARGUMENT, "variants need a dataset");
+        return refuse_variants(error);
     md_image_worker *worker = md_image_worker_new();
     if (!worker)
         return md_fail_memory(error);
@@ -138,8 +165,49 @@ md_status md_transform_apply(const md_transform *transform, const void *data, si
     if (status == MD_OK)
         status = md_image_decode(worker, error);
     if (status == MD_OK)
-        status = md_render_array(worker->plans.items, &worker->scratch, worker->decoded,
-                                 channels_last, result, error);
+        status = render_array(worker, channels_last, result, error);
     md_image_worker_free(worker);
+    return status;
+}
+
+static md_status check_image(const md_array *image, bool is_tensor, md_error *error) {
+    if (image->type != MD_TYPE_UINT8 && !(is_tensor && image->type == MD_TYPE_FLOAT32))
+        return md_fail(error, MD_ERROR_ARGUMENT, "pixels must be uint8, or a float32 tensor");
+    if (image->dims != 3 || (image->shape[2] != 1 && image->shape[2] != MD_CHANNELS))
+        return md_fail(error, MD_ERROR_ARGUMENT, "pixels must be HWC, with 1 or 3 channels");
+    MD_TRY(md_picture_check_size(image->shape[1], image->shape[0], error));
+    size_t count = (size_t)(image->shape[0] * image->shape[1] * image->shape[2]);
+    if (image->size != count * md_type_size(image->type))
+        return md_fail(error, MD_ERROR_ARGUMENT, "the pixels' size does not match their shape");
+    return MD_OK;
+}
+
+/* Stands for md_image_plan and md_image_decode. */
+static md_status take_pixels(md_image_worker *worker, const md_transform *transform,
+                             const md_array *image, uint64_t key, md_error *error) {
+    MD_TRY(md_decoding_set_size(&worker->decoding, image->shape[1], image->shape[0], error));
+    MD_TRY(add_plan(worker, transform, 1, key, error));
+    return md_scratch_copy(&worker->scratch, image->data, (size_t)image->shape[1],
+                           md_type_size(image->type) * (size_t)image->shape[2],
+                           image->type == MD_TYPE_FLOAT32, worker->region, &worker->decoded, error);
+}
+
+md_status md_steps_apply(const md_step *steps, size_t count, const md_array *image, bool is_tensor,
+                         uint64_t key, md_array *result, md_error *error) {
+    MD_TRY(check_image(image, is_tensor, error));
+    for (size_t i = 0; i < count; i++)
+        if (steps[i].kind == MD_STEP_VARIANT)
+            return refuse_variants(error);
+    md_typed_step form = {
+        .type = image->type, .channels = (int)image->shape[2], .is_tensor = is_tensor};
+    md_transform *transform;
+    MD_TRY(md_transform_make(steps, count, form, &transform, error));
+    md_image_worker *worker = md_image_worker_new();
+    md_status status =
+        worker ? take_pixels(worker, transform, image, key, error) : md_fail_memory(error);
+    if (status == MD_OK)
+        status = render_array(worker, false, result, error);
+    md_image_worker_free(worker);
+    md_transform_release(transform);
     return status;
 }

@@ -15,7 +15,6 @@ sources += files(
   'image.c',
   'kernels/plain.c',
   'picture.c',
-  'pixels.c',
   'plan/effects.c',
   'plan/plan.c',
   'plan/sizes.c',

@@ -203,24 +203,3 @@ md_status md_render(const md_plan *plan, md_scratch *scratch, md_picture decoded
         md_erase(&ops[i], (size_t)(transform->stages + transform->count - ops[i].stage), &canvas);
     return MD_OK;
 }
-
-md_status md_render_array(const md_plan *plan, md_scratch *scratch, md_picture decoded,
-                          bool channels_last, md_array *result, md_error *error) {
-    md_type type = plan->transform->conversion.type;
-    int channels = plan->transform->channels, height = plan->size[MD_Y], width = plan->size[MD_X];
-    size_t size = md_type_size(type) * channels * height * width;
-    md_buffer *buffer = md_buffer_new(size);
-    if (!buffer)
-        return md_fail_memory(error);
-    md_status status = md_render(plan, scratch, decoded, channels_last, buffer->data, error);
-    if (status != MD_OK) {
-        md_buffer_release(buffer);
-        return status;
-    }
-    *result =
-        (md_array){.type = type, .dims = 3, .data = buffer->data, .size = size, .owner = buffer};
-    result->shape[channels_last ? 2 : 0] = channels;
-    result->shape[channels_last ? 0 : 1] = height;
-    result->shape[channels_last ? 1 : 2] = width;
-    return MD_OK;
-}

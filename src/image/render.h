@@ -9,8 +9,4 @@
 md_status md_render(const md_plan *plan, md_scratch *scratch, md_picture decoded,
                     bool channels_last, void *destination, md_error *error);
 
-/* The same, to a new array whose owner the caller releases. */
-md_status md_render_array(const md_plan *plan, md_scratch *scratch, md_picture decoded,
-                          bool channels_last, md_array *result, md_error *error);
-
 #endif

@@ -5,6 +5,7 @@ or a tensor, and then draw from torch's global generator.
 """
 
 from minimal_dataset.transforms._arguments import InterpolationMode
+from minimal_dataset.transforms._autoaugment import AutoAugmentPolicy
 from minimal_dataset.transforms._conversions import (
     Normalize,
     PILToTensor,
@@ -21,7 +22,6 @@ from minimal_dataset.transforms._effects import (
     RandomSolarize,
 )
 from minimal_dataset.transforms._groups import Compose, RandomApply, RandomChoice, Views
-from minimal_dataset.transforms._learned import AutoAugmentPolicy
 from minimal_dataset.transforms._policies import AutoAugment, RandAugment, TrivialAugmentWide
 from minimal_dataset.transforms._sizes import (
     CenterCrop,

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
-PADDING_MODES = ("constant", "edge", "reflect", "symmetric")
+from minimal_dataset import _core
 
 
 class InterpolationMode(enum.Enum):
@@ -80,16 +80,14 @@ def resize_size(size: Any, max_size: Any) -> tuple[int, ...]:
     return sides
 
 
-def padding(value: Any) -> tuple[int, int, int, int]:
+def padding(value: Any) -> tuple[int, ...]:
     """(left, top, right, bottom)."""
-    sides = _integers(value, "padding", (1, 2, 4))
-    left, top, right, bottom = (sides * 4)[:4]
-    return left, top, right, bottom
+    return (_integers(value, "padding", (1, 2, 4)) * 4)[:4]
 
 
 def padding_mode(mode: Any) -> str:
-    if mode not in PADDING_MODES:
-        raise ValueError(f"padding_mode must be one of {', '.join(PADDING_MODES)}: {mode!r}")
+    if mode not in _core.PADDING_MODES:
+        raise ValueError(f"padding_mode must be one of {', '.join(_core.PADDING_MODES)}: {mode!r}")
     return str(mode)
 
 

@@ -6,15 +6,17 @@ import contextlib
 import dataclasses
 import enum
 import math
+from array import array
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
+from minimal_dataset import _core
 from minimal_dataset.transforms import _arguments
 
 Range = tuple[float, float]
-Triple = tuple[float, float, float]
+Step = tuple[tuple[str, Any], ...]  # members of an md_step, by name; the others are zero
 
 # Methods that change what a transform does when they are replaced.
 _METHODS = frozenset(
@@ -25,47 +27,6 @@ _RANDOM_KINDS = frozenset(
     {"random_crop", "random_resized_crop", "random_erasing", "random_affine"}
     | {"random_choice", "random_order"}
 )
-
-
-class Step(NamedTuple):
-    """An md_step. What has no effect keeps its default, so that equal steps act alike."""
-
-    kind: str
-    v1: bool = False
-    no_antialias: bool = False
-    pad_if_needed: bool = False
-    rescale: bool = False
-    expand: bool = False
-    has_center: bool = False
-    is_relative: bool = False
-    no_fill: bool = False
-    height: int = 0
-    width: int = 0
-    short_side: int = 0
-    max_size: int = 0
-    interpolation: str = "bilinear"
-    padding: tuple[int, int, int, int] = (0, 0, 0, 0)
-    padding_mode: str = "constant"
-    channels: int = 0
-    type: str = ""
-    fill: Triple = (0, 0, 0)
-    mean: Triple = (0, 0, 0)
-    std: Triple = (0, 0, 0)
-    scale: Range = (0, 0)
-    ratio: Range = (0, 0)
-    amounts: tuple[float, ...] = ()
-    range: Range = (0, 0)
-    center: tuple[float, float] = (0, 0)
-    translate: tuple[float, float] = (0, 0)
-    shear: tuple[float, float, float, float] = (0, 0, 0, 0)
-    probability: float = 0
-    weight: float = 0
-    span: int = 0
-
-    @property
-    def is_random(self) -> bool:
-        has_choice = len(self.amounts) > 1 or self.range[0] < self.range[1]
-        return has_choice or self.kind in _RANDOM_KINDS or 0 < self.probability < 1
 
 
 class Library(enum.Enum):
@@ -90,16 +51,27 @@ class Chain:
     form: Form = Form.PILLOW
     dtype: torch.dtype = torch.uint8
     channels: int = 3
+    is_random: bool = False
 
     @property
     def is_tensor(self) -> bool:
         return self.form is not Form.PILLOW
 
+    @property
+    def white(self) -> int:
+        return 255 if self.dtype == torch.uint8 else 1
+
     def copy(self) -> Chain:
         return dataclasses.replace(self, steps=list(self.steps))
 
     def add(self, kind: str, **settings: Any) -> None:
-        self.steps.append(Step(kind, **settings))
+        low, high = settings.get("range", (0, 0))
+        has_choice = low < high or len(settings.get("amounts", ())) > 1
+        is_by_chance = 0 < settings.get("probability", 0) < 1
+        self.is_random |= has_choice or is_by_chance or kind in _RANDOM_KINDS
+        if "amounts" in settings:
+            settings["amounts"] = array("d", settings["amounts"]).tobytes()
+        self.steps.append((("kind", kind), *settings.items()))
 
     @contextlib.contextmanager
     def group(self, kind: str, **settings: Any) -> Iterator[None]:
@@ -109,24 +81,24 @@ class Chain:
         yield
         if self.form is not form:
             raise ValueError("it would change the image's type only some of the time")
-        self.steps[first] = self.steps[first]._replace(span=len(self.steps) - first - 1)
+        self.steps[first] += (("span", len(self.steps) - first - 1),)
 
     def with_chance(self, p: Any, weight: float = 0) -> contextlib.AbstractContextManager[None]:
         return self.group("random_apply", probability=_arguments.probability(p), weight=weight)
 
-    def per_channel(self, values: tuple[float, ...], name: str) -> Triple:
+    def per_channel(self, values: tuple[float, ...], name: str) -> tuple[float, ...]:
         if len(values) not in (1, self.channels) or not all(map(math.isfinite, values)):
             raise ValueError(f"{name} is not one finite number, or one for each channel")
-        red, green, blue = (values * 3)[:3]
-        return red, green, blue
+        return (values * 3)[:3]
 
     def fill_of(self, transform: Any, library: Library) -> dict[str, Any]:
         """The settings for a transform's `fill`."""
         fill = transform.fill
         if library is Library.V2:
-            if set(transform._fill) != {"others"}:
+            by_type = transform._fill
+            if set(by_type) != {"others"}:
                 raise ValueError("a fill that depends on the type is not implemented in C")
-            fill = transform._fill["others"]
+            fill = by_type["others"]
         return {"fill": self.per_channel(_arguments.fill(fill), "fill"), "no_fill": fill is None}
 
 
@@ -153,7 +125,7 @@ def interpolation_of(transform: Any, library: Library, chain: Chain) -> str:
     mode: str = _arguments.InterpolationMode(transform.interpolation).value
     if mode == "nearest-exact" and not chain.is_tensor:
         return "nearest"
-    if mode not in ("nearest", "bilinear", "bicubic"):
+    if mode not in _core.INTERPOLATIONS:
         raise ValueError(f"{mode} interpolation is not implemented in C")
     return mode
 

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import torch
 
 from minimal_dataset import _core, _pillow
-from minimal_dataset.transforms import Views
 from minimal_dataset.transforms._chain import (
     Chain,
     Form,
@@ -23,8 +22,10 @@ from minimal_dataset.transforms._chain import (
     name_of,
     translate,
 )
+from minimal_dataset.transforms._groups import Views, apply_all
 
-Transform = Callable[[Any], Any]
+Function = Callable[[Any], Any]
+_VIEW: Step = (("kind", "view"),)  # begins each of the views
 
 _core.start_fallback_decoder(_pillow.decode)
 atexit.register(_core.stop_callbacks)
@@ -48,12 +49,6 @@ class Pipeline:
         return {**vars(self), "native": None}  # another process runs only the Python steps
 
 
-def _in_turn(transforms: tuple[Transform, ...], value: Any) -> Any:
-    for transform in transforms:
-        value = transform(value)
-    return value
-
-
 def _without_pillow(value: Any) -> Any:
     if type(value) is list:
         return list(map(_without_pillow, value))
@@ -65,7 +60,7 @@ class _Rest:
     """The steps of one image or view that are left to Python, and the type that they take."""
 
     form: Form
-    transforms: tuple[Transform, ...]
+    transforms: tuple[Function, ...]
     is_upright: bool
 
     def __call__(self, tensor: torch.Tensor, stored: bytes | None = None) -> Any:
@@ -75,13 +70,13 @@ class _Rest:
             image.info = _pillow.metadata(stored, self.is_upright) if stored else {}
         elif self.form is Form.TV_IMAGE:
             image = sys.modules["torchvision.tv_tensors"].Image(tensor)
-        return _in_turn(self.transforms, image)
+        return apply_all(self.transforms, image)
 
 
 @dataclasses.dataclass(frozen=True)
 class _Tail:
     rests: tuple[_Rest, ...]  # one for each view, or for the image
-    after_views: tuple[Transform, ...] = ()
+    after_views: tuple[Function, ...] = ()
 
     def __call__(
         self, value: torch.Tensor | list[torch.Tensor], stored: bytes | None = None
@@ -92,7 +87,7 @@ class _Tail:
             rest(view) if rest.transforms or self.after_views else view
             for rest, view in zip(self.rests, value, strict=True)
         ]
-        return _without_pillow(_in_turn(self.after_views, views))
+        return _without_pillow(apply_all(self.after_views, views))
 
 
 @functools.lru_cache(maxsize=64)
@@ -115,7 +110,7 @@ class _Split(NamedTuple):
     reason: str | None  # why the first of the rest is not in C
 
 
-def _split(transform: Transform | None, start: Chain, exif_rotate: bool) -> _Split:
+def _split(transform: Function | None, start: Chain, exif_rotate: bool) -> _Split:
     """Continues a chain with as many of the transform's steps as C can run."""
     transforms = () if transform is None else tuple(flatten(transform))
     chains, reason = [start], None
@@ -139,7 +134,7 @@ def _describe(views: list[_Split]) -> str:
 
 
 def compile_transform(
-    transform: Transform | None, exif_rotate: bool | None, data_rotates: bool = False
+    transform: Function | None, exif_rotate: bool | None, data_rotates: bool = False
 ) -> Pipeline:
     """Reads the transform's attributes as they are now. Cheap enough to call for each sample."""
     is_asked, exif_rotate = exif_rotate, data_rotates if exif_rotate is None else bool(exif_rotate)
@@ -148,7 +143,7 @@ def compile_transform(
     left, tail, views = whole.rest.transforms, _Tail((whole.rest,)), []
     if left and type(left[0]) is Views and not is_altered(left[0]):
         views = [_split(each, whole.chain, exif_rotate) for each in left[0].transforms]
-        own = ([Step("variant"), *view.chain.steps[len(steps) :]] for view in views)
+        own = ([_VIEW, *view.chain.steps[len(steps) :]] for view in views)
         steps = [*steps, *itertools.chain.from_iterable(own)]
         in_c = (*in_c, _describe(views))
         tail = _Tail(tuple(view.rest for view in views), after_views=left[1:])
@@ -159,7 +154,7 @@ def compile_transform(
         native=_native(*signature),
         signature=signature,
         native_steps=in_c,
-        is_random=any(step.is_random for step in steps),
+        is_random=any(split.chain.is_random for split in (whole, *views)),
         views=len(views),
         python_tail=tail if left else None,
         python_steps=tuple(map(name_of, left)),

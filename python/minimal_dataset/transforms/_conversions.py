@@ -9,12 +9,7 @@ import torch
 
 from minimal_dataset.transforms import _arguments, _eager
 from minimal_dataset.transforms._base import Transform
-from minimal_dataset.transforms._chain import (
-    Chain,
-    Form,
-    Library,
-    translates,
-)
+from minimal_dataset.transforms._chain import Chain, Form, Library, translates
 
 _FLOAT_TYPES = {torch.float32: "float32", torch.float16: "float16", torch.bfloat16: "bfloat16"}
 

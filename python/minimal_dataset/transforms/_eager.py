@@ -1,4 +1,7 @@
-"""Operations on one Pillow image or tensor, for transforms that are called from Python."""
+"""Operations on one Pillow image or tensor, for transforms that are called from Python.
+
+Pillow and torch do the work, so that any mode, type and device is taken, and gradients pass.
+"""
 
 from __future__ import annotations
 

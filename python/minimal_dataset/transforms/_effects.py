@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
-import torch
-
 from minimal_dataset.transforms import _arguments, _eager
 from minimal_dataset.transforms._base import NativeTransform
 from minimal_dataset.transforms._chain import (
@@ -28,8 +26,7 @@ Jitter = float | Sequence[float] | None
 
 def add_effect(chain: Chain, library: Library, kind: str, **settings: Any) -> None:
     """Refuses what the library would refuse of the image that the chain gives."""
-    amounts = settings.get("amounts", ())
-    white = 255 if chain.dtype == torch.uint8 else 1
+    amounts, white = settings.get("amounts", ()), chain.white
     if library is Library.V1 and white == 1 and kind in ("posterize", "equalize"):
         raise TypeError(f"torchvision's v1 cannot {kind} a float tensor")
     if kind == "solarize" and chain.is_tensor and max(amounts) > white:

@@ -9,12 +9,13 @@ import torch
 
 from minimal_dataset.transforms import _arguments
 from minimal_dataset.transforms._base import Transform
-from minimal_dataset.transforms._chain import (
-    Chain,
-    Library,
-    translate_member,
-    translates,
-)
+from minimal_dataset.transforms._chain import Chain, Library, translate_member, translates
+
+
+def apply_all(transforms: Sequence[Callable[[Any], Any]], value: Any) -> Any:
+    for transform in transforms:
+        value = transform(value)
+    return value
 
 
 class _Group(Transform):
@@ -36,9 +37,7 @@ class Compose(_Group):
     """Applies transforms, or any functions of one argument, in order."""
 
     def forward(self, image: Any) -> Any:
-        for transform in self.transforms:
-            image = transform(image)
-        return image
+        return apply_all(self.transforms, image)
 
 
 class RandomApply(_Group):
@@ -49,9 +48,7 @@ class RandomApply(_Group):
         self.p = _arguments.probability(p)
 
     def forward(self, image: Any) -> Any:
-        for transform in self.transforms if torch.rand(1) < self.p else ():
-            image = transform(image)
-        return image
+        return apply_all(self.transforms, image) if torch.rand(1) < self.p else image
 
 
 @translates("RandomApply")

@@ -9,13 +9,9 @@ from typing import Any, NamedTuple
 import torch
 
 from minimal_dataset.transforms._arguments import InterpolationMode
-from minimal_dataset.transforms._chain import (
-    Chain,
-    Library,
-    translates,
-)
+from minimal_dataset.transforms._autoaugment import AutoAugmentPolicy, Policy, learned_policy
+from minimal_dataset.transforms._chain import Chain, Library, translates
 from minimal_dataset.transforms._effects import add_effect
-from minimal_dataset.transforms._learned import AutoAugmentPolicy, Policy, learned_policy
 from minimal_dataset.transforms._warps import Fill, Warping, warp_settings
 
 # torchvision's name for each operation, in its order, and the kind of step that it is.
@@ -94,8 +90,7 @@ class _Operations:
             self._check_space(transform)
         self.library, self.chain, self.space, self.bins = library, chain, space, bins
         self.warp = warp_settings(transform, library, chain)
-        white = 255 if chain.dtype == torch.uint8 else 1
-        self.magnitudes = _magnitudes(space, bins, white, library is Library.V1)
+        self.magnitudes = _magnitudes(space, bins, chain.white, library is Library.V1)
 
     @staticmethod
     def _check_space(transform: Any) -> None:

@@ -16,6 +16,7 @@ from minimal_dataset.transforms._chain import (
     Library,
     area_of,
     interpolation_of,
+    library_name,
     translates,
 )
 
@@ -230,33 +231,24 @@ def _random_resized_crop(transform: Any, library: Library, chain: Chain) -> None
 
 
 class _RandomFlip(Transform):
-    _vertical: bool
-
     def __init__(self, p: float = 0.5) -> None:
         super().__init__()
         self.p = _arguments.probability(p)
 
     def forward(self, image: Any) -> Any:
-        return _eager.flip(image, vertical=self._vertical) if torch.rand(1) < self.p else image
+        is_vertical = isinstance(self, RandomVerticalFlip)
+        return _eager.flip(image, vertical=is_vertical) if torch.rand(1) < self.p else image
 
 
 class RandomHorizontalFlip(_RandomFlip):
     """Swaps left and right, with probability `p`."""
 
-    _vertical = False
-
 
 class RandomVerticalFlip(_RandomFlip):
     """Swaps top and bottom, with probability `p`."""
 
-    _vertical = True
 
-
-@translates("RandomHorizontalFlip")
-def _horizontal_flip(transform: Any, library: Library, chain: Chain) -> None:
-    chain.add("random_horizontal_flip", probability=_arguments.probability(transform.p))
-
-
-@translates("RandomVerticalFlip")
-def _vertical_flip(transform: Any, library: Library, chain: Chain) -> None:
-    chain.add("random_vertical_flip", probability=_arguments.probability(transform.p))
+@translates("RandomHorizontalFlip", "RandomVerticalFlip")
+def _flip(transform: Any, library: Library, chain: Chain) -> None:
+    axis = "vertical" if library_name(transform) == "RandomVerticalFlip" else "horizontal"
+    chain.add(f"random_{axis}_flip", probability=_arguments.probability(transform.p))

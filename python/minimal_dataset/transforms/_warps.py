@@ -9,12 +9,7 @@ from typing import Any
 from minimal_dataset.transforms import _arguments
 from minimal_dataset.transforms._arguments import InterpolationMode
 from minimal_dataset.transforms._base import NativeTransform
-from minimal_dataset.transforms._chain import (
-    Chain,
-    Library,
-    interpolation_of,
-    translates,
-)
+from minimal_dataset.transforms._chain import Chain, Library, interpolation_of, translates
 
 _MODES = ("nearest", "nearest-exact", "bilinear", "bicubic")
 

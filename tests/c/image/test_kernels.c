@@ -107,11 +107,14 @@ static bool storing_is_the_same(const md_kernels *tier, md_random *random) {
     return true;
 }
 
-static md_array render(const md_plan *plan, md_picture picture) {
+static md_buffer *render(const md_plan *plan, md_picture picture) {
+    const md_transform *transform = plan->transform;
+    md_buffer *result = md_buffer_new(md_type_size(transform->conversion.type) *
+                                      transform->channels * plan->size[MD_X] * plan->size[MD_Y]);
+    CHECK(result);
     md_scratch scratch = {0};
-    md_array result;
     md_picture_keep(&picture, plan->region[MD_X], plan->region[MD_Y]);
-    CHECK_OK(md_render_array(plan, &scratch, picture, false, &result, &check_error));
+    CHECK_OK(md_render(plan, &scratch, picture, false, result->data, &check_error));
     md_scratch_trim(&scratch, 0);
     return result;
 }
@@ -134,12 +137,13 @@ static void an_effect_is_the_same(const md_kernels *tier, md_random *random) {
     uint8_t *memory;
     md_picture picture = random_picture(random, width, height, &memory);
     transform->kernels = plain;
-    md_array expected = render(&plan, picture);
+    md_buffer *expected = render(&plan, picture);
     transform->kernels = *tier;
-    md_array actual = render(&plan, picture);
-    CHECK(expected.size == actual.size && memcmp(expected.data, actual.data, actual.size) == 0);
-    md_buffer_release(expected.owner);
-    md_buffer_release(actual.owner);
+    md_buffer *actual = render(&plan, picture);
+    CHECK(expected->size == actual->size &&
+          memcmp(expected->data, actual->data, actual->size) == 0);
+    md_buffer_release(expected);
+    md_buffer_release(actual);
     free(memory);
     free(plan.ops.items);
     md_transform_release(transform);

@@ -215,7 +215,7 @@ for steps in recipes:
 def digests(tier, files):
     pipelines = [compile_transform(T.Compose(steps), False) for steps in RECIPES.values()]
     assert all(pipeline.is_random and not pipeline.python_steps for pipeline in pipelines)
-    recipes = [tuple(map(tuple, pipeline.signature[0])) for pipeline in pipelines]
+    recipes = [pipeline.signature[0] for pipeline in pipelines]
     output = subprocess.check_output(
         [sys.executable, "-c", DIGESTS, _core.__file__],
         input=pickle.dumps((files, recipes)),

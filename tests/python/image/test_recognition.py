@@ -9,6 +9,7 @@ from PIL import Image
 from torchvision import tv_tensors
 
 import minimal_dataset as md
+from minimal_dataset import _core
 from minimal_dataset import transforms as T
 from minimal_dataset.transforms._compile import compile_transform
 from support.pictures import MEAN, STD, assert_equal, assert_within, in_c, to_tensor, v1, v2
@@ -158,6 +159,19 @@ def test_a_changed_attribute_takes_effect(dataset):
 def test_a_list_is_not_a_transform():
     with pytest.raises(TypeError, match="put the steps in a Compose"):
         compile_transform([T.ToTensor()], False)
+
+
+def test_the_binding_refuses_a_step_that_it_cannot_read():
+    with pytest.raises(KeyError, match="no member colour"):
+        _core.transform_new(((("kind", "pad"), ("colour", 1)),), False)
+    with pytest.raises(ValueError, match="unknown kind"):
+        _core.transform_new(((("kind", "swirl"),),), False)
+    with pytest.raises(TypeError):
+        _core.transform_new(((("kind", "pad"), ("padding", (1, 2, 3, 4, 5))),), False)
+
+
+def test_a_size_past_an_int_is_left_to_python():
+    assert compile_transform(T.Resize(1 << 40), False).python_reason == "a size is too large"
 
 
 def test_only_random_steps_make_a_pipeline_random():
