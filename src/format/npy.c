@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/type.h"
+#include "format/value/text.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -50,15 +51,10 @@ static bool accept_word(md_cursor *header, const char *word) {
 }
 
 static md_cursor read_quoted(md_cursor *header) {
-    int quote = accept_word(header, "'") ? '\'' : accept_word(header, "\"") ? '"' : 0;
-    const uint8_t *end = quote ? memchr(header->at, quote, header->left) : NULL;
-    md_cursor text = md_cursor_split(header, end ? (uint64_t)(end - header->at) : UINT64_MAX);
-    md_cursor_take(header, 1);
-    return text;
-}
-
-static bool reads(md_cursor text, const char *word) {
-    return md_cursor_match(&text, word, strlen(word)) && !text.left;
+    bool is_single = accept_word(header, "'");
+    if (!is_single && !accept_word(header, "\""))
+        md_cursor_fail(header);
+    return md_cursor_until(header, is_single ? '\'' : '"');
 }
 
 static md_status read_dtype(md_cursor *header, md_array *array, element_order *order,
@@ -73,7 +69,7 @@ static md_status read_dtype(md_cursor *header, md_array *array, element_order *o
     if (*code.at && strchr("<>|=", *code.at))
         md_cursor_take(&code, 1);
     for (size_t i = 0; i < MD_COUNT_OF(dtypes); i++) {
-        if (reads(code, dtypes[i].code)) {
+        if (md_cursor_equals(code, dtypes[i].code)) {
             array->type = dtypes[i].type;
             return MD_OK;
         }
@@ -97,12 +93,8 @@ static md_status read_shape(md_cursor *header, md_array *array, md_error *error)
         if (array->dims == MD_MAX_DIMS)
             return md_fail(error, MD_ERROR_SAMPLE, "its array has more than %d dimensions",
                            MD_MAX_DIMS);
-        int64_t length = 0;
-        while (header->left && isdigit(*header->at))
-            if (__builtin_mul_overflow(length, 10, &length) ||
-                __builtin_add_overflow(length, md_cursor_byte(header) - '0', &length))
-                return fail_header(error);
-        array->shape[array->dims] = length;
+        if (!md_cursor_digits(header, 1, &array->shape[array->dims]))
+            return fail_header(error);
         accept_word(header, "L"); /* Python 2's long integers */
         if (!accept_word(header, ",") && !(header->left && *header->at == ')'))
             return fail_header(error);
@@ -120,13 +112,13 @@ static md_status read_header(md_cursor header, md_array *array, element_order *o
         md_cursor key = read_quoted(&header);
         if (!accept_word(&header, ":"))
             return fail_header(error);
-        if (reads(key, "descr")) {
+        if (md_cursor_equals(key, "descr")) {
             MD_TRY(read_dtype(&header, array, order, error));
             has_dtype = true;
-        } else if (reads(key, "shape")) {
+        } else if (md_cursor_equals(key, "shape")) {
             MD_TRY(read_shape(&header, array, error));
             has_shape = true;
-        } else if (reads(key, "fortran_order")) {
+        } else if (md_cursor_equals(key, "fortran_order")) {
             order->is_fortran = accept_word(&header, "True");
             has_order = order->is_fortran || accept_word(&header, "False");
         } else {

@@ -3,7 +3,7 @@
 #include "base/numbers.h"
 #include "format/npy.h"
 #include "format/parquet/snappy.h"
-#include "format/records/decode.h"
+#include "format/value/encoding.h"
 #include "target.h"
 
 static void walk_json(md_json value, md_arena *arena) {

@@ -2,11 +2,11 @@
 
 #include "base/names.h"
 #include "base/numbers.h"
+#include "format/archive/class_tree.h"
 #include "format/archive/contents.h"
-#include "format/archive/declared.h"
-#include "format/archive/json_keys.h"
+#include "format/archive/field_list.h"
+#include "format/archive/json_fields.h"
 #include "format/archive/keys.h"
-#include "format/archive/tree.h"
 
 #include <stdlib.h>
 
@@ -30,7 +30,7 @@ typedef struct sample {
 
 typedef struct grouping {
     const md_members *members;
-    md_window *window;
+    md_readahead ahead;
     md_watch *watch;
     chain_link *links;
     uint16_t *key_sizes;
@@ -38,21 +38,16 @@ typedef struct grouping {
     md_names keys, field_names;
     MD_VECTOR(uint32_t) latest; /* each key's sample */
     int64_t last_key;
-    md_schema schema;
-    md_declared declared;                     /* with no fields, unless the archive is ours */
+    md_index_schema schema;
+    md_field_list declared;                   /* with no fields, unless the archive is ours */
     const char *keyless_image, *excess_field; /* examples, or NULL */
     bool has_image_in_folder, has_dotted_key;
-    md_tree tree; /* empty unless its images lie in class folders */
+    md_class_tree tree; /* empty unless its images lie in class folders */
     md_arena arena;
 } grouping;
 
-static const char *last_extension(const char *field_name) {
-    const char *dot = strrchr(field_name, '.');
-    return dot ? dot + 1 : field_name;
-}
-
 static int64_t find_declared_image(const grouping *group, const char *ending) {
-    const char *extension = last_extension(ending);
+    const char *extension = md_last_extension(ending);
     if (!md_is_image_extension(extension))
         return -1;
     char pattern[MD_MAX_PATH];
@@ -81,9 +76,10 @@ static md_status find_field(grouping *group, const char *ending, uint32_t *numbe
     if (found < 0 && group->schema.fields.count < MD_MAX_ARCHIVE_FIELDS) {
         MD_TRY(md_names_add(&group->field_names, name, size, &found, error));
         md_field field = {.name = group->field_names.texts.items[found]};
-        field.type = md_extension_type(last_extension(field.name));
-        field.is_image = md_extension_is_image(last_extension(field.name));
-        MD_TRY(md_schema_add(&group->schema, field, (md_origin){.kind = MD_ORIGIN_MEMBER}, error));
+        field.type = md_extension_type(md_last_extension(field.name));
+        field.is_image = md_extension_is_image(md_last_extension(field.name));
+        MD_TRY(md_index_schema_add(&group->schema, field, (md_origin){.kind = MD_ORIGIN_MEMBER},
+                                   error));
     }
     *number = found < 0 ? NONE : (uint32_t)found;
     return MD_OK;
@@ -126,7 +122,7 @@ static md_status add_member(grouping *group, uint32_t index, md_error *error) {
     const md_member *member = &group->members->all.items[index];
     chain_link *own = &group->links[index];
     *own = (chain_link){NONE, NONE, NONE};
-    if (member->place.kind == MD_PLACE_FOLDER ||
+    if (member->extent.kind == MD_EXTENT_FOLDER ||
         (!group->members->is_ours && is_readme(member->name)))
         return MD_OK;
     size_t key_size = group->key_sizes[index];
@@ -153,15 +149,15 @@ static md_status add_member(grouping *group, uint32_t index, md_error *error) {
     return MD_OK;
 }
 
-typedef struct census {
+typedef struct sample_counts {
     size_t images, image_samples;
     size_t accompanied, in_sets; /* images beside another kind of member; beside another image */
     size_t dotted_fields;        /* of images */
     bool has_labelled_image;
-} census;
+} sample_counts;
 
-static census take_census(const grouping *group) {
-    census counts = {0};
+static sample_counts count_samples(const grouping *group) {
+    sample_counts counts = {0};
     int64_t label = md_names_find(&group->field_names, "cls", strlen("cls"));
     for (size_t i = 0; i < group->samples.count; i++) {
         const sample *row = &group->samples.items[i];
@@ -179,7 +175,7 @@ static census take_census(const grouping *group) {
 }
 
 /* docs/archives.md gives these rules in words. */
-static bool looks_like_tree(const grouping *group, const census *counts) {
+static bool looks_like_tree(const grouping *group, const sample_counts *counts) {
     if (group->members->is_ours || counts->has_labelled_image)
         return false;
     if (counts->images == 0)
@@ -207,8 +203,8 @@ static md_status scan_json(grouping *group, uint32_t field, md_error *error) {
             continue;
         md_arena contents = {0};
         md_value member;
-        status = md_place_load(&group->members->all.items[i].place, group->window, &contents,
-                               &member, error);
+        status = md_extent_load(&group->members->all.items[i].extent, &group->ahead, &contents,
+                                &member, error);
         if (status == MD_OK)
             status = md_json_keys_add(&keys, name, member, error);
         md_arena_free(&contents);
@@ -220,7 +216,7 @@ static md_status scan_json(grouping *group, uint32_t field, md_error *error) {
 }
 
 /* The list that our writer left, unless the archive was added to, or joined with another. */
-static md_status find_listed_keys(grouping *group, md_declared *listed, md_error *error) {
+static md_status find_listed_keys(grouping *group, md_field_list *listed, md_error *error) {
     const md_member *found = NULL;
     for (size_t i = 0; group->members->is_ours && i < group->members->all.count; i++) {
         if (found && group->key_sizes[i])
@@ -230,15 +226,15 @@ static md_status find_listed_keys(grouping *group, md_declared *listed, md_error
     }
     md_value text = {0};
     if (found)
-        MD_TRY(md_place_load(&found->place, group->window, &group->arena, &text, error));
+        MD_TRY(md_extent_load(&found->extent, &group->ahead, &group->arena, &text, error));
     if (text.state != MD_VALUE_PRESENT)
         return MD_OK;
-    md_status status = md_declared_decode(text.data, text.size, &group->arena, listed, error);
+    md_status status = md_field_list_decode(text.data, text.size, &group->arena, listed, error);
     listed->count = status == MD_OK ? listed->count : 0;
     return status == MD_ERROR_FORMAT ? MD_OK : status;
 }
 
-static md_status add_json_fields(grouping *group, uint32_t field, const md_declared *listed,
+static md_status add_json_fields(grouping *group, uint32_t field, const md_field_list *listed,
                                  md_error *error) {
     if (!listed->count)
         return scan_json(group, field, error);
@@ -248,29 +244,30 @@ static md_status add_json_fields(grouping *group, uint32_t field, const md_decla
         md_field key = listed->fields[i];
         key.reason = key.type == MD_TYPE_UNSUPPORTED ? MD_JSON_NO_NUMBERS : NULL;
         if (strncmp(key.name, name, size) == 0 && key.name[size] == '.')
-            MD_TRY(md_schema_add(&group->schema, key, (md_origin){MD_ORIGIN_JSON, field}, error));
+            MD_TRY(md_index_schema_add(&group->schema, key,
+                                       (md_origin){.kind = MD_ORIGIN_JSON, .part = field}, error));
     }
     return MD_OK;
 }
 
 static md_status add_declared_fields(grouping *group, md_error *error) {
-    md_window *window = group->window;
-    MD_TRY(md_declared_find(group->members, window, &group->arena, &group->declared, error));
+    md_readahead *ahead = &group->ahead;
+    MD_TRY(md_field_list_find(group->members, ahead, &group->arena, &group->declared, error));
     for (size_t i = 0; i < group->declared.count; i++) {
         const char *ending = group->declared.endings[i];
         if (ending)
             MD_TRY(md_names_add(&group->field_names, ending, strlen(ending), NULL, error));
         if (group->field_names.texts.count <= i)
             return md_fail(error, MD_ERROR_FORMAT, "%s: its list of fields is damaged",
-                           window->object->url);
-        MD_TRY(md_schema_add(&group->schema, group->declared.fields[i],
-                             (md_origin){.kind = MD_ORIGIN_MEMBER}, error));
+                           ahead->object->url);
+        MD_TRY(md_index_schema_add(&group->schema, group->declared.fields[i],
+                                   (md_origin){.kind = MD_ORIGIN_MEMBER}, error));
     }
     return MD_OK;
 }
 
 /* Not where some of those keys are members of their own. */
-static bool has_keys_inside(const md_schema *schema, size_t number) {
+static bool has_keys_inside(const md_index_schema *schema, size_t number) {
     const md_field *field = &schema->fields.items[number];
     if (!md_field_holds_json(field))
         return false;
@@ -283,9 +280,9 @@ static bool has_keys_inside(const md_schema *schema, size_t number) {
     return true;
 }
 
-static bool has_own_label(const md_schema *schema) {
+static bool has_own_label(const md_index_schema *schema) {
     for (size_t i = 0; i < schema->fields.count; i++) {
-        const char *name = last_extension(schema->fields.items[i].name);
+        const char *name = md_last_extension(schema->fields.items[i].name);
         if (strcmp(name, "cls") == 0 || strcmp(name, "label") == 0)
             return true;
     }
@@ -294,13 +291,13 @@ static bool has_own_label(const md_schema *schema) {
 
 /* Images with annotations beside them get the labels that they would have unpacked. Those of one
  * class stay in their order: as a rule, their folder only stands for the shard. */
-static md_status label_by_folders(grouping *group, const census *counts, md_error *error) {
+static md_status label_by_folders(grouping *group, const sample_counts *counts, md_error *error) {
     if (group->members->is_ours || !group->has_image_in_folder || has_own_label(&group->schema) ||
         2 * counts->in_sets > counts->images || counts->dotted_fields > 0 ||
         group->samples.count - counts->image_samples > STRAY_RATIO * counts->images)
         return MD_OK;
-    md_tree *tree = &group->tree;
-    MD_TRY(md_tree_arrange(tree, group->members, true, error));
+    md_class_tree *tree = &group->tree;
+    MD_TRY(md_class_tree_arrange(tree, group->members, true, error));
     if (!tree->label.class_count)
         return MD_OK;
     uint32_t first = tree->images.items[0].label;
@@ -311,13 +308,14 @@ static md_status label_by_folders(grouping *group, const census *counts, md_erro
         if (tree->schema.notice) /* some images lie in no folder */
             return MD_OK;
     }
-    return md_schema_add(&group->schema, tree->label, (md_origin){.kind = MD_ORIGIN_LABEL}, error);
+    return md_index_schema_add(&group->schema, tree->label, (md_origin){.kind = MD_ORIGIN_LABEL},
+                               error);
 }
 
-static md_status complete_schema(grouping *group, const census *counts, md_error *error) {
-    md_schema *schema = &group->schema;
+static md_status complete_schema(grouping *group, const sample_counts *counts, md_error *error) {
+    md_index_schema *schema = &group->schema;
     size_t member_fields = schema->fields.count;
-    md_declared listed = {0};
+    md_field_list listed = {0};
     MD_TRY(find_listed_keys(group, &listed, error));
     for (size_t i = 0; i < member_fields; i++) {
         if (has_keys_inside(schema, i))
@@ -328,7 +326,7 @@ static md_status complete_schema(grouping *group, const census *counts, md_error
     if (!group->declared.count && counts->images > 0 && (counts->in_sets == 0 || is_tree) &&
         md_names_find(&group->field_names, "image", strlen("image")) < 0) {
         md_field image = {.name = "image", .type = MD_TYPE_BYTES, .is_image = true};
-        MD_TRY(md_schema_add(schema, image, (md_origin){.kind = MD_ORIGIN_IMAGE}, error));
+        MD_TRY(md_index_schema_add(schema, image, (md_origin){.kind = MD_ORIGIN_IMAGE}, error));
     }
     schema->notice = group->members->notice;
     schema->wrapper = is_tree ? group->tree.schema.wrapper : NULL;
@@ -346,27 +344,27 @@ static md_status complete_schema(grouping *group, const census *counts, md_error
 /* A sample for each image, with the other kinds of member that have its key. */
 static md_status write_tree(const grouping *group, md_byte_writer *blob, md_error *error) {
     const md_member *members = group->members->all.items;
-    md_catalog_writer writer = {0};
+    md_sample_index_builder builder = {0};
     for (size_t i = 0; i < group->tree.images.count; i++) {
-        const md_tree_image *image = &group->tree.images.items[i];
+        const md_class_tree_image *image = &group->tree.images.items[i];
         const chain_link *own = &group->links[image->member - members];
         if (own->row == NONE)
             continue;
         const sample *row = &group->samples.items[own->row];
-        md_catalog_put_sample(&writer, image->key, strlen(image->key), image->label,
-                              row->count - row->images + 1U);
+        md_sample_index_add(&builder, image->key, strlen(image->key), image->label,
+                            row->count - row->images + 1U);
         for (uint32_t at = row->first; at != NONE; at = group->links[at].next) {
             uint32_t field = group->links[at].field;
             if (field == own->field || !group->schema.fields.items[field].is_image)
-                md_catalog_put_member(&writer, field, &members[at].place);
+                md_sample_index_add_part(&builder, field, &members[at].extent);
         }
     }
-    return md_catalog_finish(&writer, &group->schema, blob, error);
+    return md_sample_index_save(&builder, &group->schema, blob, error);
 }
 
-static md_status write_catalog(const grouping *group, md_byte_writer *blob, md_error *error) {
+static md_status write_index(const grouping *group, md_byte_writer *blob, md_error *error) {
     const md_member *members = group->members->all.items;
-    md_catalog_writer writer = {0};
+    md_sample_index_builder builder = {0};
     char keys[2][MD_MAX_PATH + MD_MAX_KEY_SUFFIX];
     for (size_t i = 0; i < group->samples.count; i++) {
         const sample *row = &group->samples.items[i];
@@ -376,18 +374,18 @@ static md_status write_catalog(const grouping *group, md_byte_writer *blob, md_e
             size = md_member_key_decode(name, size, group->declared.key_suffix, keys[i % 2]);
             name = keys[i % 2];
         }
-        md_catalog_put_sample(&writer, name, MD_MIN(size, MD_MAX_PATH - 1), 0,
-                              row->count - has_field(group, row, NOTHING));
+        md_sample_index_add(&builder, name, MD_MIN(size, MD_MAX_PATH - 1), 0,
+                            row->count - has_field(group, row, NOTHING));
         for (uint32_t at = row->first; at != NONE; at = group->links[at].next) {
             if (group->links[at].field != NOTHING)
-                md_catalog_put_member(&writer, group->links[at].field, &members[at].place);
+                md_sample_index_add_part(&builder, group->links[at].field, &members[at].extent);
         }
     }
-    return md_catalog_finish(&writer, &group->schema, blob, error);
+    return md_sample_index_save(&builder, &group->schema, blob, error);
 }
 
 static md_status arrange(grouping *group, md_byte_writer *blob, bool *is_tree, md_error *error) {
-    const md_window *window = group->window;
+    const md_readahead *ahead = &group->ahead;
     size_t count = group->members->all.count;
     group->links = count < NONE ? md_arena_zeroed(&group->arena, count, sizeof(chain_link)) : NULL;
     group->key_sizes = md_arena_zeroed(&group->arena, count, sizeof *group->key_sizes);
@@ -397,7 +395,7 @@ static md_status arrange(grouping *group, md_byte_writer *blob, bool *is_tree, m
     MD_TRY(add_declared_fields(group, error));
     for (size_t i = 0; i < count; i++)
         MD_TRY(add_member(group, (uint32_t)i, error));
-    census counts = take_census(group);
+    sample_counts counts = count_samples(group);
     *is_tree = looks_like_tree(group, &counts);
     if (*is_tree)
         return MD_OK;
@@ -405,26 +403,29 @@ static md_status arrange(grouping *group, md_byte_writer *blob, bool *is_tree, m
         return md_fail(error, MD_ERROR_FORMAT,
                        "%s: its members make over %d fields, such as that of %s; name them "
                        "KEY.FIELD, with no dot in the key",
-                       window->object->url, MD_MAX_ARCHIVE_FIELDS, group->excess_field);
+                       ahead->object->url, MD_MAX_ARCHIVE_FIELDS, group->excess_field);
     if (group->samples.count == 0 && count > 0 && !group->members->is_ours)
         return md_fail(error, MD_ERROR_FORMAT,
                        "%s: no samples among its members, such as \"%s\"; they should be images "
                        "in class folders, or be named KEY.FIELD",
-                       window->object->url, group->members->all.items[count - 1].name);
+                       ahead->object->url, group->members->all.items[count - 1].name);
     MD_TRY(complete_schema(group, &counts, error));
-    return (group->tree.images.count ? write_tree : write_catalog)(group, blob, error);
+    return (group->tree.images.count ? write_tree : write_index)(group, blob, error);
 }
 
-md_status md_group_catalog(const md_members *members, md_window *window, md_watch *watch,
-                           md_byte_writer *blob, bool *is_tree, md_error *error) {
-    grouping group = {.members = members, .window = window, .watch = watch};
+md_status md_group_index(const md_scan *source, const md_members *members, md_byte_writer *blob,
+                         bool *is_tree, md_error *error) {
+    grouping group = {.members = members,
+                      .ahead = {.object = source->object, .limit = source->object->size},
+                      .watch = source->watch};
     md_status status = arrange(&group, blob, is_tree, error);
-    md_tree_free(&group.tree);
+    md_readahead_free(&group.ahead);
+    md_class_tree_free(&group.tree);
     free(group.samples.items);
     free(group.latest.items);
     md_names_free(&group.keys);
     md_names_free(&group.field_names);
-    md_schema_free(&group.schema);
+    md_index_schema_free(&group.schema);
     md_arena_free(&group.arena);
     return status;
 }

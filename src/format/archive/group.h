@@ -3,13 +3,13 @@
 #ifndef MD_FORMAT_ARCHIVE_GROUP_H
 #define MD_FORMAT_ARCHIVE_GROUP_H
 
-#include "format/archive/catalog.h"
-#include "format/archive/window.h"
+#include "format/archive/members.h"
+#include "format/index/shard.h"
 
-/* Appends the catalog of `members`, which must be free of litter, to `blob`. If they look more
+/* Appends the sample index of `members`, of which none may be ignored, to `blob`. If they look more
  * like image files than like samples, it sets `is_tree` instead. Reads the JSON members and
- * MD_FIELDS_MEMBER through `window`. */
-md_status md_group_catalog(const md_members *members, md_window *window, md_watch *watch,
-                           md_byte_writer *blob, bool *is_tree, md_error *error);
+ * MD_FIELDS_MEMBER. */
+md_status md_group_index(const md_scan *source, const md_members *members, md_byte_writer *blob,
+                         bool *is_tree, md_error *error);
 
 #endif

@@ -1,6 +1,6 @@
 /* Links inside an archive. They are followed to its own members, and never out of it. */
 #include "base/names.h"
-#include "format/archive/list.h"
+#include "format/archive/members.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +11,7 @@ enum {
 
 typedef struct lookup {
     md_names names;
-    MD_VECTOR(md_place) places; /* of the latest member with each name */
+    MD_VECTOR(md_extent) extents; /* of the latest member with each name */
 } lookup;
 
 char *md_link_target(md_arena *arena, const char *name, const void *target, size_t size) {
@@ -23,41 +23,42 @@ char *md_link_target(md_arena *arena, const char *name, const void *target, size
     return !path || md_path_normalise(path) ? path : md_arena_text(arena, "/", 1);
 }
 
-static bool is_link(const md_place *place) {
-    return place->kind == MD_PLACE_HARD_LINK || place->kind == MD_PLACE_SOFT_LINK;
+static bool is_link(const md_extent *extent) {
+    return extent->kind == MD_EXTENT_HARD_LINK || extent->kind == MD_EXTENT_SOFT_LINK;
 }
 
-static md_place follow(const lookup *known, const md_place *link) {
+static md_extent follow(const lookup *known, const md_extent *link) {
     const char *target = (const char *)link->data;
     int64_t number = md_names_find(&known->names, target, strlen(target));
-    return number < 0 || (size_t)number >= known->places.count ? (md_place){.kind = MD_PLACE_BROKEN}
-                                                               : known->places.items[number];
+    return number < 0 || (size_t)number >= known->extents.count
+               ? (md_extent){.kind = MD_EXTENT_BROKEN}
+               : known->extents.items[number];
 }
 
 static md_status resolve(md_members *members, lookup *known, md_error *error) {
     /* A hard link means the member that had the name at that point, a soft one the last. */
     for (size_t i = 0; i < members->all.count; i++) {
         md_member *member = &members->all.items[i];
-        if (member->place.kind == MD_PLACE_HARD_LINK)
-            member->place = follow(known, &member->place);
+        if (member->extent.kind == MD_EXTENT_HARD_LINK)
+            member->extent = follow(known, &member->extent);
         int64_t number;
         MD_TRY(md_names_add(&known->names, member->name, strlen(member->name), &number, error));
-        if ((size_t)number < known->places.count)
-            known->places.items[number] = member->place;
+        if ((size_t)number < known->extents.count)
+            known->extents.items[number] = member->extent;
         else
-            MD_TRY(md_vector_push(&known->places, member->place, error));
+            MD_TRY(md_vector_push(&known->extents, member->extent, error));
     }
     for (size_t i = 0; i < members->all.count; i++) {
         md_member *member = &members->all.items[i];
-        if (!is_link(&member->place))
+        if (!is_link(&member->extent))
             continue;
-        for (int hops = 0; hops < MAX_HOPS && is_link(&member->place); hops++)
-            member->place = follow(known, &member->place);
-        if (is_link(&member->place))
-            member->place = (md_place){.kind = MD_PLACE_BROKEN};
+        for (int hops = 0; hops < MAX_HOPS && is_link(&member->extent); hops++)
+            member->extent = follow(known, &member->extent);
+        if (is_link(&member->extent))
+            member->extent = (md_extent){.kind = MD_EXTENT_BROKEN};
         bool may_be_folder =
-            member->place.kind == MD_PLACE_BROKEN && !md_path_extension(member->name)[0];
-        if ((member->place.kind == MD_PLACE_FOLDER || may_be_folder) && !members->notice)
+            member->extent.kind == MD_EXTENT_BROKEN && !md_path_extension(member->name)[0];
+        if ((member->extent.kind == MD_EXTENT_FOLDER || may_be_folder) && !members->notice)
             members->notice = md_arena_printf(&members->arena,
                                               "links to folders, such as %s, are not followed; "
                                               "make the archive with copies instead (tar -h)",
@@ -68,13 +69,13 @@ static md_status resolve(md_members *members, lookup *known, md_error *error) {
 
 md_status md_members_resolve_links(md_members *members, md_error *error) {
     size_t first = 0;
-    while (first < members->all.count && !is_link(&members->all.items[first].place))
+    while (first < members->all.count && !is_link(&members->all.items[first].extent))
         first++;
     if (first == members->all.count)
         return MD_OK;
     lookup known = {0};
     md_status status = resolve(members, &known, error);
     md_names_free(&known.names);
-    free(known.places.items);
+    free(known.extents.items);
     return status;
 }

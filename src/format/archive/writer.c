@@ -13,14 +13,10 @@ enum {
     LONGEST_STEM = 64
 };
 
-static bool is_decimal(const md_field *field) {
-    return !field->is_list && md_type_is_number(field->type) && !md_type_is_float(field->type);
-}
-
 /* The one by which the webdataset library decodes the field's members. */
 static const char *usual_extension(const md_field *field) {
     return field->is_image                ? MD_ANY_IMAGE
-           : is_decimal(field)            ? "id"
+           : md_field_is_decimal(field)   ? "id"
            : field->type == MD_TYPE_TEXT  ? "txt"
            : field->type == MD_TYPE_BYTES ? "bin"
                                           : "npy";
@@ -28,7 +24,7 @@ static const char *usual_extension(const md_field *field) {
 
 /* Whether a name such as "json" or "mp3" already says what the field holds. */
 static bool is_own_extension(const md_field *field, const char *stem) {
-    const char *dot = strrchr(stem, '.'), *last = dot ? dot + 1 : stem;
+    const char *last = md_last_extension(stem);
     return !field->is_image && !md_is_image_extension(last) && strcmp(stem, MD_NULL_ENDING) != 0 &&
            md_extension_type(last) == md_extension_type(usual_extension(field));
 }
@@ -37,7 +33,7 @@ static bool is_own_extension(const md_field *field, const char *stem) {
 static const char *propose_ending(const md_field *field, bool is_first_image, md_arena *arena) {
     if (is_first_image)
         return MD_ANY_IMAGE;
-    if (is_decimal(field) && strcmp(field->name, "label") == 0)
+    if (md_field_is_decimal(field) && strcmp(field->name, "label") == 0)
         return "cls";
     char stem[LONGEST_STEM + 1] = "";
     for (size_t i = 0; field->name[i] && i < LONGEST_STEM; i++) {
@@ -119,7 +115,7 @@ static md_status put_value(md_member_writer *writer, size_t stem_size, size_t co
     char digits[24];
     md_arena arena = {0};
     md_status status = MD_OK;
-    if (is_decimal(field)) {
+    if (md_field_is_decimal(field)) {
         int size = snprintf(digits, sizeof digits, "%" PRId64, value.integer);
         value = md_value_bytes(digits, (size_t)size);
     } else if (md_type_is_number(field->type)) {
@@ -160,10 +156,10 @@ md_status md_member_writer_write(md_shard_writer *base, md_value key, const md_v
                : put_member(writer, stem_size, MD_NULL_ENDING, md_value_bytes("", 0), error);
 }
 
-static md_status put_declared(md_member_writer *writer, const char *name, md_declared declared,
-                              md_error *error) {
+static md_status put_field_list(md_member_writer *writer, const char *name, md_field_list list,
+                                md_error *error) {
     md_byte_writer text = {0};
-    md_declared_encode(&declared, &text);
+    md_field_list_encode(&list, &text);
     md_status status = md_byte_writer_status(&text, error);
     if (status == MD_OK)
         status = writer->put(writer, name, text.bytes.items, text.bytes.count, error);
@@ -172,29 +168,30 @@ static md_status put_declared(md_member_writer *writer, const char *name, md_dec
 }
 
 /* Each field that holds JSON, and then its keys. */
-static md_status list_json_keys(md_member_writer *writer, md_schema *listed, md_error *error) {
+static md_status list_json_keys(md_member_writer *writer, md_index_schema *listed,
+                                md_error *error) {
     for (size_t i = 0; i < writer->base.field_count; i++) {
         if (!md_field_holds_json(&writer->base.fields[i]))
             continue;
-        MD_TRY(md_schema_add(listed, writer->base.fields[i], (md_origin){0}, error));
+        MD_TRY(md_index_schema_add(listed, writer->base.fields[i], (md_origin){0}, error));
         MD_TRY(md_json_keys_to_fields(&writer->json[i], listed, i, &writer->arena, error));
     }
     return MD_OK;
 }
 
 md_status md_member_writer_finish(md_member_writer *writer, md_error *error) {
-    md_schema listed = {0};
+    md_index_schema listed = {0};
     md_status status = list_json_keys(writer, &listed, error);
     if (status == MD_OK && listed.fields.count && listed.fields.count <= MD_MAX_ARCHIVE_FIELDS)
-        status =
-            put_declared(writer, MD_JSON_MEMBER,
-                         (md_declared){listed.fields.items, NULL, listed.fields.count, ""}, error);
-    md_schema_free(&listed);
+        status = put_field_list(writer, MD_JSON_MEMBER,
+                                (md_field_list){listed.fields.items, NULL, listed.fields.count, ""},
+                                error);
+    md_index_schema_free(&listed);
     MD_TRY(status);
-    return put_declared(writer, MD_FIELDS_MEMBER,
-                        (md_declared){writer->base.fields, writer->endings,
-                                      writer->base.field_count, writer->key_suffix},
-                        error);
+    return put_field_list(writer, MD_FIELDS_MEMBER,
+                          (md_field_list){writer->base.fields, writer->endings,
+                                          writer->base.field_count, writer->key_suffix},
+                          error);
 }
 
 void md_member_writer_close(md_member_writer *writer) {

@@ -2,8 +2,8 @@
 #ifndef MD_FORMAT_ARCHIVE_WRITER_H
 #define MD_FORMAT_ARCHIVE_WRITER_H
 
-#include "format/archive/declared.h"
-#include "format/archive/json_keys.h"
+#include "format/archive/field_list.h"
+#include "format/archive/json_fields.h"
 #include "format/write/text.h"
 #include "format/writer.h"
 

@@ -1,51 +1,56 @@
 /* A shard of image files that were named one by one. */
 #include "base/names.h"
-#include "format/archive/tree.h"
+#include "format/archive/class_tree.h"
 #include "format/folder/folder.h"
-#include "format/folder/shard.h"
+#include "format/index.h"
 
 #include <stdlib.h>
 
-static md_status load_files(md_folder_shard *shard, const char *const *paths, const int64_t *labels,
-                            size_t count, const md_schema *schema, md_error *error) {
-    size_t root_size = strlen(shard->root);
-    for (size_t i = 0; i < count; i++) {
-        if (strlen(paths[i]) - root_size >= MD_MAX_PATH)
-            return md_fail(error, MD_ERROR_ARGUMENT, "%.200s...: the path is too long", paths[i]);
+typedef struct file_list {
+    md_indexed_shard *shard;
+    const char *const *paths;
+    const int64_t *labels;
+    size_t count;
+    md_index_schema schema;
+} file_list;
+
+static md_status build_index(void *context, md_index_draft *draft, md_error *error) {
+    const file_list *list = context;
+    size_t root_size = strlen(list->shard->root);
+    for (size_t i = 0; i < list->count; i++) {
+        if (strlen(list->paths[i]) - root_size >= MD_MAX_PATH)
+            return md_fail(error, MD_ERROR_ARGUMENT, "%.200s...: the path is too long",
+                           list->paths[i]);
     }
-    md_catalog_writer writer = {0};
-    for (size_t i = 0; i < count; i++) {
-        const char *key = paths[i] + root_size;
-        md_catalog_put_sample(&writer, key, strlen(key), labels ? labels[i] : 0, 1);
-        md_catalog_put_member(&writer, MD_TREE_IMAGE, &(md_place){.kind = MD_PLACE_FILE});
-    }
-    md_byte_writer out = {0};
-    md_status status = md_catalog_finish(&writer, schema, &out, error);
-    md_buffer *blob = status == MD_OK ? md_buffer_new(out.bytes.count) : NULL;
-    if (blob) {
-        memcpy(blob->data, out.bytes.items, blob->size);
-        status = md_catalog_load(&shard->catalog, blob, md_cursor_over(blob->data, blob->size), 0,
-                                 error);
-    } else {
-        status = md_fail_memory(error);
-    }
-    md_buffer_release(blob);
-    free(out.bytes.items);
+    md_sample_index_builder builder = {0};
+    for (size_t i = 0; i < list->count; i++)
+        md_class_tree_add_image(&builder, list->paths[i] + root_size,
+                                list->labels ? list->labels[i] : 0,
+                                &(md_extent){.kind = MD_EXTENT_FILE});
+    md_byte_writer blob = {0};
+    md_status status = md_sample_index_save(&builder, &list->schema, &blob, error);
+    draft->blob = blob.bytes;
     return status;
+}
+
+static md_status load_index(void *context, md_buffer *blob, md_error *error) {
+    return md_sample_index_load(&((file_list *)context)->shard->index, blob,
+                                md_cursor_over(blob->data, blob->size), 0, error);
 }
 
 static md_status open_files(md_storage *storage, const char *const *paths, const int64_t *labels,
                             size_t count, md_field label, md_shard **result, md_error *error) {
-    md_folder_shard *shard =
+    file_list list = {.paths = paths, .labels = labels, .count = count};
+    list.shard =
         md_folder_shard_new(storage, count ? paths[0] : "", md_path_common_size(paths, count), "");
-    if (!shard)
+    if (!list.shard)
         return md_fail_memory(error);
-    md_schema schema = {0};
-    md_status status = md_tree_schema(&schema, label, error);
+    md_index_job job = {.url = "", .context = &list, .build = build_index, .load = load_index};
+    md_status status = md_class_tree_schema(&list.schema, label, error);
     if (status == MD_OK)
-        status = load_files(shard, paths, labels, count, &schema, error);
-    md_schema_free(&schema);
-    return md_folder_shard_give(shard, status, NULL, result);
+        status = md_index_open(&(md_open_context){.storage = storage}, &job, error);
+    md_index_schema_free(&list.schema);
+    return md_indexed_finish(list.shard, status, NULL, result);
 }
 
 md_status md_folder_from_files(md_storage *storage, const char *const *paths, const int64_t *labels,

@@ -1,14 +1,12 @@
 #include "format/folder/folder.h"
 
 #include "base/numbers.h"
-#include "format/archive/tree.h"
+#include "format/archive/class_tree.h"
 #include "format/folder/listing.h"
 #include "format/folder/scan.h"
-#include "format/folder/shard.h"
 #include "format/index.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
 enum {
     /* Stands in a layout for the size of a file that nobody has looked at. */
@@ -17,25 +15,16 @@ enum {
 
 typedef struct opening {
     const md_open_context *context;
-    md_folder_shard *shard;
+    md_indexed_shard *shard;
     const char *listing; /* its url, if the folder was packed */
     bool is_fresh;
 } opening;
 
-static void folder_close(md_shard *base) {
-    md_folder_shard *shard = (md_folder_shard *)base;
-    md_catalog_free(&shard->catalog);
-    md_arena_free(&shard->arena);
-    free(shard);
-}
-
-md_folder_shard *md_folder_shard_new(md_storage *storage, const char *path, size_t size,
-                                     const char *slash) {
-    md_folder_shard *shard = calloc(1, sizeof *shard);
+md_indexed_shard *md_folder_shard_new(md_storage *storage, const char *path, size_t size,
+                                      const char *slash) {
+    md_indexed_shard *shard = md_indexed_new(&md_folder_format, storage);
     if (!shard)
         return NULL;
-    shard->base.format = &md_folder_format;
-    shard->storage = storage;
     shard->root = md_arena_printf(&shard->arena, "%.*s%s", (int)size, path, slash);
     if (shard->root) {
         size_t trimmed = md_path_trimmed_size(shard->root);
@@ -45,20 +34,8 @@ md_folder_shard *md_folder_shard_new(md_storage *storage, const char *path, size
     }
     if (shard->base.info.url)
         return shard;
-    folder_close(&shard->base);
+    md_indexed_close(&shard->base);
     return NULL;
-}
-
-md_status md_folder_shard_give(md_folder_shard *shard, md_status status, md_watch *watch,
-                               md_shard **result) {
-    if (status != MD_OK) {
-        folder_close(&shard->base);
-        return status;
-    }
-    shard->base.info.size = shard->catalog.bytes;
-    md_catalog_describe(&shard->catalog, &shard->base, watch);
-    *result = &shard->base;
-    return MD_OK;
 }
 
 static md_status build_index(void *context, md_index_draft *draft, md_error *error) {
@@ -70,13 +47,13 @@ static md_status build_index(void *context, md_index_draft *draft, md_error *err
                                       &draft->is_volatile, error);
     bool is_outdated = false;
     if (status == MD_OK && open->listing)
-        status = md_listing_catalog(open->context->storage, open->listing, &members, &blob,
-                                    &is_outdated, error);
+        status = md_listing_index(open->context->storage, open->listing, &members, &blob,
+                                  &is_outdated, error);
     if (is_outdated)
         members.notice = "images were added after it was packed, so its samples are in the order "
                          "of their names";
     if (status == MD_OK && (is_outdated || !open->listing))
-        status = md_tree_catalog(&members, false, &blob, error);
+        status = md_class_tree_index(&members, false, &blob, error);
     md_members_free(&members);
     draft->blob = blob.bytes;
     return status;
@@ -86,7 +63,7 @@ static md_status load_index(void *context, md_buffer *blob, md_error *error) {
     const opening *open = context;
     md_cursor cursor = md_cursor_over(blob->data, blob->size);
     MD_TRY(md_folder_check(open->context, open->shard->root, &cursor, !open->is_fresh, error));
-    return md_catalog_load(&open->shard->catalog, blob, cursor, 0, error);
+    return md_sample_index_load(&open->shard->index, blob, cursor, 0, error);
 }
 
 /* Remote storage is taken at the listing's word, and is not scanned. */
@@ -94,18 +71,18 @@ static md_status build_from_listing(void *context, md_index_draft *draft, md_err
     const opening *open = context;
     md_byte_writer blob = {0};
     md_put_varint(&blob, 0); /* no folders to compare */
-    md_status status = md_listing_catalog(open->context->storage, open->listing, NULL, &blob,
-                                          &(bool){false}, error);
+    md_status status =
+        md_listing_index(open->context->storage, open->listing, NULL, &blob, &(bool){false}, error);
     draft->blob = blob.bytes;
     return status;
 }
 
 static md_status open_index(opening *open, const char *url, md_error *error) {
     md_storage *storage = open->context->storage;
-    md_folder_shard *shard = open->shard;
+    md_indexed_shard *shard = open->shard;
     MD_TRY(md_listing_find(storage, shard->root, &shard->arena, &open->listing, error));
     bool is_listed = open->listing && strstr(url, "://");
-    md_index_job job = {.kind = "folder" MD_CATALOG_VERSION,
+    md_index_job job = {.kind = "folder" MD_SAMPLE_INDEX_VERSION,
                         .url = is_listed ? open->listing : url,
                         .context = open,
                         .build = is_listed ? build_from_listing : build_index,
@@ -126,50 +103,45 @@ static md_status folder_open(const md_open_context *context, const char *url, md
     if (!open.shard)
         return md_fail_memory(error);
     md_status status = open_index(&open, url, error);
-    if (status == MD_OK && open.shard->catalog.rows == 0)
+    if (status == MD_OK && open.shard->index.rows == 0)
         status = md_fail(error, MD_ERROR_ARGUMENT,
                          "%s: no images (.jpg, .jpeg, .png, .webp, .bmp, .ppm, .pgm, .tif, .tiff) "
                          "in it or below it; give a folder laid out as CLASS/IMAGE",
                          url);
-    return md_folder_shard_give(open.shard, status, context->watch, result);
+    return md_indexed_finish(open.shard, status, context->watch, result);
 }
 
-static bool is_label(const md_folder_shard *shard, int column) {
-    return column >= 0 && shard->catalog.schema.origins.items[column].kind == MD_ORIGIN_LABEL;
-}
-
-static bool is_picture(const md_folder_shard *shard, int column) {
+static bool is_picture(const md_indexed_shard *shard, int column) {
     return column >= 0 && shard->base.fields[column].type == MD_TYPE_BYTES;
+}
+
+typedef struct file_costs {
+    bool wants_image;
+    uint64_t overhead; /* of a row */
+} file_costs;
+
+static bool add_cost(void *context, md_sample_cursor *sample, md_block *block) {
+    const file_costs *costs = context;
+    size_t part;
+    md_extent file;
+    if (costs->wants_image && md_sample_next_part(sample, &part, &file))
+        block->bytes += file.size ? MD_MIN(file.size, UINT32_MAX) : USUAL_IMAGE_BYTES;
+    block->bytes += costs->overhead + 2 * sample->key_size;
+    return block->bytes >= MD_BLOCK_BYTES;
 }
 
 static md_status folder_layout(md_shard *base, const int *columns, size_t width, md_layout *layout,
                                md_error *error) {
-    const md_folder_shard *shard = (md_folder_shard *)base;
-    bool wants_image = false;
+    const md_indexed_shard *shard = (md_indexed_shard *)base;
+    file_costs costs = {.overhead = (width + 1) * sizeof(md_value) + 2 * strlen(shard->root)};
     for (size_t i = 0; i < width; i++)
-        wants_image |= is_picture(shard, columns[i]);
+        costs.wants_image |= is_picture(shard, columns[i]);
     layout->access = MD_ACCESS_FILES;
-    md_block block = {0};
-    md_walk walk;
-    md_walk_start(&walk, &shard->catalog, 0);
-    for (int64_t row = 0; row < base->info.rows; row++) {
-        md_walk_sample(&walk);
-        size_t field;
-        md_place place;
-        if (wants_image && md_walk_member(&walk, &field, &place))
-            block.bytes += place.size ? MD_MIN(place.size, UINT32_MAX) : USUAL_IMAGE_BYTES;
-        block.bytes += (width + 1) * sizeof(md_value) + 2 * (strlen(shard->root) + walk.key_size);
-        block.rows++;
-        if (block.bytes >= MD_BLOCK_BYTES || row + 1 == base->info.rows) {
-            MD_TRY(md_vector_push(&layout->blocks, block, error));
-            block = (md_block){0};
-        }
-    }
-    return MD_OK;
+    return md_indexed_blocks(shard, add_cost, &costs, layout, error);
 }
 
 /* Whether a failed read is the fault of that one file, and not of the storage. */
-static bool spoils_one_sample(const md_folder_shard *shard, const md_error *failure) {
+static bool spoils_one_sample(const md_indexed_shard *shard, const md_error *failure) {
     if (failure->status != MD_ERROR_STORAGE)
         return failure->status == MD_ERROR_SAMPLE;
     int code = failure->system_code;
@@ -183,7 +155,7 @@ static bool spoils_one_sample(const md_folder_shard *shard, const md_error *fail
     return md_storage_stat(shard->storage, shard->base.info.url, &entry, &ignored) == MD_OK;
 }
 
-static md_status read_image(const md_folder_shard *shard, const char *path, md_arena *arena,
+static md_status read_image(const md_indexed_shard *shard, const char *path, md_arena *arena,
                             md_value *value, md_error *error) {
     md_buffer *contents = NULL;
     md_status status = md_storage_read_whole(shard->storage, path, &contents, error);
@@ -201,37 +173,30 @@ static md_status read_image(const md_folder_shard *shard, const char *path, md_a
     return status;
 }
 
-static md_status read_row(const md_folder_shard *shard, const md_walk *walk, const int *columns,
-                          md_rows *rows, md_value *values, md_error *error) {
+/* A sample's one part is its file. */
+static md_status read_file(md_row_reader *reader, const md_sample_cursor *sample, md_part *part,
+                           bool *is_wanted) {
+    const md_indexed_shard *shard = reader->shard;
+    md_rows *rows = reader->rows;
     md_value path = {0}, image = {0};
     for (size_t i = 0; i < rows->width; i++) {
-        bool wants_image = is_picture(shard, columns[i]);
-        if ((wants_image || columns[i] == MD_COLUMN_FILE) && path.state == MD_VALUE_NULL)
-            MD_TRY(md_walk_key(walk, shard->root, &rows->arena, &path, error));
+        bool wants_image = is_picture(shard, reader->columns[i]);
+        if (!wants_image && reader->columns[i] != MD_COLUMN_FILE)
+            continue;
+        if (path.state == MD_VALUE_NULL)
+            MD_TRY(md_sample_key(sample, shard->root, &rows->arena, &path, reader->error));
         if (wants_image && image.state == MD_VALUE_NULL)
-            MD_TRY(read_image(shard, (const char *)path.data, &rows->arena, &image, error));
-        if (wants_image)
-            values[i] = image;
-        else if (is_label(shard, columns[i]))
-            values[i] = md_walk_label(walk, &shard->base.fields[columns[i]]);
-        else if (columns[i] == MD_COLUMN_FILE)
-            values[i] = path;
-        else if (columns[i] == MD_COLUMN_KEY)
-            MD_TRY(md_walk_key(walk, "", &rows->arena, &values[i], error));
+            MD_TRY(read_image(shard, (const char *)path.data, &rows->arena, &image, reader->error));
+        *md_rows_at(rows, part->row, i) = wants_image ? image : path;
     }
+    *is_wanted = false;
     return MD_OK;
 }
 
 static md_status folder_read(md_shard *base, const int *columns, int64_t first, md_rows *rows,
                              md_error *error) {
-    const md_folder_shard *shard = (md_folder_shard *)base;
-    md_walk walk;
-    md_walk_start(&walk, &shard->catalog, first);
-    for (int64_t row = 0; row < rows->count; row++) {
-        md_walk_sample(&walk);
-        MD_TRY(read_row(shard, &walk, columns, rows, md_rows_at(rows, row, 0), error));
-    }
-    return MD_OK;
+    md_row_reader reader = {(md_indexed_shard *)base, columns, first, rows, error};
+    return md_indexed_read(&reader, read_file, NULL);
 }
 
 const md_format md_folder_format = {
@@ -239,5 +204,5 @@ const md_format md_folder_format = {
     .open = folder_open,
     .layout = folder_layout,
     .read = folder_read,
-    .close = folder_close,
+    .close = md_indexed_close,
 };

@@ -2,12 +2,11 @@
 
 #include "base/json.h"
 #include "base/names.h"
-#include "format/archive/declared.h"
-#include "format/archive/tree.h"
+#include "format/archive/class_tree.h"
+#include "format/archive/field_list.h"
 #include "format/sources/manifest.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 md_status md_listing_find(md_storage *storage, const char *root, md_arena *arena, const char **url,
                           md_error *error) {
@@ -28,12 +27,12 @@ md_status md_listing_find(md_storage *storage, const char *root, md_arena *arena
 
 typedef struct reading {
     bool is_scanned;
-    md_tree tree;
+    md_class_tree tree;
     md_names present, classes; /* the first has the tree's images, in its order */
     const char *renumbered;    /* an image that the tree would label otherwise, or NULL */
     md_field label;
-    md_catalog_writer writer;
-    md_schema schema;
+    md_sample_index_builder builder;
+    md_index_schema schema;
     int64_t missing;
     const char *first_missing;
     md_arena arena;
@@ -78,9 +77,8 @@ static bool add_sample(reading *list, md_cursor line) {
     if (found >= 0 && list->label.type != MD_TYPE_UNSUPPORTED &&
         list->tree.images.items[found].label != label)
         list->renumbered = path;
-    md_catalog_put_sample(&list->writer, path, path_size, label, 1);
-    md_catalog_put_member(&list->writer, MD_TREE_IMAGE,
-                          &(md_place){.kind = MD_PLACE_FILE, .size = (uint64_t)size});
+    md_class_tree_add_image(&list->builder, path, label,
+                            &(md_extent){.kind = MD_EXTENT_FILE, .size = (uint64_t)size});
     return true;
 }
 
@@ -88,32 +86,33 @@ static bool add_sample(reading *list, md_cursor line) {
 static md_status take_fields(reading *list, md_cursor *text, md_error *error) {
     const uint8_t *end = text->left ? memrchr(text->at, '\n', text->left - 1) : NULL;
     size_t size = end ? (size_t)(end + 1 - text->at) : 0;
-    md_declared declared;
-    MD_TRY(md_declared_decode(text->at + size, text->left - size, &list->arena, &declared, error));
+    md_field_list declared;
+    MD_TRY(
+        md_field_list_decode(text->at + size, text->left - size, &list->arena, &declared, error));
     text->left = size;
-    if (declared.count > MD_TREE_LABEL) {
-        list->label = declared.fields[MD_TREE_LABEL];
-        if (!md_tree_takes_label(&list->label))
+    if (declared.count > MD_CLASS_TREE_LABEL) {
+        list->label = declared.fields[MD_CLASS_TREE_LABEL];
+        if (!md_class_tree_takes_label(&list->label))
             return md_fail(error, MD_ERROR_FORMAT, "damaged: its label is no integer or text");
     }
     for (size_t i = 0; list->label.type == MD_TYPE_TEXT && i < list->label.class_count; i++) {
         const char *name = list->label.classes[i];
         MD_TRY(md_names_add(&list->classes, name, strlen(name), NULL, error));
     }
-    MD_TRY(md_tree_schema(&list->schema, list->label, error));
-    list->schema.fields.items[MD_TREE_IMAGE].exif_rotate = declared.fields[0].exif_rotate;
+    MD_TRY(md_class_tree_schema(&list->schema, list->label, error));
+    list->schema.fields.items[MD_CLASS_TREE_IMAGE].exif_rotate = declared.fields[0].exif_rotate;
     return MD_OK;
 }
 
-static md_status make_catalog(reading *list, md_cursor text, md_byte_writer *blob,
-                              bool *is_outdated, md_error *error) {
+static md_status make_index(reading *list, md_cursor text, md_byte_writer *blob, bool *is_outdated,
+                            md_error *error) {
     MD_TRY(take_fields(list, &text, error));
     for (int64_t number = 1; text.left > 0; number++) {
         const uint8_t *end = memchr(text.at, '\n', text.left);
         if (!add_sample(list, md_cursor_split(&text, (uint64_t)(end + 1 - text.at))))
             return md_fail(error, MD_ERROR_FORMAT, "its line %" PRId64 " is damaged", number);
     }
-    *is_outdated = list->is_scanned && (size_t)list->writer.rows < list->present.texts.count;
+    *is_outdated = list->is_scanned && (size_t)list->builder.rows < list->present.texts.count;
     if (*is_outdated && list->renumbered)
         return md_fail(error, MD_ERROR_FORMAT,
                        "images were added after it was packed, and as a plain image folder it "
@@ -126,33 +125,33 @@ static md_status make_catalog(reading *list, md_cursor text, md_byte_writer *blo
         list->schema.notice = md_arena_printf(
             &list->arena, "%" PRId64 " of the images that were packed are gone, such as %s",
             list->missing, list->first_missing);
-    return md_catalog_finish(&list->writer, &list->schema, blob, error);
+    return md_sample_index_save(&list->builder, &list->schema, blob, error);
 }
 
-md_status md_listing_catalog(md_storage *storage, const char *url, const md_members *present,
-                             md_byte_writer *blob, bool *is_outdated, md_error *error) {
+md_status md_listing_index(md_storage *storage, const char *url, const md_members *present,
+                           md_byte_writer *blob, bool *is_outdated, md_error *error) {
     md_object *object;
     MD_TRY(md_object_open(storage, url, &object, error));
     md_buffer *text = NULL;
     reading list = {.is_scanned = present};
     md_status status = md_object_fetch(object, 0, object->size, &text, error);
     if (status == MD_OK && present)
-        status = md_tree_arrange(&list.tree, present, false, error);
+        status = md_class_tree_arrange(&list.tree, present, false, error);
     for (size_t i = 0; i < list.tree.images.count && status == MD_OK; i++) {
         const char *path = list.tree.images.items[i].key;
         status = md_names_add(&list.present, path, strlen(path), NULL, error);
     }
     if (status == MD_OK) {
         status =
-            make_catalog(&list, md_cursor_over(text->data, text->size), blob, is_outdated, error);
+            make_index(&list, md_cursor_over(text->data, text->size), blob, is_outdated, error);
         if (list.arena.ran_short)
             status = md_fail_memory(error);
         if (status == MD_ERROR_FORMAT)
             md_error_locate(error, "%s", object->url);
     }
-    free(list.writer.records.bytes.items);
-    md_tree_free(&list.tree);
-    md_schema_free(&list.schema);
+    md_sample_index_builder_free(&list.builder);
+    md_class_tree_free(&list.tree);
+    md_index_schema_free(&list.schema);
     md_names_free(&list.present);
     md_names_free(&list.classes);
     md_arena_free(&list.arena);

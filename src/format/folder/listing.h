@@ -5,7 +5,7 @@
 #define MD_FORMAT_FOLDER_LISTING_H
 
 #include "base/byte_writer.h"
-#include "format/archive/list.h"
+#include "format/archive/members.h"
 #include "format/format.h"
 
 /* Its name begins so; the manifest gives the rest. */
@@ -15,10 +15,10 @@
 md_status md_listing_find(md_storage *storage, const char *root, md_arena *arena, const char **url,
                           md_error *error);
 
-/* Appends the catalog of a listing's samples to `blob`. If `present` is not NULL, it is what a scan
+/* Appends the sample index of a listing to `blob`. If `present` is not NULL, it is what a scan
  * of the folder found: samples that it lacks are left out, and if it has other images, nothing is
  * appended and `is_outdated` is set. */
-md_status md_listing_catalog(md_storage *storage, const char *url, const md_members *present,
-                             md_byte_writer *blob, bool *is_outdated, md_error *error);
+md_status md_listing_index(md_storage *storage, const char *url, const md_members *present,
+                           md_byte_writer *blob, bool *is_outdated, md_error *error);
 
 #endif

@@ -11,7 +11,7 @@
 enum {
     /* They mostly wait, on a network file system. */
     SCAN_THREADS = 16,
-    STAMPS_PER_JOB = 32,
+    VERSIONS_PER_JOB = 32,
     /* Folders that all link to each other have factorially many paths. */
     MAX_WAYS_TO_A_FOLDER = 1000,
 };
@@ -70,12 +70,12 @@ static md_status visit(void *context, const char *name, const md_entry *entry, m
         (is_folder && is_loop(at, entry)))
         return MD_OK;
     if (!is_folder && md_path_is_image(name)) {
-        md_place place = {.kind = MD_PLACE_FILE, .size = entry->size};
-        return md_members_add(&at->images, at->name, name, strlen(name), place, error);
+        md_extent extent = {.kind = MD_EXTENT_FILE, .size = entry->size};
+        return md_members_add(&at->images, at->name, name, strlen(name), extent, error);
     }
     if (is_folder && !at->parent)
         MD_TRY(md_members_add(&at->images, "", name, strlen(name),
-                              (md_place){.kind = MD_PLACE_FOLDER}, error));
+                              (md_extent){.kind = MD_EXTENT_FOLDER}, error));
     return entry->kind == MD_ENTRY_FILE ? MD_OK : add_child(at, name, entry, error);
 }
 
@@ -129,21 +129,21 @@ static md_status list_levels(scan *walk, md_error *error) {
     return MD_OK;
 }
 
-static md_status gather(const scan *walk, md_members *members, md_byte_writer *stamps,
+static md_status gather(const scan *walk, md_members *members, md_byte_writer *versions,
                         bool *is_volatile, md_error *error) {
-    md_put_varint(stamps, walk->folders.count);
+    md_put_varint(versions, walk->folders.count);
     for (size_t i = 0; i < walk->folders.count; i++) {
         folder *at = walk->folders.items[i];
-        md_put_text(stamps, at->name);
-        md_put_bytes(stamps, &at->entry.version, sizeof at->entry.version);
+        md_put_text(versions, at->name);
+        md_put_bytes(versions, &at->entry.version, sizeof at->entry.version);
         *is_volatile |= at->is_volatile;
         MD_TRY(md_members_absorb(members, &at->images, error));
     }
-    return md_byte_writer_status(stamps, error);
+    return md_byte_writer_status(versions, error);
 }
 
 md_status md_folder_scan(const md_open_context *context, const char *root, md_members *members,
-                         md_byte_writer *stamps, bool *is_volatile, md_error *error) {
+                         md_byte_writer *versions, bool *is_volatile, md_error *error) {
     scan walk = {.context = context, .root = root};
     folder top = {.name = ""};
     md_watch_expect(context->watch, "listing files", 0);
@@ -153,7 +153,7 @@ md_status md_folder_scan(const md_open_context *context, const char *root, md_me
     if (status == MD_OK)
         status = list_levels(&walk, error);
     if (status == MD_OK)
-        status = gather(&walk, members, stamps, is_volatile, error);
+        status = gather(&walk, members, versions, is_volatile, error);
     /* Backwards, since a folder lies in its parent's arena. */
     for (size_t i = walk.folders.count; i-- > 0;) {
         free(walk.folders.items[i]->children.items);
@@ -165,49 +165,49 @@ md_status md_folder_scan(const md_open_context *context, const char *root, md_me
     return status;
 }
 
-typedef struct stamp {
+typedef struct folder_version {
     const char *name;
     uint64_t version; /* 0 for a link that led nowhere */
-} stamp;
+} folder_version;
 
 typedef struct check {
     const md_open_context *context;
     const char *root;
-    stamp *stamps;
+    folder_version *versions;
     size_t count;
 } check;
 
-static md_status compare_stamps(void *context, size_t job, md_error *error) {
+static md_status compare_versions(void *context, size_t job, md_error *error) {
     const check *tree = context;
-    for (size_t i = job * STAMPS_PER_JOB; i < MD_MIN((job + 1) * STAMPS_PER_JOB, tree->count);
+    for (size_t i = job * VERSIONS_PER_JOB; i < MD_MIN((job + 1) * VERSIONS_PER_JOB, tree->count);
          i++) {
         char url[2 * MD_MAX_PATH];
-        snprintf(url, sizeof url, "%s%s", tree->root, tree->stamps[i].name);
+        snprintf(url, sizeof url, "%s%s", tree->root, tree->versions[i].name);
         md_entry entry;
         bool exists = md_storage_stat(tree->context->storage, url, &entry, error) == MD_OK;
-        if ((exists ? entry.version : 0) != tree->stamps[i].version)
+        if ((exists ? entry.version : 0) != tree->versions[i].version)
             return md_fail(error, MD_ERROR_FORMAT, "%s: changed since it was listed", url);
     }
     return md_watch_advance(tree->context->watch, 0, error);
 }
 
-md_status md_folder_check(const md_open_context *context, const char *root, md_cursor *stamps,
+md_status md_folder_check(const md_open_context *context, const char *root, md_cursor *versions,
                           bool compare, md_error *error) {
-    check tree = {.context = context, .root = root, .count = md_cursor_count(stamps)};
-    tree.stamps = calloc(tree.count + 1, sizeof *tree.stamps);
-    if (!tree.stamps)
+    check tree = {.context = context, .root = root, .count = md_cursor_count(versions)};
+    tree.versions = calloc(tree.count + 1, sizeof *tree.versions);
+    if (!tree.versions)
         return md_fail_memory(error);
     for (size_t i = 0; i < tree.count; i++) {
-        tree.stamps[i].name = md_cursor_text(stamps);
-        tree.stamps[i].version = md_cursor_le(stamps, sizeof(uint64_t));
+        tree.versions[i].name = md_cursor_text(versions);
+        tree.versions[i].version = md_cursor_le(versions, sizeof(uint64_t));
     }
     md_status status = MD_OK;
-    if (stamps->failed)
+    if (versions->failed)
         status = md_fail(error, MD_ERROR_FORMAT, "%s: its list of folders is damaged", root);
     else if (compare)
-        status = md_parallel_run(compare_stamps, &tree,
-                                 (size_t)md_divide_up((int64_t)tree.count, STAMPS_PER_JOB),
+        status = md_parallel_run(compare_versions, &tree,
+                                 (size_t)md_divide_up((int64_t)tree.count, VERSIONS_PER_JOB),
                                  SCAN_THREADS, NULL, error);
-    free(tree.stamps);
+    free(tree.versions);
     return status;
 }

@@ -1,7 +1,8 @@
 /* A dataset as a folder for each class and a file for each image, with their listing. */
 #include "base/numbers.h"
-#include "format/archive/declared.h"
-#include "format/archive/tree.h"
+#include "format/archive/class_tree.h"
+#include "format/archive/contents.h"
+#include "format/archive/field_list.h"
 #include "format/folder/listing.h"
 #include "format/write/store.h"
 #include "format/write/text.h"
@@ -36,7 +37,7 @@ static md_status tree_open(md_store *store, md_error *error) {
     work->label = store->field_count > 1 && work->image == 0;
     const md_field *label = label_field(work);
     if (store->field_count > 2 || !store->fields[work->image].is_image ||
-        (label && !md_tree_takes_label(label)))
+        (label && !md_class_tree_takes_label(label)))
         return md_fail(error, MD_ERROR_ARGUMENT,
                        "a folder holds an image and an integer or text label, and has no place for "
                        "\"%s\"; choose those two fields, or another format",
@@ -211,7 +212,7 @@ static md_status tree_finish(md_store *store, md_error *error) {
         if (!fields[1].classes)
             return md_fail_memory(error);
     }
-    md_declared_encode(&(md_declared){fields, NULL, store->field_count, ""}, &work->line);
+    md_field_list_encode(&(md_field_list){fields, NULL, store->field_count, ""}, &work->line);
     MD_TRY(put_line(work, error));
     return md_store_keep(store, work->listing_name, &work->listing, store->rows, error);
 }

@@ -1,28 +1,25 @@
 #include "format/lmdb/keys.h"
 
 #include "base/numbers.h"
-#include "format/records/content.h"
-#include "format/records/value.h"
+#include "format/value/convert.h"
+#include "format/value/encoding.h"
+#include "format/value/text.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 
 enum {
     LONGEST_NUMBER = 18,
-    MOST_STRAYS = 16, /* keys beside paired ones that are taken for bookkeeping */
+    MOST_STRAYS = 16, /* keys beside paired ones that are taken for metadata */
     /* A paired entry's rank is its number, then its part. */
     PART_RANKS = MD_RECORD_MAX_PARTS,
 };
 #define NO_RANK UINT64_MAX
 
-static bool reads(md_cursor key, const char *text) {
-    return md_cursor_match(&key, text, strlen(text)) && !key.left;
-}
-
-bool md_lmdb_is_bookkeeping(md_cursor key) {
+bool md_lmdb_is_metadata(md_cursor key) {
     static const char *const names[] = {"num-samples", "num_samples", "length", "keys"};
     for (size_t i = 0; i < MD_COUNT_OF(names); i++)
-        if (reads(key, names[i]))
+        if (md_cursor_equals(key, names[i]))
             return true;
     return key.left > 4 && memcmp(key.at, "__", 2) == 0 &&
            memcmp(key.at + key.left - 2, "__", 2) == 0;
@@ -48,8 +45,8 @@ static int compare_ranks(const void *left, const void *right) {
     if (a->rank != b->rank)
         return a->rank < b->rank ? -1 : 1;
     /* As LMDB does, so that entries of one rank keep its order. */
-    int order = memcmp(a->key, b->key, MD_MIN(a->key_place.size, b->key_place.size));
-    return order ? order : (int)a->key_place.size - (int)b->key_place.size;
+    int order = memcmp(a->key, b->key, MD_MIN(a->key_range.size, b->key_range.size));
+    return order ? order : (int)a->key_range.size - (int)b->key_range.size;
 }
 
 static void sort_by_rank(md_lmdb_entries *entries) {
@@ -70,7 +67,7 @@ void md_lmdb_sort_by_number(md_lmdb_entries *entries) {
         /* A letter after the digits means a hash, and an unprintable key a binary number. */
         if (entries->items[i].rank == NO_RANK || (rest.left && isalpha(*rest.at)) ||
             prefix.left != first.left || memcmp(prefix.at, first.at, first.left) != 0 ||
-            !md_content_is_printable(md_lmdb_key(&entries->items[i])))
+            !md_is_printable(md_lmdb_key(&entries->items[i])))
             return;
     }
     sort_by_rank(entries);
@@ -87,7 +84,7 @@ static md_status rank_as_listed(const md_lmdb_file *file, md_lmdb_entries *entri
             return MD_ERROR_MEMORY;
         char digits[MD_NODE_DIGITS];
         md_cursor name = md_node_name(&key, digits);
-        if (!name.left || md_lmdb_is_bookkeeping(name))
+        if (!name.left || md_lmdb_is_metadata(name))
             continue;
         int64_t number = md_names_find(names, name.at, name.left);
         if (number >= 0) {
@@ -114,7 +111,7 @@ md_status md_lmdb_sort_as_listed(const md_lmdb_file *file, md_lmdb_entries *entr
     for (size_t i = 0; status == MD_OK && i < entries->count; i++) {
         md_lmdb_entry *entry = &entries->items[i];
         entry->rank = listed->root.size + i;
-        status = md_names_add(&names, entry->key, entry->key_place.size, NULL, error);
+        status = md_names_add(&names, entry->key, entry->key_range.size, NULL, error);
     }
     if (status == MD_OK && names.texts.count != entries->count)
         status = md_fail(error, MD_ERROR_FORMAT, "%s: damaged: its tree has a key twice",
@@ -143,11 +140,11 @@ static bool rank_parts(md_lmdb_entries *entries, pairing *parts) {
         entry->rank = NO_RANK;
         uint8_t joint = name.left > 1 ? name.at[--name.left] : 0;
         if (number == NO_RANK || rest.left || (joint != '-' && joint != '_') ||
-            !md_content_is_printable(name)) {
+            !md_is_printable(name)) {
             parts->strays++;
             continue;
         }
-        if (!parts->counts[0] && (reads(name, "image") || reads(name, "img")))
+        if (!parts->counts[0] && (md_cursor_equals(name, "image") || md_cursor_equals(name, "img")))
             parts->names[0] = name;
         uint32_t part = 0;
         while (part < parts->part_count && (parts->names[part].left != name.left ||
@@ -164,20 +161,20 @@ static bool rank_parts(md_lmdb_entries *entries, pairing *parts) {
     return true;
 }
 
-static md_status describe_parts(const pairing *parts, md_ledger_draft *draft, md_error *error) {
-    draft->summary.part_count = parts->part_count;
+static md_status describe_parts(const pairing *parts, md_record_builder *builder, md_error *error) {
+    builder->coding.part_count = parts->part_count;
     for (uint32_t part = 0; part < parts->part_count; part++) {
         const char *name =
-            md_arena_text(&draft->arena, parts->names[part].at, parts->names[part].left);
+            md_arena_text(&builder->arena, parts->names[part].at, parts->names[part].left);
         if (!name)
             return md_fail_memory(error);
-        draft->part_names[part] = name;
+        builder->part_names[part] = name;
         if (parts->decimals[part] < parts->counts[part])
             continue;
-        draft->summary.encodings[part] = MD_ENCODING_DECIMAL;
-        if (!draft->label_path || strcmp(name, "label") == 0) {
-            draft->label_path = "";
-            draft->label_part = part;
+        builder->coding.encodings[part] = MD_ENCODING_DECIMAL;
+        if (!builder->label_path || strcmp(name, "label") == 0) {
+            builder->label_path = "";
+            builder->label_part = part;
         }
     }
     return MD_OK;
@@ -185,8 +182,8 @@ static md_status describe_parts(const pairing *parts, md_ledger_draft *draft, md
 
 /* `entries` are sorted by rank. */
 static md_status add_rows(const md_lmdb_file *file, const md_lmdb_entry *entries, size_t count,
-                          md_ledger_draft *draft, md_error *error) {
-    size_t width = md_ledger_width(&draft->summary);
+                          md_record_builder *builder, md_error *error) {
+    size_t width = md_record_width(&builder->coding);
     for (size_t i = 0; i < count; i++) {
         const md_lmdb_entry *entry = &entries[i];
         if (i > 0 && entry->rank == entry[-1].rank)
@@ -195,21 +192,21 @@ static md_status add_rows(const md_lmdb_file *file, const md_lmdb_entry *entries
                            file->source->object->url, entry[-1].key, entry->key);
         if (i == 0 || entry->rank / PART_RANKS != entry[-1].rank / PART_RANKS) {
             for (size_t j = 1; j <= width; j++)
-                MD_TRY(md_vector_push(&draft->places, j < width ? (md_extent){0} : entry->key_place,
-                                      error));
-            MD_TRY(md_vector_push(&draft->labels, MD_LABEL_UNKNOWN, error));
-            draft->summary.rows++;
+                MD_TRY(md_vector_push(&builder->ranges,
+                                      j < width ? (md_record_range){0} : entry->key_range, error));
+            MD_TRY(md_vector_push(&builder->labels, MD_LABEL_UNKNOWN, error));
+            builder->rows++;
         }
-        uint64_t row = draft->summary.rows - 1, part = entry->rank % PART_RANKS;
-        draft->places.items[row * width + part] = entry->value;
-        if (part == draft->label_part)
-            draft->labels.items[row] = entry->integer;
+        uint64_t row = builder->rows - 1, part = entry->rank % PART_RANKS;
+        builder->ranges.items[row * width + part] = entry->value;
+        if (part == builder->label_part)
+            builder->labels.items[row] = entry->integer;
     }
     return MD_OK;
 }
 
-md_status md_lmdb_pair(const md_lmdb_file *file, md_lmdb_entries *entries, md_ledger_draft *draft,
-                       bool *is_paired, md_error *error) {
+md_status md_lmdb_pair(const md_lmdb_file *file, md_lmdb_entries *entries,
+                       md_record_builder *builder, bool *is_paired, md_error *error) {
     pairing parts = {.part_count = 1};
     *is_paired = rank_parts(entries, &parts) && parts.part_count > 1 && parts.counts[0] > 0 &&
                  parts.strays <= MD_MIN(parts.counts[0], MOST_STRAYS);
@@ -218,11 +215,11 @@ md_status md_lmdb_pair(const md_lmdb_file *file, md_lmdb_entries *entries, md_le
     sort_by_rank(entries);
     size_t count = entries->count - parts.strays;
     if (parts.strays) {
-        md_value key = md_key_value(md_lmdb_key(&entries->items[count]), &draft->arena);
+        md_value key = md_key_value(md_lmdb_key(&entries->items[count]), &builder->arena);
         md_watch_notice(file->source->watch,
                         "%s: %zu of its keys, such as \"%.*s\", belong to no sample",
                         file->source->object->url, parts.strays, (int)key.size, key.data);
     }
-    MD_TRY(describe_parts(&parts, draft, error));
-    return add_rows(file, entries->items, count, draft, error);
+    MD_TRY(describe_parts(&parts, builder, error));
+    return add_rows(file, entries->items, count, builder, error);
 }

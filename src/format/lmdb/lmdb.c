@@ -1,12 +1,15 @@
 /* The scan of an LMDB: its keys from the tree, and its fields from the values. */
 #include "format/lmdb/lmdb.h"
 
+#include "base/magic.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "format/archive/window.h"
 #include "format/lmdb/keys.h"
-#include "format/records/content.h"
+#include "format/records/read.h"
 #include "format/records/reserved.h"
+#include "format/value/encoding.h"
+#include "format/value/text.h"
+#include "storage/readahead.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -14,49 +17,47 @@
 
 enum {
     /* So many values, from all over, say how they are encoded. */
-    SPECIMEN_ROWS = 128,
-    SPECIMEN_BYTES = 16 << 20,
-    SPECIMEN_THREADS = 32,
+    PROBE_ROWS = 128,
+    PROBE_BYTES = 16 << 20,
+    PROBE_THREADS = 32,
     LONGEST_LISTING = 512,
 };
 
 typedef struct scanner {
     md_lmdb_file file;
-    md_ledger_draft *draft;
+    md_record_builder *builder;
     md_lmdb_entries entries;
     md_lmdb_entries databases;
-    md_extent classes, listed_keys;
+    md_record_range classes, listed_keys;
     md_error *error;
 } scanner;
 
-typedef struct specimens {
+/* The values that are looked at first. */
+typedef struct probes {
     md_object *object;
     size_t count, too_large;
-    md_extent places[SPECIMEN_ROWS];
-    md_buffer *values[SPECIMEN_ROWS];
-} specimens;
-
-static bool has_key(const md_lmdb_entry *entry, const char *key) {
-    return entry->key_place.size == strlen(key) && strcmp((const char *)entry->key, key) == 0;
-}
+    md_record_range ranges[PROBE_ROWS];
+    md_buffer *values[PROBE_ROWS];
+} probes;
 
 /* Adds a tree's samples to the entries, and sets aside what else it has. */
 static md_status walk(scanner *scan, const md_lmdb_tree *tree) {
     size_t kept = scan->entries.count;
     MD_TRY(md_lmdb_walk(&scan->file, tree, &scan->entries, scan->error));
     bool has_integer_keys = tree->flags & MD_LMDB_INTEGER_KEYS;
-    scan->draft->summary.key_form = has_integer_keys ? MD_KEYS_INTEGER : MD_KEYS_BYTES;
+    scan->builder->coding.key_form = has_integer_keys ? MD_KEYS_INTEGER : MD_KEYS_BYTES;
     for (size_t i = kept; i < scan->entries.count; i++) {
         md_lmdb_entry entry = scan->entries.items[i];
+        md_cursor key = md_lmdb_key(&entry);
         if (entry.is_database)
             MD_TRY(md_vector_push(&scan->databases, entry, scan->error));
-        else if (has_key(&entry, MD_RECORD_CLASSES))
+        else if (md_cursor_equals(key, MD_RECORD_CLASSES))
             scan->classes = entry.value;
-        else if (has_key(&entry, MD_RECORD_EXIF_ROTATE))
-            scan->draft->exif_rotate = true;
-        else if (has_key(&entry, "__keys__"))
+        else if (md_cursor_equals(key, MD_RECORD_EXIF_ROTATE))
+            scan->builder->exif_rotate = true;
+        else if (md_cursor_equals(key, "__keys__"))
             scan->listed_keys = entry.value;
-        else if (has_integer_keys || !md_lmdb_is_bookkeeping(md_lmdb_key(&entry)))
+        else if (has_integer_keys || !md_lmdb_is_metadata(key))
             scan->entries.items[kept++] = entry;
     }
     scan->entries.count = kept;
@@ -88,15 +89,15 @@ static md_status find_samples(scanner *scan) {
     return chosen.entries ? walk(scan, &chosen) : MD_OK;
 }
 
-/* Decodes a bookkeeping value; the root stays null if it is absent or cannot be decoded. */
-static md_status read_note(scanner *scan, md_extent place, md_record *record) {
-    if (!place.size || place.size > md_limit_get(MD_LIMIT_VALUE_BYTES))
+/* Decodes a metadata value; the root stays null if it is absent or cannot be decoded. */
+static md_status read_metadata(scanner *scan, md_record_range range, md_record *record) {
+    if (!range.size || range.size > md_limit_get(MD_LIMIT_VALUE_BYTES))
         return MD_OK;
-    uint8_t *data = md_arena_alloc(record->arena, place.size);
+    uint8_t *data = md_arena_alloc(record->arena, range.size);
     if (!data)
         return md_fail_memory(scan->error);
-    MD_TRY(md_object_read(scan->file.source->object, place.offset, place.size, data, scan->error));
-    md_cursor bytes = md_cursor_over(data, place.size);
+    MD_TRY(md_object_read(scan->file.source->object, range.offset, range.size, data, scan->error));
+    md_cursor bytes = md_cursor_over(data, range.size);
     md_encoding guess;
     MD_TRY(md_encoding_guess(bytes, &guess, scan->error));
     md_status status = md_record_decode(record, guess, bytes, scan->error);
@@ -108,9 +109,9 @@ static md_status read_note(scanner *scan, md_extent place, md_record *record) {
 static md_status read_classes(scanner *scan) {
     md_arena arena = {0};
     md_record stored = {.arena = &arena};
-    md_status status = read_note(scan, scan->classes, &stored);
+    md_status status = read_metadata(scan, scan->classes, &stored);
     if (status == MD_OK) {
-        status = md_ledger_add_classes(scan->draft, &stored.root, scan->error);
+        status = md_record_builder_add_classes(scan->builder, &stored.root, scan->error);
         if (status == MD_ERROR_FORMAT)
             md_error_locate(scan->error, "%s: " MD_RECORD_CLASSES, scan->file.source->object->url);
     }
@@ -122,7 +123,7 @@ static md_status sort_entries(scanner *scan) {
     md_lmdb_sort_by_number(&scan->entries);
     md_arena arena = {0};
     md_record listed = {.arena = &arena};
-    md_status status = read_note(scan, scan->listed_keys, &listed);
+    md_status status = read_metadata(scan, scan->listed_keys, &listed);
     if (status == MD_OK)
         status = md_lmdb_sort_as_listed(&scan->file, &scan->entries, &listed, scan->error);
     md_arena_free(&arena);
@@ -130,56 +131,57 @@ static md_status sort_entries(scanner *scan) {
 }
 
 static md_status make_rows(scanner *scan) {
-    md_ledger_draft *draft = scan->draft;
-    if (draft->summary.key_form == MD_KEYS_BYTES) {
+    md_record_builder *builder = scan->builder;
+    if (builder->coding.key_form == MD_KEYS_BYTES) {
         bool is_paired;
-        MD_TRY(md_lmdb_pair(&scan->file, &scan->entries, draft, &is_paired, scan->error));
+        MD_TRY(md_lmdb_pair(&scan->file, &scan->entries, builder, &is_paired, scan->error));
         if (is_paired)
             return MD_OK;
         MD_TRY(sort_entries(scan));
     }
     for (size_t i = 0; i < scan->entries.count; i++) {
-        MD_TRY(md_vector_push(&draft->places, scan->entries.items[i].value, scan->error));
-        MD_TRY(md_vector_push(&draft->places, scan->entries.items[i].key_place, scan->error));
+        MD_TRY(md_vector_push(&builder->ranges, scan->entries.items[i].value, scan->error));
+        MD_TRY(md_vector_push(&builder->ranges, scan->entries.items[i].key_range, scan->error));
     }
-    draft->summary.rows = scan->entries.count;
+    builder->rows = scan->entries.count;
     return MD_OK;
 }
 
-static void choose_specimens(const md_ledger_draft *draft, uint32_t part, specimens *chosen) {
-    int64_t rows = (int64_t)draft->summary.rows;
+static void choose_probes(const md_record_builder *builder, uint32_t part, probes *chosen) {
+    int64_t rows = (int64_t)builder->rows;
     uint64_t bytes = 0;
-    for (int64_t i = 0; i < rows && chosen->count < SPECIMEN_ROWS && bytes < SPECIMEN_BYTES; i++) {
+    for (int64_t i = 0; i < rows && chosen->count < PROBE_ROWS && bytes < PROBE_BYTES; i++) {
         uint64_t row = (uint64_t)md_permute(0, rows, i);
-        md_extent place = draft->places.items[row * md_ledger_width(&draft->summary) + part];
-        if (place.size > md_limit_get(MD_LIMIT_VALUE_BYTES)) {
+        md_record_range range =
+            builder->ranges.items[row * md_record_width(&builder->coding) + part];
+        if (range.size > md_limit_get(MD_LIMIT_VALUE_BYTES)) {
             chosen->too_large++;
-        } else if (place.offset) {
-            chosen->places[chosen->count++] = place;
-            bytes += place.size;
+        } else if (range.offset) {
+            chosen->ranges[chosen->count++] = range;
+            bytes += range.size;
         }
     }
 }
 
-static md_status fetch_specimen(void *context, size_t index, md_error *error) {
-    specimens *chosen = context;
-    return md_object_fetch(chosen->object, chosen->places[index].offset, chosen->places[index].size,
+static md_status fetch_probe(void *context, size_t index, md_error *error) {
+    probes *chosen = context;
+    return md_object_fetch(chosen->object, chosen->ranges[index].offset, chosen->ranges[index].size,
                            &chosen->values[index], error);
 }
 
-static md_cursor bytes_of(const specimens *chosen, size_t index) {
+static md_cursor bytes_of(const probes *chosen, size_t index) {
     return md_cursor_over(chosen->values[index]->data, chosen->values[index]->size);
 }
 
 /* The commonest, so that a damaged value is a bad sample and no more. */
-static md_status choose_encoding(const specimens *chosen, uint8_t *encoding, md_error *error) {
+static md_status choose_encoding(const probes *chosen, uint8_t *encoding, md_error *error) {
     size_t votes[MD_ENCODING_COUNT] = {0};
     md_encoding commonest = MD_ENCODING_TEXT;
     for (size_t i = 0; i < chosen->count; i++) {
         md_encoding guess;
         MD_TRY(md_encoding_guess(bytes_of(chosen, i), &guess, error));
         /* One printable byte is also a small MessagePack integer. */
-        votes[guess] += guess != MD_ENCODING_TEXT || chosen->places[i].size > 1;
+        votes[guess] += guess != MD_ENCODING_TEXT || chosen->ranges[i].size > 1;
     }
     for (md_encoding other = 0; other < MD_ENCODING_COUNT; other++)
         if (votes[other] > votes[commonest])
@@ -194,34 +196,36 @@ static md_status count_value(scanner *scan, uint32_t part, md_cursor bytes) {
     md_arena arena = {0};
     md_record record = {.arena = &arena};
     md_status status =
-        md_record_decode(&record, scan->draft->summary.encodings[part], bytes, scan->error);
+        md_record_decode(&record, scan->builder->coding.encodings[part], bytes, scan->error);
     if (status == MD_OK)
-        status = md_census_add(&scan->draft->census, part, &record, bytes.left, scan->error);
+        status =
+            md_record_fields_add(&scan->builder->fields, part, &record, bytes.left, scan->error);
     md_arena_free(&arena);
     return status;
 }
 
-static int compare_places(const void *left, const void *right) {
-    uint64_t a = ((const md_extent *)left)->offset, b = ((const md_extent *)right)->offset;
+static int compare_ranges(const void *left, const void *right) {
+    uint64_t a = ((const md_record_range *)left)->offset,
+             b = ((const md_record_range *)right)->offset;
     return (a > b) - (a < b);
 }
 
-static md_status count_places(scanner *scan, uint32_t part, const md_extent *places, size_t count,
-                              md_window *window) {
+static md_status count_ranges(scanner *scan, uint32_t part, const md_record_range *ranges,
+                              size_t count, md_readahead *ahead) {
     md_watch *watch = scan->file.source->watch;
     md_watch_expect(watch, "indexing", count);
     size_t refused = 0;
     for (size_t i = 0; i < count; i++) {
         const uint8_t *data;
         MD_TRY(md_watch_advance(watch, 1, scan->error));
-        MD_TRY(md_window_read(window, places[i].offset, places[i].size, &data, scan->error));
-        md_status status = count_value(scan, part, md_cursor_over(data, places[i].size));
+        MD_TRY(md_readahead_read(ahead, ranges[i].offset, ranges[i].size, &data, scan->error));
+        md_status status = count_value(scan, part, md_cursor_over(data, ranges[i].size));
         if (status != MD_OK && status != MD_ERROR_SAMPLE)
             return status;
         if (status == MD_ERROR_SAMPLE && ++refused == count) {
             md_error_locate(scan->error,
                             "%s: none of its values can be read; the one at byte %" PRIu64,
-                            window->object->url, places[i].offset);
+                            ahead->object->url, ranges[i].offset);
             return scan->error->status = MD_ERROR_FORMAT;
         }
     }
@@ -231,32 +235,32 @@ static md_status count_places(scanner *scan, uint32_t part, const md_extent *pla
 /* Any record may have a field or a type that the others lack. They are read as they lie in the
  * file, after the first sample, which decides the order of the fields. */
 static md_status count_all(scanner *scan, uint32_t part) {
-    const md_ledger_draft *draft = scan->draft;
-    md_extent *places = malloc((draft->summary.rows + 1) * sizeof *places);
-    if (!places)
+    const md_record_builder *builder = scan->builder;
+    md_record_range *ranges = malloc((builder->rows + 1) * sizeof *ranges);
+    if (!ranges)
         return md_fail_memory(scan->error);
     size_t count = 0;
-    for (uint64_t row = 0; row < draft->summary.rows; row++) {
-        places[count] = draft->places.items[row * md_ledger_width(&draft->summary) + part];
-        count += places[count].offset && places[count].size <= md_limit_get(MD_LIMIT_VALUE_BYTES);
+    for (uint64_t row = 0; row < builder->rows; row++) {
+        ranges[count] = builder->ranges.items[row * md_record_width(&builder->coding) + part];
+        count += ranges[count].offset && ranges[count].size <= md_limit_get(MD_LIMIT_VALUE_BYTES);
     }
-    qsort(places + 1, count ? count - 1 : 0, sizeof *places, compare_places);
+    qsort(ranges + 1, count ? count - 1 : 0, sizeof *ranges, compare_ranges);
     md_object *object = scan->file.source->object;
-    md_window window = {.object = object, .limit = object->size};
-    md_status status = count_places(scan, part, places, count, &window);
-    md_window_free(&window);
-    free(places);
+    md_readahead ahead = {.object = object, .limit = object->size};
+    md_status status = count_ranges(scan, part, ranges, count, &ahead);
+    md_readahead_free(&ahead);
+    free(ranges);
     return status;
 }
 
-/* Bare images and whole numbers have nothing more to show, so the specimens stand for them. */
-static md_status count_values(scanner *scan, uint32_t part, const specimens *chosen) {
-    uint8_t *encoding = &scan->draft->summary.encodings[part];
+/* Bare images and whole numbers have nothing more to show, so the probes stand for them. */
+static md_status count_values(scanner *scan, uint32_t part, const probes *chosen) {
+    uint8_t *encoding = &scan->builder->coding.encodings[part];
     if (*encoding != MD_ENCODING_DECIMAL)
         MD_TRY(choose_encoding(chosen, encoding, scan->error));
     size_t images = 0;
     for (size_t i = 0; i < chosen->count; i++)
-        images += md_content_is_image(bytes_of(chosen, i));
+        images += md_is_common_image(chosen->values[i]->data, chosen->values[i]->size);
     if (*encoding != MD_ENCODING_DECIMAL && 2 * images <= chosen->count)
         return count_all(scan, part);
     for (size_t i = 0; i < chosen->count; i++)
@@ -265,14 +269,14 @@ static md_status count_values(scanner *scan, uint32_t part, const specimens *cho
 }
 
 static md_status count_part(scanner *scan, uint32_t part) {
-    const md_record_source *source = scan->file.source;
-    specimens chosen = {.object = source->object};
-    choose_specimens(scan->draft, part, &chosen);
+    const md_scan *source = scan->file.source;
+    probes chosen = {.object = source->object};
+    choose_probes(scan->builder, part, &chosen);
     if (chosen.too_large && !chosen.count)
         return md_fail(scan->error, MD_ERROR_FORMAT,
                        "%s: its values are over the value_bytes limit", source->object->url);
-    md_status status = md_parallel_run(fetch_specimen, &chosen, chosen.count,
-                                       source->is_remote ? SPECIMEN_THREADS : 1, NULL, scan->error);
+    md_status status = md_parallel_run(fetch_probe, &chosen, chosen.count,
+                                       source->is_remote ? PROBE_THREADS : 1, NULL, scan->error);
     if (status == MD_OK)
         status = count_values(scan, part, &chosen);
     for (size_t i = 0; i < chosen.count; i++)
@@ -280,29 +284,32 @@ static md_status count_part(scanner *scan, uint32_t part) {
     return status;
 }
 
-static md_status scan_all(scanner *scan, const md_record_source *source) {
+static md_status scan_all(scanner *scan, const md_scan *source) {
     MD_TRY(md_lmdb_open(&scan->file, source, scan->error));
-    scan->draft->summary.paging = scan->file.paging;
+    scan->builder->coding.paging = scan->file.paging;
     MD_TRY(find_samples(scan));
     MD_TRY(make_rows(scan));
-    for (uint32_t part = 0; part < scan->draft->summary.part_count; part++)
+    for (uint32_t part = 0; part < scan->builder->coding.part_count; part++)
         MD_TRY(count_part(scan, part));
     return read_classes(scan);
 }
 
-static md_status scan_file(const md_record_source *source, md_ledger_draft *draft,
-                           md_error *error) {
-    scanner scan = {.draft = draft, .error = error};
+static md_status scan_file(const md_scan *source, md_byte_writer *blob, md_error *error) {
+    md_record_builder builder = {.coding.part_count = 1};
+    scanner scan = {.builder = &builder, .error = error};
     md_status status = scan_all(&scan, source);
     free(scan.entries.items);
     free(scan.databases.items);
     md_arena_free(&scan.file.keys);
+    if (status == MD_OK)
+        status = md_record_builder_save(&builder, blob, error);
+    md_record_builder_free(&builder);
     return status;
 }
 
 static md_status lmdb_open(const md_open_context *context, const char *url, md_shard **shard,
                            md_error *error) {
-    return md_record_open(&md_lmdb_format, scan_file, context, url, shard, error);
+    return md_indexed_open(context, &md_lmdb_format, url, url, scan_file, shard, error);
 }
 
 const md_format md_lmdb_format = {
@@ -311,5 +318,5 @@ const md_format md_lmdb_format = {
     .open = lmdb_open,
     .layout = md_record_layout,
     .read = md_record_read,
-    .close = md_record_close,
+    .close = md_indexed_close,
 };

@@ -2,7 +2,7 @@
 #include "format/lmdb/tree.h"
 
 #include "base/numbers.h"
-#include "format/records/content.h"
+#include "format/value/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -117,7 +117,7 @@ static md_status fail_page(const md_lmdb_file *file, uint64_t number, const char
                    file->source->object->url, number, fault);
 }
 
-md_status md_lmdb_open(md_lmdb_file *file, const md_record_source *source, md_error *error) {
+md_status md_lmdb_open(md_lmdb_file *file, const md_scan *source, md_error *error) {
     md_object *object = source->object;
     file->source = source;
     uint8_t head[USUAL_PAGE + META_SIZE];
@@ -176,7 +176,7 @@ static const char *read_node(const level *pages, md_cursor *node, uint64_t offse
     uint64_t flags = md_cursor_le(node, 2);
     uint32_t key_size = (uint32_t)md_cursor_le(node, 2);
     *entry = (md_lmdb_entry){.key = md_cursor_take(node, key_size),
-                             .key_place = {offset + NODE_HEADER, key_size},
+                             .key_range = {offset + NODE_HEADER, key_size},
                              .rank = size | flags << 32,
                              .is_database = flags == NODE_IS_DATABASE};
     if (pages->is_leaves) {
@@ -184,9 +184,9 @@ static const char *read_node(const level *pages, md_cursor *node, uint64_t offse
             return "has a node of an unknown kind";
         uint32_t padding = file->version == VERSION_1_0 ? key_size % 2 : 0;
         md_cursor_take(node, padding);
-        entry->value = (md_extent){offset + NODE_HEADER + key_size + padding, size};
+        entry->value = (md_record_range){offset + NODE_HEADER + key_size + padding, size};
         if (flags != NODE_OVERFLOWS) {
-            entry->is_decimal = md_content_is_decimal(md_cursor_split(node, size), &entry->integer);
+            entry->is_decimal = md_parse_decimal(md_cursor_split(node, size), &entry->integer);
         } else {
             uint64_t first = md_cursor_le(node, 8);
             entry->value.offset = first * file->paging.page_size + file->paging.page_header;
@@ -227,7 +227,7 @@ static md_status read_page(const level *pages, page_run *run, page_slot *slot, c
         if (fault || used > size - upper)
             return fail_page(file, number, fault ? fault : "has nodes that overlap", error);
         if (pages->is_leaves &&
-            !(entry->key = (uint8_t *)md_arena_text(&run->keys, entry->key, entry->key_place.size)))
+            !(entry->key = (uint8_t *)md_arena_text(&run->keys, entry->key, entry->key_range.size)))
             return md_fail_memory(error);
     }
     return MD_OK;
@@ -236,7 +236,7 @@ static md_status read_page(const level *pages, page_run *run, page_slot *slot, c
 static md_status read_run(void *context, size_t index, md_error *error) {
     level *pages = context;
     page_run *run = &pages->runs.items[index];
-    const md_record_source *source = pages->file->source;
+    const md_scan *source = pages->file->source;
     uint64_t size = pages->file->paging.page_size, first = run->slots[0]->number;
     md_buffer *bytes;
     MD_TRY(md_object_fetch(source->object, first * size,

@@ -3,7 +3,8 @@
 #ifndef MD_FORMAT_LMDB_TREE_H
 #define MD_FORMAT_LMDB_TREE_H
 
-#include "format/records/shard.h"
+#include "format/index/shard.h"
+#include "format/records/builder.h"
 
 /* The root of one database: LMDB's MDB_db. */
 typedef struct md_lmdb_tree {
@@ -16,7 +17,7 @@ enum {
 };
 
 typedef struct md_lmdb_file {
-    const md_record_source *source;
+    const md_scan *source;
     uint32_t version;
     md_paging paging;
     md_lmdb_tree main;
@@ -25,23 +26,23 @@ typedef struct md_lmdb_file {
 
 typedef struct md_lmdb_entry {
     const uint8_t *key;
-    md_extent key_place, value;
+    md_record_range key_range, value;
     int64_t integer;  /* the value, if `is_decimal` */
     uint64_t rank;    /* free for sorting */
-    bool is_decimal;  /* see md_content_is_decimal */
+    bool is_decimal;  /* see md_parse_decimal */
     bool is_database; /* its value is the root of a named database */
 } md_lmdb_entry;
 
 typedef MD_VECTOR(md_lmdb_entry) md_lmdb_entries;
 
 static inline md_cursor md_lmdb_key(const md_lmdb_entry *entry) {
-    return md_cursor_over(entry->key, entry->key_place.size);
+    return md_cursor_over(entry->key, entry->key_range.size);
 }
 
 bool md_lmdb_recognise(const char *url, const uint8_t *head, size_t size);
 
 /* Fills a zeroed `file` from the latest commit. */
-md_status md_lmdb_open(md_lmdb_file *file, const md_record_source *source, md_error *error);
+md_status md_lmdb_open(md_lmdb_file *file, const md_scan *source, md_error *error);
 
 /* The tree that an entry with `is_database` stands for. */
 md_status md_lmdb_named_tree(const md_lmdb_file *file, const md_lmdb_entry *entry,

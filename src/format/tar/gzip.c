@@ -3,9 +3,9 @@
 #include "base/byte_writer.h"
 #include "base/numbers.h"
 #include "base/settings.h"
-#include "format/archive/window.h"
 #include "format/index.h"
 #include "storage/descriptors.h"
+#include "storage/readahead.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,7 +22,7 @@ enum {
 
 typedef struct unpacking {
     const md_open_context *context;
-    md_window window;
+    md_readahead ahead;
     md_unpacked *result;
     int output;
     const char *output_path;
@@ -48,7 +48,7 @@ static md_status fail_writing(const unpacking *job, md_error *error) {
     return md_fail_system(error, errno,
                           "%s: cannot unpack it to %s; pass a cache_dir= that has room, or gunzip "
                           "it yourself",
-                          job->window.object->url, job->output_path);
+                          job->ahead.object->url, job->output_path);
 }
 
 /* Uses up the input that the stream has. RFC 1952 lets members follow each other. */
@@ -69,14 +69,14 @@ static md_status inflate_input(unpacking *job, uint64_t input_end, md_error *err
             return md_fail(error, MD_ERROR_FORMAT,
                            "%s: damaged: bad gzip data before byte %" PRIu64
                            "; copy or download it again",
-                           job->window.object->url, input_end - stream->avail_in);
+                           job->ahead.object->url, input_end - stream->avail_in);
         size_t size = sizeof job->piece - stream->avail_out;
         job->written += size;
         if (md_expands_too_far(input_end - stream->avail_in, job->written))
             return md_fail(error, MD_ERROR_FORMAT,
                            "%s: unpacking it is over the expansion limit; gunzip it yourself if "
                            "it is real",
-                           job->window.object->url);
+                           job->ahead.object->url);
         if (!md_write_all(job->output, job->piece, size))
             return fail_writing(job, error);
         job->is_between_members = result == Z_STREAM_END;
@@ -88,12 +88,12 @@ static md_status inflate_input(unpacking *job, uint64_t input_end, md_error *err
 }
 
 static md_status inflate_pieces(unpacking *job, md_error *error) {
-    const md_object *object = job->window.object;
+    const md_object *object = job->ahead.object;
     md_watch_expect(job->context->watch, "unpacking gzip files", object->size);
     for (uint64_t at = 0; at < object->size;) {
         uint64_t size = MD_MIN(object->size - at, PIECE_BYTES);
         const uint8_t *input;
-        MD_TRY(md_window_read(&job->window, at, size, &input, error));
+        MD_TRY(md_readahead_read(&job->ahead, at, size, &input, error));
         job->stream.next_in = (uint8_t *)input;
         job->stream.avail_in = (uInt)size;
         at += size;
@@ -129,7 +129,7 @@ static md_status unpack_to_temporary_file(unpacking *job, md_error *error) {
     md_watch_notice(job->context->watch,
                     "%s: gzip has no random access and there is no writable cache, so it is "
                     "unpacked into %s on every open; pass cache_dir=",
-                    job->window.object->url, job->output_path);
+                    job->ahead.object->url, job->output_path);
     return inflate_file(job, error);
 }
 
@@ -145,7 +145,7 @@ static md_status build(void *context, md_index_draft *draft, md_error *error) {
         return unpack_to_temporary_file(job, error);
     md_watch_notice(job->context->watch,
                     "%s: gzip has no random access, so it is unpacked once into the cache, as %s",
-                    job->window.object->url, draft->file_path);
+                    job->ahead.object->url, draft->file_path);
     md_status status = inflate_file(job, error);
     /* Nothing checks these bytes again, so they must be on the disk before they have their name. */
     if (status == MD_OK &&
@@ -175,7 +175,7 @@ static md_status load(void *context, md_buffer *blob, md_error *error) {
         md_storage_stat(job->context->storage, path, &entry, error) != MD_OK ||
         entry.version != version)
         return md_fail(error, MD_ERROR_FORMAT, "%s: its unpacked copy has gone from the cache",
-                       job->window.object->url);
+                       job->ahead.object->url);
     memcpy(job->result->path, path, strlen(path) + 1);
     return MD_OK;
 }
@@ -188,12 +188,12 @@ md_status md_gzip_unpack(const md_open_context *context, const char *url, md_unp
         return md_fail_memory(error);
     job->context = context;
     job->result = unpacked;
-    md_status status = md_object_open(context->storage, url, &job->window.object, error);
+    md_status status = md_object_open(context->storage, url, &job->ahead.object, error);
     if (status == MD_OK) {
-        job->window.limit = job->window.object->size;
+        job->ahead.limit = job->ahead.object->size;
         md_index_job index = {.kind = "gunzip1",
                               .url = url,
-                              .version = job->window.object->version,
+                              .version = job->ahead.object->version,
                               .context = job,
                               .build = build,
                               .load = load};
@@ -201,8 +201,8 @@ md_status md_gzip_unpack(const md_open_context *context, const char *url, md_unp
     }
     if (status != MD_OK && unpacked->descriptor >= 0)
         close(unpacked->descriptor);
-    md_window_free(&job->window);
-    md_object_close(job->window.object);
+    md_readahead_free(&job->ahead);
+    md_object_close(job->ahead.object);
     free(job);
     return status;
 }

@@ -1,5 +1,7 @@
 #include "format/tar/header.h"
 
+#include "format/value/text.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -104,31 +106,15 @@ bool md_tar_block_is_zero(const uint8_t block[MD_TAR_BLOCK]) {
 }
 
 bool md_tar_decimal(md_cursor digits, uint64_t *number) {
-    int64_t sum = 0;
-    bool is_good = digits.left > 0;
-    while (is_good && digits.left > 0) {
-        int digit = md_cursor_byte(&digits) - '0';
-        is_good = digit >= 0 && digit <= 9 && !__builtin_mul_overflow(sum, 10, &sum) &&
-                  !__builtin_add_overflow(sum, digit, &sum);
-    }
-    *number = (uint64_t)sum;
-    return is_good;
-}
-
-/* What comes before `separator`, which is passed over too. */
-static md_cursor split_at(md_cursor *cursor, char separator) {
-    const uint8_t *end = cursor->left ? memchr(cursor->at, separator, cursor->left) : NULL;
-    md_cursor part = md_cursor_split(cursor, end ? (uint64_t)(end - cursor->at) : UINT64_MAX);
-    md_cursor_take(cursor, 1);
-    return part;
+    return md_cursor_digits(&digits, 1, (int64_t *)number) && digits.left == 0;
 }
 
 bool md_tar_pax_next(md_cursor *records, md_cursor *key, md_cursor *value) {
-    md_cursor digits = split_at(records, ' ');
+    md_cursor digits = md_cursor_until(records, ' ');
     uint64_t size;
     if (!md_tar_decimal(digits, &size) || size < digits.left + 2)
         return false;
     *value = md_cursor_split(records, size - digits.left - 2);
-    *key = split_at(value, '=');
+    *key = md_cursor_until(value, '=');
     return md_cursor_byte(records) == '\n' && !value->failed;
 }

@@ -3,8 +3,8 @@
 #include "base/crc.h"
 #include "base/numbers.h"
 #include "format/archive/contents.h"
-#include "format/archive/declared.h"
-#include "format/archive/json_keys.h"
+#include "format/archive/field_list.h"
+#include "format/archive/json_fields.h"
 #include "format/tar/header.h"
 
 #include <stdlib.h>
@@ -77,25 +77,27 @@ static md_status parse_entries(md_cursor cursor, uint64_t limit, md_members *mem
     size_t name_size = 0;
     for (uint64_t end = 0; cursor.left > 0;) {
         md_cursor_name(&cursor, name, &name_size, sizeof name);
-        md_place place = {.kind = MD_PLACE_RANGE, .offset = end + md_cursor_zigzag(&cursor)};
+        md_extent extent = {.kind = MD_EXTENT_RANGE,
+                            .range.offset = end + md_cursor_zigzag(&cursor)};
         uint64_t size_and_flag = md_cursor_varint(&cursor);
-        place.extent = place.size = size_and_flag >> 1;
+        extent.range.size = extent.size = size_and_flag >> 1;
         if (size_and_flag & HAS_CONTENTS)
-            place.data = md_cursor_take(&cursor, place.size);
-        if (cursor.failed || place.offset > limit || place.size > limit - place.offset)
+            extent.data = md_cursor_take(&cursor, extent.size);
+        if (cursor.failed || extent.range.offset > limit ||
+            extent.size > limit - extent.range.offset)
             return MD_ERROR_FORMAT;
-        MD_TRY(md_members_add(members, "", name, name_size, place, error));
-        end = place.offset + place.size;
+        MD_TRY(md_members_add(members, "", name, name_size, extent, error));
+        end = extent.range.offset + extent.size;
     }
     return MD_OK;
 }
 
 /* MD_ERROR_FORMAT where there is no good index. */
-static md_status read_index(md_window *window, md_members *members, md_error *error) {
-    uint64_t end = window->limit / MD_TAR_BLOCK * MD_TAR_BLOCK, size = MD_MIN(end, TAIL_BYTES);
+static md_status read_index(md_readahead *ahead, md_members *members, md_error *error) {
+    uint64_t end = ahead->limit / MD_TAR_BLOCK * MD_TAR_BLOCK, size = MD_MIN(end, TAIL_BYTES);
     uint64_t start = end - size, marker_end = end;
     const uint8_t *bytes;
-    MD_TRY(md_window_read(window, start, size, &bytes, error));
+    MD_TRY(md_readahead_read(ahead, start, size, &bytes, error));
     while (end > start && md_tar_block_is_zero(bytes + (end - start) - MD_TAR_BLOCK))
         end -= MD_TAR_BLOCK;
     if (end == start || end == marker_end)
@@ -108,19 +110,19 @@ static md_status read_index(md_window *window, md_members *members, md_error *er
         end - found.header_offset !=
             MD_TAR_BLOCK + md_tar_padded(found.entries_size + sizeof found))
         return MD_ERROR_FORMAT;
-    MD_TRY(md_window_read(window, found.header_offset + MD_TAR_BLOCK, found.entries_size, &bytes,
-                          error));
+    MD_TRY(md_readahead_read(ahead, found.header_offset + MD_TAR_BLOCK, found.entries_size, &bytes,
+                             error));
     if (trailer_for(0, bytes, found.entries_size).entries_crc != found.entries_crc)
         return MD_ERROR_FORMAT;
-    MD_TRY(md_arena_hold(&members->arena, window->buffer, error));
+    MD_TRY(md_arena_hold(&members->arena, ahead->buffer, error));
     return parse_entries(md_cursor_over(bytes, found.entries_size), found.header_offset, members,
                          error);
 }
 
 md_status md_tar_index_read(md_object *object, md_members *members, md_error *error) {
-    md_window window = {.object = object, .limit = object->size};
-    md_status status = read_index(&window, members, error);
-    md_window_free(&window);
+    md_readahead ahead = {.object = object, .limit = object->size};
+    md_status status = read_index(&ahead, members, error);
+    md_readahead_free(&ahead);
     members->is_ours = status == MD_OK;
     if (status != MD_ERROR_FORMAT)
         return status;

@@ -7,7 +7,7 @@
 #define MD_FORMAT_TAR_INDEX_H
 
 #include "base/byte_writer.h"
-#include "format/archive/list.h"
+#include "format/archive/members.h"
 #include "storage/storage.h"
 
 #define MD_TAR_INDEX_MEMBER "__index__"

@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 #include "format/archive/contents.h"
-#include "format/archive/declared.h"
+#include "format/archive/field_list.h"
 #include "format/archive/keys.h"
 #include "format/tar/header.h"
 
@@ -30,7 +30,7 @@ typedef struct overrides {
 } overrides;
 
 typedef struct scan {
-    md_window window; /* its limit is the tar's end */
+    md_readahead ahead; /* its limit is the tar's end */
     uint64_t at;
     uint64_t json_room; /* for members that would have to be read again */
     const char *folder; /* that the members go in */
@@ -42,7 +42,7 @@ static md_status fail_at(const scan *tar, const char *fault, const char *advice,
     const md_members *seen = tar->members;
     bool has_last = seen->all.count > 0;
     return md_fail(error, MD_ERROR_FORMAT, "%s: %s at byte %" PRIu64 "%s%.300s; %s",
-                   tar->window.object->url, fault, tar->at, has_last ? ", after " : "",
+                   tar->ahead.object->url, fault, tar->at, has_last ? ", after " : "",
                    has_last ? seen->all.items[seen->all.count - 1].name : "", advice);
 }
 
@@ -57,21 +57,17 @@ static bool set_text(char text[MD_MAX_PATH], md_cursor value) {
     return size < MD_MAX_PATH;
 }
 
-static bool is_key(md_cursor key, const char *name) {
-    return md_cursor_match(&key, name, strlen(name)) && key.left == 0;
-}
-
 static bool apply_pax(overrides *next, md_cursor records) {
     bool is_good = true;
     while (is_good && records.left > 0 && records.at[0] != '\0') {
         md_cursor key, value;
         if (!md_tar_pax_next(&records, &key, &value))
             return false;
-        if (is_key(key, "path"))
+        if (md_cursor_equals(key, "path"))
             is_good = set_text(next->name, value);
-        else if (is_key(key, "linkpath"))
+        else if (md_cursor_equals(key, "linkpath"))
             is_good = set_text(next->link, value);
-        else if (is_key(key, "size"))
+        else if (md_cursor_equals(key, "size"))
             is_good = next->has_size = md_tar_decimal(value, &next->size);
         else if (md_cursor_match(&key, "GNU.sparse.", strlen("GNU.sparse.")))
             next->is_sparse = true;
@@ -83,7 +79,7 @@ static md_status read_extension(scan *tar, const md_tar_header *header, md_error
     if (header->size > MAX_EXTENDED_HEADER)
         return fail_damaged(tar, "damaged: an oversized extended header", error);
     const uint8_t *bytes;
-    MD_TRY(md_window_read(&tar->window, tar->at + MD_TAR_BLOCK, header->size, &bytes, error));
+    MD_TRY(md_readahead_read(&tar->ahead, tar->at + MD_TAR_BLOCK, header->size, &bytes, error));
     md_cursor contents = md_cursor_over(bytes, header->size);
     overrides *next = &tar->next;
     next->is_pending = true;
@@ -97,51 +93,52 @@ static md_status read_extension(scan *tar, const md_tar_header *header, md_error
 
 /* Labels are kept in the index, so that listing them all takes no reads. JSON is read for its keys.
  */
-static md_status keep_if_needed(scan *tar, const char *name, md_place *place, md_error *error) {
+static md_status keep_if_needed(scan *tar, const char *name, md_extent *extent, md_error *error) {
     const char *extension = md_path_extension(name);
-    if (md_extension_is_json(extension) && place->size < tar->json_room)
-        tar->json_room -= place->size;
-    else if (place->size > MD_INLINE_BYTES || md_extension_type(extension) != MD_TYPE_INT64)
+    if (md_extension_is_json(extension) && extent->size < tar->json_room)
+        tar->json_room -= extent->size;
+    else if (extent->size > MD_INLINE_BYTES || md_extension_type(extension) != MD_TYPE_INT64)
         return MD_OK;
     md_value contents;
-    MD_TRY(md_place_load(place, &tar->window, &tar->members->arena, &contents, error));
-    place->data = contents.state == MD_VALUE_PRESENT ? contents.data : NULL;
+    MD_TRY(md_extent_load(extent, &tar->ahead, &tar->members->arena, &contents, error));
+    extent->data = contents.state == MD_VALUE_PRESENT ? contents.data : NULL;
     return MD_OK;
 }
 
-static md_status aim_link(scan *tar, md_member *member, const char *target, md_error *error) {
+static md_status set_link_target(scan *tar, md_member *member, const char *target,
+                                 md_error *error) {
     md_arena *arena = &tar->members->arena;
-    char *path = member->place.kind == MD_PLACE_SOFT_LINK
+    char *path = member->extent.kind == MD_EXTENT_SOFT_LINK
                      ? md_link_target(arena, member->name, target, strlen(target))
                      : md_arena_printf(arena, "%s/%s", tar->folder, target);
     if (!path)
         return md_fail_memory(error);
-    if (member->place.kind == MD_PLACE_HARD_LINK)
+    if (member->extent.kind == MD_EXTENT_HARD_LINK)
         md_path_normalise(path);
-    member->place.data = (const uint8_t *)path;
+    member->extent.data = (const uint8_t *)path;
     return MD_OK;
 }
 
 static md_status add_member(scan *tar, const md_tar_header *header, md_error *error) {
     const char *name = tar->next.name[0] ? tar->next.name : header->name;
     size_t size = strlen(name);
-    md_place place = {.kind = MD_PLACE_RANGE};
+    md_extent extent = {.kind = MD_EXTENT_RANGE};
     if (header->type == '5' || header->type == 'D' || (size > 0 && name[size - 1] == '/'))
-        place.kind = MD_PLACE_FOLDER;
+        extent.kind = MD_EXTENT_FOLDER;
     else if (header->type == '1' || header->type == '2')
-        place.kind = header->type == '1' ? MD_PLACE_HARD_LINK : MD_PLACE_SOFT_LINK;
-    if (place.kind == MD_PLACE_RANGE) {
-        place.offset = tar->at + MD_TAR_BLOCK;
-        place.extent = place.size = header->size;
-        MD_TRY(keep_if_needed(tar, name, &place, error));
+        extent.kind = header->type == '1' ? MD_EXTENT_HARD_LINK : MD_EXTENT_SOFT_LINK;
+    if (extent.kind == MD_EXTENT_RANGE) {
+        extent.range.offset = tar->at + MD_TAR_BLOCK;
+        extent.range.size = extent.size = header->size;
+        MD_TRY(keep_if_needed(tar, name, &extent, error));
     }
-    md_status status = md_members_add(tar->members, tar->folder, name, size, place, error);
+    md_status status = md_members_add(tar->members, tar->folder, name, size, extent, error);
     if (status == MD_ERROR_FORMAT)
-        md_error_locate(error, "%s", tar->window.object->url);
-    if (status != MD_OK || place.kind == MD_PLACE_RANGE || place.kind == MD_PLACE_FOLDER)
+        md_error_locate(error, "%s", tar->ahead.object->url);
+    if (status != MD_OK || extent.kind == MD_EXTENT_RANGE || extent.kind == MD_EXTENT_FOLDER)
         return status;
-    return aim_link(tar, &tar->members->all.items[tar->members->all.count - 1],
-                    tar->next.link[0] ? tar->next.link : header->link, error);
+    return set_link_target(tar, &tar->members->all.items[tar->members->all.count - 1],
+                           tar->next.link[0] ? tar->next.link : header->link, error);
 }
 
 static bool is_type(const md_tar_header *header, const char *types) {
@@ -162,7 +159,7 @@ static md_status read_member(scan *tar, const uint8_t *block, md_error *error) {
     /* Links, devices, folders and pipes have no data, whatever their size says. */
     if (is_type(&header, "123456"))
         header.size = 0;
-    if (md_tar_padded(header.size) > tar->window.limit - tar->at - MD_TAR_BLOCK)
+    if (md_tar_padded(header.size) > tar->ahead.limit - tar->at - MD_TAR_BLOCK)
         return fail_damaged(tar, "truncated: it ends inside the member", error);
     if (is_type(&header, "SM") || (next->is_sparse && !is_extension))
         return fail_at(tar, "a sparse or multi-volume member, which cannot be read in place,",
@@ -199,10 +196,10 @@ static md_status check_zeros(scan *tar, uint64_t zeros, uint64_t size, bool is_l
 static md_status read_members(scan *tar, md_watch *watch, md_error *error) {
     md_members *members = tar->members;
     uint64_t zeros = 0, start = tar->at, reported = tar->at;
-    md_watch_expect(watch, "scanning tar files", tar->window.limit - tar->at);
-    while (tar->window.limit - tar->at >= MD_TAR_BLOCK && zeros < LARGEST_RECORD + END_MARKER) {
+    md_watch_expect(watch, "scanning tar files", tar->ahead.limit - tar->at);
+    while (tar->ahead.limit - tar->at >= MD_TAR_BLOCK && zeros < LARGEST_RECORD + END_MARKER) {
         const uint8_t *block;
-        MD_TRY(md_window_read(&tar->window, tar->at, MD_TAR_BLOCK, &block, error));
+        MD_TRY(md_readahead_read(&tar->ahead, tar->at, MD_TAR_BLOCK, &block, error));
         if (md_tar_block_is_zero(block) && !tar->next.is_pending) {
             zeros += MD_TAR_BLOCK;
             tar->at += MD_TAR_BLOCK;
@@ -224,24 +221,24 @@ static md_status read_members(scan *tar, md_watch *watch, md_error *error) {
     if (zeros == 0)
         return fail_damaged(tar, "truncated: it ends with no end marker", error);
     MD_TRY(check_zeros(tar, zeros, tar->at - start, true, error));
-    MD_TRY(md_watch_advance(watch, tar->window.limit - reported, error));
+    MD_TRY(md_watch_advance(watch, tar->ahead.limit - reported, error));
     return md_members_resolve_links(members, error);
 }
 
-static md_status scan_range(md_object *object, md_watch *watch, const md_place *range,
-                            const char *folder, md_members *members, md_error *error) {
-    scan tar = {.window = {.object = object, .limit = range->offset + range->size},
-                .at = range->offset,
+static md_status scan_range(const md_scan *source, md_range range, const char *folder,
+                            md_members *members, md_error *error) {
+    scan tar = {.ahead = {.object = source->object, .limit = range.offset + range.size},
+                .at = range.offset,
                 .json_room = MOST_KEPT_JSON,
                 .folder = folder,
                 .members = members};
-    md_status status = read_members(&tar, watch, error);
-    md_window_free(&tar.window);
+    md_status status = read_members(&tar, source->watch, error);
+    md_readahead_free(&tar.ahead);
     return status;
 }
 
 static bool is_inner_tar(const md_member *member) {
-    return member->place.kind == MD_PLACE_RANGE &&
+    return member->extent.kind == MD_EXTENT_RANGE &&
            strcasecmp(md_path_extension(member->name), "tar") == 0 &&
            !md_path_is_litter(member->name, false);
 }
@@ -266,15 +263,14 @@ static bool is_tar_of_tars(const md_members *members) {
     return tars > images;
 }
 
-typedef struct nest {
-    md_object *object;
-    md_watch *watch;
+typedef struct inner_tars {
+    const md_scan *source;
     const md_members *outer;
     md_members *inner; /* one for each outer member */
-} nest;
+} inner_tars;
 
 static md_status scan_inner(void *context, size_t index, md_error *error) {
-    const nest *tars = context;
+    const inner_tars *tars = context;
     const md_member *member = &tars->outer->all.items[index];
     md_members *inner = &tars->inner[index];
     if (!is_inner_tar(member))
@@ -283,14 +279,13 @@ static md_status scan_inner(void *context, size_t index, md_error *error) {
     const char *folder = md_arena_text(&inner->arena, member->name, size);
     if (!folder)
         return md_fail_memory(error);
-    MD_TRY(md_members_add(inner, "", folder, size, (md_place){.kind = MD_PLACE_FOLDER}, error));
-    return scan_range(tars->object, tars->watch, &member->place, folder, inner, error);
+    MD_TRY(md_members_add(inner, "", folder, size, (md_extent){.kind = MD_EXTENT_FOLDER}, error));
+    return scan_range(tars->source, member->extent.range, folder, inner, error);
 }
 
-static md_status open_inner_tars(md_object *object, md_watch *watch, md_members *members,
-                                 md_error *error) {
+static md_status open_inner_tars(const md_scan *source, md_members *members, md_error *error) {
     size_t count = members->all.count, kept = 0;
-    nest tars = {object, watch, members, calloc(count, sizeof(md_members))};
+    inner_tars tars = {source, members, calloc(count, sizeof(md_members))};
     if (!tars.inner)
         return md_fail_memory(error);
     md_status status = md_parallel_run(scan_inner, &tars, count, INNER_THREADS, NULL, error);
@@ -308,10 +303,7 @@ static md_status open_inner_tars(md_object *object, md_watch *watch, md_members 
     return status;
 }
 
-md_status md_tar_scan(const md_open_context *context, md_object *object, md_members *members,
-                      md_error *error) {
-    MD_TRY(
-        scan_range(object, context->watch, &(md_place){.size = object->size}, "", members, error));
-    return is_tar_of_tars(members) ? open_inner_tars(object, context->watch, members, error)
-                                   : MD_OK;
+md_status md_tar_scan(const md_scan *source, md_members *members, md_error *error) {
+    MD_TRY(scan_range(source, (md_range){0, source->object->size}, "", members, error));
+    return is_tar_of_tars(members) ? open_inner_tars(source, members, error) : MD_OK;
 }

@@ -36,10 +36,13 @@ static bool tar_recognise(const char *url, const uint8_t *head, size_t size) {
     return compressor_of(head, size) && strstr(md_path_base(url), ".tar.");
 }
 
-static md_status list_members(const md_open_context *context, md_object *object,
-                              md_members *members, md_error *error) {
-    MD_TRY(md_tar_index_read(object, members, error));
-    return members->is_ours ? MD_OK : md_tar_scan(context, object, members, error);
+static md_status list_members(const md_scan *source, md_members *members, md_error *error) {
+    MD_TRY(md_tar_index_read(source->object, members, error));
+    return members->is_ours ? MD_OK : md_tar_scan(source, members, error);
+}
+
+static md_status scan_file(const md_scan *source, md_byte_writer *blob, md_error *error) {
+    return md_archive_scan(source, list_members, blob, error);
 }
 
 static md_status open_gzipped(const md_open_context *context, const char *url, md_shard **shard,
@@ -50,9 +53,9 @@ static md_status open_gzipped(const md_open_context *context, const char *url, m
     if (unpacked.descriptor >= 0)
         inner.cache_dir = NULL;
     md_status status =
-        md_archive_open(&inner, &md_tar_format, url, unpacked.path, list_members, shard, error);
+        md_indexed_open(&inner, &md_tar_format, url, unpacked.path, scan_file, shard, error);
     if (status == MD_OK)
-        ((md_archive *)*shard)->temporary_file = unpacked.descriptor;
+        ((md_indexed_shard *)*shard)->temporary_file = unpacked.descriptor;
     else if (unpacked.descriptor >= 0)
         close(unpacked.descriptor);
     if (status == MD_ERROR_FORMAT)
@@ -85,7 +88,7 @@ static md_status tar_open(const md_open_context *context, const char *url, md_sh
         compressor = find_compressor(context->storage, url);
     if (!compressor) {
         md_status status =
-            md_archive_open(context, &md_tar_format, url, url, list_members, shard, error);
+            md_indexed_open(context, &md_tar_format, url, url, scan_file, shard, error);
         compressor = status == MD_ERROR_FORMAT ? find_compressor(context->storage, url) : NULL;
         if (!compressor)
             return status;
@@ -103,5 +106,5 @@ const md_format md_tar_format = {
     .open = tar_open,
     .layout = md_archive_layout,
     .read = md_archive_read,
-    .close = md_archive_close,
+    .close = md_indexed_close,
 };

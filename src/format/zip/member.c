@@ -16,22 +16,22 @@ uint32_t md_zip_member_crc(uint32_t contents_crc, const uint8_t *name, size_t na
     return contents_crc ^ md_crc32(0, name, name_size);
 }
 
-static md_value damaged(const md_place *place, const char *fault, md_arena *arena) {
+static md_value damaged(const md_extent *extent, const char *fault, md_arena *arena) {
     return md_value_bad(md_arena_printf(arena, "the zip member at byte %" PRIu64 " is damaged: %s",
-                                        place->offset, fault));
+                                        extent->range.offset, fault));
 }
 
 /* Leaves `data` NULL if the stream is damaged, or is not of the size that the directory gives. */
-static md_status inflate_member(const md_place *place, const uint8_t *stored, md_arena *arena,
+static md_status inflate_member(const md_extent *extent, const uint8_t *stored, md_arena *arena,
                                 const uint8_t **data, md_error *error) {
     *data = NULL;
-    if (place->stored_size > UINT_MAX || place->size / DEFLATE_RATIO > place->stored_size)
+    if (extent->stored_size > UINT_MAX || extent->size / DEFLATE_RATIO > extent->stored_size)
         return MD_OK;
-    uint8_t *output = md_arena_alloc(arena, place->size);
+    uint8_t *output = md_arena_alloc(arena, extent->size);
     z_stream stream = {.next_in = (uint8_t *)stored,
-                       .avail_in = (uInt)place->stored_size,
+                       .avail_in = (uInt)extent->stored_size,
                        .next_out = output,
-                       .avail_out = (uInt)place->size};
+                       .avail_out = (uInt)extent->size};
     if (!output || inflateInit2(&stream, -MAX_WBITS) != Z_OK)
         return md_fail_memory(error);
     int result = inflate(&stream, Z_FINISH);
@@ -41,26 +41,26 @@ static md_status inflate_member(const md_place *place, const uint8_t *stored, md
     return result == Z_MEM_ERROR ? md_fail_memory(error) : MD_OK;
 }
 
-md_status md_zip_member_unpack(const md_place *place, const uint8_t *bytes, md_arena *arena,
+md_status md_zip_member_unpack(const md_extent *extent, const uint8_t *bytes, md_arena *arena,
                                md_value *contents, md_error *error) {
-    md_cursor cursor = md_cursor_over(bytes, place->extent);
+    md_cursor cursor = md_cursor_over(bytes, extent->range.size);
     bool has_signature = md_cursor_match(&cursor, MD_ZIP_LOCAL_SIGNATURE, 4);
     md_cursor_take(&cursor, NAME_SIZE_AT - 4);
     size_t name_size = md_cursor_le(&cursor, 2), extra_size = md_cursor_le(&cursor, 2);
     const uint8_t *name = md_cursor_take(&cursor, name_size);
     md_cursor_take(&cursor, extra_size);
-    const uint8_t *data = md_cursor_take(&cursor, place->stored_size);
+    const uint8_t *data = md_cursor_take(&cursor, extent->stored_size);
     if (!has_signature || cursor.failed) {
-        *contents = damaged(place, "its header is not what the directory says", arena);
+        *contents = damaged(extent, "its header is not what the directory says", arena);
         return MD_OK;
     }
-    if (place->kind == MD_PLACE_ZIP_DEFLATED)
-        MD_TRY(inflate_member(place, data, arena, &data, error));
+    if (extent->kind == MD_EXTENT_ZIP_DEFLATED)
+        MD_TRY(inflate_member(extent, data, arena, &data, error));
     if (!data)
-        *contents = damaged(place, "it cannot be inflated", arena);
-    else if (md_zip_member_crc(md_crc32(0, data, place->size), name, name_size) != place->crc)
-        *contents = damaged(place, "its CRC is wrong", arena);
+        *contents = damaged(extent, "it cannot be inflated", arena);
+    else if (md_zip_member_crc(md_crc32(0, data, extent->size), name, name_size) != extent->crc)
+        *contents = damaged(extent, "its CRC is wrong", arena);
     else
-        *contents = md_value_bytes(data, place->size);
+        *contents = md_value_bytes(data, extent->size);
     return MD_OK;
 }

@@ -1,5 +1,7 @@
 #include "format/zip/name.h"
 
+#include "base/utf8.h"
+
 /* The code points of its bytes from 0x80 on. */
 static const uint16_t code_page_437[128] = {
     0x00c7, 0x00fc, 0x00e9, 0x00e2, 0x00e4, 0x00e0, 0x00e5, 0x00e7, 0x00ea, 0x00eb, 0x00e8, 0x00ef,
@@ -15,23 +17,11 @@ static const uint16_t code_page_437[128] = {
     0x00b0, 0x2219, 0x00b7, 0x221a, 0x207f, 0x00b2, 0x25a0, 0x00a0,
 };
 
-static bool is_utf8(const uint8_t *text, size_t size) {
-    size_t expected = 0;
-    for (size_t i = 0; i < size; i++) {
-        bool continues = (text[i] & 0xc0) == 0x80;
-        if (continues != (expected > 0) || text[i] == 0xc0 || text[i] == 0xc1 || text[i] > 0xf4)
-            return false;
-        expected = continues ? expected - 1
-                             : (size_t)(text[i] >= 0xc0) + (text[i] >= 0xe0) + (text[i] >= 0xf0);
-    }
-    return expected == 0;
-}
-
 md_status md_zip_name(const uint8_t *stored, size_t size, bool is_from_windows, md_bytes *name,
                       md_error *error) {
     name->count = 0;
     MD_TRY(md_vector_reserve(name, 3 * size + 1, error));
-    bool is_ready = is_utf8(stored, size);
+    bool is_ready = md_is_utf8(stored, size);
     uint8_t *at = name->items;
     for (size_t i = 0; i < size; i++) {
         if (is_ready || stored[i] < 0x80) {

@@ -56,7 +56,7 @@ static void put_entry(md_byte_writer *out, const char *name, uint32_t crc, size_
     }
 }
 
-static md_status send_wire(md_sink *sink, const md_byte_writer *out, md_error *error) {
+static md_status write_bytes(md_sink *sink, const md_byte_writer *out, md_error *error) {
     MD_TRY(md_byte_writer_status(out, error));
     return md_sink_write(sink, out->bytes.items, out->bytes.count, error);
 }
@@ -74,7 +74,7 @@ static md_status zip_put(md_member_writer *base, const char *name, const void *d
     put_facts(&writer->header, sink->size >= UINT32_MAX, crc, size, strlen(name));
     put(&writer->header, 0, 2);
     md_put_bytes(&writer->header, name, strlen(name));
-    MD_TRY(send_wire(sink, &writer->header, error));
+    MD_TRY(write_bytes(sink, &writer->header, error));
     return md_sink_write(sink, data, size, error);
 }
 
@@ -113,7 +113,7 @@ static md_status zip_finish(md_shard_writer *base, md_error *error) {
     put(out, MD_MIN(size, UINT32_MAX), 4);
     put(out, MD_MIN(offset, UINT32_MAX), 4);
     put(out, 0, 2);
-    return send_wire(base->sink, out, error);
+    return write_bytes(base->sink, out, error);
 }
 
 static void zip_close(md_shard_writer *base) {

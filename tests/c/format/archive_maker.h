@@ -2,8 +2,8 @@
 #ifndef MD_TESTS_FORMAT_ARCHIVE_MAKER_H
 #define MD_TESTS_FORMAT_ARCHIVE_MAKER_H
 
-#include "format/archive/declared.h"
-#include "format/archive/json_keys.h"
+#include "format/archive/field_list.h"
+#include "format/archive/json_fields.h"
 #include "format/tar/header.h"
 #include "format/tar/index.h"
 #include "temp_dir.h"

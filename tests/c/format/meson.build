@@ -3,6 +3,8 @@ c_tests += files(
   'test_archive_reads.c',
   'test_folder_reads.c',
   'test_index_cache.c',
+  'test_inference.c',
+  'test_sample_index.c',
   'test_publishing.c',
   'test_store.c',
   'test_parquet_damage.c',

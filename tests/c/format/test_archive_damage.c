@@ -2,7 +2,7 @@
 #include "archive_maker.h"
 #include "base/random.h"
 #include "base/type.h"
-#include "format/archive/archive.h"
+#include "format/index/shard.h"
 
 enum {
     SAMPLES = 10,
@@ -132,21 +132,21 @@ static void test_no_flipped_bit_in_a_zip_gives_wrong_bytes(archive_kind kind) {
     free(file.items);
 }
 
-static md_bytes catalog_of(const md_archive *archive) {
-    const md_buffer *blob = archive->catalog.arena.buffers.items[0];
+static md_bytes index_of(const md_indexed_shard *archive) {
+    const md_buffer *blob = archive->index.arena.buffers.items[0];
     md_bytes copy = {0};
     CHECK_OK(md_bytes_append(&copy, blob->data, blob->size, &check_error));
     return copy;
 }
 
 /* As if the cache's checksum had been made to fit. */
-static void test_a_catalog_that_loads_can_be_read(archive_kind kind) {
+static void test_an_index_that_loads_can_be_read(archive_kind kind) {
     md_bytes file = make_samples(kind, SAMPLES, IMAGE_BYTES);
     temp_dir_put("whole", file.items, file.count);
     md_shard *shard = NULL;
     CHECK_OK(temp_dir_open(&temp_dir.plain, "whole", NULL, &shard));
-    md_archive *archive = (md_archive *)shard;
-    md_bytes good = catalog_of(archive);
+    md_indexed_shard *archive = (md_indexed_shard *)shard;
+    md_bytes good = index_of(archive);
     md_random random = {.key = kind};
     int loaded = 0;
     for (int round = 0; round < 4 * ROUNDS; round++) {
@@ -154,10 +154,10 @@ static void test_a_catalog_that_loads_can_be_read(archive_kind kind) {
         md_buffer *blob = md_buffer_wrap(bytes, good.count);
         CHECK(bytes && blob);
         spoil(memcpy(bytes, good.items, good.count), good.count, &random);
-        md_catalog_free(&archive->catalog);
-        if (md_catalog_load(&archive->catalog, blob, md_cursor_over(bytes, good.count), file.count,
-                            &check_error) == MD_OK) {
-            md_catalog_describe(&archive->catalog, shard, NULL);
+        md_sample_index_free(&archive->index);
+        if (md_sample_index_load(&archive->index, blob, md_cursor_over(bytes, good.count),
+                                 file.count, &check_error) == MD_OK) {
+            md_indexed_describe(archive, NULL);
             read_everything(shard);
             loaded++;
         }
@@ -175,7 +175,7 @@ int main(void) {
     for (archive_kind kind = 0; kind < ARCHIVE_KINDS; kind++) {
         test_a_truncated_archive_is_refused(kind);
         test_a_corrupted_archive_is_refused_or_read(kind);
-        test_a_catalog_that_loads_can_be_read(kind);
+        test_an_index_that_loads_can_be_read(kind);
     }
     test_no_flipped_bit_in_a_zip_gives_wrong_bytes(STORED_ZIP);
     test_no_flipped_bit_in_a_zip_gives_wrong_bytes(DEFLATED_ZIP);

@@ -1,6 +1,6 @@
 /* What MessagePack files and LMDBs cost to read, and seeded damage to them and to their indexes. */
 #include "damage.h"
-#include "format/records/shard.h"
+#include "format/index/shard.h"
 #include "record_maker.h"
 
 enum {
@@ -98,19 +98,20 @@ static void test_damage_is_refused_or_read(record_kind kind, size_t image_size) 
 }
 
 /* As if the cache's checksum had been made to fit. */
-static void test_a_ledger_that_loads_can_be_read(record_kind kind) {
+static void test_an_index_that_loads_can_be_read(record_kind kind) {
     md_shard *shard = open_sound(kind, SMALL_IMAGE);
-    md_ledger *ledger = &((md_record_shard *)shard)->ledger;
-    md_buffer *good = md_buffer_retain(ledger->arena.buffers.items[0]);
+    md_sample_index *index = &((md_indexed_shard *)shard)->index;
+    md_buffer *good = md_buffer_retain(index->arena.buffers.items[0]);
     md_random random = {.key = kind};
     int loaded = 0;
     for (int round = 0; round < 2 * ROUNDS; round++) {
         uint8_t *bytes = damaged_copy(good->data, good->size, &random);
         md_buffer *blob = md_buffer_wrap(bytes, good->size);
         CHECK(blob);
-        md_ledger_free(ledger);
-        if (md_ledger_load(ledger, blob, &check_error) == MD_OK) {
-            CHECK_OK(md_record_describe((md_record_shard *)shard, &check_error));
+        md_sample_index_free(index);
+        if (md_sample_index_load(index, blob, md_cursor_over(bytes, good->size), shard->info.size,
+                                 &check_error) == MD_OK) {
+            md_indexed_describe((md_indexed_shard *)shard, NULL);
             read_everything(shard);
             loaded++;
         }
@@ -128,7 +129,7 @@ int main(void) {
         test_neighbours_take_one_read_and_labels_little(kind);
         test_damage_is_refused_or_read(kind, INLINE_IMAGE);
         test_damage_is_refused_or_read(kind, SMALL_IMAGE);
-        test_a_ledger_that_loads_can_be_read(kind);
+        test_an_index_that_loads_can_be_read(kind);
     }
     temp_dir_end();
     return 0;

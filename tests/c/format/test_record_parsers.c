@@ -2,9 +2,9 @@
 #include "base/numbers.h"
 #include "damage.h"
 #include "format/npy.h"
-#include "format/records/census.h"
-#include "format/records/decode.h"
-#include "format/records/value.h"
+#include "format/records/fields.h"
+#include "format/value/convert.h"
+#include "format/value/encoding.h"
 
 enum {
     ROUNDS = 3000
@@ -58,14 +58,15 @@ static const struct {
 };
 
 static void convert_fields(const md_record *record, size_t size) {
-    md_census census = {0};
     md_record_fields fields = {0};
-    CHECK_OK(md_census_add(&census, 0, record, size, &check_error));
-    CHECK_OK(md_census_fields(&census, NULL, &fields, &check_error));
+    md_index_schema schema = {0};
+    CHECK_OK(md_record_fields_add(&fields, 0, record, size, &check_error));
+    CHECK_OK(md_record_fields_list(&fields, NULL, &schema, &check_error));
+    size_t count = schema.fields.count;
     /* Each node under each field's type, as when records disagree. */
-    for (size_t i = 0; i < fields.count * fields.count; i++) {
-        const md_field *field = &fields.items[i % fields.count].field;
-        const md_node *node = md_node_find(&record->root, fields.items[i / fields.count].path);
+    for (size_t i = 0; i < count * count; i++) {
+        const md_field *field = &schema.fields.items[i % count];
+        const md_node *node = md_node_find(&record->root, schema.origins.items[i / count].path);
         if (field->type == MD_TYPE_UNSUPPORTED)
             continue;
         md_value value;
@@ -74,8 +75,8 @@ static void convert_fields(const md_record *record, size_t size) {
         if (value.state == MD_VALUE_PRESENT && field->type == MD_TYPE_NPY)
             md_npy_parse(value.data, value.size, &(md_array){0}, record->arena, &check_error);
     }
-    free(fields.items);
-    md_census_free(&census);
+    md_index_schema_free(&schema);
+    md_inference_free(&fields.inference);
 }
 
 /* The label, 0 where there is none, or -1 if the record is refused. It frees `data`. */
