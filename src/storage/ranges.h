@@ -46,9 +46,9 @@ static inline md_cursor md_joined_bytes(const md_joined_read *read, md_range ran
 md_status md_ranges_read(md_object *object, md_ranges ranges, const md_join_rule *rule,
                          md_joined_fn *take, void *context, md_error *error);
 
-/* Its first two steps, for a caller that treats some reads in its own way. */
+/* Its first two steps, for a caller that treats some reads in its own way. Sort, then join. */
 void md_ranges_sort(md_ranges ranges);
-md_joined_read md_ranges_join(md_ranges sorted, size_t first, const md_join_rule *rule);
+md_joined_read md_ranges_join(md_ranges ranges, size_t first, const md_join_rule *rule);
 
 /* Runs jobs that read `object`: several at a time if it is remote. Their traffic counts as the
  * calling thread's. */
