@@ -1,33 +1,24 @@
 /* Remote storage: its options, fresh credentials, and patterns. */
 #include "binding.h"
 
-#include <string.h>
-
 /* Takes a number that stands for a dataset's way to get credentials. A number, unlike an object,
  * can be kept by a table that is freed on any thread. Under the GIL. */
 static PyObject *credentials_source;
 
-static bool copy_text(char *place, size_t room, const char *text) {
-    if (strlen(text) < room)
-        memcpy(place, text, strlen(text) + 1);
-    else
-        PyErr_SetString(PyExc_ValueError, "the S3 key, secret or token is too long");
-    return strlen(text) < room;
+/* From a tuple of (str, bytes), which they point into. */
+static int to_pairs(PyObject *tuple, void *result) {
+    md_option *pairs = result;
+    Py_ssize_t count = PyTuple_Size(tuple);
+    if (count > MOST_OPTIONS)
+        PyErr_Format(PyExc_ValueError, "there can be %d headers and other options at most",
+                     MOST_OPTIONS);
+    for (Py_ssize_t i = 0; i < count && !PyErr_Occurred(); i++, pairs++)
+        PyArg_ParseTuple(PyTuple_GetItem(tuple, i), "sy", &pairs->key, &pairs->value);
+    *pairs = (md_option){0};
+    return !PyErr_Occurred();
 }
 
-static int to_credentials(PyObject *object, void *result) {
-    md_credentials *credentials = result;
-    const char *key, *secret, *token;
-    long long expires;
-    if (!PyArg_Parse(object, "(sssL)", &key, &secret, &token, &expires))
-        return 0;
-    credentials->expires = expires;
-    return copy_text(credentials->key, sizeof credentials->key, key) &&
-           copy_text(credentials->secret, sizeof credentials->secret, secret) &&
-           copy_text(credentials->token, sizeof credentials->token, token);
-}
-
-static md_status refresh(void *context, md_credentials *credentials, md_error *error) {
+static md_status renew(void *context, md_options_fn *take, void *taker, md_error *error) {
     PyGILState_STATE gil;
     if (!enter_python(&gil))
         return set_error(error, MD_ERROR_CANCELLED, "Python is exiting");
@@ -37,8 +28,9 @@ static md_status refresh(void *context, md_credentials *credentials, md_error *e
     } else {
         PyObject *result =
             PyObject_CallFunction(credentials_source, "N", PyLong_FromVoidPtr(context));
-        status = result && to_credentials(result, credentials)
-                     ? MD_OK
+        md_option pairs[MOST_OPTIONS + 1];
+        status = result && to_pairs(result, pairs)
+                     ? take(taker, pairs, error)
                      : take_exception(error, MD_ERROR_STORAGE, "the credentials cannot be renewed");
         Py_XDECREF(result);
     }
@@ -46,39 +38,17 @@ static md_status refresh(void *context, md_credentials *credentials, md_error *e
     return status;
 }
 
-static bool take_headers(PyObject *headers, storage_options *storage) {
-    Py_ssize_t count = PyTuple_Size(headers);
-    if (count > MOST_HEADERS) {
-        PyErr_Format(PyExc_ValueError, "there can be %d headers at most", MOST_HEADERS);
-        return false;
-    }
-    for (Py_ssize_t i = 0; i < count; i++) {
-        if (!PyArg_Parse(PyTuple_GetItem(headers, i), "s", &storage->headers[i]))
-            return false;
-    }
-    storage->options.headers = storage->headers;
-    storage->options.header_count = (size_t)count;
-    return true;
-}
-
 int to_storage_options(PyObject *object, void *result) {
     storage_options *storage = result;
-    md_storage_options *options = &storage->options;
-    *options = (md_storage_options){.credentials = &storage->credentials};
-    PyObject *headers, *renewal;
-    int is_remote, addressing;
-    Py_ssize_t ca_file_size;
-    if (!PyArg_ParseTuple(object, "pO!z#diizziO&O!zz", &is_remote, &PyTuple_Type, &headers,
-                          &options->ca_file, &ca_file_size, &options->timeout, &options->attempts,
-                          &options->max_connections, &options->s3_endpoint, &options->s3_region,
-                          &addressing, to_credentials, &storage->credentials, &PyLong_Type,
-                          &renewal, &options->hub_endpoint, &options->hub_token))
+    PyObject *renewal;
+    int is_remote;
+    if (!PyArg_ParseTuple(object, "O&O!p", to_pairs, storage->pairs, &PyLong_Type, &renewal,
+                          &is_remote))
         return 0;
-    options->remote = is_remote;
-    options->s3_addressing = (md_addressing)addressing;
-    options->refresh_context = PyLong_AsVoidPtr(renewal);
-    options->refresh = options->refresh_context && credentials_source ? refresh : NULL;
-    return !PyErr_Occurred() && take_headers(headers, storage);
+    void *number = PyLong_AsVoidPtr(renewal);
+    storage->options = (md_storage_options){
+        storage->pairs, number && credentials_source ? renew : NULL, number, is_remote};
+    return !PyErr_Occurred();
 }
 
 static PyObject *set_credentials_source(PyObject *Py_UNUSED(module), PyObject *source) {

@@ -66,24 +66,58 @@ int md_descriptor_open(const char *path) {
     }
 }
 
+size_t md_read_all(int descriptor, void *destination, size_t size, uint64_t offset) {
+    for (size_t done = 0; done < size;) {
+        errno = 0;
+        ssize_t count =
+            pread(descriptor, (uint8_t *)destination + done, size - done, (off_t)(offset + done));
+        if (count > 0)
+            done += (size_t)count;
+        else if (errno != EINTR)
+            return done;
+    }
+    return size;
+}
+
 bool md_write_all(int descriptor, const void *data, size_t size) {
     for (size_t done = 0; done < size;) {
+        errno = ENOSPC; /* if it takes nothing, and gives no reason */
         ssize_t count = write(descriptor, (const uint8_t *)data + done, size - done);
         if (count > 0)
             done += (size_t)count;
-        else if (count == 0 || errno != EINTR)
+        else if (errno != EINTR)
             return false;
     }
     return true;
 }
 
-void md_make_folders(char *path) {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0777);
-        *slash = '/';
+bool md_make_folders(char *path) {
+    for (char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+        char ending = *end;
+        *end = '\0';
+        bool exists = access(path, F_OK) == 0 || mkdir(path, 0777) == 0 || errno == EEXIST;
+        *end = ending;
+        if (!exists)
+            return false;
     }
-    mkdir(path, 0777);
+    return true;
+}
+
+DIR *md_open_folder(int parent, const char *name) {
+    int descriptor = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
+    DIR *folder = descriptor < 0 ? NULL : fdopendir(descriptor);
+    if (!folder && descriptor >= 0)
+        close(descriptor);
+    return folder;
+}
+
+const char *md_next_name(DIR *folder) {
+    errno = 0;
+    const struct dirent *found = readdir(folder);
+    while (found && (strcmp(found->d_name, ".") == 0 || strcmp(found->d_name, "..") == 0))
+        found = readdir(folder);
+    return found ? found->d_name : NULL;
 }
 
 md_status md_descriptor_acquire(md_descriptor *descriptor, const char *path, md_error *error) {

@@ -1,10 +1,14 @@
-/* The process's open files, kept few enough that any number of shards fits under `ulimit -n`. */
+/* Calls on local files, and the process's open ones, which are kept few enough that any number of
+ * shards fits under `ulimit -n`. */
 #ifndef MD_STORAGE_DESCRIPTORS_H
 #define MD_STORAGE_DESCRIPTORS_H
 
+#include "base/clock.h"
 #include "base/error.h"
 
-/* One file's place among them. A zeroed one is closed. */
+#include <dirent.h>
+
+/* One of the open files. A zeroed one is closed. */
 typedef struct md_descriptor {
     struct md_descriptor *older, *newer;
     int number;
@@ -15,12 +19,25 @@ typedef struct md_descriptor {
 /* Opens a file for reading, without waiting on a pipe. Returns the descriptor, or -1 with errno. */
 int md_descriptor_open(const char *path);
 
+/* Returns the count. If that is short, errno says why, or is 0 because the file ended. */
+size_t md_read_all(int descriptor, void *destination, size_t size, uint64_t offset);
+
 /* Writes everything, or returns false with errno set. Unlike stdio, it leaves no buffer that the
  * child of a fork would write a second time. */
 bool md_write_all(int descriptor, const void *data, size_t size);
 
-/* Makes a folder and those above it, as far as it can. `path` is as it was afterwards. */
-void md_make_folders(char *path);
+/* Makes a folder and those above it, or returns false with errno set. It restores `path`. */
+bool md_make_folders(char *path);
+
+/* Opens a folder that is no link, or returns NULL with errno set. */
+DIR *md_open_folder(int parent, const char *name);
+
+/* The next name in it, other than "." and "..". After NULL, errno is 0 if that was all. */
+const char *md_next_name(DIR *folder);
+
+static inline int64_t md_nanoseconds(struct timespec time) {
+    return (int64_t)((uint64_t)time.tv_sec * MD_SECOND) + time.tv_nsec;
+}
 
 /* Opens `path` unless it is open still. `descriptor->number` is good until the matching release. */
 md_status md_descriptor_acquire(md_descriptor *descriptor, const char *path, md_error *error);

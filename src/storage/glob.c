@@ -1,7 +1,8 @@
 /* Patterns, on storage that lists: md_glob. */
 #include "base/names.h"
 #include "base/parallel.h"
-#include "storage/net/text.h"
+#include "base/thread.h"
+#include "storage/http/text.h"
 #include "storage/publish.h"
 
 #include <errno.h>
@@ -21,103 +22,73 @@ typedef struct step {
     const char *rest;
 } step;
 
-/* What listing one step's folder gave. */
-typedef struct finds {
-    step at;
-    const char *part, *after; /* the pattern for its names, and what follows that, or NULL */
-    MD_VECTOR(step) next;     /* with no `rest`, `folder` is a match */
-    md_texts texts;
-} finds;
+typedef MD_VECTOR(step) step_list;
 
+/* It goes down one level at a time, and lists that level's folders at once. */
 typedef struct search {
     md_storage *storage;
+    md_backend *backend;
     md_watch watch;
-    MD_VECTOR(step) steps;
-    finds *level;
+    step_list level;
+    step_list next; /* this and the rest are under md_lock */
     md_names matches;
-    md_texts texts;
+    md_arena texts;
 } search;
 
-static md_status add(finds *found, const char *name, const char *rest, md_error *error) {
-    const char *url = md_text(&found->texts, "%s%s%s", found->at.folder, name, rest ? "/" : "");
-    return md_vector_push(&found->next, ((step){url, rest}), error);
+typedef struct listing {
+    search *walk;
+    step at;
+    const char *part, *after; /* the pattern for its names, and what follows that, or NULL */
+    bool has_match;
+} listing;
+
+/* With no `rest`, the name is a match. */
+static md_status add(listing *list, const char *name, const char *rest, md_error *error) {
+    search *walk = list->walk;
+    list->has_match |= !rest;
+    md_lock(walk);
+    const char *url =
+        md_text(&walk->texts, "%s%s%s", list->at.folder, name, rest && name[0] ? "/" : "");
+    md_status status = walk->texts.ran_short ? md_fail_memory(error)
+                       : rest ? md_vector_push(&walk->next, ((step){url, rest}), error)
+                              : md_names_add(&walk->matches, url, strlen(url), NULL, error);
+    md_unlock(walk);
+    return status;
 }
 
 static md_status visit(void *context, const char *name, const md_entry *entry, md_error *error) {
-    finds *found = context;
-    bool is_folder = entry->kind == MD_ENTRY_FOLDER, is_deep = strcmp(found->part, "**") == 0;
-    if (fnmatch(found->part, name, FNM_NOESCAPE | FNM_PERIOD) != 0 &&
-        strcmp(found->part, name) != 0)
+    listing *list = context;
+    bool is_folder = entry->kind == MD_ENTRY_FOLDER, is_deep = strcmp(list->part, "**") == 0;
+    if (fnmatch(list->part, name, FNM_NOESCAPE | FNM_PERIOD) != 0 && strcmp(list->part, name) != 0)
         return MD_OK;
     if (is_deep && is_folder)
-        return add(found, name, found->at.rest, error);
-    if (!found->after)
-        return add(found, name, NULL, error);
+        return add(list, name, list->at.rest, error);
+    if (!list->after)
+        return add(list, name, NULL, error);
     if (!is_folder)
         return MD_OK;
-    return add(found, name, found->after[0] ? found->after : NULL, error);
-}
-
-/* A pattern would pick up the shards of an unfinished pack, and miss its marker. */
-static md_status add_any_marker(md_storage *storage, finds *found, md_error *error) {
-    bool has_match = false;
-    for (size_t i = 0; i < found->next.count; i++)
-        has_match |= !found->next.items[i].rest;
-    if (!has_match || strncmp(found->at.folder, "s3://", strlen("s3://")) != 0)
-        return MD_OK;
-    found->part = MD_INCOMPLETE_MARKER;
-    found->after = NULL;
-    md_status status =
-        md_storage_list_some(storage, found->at.folder, found->part, visit, found, error);
-    return status == MD_ERROR_STORAGE && error->system_code == EACCES ? MD_OK : status;
+    return add(list, name, list->after[0] ? list->after : NULL, error);
 }
 
 static md_status take_step(void *context, size_t index, md_error *error) {
-    const search *walk = context;
-    finds *found = &walk->level[index];
-    md_texts *texts = &found->texts;
-    const char *rest = found->at.rest;
-    size_t size = strcspn(rest, "/");
-    found->part = md_text(texts, "%.*s", (int)size, rest);
-    found->after = rest[size] ? rest + size + 1 : NULL;
-    if (strcmp(found->part, "**") == 0 && found->after && found->after[0]) /* it may be no folder */
-        MD_TRY(md_vector_push(&found->next, ((step){found->at.folder, found->after}), error));
-    const char *start = md_text(texts, "%.*s", (int)strcspn(rest, "/" WILDCARDS), rest);
-    MD_TRY(md_storage_list_some(walk->storage, found->at.folder, start, visit, found, error));
-    MD_TRY(add_any_marker(walk->storage, found, error));
-    return md_texts_status(texts, error);
-}
-
-static md_status gather(search *walk, const finds *found, md_error *error) {
-    for (size_t i = 0; i < found->next.count; i++) {
-        step next = found->next.items[i];
-        if (next.rest) {
-            next.folder = md_text(&walk->texts, "%s", next.folder);
-            MD_TRY(md_vector_push(&walk->steps, next, error));
-        } else {
-            MD_TRY(md_names_add(&walk->matches, next.folder, strlen(next.folder), NULL, error));
-        }
-    }
-    return md_texts_status(&walk->texts, error);
-}
-
-static md_status take_level(search *walk, md_error *error) {
-    size_t count = walk->steps.count;
-    if (!(walk->level = calloc(count, sizeof *walk->level)))
-        return md_fail_memory(error);
-    for (size_t i = 0; i < count; i++)
-        walk->level[i].at = walk->steps.items[i];
-    walk->steps.count = 0;
-    md_status status =
-        md_parallel_run(take_step, walk, count, LISTING_THREADS, &walk->watch, error);
-    for (size_t i = 0; i < count; i++) {
-        if (status == MD_OK)
-            status = gather(walk, &walk->level[i], error);
-        free(walk->level[i].next.items);
-        md_texts_free(&walk->level[i].texts);
-    }
-    free(walk->level);
-    return status;
+    search *walk = context;
+    const md_backend_kind *kind = walk->backend->kind;
+    MD_SCOPED_ARENA texts = {0};
+    step at = walk->level.items[index];
+    size_t size = strcspn(at.rest, "/");
+    listing list = {walk, at, .part = md_text(&texts, "%.*s", (int)size, at.rest),
+                    .after = at.rest[size] ? at.rest + size + 1 : NULL};
+    const char *start = md_text(&texts, "%.*s", (int)strcspn(at.rest, "/" WILDCARDS), at.rest);
+    MD_TRY(md_texts_status(&texts, error));
+    if (strcmp(list.part, "**") == 0 && list.after && list.after[0]) /* it may be no folder */
+        MD_TRY(add(&list, "", list.after, error));
+    MD_TRY(kind->list(walk->backend, at.folder, start, visit, &list, error));
+    if (!list.has_match || !kind->publisher || !kind->publisher->find_leftovers)
+        return MD_OK;
+    /* A pattern would pick up the shards that an unfinished pack left, and miss its marker. */
+    list = (listing){walk, at, .part = MD_INCOMPLETE_MARKER};
+    md_status status = kind->list(walk->backend, at.folder, list.part, visit, &list, error);
+    return status == MD_ERROR_STORAGE && error->system_code == EACCES ? MD_OK : status;
 }
 
 static md_status find_matches(search *walk, const char *pattern, md_match_fn *take, void *context,
@@ -126,15 +97,21 @@ static md_status find_matches(search *walk, const char *pattern, md_match_fn *ta
     if (!slash || slash == pattern || slash[-1] == '/' || !strstr(pattern, "://"))
         return md_fail(error, MD_ERROR_ARGUMENT, "%s: only the path in a URL may be a pattern",
                        pattern);
+    MD_TRY(md_storage_backend(walk->storage, pattern, &walk->backend, error));
     step top = {md_text(&walk->texts, "%.*s", (int)(slash + 1 - pattern), pattern), slash + 1};
     MD_TRY(md_texts_status(&walk->texts, error));
-    MD_TRY(md_vector_push(&walk->steps, top, error));
+    MD_TRY(md_vector_push(&walk->next, top, error));
     md_watch_expect(&walk->watch, "listing files", 0);
-    while (walk->steps.count > 0)
-        MD_TRY(take_level(walk, error));
+    while (walk->next.count > 0) {
+        free(walk->level.items);
+        walk->level = walk->next;
+        walk->next = (step_list){0};
+        MD_TRY(md_parallel_run(take_step, walk, walk->level.count, LISTING_THREADS, &walk->watch,
+                               error));
+    }
     if (walk->matches.texts.count == 0)
         return md_fail_system(error, ENOENT, "%s: no file matches; check the pattern", pattern);
-    const char **sorted = md_names_sorted(&walk->matches, &walk->texts.arena);
+    const char **sorted = md_names_sorted(&walk->matches, &walk->texts);
     if (!sorted)
         return md_fail_memory(error);
     return take(context, sorted, walk->matches.texts.count)
@@ -148,8 +125,9 @@ md_status md_glob(const char *pattern, const md_open_options *options, md_match_
     MD_TRY(md_storage_new(options, &walk.storage, error));
     md_status status = find_matches(&walk, pattern, take, context, error);
     md_storage_free(walk.storage);
-    free(walk.steps.items);
+    free(walk.level.items);
+    free(walk.next.items);
     md_names_free(&walk.matches);
-    md_texts_free(&walk.texts);
+    md_arena_free(&walk.texts);
     return status;
 }

@@ -1,12 +1,31 @@
 /* The Hugging Face Hub: hf://datasets/OWNER/NAME[@REVISION]/PATH. */
 #include "base/json.h"
-#include "storage/context.h"
-#include "storage/net/address.h"
-#include "storage/remote.h"
+#include "base/random.h"
+#include "storage/http/address.h"
+#include "storage/http/remote.h"
 
 #include <string.h>
 
 #define PREFIX "hf://datasets/"
+
+typedef struct hub_backend {
+    md_backend base;
+    const char *endpoint, *token; /* the second may be "" */
+} hub_backend;
+
+static md_status hub_configure(md_backend *backend, const md_storage_options *options,
+                               md_error *error) {
+    hub_backend *hub = (hub_backend *)backend;
+    hub->endpoint = "https://huggingface.co";
+    MD_TRY(
+        md_option_endpoint(options->pairs, "hub.endpoint", &backend->texts, &hub->endpoint, error));
+    hub->token = md_option_text(options->pairs, "hub.token", "", &backend->texts);
+    return md_check_header_text(hub->token, "the Hub's token", error);
+}
+
+static uint64_t hub_identify(md_backend *backend, const char *url) {
+    return md_key_hash(md_address_hash(((hub_backend *)backend)->endpoint), url, strlen(url));
+}
 
 typedef struct location {
     const char *repository, *revision, *path; /* as plain text */
@@ -18,7 +37,7 @@ static const char *after_parts(const char *text, int parts) {
     return text;
 }
 
-static md_status parse(md_texts *texts, const char *url, location *found, md_error *error) {
+static md_status parse(md_arena *texts, const char *url, location *found, md_error *error) {
     const char *owner = strncmp(url, PREFIX, strlen(PREFIX)) == 0 ? url + strlen(PREFIX) : "";
     const char *slash = after_parts(owner, 1);
     const char *end = *slash ? slash + 1 + strcspn(slash + 1, "/@") : slash;
@@ -42,43 +61,40 @@ static md_status parse(md_texts *texts, const char *url, location *found, md_err
 
 /* A call with a query is for a listing. */
 static md_status hub_prepare(md_call *call, md_error *error) {
-    md_texts *texts = &call->texts;
-    const md_storage *storage = call->storage;
+    md_arena *texts = &call->texts;
+    const hub_backend *hub = (hub_backend *)call->backend;
     location at;
     MD_TRY(parse(texts, call->url, &at, error));
-    call->home = md_text(
-        texts, "%s%s/datasets/%s/%s/%s%s%s%s", storage->hub_endpoint, call->query ? "/api" : "",
+    call->own_address = md_text(
+        texts, "%s%s/datasets/%s/%s/%s%s%s%s", hub->endpoint, call->query ? "/api" : "",
         md_text_escape(texts, at.repository, "/"), call->query ? "tree" : "resolve",
         md_text_escape(texts, at.revision, ""), at.path[0] ? "/" : "",
         md_text_escape(texts, at.path, call->query ? "" : "/"), call->query ? call->query : "");
-    if (storage->hub_token)
-        md_call_add_header(call, &call->home_headers,
-                           md_text(texts, "Authorization: Bearer %s", storage->hub_token));
+    if (hub->token[0])
+        md_call_add_header(call, &call->origin_headers,
+                           md_text(texts, "Authorization: Bearer %s", hub->token));
     return MD_OK;
 }
 
-static md_status hub_diagnose(md_call *call, md_remedy *remedy, md_error *error) {
-    (void)remedy, (void)error;
-    const char *token = call->storage->hub_token;
+static md_status hub_diagnose(md_call *call, md_retry_action *action, md_error *error) {
+    (void)action, (void)error;
+    const char *token = ((hub_backend *)call->backend)->token;
     const char *message = md_reply_header(&call->reply, "X-Error-Message");
-    if (message[0] && !(token && strstr(message, token)))
+    if (message[0] && !(token[0] && strstr(message, token)))
         call->cause = message;
     if (call->reply.status == 401 || call->reply.status == 403)
-        call->advice = token ? "check the dataset's name, that the token may read it, and that its "
-                               "terms were accepted"
-                             : "check the dataset's name; a private or gated one needs HF_TOKEN";
+        call->advice = token[0]
+                           ? "check the dataset's name, that the token may read it, and that its "
+                             "terms were accepted"
+                           : "check the dataset's name; a private or gated one needs HF_TOKEN";
     return MD_OK;
 }
 
-static const md_service hub_service = {.prepare = hub_prepare, .diagnose = hub_diagnose};
-
-static bool hub_may_be_file(const char *url) {
-    md_texts texts = {0};
+static bool hub_has_path(const char *url) {
+    MD_SCOPED_ARENA texts = {0};
     md_error ignored;
     location at;
-    bool has_path = parse(&texts, url, &at, &ignored) == MD_OK && at.path[0];
-    md_texts_free(&texts);
-    return has_path && url[strlen(url) - 1] != '/';
+    return parse(&texts, url, &at, &ignored) == MD_OK && at.path[0];
 }
 
 static md_status fail_listing(const md_call *call, md_error *error) {
@@ -95,7 +111,7 @@ static md_status visit_page(md_call *call, md_entry_fn *visit, void *context, md
         if (!md_json_find(item, "type", &type) || !md_json_find(item, "path", &path) ||
             path.kind != MD_JSON_STRING)
             return fail_listing(call, error);
-        const char *name = md_json_text(path, &call->texts.arena, NULL);
+        const char *name = md_json_text(path, &call->texts, NULL);
         if (!name)
             return md_fail_memory(error);
         int64_t bytes = 0;
@@ -112,7 +128,7 @@ static md_status visit_page(md_call *call, md_entry_fn *visit, void *context, md
 
 /* From `Link: <ADDRESS>; rel="next"` (RFC 8288); or NULL. */
 static const char *next_page(md_call *call) {
-    md_texts *texts = &call->texts;
+    md_arena *texts = &call->texts;
     for (const char *link = md_reply_header(&call->reply, "Link"); (link = strchr(link, '<'));) {
         size_t size = strcspn(++link, ">");
         const char *details = md_text(texts, "%.*s", (int)strcspn(link + size, "<"), link + size);
@@ -123,33 +139,29 @@ static const char *next_page(md_call *call) {
     return NULL;
 }
 
-static md_status visit_pages(md_call *call, md_entry_fn *visit, void *context, md_error *error) {
-    do {
-        call->failures = 0;
-        MD_TRY(md_call_send(call, error));
-        MD_TRY(visit_page(call, visit, context, error));
-        call->shortcut = next_page(call);
-        if (call->shortcut &&
-            (!md_address_is_web(call->shortcut) || strcmp(call->shortcut, call->address) == 0))
-            return fail_listing(call, error);
-    } while (call->shortcut);
-    return md_texts_status(&call->texts, error);
-}
-
-static md_status hub_list(md_storage *storage, const char *url, const char *start,
+static md_status hub_list(md_backend *backend, const char *url, const char *start,
                           md_entry_fn *visit, void *context, md_error *error) {
     (void)start;
-    md_call call = {
-        .storage = storage, .service = &hub_service, .url = url, .query = "?recursive=false"};
-    md_status status = visit_pages(&call, visit, context, error);
-    md_call_free(&call);
-    return status;
+    MD_SCOPED_CALL call = {.backend = backend, .url = url, .query = "?recursive=false"};
+    do {
+        call.failures = 0;
+        MD_TRY(md_call_send(&call, error));
+        MD_TRY(visit_page(&call, visit, context, error));
+        call.redirect_url = next_page(&call);
+        if (call.redirect_url &&
+            (!md_address_is_web(call.redirect_url) || strcmp(call.redirect_url, call.address) == 0))
+            return fail_listing(&call, error);
+    } while (call.redirect_url);
+    return md_texts_status(&call.texts, error);
 }
 
-const md_backend md_hub_backend = {
+const md_backend_kind md_hub_backend = {
     .schemes = {"hf://"},
-    .service = &hub_service,
-    .may_be_file = hub_may_be_file,
+    .keys = "hub.endpoint hub.token",
+    .size = sizeof(hub_backend),
+    .service = &(const md_service){hub_prepare, hub_diagnose, .has_path = hub_has_path},
+    .configure = hub_configure,
+    .identify = hub_identify,
     .stat = md_remote_stat,
     .list = hub_list,
     MD_REMOTE_FILE_FUNCTIONS,

@@ -29,16 +29,14 @@ typedef struct md_publication {
 } md_publication;
 
 typedef struct md_publisher {
-    const char *scheme; /* such as "s3://"; NULL for local paths */
-
     /* Adds the names at the top of `url` that an unfinished pack wrote. NULL if it leaves none. */
-    md_status (*find_leftovers)(md_storage *storage, const char *url, md_names *names,
+    md_status (*find_leftovers)(md_backend *backend, const char *url, md_names *names,
                                 md_error *error);
 
     /* Claims `url`, and clears away what a killed pack left. The caller has checked that it may be
      * written to. `replaced` outlives the publication, and names the files and folders at the top
      * of `url` that are the earlier dataset, its manifest too. */
-    md_status (*begin)(md_storage *storage, const char *url, const md_names *replaced,
+    md_status (*begin)(md_backend *backend, const char *url, const md_names *replaced,
                        md_publication **publication, md_error *error);
 
     /* `name` is "FILE" or "FOLDER/FILE", and safe. Several sinks may be open at once; the caller
@@ -52,7 +50,5 @@ typedef struct md_publisher {
     /* Frees it. Unless it was committed, what it created is removed. */
     void (*close)(md_publication *publication);
 } md_publisher;
-
-extern const md_publisher md_file_publisher, md_s3_publisher;
 
 #endif

@@ -2,64 +2,114 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
-#include "storage/cache/through.h"
-#include "storage/context.h"
-#include "storage/net/address.h"
+#include "storage/cache/cached_backend.h"
+#include "storage/http/client.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const md_backend *const backends[] = {&md_web_backend, &md_s3_backend, &md_hub_backend};
+typedef struct mount {
+    md_backend *backend;
+    md_backend *reader; /* the same, or `cached` */
+    md_cached_backend cached;
+} mount;
+
+struct md_storage {
+    bool treat_as_remote;
+    md_client client;
+    md_caching caching;
+    size_t count;
+    mount mounts[]; /* the first is for local paths */
+};
 
 /* NULL for an unknown scheme. */
-static const md_backend *backend_of(const char *url) {
+static const mount *mount_of(const md_storage *storage, const char *url) {
     size_t letters = strspn(url, "abcdefghijklmnopqrstuvwxyz0123456789+");
     if (letters == 0 || strncmp(url + letters, "://", 3) != 0)
-        return &md_file_backend;
-    for (size_t i = 0; i < MD_COUNT_OF(backends); i++) {
-        for (size_t k = 0; k < MD_COUNT_OF(backends[i]->schemes); k++) {
-            const char *scheme = backends[i]->schemes[k];
-            if (scheme && strncmp(url, scheme, strlen(scheme)) == 0)
-                return backends[i];
+        return storage->mounts;
+    for (size_t i = 0; i < storage->count; i++) {
+        const md_backend_kind *kind = storage->mounts[i].backend->kind;
+        for (size_t k = 0; k < MD_COUNT_OF(kind->schemes) && kind->schemes[k]; k++) {
+            if (strncmp(url, kind->schemes[k], strlen(kind->schemes[k])) == 0)
+                return &storage->mounts[i];
         }
     }
     return NULL;
 }
 
-static md_status find_backend(const char *url, const md_backend **backend, md_error *error) {
-    *backend = backend_of(url);
-    if (!*backend)
-        return md_fail(error, MD_ERROR_ARGUMENT,
-                       "%.*s:// sources cannot be read; use http://, https://, s3:// or hf://, or "
-                       "mount the storage and give its path",
-                       (int)strcspn(url, ":"), url);
+static md_status fail_scheme(const md_storage *storage, const char *url, md_error *error) {
+    MD_SCOPED_ARENA texts = {0};
+    const char *list = "", *last = "";
+    for (size_t i = 0; i < storage->count; i++) {
+        const md_backend_kind *kind = storage->mounts[i].backend->kind;
+        for (size_t k = 0; k < MD_COUNT_OF(kind->schemes) && kind->schemes[k]; k++) {
+            list = list[0] ? md_text(&texts, "%s, %s", list, last) : last;
+            last = kind->schemes[k];
+        }
+    }
+    return md_fail(error, MD_ERROR_ARGUMENT,
+                   "%.*s:// sources cannot be read; use %s or %s, or mount the storage and give "
+                   "its path",
+                   (int)strcspn(url, ":"), url, list, last);
+}
+
+md_status md_storage_backend(const md_storage *storage, const char *url, md_backend **backend,
+                             md_error *error) {
+    const mount *found = mount_of(storage, url);
+    if (!found)
+        return fail_scheme(storage, url, error);
+    *backend = found->backend;
     return MD_OK;
 }
 
-static md_status configure(md_storage *storage, const md_open_options *options, md_error *error) {
-    const md_storage_options *remote = &options->storage;
-    md_client *client = &storage->client;
-    storage->treat_as_remote = remote->remote;
-    MD_TRY(md_client_init(client, remote, error));
-    MD_TRY(md_s3_account_init(&storage->s3, client, remote, error));
-    MD_TRY(md_client_endpoint(
-        client, remote->hub_endpoint ? remote->hub_endpoint : "https://huggingface.co",
-        &storage->hub_endpoint, error));
-    MD_TRY(md_check_header_text(remote->hub_token, "the Hub's token", error));
-    if (remote->hub_token && remote->hub_token[0])
-        storage->hub_token = md_text(&client->texts, "%s", remote->hub_token);
-    if (options->cache_size && options->cache_dir && options->cache_dir[0] &&
-        !(storage->cache = md_cache_new(options->cache_dir, options->cache_size)))
-        return md_fail_memory(error);
-    return md_texts_status(&client->texts, error);
+static bool is_remote(const md_storage *storage, const mount *found) {
+    return storage->treat_as_remote || (found && found != storage->mounts);
 }
 
-md_status md_storage_new(const md_open_options *options, md_storage **storage, md_error *error) {
-    static const md_open_options defaults;
-    md_storage *made = calloc(1, sizeof *made);
-    md_status status =
-        made ? configure(made, options ? options : &defaults, error) : md_fail_memory(error);
+bool md_storage_is_remote(const md_storage *storage, const char *url) {
+    return is_remote(storage, mount_of(storage, url));
+}
+
+static md_status add_backend(md_storage *storage, const md_backend_kind *kind,
+                             const md_storage_options *options, md_error *error) {
+    md_backend *backend = calloc(1, kind->size);
+    if (!backend)
+        return md_fail_memory(error);
+    *backend = (md_backend){.kind = kind, .client = &storage->client};
+    mount *added = &storage->mounts[storage->count++];
+    added->backend = added->reader = backend;
+    if (storage->caching.cache && is_remote(storage, added))
+        added->reader = md_cached_backend_init(&added->cached, backend, &storage->caching);
+    if (kind->configure)
+        MD_TRY(kind->configure(backend, options, error));
+    return md_texts_status(&backend->texts, error);
+}
+
+static md_status configure(md_storage *storage, const md_backend_kind *const *kinds, size_t count,
+                           const md_open_options *options, md_error *error) {
+    for (const md_option *pair = options->storage.pairs; pair && pair->key; pair++) {
+        bool is_known = md_text_is_one_of(pair->key, MD_CLIENT_KEYS);
+        for (size_t i = 0; i < count; i++)
+            is_known |= kinds[i]->keys && md_text_is_one_of(pair->key, kinds[i]->keys);
+        if (!is_known)
+            return md_fail(error, MD_ERROR_ARGUMENT, "no storage has the option \"%s\"", pair->key);
+    }
+    storage->treat_as_remote = options->storage.remote;
+    MD_TRY(md_client_init(&storage->client, options->storage.pairs, error));
+    if (options->cache_size && options->cache_dir && options->cache_dir[0] &&
+        !(storage->caching.cache = md_cache_new(options->cache_dir, options->cache_size)))
+        return md_fail_memory(error);
+    for (size_t i = 0; i < count; i++)
+        MD_TRY(add_backend(storage, kinds[i], &options->storage, error));
+    return MD_OK;
+}
+
+md_status md_storage_assemble(const md_backend_kind *const *kinds, size_t count,
+                              const md_open_options *options, md_storage **storage,
+                              md_error *error) {
+    md_storage *made = calloc(1, sizeof *made + count * sizeof(mount));
+    md_status status = made ? configure(made, kinds, count, options, error) : md_fail_memory(error);
     if (status == MD_OK)
         *storage = made;
     else
@@ -70,93 +120,71 @@ md_status md_storage_new(const md_open_options *options, md_storage **storage, m
 void md_storage_free(md_storage *storage) {
     if (!storage)
         return;
-    md_cache_free(storage->cache);
-    md_secrets_free(&storage->secrets);
-    md_s3_account_free(&storage->s3);
+    for (size_t i = 0; i < storage->count; i++) {
+        md_backend *backend = storage->mounts[i].backend;
+        if (backend->kind->destroy)
+            backend->kind->destroy(backend);
+        md_arena_free(&backend->texts);
+        free(backend);
+    }
+    md_cache_free(storage->caching.cache);
     md_client_free(&storage->client);
     free(storage);
 }
 
 md_status md_storage_conceal(md_storage *storage, const char *given, const char **url,
                              md_error *error) {
-    return md_secrets_conceal(&storage->secrets, given, url, error);
+    *url = given;
+    for (size_t i = 0; i < storage->count; i++) {
+        md_backend *backend = storage->mounts[i].backend;
+        if (backend->kind->conceal)
+            MD_TRY(backend->kind->conceal(backend, url, error));
+    }
+    return MD_OK;
 }
 
 void md_storage_finish_opening(md_storage *storage, md_notice_fn *notice, void *context) {
-    storage->is_open = true;
-    md_error trouble;
-    if (notice && storage->cache && md_cache_check(storage->cache, &trouble) != MD_OK)
-        notice(context, trouble.message);
+    storage->caching.is_open = true;
+    md_error why;
+    if (notice && storage->caching.cache && md_cache_check(storage->caching.cache, &why) != MD_OK)
+        notice(context, why.message);
 }
 
 void md_storage_pause_cache(md_storage *storage, bool pauses) {
-    storage->cache_pauses += pauses ? 1 : -1;
-}
-
-uint64_t md_storage_identify(md_storage *storage, const char *url) {
-    const md_backend *backend = backend_of(url);
-    uint64_t hash = 0;
-    if (backend == &md_web_backend) {
-        md_texts texts = {0};
-        hash = md_address_hash(md_secrets_reveal(&storage->secrets, &texts, url, NULL));
-        bool is_good = !texts.failed;
-        md_texts_free(&texts);
-        if (is_good)
-            return hash;
-    }
-    const char *endpoint = backend == &md_s3_backend    ? storage->s3.endpoint
-                           : backend == &md_hub_backend ? storage->hub_endpoint
-                                                        : NULL;
-    return md_key_hash(endpoint ? md_address_hash(endpoint) : hash, url, strlen(url));
-}
-
-bool md_storage_is_remote(const md_storage *storage, const char *url) {
-    const md_backend *backend = backend_of(url);
-    return storage->treat_as_remote || (backend && backend->service);
-}
-
-static bool is_cached(const md_storage *storage, const char *url) {
-    return storage->cache && md_storage_is_remote(storage, url);
+    storage->caching.pauses += pauses ? 1 : -1;
 }
 
 md_status md_storage_stat(md_storage *storage, const char *url, md_entry *entry, md_error *error) {
-    const md_backend *backend;
-    MD_TRY(find_backend(url, &backend, error));
-    return backend->stat(storage, backend, url, entry, error);
-}
-
-md_status md_storage_list_some(md_storage *storage, const char *url, const char *start,
-                               md_entry_fn *visit, void *context, md_error *error) {
-    const md_backend *backend;
-    MD_TRY(find_backend(url, &backend, error));
-    return backend->list(storage, url, start, visit, context, error);
+    const mount *found = mount_of(storage, url);
+    return found ? found->backend->kind->stat(found->backend, url, entry, error)
+                 : fail_scheme(storage, url, error);
 }
 
 md_status md_storage_list(md_storage *storage, const char *url, md_entry_fn *visit, void *context,
                           md_error *error) {
-    return md_storage_list_some(storage, url, "", visit, context, error);
+    const mount *found = mount_of(storage, url);
+    return found ? found->backend->kind->list(found->backend, url, "", visit, context, error)
+                 : fail_scheme(storage, url, error);
 }
 
 md_status md_storage_read_whole(md_storage *storage, const char *url, md_buffer **contents,
                                 md_error *error) {
-    const md_backend *backend;
-    MD_TRY(find_backend(url, &backend, error));
-    return is_cached(storage, url)
-               ? md_through_read_whole(storage, backend, url, contents, error)
-               : backend->read_whole(storage, backend, url, NULL, contents, error);
+    const mount *found = mount_of(storage, url);
+    return found ? found->reader->kind->read_whole(found->reader, url, NULL, contents, error)
+                 : fail_scheme(storage, url, error);
 }
 
 md_status md_object_open(md_storage *storage, const char *url, md_object **object,
                          md_error *error) {
-    const md_backend *backend;
-    MD_TRY(find_backend(url, &backend, error));
+    const mount *found = mount_of(storage, url);
+    if (!found)
+        return fail_scheme(storage, url, error);
     md_object *opened = malloc(sizeof *opened);
     if (!opened)
         return md_fail_memory(error);
-    *opened = (md_object){.storage = storage, .backend = backend, .url = strdup(url)};
-    md_status status = opened->url ? backend->open(opened, error) : md_fail_memory(error);
-    if (status == MD_OK && is_cached(storage, url))
-        md_through_open(opened);
+    *opened = (md_object){.storage = storage, .backend = found->reader, .url = strdup(url)};
+    md_status status =
+        opened->url ? found->reader->kind->open(opened, error) : md_fail_memory(error);
     if (status == MD_OK)
         *object = opened;
     else
@@ -167,13 +195,14 @@ md_status md_object_open(md_storage *storage, const char *url, md_object **objec
 void md_object_close(md_object *object) {
     if (!object)
         return;
-    object->backend->close(object);
+    object->backend->kind->close(object);
     free(object->url);
     free(object);
 }
 
 uint64_t md_object_identify(const md_object *object) {
-    return md_key_derive(md_storage_identify(object->storage, object->url), object->version);
+    md_backend *backend = mount_of(object->storage, object->url)->backend;
+    return md_key_derive(backend->kind->identify(backend, object->url), object->version);
 }
 
 static md_status check_range(const md_object *object, uint64_t offset, uint64_t size,
@@ -189,10 +218,7 @@ static md_status check_range(const md_object *object, uint64_t offset, uint64_t 
 md_status md_object_read(md_object *object, uint64_t offset, size_t size, void *destination,
                          md_error *error) {
     MD_TRY(check_range(object, offset, size, error));
-    if (size == 0)
-        return MD_OK;
-    return object->cache_group ? md_through_read(object, offset, size, destination, error)
-                               : object->backend->read(object, offset, size, destination, error);
+    return size ? object->backend->kind->read(object, offset, size, destination, error) : MD_OK;
 }
 
 md_status md_object_fetch(md_object *object, uint64_t offset, uint64_t size, md_buffer **contents,
@@ -212,9 +238,4 @@ md_status md_object_fetch(md_object *object, uint64_t offset, uint64_t size, md_
     else
         md_buffer_release(buffer);
     return status;
-}
-
-md_traffic *md_storage_traffic(void) {
-    static _Thread_local md_traffic traffic;
-    return &traffic;
 }

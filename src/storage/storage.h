@@ -3,52 +3,15 @@
 #ifndef MD_STORAGE_STORAGE_H
 #define MD_STORAGE_STORAGE_H
 
-#include "base/buffer.h"
-#include "base/error.h"
+#include "storage/backend.h"
 
-/* What one table's reads share: settings and connections. */
-typedef struct md_storage md_storage;
-
-typedef enum md_entry_kind {
-    MD_ENTRY_FILE,
-    MD_ENTRY_FOLDER,
-    MD_ENTRY_BROKEN_LINK,
-    MD_ENTRY_OTHER, /* a pipe, a socket or a device */
-} md_entry_kind;
-
-/* Links are followed. */
-typedef struct md_entry {
-    md_entry_kind kind;
-    uint64_t size;
-    /* Changes when a file's bytes do, or a folder's own list of names. 0 where that is unknown. */
-    uint64_t version;
-    int64_t modified; /* when `version` last changed, in nanoseconds since 1970; or 0 */
-    uint64_t inode;   /* equal for two ways to one folder, so that a walk sees loops; or 0 */
-    /* Of local files, hashes for md_entry_check: of what a write changes unless it hides its
-     * tracks, and of permissions, owners and links. */
-    uint64_t contents, attributes;
-} md_entry;
-
-/* Fails if a local file's bytes may have changed from `known` to `now`. If only its attributes
- * have, as by chmod or a backup's hard link, it brings `known` up to date. */
-md_status md_entry_check(md_entry *known, const md_entry *now, const char *path, md_error *error);
-
-/* A file, as it was when it was opened. It needs no descriptor of its own. */
-typedef struct md_object {
-    md_storage *storage;
-    const struct md_backend *backend;
-    char *url; /* fit for messages */
-    uint64_t size;
-    uint64_t version;
-    uint64_t cache_group; /* 0 if its reads are not cached */
-    bool needs_no_scan;   /* a format sets it, to have even what it reads while opening cached */
-    void *state;          /* the backend's */
-} md_object;
-
-typedef md_status md_entry_fn(void *context, const char *name, const md_entry *entry,
-                              md_error *error);
-
+/* With every kind of backend in registry.c. `options` may be NULL. */
 md_status md_storage_new(const md_open_options *options, md_storage **storage, md_error *error);
+
+/* With these kinds, of which the first is for local paths. */
+md_status md_storage_assemble(const md_backend_kind *const *kinds, size_t count,
+                              const md_open_options *options, md_storage **storage,
+                              md_error *error);
 
 /* Its objects must be closed first. */
 void md_storage_free(md_storage *storage);
@@ -66,6 +29,10 @@ void md_storage_finish_opening(md_storage *storage, md_notice_fn *notice, void *
 /* The cache takes nothing new until each pause has been ended by a call with `pauses` false. */
 void md_storage_pause_cache(md_storage *storage, bool pauses);
 
+/* Finds the one for `url`, beneath any cache. An unknown scheme is an MD_ERROR_ARGUMENT. */
+md_status md_storage_backend(const md_storage *storage, const char *url, md_backend **backend,
+                             md_error *error);
+
 /* Whether each read of `url` has a cost that is worth spreading over many samples. */
 bool md_storage_is_remote(const md_storage *storage, const char *url);
 
@@ -74,10 +41,6 @@ md_status md_storage_stat(md_storage *storage, const char *url, md_entry *entry,
 /* Calls `visit` for each name in one folder, in no set order, until it fails. */
 md_status md_storage_list(md_storage *storage, const char *url, md_entry_fn *visit, void *context,
                           md_error *error);
-
-/* The same, but it may leave out names that do not begin with `start`. */
-md_status md_storage_list_some(md_storage *storage, const char *url, const char *start,
-                               md_entry_fn *visit, void *context, md_error *error);
 
 /* Reads a whole file as it is now, or, from the cache, as it has been since the storage was made.
  * One over MD_LIMIT_VALUE_BYTES is an MD_ERROR_SAMPLE. */
@@ -98,8 +61,5 @@ md_status md_object_read(md_object *object, uint64_t offset, size_t size, void *
 /* The same, into a new buffer, once the range and MD_LIMIT_PAGE_BYTES are checked. */
 md_status md_object_fetch(md_object *object, uint64_t offset, uint64_t size, md_buffer **contents,
                           md_error *error);
-
-/* The calling thread's running totals. */
-md_traffic *md_storage_traffic(void);
 
 #endif

@@ -3,7 +3,7 @@
  * linker sends every request here, so no socket is opened. */
 #include "base/numbers.h"
 #include "base/stop.h"
-#include "storage/net/exchange.h"
+#include "storage/http/client.h"
 #include "target.h"
 
 #define ENDPOINT "http://127.0.0.1:9"
@@ -19,13 +19,13 @@ static md_cursor take_through(md_cursor *cursor, char last) {
 }
 
 md_status answer(md_client *client, const md_request *request, md_reply *reply,
-                 md_breakdown *breakdown, md_error *error) {
+                 md_transport_error *transport_error, md_error *error) {
     (void)client;
     /* Nothing that a server says may break a later request into more lines. */
     CHECK(!strpbrk(request->address, "\r\n "));
     for (const md_curl_list *header = request->headers; header; header = header->next)
         CHECK(!strpbrk(header->data, "\r\n"));
-    *breakdown = (md_breakdown){0};
+    *transport_error = (md_transport_error){0};
     if (!answers.left)
         return md_fail(error, MD_ERROR_CANCELLED, "no more answers");
     md_cursor text = take_through(&answers, '\f');
@@ -43,7 +43,7 @@ md_status answer(md_client *client, const md_request *request, md_reply *reply,
         is_body |= line.left == 1;
     }
     if (goes_on && !is_body)
-        *breakdown = (md_breakdown){MD_CURLE_OPERATION_TIMEDOUT, "it broke off"};
+        *transport_error = (md_transport_error){MD_CURLE_OPERATION_TIMEDOUT, "it broke off"};
     return MD_OK;
 }
 
@@ -101,10 +101,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const char *const urls[] = {ENDPOINT "/a", "s3://bucket/a", "hf://datasets/o/n/a"};
     static md_status (*const tasks[])(md_storage *, const char *) = {list_folder, read_whole,
                                                                      read_ranges};
-    static const md_credentials credentials = {.key = "key", .secret = "secret"};
-    static const md_open_options options = {.storage = {.s3_endpoint = ENDPOINT,
-                                                        .credentials = &credentials,
-                                                        .hub_endpoint = ENDPOINT}};
+    static const md_option pairs[] = {{"s3.endpoint", ENDPOINT},
+                                      {"s3.key", "key"},
+                                      {"s3.secret", "secret"},
+                                      {"hub.endpoint", ENDPOINT},
+                                      {0}};
+    static const md_open_options options = {.storage.pairs = pairs};
     target_begin();
     answers = md_cursor_over(data, size);
     size_t choice = md_cursor_byte(&answers), task = choice / MD_COUNT_OF(urls);

@@ -28,6 +28,11 @@ def is_url(name: str) -> bool:
     return bool(_URL.match(name))
 
 
+def locate(name: str) -> str:
+    """A local path for `file://` and `~`; anything else as it is."""
+    return unquote(urlsplit(name).path) if name.startswith("file://") else os.path.expanduser(name)
+
+
 def is_one_name(source: Source) -> bool:
     """And not a list or a pattern."""
     if not isinstance(source, str | bytes | os.PathLike):
@@ -88,13 +93,11 @@ def _match_url(pattern: str, access: Access) -> list[str]:
 
 
 def _expand(name: str, access: Access) -> list[str]:
-    if name.startswith("file://"):
-        name = unquote(urlsplit(name).path)
+    name = locate(name)
     if is_url(name):
         return [url for pattern in expand_braces(name) for url in _match_url(pattern, access)]
     if not name:
         raise ValueError("the source is an empty string; name a file or a folder")
-    name = os.path.expanduser(name)
     patterns = [name] if os.path.lexists(name) else expand_braces(name)
     # Absolute, so that a change of directory does no harm; not normalised, which links forbid.
     return [

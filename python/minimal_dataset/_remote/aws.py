@@ -7,7 +7,7 @@ import importlib
 import os
 
 from minimal_dataset._errors import StorageError
-from minimal_dataset._remote.credentials import Credentials, interpret
+from minimal_dataset._remote.credentials import Pairs, interpret
 
 _NEEDS_BOTOCORE = ("role_arn", "sso_session", "sso_start_url", "login_session")
 
@@ -48,39 +48,24 @@ class Profile:
             raise ValueError(f'there is no AWS profile "{name}" in the config or credentials file')
         self._values = {**(settings or {}), **(secrets or {})}
         services = config.get(f"services {self._values.get('services')}", {})
-        self._s3 = _nested(self._values.get("s3", "") + "\n" + services.get("s3", ""))
-
-    @property
-    def endpoint(self) -> str | None:
+        s3 = _nested(self._values.get("s3", "") + "\n" + services.get("s3", ""))
         ignores = variable("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS") or self._values.get(
             "ignore_configured_endpoint_urls", ""
         )
-        if ignores.lower() == "true":
-            return None
-        named = variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
-        return named or self._s3.get("endpoint_url") or self._values.get("endpoint_url")
+        endpoint = variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL") or s3.get("endpoint_url")
+        self.endpoint = (
+            None if ignores.lower() == "true" else endpoint or self._values.get("endpoint_url")
+        )
+        self.region = variable("AWS_REGION", "AWS_DEFAULT_REGION") or self._values.get("region")
+        self.ca_file = variable("AWS_CA_BUNDLE") or self._values.get("ca_bundle")
+        self.addressing = s3.get("addressing_style")
 
-    @property
-    def region(self) -> str | None:
-        return variable("AWS_REGION", "AWS_DEFAULT_REGION") or self._values.get("region")
-
-    @property
-    def ca_file(self) -> str | None:
-        return variable("AWS_CA_BUNDLE") or self._values.get("ca_bundle")
-
-    @property
-    def addressing(self) -> int:
-        """An md_addressing."""
-        return {"path": 1, "virtual": 2}.get(self._s3.get("addressing_style", ""), 0)
-
-    def credentials(self) -> Credentials:
+    def credentials(self) -> Pairs:
         """In botocore's order. A profile that was passed by name outranks the variables."""
         if not self._chosen and (key := variable("AWS_ACCESS_KEY_ID")):
             if not (secret := variable("AWS_SECRET_ACCESS_KEY")):
                 raise ValueError("AWS_ACCESS_KEY_ID is set, but AWS_SECRET_ACCESS_KEY is not")
-            return Credentials(
-                key, secret, variable("AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN") or ""
-            )
+            return interpret((key, secret, variable("AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN")))
         is_delegated = any(name in self._values for name in _NEEDS_BOTOCORE) or bool(
             not self._chosen and variable("AWS_WEB_IDENTITY_TOKEN_FILE")
         )
@@ -90,18 +75,18 @@ class Profile:
             return interpret(self._values)
         return self._from_botocore(is_delegated or "credential_process" in self._values)
 
-    def _from_botocore(self, is_needed: bool) -> Credentials:
+    def _from_botocore(self, is_needed: bool) -> Pairs:
         try:
             sessions = importlib.import_module("botocore.session")
         except ImportError:
             if not is_needed:
-                return Credentials()
+                return ()
             raise StorageError(
                 "these AWS credentials come from a role, SSO or a program, which needs botocore: "
                 'pip install botocore, or give "credentials" in storage_options'
             ) from None
         try:
             found = sessions.Session(profile=self._chosen).get_credentials()
-            return interpret(found) if found else Credentials()
+            return interpret(found) if found else ()
         except Exception as error:
             raise StorageError(f"botocore cannot get AWS credentials: {error}") from error

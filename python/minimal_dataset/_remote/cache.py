@@ -23,7 +23,7 @@ class Amount(NamedTuple):
     bytes: int
 
 
-class Contents(NamedTuple):
+class Usage(NamedTuple):
     data: Amount
     indexes: Amount  # with unpacked archives
     copies: Amount  # for random access, with those in the temporary folder
@@ -76,25 +76,25 @@ def _copies(root: str, remove: bool) -> Amount:
     return Amount(len(counted), sum(counted))
 
 
-def _survey(root: str, remove: bool) -> Contents:
+def _scan(root: str, remove: bool) -> Usage:
     groups = _ours(os.path.join(root, _DATA), _GROUP, folders=True)
     data = _measure((entry for group in groups for entry in _ours(group.path, _ENTRY)), remove)
     for group in groups if remove else ():
         with contextlib.suppress(OSError):  # someone else's file is in it
             os.rmdir(group)
     indexes = _measure(iter(_ours(os.path.join(root, "index"), _INDEX)), remove)
-    return Contents(data, indexes, _copies(root, remove))
+    return Usage(data, indexes, _copies(root, remove))
 
 
-def describe(root: str) -> Contents:
-    return _survey(root, remove=False)
+def describe(root: str) -> Usage:
+    return _scan(root, remove=False)
 
 
-def clear(root: str) -> Contents:
+def clear(root: str) -> Usage:
     """Removes the cache's own files and no others, and says what they were."""
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(FileNotFoundError):
             ledger = stack.enter_context(open(os.path.join(root, _DATA, "ledger"), "r+b"))
             fcntl.flock(ledger, fcntl.LOCK_EX)
             ledger.truncate(0)  # so that the next writer counts afresh
-        return _survey(root, remove=True)
+        return _scan(root, remove=True)

@@ -2,38 +2,31 @@
 
 from __future__ import annotations
 
-import dataclasses
 import datetime
 import itertools
+import os
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, TypeAlias
 
 from minimal_dataset import _core
 from minimal_dataset._errors import StorageError
 
-CoreCredentials: TypeAlias = tuple[str, str, str, int]
+# Options as md_storage_options has them. With no credentials among them, requests are anonymous.
+Pairs: TypeAlias = tuple[tuple[str, bytes], ...]
 
-# Ours, then those of STS and credential_process, boto3's arguments, and botocore's objects.
-_NAMES = (
-    ("key", "AccessKeyId", "aws_access_key_id", "access_key"),
-    ("secret", "SecretAccessKey", "aws_secret_access_key", "secret_key"),
-    ("token", "SessionToken", "aws_session_token"),
-    ("expires", "Expiration", "expiry_time"),
-)
+# For the core's keys: ours, then those of STS and credential_process, boto3's, and botocore's.
+_NAMES = {
+    "s3.key": ("key", "AccessKeyId", "aws_access_key_id", "access_key"),
+    "s3.secret": ("secret", "SecretAccessKey", "aws_secret_access_key", "secret_key"),
+    "s3.token": ("token", "SessionToken", "aws_session_token"),
+    "s3.expires": ("expires", "Expiration", "expiry_time"),
+}
 
 
-@dataclasses.dataclass(frozen=True, repr=False)
-class Credentials:
-    """With no key, requests are anonymous."""
-
-    key: str = ""
-    secret: str = ""
-    token: str = ""
-    expires: int = 0
-
-    def for_core(self) -> CoreCredentials:
-        return self.key, self.secret, self.token, self.expires
+def to_pairs(options: Iterable[tuple[str, object]]) -> Pairs:
+    """Those that are None are left out."""
+    return tuple((key, os.fsencode(str(value))) for key, value in options if value is not None)
 
 
 def _seconds(when: Any) -> int:
@@ -44,13 +37,13 @@ def _seconds(when: Any) -> int:
     return int((when if when.tzinfo else when.replace(tzinfo=datetime.UTC)).timestamp())
 
 
-def interpret(given: Any) -> Credentials:
+def interpret(given: Any) -> Pairs:
     """What a `credentials` callback or botocore returned."""
     expiry = None
     if hasattr(given, "get_frozen_credentials"):
         given, expiry = given.get_frozen_credentials(), getattr(given, "_expiry_time", None)
     if isinstance(given, Mapping):
-        values = [next((given[name] for name in names if name in given), None) for names in _NAMES]
+        values = [next((given[n] for n in names if n in given), None) for names in _NAMES.values()]
     else:
         values = [*given, None, None, None, None] if isinstance(given, tuple | list) else [None] * 4
     key, secret, token, expires = values[:4]
@@ -59,7 +52,7 @@ def interpret(given: Any) -> Credentials:
             'credentials must return a dict of "key", "secret" and perhaps "token" and "expires", '
             f"or a tuple of those; it returned a {type(given).__name__} without them"
         )
-    return Credentials(key, secret, token or "", _seconds(expires or expiry))
+    return to_pairs(zip(_NAMES, (key, secret, token, _seconds(expires or expiry)), strict=True))
 
 
 class Renewal:
@@ -68,14 +61,14 @@ class Renewal:
     _numbers = itertools.count(1)
     _alive: ClassVar[weakref.WeakValueDictionary[int, Renewal]] = weakref.WeakValueDictionary()
 
-    def __init__(self, find: Callable[[], Credentials]) -> None:
+    def __init__(self, find: Callable[[], Pairs]) -> None:
         self.latest = find()
         self.number = next(self._numbers)
         self._find = find
         self._alive[self.number] = self
 
     @classmethod
-    def renew(cls, number: int) -> CoreCredentials:
+    def renew(cls, number: int) -> Pairs:
         try:
             renewal = cls._alive[number]
             renewal.latest = renewal._find()
@@ -83,7 +76,7 @@ class Renewal:
             raise StorageError(
                 f"renewing the credentials failed: {type(error).__name__}: {error}"
             ) from error
-        return renewal.latest.for_core()
+        return renewal.latest
 
 
 _core.set_credentials_source(Renewal.renew)

@@ -6,12 +6,13 @@ import difflib
 import functools
 import math
 import os
+import sys
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from minimal_dataset import _checks
 from minimal_dataset._remote.aws import Profile, variable
-from minimal_dataset._remote.credentials import CoreCredentials, Credentials, Renewal, interpret
+from minimal_dataset._remote.credentials import Pairs, Renewal, interpret, to_pairs
 
 _TEXTS = ("endpoint_url", "region", "profile", "key", "secret", "token")
 _FLAGS = ("anon", "remote")
@@ -25,26 +26,6 @@ _KEYS = (
     "retries",
     "max_connections",
 )
-_LARGEST_COUNT = 1 << 30
-
-
-class CoreOptions(NamedTuple):
-    remote: bool
-    headers: tuple[str, ...]
-    ca_file: bytes | None
-    timeout: float
-    attempts: int
-    max_connections: int
-    s3_endpoint: str | None = None
-    s3_region: str | None = None
-    s3_addressing: int = 0
-    credentials: CoreCredentials = Credentials().for_core()
-    renewal: int = 0
-    hub_endpoint: str | None = None
-    hub_token: str | None = None
-
-    def __repr__(self) -> str:
-        return "CoreOptions(...)"
 
 
 def _check_types(options: dict[str, Any]) -> None:
@@ -69,8 +50,9 @@ def _check_types(options: dict[str, Any]) -> None:
         or not 0 < timeout <= math.inf
     ):
         raise ValueError(f"storage_options: timeout must be seconds above 0, not {timeout!r}")
-    _checks.integer("retries", options.get("retries", 0))
-    _checks.integer("max_connections", options.get("max_connections", 1), 1)
+    for name, least in (("retries", 0), ("max_connections", 1)):
+        if name in options:
+            options[name] = _checks.integer(name, options[name], least)
 
 
 def _checked(given: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -89,7 +71,7 @@ def _checked(given: Mapping[str, Any] | None) -> dict[str, Any]:
     if len(ways) > 1:
         raise ValueError(f"storage_options: give {ways[0]} or {ways[1]}, not both")
     if "ca_file" in options:
-        options["ca_file"] = os.path.abspath(os.path.expanduser(options["ca_file"]))
+        options["ca_file"] = os.path.abspath(os.path.expanduser(os.fsdecode(options["ca_file"])))
         if not os.path.isfile(options["ca_file"]):
             raise ValueError(f"storage_options: the ca_file {options['ca_file']} is no file")
     return options
@@ -112,9 +94,9 @@ def _saved_hub_token() -> str | None:
         return None
 
 
-def _find_credentials(options: dict[str, Any]) -> Credentials:
+def _find_credentials(options: dict[str, Any]) -> Pairs:
     if options.get("anon"):
-        return Credentials()
+        return ()
     if "credentials" in options:
         return interpret(options["credentials"]())
     if "key" in options:
@@ -136,8 +118,11 @@ class Access:
     def _renewal(self) -> Renewal:
         return Renewal(functools.partial(_find_credentials, self._options))
 
-    def for_core(self, urls: Iterable[str]) -> CoreOptions:
-        """Only the services among `urls` have their variables and files looked at."""
+    def for_core(self, urls: Iterable[str]) -> tuple[Pairs, int, bool]:
+        """The pairs, the number of a `Renewal` or 0, and whether local paths count as remote.
+
+        Only the services among `urls` have their variables and files looked at.
+        """
         options = self._options
         schemes = {url[: url.find("://")] for url in urls if "://" in url}
         headers = [f"{name}: {value}" for name, value in options.get("headers", {}).items()]
@@ -146,30 +131,26 @@ class Access:
             raise ValueError("storage_options: an S3 session token needs its key and secret")
         if token and "hf" not in schemes:
             headers.append(f"Authorization: Bearer {token}")
-        ca_file = options.get("ca_file")
-        services: dict[str, Any] = {}
+        values = {
+            "ca_file": options.get("ca_file"),
+            "timeout": min(float(options.get("timeout", 0)), sys.float_info.max),
+            "attempts": options.get("retries", -1) + 1,
+            "max_connections": options.get("max_connections"),
+        }
+        credentials: Pairs = ()
+        renewal = 0
         if "s3" in schemes:
             profile = Profile(options.get("profile"))
-            ca_file = ca_file or profile.ca_file
-            services.update(
-                s3_endpoint=options.get("endpoint_url") or profile.endpoint,
-                s3_region=options.get("region") or profile.region,
-                s3_addressing=profile.addressing,
-                credentials=self._renewal.latest.for_core(),
-                renewal=0 if options.get("anon") or "key" in options else self._renewal.number,
-            )
+            if ca_file := values["ca_file"] or profile.ca_file:
+                values["ca_file"] = os.path.expanduser(ca_file)
+            values["s3.endpoint"] = options.get("endpoint_url") or profile.endpoint
+            values["s3.region"] = options.get("region") or profile.region
+            values["s3.addressing"] = profile.addressing
+            credentials = self._renewal.latest
+            renewal = 0 if options.get("anon") or "key" in options else self._renewal.number
         if "hf" in schemes:
             endpoint = None if "s3" in schemes else options.get("endpoint_url")
-            services.update(
-                hub_endpoint=endpoint or variable("HF_ENDPOINT"),
-                hub_token=None if options.get("anon") else token or _saved_hub_token(),
-            )
-        return CoreOptions(
-            options.get("remote", False),
-            tuple(headers),
-            os.fsencode(os.path.expanduser(ca_file)) if ca_file else None,
-            float(options.get("timeout", 0)),
-            min(options.get("retries", -1) + 1, _LARGEST_COUNT),
-            min(options.get("max_connections", 0), _LARGEST_COUNT),
-            **services,
-        )
+            values["hub.endpoint"] = endpoint or variable("HF_ENDPOINT")
+            values["hub.token"] = None if options.get("anon") else token or _saved_hub_token()
+        pairs = to_pairs([*values.items(), *(("header", header) for header in headers)])
+        return pairs + credentials, renewal, options.get("remote", False)

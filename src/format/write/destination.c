@@ -1,6 +1,5 @@
 #include "format/write/destination.h"
 
-#include "base/numbers.h"
 #include "format/archive/paths.h"
 #include "format/registry.h"
 #include "format/sources/manifest.h"
@@ -9,20 +8,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const md_publisher *const publishers[] = {&md_file_publisher, &md_s3_publisher};
-
-typedef struct tenancy {
+typedef struct destination {
     const char *url;
     bool overwrite;
     const md_names *replaced;
-} tenancy;
+} destination;
 
 static md_status fail_occupied(md_error *error) {
     error->system_code = EEXIST;
     return MD_ERROR_STORAGE;
 }
 
-static const char *describe_tenant(const tenancy *dest, const char *name) {
+static const char *describe_contents(const destination *dest, const char *name) {
     if (md_names_find(dest->replaced, MD_MANIFEST_NAME, strlen(MD_MANIFEST_NAME)) >= 0)
         return "a dataset";
     return dest->replaced->texts.count ? "an unfinished pack" : name;
@@ -30,7 +27,7 @@ static const char *describe_tenant(const tenancy *dest, const char *name) {
 
 static md_status check_entry(void *context, const char *name, const md_entry *entry,
                              md_error *error) {
-    const tenancy *dest = context;
+    const destination *dest = context;
     bool is_folder = entry->kind == MD_ENTRY_FOLDER;
     if (name[0] == '.' || md_path_is_litter(name, is_folder))
         return MD_OK;
@@ -40,7 +37,7 @@ static md_status check_entry(void *context, const char *name, const md_entry *en
         md_error_set(error, MD_ERROR_STORAGE,
                      "%s: it already holds %s; choose an empty or a new folder, or pass "
                      "overwrite=True to replace an earlier pack",
-                     dest->url, describe_tenant(dest, name));
+                     dest->url, describe_contents(dest, name));
         return fail_occupied(error);
     }
     if (!is_packed && (is_folder || md_format_of_name(name) || md_path_is_image(name) ||
@@ -68,32 +65,25 @@ static md_status find_replaced(md_storage *storage, const char *url, md_names *r
     return status;
 }
 
-static md_status check_vacancy(md_storage *storage, const md_publisher *publisher, const char *url,
-                               bool overwrite, md_names *replaced, md_error *error) {
+static md_status check_writable(md_storage *storage, md_backend *backend, const char *url,
+                                bool overwrite, md_names *replaced, md_error *error) {
     MD_TRY(find_replaced(storage, url, replaced, error));
-    if (publisher->find_leftovers)
-        MD_TRY(publisher->find_leftovers(storage, url, replaced, error));
+    if (backend->kind->publisher->find_leftovers)
+        MD_TRY(backend->kind->publisher->find_leftovers(backend, url, replaced, error));
     md_status status =
-        md_storage_list(storage, url, check_entry, &(tenancy){url, overwrite, replaced}, error);
+        md_storage_list(storage, url, check_entry, &(destination){url, overwrite, replaced}, error);
     int code = status == MD_ERROR_STORAGE ? error->system_code : 0;
     if (code == ENOTDIR)
         return md_fail_system(error, code, "%s: a dataset is written to a folder", url);
     return code == ENOENT ? MD_OK : status;
 }
 
-static const md_publisher *publisher_of(const char *url) {
-    for (size_t i = 0; i < MD_COUNT_OF(publishers); i++) {
-        const char *scheme = publishers[i]->scheme;
-        if (scheme ? strncmp(url, scheme, strlen(scheme)) == 0 : !strstr(url, "://"))
-            return publishers[i];
-    }
-    return NULL;
-}
-
 md_status md_destination_claim(md_storage *storage, const char *dest, bool overwrite,
                                md_names *replaced, md_publication **publication, md_error *error) {
-    const md_publisher *publisher = publisher_of(dest);
-    if (!publisher)
+    md_backend *backend;
+    /* A mistyped URL, such as "S3://bucket", must not become a local folder. */
+    if (md_storage_backend(storage, dest, &backend, error) != MD_OK || !backend->kind->publisher ||
+        (!backend->kind->schemes[0] && strstr(dest, "://")))
         return md_fail(error, MD_ERROR_ARGUMENT,
                        "%.*s:// cannot be written to; pack into a folder, and upload that",
                        (int)strcspn(dest, ":"), dest);
@@ -101,10 +91,10 @@ md_status md_destination_claim(md_storage *storage, const char *dest, bool overw
         return md_fail(error, MD_ERROR_ARGUMENT, "\"%s\" is no place for a dataset; name a folder",
                        dest);
     char *url = strndup(dest, md_path_trimmed_size(dest));
-    md_status status = url ? check_vacancy(storage, publisher, url, overwrite, replaced, error)
+    md_status status = url ? check_writable(storage, backend, url, overwrite, replaced, error)
                            : md_fail_memory(error);
     if (status == MD_OK)
-        status = publisher->begin(storage, url, replaced, publication, error);
+        status = backend->kind->publisher->begin(backend, url, replaced, publication, error);
     free(url);
     return status;
 }

@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "base/random.h"
 #include "base/thread.h"
-#include "storage/cache/space.h"
+#include "storage/cache/usage.h"
 #include "storage/descriptors.h"
 
 #include <errno.h>
@@ -38,7 +38,7 @@ struct md_cache {
     _Atomic uint64_t capacity;
     _Atomic int64_t paused_until, buffered_until, next_sweep;
     atomic_int claims_file; /* or -1 */
-    atomic_int trouble;     /* an errno */
+    atomic_int write_error; /* an errno */
     md_names claimed;       /* under md_lock */
 };
 
@@ -46,12 +46,8 @@ struct md_cache {
  * the same bytes, and a reader who sees part of them, now or after a crash, finds the sum wrong. */
 typedef struct entry_trailer {
     uint64_t size, checksum;
-    md_stamp stamp;
+    md_validator validator;
 } entry_trailer;
-
-static int64_t nanoseconds(struct timespec time) {
-    return time.tv_sec * MD_SECOND + time.tv_nsec;
-}
 
 static struct timespec present(void) {
     struct timespec now;
@@ -65,9 +61,9 @@ md_cache *md_cache_new(const char *cache_dir, uint64_t capacity) {
         return NULL;
     if (snprintf(cache->root, sizeof cache->root, "%s/data1", cache_dir) >= LONGEST_ROOT) {
         cache->root[0] = '\0';
-        cache->trouble = ENAMETOOLONG;
+        cache->write_error = ENAMETOOLONG;
     }
-    cache->made = nanoseconds(present());
+    cache->made = md_nanoseconds(present());
     cache->capacity = capacity;
     cache->claims_file = -1;
     return cache;
@@ -83,9 +79,9 @@ void md_cache_free(md_cache *cache) {
 }
 
 md_status md_cache_check(md_cache *cache, md_error *error) {
-    return cache->trouble
+    return cache->write_error
                ? md_fail_system(
-                     error, cache->trouble,
+                     error, cache->write_error,
                      "fetched data will not be kept, since the cache at %.1000s cannot be written",
                      cache->root)
                : MD_OK;
@@ -107,91 +103,61 @@ void md_cache_claim(md_cache *cache, uint64_t group) {
     bool is_new = md_names_add(&cache->claimed, &group, sizeof group, NULL, &ignored) != MD_OK ||
                   cache->claimed.texts.count > known;
     md_unlock(cache);
-    if (!is_new || cache->trouble)
+    if (!is_new || cache->write_error)
         return;
     if (cache->claims_file < 0) {
         int made = md_claims_create(cache->root), none = -1;
         if (made < 0)
-            cache->trouble = errno;
+            cache->write_error = errno;
         else if (!atomic_compare_exchange_strong(&cache->claims_file, &none, made))
             close(made);
     }
-    if (!cache->trouble && write(cache->claims_file, &group, sizeof group) != sizeof group)
-        cache->trouble = ENOSPC;
+    if (!cache->write_error && write(cache->claims_file, &group, sizeof group) != sizeof group)
+        cache->write_error = ENOSPC;
     char path[PATH_MAX];
     group_path(cache, group, path);
     utimensat(AT_FDCWD, path, NULL, AT_SYMLINK_NOFOLLOW);
 }
 
-static uint64_t checksum(md_cache_key key, const md_stamp *stamp, const void *data, size_t size) {
+static uint64_t checksum(md_cache_key key, const md_validator *validator, const void *data,
+                         size_t size) {
     uint64_t sum = md_key_hash(md_crc32(0, data, size), &key, sizeof key);
-    return md_key_hash(sum, stamp->text, strnlen(stamp->text, sizeof stamp->text));
+    return md_key_hash(sum, validator->text, strnlen(validator->text, sizeof validator->text));
 }
 
-static bool read_at(int descriptor, void *destination, size_t size, size_t offset) {
-    for (size_t done = 0; done < size;) {
-        ssize_t count =
-            pread(descriptor, (uint8_t *)destination + done, size - done, (off_t)(offset + done));
-        if (count <= 0)
-            return false;
-        done += (size_t)count;
-    }
-    return true;
-}
-
-/* Returns its descriptor, or -1. */
-static int open_entry(const md_cache *cache, md_cache_key key, entry_trailer *trailer,
-                      struct stat *info) {
+bool md_cache_read(md_cache *cache, md_cache_key key, md_validator *validator, void *destination,
+                   size_t size) {
     char path[PATH_MAX];
     entry_path(cache, key, path);
     int descriptor = cache->root[0] ? md_descriptor_open(path) : -1;
     if (descriptor < 0)
-        return -1;
-    if (fstat(descriptor, info) == 0 && (size_t)info->st_size >= sizeof *trailer) {
-        size_t size = (size_t)info->st_size - sizeof *trailer;
-        if (read_at(descriptor, trailer, sizeof *trailer, size) && trailer->size == size)
-            return descriptor;
-    }
-    close(descriptor);
-    return -1;
-}
-
-static bool read_data(int descriptor, md_cache_key key, const entry_trailer *trailer,
-                      void *destination) {
-    return read_at(descriptor, destination, trailer->size, 0) &&
-           checksum(key, &trailer->stamp, destination, trailer->size) == trailer->checksum;
-}
-
-bool md_cache_read(md_cache *cache, md_cache_key key, void *destination, size_t size) {
-    entry_trailer trailer;
-    struct stat info;
-    int descriptor = open_entry(cache, key, &trailer, &info);
-    if (descriptor < 0)
         return false;
-    bool is_good = trailer.size == size && read_data(descriptor, key, &trailer, destination);
+    entry_trailer trailer;
+    bool is_good = md_read_all(descriptor, &trailer, sizeof trailer, size) == sizeof trailer &&
+                   trailer.size == size && md_read_all(descriptor, destination, size, 0) == size &&
+                   checksum(key, &trailer.validator, destination, size) == trailer.checksum;
     close(descriptor);
+    trailer.validator.text[sizeof trailer.validator.text - 1] = '\0';
+    if (is_good && validator)
+        *validator = trailer.validator;
     return is_good;
 }
 
-md_buffer *md_cache_read_stamped(md_cache *cache, md_cache_key key, md_stamp *stamp,
-                                 bool *is_confirmed) {
-    entry_trailer trailer;
+md_buffer *md_cache_read_whole(md_cache *cache, md_cache_key key, md_validator *validator,
+                               bool *is_confirmed) {
+    char path[PATH_MAX];
+    entry_path(cache, key, path);
     struct stat info;
-    int descriptor = open_entry(cache, key, &trailer, &info);
-    if (descriptor < 0)
+    if (stat(path, &info) != 0 || (size_t)info.st_size < sizeof(entry_trailer))
         return NULL;
-    md_buffer *contents =
-        trailer.size <= md_limit_get(MD_LIMIT_VALUE_BYTES) ? md_buffer_new(trailer.size) : NULL;
-    if (contents && read_data(descriptor, key, &trailer, contents->data)) {
-        *stamp = trailer.stamp;
-        stamp->text[sizeof stamp->text - 1] = '\0';
-        int64_t confirmed = nanoseconds(info.st_mtim);
-        *is_confirmed = confirmed >= cache->made && confirmed <= nanoseconds(present());
-    } else {
+    size_t size = (size_t)info.st_size - sizeof(entry_trailer);
+    md_buffer *contents = size <= md_limit_get(MD_LIMIT_VALUE_BYTES) ? md_buffer_new(size) : NULL;
+    if (!contents || !md_cache_read(cache, key, validator, contents->data, size)) {
         md_buffer_release(contents);
-        contents = NULL;
+        return NULL;
     }
-    close(descriptor);
+    int64_t confirmed = md_nanoseconds(info.st_mtim);
+    *is_confirmed = confirmed >= cache->made && confirmed <= md_nanoseconds(present());
     return contents;
 }
 
@@ -202,42 +168,42 @@ void md_cache_confirm(md_cache *cache, md_cache_key key) {
     utimensat(AT_FDCWD, path, (struct timespec[]){now, now}, AT_SYMLINK_NOFOLLOW);
 }
 
-static uint64_t capacity_of(md_cache *cache, const md_ledger *ledger) {
+static uint64_t capacity_of(md_cache *cache, const md_usage_file *usage) {
     if (cache->capacity == MD_CACHE_HALF_OF_FREE_SPACE) {
         struct statvfs disk;
-        cache->capacity = fstatvfs(ledger->descriptor, &disk) == 0
-                              ? ((uint64_t)disk.f_bavail * disk.f_frsize + ledger->used) / 2
+        cache->capacity = fstatvfs(usage->descriptor, &disk) == 0
+                              ? ((uint64_t)disk.f_bavail * disk.f_frsize + usage->used) / 2
                               : 0;
     }
     return cache->capacity;
 }
 
-static bool make_room(md_cache *cache, md_ledger *ledger, uint64_t cost) {
-    uint64_t capacity = capacity_of(cache, ledger);
+static bool make_room(md_cache *cache, md_usage_file *usage, uint64_t cost) {
+    uint64_t capacity = capacity_of(cache, usage);
     if (cost > capacity)
         return false;
     uint64_t most = capacity - cost;
     int64_t start = md_clock_now();
-    if (ledger->used > most && start >= cache->next_sweep &&
-        !md_ledger_sweep(ledger, cache->root, most - MD_MIN(most, capacity / SLACK_SHARE)))
+    if (usage->used > most && start >= cache->next_sweep &&
+        !md_usage_evict(usage, cache->root, most - MD_MIN(most, capacity / SLACK_SHARE)))
         cache->next_sweep = start + MD_MAX(PAUSE, SWEEP_REST * (md_clock_now() - start));
-    return ledger->used <= most;
+    return usage->used <= most;
 }
 
 /* Makes an entry's file at its full size, and counts it. Returns its descriptor, or -1. */
-static int reserve(md_cache *cache, md_ledger *ledger, md_cache_key key, uint64_t size) {
+static int reserve(md_cache *cache, md_usage_file *usage, md_cache_key key, uint64_t size) {
     char folder[PATH_MAX], path[PATH_MAX];
     group_path(cache, key.group, folder);
     entry_path(cache, key, path);
     struct stat info;
     uint64_t cost = md_cache_cost(size);
     uint64_t held = lstat(path, &info) == 0 ? md_cache_cost((uint64_t)info.st_size) : 0;
-    if (cost > held && !make_room(cache, ledger, cost - held + MD_CACHE_UNIT))
+    if (cost > held && !make_room(cache, usage, cost - held + MD_CACHE_UNIT))
         return -1;
-    ledger->used += mkdir(folder, 0777) == 0 ? MD_CACHE_UNIT : 0;
+    usage->used += mkdir(folder, 0777) == 0 ? MD_CACHE_UNIT : 0;
     int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666);
     if (descriptor >= 0 && ftruncate(descriptor, (off_t)size) == 0) {
-        ledger->used += cost - MD_MIN(held, ledger->used);
+        usage->used += cost - MD_MIN(held, usage->used);
         return descriptor;
     }
     if (descriptor >= 0)
@@ -247,15 +213,15 @@ static int reserve(md_cache *cache, md_ledger *ledger, md_cache_key key, uint64_
 }
 
 /* Gives the disk back what a failed write took. */
-static void withdraw(md_cache *cache, const char *path) {
+static void remove_unwritten(md_cache *cache, const char *path) {
     cache->paused_until = md_clock_now() + PAUSE;
-    md_ledger ledger;
+    md_usage_file usage;
     struct stat info;
-    if (!md_ledger_take(&ledger, cache->root))
+    if (!md_usage_lock(&usage, cache->root))
         return;
     if (lstat(path, &info) == 0 && unlink(path) == 0)
-        ledger.used -= MD_MIN(md_cache_cost((uint64_t)info.st_size), ledger.used);
-    md_ledger_leave(&ledger);
+        usage.used -= MD_MIN(md_cache_cost((uint64_t)info.st_size), usage.used);
+    md_usage_unlock(&usage);
 }
 
 /* Filling the page cache costs a tenth as much CPU time as decoding, so whole pages go straight to
@@ -274,31 +240,31 @@ static size_t write_directly(md_cache *cache, int descriptor, const void *data, 
     return (size_t)MD_MAX(count, 0);
 }
 
-void md_cache_write(md_cache *cache, md_cache_key key, const md_stamp *stamp, const void *data,
-                    size_t size) {
-    if (cache->trouble || md_clock_now() < cache->paused_until)
+void md_cache_write(md_cache *cache, md_cache_key key, const md_validator *validator,
+                    const void *data, size_t size) {
+    if (cache->write_error || md_clock_now() < cache->paused_until)
         return;
-    md_ledger ledger;
-    if (!md_ledger_take(&ledger, cache->root)) {
+    md_usage_file usage;
+    if (!md_usage_lock(&usage, cache->root)) {
         cache->paused_until = errno == EWOULDBLOCK ? 0 : md_clock_now() + PAUSE;
         return;
     }
-    int descriptor = reserve(cache, &ledger, key, sizeof(entry_trailer) + size);
-    md_ledger_leave(&ledger);
+    int descriptor = reserve(cache, &usage, key, sizeof(entry_trailer) + size);
+    md_usage_unlock(&usage);
     if (descriptor < 0)
         return;
     entry_trailer trailer = {.size = size};
-    if (stamp)
-        snprintf(trailer.stamp.text, sizeof trailer.stamp.text, "%s", stamp->text);
-    trailer.checksum = checksum(key, &trailer.stamp, data, size);
+    if (validator)
+        snprintf(trailer.validator.text, sizeof trailer.validator.text, "%s", validator->text);
+    trailer.checksum = checksum(key, &trailer.validator, data, size);
     size_t done = write_directly(cache, descriptor, data, size);
     bool is_written = md_write_all(descriptor, (const uint8_t *)data + done, size - done) &&
                       md_write_all(descriptor, &trailer, sizeof trailer);
     if (close(descriptor) != 0 || !is_written) {
         char path[PATH_MAX];
         entry_path(cache, key, path);
-        withdraw(cache, path);
-    } else if (stamp) {
+        remove_unwritten(cache, path);
+    } else if (validator) {
         md_cache_confirm(cache, key);
     }
 }

@@ -1,13 +1,13 @@
 /* Fetched data, kept on disk for all the processes of a machine:
  *
  *     CACHE_DIR/data1/GROUP/ENTRY    one read, with a checksum; a group is one version of a file
- *     CACHE_DIR/data1/ledger         how much they take in all
+ *     CACHE_DIR/data1/ledger         the usage file: how much they take in all
  *     CACHE_DIR/data1/claims/USER    the groups that one live md_cache uses
  *
  * A claimed group is never evicted. So once data that outgrows the cache has filled it, that part
  * stays, and is saved in each epoch; evicting by age would drop each entry just before its turn.
  *
- * A cache in trouble only misses. Any thread may call, after a fork too. */
+ * A cache that fails only misses. Any thread may call, after a fork too. */
 #ifndef MD_STORAGE_CACHE_CACHE_H
 #define MD_STORAGE_CACHE_CACHE_H
 
@@ -29,17 +29,18 @@ typedef struct md_cache_key {
     uint64_t group, first, second;
 } md_cache_key;
 
-/* For an entry whose size is known. After a miss, `destination` holds anything. */
-bool md_cache_read(md_cache *cache, md_cache_key key, void *destination, size_t size);
+/* For an entry whose size is known. `validator` may be NULL. A miss may spoil `destination`. */
+bool md_cache_read(md_cache *cache, md_cache_key key, md_validator *validator, void *destination,
+                   size_t size);
 
-/* For one that has a stamp. `is_confirmed` tells whether it was written or confirmed since this
- * cache was made. NULL is a miss. */
-md_buffer *md_cache_read_stamped(md_cache *cache, md_cache_key key, md_stamp *stamp,
-                                 bool *is_confirmed);
+/* For one of any size. `is_confirmed` tells whether it was written or confirmed since this cache
+ * was made. NULL is a miss. */
+md_buffer *md_cache_read_whole(md_cache *cache, md_cache_key key, md_validator *validator,
+                               bool *is_confirmed);
 void md_cache_confirm(md_cache *cache, md_cache_key key);
 
-/* Keeps it if there is room. The group must be claimed. `stamp` may be NULL. */
-void md_cache_write(md_cache *cache, md_cache_key key, const md_stamp *stamp, const void *data,
-                    size_t size);
+/* Keeps it if there is room. The group must be claimed. `validator` may be NULL. */
+void md_cache_write(md_cache *cache, md_cache_key key, const md_validator *validator,
+                    const void *data, size_t size);
 
 #endif

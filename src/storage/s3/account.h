@@ -2,42 +2,40 @@
 #ifndef MD_STORAGE_S3_ACCOUNT_H
 #define MD_STORAGE_S3_ACCOUNT_H
 
-#include "base/names.h"
-#include "storage/net/client.h"
+#include "storage/http/client.h"
 
 #include <sys/types.h>
 
-typedef struct md_s3_account {
-    /* Fixed at the start. */
-    const char *endpoint; /* NULL for AWS */
-    const char *region;
-    md_addressing addressing;
-    md_credentials_fn *refresh;
-    void *refresh_context;
-
-    /* Under md_lock. */
-    md_credentials credentials;
-    uint64_t generation;  /* counts their changes */
-    int64_t next_refresh; /* an early one is not tried before this */
-    pid_t refresher;      /* the process in which a thread is refreshing them, or 0 */
-    md_names buckets;     /* those found in another region */
-    MD_VECTOR(const char *) regions;
-    md_texts texts;
-} md_s3_account;
-
-/* Fills a zeroed account, which the caller frees after a failure too. */
-md_status md_s3_account_init(md_s3_account *account, md_client *client,
-                             const md_storage_options *options, md_error *error);
-void md_s3_account_free(md_s3_account *account);
-
-/* Credentials in `texts`. */
+/* An empty key stands for anonymous access. */
 typedef struct md_s3_keys {
     const char *key, *secret, *token;
-    uint64_t generation;
+    uint64_t generation; /* counts their changes */
 } md_s3_keys;
 
-/* The ones to use now, refreshed first if they are about to expire. */
-md_status md_s3_keys_get(md_s3_account *account, md_texts *texts, md_s3_keys *keys,
+/* It is the backend's own struct. */
+typedef struct md_s3_account {
+    md_backend base;
+
+    /* Fixed at the start. */
+    const char *endpoint; /* NULL for AWS */
+    const char *region, *addressing;
+    md_renew_fn *renew;
+    void *renew_context;
+
+    /* Under md_lock, as are the backend's texts. */
+    md_s3_keys keys;
+    md_arena key_texts;
+    double expires;       /* seconds since 1970, or 0 */
+    int64_t next_renewal; /* an early one is not tried before this */
+    pid_t renewer;        /* the process in which a thread is renewing them, or 0 */
+    const struct md_s3_moved_bucket *moved; /* those found in another region, the latest first */
+} md_s3_account;
+
+md_status md_s3_configure(md_backend *backend, const md_storage_options *options, md_error *error);
+void md_s3_destroy(md_backend *backend);
+
+/* Copies the ones to use now, renewed first if they are about to expire. */
+md_status md_s3_keys_get(md_s3_account *account, md_arena *texts, md_s3_keys *keys,
                          md_error *error);
 
 /* After a server refused that generation: asks for others, and tells whether there are any. */

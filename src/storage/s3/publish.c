@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/parallel.h"
 #include "base/random.h"
+#include "storage/http/remote.h"
 #include "storage/s3/service.h"
 #include "storage/s3/upload.h"
 
@@ -25,47 +26,45 @@ enum {
 
 typedef struct publishing {
     md_publication base;
-    md_storage *storage;
+    md_backend *backend;
     const md_names *replaced;
     const char *marker_url, *manifest_url;
-    const char *title; /* the marker's first line */
-    md_names tops;     /* its others */
-    size_t announced;  /* how many of those it has now */
-    md_names created;  /* urls */
+    const char *heading;           /* the marker's first line */
+    md_names top_names;            /* its others */
+    md_bytes marker;               /* all of them */
+    size_t announced;              /* how many of those bytes the server has */
+    md_names created;              /* urls */
+    MD_VECTOR(const char *) stale; /* urls of earlier files, to remove after the commit */
     bool is_claimed, may_be_published;
     md_s3_queue queue;
-    md_texts texts;
+    md_arena texts;
 } publishing;
 
 static bool holds(const md_names *names, const char *name) {
     return md_names_find(names, name, strlen(name)) >= 0;
 }
 
-static md_status add_marked_names(md_texts *texts, const char *text, md_names *names,
-                                  md_error *error) {
-    MD_TRY(md_names_add(names, MD_INCOMPLETE_MARKER, strlen(MD_INCOMPLETE_MARKER), NULL, error));
-    if (strncmp(text, MARKER_START, strlen(MARKER_START)) != 0)
+static md_status s3_find_leftovers(md_backend *backend, const char *url, md_names *names,
+                                   md_error *error) {
+    MD_SCOPED_CALL call = {.backend = backend};
+    call.url = md_text(&call.texts, "%s/" MD_INCOMPLETE_MARKER, url);
+    MD_TRY(md_texts_status(&call.texts, error));
+    md_status status = md_call_send(&call, error);
+    if (status == MD_ERROR_STORAGE &&
+        (error->system_code == ENOENT || error->system_code == EACCES))
         return MD_OK;
-    for (const char *line = text; (line = strchr(line, '\n')) && *++line;) {
-        const char *name = md_text(texts, "%.*s", (int)strcspn(line, "\n"), line);
-        name = md_text_unescape(texts, name, false);
-        MD_TRY(md_texts_status(texts, error));
+    MD_TRY(status);
+    MD_TRY(md_names_add(names, MD_INCOMPLETE_MARKER, strlen(MD_INCOMPLETE_MARKER), NULL, error));
+    const char *line = md_reply_text(&call.reply);
+    if (strncmp(line, MARKER_START, strlen(MARKER_START)) != 0)
+        return MD_OK;
+    while ((line = strchr(line, '\n')) && *++line) {
+        const char *name = md_text(&call.texts, "%.*s", (int)strcspn(line, "\n"), line);
+        name = md_text_unescape(&call.texts, name, false);
+        MD_TRY(md_texts_status(&call.texts, error));
         MD_TRY(md_names_add(names, name, strlen(name), NULL, error));
     }
     return MD_OK;
-}
-
-static md_status s3_find_leftovers(md_storage *storage, const char *url, md_names *names,
-                                   md_error *error) {
-    md_call call = {.storage = storage, .service = &md_s3_service};
-    call.url = md_text(&call.texts, "%s/" MD_INCOMPLETE_MARKER, url);
-    md_status status = call.url[0] ? md_call_send(&call, error) : md_fail_memory(error);
-    if (status == MD_OK)
-        status = add_marked_names(&call.texts, md_reply_text(&call.reply), names, error);
-    md_call_free(&call);
-    bool is_absent = status == MD_ERROR_STORAGE &&
-                     (error->system_code == ENOENT || error->system_code == EACCES);
-    return is_absent ? MD_OK : status;
 }
 
 static md_status fail_taken(const publishing *work, md_error *error) {
@@ -74,56 +73,47 @@ static md_status fail_taken(const publishing *work, md_error *error) {
 }
 
 static md_status check_marker(const publishing *work, int attempts, md_error *error) {
-    md_call call = {.storage = work->storage,
-                    .service = &md_s3_service,
-                    .url = work->marker_url,
-                    .attempts = attempts};
+    MD_SCOPED_CALL call = {.backend = work->backend, .url = work->marker_url, .attempts = attempts};
     md_status status = md_call_send(&call, error);
-    if (status == MD_OK ? strncmp(md_reply_text(&call.reply), work->title, strlen(work->title)) != 0
-                        : error->system_code == ENOENT)
-        status = fail_taken(work, error);
-    md_call_free(&call);
+    if (status == MD_OK
+            ? strncmp(md_reply_text(&call.reply), work->heading, strlen(work->heading)) != 0
+            : error->system_code == ENOENT)
+        return fail_taken(work, error);
     return status;
 }
 
-static md_status send_marker(publishing *work, md_call *call, md_bytes *text, md_error *error) {
-    MD_TRY(md_bytes_append(text, work->title, strlen(work->title), error));
-    for (size_t i = 0; i < work->tops.texts.count; i++) {
-        const char *line = md_text(&call->texts, "%s\n",
-                                   md_text_escape(&call->texts, work->tops.texts.items[i], ""));
-        MD_TRY(md_bytes_append(text, line, strlen(line), error));
-    }
-    call->body = text->items;
-    call->body_size = text->count;
-    md_status status = md_call_send(call, error);
-    if (status == MD_ERROR_STORAGE && call->header && call->reply.status == 501) {
-        call->header = NULL; /* a store with no conditional writes */
-        status = md_call_send(call, error);
-    }
-    if (status == MD_ERROR_STORAGE && error->system_code == EEXIST)
-        status = check_marker(work, 0, error); /* it is ours if only an answer was lost */
-    return status;
+/* Adds the first `size` bytes of `name` to the next marker, unless it has them. */
+static md_status add_top_name(publishing *work, const char *name, size_t size, md_error *error) {
+    if (md_names_find(&work->top_names, name, size) >= 0)
+        return MD_OK;
+    MD_SCOPED_ARENA texts = {0};
+    const char *escaped = md_text_escape(&texts, md_text(&texts, "%.*s", (int)size, name), "");
+    const char *line = md_text(&texts, "%s\n", escaped);
+    MD_TRY(md_texts_status(&texts, error));
+    MD_TRY(md_bytes_append(&work->marker, line, strlen(line), error));
+    return md_names_add(&work->top_names, name, size, NULL, error);
 }
 
 static md_status write_marker(publishing *work, const char *condition, md_error *error) {
-    md_call call = {.storage = work->storage,
-                    .service = &md_s3_service,
-                    .url = work->marker_url,
-                    .method = "PUT",
-                    .header = condition};
-    md_bytes text = {0};
-    md_status status = send_marker(work, &call, &text, error);
+    MD_SCOPED_CALL call = {
+        work->backend,       work->marker_url,           "PUT",
+        .header = condition, .body = work->marker.items, .body_size = work->marker.count};
+    md_status status = md_call_send(&call, error);
+    if (status == MD_ERROR_STORAGE && call.header && call.reply.status == 501) {
+        call.header = NULL; /* a store with no conditional writes */
+        status = md_call_send(&call, error);
+    }
+    if (status == MD_ERROR_STORAGE && error->system_code == EEXIST)
+        status = check_marker(work, 0, error); /* it is ours if only an answer was lost */
     if (status == MD_OK)
-        work->announced = work->tops.texts.count;
-    free(text.items);
-    md_call_free(&call);
+        work->announced = work->marker.count;
     return status;
 }
 
 static md_status announce(void *context, md_error *error) {
     publishing *work = context;
     MD_TRY(check_marker(work, 0, error));
-    return work->announced < work->tops.texts.count ? write_marker(work, NULL, error) : MD_OK;
+    return work->announced < work->marker.count ? write_marker(work, NULL, error) : MD_OK;
 }
 
 typedef struct removal {
@@ -134,13 +124,9 @@ typedef struct removal {
 
 static md_status remove_one(void *context, size_t index, md_error *error) {
     const removal *job = context;
-    md_call call = {.storage = job->work->storage,
-                    .service = &md_s3_service,
-                    .url = job->urls[index],
-                    .method = "DELETE",
-                    .attempts = job->attempts};
+    MD_SCOPED_CALL call = {job->work->backend, job->urls[index], "DELETE",
+                           .attempts = job->attempts};
     md_status status = md_call_send(&call, error);
-    md_call_free(&call);
     return status == MD_ERROR_STORAGE && error->system_code == ENOENT ? MD_OK : status;
 }
 
@@ -152,20 +138,18 @@ static md_status remove_all(const publishing *work, const char *const *urls, siz
 
 static md_status abort_one(void *context, size_t index, md_error *error) {
     const publishing *work = context;
-    md_texts texts = {0};
+    MD_SCOPED_ARENA texts = {0};
     const char *url = md_text(&texts, "%s/%s", work->base.url, work->replaced->texts.items[index]);
-    md_status status = md_texts_status(&texts, error);
-    if (status == MD_OK)
-        md_s3_abort_uploads(work->storage, url);
-    md_texts_free(&texts);
-    return status;
+    MD_TRY(md_texts_status(&texts, error));
+    md_s3_abort_uploads(work->backend, url);
+    return MD_OK;
 }
 
 static md_status claim(publishing *work, md_error *error) {
     const md_names *replaced = work->replaced;
+    MD_TRY(md_bytes_append(&work->marker, work->heading, strlen(work->heading), error));
     for (size_t i = 0; i < replaced->texts.count; i++)
-        MD_TRY(md_names_add(&work->tops, replaced->texts.items[i], replaced->sizes.items[i], NULL,
-                            error));
+        MD_TRY(add_top_name(work, replaced->texts.items[i], replaced->sizes.items[i], error));
     bool was_marked = holds(replaced, MD_INCOMPLETE_MARKER);
     MD_TRY(write_marker(work, was_marked ? NULL : "If-None-Match: *", error));
     work->is_claimed = true;
@@ -176,7 +160,7 @@ static md_status claim(publishing *work, md_error *error) {
         return MD_OK;
     /* A pack that has ended since the caller looked has the names that this one would use. */
     md_entry entry;
-    md_status status = md_storage_stat(work->storage, work->manifest_url, &entry, error);
+    md_status status = md_remote_stat(work->backend, work->manifest_url, &entry, error);
     if (status == MD_OK)
         return fail_taken(work, error);
     return error->system_code == ENOENT ? MD_OK : status;
@@ -193,13 +177,15 @@ static void s3_close(md_publication *base) {
         !holds(work->replaced, MD_INCOMPLETE_MARKER) &&
         check_marker(work, MD_S3_CLEARING_ATTEMPTS, &ignored) == MD_OK)
         remove_all(work, &work->marker_url, 1, MD_S3_CLEARING_ATTEMPTS, &ignored);
-    md_names_free(&work->tops);
+    md_names_free(&work->top_names);
     md_names_free(&work->created);
-    md_texts_free(&work->texts);
+    free(work->marker.items);
+    free(work->stale.items);
+    md_arena_free(&work->texts);
     free(work);
 }
 
-static md_status s3_begin(md_storage *storage, const char *url, const md_names *replaced,
+static md_status s3_begin(md_backend *backend, const char *url, const md_names *replaced,
                           md_publication **publication, md_error *error) {
     publishing *work = calloc(1, sizeof *work);
     if (!work)
@@ -207,19 +193,19 @@ static md_status s3_begin(md_storage *storage, const char *url, const md_names *
     uint64_t number;
     if (getrandom(&number, sizeof number, GRND_NONBLOCK) != sizeof number)
         number = md_key_derive((uint64_t)md_clock_now(), (uintptr_t)work);
-    md_texts *texts = &work->texts;
+    md_arena *texts = &work->texts;
     work->base = (md_publication){
-        .publisher = &md_s3_publisher,
+        .publisher = backend->kind->publisher,
         .url = md_text(texts, "%s", url),
         .tag = replaced->texts.count ? md_text(texts, "-%08" PRIx32, (uint32_t)number) : "",
     };
-    work->storage = storage;
+    work->backend = backend;
     work->replaced = replaced;
     work->marker_url = md_text(texts, "%s/" MD_INCOMPLETE_MARKER, url);
     work->manifest_url = md_text(texts, "%s/" MD_MANIFEST_NAME, url);
-    work->title = md_text(texts, MARKER_START "%016" PRIx64 "\n", number);
-    work->queue = (md_s3_queue){.storage = storage, .announce = announce, .context = work};
-    md_status status = texts->failed ? md_fail_memory(error) : claim(work, error);
+    work->heading = md_text(texts, MARKER_START "%016" PRIx64 "\n", number);
+    work->queue = (md_s3_queue){.backend = backend, .announce = announce, .context = work};
+    md_status status = texts->ran_short ? md_fail_memory(error) : claim(work, error);
     if (status == MD_OK)
         *publication = &work->base;
     else
@@ -236,50 +222,33 @@ static md_status s3_create(md_publication *base, const char *name, md_sink **sin
         work->may_be_published = true;
         return md_s3_sink_open(&work->queue, work->manifest_url, sink, error);
     }
-    MD_TRY(md_names_add(&work->tops, name, strcspn(name, "/"), NULL, error));
-    md_texts texts = {0};
+    MD_TRY(add_top_name(work, name, strcspn(name, "/"), error));
+    MD_SCOPED_ARENA texts = {0};
     const char *url = md_text(&texts, "%s/%s", base->url, name);
-    int64_t number = 0;
-    md_status status = texts.failed
-                           ? md_fail_memory(error)
-                           : md_names_add(&work->created, url, strlen(url), &number, error);
-    md_texts_free(&texts);
-    MD_TRY(status);
+    MD_TRY(md_texts_status(&texts, error));
+    int64_t number;
+    MD_TRY(md_names_add(&work->created, url, strlen(url), &number, error));
     return md_s3_sink_open(&work->queue, work->created.texts.items[number], sink, error);
 }
-
-typedef struct stale_files {
-    const publishing *work;
-    MD_VECTOR(const char *) urls;
-    md_texts texts;
-} stale_files;
 
 static md_status note_if_stale(void *context, const char *name, const md_entry *entry,
                                md_error *error) {
     (void)entry;
-    stale_files *stale = context;
-    const publishing *work = stale->work;
+    publishing *work = context;
     if (md_names_find(work->replaced, name, strcspn(name, "/")) < 0 ||
         strcmp(name, MD_MANIFEST_NAME) == 0 || strcmp(name, MD_INCOMPLETE_MARKER) == 0)
         return MD_OK;
-    const char *url = md_text(&stale->texts, "%s/%s", work->base.url, name);
-    MD_TRY(md_texts_status(&stale->texts, error));
-    return holds(&work->created, url) ? MD_OK : md_vector_push(&stale->urls, url, error);
+    const char *url = md_text(&work->texts, "%s/%s", work->base.url, name);
+    MD_TRY(md_texts_status(&work->texts, error));
+    return holds(&work->created, url) ? MD_OK : md_vector_push(&work->stale, url, error);
 }
 
-static md_status remove_replaced(const publishing *work, md_error *error) {
-    stale_files stale = {.work = work};
-    md_status status = work->replaced->texts.count ? md_s3_list(work->storage, work->base.url, "",
-                                                                true, note_if_stale, &stale, error)
-                                                   : MD_OK;
+static md_status remove_replaced(publishing *work, md_error *error) {
+    if (work->replaced->texts.count)
+        MD_TRY(md_s3_list(work->backend, work->base.url, "", true, note_if_stale, work, error));
     /* A pack that has taken over by now may be writing into the same folders. */
-    if (status == MD_OK)
-        status = check_marker(work, 0, error);
-    if (status == MD_OK)
-        status = remove_all(work, stale.urls.items, stale.urls.count, 0, error);
-    free(stale.urls.items);
-    md_texts_free(&stale.texts);
-    MD_TRY(status);
+    MD_TRY(check_marker(work, 0, error));
+    MD_TRY(remove_all(work, work->stale.items, work->stale.count, 0, error));
     return remove_all(work, &work->marker_url, 1, 0, error);
 }
 
@@ -293,7 +262,6 @@ static md_status s3_commit(md_publication *base, md_error *error) {
 }
 
 const md_publisher md_s3_publisher = {
-    .scheme = "s3://",
     .find_leftovers = s3_find_leftovers,
     .begin = s3_begin,
     .create = s3_create,

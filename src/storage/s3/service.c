@@ -1,11 +1,11 @@
 #include "storage/s3/service.h"
 
 #include "base/numbers.h"
-#include "storage/context.h"
-#include "storage/net/address.h"
+#include "storage/http/address.h"
 #include "storage/s3/sign.h"
 
 #define LOWER_CASE_LABEL "abcdefghijklmnopqrstuvwxyz0123456789-"
+#define EXPIRY_CODES "ExpiredToken InvalidToken InvalidTokenId TokenRefreshRequired"
 
 static const char *bucket_start(const char *url) {
     return url + strlen("s3://");
@@ -22,44 +22,49 @@ static const char *bucket_of(md_call *call) {
 }
 
 static const char *address_of(md_call *call, const char *bucket, const char *region) {
-    md_texts *texts = &call->texts;
-    const md_s3_account *account = &call->storage->s3;
+    md_arena *texts = &call->texts;
+    const md_s3_account *account = (md_s3_account *)call->backend;
     const char *endpoint = account->endpoint;
     if (!endpoint)
         endpoint = md_text(texts, "https://s3.%s.amazonaws.com%s", region,
                            strncmp(region, "cn-", 3) == 0 ? ".cn" : "");
     /* AWS's certificate covers one more label in the host name, so none with a dot. */
-    bool is_in_host = account->addressing == MD_ADDRESSING_AUTO
-                          ? !account->endpoint && !bucket[strspn(bucket, LOWER_CASE_LABEL)]
-                          : account->addressing == MD_ADDRESSING_VIRTUAL;
+    bool is_in_host = md_text_is_one_of(account->addressing, "path virtual")
+                          ? strcmp(account->addressing, "virtual") == 0
+                          : !account->endpoint && !bucket[strspn(bucket, LOWER_CASE_LABEL)];
     const char *host = md_address_host(endpoint);
     const char *base =
         is_in_host ? md_text(texts, "%.*s%s.%s", (int)(host - endpoint), endpoint, bucket, host)
                    : md_text(texts, "%s/%s", endpoint, bucket);
-    const char *key = call->service == &md_s3_service ? md_s3_key(call->url) : "";
+    const char *key = call->query && !call->method ? "" : md_s3_key(call->url);
     return md_text(texts, "%s%s%s%s%s", base, is_in_host || key[0] ? "/" : "",
                    md_text_escape(texts, key, "/"), call->query ? "?" : "",
                    call->query ? call->query : "");
 }
 
 static void sign(md_call *call, const char *region, const md_s3_keys *keys) {
-    md_texts *texts = &call->texts;
+    md_arena *texts = &call->texts;
     char now[32];
     struct tm parts;
     strftime(now, sizeof now, "%Y%m%dT%H%M%SZ", gmtime_r(&(time_t){time(NULL)}, &parts));
     const char *body_hash = md_s3_hash(texts, call->body, call->body_size);
-    md_curl_list **headers = &call->home_headers;
+    md_curl_list **headers = &call->origin_headers;
     md_call_add_header(call, headers, md_text(texts, "x-amz-date: %s", now));
     md_call_add_header(call, headers, md_text(texts, "x-amz-content-sha256: %s", body_hash));
     if (keys->token[0])
         md_call_add_header(call, headers, md_text(texts, "x-amz-security-token: %s", keys->token));
-    md_s3_signing request = {
-        call->method ? call->method : "GET", call->home, region, now, body_hash, *headers, keys};
+    md_s3_signing request = {call->method ? call->method : "GET",
+                             call->own_address,
+                             region,
+                             now,
+                             body_hash,
+                             *headers,
+                             keys};
     md_call_add_header(call, headers, md_s3_sign(texts, &request));
 }
 
 static md_status s3_prepare(md_call *call, md_error *error) {
-    md_s3_account *account = &call->storage->s3;
+    md_s3_account *account = (md_s3_account *)call->backend;
     const char *bucket = bucket_of(call);
     MD_TRY(md_texts_status(&call->texts, error));
     if (!bucket[0] || bucket[strspn(bucket, LOWER_CASE_LABEL "._ABCDEFGHIJKLMNOPQRSTUVWXYZ")])
@@ -67,7 +72,7 @@ static md_status s3_prepare(md_call *call, md_error *error) {
                        "an S3 source is s3://BUCKET/KEY, with only letters, digits and \".-_\" in "
                        "the bucket's name; give credentials and an endpoint in storage_options");
     const char *region = md_s3_region_of(account, bucket);
-    call->home = address_of(call, bucket, region);
+    call->own_address = address_of(call, bucket, region);
     md_s3_keys keys;
     MD_TRY(md_s3_keys_get(account, &call->texts, &keys, error));
     call->credentials_used = keys.generation;
@@ -75,15 +80,6 @@ static md_status s3_prepare(md_call *call, md_error *error) {
     if (keys.key[0])
         sign(call, region, &keys);
     return MD_OK;
-}
-
-static bool is_one_of(const char *code, const char *list) {
-    size_t size = strlen(code);
-    for (const char *at = list; size && (at = strstr(at, code)); at++) {
-        if ((at == list || at[-1] == ' ') && (!at[size] || at[size] == ' '))
-            return true;
-    }
-    return false;
 }
 
 static const char *advice_for(const md_call *call, const char *code, bool is_anonymous) {
@@ -94,12 +90,12 @@ static const char *advice_for(const md_call *call, const char *code, bool is_ano
         {"InvalidAccessKeyId", "check the access key and the endpoint; a public bucket needs only "
                                "\"anon\" in storage_options"},
         {"SignatureDoesNotMatch", "check the secret key"},
-        {"ExpiredToken InvalidToken InvalidTokenId TokenRefreshRequired", "renew the credentials"},
+        {EXPIRY_CODES, "renew the credentials"},
         {"RequestTimeTooSkewed", "set this machine's clock"},
         {"PermanentRedirect AuthorizationHeaderMalformed", "check the region and the endpoint"},
     };
     for (size_t i = 0; i < MD_COUNT_OF(known); i++) {
-        if (is_one_of(code, known[i].codes))
+        if (md_text_is_one_of(code, known[i].codes))
             return known[i].advice;
     }
     if (call->reply.status != 401 && call->reply.status != 403)
@@ -122,12 +118,12 @@ static bool follow_to_region(md_call *call) {
     const char *region = md_reply_header(&call->reply, "x-amz-bucket-region");
     region = region[0] ? region : md_xml_text(&call->texts, md_s3_answer(call), "Region");
     return call->reply.status < 404 && strcmp(region, call->region_used) != 0 &&
-           md_s3_region_learn(&call->storage->s3, bucket_of(call), region);
+           md_s3_region_learn((md_s3_account *)call->backend, bucket_of(call), region);
 }
 
-static md_status s3_diagnose(md_call *call, md_remedy *remedy, md_error *error) {
-    md_texts *texts = &call->texts;
-    md_s3_account *account = &call->storage->s3;
+static md_status s3_diagnose(md_call *call, md_retry_action *action, md_error *error) {
+    md_arena *texts = &call->texts;
+    md_s3_account *account = (md_s3_account *)call->backend;
     const char *code = md_xml_text(texts, md_s3_answer(call), "Code");
     const char *message = md_xml_text(texts, md_s3_answer(call), "Message");
     md_s3_keys keys;
@@ -137,11 +133,10 @@ static md_status s3_diagnose(md_call *call, md_remedy *remedy, md_error *error) 
         call->cause = message[0] && is_safe ? md_text(texts, "%s: %s", code, message) : code;
     call->advice = advice_for(call, code, !keys.key[0]);
 
-    bool has_expired =
-        is_one_of(code, "ExpiredToken InvalidToken InvalidTokenId TokenRefreshRequired");
+    bool has_expired = md_text_is_one_of(code, EXPIRY_CODES);
     bool are_new = false;
     if (follow_to_region(call)) {
-        *remedy = MD_REMEDY_REPEAT;
+        *action = MD_RETRY_REPEAT;
         return MD_OK;
     }
     if (has_expired || (call->reply.status == 403 && call->repeats < 2)) {
@@ -152,14 +147,17 @@ static md_status s3_diagnose(md_call *call, md_remedy *remedy, md_error *error) 
             call->advice = md_text(texts, "%s", error->message);
     }
     /* Whatever renews them in mid-run may be a little late. */
-    bool may_be_renewed = has_expired && account->refresh && call->storage->client.has_succeeded;
+    bool may_be_renewed = has_expired && account->renew && call->backend->client->has_succeeded;
     if (are_new)
-        *remedy = MD_REMEDY_REPEAT;
+        *action = MD_RETRY_REPEAT;
     else if (may_be_renewed ||
-             is_one_of(code, "RequestTimeout ConditionalRequestConflict OperationAborted"))
-        *remedy = MD_REMEDY_BACK_OFF;
+             md_text_is_one_of(code, "RequestTimeout ConditionalRequestConflict OperationAborted"))
+        *action = MD_RETRY_BACK_OFF;
     return MD_OK;
 }
 
-const md_service md_s3_service = {s3_prepare, s3_diagnose, .has_literal_paths = true};
-const md_service md_s3_bucket_service = {s3_prepare, s3_diagnose, .has_literal_paths = true};
+static bool s3_has_path(const char *url) {
+    return md_s3_key(url)[0];
+}
+
+const md_service md_s3_service = {s3_prepare, s3_diagnose, s3_has_path, .has_literal_paths = true};

@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/sha256.h"
-#include "storage/net/address.h"
+#include "storage/http/address.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,14 +15,14 @@ typedef struct header {
     const char *name, *value;
 } header;
 
-const char *md_s3_hash(md_texts *texts, const void *data, size_t size) {
+const char *md_s3_hash(md_arena *texts, const void *data, size_t size) {
     md_digest digest = md_sha256(data, size);
     return md_text_hex(texts, digest.bytes, sizeof digest.bytes);
 }
 
 /* The name in lower case, and the value with no spaces at its ends and no two together. */
-static header canonical_header(md_texts *texts, const char *line) {
-    char *name = md_text_room(texts, strlen(line)), *end = name;
+static header canonical_header(md_arena *texts, const char *line) {
+    char *name = md_text_alloc(texts, strlen(line)), *end = name;
     if (!name)
         return (header){"", ""};
     for (; *line != ':'; line++)
@@ -43,16 +43,15 @@ static int compare_headers(const void *left, const void *right) {
     return strcmp(((const header *)left)->name, ((const header *)right)->name);
 }
 
-static void list_headers(md_texts *texts, const md_s3_signing *request, const char **lines,
+static void list_headers(md_arena *texts, const md_s3_signing *request, const char **lines,
                          const char **names) {
     *lines = md_text(texts, "host:%s\n", md_address_authority(texts, request->address));
     *names = "host";
     size_t count = 0;
     for (const md_curl_list *item = request->headers; item; item = item->next)
         count++;
-    header *sorted = md_arena_zeroed(&texts->arena, count + 1, sizeof *sorted);
-    texts->failed |= !sorted;
-    if (texts->failed)
+    header *sorted = md_arena_zeroed(texts, count + 1, sizeof *sorted);
+    if (texts->ran_short)
         return;
     count = 0;
     for (const md_curl_list *item = request->headers; item; item = item->next) {
@@ -66,7 +65,7 @@ static void list_headers(md_texts *texts, const md_s3_signing *request, const ch
     }
 }
 
-const char *md_s3_sign(md_texts *texts, const md_s3_signing *request) {
+const char *md_s3_sign(md_arena *texts, const md_s3_signing *request) {
     const char *lines, *names, *path = md_address_path(request->address);
     list_headers(texts, request, &lines, &names);
     size_t path_size = strcspn(path, "?");

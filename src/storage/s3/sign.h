@@ -2,7 +2,7 @@
 #ifndef MD_STORAGE_S3_SIGN_H
 #define MD_STORAGE_S3_SIGN_H
 
-#include "storage/net/curl.h"
+#include "storage/http/curl.h"
 #include "storage/s3/account.h"
 
 typedef struct md_s3_signing {
@@ -16,8 +16,8 @@ typedef struct md_s3_signing {
 } md_s3_signing;
 
 /* "Authorization: ..." */
-const char *md_s3_sign(md_texts *texts, const md_s3_signing *request);
+const char *md_s3_sign(md_arena *texts, const md_s3_signing *request);
 
-const char *md_s3_hash(md_texts *texts, const void *data, size_t size);
+const char *md_s3_hash(md_arena *texts, const void *data, size_t size);
 
 #endif

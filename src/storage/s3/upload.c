@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/parallel.h"
+#include "storage/http/remote.h"
 #include "storage/s3/service.h"
 
 #include <errno.h>
@@ -17,6 +18,7 @@ enum {
     EQUAL_PARTS = 5000,
     PARTS_PER_DOUBLING = 600,
     MOST_PARTS = 10000,
+    MARKUP_BYTES = 64, /* around a part's tag, or around them all */
 };
 
 typedef struct part_tag {
@@ -30,7 +32,7 @@ typedef struct s3_sink {
     md_bytes tail;      /* the one that is being filled, after that */
     const char *upload; /* "uploadId=...", from the second part until it is complete */
     MD_VECTOR(part_tag) tags;
-    md_texts texts;
+    md_arena texts;
 } s3_sink;
 
 struct md_s3_piece {
@@ -40,21 +42,11 @@ struct md_s3_piece {
     size_t part;   /* from 0 */
 };
 
-static md_call call_for(md_storage *storage, const char *method, const char *url,
-                        const char *query) {
-    return (md_call){.storage = storage,
-                     .service = &md_s3_service,
-                     .url = url,
-                     .method = method,
-                     .query = query};
-}
-
 static md_status send_piece(void *context, size_t index, md_error *error) {
     const md_s3_queue *queue = context;
     const md_s3_piece *piece = &queue->pieces.items[index];
-    md_call call = call_for(queue->storage, "PUT", piece->url, NULL);
-    call.body = piece->body.items;
-    call.body_size = piece->body.count;
+    MD_SCOPED_CALL call = {queue->backend, piece->url, "PUT", .body = piece->body.items,
+                           .body_size = piece->body.count};
     if (piece->sink)
         call.query =
             md_text(&call.texts, "partNumber=%zu&%s", piece->part + 1, piece->sink->upload);
@@ -62,7 +54,6 @@ static md_status send_piece(void *context, size_t index, md_error *error) {
     if (piece->sink)
         snprintf(piece->sink->tags.items[piece->part].text, sizeof(part_tag), "%s",
                  md_reply_header(&call.reply, "ETag"));
-    md_call_free(&call);
     return status;
 }
 
@@ -106,7 +97,7 @@ static md_status enqueue(s3_sink *sink, md_bytes *body, size_t part, md_error *e
     return MD_OK;
 }
 
-static const char *upload_query(md_texts *texts, md_cursor xml) {
+static const char *upload_query(md_arena *texts, md_cursor xml) {
     const char *number = md_xml_text(texts, xml, "UploadId");
     return number[0] ? md_text(texts, "uploadId=%s", md_text_escape(texts, number, "")) : NULL;
 }
@@ -114,11 +105,9 @@ static const char *upload_query(md_texts *texts, md_cursor xml) {
 static md_status begin_upload(s3_sink *sink, md_error *error) {
     MD_TRY(sink->queue->announce(sink->queue->context, error));
     MD_TRY(md_vector_push(&sink->tags, (part_tag){0}, error));
-    md_call call = call_for(sink->queue->storage, "POST", sink->base.url, "uploads=");
-    md_status status = md_call_send(&call, error);
-    const char *upload = status == MD_OK ? upload_query(&sink->texts, md_s3_answer(&call)) : NULL;
-    md_call_free(&call);
-    MD_TRY(status);
+    MD_SCOPED_CALL call = {sink->queue->backend, sink->base.url, "POST", .query = "uploads="};
+    MD_TRY(md_call_send(&call, error));
+    const char *upload = upload_query(&sink->texts, md_s3_answer(&call));
     MD_TRY(md_texts_status(&sink->texts, error));
     if (!(sink->upload = upload))
         return md_fail(error, MD_ERROR_STORAGE,
@@ -162,19 +151,18 @@ static md_status s3_amend(md_sink *base, size_t offset, const void *data, size_t
     return MD_OK;
 }
 
-static md_status append_text(md_bytes *bytes, const char *text, md_error *error) {
-    return md_bytes_append(bytes, text, strlen(text), error);
-}
-
-static md_status list_parts(const s3_sink *sink, md_bytes *xml, md_error *error) {
-    MD_TRY(append_text(xml, "<CompleteMultipartUpload>", error));
-    for (size_t i = 0; i < sink->tags.count; i++) {
-        char part[sizeof(part_tag) + 128];
-        snprintf(part, sizeof part, "<Part><PartNumber>%zu</PartNumber><ETag>%s</ETag></Part>",
-                 i + 1, sink->tags.items[i].text);
-        MD_TRY(append_text(xml, part, error));
-    }
-    return append_text(xml, "</CompleteMultipartUpload>", error);
+static md_status list_parts(const s3_sink *sink, md_call *call, md_error *error) {
+    char *xml =
+        md_text_alloc(&call->texts, (sink->tags.count + 1) * (sizeof(part_tag) + MARKUP_BYTES));
+    if (!xml)
+        return md_fail_memory(error);
+    char *end = stpcpy(xml, "<CompleteMultipartUpload>");
+    for (size_t i = 0; i < sink->tags.count; i++)
+        end += sprintf(end, "<Part><PartNumber>%zu</PartNumber><ETag>%s</ETag></Part>", i + 1,
+                       sink->tags.items[i].text);
+    call->body = xml;
+    call->body_size = (size_t)(stpcpy(end, "</CompleteMultipartUpload>") - xml);
+    return MD_OK;
 }
 
 /* S3 answers 200 before it knows the outcome, which is in the body. */
@@ -185,7 +173,7 @@ static md_status request_completion(const s3_sink *sink, md_call *call, md_error
             /* An earlier attempt may have worked, though its answer was lost. */
             md_entry entry;
             md_error ignored;
-            if (md_storage_stat(call->storage, call->url, &entry, &ignored) == MD_OK &&
+            if (md_remote_stat(call->backend, call->url, &entry, &ignored) == MD_OK &&
                 entry.size == sink->base.size)
                 return MD_OK;
         }
@@ -208,56 +196,43 @@ static md_status s3_finish(md_sink *base, md_error *error) {
     if (!sink->upload)
         return MD_OK;
     MD_TRY(md_s3_queue_flush(sink->queue, error));
-    md_bytes xml = {0};
-    md_status status = list_parts(sink, &xml, error);
-    md_call call = call_for(sink->queue->storage, "POST", base->url, sink->upload);
-    call.body = xml.items;
-    call.body_size = xml.count;
-    if (status == MD_OK)
-        status = request_completion(sink, &call, error);
-    if (status == MD_OK)
-        sink->upload = NULL;
-    md_call_free(&call);
-    free(xml.items);
-    return status;
+    MD_SCOPED_CALL call = {sink->queue->backend, base->url, "POST", .query = sink->upload};
+    MD_TRY(list_parts(sink, &call, error));
+    MD_TRY(request_completion(sink, &call, error));
+    sink->upload = NULL;
+    return MD_OK;
 }
 
-static void abort_upload(md_storage *storage, const char *url, const char *upload) {
-    md_call call = call_for(storage, "DELETE", url, upload);
-    call.attempts = MD_S3_CLEARING_ATTEMPTS;
+static void abort_upload(md_backend *backend, const char *url, const char *upload) {
+    MD_SCOPED_CALL call = {backend, url, "DELETE", upload, .attempts = MD_S3_CLEARING_ATTEMPTS};
     md_error ignored;
     if (upload && upload[0]) /* without it, this would delete the file */
         md_call_send(&call, &ignored);
-    md_call_free(&call);
 }
 
-void md_s3_abort_uploads(md_storage *storage, const char *url) {
-    md_call call = {.storage = storage,
-                    .service = &md_s3_bucket_service,
-                    .url = url,
-                    .attempts = MD_S3_CLEARING_ATTEMPTS};
-    md_texts *texts = &call.texts;
+void md_s3_abort_uploads(md_backend *backend, const char *url) {
+    MD_SCOPED_CALL call = {backend, url, .attempts = MD_S3_CLEARING_ATTEMPTS};
+    md_arena *texts = &call.texts;
     call.query = md_text(texts, "prefix=%s&uploads=", md_text_escape(texts, md_s3_key(url), ""));
     md_error ignored;
-    if (md_call_send(&call, &ignored) == MD_OK) {
-        for (md_cursor all = md_s3_answer(&call), one; md_xml_next(&all, "Upload", &one);) {
-            if (strcmp(md_xml_text(texts, one, "Key"), md_s3_key(url)) == 0)
-                abort_upload(storage, url, upload_query(texts, one));
-        }
+    if (md_call_send(&call, &ignored) != MD_OK)
+        return;
+    for (md_cursor all = md_s3_answer(&call), one; md_xml_next(&all, "Upload", &one);) {
+        if (strcmp(md_xml_text(texts, one, "Key"), md_s3_key(url)) == 0)
+            abort_upload(backend, url, upload_query(texts, one));
     }
-    md_call_free(&call);
 }
 
 static void s3_close(md_sink *base) {
     s3_sink *sink = (s3_sink *)base;
     if (sink->upload) {
         drop_pieces(sink->queue, sink);
-        abort_upload(sink->queue->storage, base->url, sink->upload);
+        abort_upload(sink->queue->backend, base->url, sink->upload);
     }
     free(sink->head.items);
     free(sink->tail.items);
     free(sink->tags.items);
-    md_texts_free(&sink->texts);
+    md_arena_free(&sink->texts);
     free(sink);
 }
 

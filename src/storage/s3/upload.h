@@ -11,7 +11,7 @@ typedef struct md_s3_piece md_s3_piece;
 
 /* Set the first three, and zero the rest. */
 typedef struct md_s3_queue {
-    md_storage *storage;
+    md_backend *backend;
     /* Called before anything of the files so far is sent. */
     md_status (*announce)(void *context, md_error *error);
     void *context;
@@ -28,7 +28,7 @@ md_status md_s3_queue_flush(md_s3_queue *queue, md_error *error);
 void md_s3_queue_free(md_s3_queue *queue);
 
 /* Abandons any multipart uploads of one file that a killed process left, as far as it can. */
-void md_s3_abort_uploads(md_storage *storage, const char *url);
+void md_s3_abort_uploads(md_backend *backend, const char *url);
 
 enum {
     /* Clearing up after a failure should not keep the user from its message for long. */

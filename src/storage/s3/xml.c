@@ -46,10 +46,10 @@ static char entity(md_cursor *cursor) {
     return (char)code;
 }
 
-const char *md_xml_text(md_texts *texts, md_cursor document, const char *name) {
+const char *md_xml_text(md_arena *texts, md_cursor document, const char *name) {
     md_cursor contents;
     char *text =
-        md_xml_next(&document, name, &contents) ? md_text_room(texts, contents.left) : NULL;
+        md_xml_next(&document, name, &contents) ? md_text_alloc(texts, contents.left) : NULL;
     for (char *end = text; end && contents.left; end++) {
         *end = (char)md_cursor_byte(&contents);
         if (*end == '&')

@@ -2,7 +2,7 @@
 #include "../check.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "storage/net/failure.h"
+#include "storage/http/client.h"
 #include "storage/s3/xml.h"
 
 enum {
@@ -72,7 +72,7 @@ static void a_body_longer_than_its_range_is_dropped(void) {
 static uint64_t wait_for(const char *head) {
     md_reply reply = {0};
     CHECK(take_head(&reply, head));
-    uint64_t seconds = md_requested_wait(&reply);
+    uint64_t seconds = md_reply_requested_wait(&reply);
     md_reply_free(&reply);
     return seconds;
 }
@@ -95,14 +95,14 @@ static void damage(char *text, size_t size) {
 static void damaged_answers_stay_in_bounds(void) {
     static const char xml[] =
         "<A x=\"1\"><KeyCount>1</KeyCount><Key>a&amp;&#x41;&#66;&lt</Key></A>";
-    md_texts texts = {0};
+    md_arena texts = {0};
     CHECK(strcmp(md_xml_text(&texts, md_cursor_over(xml, strlen(xml)), "Key"), "a&AB&lt") == 0);
     for (int round = 0; round < ROUNDS; round++) {
         size_t size = 1 + below(strlen(xml));
         char *copy = memcpy(malloc(size), xml, size);
         damage(copy, size);
         CHECK(strlen(md_xml_text(&texts, md_cursor_over(copy, size), "Key")) < size);
-        md_texts_free(&texts);
+        md_arena_free(&texts);
         free(copy);
 
         char head[] = "HTTP/1.1 206 OK\nContent-Length: 4\nContent-Range: bytes 2-5/9\n\n";

@@ -3,7 +3,7 @@
 
 #if __has_include(<curl/curl.h>)
 
-#include "storage/net/curl.h"
+#include "storage/http/curl.h"
 
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>

@@ -123,8 +123,9 @@ static md_status read_piece(void *object, size_t index, md_error *error) {
 }
 
 static void threads_share_connections_and_a_cache(uint64_t cache_size, int fewest, int most) {
-    md_object *object = open_file(&(md_open_options){
-        .cache_dir = "cache", .cache_size = cache_size, .storage.max_connections = THREADS / 2});
+    const md_option pairs[] = {{"max_connections", "4"}, {0}};
+    md_object *object = open_file(
+        &(md_open_options){.cache_dir = "cache", .cache_size = cache_size, .storage.pairs = pairs});
     CHECK_OK(
         md_parallel_run(read_piece, object, 2 * FILE_BYTES / PIECE, THREADS, NULL, &check_error));
     int before = requests;
@@ -138,8 +139,8 @@ static bool has_asked(const void *count) {
 }
 
 static void a_stop_reaches_nested_threads_that_wait(void) {
-    md_object *object =
-        open_file(&(md_open_options){.storage = {.timeout = 1e6, .max_connections = 2}});
+    const md_option pairs[] = {{"timeout", "1e6"}, {"max_connections", "2"}, {0}};
+    md_object *object = open_file(&(md_open_options){.storage.pairs = pairs});
     is_silent = true;
     md_stop_set(&(md_stop){.is_due = has_asked, .context = &(int){requests + 2}});
     CHECK_FAILS(md_parallel_run(read_piece, object, THREADS, THREADS, NULL, &check_error),

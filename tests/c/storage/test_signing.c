@@ -2,11 +2,12 @@
 #include "../check.h"
 #include "base/numbers.h"
 #include "base/sha256.h"
-#include "storage/net/address.h"
+#include "storage/http/address.h"
+#include "storage/http/call.h"
 #include "storage/s3/sign.h"
-#include "storage/secrets.h"
+#include "storage/storage.h"
 
-static md_texts texts;
+static md_arena texts;
 
 #define CHECK_TEXT(found, expected)                                                                \
     check_that(strcmp(found, expected) == 0, __FILE__, __LINE__, expected, found)
@@ -79,19 +80,26 @@ static void only_signatures_are_left_out_of_a_hash(void) {
     CHECK(hash != md_address_hash("https://a/b?id=2&X-Amz-Signature=x"));
 }
 
+static void check_request(md_backend *web, const char *url, const char *address,
+                          const char *login) {
+    MD_SCOPED_CALL call = {.backend = web, .url = url};
+    CHECK_OK(web->kind->service->prepare(&call, &check_error));
+    CHECK_TEXT(call.own_address, address);
+    CHECK_TEXT(call.origin_headers ? call.origin_headers->data : "", login);
+}
+
 static void secrets_return_for_names_below(void) {
-    md_secrets secrets = {0};
-    const char *url, *login;
-    CHECK_OK(
-        md_secrets_conceal(&secrets, "https://me:p%40@a/b%2Fc/?sig=1#top", &url, &check_error));
+    md_storage *storage = NULL;
+    md_backend *web = NULL;
+    const char *url;
+    CHECK_OK(md_storage_new(NULL, &storage, &check_error));
+    CHECK_OK(md_storage_conceal(storage, "https://me:p%40@a/b%2Fc/?sig=1#top", &url, &check_error));
     CHECK_TEXT(url, "https://a/b%2Fc/");
-    CHECK_TEXT(md_secrets_reveal(&secrets, &texts, "https://a/b%2Fc/5%?/#", &login),
-               "https://a/b%2Fc/5%25%3F/%23?sig=1");
-    CHECK_TEXT(login, "me:p@");
-    CHECK_TEXT(md_secrets_reveal(&secrets, &texts, "https://a/b%2Fcd", &login),
-               "https://a/b%252Fcd");
-    CHECK_TEXT(login, "");
-    md_secrets_free(&secrets);
+    CHECK_OK(md_storage_backend(storage, url, &web, &check_error));
+    check_request(web, "https://a/b%2Fc/5%?/#", "https://a/b%2Fc/5%25%3F/%23?sig=1",
+                  md_text(&texts, "Authorization: Basic %s", md_text_base64(&texts, "me:p@")));
+    check_request(web, "https://a/b%2Fcd", "https://a/b%252Fcd", "");
+    md_storage_free(storage);
 }
 
 /* RFC 4648, 10. */
@@ -109,6 +117,6 @@ int main(void) {
     only_signatures_are_left_out_of_a_hash();
     secrets_return_for_names_below();
     base64_is_padded();
-    md_texts_free(&texts);
+    md_arena_free(&texts);
     return 0;
 }

@@ -10,7 +10,7 @@ import signal
 import pytest
 
 import minimal_dataset as md
-from minimal_dataset import cli
+from minimal_dataset.tools import cli
 from support import shards
 from support.shards import epoch, open_raw, read_all
 

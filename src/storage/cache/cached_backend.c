@@ -1,0 +1,92 @@
+#include "storage/cache/cached_backend.h"
+
+#include "base/random.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct cached_file {
+    md_object inner;
+    uint64_t group; /* 0 if it has no version, and so is not cached */
+} cached_file;
+
+static md_status cached_open(md_object *object, md_error *error) {
+    const md_cached_backend *cached = (md_cached_backend *)object->backend;
+    md_backend *inner = cached->inner;
+    cached_file *file = object->state = malloc(sizeof *file);
+    if (!file)
+        return md_fail_memory(error);
+    *file = (cached_file){.inner = {object->storage, inner, .url = object->url}};
+    MD_TRY(inner->kind->open(&file->inner, error));
+    object->size = file->inner.size;
+    object->version = file->inner.version;
+    if (object->version) {
+        file->group = md_key_derive(inner->kind->identify(inner, object->url), object->version) | 1;
+        md_cache_claim(cached->caching->cache, file->group);
+    }
+    return MD_OK;
+}
+
+/* A format reads the same ranges in every epoch, so entries are whole reads, and none is padded. */
+static md_status cached_read(md_object *object, uint64_t offset, size_t size, void *destination,
+                             md_error *error) {
+    const md_caching *caching = ((md_cached_backend *)object->backend)->caching;
+    cached_file *file = object->state;
+    md_cache_key key = {file->group, offset, size};
+    if (file->group && md_cache_read(caching->cache, key, NULL, destination, size)) {
+        md_storage_traffic()->cache_hits++;
+        return MD_OK;
+    }
+    MD_TRY(file->inner.backend->kind->read(&file->inner, offset, size, destination, error));
+    if (file->group && (caching->is_open || object->needs_no_scan) && !caching->pauses)
+        md_cache_write(caching->cache, key, NULL, destination, size);
+    return MD_OK;
+}
+
+static void cached_close(md_object *object) {
+    cached_file *file = object->state;
+    if (file)
+        file->inner.backend->kind->close(&file->inner);
+    free(file);
+}
+
+/* Nobody has asked for such a file's version, so its entry holds a validator, which the server is
+ * shown once in the life of the storage. The files of one folder are a group. */
+static md_status cached_read_whole(md_backend *backend, const char *url, md_validator *unused,
+                                   md_buffer **contents, md_error *error) {
+    (void)unused;
+    md_backend *inner = ((md_cached_backend *)backend)->inner;
+    md_cache *cache = ((md_cached_backend *)backend)->caching->cache;
+    const char *slash = strrchr(url, '/');
+    md_cache_key key = {md_key_hash(0, url, slash ? (size_t)(slash - url) : 0),
+                        inner->kind->identify(inner, url), md_key_hash(1, url, strlen(url))};
+    md_cache_claim(cache, key.group);
+    md_validator validator = {0};
+    bool is_confirmed = false;
+    md_buffer *kept = md_cache_read_whole(cache, key, &validator, &is_confirmed), *fresh = NULL;
+    md_status status =
+        is_confirmed ? MD_OK : inner->kind->read_whole(inner, url, &validator, &fresh, error);
+    if (status == MD_OK && !fresh) {
+        if (!is_confirmed)
+            md_cache_confirm(cache, key);
+        md_storage_traffic()->cache_hits++;
+        *contents = kept;
+        return MD_OK;
+    }
+    md_buffer_release(kept);
+    MD_TRY(status);
+    if (validator.text[0])
+        md_cache_write(cache, key, &validator, fresh->data, fresh->size);
+    *contents = fresh;
+    return MD_OK;
+}
+
+md_backend *md_cached_backend_init(md_cached_backend *cached, md_backend *inner,
+                                   md_caching *caching) {
+    static const md_backend_kind kind = {.read_whole = cached_read_whole,
+                                         .open = cached_open,
+                                         .read = cached_read,
+                                         .close = cached_close};
+    *cached = (md_cached_backend){{.kind = &kind}, inner, caching};
+    return &cached->base;
+}

@@ -1,0 +1,302 @@
+#include "storage/http/call.h"
+
+#include "base/numbers.h"
+#include "base/random.h"
+#include "base/stop.h"
+#include "storage/http/address.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    DEFAULT_ATTEMPTS = 11, /* whose waits add up to between 21 and 43 s */
+    ATTEMPTS_AT_FIRST_CONTACT = 4,
+    MOST_REDIRECTS = 10,
+    MOST_REPEATS = 4,
+    LONGEST_REQUESTED_WAIT_SECONDS = 3600,
+    DEFAULT_BODY_LIMIT = 64 << 20,
+};
+#define FIRST_WAIT (100 * MD_MILLISECOND)
+#define LONGEST_WAIT (10 * MD_SECOND)
+
+void md_call_add_header(md_call *call, md_curl_list **list, const char *header) {
+    md_curl_list *item = md_arena_alloc(&call->texts, sizeof *item);
+    if (item) {
+        *item = (md_curl_list){header, *list};
+        *list = item;
+    }
+}
+
+static md_curl_list *headers_for(md_call *call) {
+    const md_reply_range *range = &call->range;
+    bool is_same_origin = md_address_same_origin(&call->texts, call->address, call->own_address);
+    md_curl_list *list = is_same_origin ? call->origin_headers : NULL;
+    md_call_add_header(call, &list, "Accept-Encoding: identity");
+    if (range->size)
+        md_call_add_header(call, &list,
+                           md_text(&call->texts, "Range: bytes=%" PRIu64 "-%" PRIu64, range->offset,
+                                   range->offset + range->size - 1));
+    if (call->header)
+        md_call_add_header(call, &list, call->header);
+    if (call->method) {
+        /* With no value, these hold back libcurl's own. */
+        md_call_add_header(call, &list, "Content-Type:");
+        md_call_add_header(call, &list, "Expect:");
+    }
+    return list;
+}
+
+static md_status ask(md_call *call, md_error *error) {
+    md_request request = {
+        .method = call->method,
+        .address = call->address,
+        .is_literal =
+            call->backend->kind->service->has_literal_paths && call->address == call->own_address,
+        .headers = headers_for(call),
+        .body = call->body,
+        .body_size = call->body_size,
+    };
+    MD_TRY(md_texts_status(&call->texts, error));
+    md_reply_free(&call->reply);
+    call->reply.wanted = call->range;
+    call->reply.body_limit = call->body_limit ? call->body_limit : DEFAULT_BODY_LIMIT;
+    return md_exchange(call->backend->client, &request, &call->reply, &call->transport_error,
+                       error);
+}
+
+static bool is_redirect(const md_call *call) {
+    int status = call->reply.status;
+    return !call->method && ((status >= 301 && status <= 303) || status == 307 || status == 308) &&
+           md_reply_header(&call->reply, "Location")[0];
+}
+
+static md_status follow(md_call *call, int redirects, md_error *error) {
+    const char *next =
+        md_address_resolve(&call->texts, call->address, md_reply_header(&call->reply, "Location"));
+    MD_TRY(md_texts_status(&call->texts, error));
+    const char *objection = NULL;
+    if (redirects == MOST_REDIRECTS)
+        objection = "in a loop";
+    else if (!md_address_is_web(next))
+        objection = "to something that is no web address";
+    else if (md_address_is_secure(call->address) && !md_address_is_secure(next))
+        objection = "from https to http, which is not safe";
+    if (objection)
+        return md_fail(error, MD_ERROR_STORAGE, "%s: the server redirects %s", call->url,
+                       objection);
+    call->address = next;
+    return MD_OK;
+}
+
+static bool is_answered(const md_call *call) {
+    const md_reply *reply = &call->reply;
+    if (reply->status == 304)
+        return call->header && !call->method;
+    if (reply->status == 416)
+        return call->range.size > 0;
+    return md_reply_is_success(reply) && !reply->fault &&
+           (!call->transport_error.code || reply->filled);
+}
+
+static md_status attempt(md_call *call, md_retry_action *action, md_error *error) {
+    md_client *client = call->backend->client;
+    MD_TRY(md_stop_check(error));
+    MD_TRY(md_stop_sleep_until(client->quiet_until, error));
+    call->origin_headers = NULL;
+    for (size_t i = 0; i < client->headers.count; i++)
+        md_call_add_header(call, &call->origin_headers, client->headers.items[i]);
+    MD_TRY(call->backend->kind->service->prepare(call, error));
+    call->address = call->redirect_url ? call->redirect_url : call->own_address;
+    for (int redirects = 0;; redirects++) {
+        call->cause = call->advice = NULL;
+        MD_TRY(ask(call, error));
+        if (call->transport_error.code || md_reply_is_success(&call->reply) || is_answered(call))
+            return MD_OK;
+        MD_TRY(call->backend->kind->service->diagnose(call, action, error));
+        if (*action != MD_RETRY_USUAL || !is_redirect(call))
+            return MD_OK;
+        MD_TRY(follow(call, redirects, error));
+    }
+}
+
+/* Names the url, and the host if the trouble is at one that it led to. */
+static void report(md_call *call, int code, const char *what, const char *advice, md_error *error) {
+    md_arena *texts = &call->texts;
+    const char *host = md_address_same_origin(texts, call->address, call->own_address)
+                           ? ""
+                           : md_text(texts, " (at %s)", md_address_authority(texts, call->address));
+    md_error_set(error, MD_ERROR_STORAGE, "%s%s: %s%s%s", call->url, host, what, advice ? "; " : "",
+                 md_text_or_empty(advice));
+    error->system_code = code;
+}
+
+static bool explain_transport(md_call *call, md_error *error) {
+    bool has_worked = call->backend->client->has_succeeded, may_pass = true;
+    const char *advice = NULL;
+    int code = 0;
+    switch (call->transport_error.code) {
+    case MD_CURLE_COULDNT_RESOLVE_HOST:
+        advice = "the host is unknown: check its name, and whether this machine needs a proxy";
+        may_pass = has_worked;
+        break;
+    case MD_CURLE_COULDNT_RESOLVE_PROXY:
+        advice = "check http_proxy, https_proxy and all_proxy";
+        may_pass = has_worked;
+        break;
+    case MD_CURLE_COULDNT_CONNECT:
+        advice = "check the host and port, and that the server or proxy is running";
+        code = ECONNREFUSED;
+        break;
+    case MD_CURLE_OPERATION_TIMEDOUT:
+        advice = "if it is only slow, raise \"timeout\" in storage_options";
+        code = ETIMEDOUT;
+        break;
+    case MD_CURLE_SSL_CONNECT_ERROR:
+        advice = "check that the server speaks TLS on that port";
+        break;
+    case MD_CURLE_PEER_FAILED_VERIFICATION:
+    case MD_CURLE_SSL_CACERT_BADFILE:
+        advice = "the server's certificate cannot be verified: name its authority's file in "
+                 "SSL_CERT_FILE, or as \"ca_file\" in storage_options";
+        may_pass = false;
+        break;
+    case MD_CURLE_URL_MALFORMAT:
+    case MD_CURLE_UNSUPPORTED_PROTOCOL:
+        advice = "check the address";
+        may_pass = false;
+        break;
+    default:
+        break;
+    }
+    report(call, code, md_text_quote(&call->texts, call->transport_error.text), advice, error);
+    return may_pass;
+}
+
+static bool explain_fault(md_call *call, md_error *error) {
+    const md_reply *reply = &call->reply;
+    md_arena *texts = &call->texts;
+    if (reply->fault == MD_REPLY_TOO_LARGE) {
+        report(call, EFBIG,
+               md_text(texts, "the answer is over %" PRIu64 " bytes", reply->body_limit), NULL,
+               error);
+        return false;
+    }
+    if (reply->fault == MD_REPLY_IGNORES_RANGE)
+        report(call, 0, "the server ignores Range requests",
+               "use one that honours them, such as nginx, or download the files", error);
+    else
+        report(call, 0,
+               md_text(texts,
+                       "the server sent other bytes than the %zu at byte %" PRIu64
+                       " that were asked for (Content-Range: %s)",
+                       reply->wanted.size, reply->wanted.offset,
+                       md_text_quote(texts, md_reply_header(reply, "Content-Range"))),
+               "it, or a proxy on the way, mishandles ranges", error);
+    /* A content network may do so while it fills its own cache. */
+    return call->failures < 2;
+}
+
+static const char *status_name(int status) {
+    static const struct {
+        int status;
+        const char *name;
+    } names[] = {
+        {400, " Bad Request"},
+        {401, " Unauthorized"},
+        {403, " Forbidden"},
+        {404, " Not Found"},
+        {407, " Proxy Authentication Required"},
+        {410, " Gone"},
+        {429, " Too Many Requests"},
+        {500, " Internal Server Error"},
+        {502, " Bad Gateway"},
+        {503, " Service Unavailable"},
+        {504, " Gateway Timeout"},
+    };
+    for (size_t i = 0; i < MD_COUNT_OF(names); i++) {
+        if (names[i].status == status)
+            return names[i].name;
+    }
+    return "";
+}
+
+static bool explain_status(md_call *call, md_error *error) {
+    int status = call->reply.status;
+    int code = status == 404 || status == 410   ? ENOENT
+               : status == 401 || status == 403 ? EACCES
+               : status == 412                  ? EEXIST
+                                                : 0;
+    const char *what = md_text(&call->texts, "HTTP %d%s", status, status_name(status));
+    if (call->cause)
+        what = md_text(&call->texts, "%s (%s)", what, md_text_quote(&call->texts, call->cause));
+    const char *advice = call->advice;
+    if (!advice && code == ENOENT)
+        advice = "nothing is there: check the name";
+    report(call, code, what, advice, error);
+    return status == 408 || status == 429 || (status >= 500 && status != 501 && status != 505);
+}
+
+bool md_call_explain(md_call *call, md_error *error) {
+    return call->reply.fault            ? explain_fault(call, error)
+           : call->transport_error.code ? explain_transport(call, error)
+                                        : explain_status(call, error);
+}
+
+static int allowed_attempts(const md_call *call) {
+    const md_client *client = call->backend->client;
+    if (call->attempts)
+        return call->attempts;
+    if (client->attempts)
+        return client->attempts;
+    return client->has_succeeded || call->reply.status ? DEFAULT_ATTEMPTS
+                                                       : ATTEMPTS_AT_FIRST_CONTACT;
+}
+
+static md_status give_up(md_error *error, const char *format, uint64_t number) {
+    size_t used = strlen(error->message);
+    snprintf(error->message + used, sizeof error->message - used, format, number);
+    return error->status;
+}
+
+md_status md_call_back_off(md_call *call, md_error *error) {
+    if (++call->failures >= allowed_attempts(call))
+        return call->failures == 1
+                   ? error->status
+                   : give_up(error, " (gave up after %" PRIu64 " attempts)", call->failures);
+    uint64_t requested = md_reply_requested_wait(&call->reply);
+    if (requested > LONGEST_REQUESTED_WAIT_SECONDS)
+        return give_up(error, " (the server asks for a wait of %" PRIu64 " s)", requested);
+    int64_t now = md_clock_now(), earliest = now + (int64_t)requested * MD_SECOND;
+    if (requested && call->reply.status == 429)
+        call->backend->client->quiet_until = earliest;
+    int64_t wait = MD_MIN(FIRST_WAIT << MD_MIN(call->failures - 1, 16), LONGEST_WAIT);
+    md_random random = {.key = md_key_derive((uint64_t)now, (uintptr_t)call)};
+    int64_t jitter = (int64_t)md_random_below(&random, (uint64_t)wait / 2);
+    md_storage_traffic()->retries++;
+    return md_stop_sleep_until(MD_MAX(earliest, now + wait / 2) + jitter, error);
+}
+
+md_status md_call_send(md_call *call, md_error *error) {
+    MD_TRY(md_curl_load(call->url, error));
+    for (;;) {
+        md_retry_action action = MD_RETRY_USUAL;
+        MD_TRY(attempt(call, &action, error));
+        if (is_answered(call)) {
+            call->backend->client->has_succeeded = true;
+            return MD_OK;
+        }
+        if (action == MD_RETRY_REPEAT && call->repeats++ < MOST_REPEATS) {
+            md_storage_traffic()->retries++;
+            continue;
+        }
+        if (!md_call_explain(call, error) && action != MD_RETRY_BACK_OFF)
+            return MD_ERROR_STORAGE;
+        MD_TRY(md_call_back_off(call, error));
+    }
+}
+
+void md_call_free(md_call *call) {
+    md_reply_free(&call->reply);
+    md_arena_free(&call->texts);
+}
