@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import io
 import random
 import statistics
@@ -16,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 from PIL import Image
+from tables import print_header, print_row
 from torch import nn
 
 import minimal_dataset as md
@@ -62,8 +62,7 @@ def accuracy(loader: Any, test: Any, seed: int) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    inputs.add_arguments(parser)
+    parser = inputs.argument_parser(__doc__)
     parser.add_argument("--samples", type=int, default=60_000)
     parser.add_argument("--seeds", type=int, default=5)
     arguments = parser.parse_args()
@@ -83,15 +82,15 @@ def main() -> None:
             order = torch.randperm(len(train), generator=torch.Generator().manual_seed(seed))
             return md.DataLoader(train, BATCH_SIZE, sampler=order)
 
-        print(f"A budget of {budget >> 20} MB\n\n| Shuffle | Accuracy, % |\n| --- | ---: |")
+        print(f"A budget of {budget >> 20} MB\n")
+        print_header("Shuffle | Accuracy, %")
         for name, make in {
             "`torch.randperm`, in memory": exact,
             "The default": lambda seed: ours(seed, memory_budget=budget),
             "`shuffle_window` of the budget": lambda seed: ours(seed, shuffle_window=budget),
         }.items():
             runs = [100 * accuracy(make(seed), test, seed) for seed in range(arguments.seeds)]
-            spread = f"{min(runs):.1f}–{max(runs):.1f}"
-            print(f"| {name} | {statistics.fmean(runs):.1f} ({spread}) |", flush=True)
+            print_row(name, f"{statistics.fmean(runs):.1f} ({min(runs):.1f}–{max(runs):.1f})")
 
 
 if __name__ == "__main__":

@@ -11,16 +11,25 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from workloads import BATCH_SIZE, MEAN, STD, Workload
+from workloads import BATCH_SIZE, MEAN, STD, WORKLOADS, Workload
 
 DALI_WORKLOADS = ("train", "eval", "thumb", "tiny")
 
 
-def ours(workload: Workload, source: Path | str, workers: int, **options: Any) -> Iterable[Any]:
+def our_dataset(source: Path | str, workload: Workload = WORKLOADS["train"], **options: Any) -> Any:
     import minimal_dataset as md
 
-    dataset = md.open(source, workload.transform(md.transforms, md.transforms.ToTensor()))
+    return md.open(source, workload.transform(md.transforms, md.transforms.ToTensor()), **options)
+
+
+def our_loader(dataset: Any, workers: int | None = None, **options: Any) -> Any:
+    import minimal_dataset as md
+
     return md.DataLoader(dataset, BATCH_SIZE, shuffle=True, num_workers=workers, **options)
+
+
+def ours(workload: Workload, source: Path | str, workers: int) -> Iterable[Any]:
+    return our_loader(our_dataset(source, workload), workers)
 
 
 def _stock_dataset(workload: Workload, folder: Path) -> Any:
@@ -30,10 +39,7 @@ def _stock_dataset(workload: Workload, folder: Path) -> Any:
 
 
 def ours_on_stock_classes(workload: Workload, folder: Path, workers: int) -> Iterable[Any]:
-    import minimal_dataset as md
-
-    dataset = _stock_dataset(workload, folder)
-    return md.DataLoader(dataset, BATCH_SIZE, shuffle=True, num_workers=workers)
+    return our_loader(_stock_dataset(workload, folder), workers)
 
 
 class _PythonOnly:
@@ -50,10 +56,7 @@ class _PythonOnly:
 
 
 def ours_on_python(workload: Workload, folder: Path, workers: int, **options: Any) -> Iterable[Any]:
-    import minimal_dataset as md
-
-    dataset = _PythonOnly(_stock_dataset(workload, folder))
-    return md.DataLoader(dataset, BATCH_SIZE, shuffle=True, num_workers=workers, **options)
+    return our_loader(_PythonOnly(_stock_dataset(workload, folder)), workers, **options)
 
 
 def torch_loader(dataset: Any, workers: int, **options: Any) -> Iterable[Any]:

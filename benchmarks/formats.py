@@ -8,18 +8,17 @@ import functools
 import gc
 import shutil
 import statistics
-import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import contenders
 import inputs
-import psutil
 import torch
-from harness import CORES, first_epoch
+from harness import CORES, first_epoch, own_memory, timing, whole_epochs
+from tables import median_rate, print_header, print_row, ratio
 from usual_files import READERS, WRITERS
-from workloads import BATCH_SIZE, WORKLOADS
+from workloads import WORKLOADS
 
 import minimal_dataset as md
 
@@ -43,29 +42,9 @@ def _copy(folder: Path, format: str, writer: str) -> Path:
     return dest
 
 
-def _rates(makers: Sequence[Maker], rounds: int) -> list[list[float]]:
-    """Samples/s of each maker in each round. They take turns, in this one process."""
-    rates: list[list[float]] = [[] for _ in makers]
-    counts = set()
-    for _ in range(rounds):
-        for make, own in zip(makers, rates, strict=True):
-            epoch = first_epoch(make(), None)
-            own.append(epoch.rate)
-            counts.add(epoch.samples)
-    if len(counts) > 1:
-        raise RuntimeError(f"the loaders did not deliver the same number of samples: {counts}")
-    return rates
-
-
-def _ratio(rates: Sequence[float], others: Sequence[float]) -> str:
-    ratios = [rate / other for rate, other in zip(rates, others, strict=True)]
-    return f"{statistics.median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})"
-
-
-def _print_row(*cells: object, is_header: bool = False) -> None:
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
-    if is_header:
-        print("| --- |" + " ---: |" * (len(cells) - 1))
+def _epochs(makers: Sequence[Maker], rounds: int) -> list[list[timing.Timing]]:
+    """Of each maker's new loaders. They take turns, in this one process."""
+    return whole_epochs([lambda make=make: first_epoch(make()) for make in makers], rounds)
 
 
 def train(arguments: argparse.Namespace) -> None:
@@ -80,16 +59,15 @@ def train(arguments: argparse.Namespace) -> None:
         ]
         if not arguments.rounds:
             continue
-        rates = [own[1:] for own in _rates(makers, 1 + arguments.rounds)]
-        fastest = max(rates, key=statistics.median)
-        _print_row(f"Files ({writer})", "Samples/s", "Of the fastest", is_header=True)
-        for name, own in zip(arguments.formats, rates, strict=True):
-            _print_row(name, f"{statistics.median(own):,.0f}", _ratio(own, fastest))
+        results = [own[1:] for own in _epochs(makers, 1 + arguments.rounds)]
+        fastest = max(results, key=median_rate)
+        print_header(f"Files ({writer}) | Samples/s | Of the fastest")
+        for name, own in zip(arguments.formats, results, strict=True):
+            print_row(name, f"{median_rate(own):,.0f}", ratio(own, fastest))
 
 
 def _our_reads(source: Path) -> Maker:
-    dataset = md.open(source, decode=False)
-    return lambda: md.DataLoader(dataset, BATCH_SIZE, shuffle=True)
+    return functools.partial(contenders.our_loader, md.open(source, decode=False))
 
 
 def _their_reads(format: str, source: Path) -> tuple[int, Maker]:
@@ -108,20 +86,20 @@ def _their_reads(format: str, source: Path) -> tuple[int, Maker]:
 def reads(arguments: argparse.Namespace) -> None:
     """Shuffled reads of the `tiny` images' stored bytes."""
     folder = inputs.tiny(arguments.images, arguments.scratch, *arguments.samples)
-    titles = ("Library, samples/s", "Workers", "Ours, its files", "Faster by", "Ours, packed")
-    _print_row("Format", *titles, "Faster by", is_header=True)
+    print_header(
+        "Format | Library, samples/s | Workers | Ours, its files | Faster by | Ours, packed "
+        "| Faster by"
+    )
     for name in arguments.formats:
         usual, packed = _copy(folder, name, "usual"), _copy(folder, name, "pack")
         makers = [_our_reads(usual), _our_reads(packed)]
         if not arguments.rounds:
             continue
-        _rates(makers, 1)
+        _epochs(makers, 1)
         workers, theirs = _their_reads(name, usual)
-        base, *ours = _rates([theirs, *makers], arguments.rounds)
-        cells = [
-            text for own in ours for text in (f"{statistics.median(own):,.0f}", _ratio(own, base))
-        ]
-        _print_row(name, f"{statistics.median(base):,.0f}", workers, *cells)
+        base, *ours = _epochs([theirs, *makers], arguments.rounds)
+        cells = [text for own in ours for text in (f"{median_rate(own):,.0f}", ratio(own, base))]
+        print_row(name, f"{median_rate(base):,.0f}", workers, *cells)
 
 
 def _million(scratch: Path, format: str, count: int) -> Path:
@@ -147,17 +125,18 @@ def _opening(source: Path, cache: Path) -> tuple[float, int]:
     """The seconds until a sample has been read, and the memory that the dataset then holds."""
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
-    before, start = psutil.Process().memory_info().rss, time.perf_counter()
+    before, watch = own_memory("VmRSS"), timing.Stopwatch()
     dataset = md.open(source, decode=False, cache_dir=cache)
     dataset[len(dataset) // 2]
-    return time.perf_counter() - start, psutil.Process().memory_info().rss - before
+    return watch.seconds, own_memory("VmRSS") - before
 
 
 def index(arguments: argparse.Namespace) -> None:
     """The cost of opening a million samples."""
     (count,) = arguments.samples or [_MILLION]
-    titles = ("First open, s", "Second open, s", "Index file, bytes a sample", "Memory, the same")
-    _print_row("Format", *titles, is_header=True)
+    print_header(
+        "Format | First open, s | Second open, s | Index file, bytes a sample | Memory, the same"
+    )
     for name in arguments.formats:
         source, cache = _million(arguments.scratch, name, count), arguments.scratch / "index-cache"
         if not arguments.rounds:
@@ -167,19 +146,13 @@ def index(arguments: argparse.Namespace) -> None:
         later = [_opening(source, cache) for _ in range(arguments.rounds)]
         seconds, memory = map(statistics.median, zip(*later, strict=True))
         stored = sum(path.stat().st_size for path in cache.rglob("*.index"))
-        figures = (
-            f"{first:.2f}",
-            f"{seconds:.2f}",
-            f"{stored / count:.1f}",
-            f"{memory / count:.1f}",
-        )
-        _print_row(name, *figures)
+        sizes = (f"{size / count:.1f}" for size in (stored, memory))
+        print_row(name, f"{first:.2f}", f"{seconds:.2f}", *sizes)
 
 
 def main() -> None:
     parts = {part.__name__: part for part in (train, reads, index)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    inputs.add_arguments(parser)
+    parser = inputs.argument_parser(__doc__)
     add = parser.add_argument
     add("--parts", nargs="+", choices=parts, default=list(parts))
     add("--formats", nargs="+", choices=WRITERS, default=list(WRITERS))

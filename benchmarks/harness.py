@@ -1,25 +1,48 @@
-"""Racing loaders: each in a process of its own, in turns, with the results as ratios."""
+"""What the benchmarks share: timing loaders in turns, and in processes of their own.
+
+Importing it puts examples/ on the path, for `slow_server`.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
 import gc
+import math
 import multiprocessing
 import os
 import resource
 import statistics
-import time
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import psutil
+from tables import median_rate, print_header, print_row, ratio
+
+# The tools are not imported through the package, or every peer's memory would include ours.
+sys.path.insert(0, str(Path(__file__).parents[1] / "python/minimal_dataset/tools"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
+import timing
+from memory import proc_bytes
 
 CORES = len(os.sched_getaffinity(0))
 _TUNING_SECONDS = 3
 _MEMORY_INTERVAL = 0.1
+
+
+def own_memory(name: str) -> int:
+    """Bytes of this process: "VmRSS" now, or "VmHWM" at its peak."""
+    return proc_bytes("self/status", name)
+
+
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """For a peak of its own, with nothing cached."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,44 +55,32 @@ class Contender:
     environment: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
 
-class Epoch(NamedTuple):
-    samples: int
-    seconds: float
-    cpu_seconds: float
-    first_batch_seconds: float
-
-    @property
-    def rate(self) -> float:
-        return self.samples / self.seconds
-
-
-@dataclasses.dataclass
-class Result:
-    name: str
-    workers: int
-    peak_bytes: int
-    epochs: list[Epoch] = dataclasses.field(default_factory=list)
-
-    def median(self, figure: Callable[[Epoch], float]) -> float:
-        return statistics.median(map(figure, self.epochs))
-
-
 def _cpu_seconds() -> float:
     usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
-def first_epoch(loader: Iterable[Any], most_seconds: float | None) -> Epoch:
-    cpu, start = _cpu_seconds(), time.perf_counter()
-    samples, first, seconds = 0, 0.0, 0.0
-    for batch in loader:
-        samples += len(batch[-1])
-        seconds = time.perf_counter() - start
-        first = first or seconds
-        if most_seconds and seconds > most_seconds:
-            break
-    getattr(loader, "close", lambda: None)()
-    return Epoch(samples, seconds, _cpu_seconds() - cpu, first)  # workers count once they end
+def batch_size(batch: Sequence[Any]) -> int:
+    return len(batch[-1])  # the images may be a list of views
+
+
+def first_epoch(loader: Iterable[Any], most_seconds: float = math.inf) -> timing.Timing:
+    """From `iter` to the last batch. Then the loader is closed."""
+    watch = timing.Stopwatch(most_seconds, _cpu_seconds)
+    epoch = watch.time(watch.until_over(loader), batch_size)
+    getattr(loader, "close", lambda: None)()  # workers' CPU time counts once they end
+    return epoch._replace(seconds=epoch.last_batch_seconds, cpu_seconds=watch.cpu_seconds)
+
+
+def whole_epochs(
+    measures: Sequence[Callable[[], timing.Timing]], rounds: int
+) -> list[list[timing.Timing]]:
+    """In turns. All must deliver the same number of samples."""
+    results = timing.take_turns(measures, rounds)
+    counts = [{epoch.samples for epoch in epochs} for epochs in results]
+    if len(set().union(*counts)) > 1:
+        raise RuntimeError(f"the loaders did not deliver the same number of samples: {counts}")
+    return results
 
 
 def _serve(contender: Contender, connection: Connection) -> None:
@@ -82,43 +93,38 @@ def _serve(contender: Contender, connection: Connection) -> None:
         connection.send(epoch)
 
 
-def _own_bytes(process: psutil.Process) -> int:
-    """Its share of the memory that no file backs, so that pages shared by a fork count once."""
-    try:
-        lines = Path(f"/proc/{process.pid}/smaps_rollup").read_text().splitlines()
-    except OSError:
-        return 0
-    return sum(int(line.split()[1]) << 10 for line in lines if line.startswith(("Pss_A", "Pss_S")))
+def _share_of_memory(process: psutil.Process) -> int:
+    """Of what no file backs, so that pages shared by a fork count once."""
+    return proc_bytes(f"{process.pid}/smaps_rollup", "Pss_Anon", "Pss_Shmem")
 
 
 class _Runner:
+    """A contender in a process of its own."""
+
     def __init__(self, contender: Contender) -> None:
         self.contender = contender
+        self.workers, self.peak_bytes = min(contender.workers), 0
         context = multiprocessing.get_context("spawn")
         self._connection, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(contender, theirs))
         self._process.start()
         theirs.close()
 
-    def run(self, workers: int, most_seconds: float | None = None) -> Epoch:
-        self._connection.send((workers, most_seconds))
-        return Epoch(*self._connection.recv())
+    def run(self, workers: int | None = None, most_seconds: float = math.inf) -> timing.Timing:
+        self._connection.send((self.workers if workers is None else workers, most_seconds))
+        return self._connection.recv()
 
-    def _peak_bytes(self, workers: int) -> int:
-        """In a run that is not timed, since looking takes CPU time."""
-        self._connection.send((workers, _TUNING_SECONDS))
-        process, peak = psutil.Process(self._process.pid), 0
+    def warm_up(self) -> None:
+        """Finds the best number of workers. Memory is taken here, since looking takes CPU time."""
+        self.run(most_seconds=_TUNING_SECONDS)
+        if len(counts := sorted(set(self.contender.workers))) > 1:
+            self.workers = max(counts, key=lambda count: self.run(count, _TUNING_SECONDS).rate)
+        self._connection.send((self.workers, _TUNING_SECONDS))
+        process = psutil.Process(self._process.pid)
         while not self._connection.poll(_MEMORY_INTERVAL):
-            peak = max(peak, sum(map(_own_bytes, [process, *process.children(recursive=True)])))
+            family = [process, *process.children(recursive=True)]
+            self.peak_bytes = max(self.peak_bytes, sum(map(_share_of_memory, family)))
         self._connection.recv()
-        return peak
-
-    def warm_up(self) -> Result:
-        workers, *others = counts = sorted(set(self.contender.workers))
-        self.run(workers, _TUNING_SECONDS)
-        if others:
-            workers = max(counts, key=lambda count: self.run(count, _TUNING_SECONDS).rate)
-        return Result(self.contender.name, workers, self._peak_bytes(workers))
 
     def close(self) -> None:
         with contextlib.suppress(OSError):
@@ -126,40 +132,25 @@ class _Runner:
         self._process.join()
 
 
-def race(contenders: Sequence[Contender], rounds: int) -> list[Result]:
-    """Times a new loader's first epoch, from `iter` to the last batch, for each in turn."""
+def race(contenders: Sequence[Contender], rounds: int) -> None:
+    """Prints a table of first epochs. A ratio is the first contender's speed over the row's."""
     with contextlib.ExitStack() as stack:
-        runners, results = [], []
+        runners = []
         for contender in contenders:
             runners.append(stack.enter_context(contextlib.closing(_Runner(contender))))
-            results.append(runners[-1].warm_up())
-        for _ in range(rounds):
-            for runner, result in zip(runners, results, strict=True):
-                result.epochs.append(runner.run(result.workers))
-    counts = {result.name: {epoch.samples for epoch in result.epochs} for result in results}
-    if len(set().union(*counts.values())) > 1:
-        raise RuntimeError(f"the contenders did not deliver the same number of samples: {counts}")
-    return results
-
-
-def table(results: Sequence[Result]) -> str:
-    """Markdown. A ratio is the first result's speed over the row's, taken round by round."""
-    lines = [
-        "| Loader | Workers | Samples/s | Ours is faster by | CPU µs a sample | Peak MB "
-        "| First batch, ms |",
-        "| --- |" + " ---: |" * 6,
-    ]
-    for result in results:
-        ratios = [a.rate / b.rate for a, b in zip(results[0].epochs, result.epochs, strict=True)]
-        ratio = f"{statistics.median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})"
-        cells = (
-            result.name,
-            str(result.workers),
-            f"{result.median(lambda epoch: epoch.rate):,.0f}",
-            "" if result is results[0] else ratio,
-            f"{result.median(lambda epoch: epoch.cpu_seconds / epoch.samples) * 1e6:,.0f}",
-            f"{result.peak_bytes / 2**20:,.0f}",
-            f"{result.median(lambda epoch: epoch.first_batch_seconds) * 1e3:,.0f}",
+            runners[-1].warm_up()
+        results = whole_epochs([runner.run for runner in runners], rounds)
+    print_header(
+        "Loader | Workers | Samples/s | Ours is faster by | CPU µs a sample | Peak MB "
+        "| First batch, ms"
+    )
+    for runner, epochs in zip(runners, results, strict=True):
+        print_row(
+            runner.contender.name,
+            runner.workers,
+            f"{median_rate(epochs):,.0f}",
+            "" if epochs is results[0] else ratio(results[0], epochs),
+            f"{statistics.median(e.cpu_seconds / e.samples for e in epochs) * 1e6:,.0f}",
+            f"{runner.peak_bytes / 2**20:,.0f}",
+            f"{statistics.median(e.first_batch_seconds for e in epochs) * 1e3:,.0f}",
         )
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import functools
 import importlib.metadata
 import re
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import contenders
 import inputs
-from harness import CORES, Contender, race, table
+from harness import CORES, Contender, race
 from workloads import WORKLOADS, Workload
 
 _USUAL = ("ours", "pillow", "v2", "dali", "spdl")
@@ -53,8 +52,7 @@ def _machine() -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    inputs.add_arguments(parser)
+    parser = inputs.argument_parser(__doc__)
     names = list(_contenders(WORKLOADS["train"], Path()))
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--contenders", nargs="+", choices=names, help="the first is compared")
@@ -69,8 +67,8 @@ def main() -> None:
         folder = getattr(inputs, workload.inputs)(arguments.images, arguments.scratch, *count)
         known = _contenders(workload, folder)
         wanted = arguments.contenders or (*_USUAL, *_ALSO.get(name, ()))
-        results = race([known[key] for key in wanted if key in known], arguments.rounds)
-        print(f"\n### {name}\n\n{table(results)}", flush=True)
+        print(f"\n### {name}\n", flush=True)
+        race([known[key] for key in wanted if key in known], arguments.rounds)
 
 
 if __name__ == "__main__":

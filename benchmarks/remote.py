@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-import argparse
 import contextlib
 import functools
 import os
 import shutil
 import statistics
-import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import inputs
-from harness import CORES
+from contenders import our_dataset, our_loader
+from harness import CORES, batch_size, first_epoch, timing
+from slow_server import in_process_of_its_own, totals
+from tables import median_rate, print_header, print_row, ratio
 from workloads import BATCH_SIZE, WORKLOADS
 
 import minimal_dataset as md
-
-sys.path.insert(0, str(Path(__file__).parent.parent / "examples"))
-import slow_server
 
 PARTS = ("parquet", "tar", "webdataset")
 SHARDS = 8
@@ -52,35 +49,26 @@ def packed(photos: Path, format: str) -> Path:
     return folder
 
 
-def our_loader(source: str | Path, budget: int, **options: Any) -> md.DataLoader[Any]:
-    transform = WORKLOADS["train"].transform(md.transforms, md.transforms.ToTensor())
-    dataset = md.open(source, transform, **options)
-    return md.DataLoader(dataset, BATCH_SIZE, shuffle=True, memory_budget=budget)
-
-
 def our_epoch(folder: Path, server: str | None = None, keeps: bool = False) -> Run:
     """From `md.open`, with no index or data in the cache, to the last batch."""
     source = f"{server}/{folder.name}" if server else folder
 
     def served() -> int:
-        return slow_server.totals(server)["bytes"] if server else 0
+        return totals(server)["bytes"] if server else 0
 
     os.sync()  # or the last run's writes would go on in this one
     with tempfile.TemporaryDirectory(dir=folder.parent) as cache:
         options = {"cache_dir": cache, "cache_size": None if keeps else 0}
-        before, start = served(), time.perf_counter()
-        with contextlib.closing(
-            our_loader(source, size_of(folder) // BUDGETS_IN_DATA, **options)
-        ) as loader:
-            times = [time.perf_counter() - start for _ in loader]
-        run = Run(len(loader.dataset) / times[-1], times[0], served() - before)
+        budget, before, watch = size_of(folder) // BUDGETS_IN_DATA, served(), timing.Stopwatch()
+        loader = our_loader(our_dataset(source, **options), memory_budget=budget)
+        with contextlib.closing(loader):
+            samples, _, _, first, last = watch.time(loader, batch_size)
+        run = Run(samples / last, first, served() - before)
         if not keeps:
             return run
         stored = md.open(source, decode=False, **options)
         before = served()
-        with contextlib.closing(md.DataLoader(stored, BATCH_SIZE, shuffle=True)) as loader:
-            for _ in loader:
-                pass
+        first_epoch(our_loader(stored))
         return run._replace(fetched_again=served() - before)
 
 
@@ -98,9 +86,9 @@ def webdataset_run(folder: Path, server: str, workers: int) -> Run:
         .map_tuple(WORKLOADS["train"].transform(transforms, transforms.ToTensor()), int)
         .batched(BATCH_SIZE)
     )
-    start, times = time.perf_counter(), []
+    watch, times = timing.Stopwatch(), []
     for _ in webdataset.WebLoader(dataset, batch_size=None, num_workers=workers):
-        times.append(time.perf_counter() - start)
+        times.append(watch.seconds)
         is_round = len(times) % workers == 0 and len(times) > workers  # they deliver together
         if is_round and times[-1] - times[workers - 1] > PEER_SECONDS:
             break
@@ -113,38 +101,32 @@ def best_webdataset_run(folder: Path, server: str, counts: Iterable[int]) -> Run
 
 def compare(title: str, size: int, contenders: dict[str, Callable[[], Run]], rounds: int) -> None:
     """In turns. Speeds are given as a share of the first contender's, round by round."""
-    turns = [[run() for run in contenders.values()] for _ in range(rounds)]
-    print(f"\n| {title} | Samples/s | Speed | First batch, s | Bytes fetched | In epoch 2 |")
-    print("| --- |" + " ---: |" * 5)
-    for place, name in enumerate(contenders):
-        runs = [turn[place] for turn in turns]
-        shares = [turn[place].rate / turn[0].rate for turn in turns]
+    results = timing.take_turns(list(contenders.values()), rounds)
+    print()
+    print_header(f"{title} | Samples/s | Speed | First batch, s | Bytes fetched | In epoch 2")
+    for name, runs in zip(contenders, results, strict=True):
         fetched = max(run.fetched for run in runs)
         again = [run.fetched_again for run in runs if run.fetched_again is not None]
-        cells = (
+        print_row(
             name,
-            f"{statistics.median(run.rate for run in runs):,.0f}",
-            f"{statistics.median(shares):.2f}× ({min(shares):.2f}–{max(shares):.2f})"
-            if place
-            else "",
+            f"{median_rate(runs):,.0f}",
+            "" if runs is results[0] else ratio(runs, results[0]),
             f"{statistics.median(run.first_batch_seconds for run in runs):.2f}",
             f"{fetched / size:.3f}×" if fetched else "",
             f"{max(again):,} bytes" if again else "",
         )
-        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def warm_up(folder: Path) -> None:
     for path in folder.iterdir():
         with path.open("rb") as source, open(os.devnull, "wb") as nowhere:
             shutil.copyfileobj(source, nowhere, 1 << 20)
-    with contextlib.closing(our_loader(folder, 64 << 20)) as loader:
+    with contextlib.closing(our_loader(our_dataset(folder), memory_budget=64 << 20)) as loader:
         next(iter(loader))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    inputs.add_arguments(parser)
+    parser = inputs.argument_parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--samples", type=int, default=40_000, help="4 GB of ImageNet")
@@ -159,7 +141,7 @@ def main() -> None:
         folder = packed(photos, "parquet" if part == "parquet" else "tar")
         warm_up(folder)
         speed = arguments.delay_ms, arguments.mb_per_second
-        with slow_server.in_process_of_its_own(folder.parent, *speed) as server:
+        with in_process_of_its_own(folder.parent, *speed) as server:
             ours = functools.partial(our_epoch, folder)
             if part == "webdataset":
                 peer = functools.partial(

@@ -5,7 +5,6 @@ It needs timm, which downloads the weights: pip install timm
 
 from __future__ import annotations
 
-import argparse
 from collections.abc import Iterable
 from typing import Any
 
@@ -30,9 +29,7 @@ def _scores(model: torch.nn.Module, loader: Iterable[Any]) -> torch.Tensor:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    inputs.add_arguments(parser)
-    folder = parser.parse_args().images
+    folder = inputs.argument_parser(__doc__).parse_args().images
     model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
     for mode in ("bilinear", "bicubic"):
         stock = torchvision.datasets.ImageFolder(folder, _transform(torchvision.transforms, mode))

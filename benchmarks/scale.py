@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import argparse
-import concurrent.futures
 import functools
-import multiprocessing
-import os
-import re
 import resource
 import shutil
-import time
 from pathlib import Path
 
+import inputs
+from harness import in_new_process, own_memory, timing
+from tables import print_header, print_row
 from workloads import BATCH_SIZE
 
 _OPEN_FILES = 1024
@@ -53,59 +51,51 @@ _WRITERS = {
 }
 
 
-def _memory(name: str) -> int:
-    return int(re.findall(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) << 10
-
-
 def _measure(source: Path, cache: Path, whole_epoch: bool) -> tuple[float, int, float, float, int]:
     """Seconds and bytes to open; seconds to the first batch and for a sample; the peak bytes."""
     import minimal_dataset as md
 
     resource.setrlimit(resource.RLIMIT_NOFILE, (_OPEN_FILES, _OPEN_FILES))
-    before, start = _memory("VmRSS"), time.perf_counter()
+    before, watch = own_memory("VmRSS"), timing.Stopwatch()
     dataset = md.open(source, decode=False, cache_dir=cache)
-    opened, held = time.perf_counter(), _memory("VmRSS") - before
+    opened, held = watch.seconds, own_memory("VmRSS") - before
     batches = iter(md.DataLoader(dataset, BATCH_SIZE, shuffle=True, seed=0))
-    samples, first = len(next(batches)[1]), time.perf_counter()
+    samples, first = len(next(batches)[1]), watch.seconds
     if whole_epoch:
         samples += sum(len(labels) for _, labels in batches)
         if samples != len(dataset):
             raise RuntimeError(f"{source}: {samples} of {len(dataset)} samples came")
-    each = (time.perf_counter() - first) / samples
-    return opened - start, held, first - opened, each, _memory("VmHWM") - before
+    each = (watch.seconds - first) / samples
+    return opened, held, first - opened, each, own_memory("VmHWM") - before
 
 
-def _row(scratch: Path, format: str, samples: int, shards: int) -> str:
+def _run(scratch: Path, format: str, samples: int, shards: int) -> None:
     source, cache = scratch / "scale", scratch / "scale-cache"
-    context = multiprocessing.get_context("spawn")
     source.mkdir(parents=True)
     try:
         _WRITERS[format](source, samples, shards)
-        with concurrent.futures.ProcessPoolExecutor(1, context, max_tasks_per_child=1) as fresh:
-            scan, *_ = fresh.submit(_measure, source, cache, False).result()
-            again, held, first, each, peak = fresh.submit(_measure, source, cache, True).result()
+        scan, *_ = in_new_process(_measure, source, cache, False)
+        again, held, first, each, peak = in_new_process(_measure, source, cache, True)
     finally:
         shutil.rmtree(source)
         shutil.rmtree(cache, ignore_errors=True)
-    return (
-        f"| {format} | {samples:,} | {shards:,} | {scan:.2f} | {again:.2f} | {held >> 20:,} "
-        f"| {first:.2f} | {each * 1e6:.1f} | {peak >> 20:,} |"
-    )
+    opening = f"{scan:.2f}", f"{again:.2f}", f"{held >> 20:,}"
+    loading = f"{first:.2f}", f"{each * 1e6:.1f}", f"{peak >> 20:,}"
+    print_row(format, f"{samples:,}", f"{shards:,}", *opening, *loading)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    default = os.environ.get("MD_BENCH_DIR", Path(__file__).parent.parent / "build" / "bench")
-    parser.add_argument("--scratch", type=Path, default=default, help="needs 3 GB")
+    parser.add_argument("--scratch", type=Path, default=inputs.SCRATCH, help="needs 3 GB")
     parser.add_argument("--formats", nargs="+", choices=_WRITERS, default=list(_WRITERS))
     arguments = parser.parse_args()
-    print(
-        "| Format | Samples | Shards | First open, s | Second open, s | Open, MB | First batch, s "
-        "| µs a sample | Peak MB |\n| --- |" + " ---: |" * 8
+    print_header(
+        "Format | Samples | Shards | First open, s | Second open, s | Open, MB | First batch, s "
+        "| µs a sample | Peak MB"
     )
     for format in arguments.formats:
         for samples, shards in _SIZES:
-            print(_row(arguments.scratch, format, samples, shards), flush=True)
+            _run(arguments.scratch, format, samples, shards)
 
 
 if __name__ == "__main__":

@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import argparse
 import contextlib
 import functools
-import multiprocessing
 import os
 import statistics
-import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,13 +17,13 @@ import polars
 import pyarrow as pa
 import pyarrow.parquet as pq
 import webdataset
-from large_parquet import memory
-from workloads import BATCH_SIZE, WORKLOADS
+from contenders import our_dataset, our_loader
+from harness import batch_size, in_new_process, own_memory, timing
+from slow_server import in_process_of_its_own
+from tables import print_header, print_row, ratio
+from workloads import BATCH_SIZE
 
-import minimal_dataset as md
-
-sys.path.insert(0, str(Path(__file__).parent.parent / "examples"))
-import slow_server
+import minimal_dataset  # noqa: F401, so that its memory is no part of the growth
 
 CLASSES, RANKS, SHARDS = 100, 8, 8
 UNIFORM = CLASSES * (1 - (1 - 1 / CLASSES) ** BATCH_SIZE)  # classes in a batch
@@ -61,9 +56,8 @@ KINDS = {
 
 
 def in_class_order(photos: Path) -> pa.Table:
-    """Bytes after an image's end make each copy differ, or a dictionary would hold them once."""
     files = sorted(photos.glob("*/*"), key=lambda file: file.name)
-    images = pa.array([f.read_bytes() + f.name.encode() for f in files], pa.large_binary())
+    images = pa.array(list(map(inputs.distinct_bytes, files)), pa.large_binary())
     labels = [number * CLASSES // len(files) for number in range(len(files))]
     return pa.table({"image": images, "label": labels})
 
@@ -76,41 +70,36 @@ def mixing(labels: Sequence[int]) -> tuple[float, float]:
     return min(tens), statistics.fmean(shares)
 
 
-def training_loader(source: str | Path, **options: Any) -> md.DataLoader[Any]:
-    transform = WORKLOADS["train"].transform(md.transforms, md.transforms.ToTensor())
-    return md.DataLoader(md.open(source, transform), BATCH_SIZE, shuffle=True, **options)
+def epoch(loader: Any) -> timing.Timing:
+    return timing.Stopwatch().time(loader, batch_size)
 
 
-def rate(loader: md.DataLoader[Any]) -> float:
-    start = time.perf_counter()
-    return sum(len(labels) for _, labels in loader) / (time.perf_counter() - start)
-
-
-def measure(source: str, photos: Path, scratch: Path, rounds: int) -> str:
-    """A row of the table, in a process of its own. Nothing has been cached."""
+def measure(name: str, source: str, photos: Path, scratch: Path, rounds: int) -> None:
+    """Prints a row of the table. Nothing has been cached."""
     os.environ.update(TMPDIR=str(scratch / "copies"), XDG_CACHE_HOME=str(scratch / "cache"))
-    before, start, first, labels = memory("VmRSS"), time.perf_counter(), 0.0, list[int]()
-    loader = training_loader(source, seed=0)
+    before, watch, first, labels = own_memory("VmRSS"), timing.Stopwatch(), 0.0, list[int]()
+    loader = our_loader(our_dataset(source), seed=0)
     for _, batch in loader:
-        first = first or time.perf_counter() - start
+        first = first or watch.seconds
         labels += batch.tolist()
     disk = sum(path.stat().st_size for path in scratch.glob("copies/*/*"))
-    rate(loader)
-    peak = memory("VmHWM") - before  # of two epochs
+    epoch(loader)
+    peak = own_memory("VmHWM") - before  # of two epochs
     stored = sorted(labels)
-    ranks = [training_loader(source, seed=0, rank=r, world_size=RANKS) for r in range(RANKS)]
+    ranks = [
+        our_loader(our_dataset(source), seed=0, rank=r, world_size=RANKS) for r in range(RANKS)
+    ]
     shares = [mixing([stored[index] for index in rank.sampler]) for rank in ranks]
-    folder = training_loader(photos)
-    ratios = [rate(loader) / rate(folder) for _ in range(rounds)]
-    cells = (
+    folder = our_loader(our_dataset(photos))
+    print_row(
+        name,
         "{:.2f}, {:.2f}".format(*mixing(labels)),
         "{:.2f}, {:.2f}".format(*map(min, zip(*shares, strict=True))),
         f"{first:.1f}",
         f"{disk >> 20:,}",
-        f"{statistics.median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})",
+        ratio(*timing.take_turns([lambda: epoch(loader), lambda: epoch(folder)], rounds)),
         f"{peak >> 20:,}",
     )
-    return " | ".join(cells)
 
 
 @contextlib.contextmanager
@@ -119,13 +108,12 @@ def source_of(kind: Kind, folder: Path) -> Iterator[str]:
         yield str(folder)
         return
     names = sorted(path.name for path in folder.iterdir())
-    with slow_server.in_process_of_its_own(folder, 30, 50) as server:
+    with in_process_of_its_own(folder, 30, 50) as server:
         yield f"{server}/{names[0] if len(names) == 1 else '{' + ','.join(names) + '}'}"
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    inputs.add_arguments(parser)
+    parser = inputs.argument_parser(__doc__)
     parser.add_argument("--samples", type=int, default=24_000, help="2.6 GB of ImageNet")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
@@ -133,23 +121,17 @@ def main() -> None:
     os.environ["no_proxy"] = "127.0.0.1"
     photos = inputs.photos(arguments.images, arguments.scratch, arguments.samples)
     table = in_class_order(photos)
-    print(
-        f"| Data | Mixing: worst ten, epoch | The worst of {RANKS} ranks | First batch, s "
-        "| Extra disk, MB | Later epochs, of a folder's speed | Peak growth, MB |\n| --- |"
-        + " ---: |"
-        * 6
+    print_header(
+        f"Data | Mixing: worst ten, epoch | The worst of {RANKS} ranks | First batch, s "
+        "| Extra disk, MB | Later epochs, of a folder's speed | Peak growth, MB"
     )
     for name in arguments.kinds:
         with tempfile.TemporaryDirectory(dir=arguments.scratch) as scratch:
             (folder := Path(scratch, "data")).mkdir()
             KINDS[name].write(table, folder)
             os.sync()
-            with (
-                source_of(KINDS[name], folder) as source,
-                ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
-            ):
-                row = process.submit(measure, source, photos, folder.parent, arguments.rounds)
-                print(f"| {name} | {row.result()} |", flush=True)
+            with source_of(KINDS[name], folder) as source:
+                in_new_process(measure, name, source, photos, folder.parent, arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -5,34 +5,34 @@ python benchmarks/simulator.py prediction
 """
 
 import argparse
+import contextlib
 import statistics
 import tempfile
-import time
 from pathlib import Path
 
 import torch
 
 import minimal_dataset as md
-from minimal_dataset.tools.simulator.calibration import Method, calibrate
-from minimal_dataset.tools.simulator.delays import Setting
+from minimal_dataset.tools import cli
+from minimal_dataset.tools.timing import Stopwatch
 
 SIDE = 32
+CALIBRATION = "--device=cpu --optimizers=sgd --batch-sizes=16 --warmup=2 --steps=8"
 
 
 def loop(model: torch.nn.Module, batch_size: int, steps: int) -> tuple[float, float]:
     """Milliseconds a step of an ordinary training loop, and the share of a core that it uses."""
     images, labels = torch.randn(batch_size, 3, SIDE, SIDE), torch.randint(1000, (batch_size,))
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-3, momentum=0.9)
-    marks = []
-    for _ in range(steps + 1):
+    for step in range(steps + 1):
         optimizer.zero_grad()
         loss = torch.nn.functional.cross_entropy(model(images), labels)
         loss.backward()
         optimizer.step()
         loss.item()
-        marks.append((time.perf_counter(), time.process_time()))
-    wall, cpu = (last - first for first, last in zip(marks[0], marks[-1], strict=True))
-    return wall / steps * 1000, cpu / wall
+        if step == 0:  # which is not timed
+            watch = Stopwatch()
+    return watch.seconds / steps * 1000, watch.cpu_seconds / watch.seconds
 
 
 def keep_time() -> None:
@@ -52,11 +52,12 @@ def predict(name: str, rounds: int) -> None:
     import torchvision
 
     torch.set_num_threads(1)  # with more, any other process upsets the real model's time
-    setting, errors = Setting("cpu", name, "sgd", "fp32", SIDE), []
+    options = f"--models={name} --image-size={SIDE} {CALIBRATION}".split()
+    errors = []
     for _ in range(rounds):
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(None):
             path = Path(folder, "delays.json")
-            calibrate(path, [setting], [16], Method(torch.device("cpu"), warmup=2, steps=8))
+            cli.main(["calibrate", str(path), *options])
             dummy = md.DummyModel(model=name, delays=path)
         actual = loop(torchvision.models.get_model(name), 16, 8)[0]
         predicted = loop(dummy, 16, 2)[0]

@@ -12,7 +12,6 @@ import itertools
 import multiprocessing
 import random
 import statistics
-import sys
 import tempfile
 import time
 import warnings
@@ -21,15 +20,15 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import harness  # noqa: F401, which puts slow_server on the path
 import psutil
 import torch
 from PIL import Image
+from slow_server import Request, Server
+from tables import print_header, print_row
 
 import minimal_dataset as md
 from minimal_dataset import transforms as T
-
-sys.path.insert(0, str(Path(__file__).parent.parent / "examples"))
-from slow_server import Request, Server
 
 _SAMPLES = 2000
 _FORMATS = ("parquet", "tar", "zip", "msgpack")
@@ -132,11 +131,7 @@ def _usage() -> _Usage:
 
 
 def _soak(rounds: Iterator[int], minutes: float) -> None:
-    print(
-        "| Minutes | Rounds | Retries | Memory, MB | Threads | Descriptors |\n"
-        + "| ---: " * 6
-        + "|"
-    )
+    print_header("Minutes | Rounds | Retries | Memory, MB | Threads | Descriptors", 0)
     start, medians = time.monotonic(), []
     for part in range(1, _PARTS + 1):
         usages, retries = [], 0
@@ -144,11 +139,8 @@ def _soak(rounds: Iterator[int], minutes: float) -> None:
             retries += next(rounds)
             usages.append(_usage())
         medians.append(usage := _Usage(*map(statistics.median, zip(*usages, strict=True))))
-        print(
-            f"| {minutes * part / _PARTS:g} | {len(usages)} | {retries} "
-            f"| {usage.memory / 2**20:.0f} | {usage.threads:g} | {usage.descriptors:g} |",
-            flush=True,
-        )
+        figures = f"{usage.memory / 2**20:.0f}", f"{usage.threads:g}", f"{usage.descriptors:g}"
+        print_row(f"{minutes * part / _PARTS:g}", len(usages), retries, *figures)
     for name, warm, last, allowed in zip(
         _Usage._fields, medians[1], medians[-1], _ALLOWED_GROWTH, strict=True
     ):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import errno
 import functools
+import importlib
 import os
 from collections.abc import Mapping, Sequence
-from types import ModuleType
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -16,7 +16,6 @@ from minimal_dataset._data.sources import Path, is_url
 from minimal_dataset._errors import StorageError
 from minimal_dataset._remote.options import Access
 
-FORMATS = ("parquet", "tar", "zip", "lmdb", "msgpack", "folder")
 SHARD_SIZE = 512 << 20
 
 _LMDB_SPARE_BYTES = 64 << 20
@@ -42,14 +41,13 @@ def location(dest: Path) -> str:
     return name if is_url(name) else os.path.expanduser(name)
 
 
-def _import_lmdb() -> ModuleType:
+def _import_lmdb() -> Any:
     try:
-        import lmdb
+        return importlib.import_module("lmdb")
     except ImportError as error:
         raise ImportError(
             "writing an LMDB needs the lmdb package: pip install lmdb, or choose another format"
         ) from error
-    return lmdb  # type: ignore[no-any-return, unused-ignore]
 
 
 def _put_in_lmdb(lmdb: Any, dest: str, path: bytes, records: list[tuple[bytes, bytes]]) -> None:
@@ -69,7 +67,7 @@ def _put_in_lmdb(lmdb: Any, dest: str, path: bytes, records: list[tuple[bytes, b
         raise StorageError(code, f"{dest}: cannot write; is the disk full? {error}") from error
 
 
-class Output:
+class PendingDataset:
     """A context manager, which publishes the dataset if its block ends well."""
 
     def __init__(
@@ -95,7 +93,7 @@ class Output:
             ),
         )
 
-    def __enter__(self) -> Output:
+    def __enter__(self) -> PendingDataset:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:

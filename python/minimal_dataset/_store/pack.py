@@ -1,4 +1,4 @@
-"""pack."""
+"""`pack`: copying samples into a new dataset."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from minimal_dataset._data.outputs import columns_of
 from minimal_dataset._data.sources import Path, Source, is_url
 from minimal_dataset._progress import Progress
 from minimal_dataset._store.contents import Contents, contents_of
-from minimal_dataset._store.output import SHARD_SIZE, Column, Output, location
+from minimal_dataset._store.output import SHARD_SIZE, Column, PendingDataset, location
 
 # Reading ahead of the writer needs little. A shuffle of data that lies in blocks needs much.
 _COPY_BYTES = 64 << 20
@@ -46,7 +46,7 @@ def _columns(contents: Contents, format: str) -> list[Column]:
     return columns
 
 
-def _copy(contents: Contents, output: Output, shuffle: bool, seed: int) -> None:
+def _copy(contents: Contents, output: PendingDataset, shuffle: bool, seed: int) -> None:
     view = contents.view
     window = _core.view_choose_window(view.handle, _SHUFFLE_BYTES) if shuffle else _IN_ORDER
     order = _core.order_new(
@@ -100,6 +100,6 @@ def pack(
     contents = contents_of(source, storage_options)
     if dest:
         _check_apart(contents, dest)
-    with Output(dest, format, shard_size, overwrite, storage_options) as output:
+    with PendingDataset(dest, format, shard_size, overwrite, storage_options) as output:
         output.declare(_columns(contents, format))
         _copy(contents, output, bool(shuffle), seed)

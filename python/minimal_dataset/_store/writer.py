@@ -1,4 +1,4 @@
-"""Writer."""
+"""`Writer`: storing a user's samples as a new dataset."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ from minimal_dataset._data import classes as class_names
 from minimal_dataset._data.sources import Path
 from minimal_dataset._errors import warn
 from minimal_dataset._store import values
-from minimal_dataset._store.output import SHARD_SIZE, Column, Output
+from minimal_dataset._store.output import SHARD_SIZE, Column, PendingDataset
 
 # How long samples wait for a field that has only been None to show its type.
 _MOST_WAITING_SAMPLES = 10_000
 _MOST_WAITING_BYTES = 64 << 20
 
 
-class _Sample(NamedTuple):
+class _StoredSample(NamedTuple):
     key: bytes
     values: dict[str, values.Stored | None]
 
@@ -59,12 +59,11 @@ class Writer:
         self._labels = {name: i for i, name in enumerate(self._classes)}
         self._lock = threading.Lock()
         self._columns: dict[str, Column] | None = None
-        self._waiting: list[_Sample] = []
+        self._waiting: list[_StoredSample] = []
         self._waiting_bytes = 0
         self._untyped: dict[str, bool] = {}
         self._count = 0
-        self._is_open = False
-        self._output = Output(dest, format, shard_size, overwrite, storage_options)
+        self._output = PendingDataset(dest, format, shard_size, overwrite, storage_options)
         self._process = os.getpid()
         self._is_open = True
 
@@ -114,7 +113,7 @@ class Writer:
     def _refusal(self, cause: str) -> str:
         return f"{self._output.dest}: sample {self._count}: {cause}"
 
-    def _convert(self, sample: Mapping[str, Any]) -> _Sample:
+    def _convert(self, sample: Mapping[str, Any]) -> _StoredSample:
         key, stored = b"", {}
         for name, value in sample.items():
             try:
@@ -129,7 +128,7 @@ class Writer:
             except (TypeError, ValueError, OverflowError) as error:
                 kind = TypeError if isinstance(error, TypeError) else ValueError
                 raise kind(self._refusal(f'"{name}": {error}')) from None
-        return _Sample(key, stored)
+        return _StoredSample(key, stored)
 
     def _label(self, value: Any) -> values.Stored | None:
         if isinstance(value, str):
@@ -143,7 +142,7 @@ class Writer:
             raise ValueError(f"{value} is not -1, nor a number for {len(self._classes)} classes")
         return label
 
-    def _wait(self, sample: _Sample) -> None:
+    def _wait(self, sample: _StoredSample) -> None:
         if self._classes and not self._waiting and "label" not in sample.values:
             raise ValueError(self._refusal('it has no "label" for classes= to name'))
         self._waiting.append(sample)
@@ -176,7 +175,7 @@ class Writer:
                 self._output.__exit__(type(error))
             raise
 
-    def _store(self, sample: _Sample, columns: dict[str, Column]) -> None:
+    def _store(self, sample: _StoredSample, columns: dict[str, Column]) -> None:
         if not sample.values.keys() <= columns.keys():
             name = next(name for name in sample.values if name not in columns)
             raise ValueError(

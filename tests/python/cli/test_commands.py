@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import minimal_dataset as md
-from minimal_dataset import cli
+from minimal_dataset.tools import cli
 from support.archives import keys, make_tree, picture, samples
 from support.stores import CLASSES, FORMATS, pets, store
 

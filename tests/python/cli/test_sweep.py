@@ -8,7 +8,8 @@ import pytest
 from PIL import Image
 
 import minimal_dataset as md
-from minimal_dataset.tools.sweep import plot, results, trial, usage
+from minimal_dataset.tools import memory
+from minimal_dataset.tools.sweep import plot, results, trial
 from minimal_dataset.tools.sweep.trial import Figures, Setting
 from support.profiling import Slow, command, refusal, write_noise
 
@@ -95,7 +96,7 @@ def test_another_sweeps_file_and_other_files_are_kept(sweep, trials, tmp_path, c
 
 def test_what_would_not_fit_in_memory_is_left_for_later(sweep, trials, monkeypatch, capsys):
     with monkeypatch.context() as patch:
-        patch.setattr(usage, "free_bytes", lambda is_shared: 15_000 if is_shared else 1e9)
+        patch.setattr(memory, "free_bytes", lambda is_shared: 15_000 if is_shared else 1e9)
         assert "torch was left out: it may need 18.2 KB" in command(capsys, *sweep)[1]
     assert [row["speedup"] for row in read_rows()] == ["4.0", ""]
     command(capsys, *sweep)

@@ -16,20 +16,11 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
-from minimal_dataset import _core
-from minimal_dataset._errors import DataWarning, Error
-from minimal_dataset.tools.cli._common import Result, printable
+import minimal_dataset as md
+from minimal_dataset._metrics.units import printable
+from minimal_dataset.tools.cli._result import Result
 
-_COMMANDS = (
-    "info",
-    "verify",
-    "pack",
-    "cache",
-    "profile",
-    "sweep",
-    "formats",
-    "calibrate",
-)
+_COMMANDS = ("info", "verify", "pack", "cache", "profile", "sweep", "formats", "calibrate")
 _NAME = "minimal-dataset"
 _MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 _KEYWORD = re.compile(r'(?<= )(fields|format|labels|overwrite)=(?:True|"(\w+)")?(?=[ ,;]|$)')
@@ -42,7 +33,7 @@ class _Parser(argparse.ArgumentParser):
 
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog=_NAME, description="Inspect, store and measure datasets.")
-    parser.add_argument("--version", action="version", version=f"{_NAME} {_core.VERSION}")
+    parser.add_argument("--version", action="version", version=f"{_NAME} {md.__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name in _COMMANDS:
         module = importlib.import_module(f"{__name__}.{name}")
@@ -62,7 +53,7 @@ def _tell(message: object) -> None:
 
 def _run(arguments: argparse.Namespace) -> int:
     with warnings.catch_warnings():
-        warnings.simplefilter("default", DataWarning)
+        warnings.simplefilter("default", md.DataWarning)
         warnings.showwarning = lambda message, *_, **__: _tell(f"warning: {message}")
         result: Result = arguments.run(arguments)
     print(json.dumps(result.facts, indent=2) if arguments.json else result.text, flush=True)
@@ -77,7 +68,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
-    except (Error, OSError, TypeError, ValueError, ImportError, MemoryError) as error:
+    except (md.Error, OSError, TypeError, ValueError, ImportError, MemoryError) as error:
         _tell(error)
         return _MISTAKE
     except KeyboardInterrupt:

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import argparse
 
-from minimal_dataset._metrics.units import size_text
+from minimal_dataset._metrics.units import printable, size_text
 from minimal_dataset._remote import cache
-from minimal_dataset.tools.cli import _common
+from minimal_dataset.tools.cli._result import Result, table_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--clear", action="store_true", help="remove all that it holds")
 
 
-def run(arguments: argparse.Namespace) -> _common.Result:
+def run(arguments: argparse.Namespace) -> Result:
     folder = cache.folder(arguments.cache_dir)
     if folder is None:
         raise ValueError("there is no home folder; name the cache with --cache-dir or MD_CACHE_DIR")
@@ -28,12 +28,7 @@ def run(arguments: argparse.Namespace) -> _common.Result:
         for title, amount in (("Fetched data", contents.data), ("Indexes", contents.indexes))
     ]
     rows.append(("Copies", f"{contents.copies.files:,} datasets", size_text(contents.copies.bytes)))
-    title = f"{'Removed from' if arguments.clear else 'In'} {_common.printable(folder)}:"
-    facts = {
-        "folder": folder,
-        "cleared": arguments.clear,
-        "data": contents.data._asdict(),
-        "indexes": contents.indexes._asdict(),
-        "copies": contents.copies._asdict(),
-    }
-    return _common.Result(facts, f"{title}\n{_common.table(rows)}")
+    title = f"{'Removed from' if arguments.clear else 'In'} {printable(folder)}:"
+    amounts = {name: amount._asdict() for name, amount in contents._asdict().items()}
+    facts = {"folder": folder, "cleared": arguments.clear, **amounts}
+    return Result(facts, f"{title}\n{table_text(rows)}")

@@ -9,27 +9,26 @@ from __future__ import annotations
 import argparse
 import contextlib
 import hashlib
+import itertools
 import os
 import statistics
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from minimal_dataset._data.dataset import BaseDataset
+from minimal_dataset import BaseDataset, DataLoader, Error, pack
 from minimal_dataset._data.fields import VIRTUAL
 from minimal_dataset._data.outputs import Kind
 from minimal_dataset._data.table import Table
-from minimal_dataset._errors import Error
-from minimal_dataset._loading.loader import DataLoader
 from minimal_dataset._metrics.units import size_text
 from minimal_dataset._progress import Progress
-from minimal_dataset._store.output import FORMATS
-from minimal_dataset._store.pack import pack
-from minimal_dataset.tools.cli import _common
+from minimal_dataset.tools.cli import _arguments
+from minimal_dataset.tools.cli._arguments import FORMATS
+from minimal_dataset.tools.cli._result import Result, table_text
+from minimal_dataset.tools.timing import Stopwatch, take_turns
 
 _BATCH_SIZE = 128
 _CONCURRENT_READERS = 16
@@ -38,40 +37,31 @@ _SPEEDS = ("sequential_cold", "sequential_warm", "random_cold", "random_warm")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    _common.add_source(parser)
+    _arguments.add_source(parser)
     add = parser.add_argument
     add("--dir", required=True, help="a folder on the storage to measure, with room for one copy")
     add("--rounds", type=int, default=3, metavar="N", help="timings to take the median of; 3")
     add("--only", choices=FORMATS, action="append", help="measure this format; may be repeated")
 
 
-def _files(folder: Path) -> list[Path]:
-    return [path for path in folder.rglob("*") if path.is_file()]
+def _evict(files: list[Path]) -> bool:
+    """Drops them from the page cache, and says whether that worked, as far as can be told.
 
-
-def _evict(files: list[Path]) -> None:
-    """Needs no privilege, and works on pages that are clean, as a finished pack's are."""
+    It needs no privilege, and works on pages that are clean, as a finished pack's are.
+    """
     for path in files:
-        descriptor = os.open(path, os.O_RDONLY)
+        with path.open("rb", buffering=0) as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    with max(files[:100], key=os.path.getsize).open("rb", buffering=0) as file:
         try:
-            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
-        finally:
-            os.close(descriptor)
-
-
-def _is_cached(path: Path) -> bool:
-    """False too where the file system cannot tell."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        return os.preadv(descriptor, [bytearray(1)], 0, os.RWF_NOWAIT) > 0
-    except OSError:
-        return False
-    finally:
-        os.close(descriptor)
+            return os.preadv(file.fileno(), [bytearray(1)], 0, os.RWF_NOWAIT) == 0
+        except OSError:
+            return True
 
 
 def _loader(dataset: BaseDataset, **options: Any) -> contextlib.closing[DataLoader[Any]]:
-    return contextlib.closing(DataLoader(dataset, seed=0, distributed=False, **options))
+    options |= {"seed": 0, "distributed": False}
+    return contextlib.closing(DataLoader(dataset, _BATCH_SIZE, **options))
 
 
 def _as_bytes(value: Any) -> bytes:
@@ -82,7 +72,7 @@ def _as_bytes(value: Any) -> bytes:
 
 def _digests(dataset: BaseDataset, **options: Any) -> Iterator[tuple[int, int, bytes]]:
     """Each sample's index, and the size and the hash of its values."""
-    with _loader(dataset, batch_size=_BATCH_SIZE, collate_fn=list, **options) as loader:
+    with _loader(dataset, collate_fn=list, **options) as loader:
         samples = (sample for batch in loader for sample in batch)
         for index, sample in zip(list(loader.sampler), samples, strict=True):
             parts = list(map(_as_bytes, sample))
@@ -90,19 +80,12 @@ def _digests(dataset: BaseDataset, **options: Any) -> Iterator[tuple[int, int, b
             yield index, sum(map(len, parts)), digest
 
 
-def _speed(dataset: BaseDataset, shuffle: bool, least_seconds: float, **options: Any) -> float:
-    start, passes = time.perf_counter(), 0
-    with _loader(dataset, batch_size=_BATCH_SIZE, shuffle=shuffle, **options) as loader:
-        while not passes or time.perf_counter() - start < least_seconds:
-            for _ in loader:
-                pass
-            passes += 1
-        return passes * len(dataset) / (time.perf_counter() - start)
-
-
-def _stacks(dataset: BaseDataset) -> bool:
-    """Whether its samples surely batch; arrays may differ in shape, and be null."""
-    return all(output.kind is not Kind.VALUE for output in dataset._reader.outputs)
+def _speed(dataset: BaseDataset, least_seconds: float, stacks: bool, shuffle: bool) -> float:
+    """Of a new loader, over whole passes."""
+    watch = Stopwatch(least_seconds)
+    with _loader(dataset, shuffle=shuffle, collate_fn=None if stacks else list) as loader:
+        batches = itertools.chain.from_iterable(watch.until_over(itertools.repeat(loader)))
+        return watch.time(batches, lambda batch: len(batch[0] if stacks else batch)).rate
 
 
 def _open_copy(work: Path, source: BaseDataset) -> BaseDataset:
@@ -118,7 +101,7 @@ def _open_copy(work: Path, source: BaseDataset) -> BaseDataset:
 def _measure(
     source: BaseDataset, expected: Sequence[bytes], format: str, work: Path, rounds: int
 ) -> dict[str, Any]:
-    start = time.perf_counter()
+    watch = Stopwatch()
     try:
         pack(source, work / "data", format)
     except (ImportError, ValueError) as error:
@@ -126,22 +109,21 @@ def _measure(
         if isinstance(error, Error) or format not in ("lmdb", "msgpack", "folder"):
             raise
         return {"skipped": str(error)}
-    facts: dict[str, Any] = {"pack_seconds": time.perf_counter() - start}
-    files = _files(work / "data")
+    facts: dict[str, Any] = {"pack_seconds": watch.seconds}
+    files = [path for path in (work / "data").rglob("*") if path.is_file()]
     facts["bytes"] = sum(max(info.st_size, info.st_blocks * 512) for info in map(os.stat, files))
 
-    options = {} if _stacks(source) else {"collate_fn": list}
-    speeds: dict[str, list[float]] = {name: [] for name in _SPEEDS}
-    for _ in range(rounds):
-        for order in ("sequential", "random"):
-            copy = _open_copy(work, source)
-            _evict(files)
-            facts["is_cold"] = not _is_cached(max(files[:100], key=os.path.getsize))
-            for state, seconds in (("cold", 0), ("warm", _SHORTEST_TIMING)):
-                speeds[f"{order}_{state}"].append(
-                    _speed(copy, order == "random", seconds, **options)
-                )
-    facts |= {name: statistics.median(values) for name, values in speeds.items()}
+    # Arrays may differ in shape, and be null.
+    stacks = all(output.kind is not Kind.VALUE for output in source._reader.outputs)
+
+    def cold_and_warm(shuffle: bool) -> list[float]:
+        copy = _open_copy(work, source)
+        facts["is_cold"] = _evict(files)
+        return [_speed(copy, seconds, stacks, shuffle) for seconds in (0, _SHORTEST_TIMING)]
+
+    orders = take_turns([lambda: cold_and_warm(False), lambda: cold_and_warm(True)], rounds)
+    medians = (statistics.median(speeds) for runs in orders for speeds in zip(*runs, strict=True))
+    facts |= zip(_SPEEDS, medians, strict=True)
     _evict(files)
     read = list(_digests(_open_copy(work, source), shuffle=True, num_workers=_CONCURRENT_READERS))
     right = {index for index, _, digest in read if digest == expected[index]}
@@ -170,7 +152,7 @@ def _text(facts: dict[str, Any]) -> str:
     ]
     lines = [
         f"Samples/s, for {facts['samples']:,} samples of {size_text(facts['bytes'])} in all",
-        _common.table(rows),
+        table_text(rows),
         *(
             f"{name}: {result['skipped']}"
             for name, result in results.items()
@@ -182,12 +164,12 @@ def _text(facts: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def run(arguments: argparse.Namespace) -> _common.Result:
+def run(arguments: argparse.Namespace) -> Result:
     if arguments.rounds < 1:
         raise ValueError("--rounds must be at least 1")
     if "://" in arguments.dir:
         raise ValueError("--dir must be a local or mounted folder")
-    source = _common.open_source(arguments, decode=False)
+    source = _arguments.open_source(arguments, decode=False)
     if not len(source) or VIRTUAL.keys() & source.fields:
         raise ValueError("the source must have samples, and only stored fields")
     _, sizes, expected = zip(*_digests(source), strict=True)
@@ -204,4 +186,4 @@ def run(arguments: argparse.Namespace) -> _common.Result:
             result["overhead"] = result["bytes"] / max(sum(sizes), 1) - 1
     facts = {"samples": len(source), "bytes": sum(sizes), "formats": results}
     is_wrong = any(result.get("wrong_samples") for result in results.values())
-    return _common.Result(facts, _text(facts), int(is_wrong))
+    return Result(facts, _text(facts), int(is_wrong))

@@ -10,14 +10,14 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from minimal_dataset._data.dataset import BaseDataset
+from minimal_dataset import BaseDataset, FormatError
 from minimal_dataset._data.outputs import Kind
 from minimal_dataset._data.sources import is_url
 from minimal_dataset._data.table import Field, Table
 from minimal_dataset._data.view import View, ViewInfo
-from minimal_dataset._errors import FormatError
-from minimal_dataset._metrics.units import size_text
-from minimal_dataset.tools.cli import _common
+from minimal_dataset._metrics.units import count_text, size_text
+from minimal_dataset.tools.cli import _arguments
+from minimal_dataset.tools.cli._result import Result, table_text
 
 _CLASSES_SHOWN = 8
 _MANY_IMAGE_FILES = 10_000
@@ -27,8 +27,7 @@ _LARGE_IMAGE = 1 << 20
 _PACK = "`minimal-dataset pack SOURCE DEST"
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    _common.add_source(parser)
+add_arguments = _arguments.add_source
 
 
 def _type_text(field: Field) -> str:
@@ -76,14 +75,14 @@ def _advice_on_samples(layout: ViewInfo, has_images: bool) -> Iterator[str]:
 def _describe(arguments: argparse.Namespace) -> dict[str, Any]:
     dataset: BaseDataset | None = None
     try:
-        dataset = _common.open_source(arguments, decode=False)
+        dataset = _arguments.open_source(arguments, decode=False)
         table, advice = dataset._reader.table, []
     except ValueError as error:
         # Whoever must choose among the fields needs to see them.
         if isinstance(error, FormatError) or arguments.fields or arguments.labels:
             raise
         with warnings.catch_warnings(action="ignore"):
-            table = Table.open(arguments.source, **_common.source_options(arguments))
+            table = _arguments.open_table(arguments)
         advice = [str(error)]
     advice += _advice_on_files(table)
     if dataset is not None:
@@ -101,13 +100,13 @@ def _describe(arguments: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def run(arguments: argparse.Namespace) -> _common.Result:
+def run(arguments: argparse.Namespace) -> Result:
     facts = _describe(arguments)
-    classes, files = facts["classes"], facts["files"]
+    classes = facts["classes"]
     rows = [
         ("Format", facts["format"]),
         ("Samples", f"{facts['samples']:,}"),
-        ("Size", f"{size_text(facts['bytes'])} in {files:,} file{'s' * (files != 1)}"),
+        ("Size", f"{size_text(facts['bytes'])} in {count_text(facts['files'], 'file')}"),
     ]
     for i, (name, kind) in enumerate(facts["fields"].items()):
         rows.append(("" if i else "Fields", f"{name}: {kind}"))
@@ -116,4 +115,4 @@ def run(arguments: argparse.Namespace) -> _common.Result:
     shown = ", ".join(classes[:_CLASSES_SHOWN] + ["..."] * (len(classes) > _CLASSES_SHOWN))
     rows.append(("Classes", f"{len(classes):,}: {shown}" if classes else "none are named"))
     rows += [("Advice", text) for text in facts["advice"]]
-    return _common.Result(facts, _common.table(rows, text_columns=2))
+    return Result(facts, table_text(rows, text_columns=2))

@@ -8,26 +8,27 @@ from __future__ import annotations
 
 import argparse
 import re
-import time
 import warnings
 from typing import Any
 
 from torch.utils.data import Subset
 
+from minimal_dataset import pack
 from minimal_dataset._data import splits
-from minimal_dataset._data.table import Table
-from minimal_dataset._metrics.units import size_text, time_text
-from minimal_dataset._store.output import FORMATS, SHARD_SIZE, location
-from minimal_dataset._store.pack import pack
-from minimal_dataset.tools.cli import _common, verify
+from minimal_dataset._metrics.units import printable, size_text, time_text
+from minimal_dataset._store.output import SHARD_SIZE, location
+from minimal_dataset.tools.cli import _arguments, verify
+from minimal_dataset.tools.cli._arguments import FORMATS
+from minimal_dataset.tools.cli._result import Result
+from minimal_dataset.tools.timing import Stopwatch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    _common.add_source(parser, format_option="--source-format")
+    _arguments.add_source(parser, format_option="--source-format")
     add = parser.add_argument
     add("dest", metavar="DEST", help="a folder, or an S3 prefix")
     add("--format", choices=FORMATS, default="parquet", help="the copy's; parquet by default")
-    add("--shard-size", type=_common.size, default=SHARD_SIZE, metavar="SIZE", help="512MB")
+    add("--shard-size", type=_arguments.size, default=SHARD_SIZE, metavar="SIZE", help="512MB")
     add("--shuffle", action="store_true", help="store the samples in a random order")
     add("--seed", type=int, default=0, help="decides that order")
     add("--skip-bad", action="store_true", help="decode every sample first, and leave out bad ones")
@@ -37,20 +38,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _source(arguments: argparse.Namespace) -> tuple[Any, list[dict[str, Any]]]:
     """And the bad samples that it leaves out."""
     if arguments.skip_bad:
-        dataset = _common.open_source(arguments)
+        dataset = _arguments.open_source(arguments)
         skipped = verify.bad_samples(dataset)
         bad = {sample["index"] for sample in skipped}
         return Subset(dataset, [i for i in range(len(dataset)) if i not in bad]), skipped
     if arguments.fields or arguments.labels or arguments.max_samples is not None:
-        return _common.open_source(arguments), []
-    table = Table.open(arguments.source, **_common.source_options(arguments))
-    splits.check(table, _common.source(arguments))
+        return _arguments.open_source(arguments), []
+    splits.check(table := _arguments.open_table(arguments), _arguments.source(arguments))
     return table, []
 
 
-def run(arguments: argparse.Namespace) -> _common.Result:
-    start = time.monotonic()
-    options = _common.source_options(arguments)
+def run(arguments: argparse.Namespace) -> Result:
+    watch = Stopwatch()
     try:
         source, skipped = _source(arguments)
     except ValueError as error:  # here --format is the copy's
@@ -65,11 +64,11 @@ def run(arguments: argparse.Namespace) -> _common.Result:
         shuffle=arguments.shuffle,
         seed=arguments.seed,
         overwrite=arguments.overwrite,
-        storage_options=options["storage_options"],
+        storage_options=dict(arguments.storage_option),
     )
-    seconds = time.monotonic() - start
+    seconds = watch.seconds
     with warnings.catch_warnings(action="ignore"):
-        copy = Table.open(location(arguments.dest), **{**options, "format": None})
+        copy = _arguments.open_table(arguments, location(arguments.dest))
     size = sum(file.size for file in copy.files)
     facts = {
         "dest": arguments.dest,
@@ -83,5 +82,5 @@ def run(arguments: argparse.Namespace) -> _common.Result:
         f"Packed {copy.length:,} samples into {arguments.dest} as {copy.format}: "
         f"{size_text(size)} in {time_text(seconds)}"
     )
-    lines = [*map(verify.describe, skipped), _common.printable(text)]
-    return _common.Result(facts, "\n".join(lines))
+    lines = [*map(verify.describe, skipped), printable(text)]
+    return Result(facts, "\n".join(lines))

@@ -9,24 +9,23 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import time
+import functools
 import warnings
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from minimal_dataset._data.dataset import BaseDataset
+from minimal_dataset import BaseDataset, DataLoader, DataWarning, DummyModel
 from minimal_dataset._data.sources import is_url
-from minimal_dataset._errors import DataWarning
-from minimal_dataset._loading.loader import DataLoader
 from minimal_dataset._metrics import files, ranks, sheet
 from minimal_dataset._metrics.page import page
 from minimal_dataset._metrics.report import BLAMED, report, wrapped
 from minimal_dataset._metrics.units import count_text, printable, time_text
 from minimal_dataset._progress import Progress
-from minimal_dataset.tools.cli import _common, _workload
-from minimal_dataset.tools.simulator.model import DummyModel
+from minimal_dataset.tools.cli import _arguments
+from minimal_dataset.tools.cli._result import Result, table_text
+from minimal_dataset.tools.timing import Stopwatch
 
 _FEWEST_BATCHES = 6  # are taken, however long they take
 _SHORTEST_PASS = 64  # batches; a smaller dataset is repeated, or its start would be all there is
@@ -35,15 +34,15 @@ _RANKS_SHOWN = 8
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    _workload.add_arguments(parser)
+    _arguments.add_workload(parser)
     step, add = parser.add_mutually_exclusive_group().add_argument, parser.add_argument
     step("--gpu", help="simulate this GPU, such as H100")
-    step("--step-ms", type=_workload.duration, metavar="N", help="simulate a step of this length")
+    step("--step-ms", type=_arguments.duration, metavar="N", help="simulate a step of this length")
     add("--model", default="resnet50", help="the model that the GPU trains (default: resnet50)")
     add("--delays", metavar="FILE", help="step times from `minimal-dataset calibrate`")
-    add("--batch-size", type=_workload.count, default=256, metavar="N", help="(default: 256)")
+    add("--batch-size", type=_arguments.count, default=256, metavar="N", help="(default: 256)")
     add("--workers", type=int, metavar="N", help="(default: the cores that this process may use)")
-    add("--seconds", type=_workload.duration, default=5, help="for each run (default: 5)")
+    add("--seconds", type=_arguments.duration, default=5, help="for each run (default: 5)")
     add("--epoch", type=int, metavar="N", help="of a metrics_dir (default: the last whole one)")
     add("--html", metavar="FILE", help="write the report as a page, with charts and images")
     add("--trace", metavar="FILE", help="write a trace that Perfetto opens")
@@ -56,47 +55,30 @@ def _model(arguments: argparse.Namespace) -> DummyModel | None:
     return DummyModel(arguments.gpu, **options)
 
 
-def _loader(dataset: Any, arguments: argparse.Namespace, **options: Any) -> DataLoader[Any]:
-    usual = {"batch_size": arguments.batch_size, "num_workers": arguments.workers, "seed": 0}
-    return DataLoader(dataset, shuffle=True, on_error="replace", max_errors=None, **usual | options)
+def _loader(
+    dataset: Any, arguments: argparse.Namespace, **options: Any
+) -> contextlib.closing[DataLoader[Any]]:
+    options = {"batch_size": arguments.batch_size, "num_workers": arguments.workers} | options
+    return contextlib.closing(
+        DataLoader(dataset, shuffle=True, seed=0, on_error="replace", max_errors=None, **options)
+    )
 
 
-class _Trainer:
-    """Passes that stand for the middle of a long epoch over data that is read once."""
-
-    def __init__(self, loader: DataLoader[Any], is_remote: bool) -> None:
-        self._loader = loader
-        self._is_remote = is_remote
-        if not is_remote:
-            self.one_pass(0, None)  # the first batches pay for their memory
-
-    def one_pass(self, seconds: float, model: DummyModel | None) -> dict[str, Any]:
-        deadline = time.monotonic() + seconds
-        with contextlib.closing(iter(self._loader)) as batches, Progress() as progress:
-            for count, batch in enumerate(batches, 1):
-                if count >= _FEWEST_BATCHES and time.monotonic() > deadline:
-                    break
-                if model is not None:
-                    model(batch[0]).sum().backward()
-                progress.update("loading" if model is None else "simulating training", count, 0)
-        if self._is_remote:
-            self._loader.close()  # or the next pass would find its blocks in memory
-        return self._loader.metrics.summary()
-
-    def flat_out(self, seconds: float) -> tuple[dict[str, Any], dict[str, Any]]:
-        """What it can do over as many passes as fit, and the first one's summary."""
-        deadline, cpu = time.monotonic() + seconds, time.process_time()
-        first = last = self.one_pass(seconds, None)
-        samples, elapsed = first["samples"], first["seconds"]
-        while time.monotonic() + last["seconds"] < deadline:
-            last = self.one_pass(seconds, None)
-            samples, elapsed = samples + last["samples"], elapsed + last["seconds"]
-        capacity = {
-            "samples_per_second": samples / elapsed,
-            "cpu_seconds_per_sample": (time.process_time() - cpu) / samples,
-            "bottleneck": first["bottleneck"],
-        }
-        return capacity, first
+def _one_pass(
+    loader: DataLoader[Any], is_remote: bool, seconds: float, model: DummyModel | None = None
+) -> dict[str, Any]:
+    """The summary of a pass that stands for the middle of a long epoch over data read once."""
+    watch = Stopwatch(seconds)
+    with contextlib.closing(iter(loader)) as batches, Progress() as progress:
+        for count, batch in enumerate(batches, 1):
+            if count >= _FEWEST_BATCHES and watch.is_over:
+                break
+            if model is not None:
+                model(batch[0]).sum().backward()
+            progress.update("loading" if model is None else "simulating training", count, 0)
+    if is_remote:
+        loader.close()  # or the next pass would find its blocks in memory
+    return loader.metrics.summary()
 
 
 def _without_repeats(summary: dict[str, Any]) -> dict[str, Any]:
@@ -131,11 +113,21 @@ def _measure(dataset: BaseDataset, arguments: argparse.Namespace, model: DummyMo
     repeats = min(-(-_SHORTEST_PASS * size // len(dataset)), _MOST_REPEATS)
     data: Any = dataset if repeats == 1 else torch.utils.data.ConcatDataset([dataset] * repeats)
     is_remote = is_url(dataset._reader.table.name) or dict(arguments.storage_option).get("remote")
-    with contextlib.closing(_loader(data, arguments, trace=arguments.trace)) as loader:
-        trainer = _Trainer(loader, bool(is_remote))
-        simulated = None if model is None else trainer.one_pass(arguments.seconds, model)
-        capacity, first = trainer.flat_out(arguments.seconds)
-    summary = simulated or first
+    with _loader(data, arguments, trace=arguments.trace) as loader:
+        one_pass = functools.partial(_one_pass, loader, bool(is_remote))
+        if not is_remote:
+            one_pass(0)  # the first batches pay for their memory
+        simulated = None if model is None else one_pass(arguments.seconds, model)
+        watch, passes = Stopwatch(), [one_pass(arguments.seconds)]
+        while watch.seconds + passes[-1]["seconds"] < arguments.seconds:  # another pass fits
+            passes.append(one_pass(arguments.seconds))
+        samples, seconds = (sum(each[key] for each in passes) for key in ("samples", "seconds"))
+        capacity = {
+            "samples_per_second": samples / seconds,
+            "cpu_seconds_per_sample": watch.cpu_seconds / samples,
+            "bottleneck": passes[0]["bottleneck"],
+        }
+    summary = simulated or passes[0]
     step_ms = None if model is None else model.step_ms(size)
     rate = 1000 * size / step_ms if step_ms else None
     return {
@@ -149,14 +141,14 @@ def _measure(dataset: BaseDataset, arguments: argparse.Namespace, model: DummyMo
     }
 
 
-def _sheet(dataset: BaseDataset, arguments: argparse.Namespace) -> tuple[Any, list[Any]]:
+def _thumbnails(dataset: BaseDataset, arguments: argparse.Namespace) -> tuple[Any, list[Any]]:
     """Some images, and each one's label and key."""
     if not dataset._reader.images:
         return None, []
     fields = list(dict.fromkeys([*dataset.fields, "__key__"]))
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # they have been given
-        keyed = _workload.open_dataset(argparse.Namespace(**vars(arguments) | {"fields": fields}))
-        with contextlib.closing(_loader(keyed, arguments, batch_size=sheet.MOST_IMAGES)) as loader:
+        keyed = _arguments.open_workload(arguments, fields=fields)
+        with _loader(keyed, arguments, batch_size=sheet.MOST_IMAGES) as loader:
             batch = next(iter(loader))
     images, columns = batch[min(keyed._reader.images)], [batch[fields.index("__key__")]]
     if keyed._label is not None:
@@ -167,19 +159,19 @@ def _sheet(dataset: BaseDataset, arguments: argparse.Namespace) -> tuple[Any, li
     return images if is_shown else None, list(zip(*columns, strict=True))
 
 
-def _profile_data(arguments: argparse.Namespace, html: Path | None) -> _common.Result:
+def _profile_data(arguments: argparse.Namespace, html: Path | None) -> Result:
     model = _model(arguments)
-    dataset = _workload.open_dataset(arguments)
+    dataset = _arguments.open_workload(arguments)
     facts = _measure(dataset, arguments, model)
     note = _capacity_text(facts, arguments.gpu or "GPU")
     if html:
         source = f"Data: {dataset._reader.table.name}, in batches of {arguments.batch_size:,}."
-        text = page(facts["summary"], *_sheet(dataset, arguments), notes=[note, source])
+        text = page(facts["summary"], *_thumbnails(dataset, arguments), notes=[note, source])
         files.replace_file(html, text.encode())
-    return _common.Result(facts, f"{report(facts['summary'])}\n\n{wrapped(note)}")
+    return Result(facts, f"{report(facts['summary'])}\n\n{wrapped(note)}")
 
 
-def _profile_job(folder: Path, arguments: argparse.Namespace, html: Path | None) -> _common.Result:
+def _profile_job(folder: Path, arguments: argparse.Namespace, html: Path | None) -> Result:
     for name in ("gpu", "step_ms", "delays", "trace"):
         if getattr(arguments, name) is not None:
             raise ValueError(
@@ -190,13 +182,13 @@ def _profile_job(folder: Path, arguments: argparse.Namespace, html: Path | None)
     notes, rows = ranks.sentences(job), ranks.rows(job)
     if html:
         files.replace_file(html, page(slowest, notes=notes, ranks=rows).encode())
-    table = _common.table(rows[: _RANKS_SHOWN + 1])
+    table = table_text(rows[: _RANKS_SHOWN + 1])
     if hidden := len(rows[_RANKS_SHOWN + 1 :]):
         table += f"\nand {hidden:,} more"
-    return _common.Result(job, "\n\n".join([wrapped(" ".join(notes)), table, report(slowest)]))
+    return Result(job, "\n\n".join([wrapped(" ".join(notes)), table, report(slowest)]))
 
 
-def run(arguments: argparse.Namespace) -> _common.Result:
+def run(arguments: argparse.Namespace) -> Result:
     html = None if arguments.html is None else files.writable_file(arguments.html, "a page")
     folder = Path(arguments.source[0]).expanduser()
     if len(arguments.source) == 1 and ranks.find(folder):
@@ -207,6 +199,6 @@ def run(arguments: argparse.Namespace) -> _common.Result:
         result = _profile_data(arguments, html)
     if html is None:
         return result
-    return _common.Result(
+    return Result(
         result.facts | {"page": str(html)}, f"{result.text}\n\nPage: {printable(str(html))}"
     )

@@ -10,25 +10,26 @@ import argparse
 import functools
 import hashlib
 import itertools
-import time
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from minimal_dataset import _machine
-from minimal_dataset._data.dataset import BaseDataset
+from minimal_dataset import BaseDataset, DataLoader, _machine
 from minimal_dataset._data.view import View
-from minimal_dataset._loading.loader import DataLoader
 from minimal_dataset._metrics.files import writable_file
 from minimal_dataset._metrics.report import wrapped
 from minimal_dataset._metrics.units import count_text, printable, size_text
 from minimal_dataset._progress import Progress
-from minimal_dataset.tools.cli import _common, _workload
-from minimal_dataset.tools.sweep import baseline, plot, results, trial, usage
+from minimal_dataset.tools import memory
+from minimal_dataset.tools.cli import _arguments
+from minimal_dataset.tools.cli._result import Result, table_text
+from minimal_dataset.tools.sweep import baseline, plot, results, trial
 from minimal_dataset.tools.sweep.results import Row, Setup
 from minimal_dataset.tools.sweep.trial import Figures, Setting
+from minimal_dataset.tools.timing import Stopwatch
 
 _BATCH_SIZES = [4, 8, 16, 32, 64, 128, 256, 512, 1024]
 _WORKERS = [1, 2, 4, 8, 16, 32]
@@ -39,15 +40,11 @@ _TRIED_SAMPLES = 8
 _NOTES_SHOWN = 3
 
 
-def _counts(text: str) -> list[int]:
-    return sorted(set(map(_workload.count, text.split(","))))
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    _workload.add_arguments(parser)
-    add, duration = parser.add_argument, _workload.duration
-    add("--batch-sizes", type=_counts, default=_BATCH_SIZES, metavar="A,B", help="(4,8,...,1024)")
-    add("--workers", type=_counts, default=_WORKERS, metavar="A,B", help="(1,2,...,32)")
+    _arguments.add_workload(parser)
+    add, counts, duration = parser.add_argument, _arguments.counts, _arguments.duration
+    add("--batch-sizes", type=counts, default=_BATCH_SIZES, metavar="A,B", help="(4,8,...,1024)")
+    add("--workers", type=counts, default=_WORKERS, metavar="A,B", help="(1,2,...,32)")
     add("--seconds", type=duration, default=2.0, help="for each loader and setting (default: 2)")
     add("--time-limit", type=duration, metavar="SECONDS", help="begin no setting after this long")
     add("--output", default="sweep.csv", metavar="FILE", help="(default: sweep.csv)")
@@ -87,7 +84,7 @@ def _measure(
     figures: dict[str, Figures] = {}
     notes = []
     for (name, start, batches), dataset in zip(contenders, datasets, strict=True):
-        if (needed := batches * batch_bytes) > _USABLE_MEMORY * usage.free_bytes(name == "torch"):
+        if (needed := batches * batch_bytes) > _USABLE_MEMORY * memory.free_bytes(name == "torch"):
             where = "memory and /dev/shm" if name == "torch" else "memory"
             notes.append(f"{name} was left out: it may need {size_text(needed)} of {where}")
             continue
@@ -103,7 +100,7 @@ def _grid(title: str, rows: list[Row], text: Callable[[Row], str | None]) -> str
     sizes, counts = (sorted(set(values)) for values in zip(*cells, strict=True))
     lines = [[size, *(cells.get(Setting(size, n)) or "-" for n in counts)] for size in sizes]
     head = ["Batch size \\ workers", *counts]
-    return f"{title}\n{_common.table([head, *lines], text_columns=0)}"
+    return f"{title}\n{table_text([head, *lines], text_columns=0)}"
 
 
 def _recommendation(rows: list[Row], best: Row | None) -> str:
@@ -145,11 +142,11 @@ def _text(rows: list[Row], setup: Setup, best: Row | None) -> list[str]:
 
 
 def _prepare(arguments: argparse.Namespace) -> tuple[Setup, tuple[Any, Any]]:
-    dataset = _workload.open_dataset(arguments)
+    dataset = _arguments.open_workload(arguments)
     name, for_torch = baseline.choose(
         dataset,
-        functools.partial(_workload.transform, arguments),
-        functools.partial(_common.open_source, arguments, decode=False),
+        functools.partial(_arguments.transform, arguments),
+        functools.partial(_arguments.open_source, arguments, decode=False),
     )
     work = [getattr(arguments, key) for key in ("transform", "size", "seconds")]
     identity = ascii([View([dataset._reader], None).identity, dataset.fields, *work])
@@ -157,8 +154,8 @@ def _prepare(arguments: argparse.Namespace) -> tuple[Setup, tuple[Any, Any]]:
     return Setup(_machine.cpu_share(), name, workload), (dataset, for_torch)
 
 
-def run(arguments: argparse.Namespace) -> _common.Result:
-    deadline = time.monotonic() + (arguments.time_limit or float("inf"))
+def run(arguments: argparse.Namespace) -> Result:
+    watch = Stopwatch(arguments.time_limit or math.inf)
     output = writable_file(arguments.output, "a sweep")
     picture = _plot_path(arguments, output)
     setup, datasets = _prepare(arguments)
@@ -169,9 +166,7 @@ def run(arguments: argparse.Namespace) -> _common.Result:
     left = [setting for setting in wanted if setting not in done or done[setting].note]
     left.sort(key=done.__contains__)  # what has failed before is tried again last
     with Progress() as progress:
-        for count, setting in enumerate(left):
-            if count and time.monotonic() > deadline:
-                break
+        for count, setting in enumerate(watch.until_over(left)):
             progress.update("sweeping", len(wanted) - len(left) + count, len(wanted))
             done[setting] = _measure(datasets, setting, arguments.seconds, sample_bytes)
             results.write(output, setup, done)
@@ -194,4 +189,4 @@ def run(arguments: argparse.Namespace) -> _common.Result:
         "rows": [row.cells() for row in rows],
     }
     text = "\n\n".join([*_text(rows, setup, best), "\n".join(last)])
-    return _common.Result(facts, text, status=int(best is None))
+    return Result(facts, text, status=int(best is None))

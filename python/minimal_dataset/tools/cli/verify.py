@@ -7,59 +7,46 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from torch.utils.data import Subset
 
-from minimal_dataset._data.dataset import BaseDataset
-from minimal_dataset._errors import FormatError, SampleError
-from minimal_dataset._loading.loader import DataLoader
+from minimal_dataset import BaseDataset, DataLoader, FormatError, SampleError
+from minimal_dataset._metrics.units import printable
 from minimal_dataset._progress import Progress
-from minimal_dataset.tools.cli import _common
+from minimal_dataset.tools.cli import _arguments
+from minimal_dataset.tools.cli._result import Result
 
 # A loader reads many samples at once, and stops at damage to their container. This many are then
 # read one by one, to tell which of them it touches.
 _READ_ALONE = 4096
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    _common.add_source(parser)
+add_arguments = _arguments.add_source
 
 
-def _streamed(dataset: BaseDataset, start: int) -> Iterator[Exception | None]:
-    rest = Subset(dataset, range(start, len(dataset))) if start else dataset
-    loader: DataLoader[Any] = DataLoader(rest, batch_size=None, distributed=False, seed=0)
-    with contextlib.closing(loader):
-        samples = iter(loader)
-        for _ in range(start, len(dataset)):
-            try:
-                next(samples)
-            except SampleError as error:
-                yield error
-            except FormatError:
-                return
-            else:
-                yield None
-
-
-def _read_alone(dataset: BaseDataset, index: int) -> Exception | None:
+def _error_of(read: Callable[[Any], object], argument: object) -> Exception | None:
     try:
-        dataset[index]
+        read(argument)
     except (SampleError, FormatError) as error:
         return error
     return None
 
 
 def _outcomes(dataset: BaseDataset) -> Iterator[Exception | None]:
-    done = 0
-    while done < len(dataset):
-        for outcome in _streamed(dataset, done):
+    done, total = 0, len(dataset)
+    while done < total:
+        rest = Subset(dataset, range(done, total)) if done else dataset
+        loader: DataLoader[Any] = DataLoader(rest, batch_size=None, distributed=False, seed=0)
+        with contextlib.closing(loader):
+            samples = iter(loader)
+            while done < total and not isinstance(error := _error_of(next, samples), FormatError):
+                done += 1
+                yield error
+        for index in range(done, min(done + _READ_ALONE, total)):
             done += 1
-            yield outcome
-        for index in range(done, min(done + _READ_ALONE, len(dataset))):
-            done += 1
-            yield _read_alone(dataset, index)
+            yield _error_of(dataset.__getitem__, index)
 
 
 def bad_samples(dataset: BaseDataset) -> list[dict[str, Any]]:
@@ -78,12 +65,12 @@ def bad_samples(dataset: BaseDataset) -> list[dict[str, Any]]:
 
 def describe(bad: dict[str, Any]) -> str:
     place = f" ({bad['key']}) in {bad['file']}" if bad["file"] else ""
-    return _common.printable(f"sample {bad['index']}{place}: {bad['cause']}")
+    return printable(f"sample {bad['index']}{place}: {bad['cause']}")
 
 
-def run(arguments: argparse.Namespace) -> _common.Result:
-    dataset = _common.open_source(arguments)
+def run(arguments: argparse.Namespace) -> Result:
+    dataset = _arguments.open_source(arguments)
     bad = bad_samples(dataset)
     summary = f"{len(dataset):,} samples, " + (f"{len(bad):,} bad" if bad else "all good")
     facts = {"samples": len(dataset), "bad_samples": bad}
-    return _common.Result(facts, "\n".join([*map(describe, bad), summary]), int(bool(bad)))
+    return Result(facts, "\n".join([*map(describe, bad), summary]), int(bool(bad)))

@@ -1,0 +1,1 @@
+"""`DummyModel`, and the step times that it takes."""

@@ -10,13 +10,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from minimal_dataset._metrics.files import replace_file
+
 _FORMAT = "minimal-dataset delays"
 _VERSION = 1
 # Where a model was measured in several ways and the user does not say which.
 _USUAL = ("sgd", "fp32", "224")
 
 
-class Setting(NamedTuple):
+class StepConfig(NamedTuple):
     """What was measured, but for the batch size. None stands for what is not known."""
 
     gpu: str
@@ -33,13 +35,13 @@ class Setting(NamedTuple):
         return "/".join(self.words)
 
 
-# Milliseconds a step, by setting and batch size; None where the step ran out of memory.
-Delays = dict[tuple[Setting, int], float | None]
+# Milliseconds a step, by config and batch size; None where the step ran out of memory.
+Delays = dict[tuple[StepConfig, int], float | None]
 
 # From Pascal Nague's Minimal Dependency Dataset Library for PyTorch (DFKI, 2026); not measured by
 # us. It lists 9 to 16 models tested beside each figure, so they may be averages over models.
 PUBLISHED: Delays = {
-    (Setting(gpu, "resnet50", "sgd", None, None), 256): step_ms
+    (StepConfig(gpu, "resnet50", "sgd", None, None), 256): step_ms
     for gpu, step_ms in {
         "H200": 522.0,
         "H100": 597.0,
@@ -53,9 +55,9 @@ PUBLISHED: Delays = {
 
 
 class Curve(NamedTuple):
-    """The step times of one setting, by ascending batch size."""
+    """The step times of one config, by ascending batch size."""
 
-    setting: Setting
+    config: StepConfig
     sizes: list[int]
     times: list[float]
 
@@ -76,24 +78,24 @@ def _listed(names: Iterable[object]) -> str:
 def find_curve(delays: Delays, gpu: str | None, model: str) -> Curve:
     """`model` may go on to say how it was trained, as in "resnet50/adam/bf16"."""
     measured = {key: step_ms for key, step_ms in delays.items() if step_ms is not None}
-    settings = {setting for setting, _ in measured}
-    gpus = {setting.gpu for setting in settings}
+    configs = {config for config, _ in measured}
+    gpus = {config.gpu for config in configs}
     named = gpus if gpu is None else gpus & {gpu} or {g for g in gpus if g.lower() == gpu.lower()}
     if len(named) != 1:
         fault = "name a GPU, or give a step time" if gpu is None else f"unknown GPU {gpu!r}"
         raise ValueError(f"{fault}; the known GPUs are {_listed(gpus)}")
-    settings = {setting for setting in settings if setting.gpu in named}
+    configs = {config for config in configs if config.gpu in named}
     name, *wishes = model.lower().split("/")
-    found = [s for s in settings if s.model.lower() == name and set(wishes) <= set(s.words)]
+    found = [c for c in configs if c.model.lower() == name and set(wishes) <= set(c.words)]
     for word in _USUAL:
-        found = [setting for setting in found if word in setting.words] or found
+        found = [config for config in found if word in config.words] or found
     if len(found) != 1:
         raise ValueError(
             f"{'ambiguous' if found else 'unknown'} model {model!r}; those known for "
-            f"{named.pop()} are {_listed(found or settings)}; `minimal-dataset calibrate` "
+            f"{named.pop()} are {_listed(found or configs)}; `minimal-dataset calibrate` "
             "measures others"
         )
-    sizes = sorted(size for setting, size in measured if setting == found[0])
+    sizes = sorted(size for config, size in measured if config == found[0])
     return Curve(found[0], sizes, [measured[found[0], size] for size in sizes])
 
 
@@ -135,8 +137,8 @@ def _parse(document: Any) -> Delays:
         for member, (is_right, wanted) in _MEMBERS.items():
             if not isinstance(step, dict) or not is_right(step.get(member, math.nan)):
                 raise ValueError(f'step {number} needs "{member}": {wanted}')
-        setting = Setting(*(step[member] for member in Setting._fields))
-        delays[setting, step["batch_size"]] = step["step_ms"]
+        config = StepConfig(*(step[member] for member in StepConfig._fields))
+        delays[config, step["batch_size"]] = step["step_ms"]
     return delays
 
 
@@ -152,8 +154,8 @@ def read(path: str | os.PathLike[str]) -> Delays:
 
 def to_document(delays: Delays) -> dict[str, Any]:
     steps = [
-        {**setting._asdict(), "batch_size": size, "step_ms": delays[setting, size]}
-        for setting, size in sorted(delays)
+        {**config._asdict(), "batch_size": size, "step_ms": delays[config, size]}
+        for config, size in sorted(delays)
     ]
     return {"format": _FORMAT, "version": _VERSION, "steps": steps}
 
@@ -167,14 +169,10 @@ def add(path: str | os.PathLike[str], *additions: Delays) -> Delays:
     merged = read(path) if target.exists() else {}
     for key, step_ms in (item for delays in additions for item in delays.items()):
         merged[key] = merged.get(key) if step_ms is None else step_ms
-    scratch = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
     try:
-        with scratch.open("w", encoding="utf-8") as file:
-            print(json.dumps(to_document(merged), indent=1), file=file, flush=True)
-            os.fsync(file.fileno())
-        scratch.replace(target)
+        replace_file(target, f"{json.dumps(to_document(merged), indent=1)}\n".encode())
+        with target.open("rb") as file:
+            os.fsync(file.fileno())  # it may hold hours of measuring
     except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        scratch.unlink(missing_ok=True)
+        raise OSError(error.errno, os.strerror(error.errno or 0), os.fspath(path)) from None
     return merged

@@ -50,7 +50,7 @@ class _Clock:
         time.sleep(max(self._idle_since - time.monotonic(), 0.0))
 
 
-class _Step(torch.autograd.Function):
+class _SleepingStep(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any, bias: torch.Tensor, batch_size: int, seconds: float, clock: _Clock
@@ -121,10 +121,10 @@ class DummyModel(torch.nn.Module):
     def forward(self, inputs: Sized) -> torch.Tensor:
         """Logits of shape (len(inputs), num_classes). The inputs' values are not read."""
         seconds = self.step_ms(len(inputs)) / 1000
-        logits: torch.Tensor = _Step.apply(self.bias, len(inputs), seconds, self._clock)
+        logits: torch.Tensor = _SleepingStep.apply(self.bias, len(inputs), seconds, self._clock)
         return logits
 
     def extra_repr(self) -> str:
         if isinstance(self._time, float):
             return f"step_ms={self._time:g}"
-        return f"gpu={self._time.setting.gpu!r}, model={str(self._time.setting)!r}"
+        return f"gpu={self._time.config.gpu!r}, model={str(self._time.config)!r}"

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from minimal_dataset._data.dataset import BaseDataset
+from minimal_dataset import BaseDataset
 
 DESCRIPTIONS = {
     "ImageFolder": "torchvision's ImageFolder and transforms",

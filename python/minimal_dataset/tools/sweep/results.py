@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import csv
-import dataclasses
 import io
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from minimal_dataset._metrics.files import replace_file
 from minimal_dataset._metrics.units import printable
@@ -25,8 +24,7 @@ _DIFFERENCES = {
 }
 
 
-@dataclasses.dataclass(frozen=True)
-class Setup:
+class Setup(NamedTuple):
     """What must be the same for rows to be compared. None of it is text of the user's."""
 
     cores: int
@@ -35,8 +33,7 @@ class Setup:
     version: int = _VERSION
 
 
-@dataclasses.dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     setting: Setting
     ours: Figures | None
     torch: Figures | None
@@ -56,7 +53,7 @@ class Row:
 
 
 def write(path: Path, setup: Setup, rows: dict[Setting, Row]) -> None:
-    text, shared = io.StringIO(), dataclasses.asdict(setup)
+    text, shared = io.StringIO(), setup._asdict()
     writer = csv.DictWriter(text, [*_COLUMNS, *shared], lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows[setting].cells() | shared for setting in sorted(rows))
@@ -81,7 +78,7 @@ def _row(cells: dict[str, str]) -> Row:
 def read(path: Path, setup: Setup) -> dict[Setting, Row]:
     """The rows so far. A file of anything else is refused, so that it is never overwritten."""
     data = path.read_bytes() if path.exists() else b""
-    shared, way_out = dataclasses.asdict(setup), "delete it, or name another with --output"
+    shared, way_out = setup._asdict(), "delete it, or name another with --output"
     try:
         reader = csv.DictReader(io.StringIO(data.decode("utf-8-sig")))
         if data and reader.fieldnames != [*_COLUMNS, *shared]:

@@ -12,17 +12,18 @@ import multiprocessing
 import os
 import signal
 import sys
-import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 import torch
+from torch.utils.data import BatchSampler, RandomSampler
 
-from minimal_dataset._loading.loader import DataLoader
+from minimal_dataset import DataLoader
 from minimal_dataset._metrics.processes import cpu_time, worker_pids
-from minimal_dataset.tools.sweep import usage
+from minimal_dataset.tools import memory
+from minimal_dataset.tools.timing import Stopwatch
 
 _MEMORY_INTERVAL = 0.1
 _LONGEST_NOTE = 300
@@ -44,57 +45,29 @@ class Setting(NamedTuple):
     workers: int
 
 
-class _Window:
-    """The time for which new batches are asked for. It runs once the workers have started."""
-
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
-        self._end = float("inf")
-
-    def open(self) -> None:
-        self._end = time.perf_counter() + self._seconds
-
-    @property
-    def is_over(self) -> bool:
-        return time.perf_counter() > self._end
+# Gives the batches, which are asked for until the time is over, and the processes that make them.
+Starter = Callable[[Any, Setting, Stopwatch], tuple[Iterable[Any], list[int]]]
 
 
-# Makes the batches, and gives them with the processes that work on them.
-Starter = Callable[[Any, Setting, _Window], tuple[Iterable[Any], list[int]]]
+def _endless(epoch: Iterable[Any]) -> Iterator[Any]:
+    return itertools.chain.from_iterable(itertools.repeat(epoch))
 
 
-def start_ours(dataset: Any, setting: Setting, window: _Window) -> tuple[Iterable[Any], list[int]]:
+def start_ours(dataset: Any, setting: Setting, watch: Stopwatch) -> tuple[Iterable[Any], list[int]]:
     """Workers share the batch that is due, so little is in flight when it stops."""
-    loader: DataLoader[Any] = DataLoader(
-        dataset, setting.batch_size, shuffle=True, num_workers=setting.workers
-    )
-
-    def batches() -> Iterator[Any]:
-        for batch in itertools.chain.from_iterable(itertools.repeat(loader)):
-            yield batch
-            if window.is_over:
-                return
-
-    return batches(), []
+    batch_size, workers = setting
+    loader: DataLoader[Any] = DataLoader(dataset, batch_size, shuffle=True, num_workers=workers)
+    return watch.until_over(_endless(loader)), []
 
 
-class _TimedBatches:
-    def __init__(self, dataset: Any, batch_size: int, window: _Window) -> None:
-        self._epoch = torch.utils.data.BatchSampler(
-            torch.utils.data.RandomSampler(dataset), batch_size, drop_last=False
-        )
-        self._window = window
-
-    def __iter__(self) -> Iterator[list[int]]:
-        endless = itertools.chain.from_iterable(itertools.repeat(self._epoch))
-        return itertools.takewhile(lambda _: not self._window.is_over, endless)
-
-
-def start_torch(dataset: Any, setting: Setting, window: _Window) -> tuple[Iterable[Any], list[int]]:
+def start_torch(
+    dataset: Any, setting: Setting, watch: Stopwatch
+) -> tuple[Iterable[Any], list[int]]:
     """With no pause between epochs, and without the time that its processes take to start."""
+    epoch = BatchSampler(RandomSampler(dataset), setting.batch_size, drop_last=False)
     loader = torch.utils.data.DataLoader(
         dataset,
-        batch_sampler=_TimedBatches(dataset, setting.batch_size, window),
+        batch_sampler=itertools.takewhile(lambda _: not watch.is_over, _endless(epoch)),
         num_workers=setting.workers,
         persistent_workers=True,
         multiprocessing_context="fork",
@@ -112,17 +85,14 @@ def _run(start: Starter, dataset: Any, setting: Setting, seconds: float, pipe: C
     torch.set_num_threads(1)
     torch.seed()  # or each trial would read what the one before has left in the page cache
     try:
-        window, asked = _Window(seconds), time.perf_counter()
-        batches, workers = start(dataset, setting, window)
-        pids = [os.getpid(), *workers]
-        pipe.send(pids)
-        cpu, began, samples, first = sum(map(cpu_time, pids)), time.perf_counter(), 0, 0.0
-        window.open()
-        for batch in batches:
-            samples += len(batch[0])
-            first = first or time.perf_counter() - asked
-        elapsed, cpu = time.perf_counter() - began, sum(map(cpu_time, pids)) - cpu
-        pipe.send(Figures(samples / elapsed, cpu / 1e3 / samples, 0, first * 1e3))
+        watch = Stopwatch()
+        batches, workers = start(dataset, setting, watch)
+        pipe.send(pids := [os.getpid(), *workers])
+        starting = watch.seconds
+        watch.restart(seconds, lambda: sum(map(cpu_time, pids)) / 1e9)
+        timing = watch.time(batches, lambda batch: len(batch[0]))
+        first = starting + timing.first_batch_seconds
+        pipe.send(Figures(timing.rate, timing.cpu_seconds * 1e6 / timing.samples, 0, first * 1e3))
     except Exception as error:
         last_line = str(error).strip().rpartition("\n")[2]  # torch adds its worker's traceback
         pipe.send(TrialError(f"{type(error).__name__}: {last_line}"[:_LONGEST_NOTE]))
@@ -135,7 +105,7 @@ def _watch(pipe: Connection, process: Any, pids: list[int]) -> tuple[Figures, in
     peak = 0
     while True:
         while not pipe.poll(_MEMORY_INTERVAL) and process.is_alive():
-            peak = max(peak, usage.rough_bytes(pids))
+            peak = max(peak, memory.rough_bytes(pids))
         try:
             message = pipe.recv() if pipe.poll() else None
         except (EOFError, ConnectionError):
@@ -145,7 +115,7 @@ def _watch(pipe: Connection, process: Any, pids: list[int]) -> tuple[Figures, in
         if isinstance(message, TrialError):
             raise message
         if isinstance(message, Figures):
-            return message, usage.exact_bytes(pids) + max(peak - usage.rough_bytes(pids), 0)
+            return message, memory.exact_bytes(pids) + max(peak - memory.rough_bytes(pids), 0)
         pids += message
 
 
@@ -153,7 +123,7 @@ def measure(start: Starter, dataset: Any, setting: Setting, seconds: float) -> F
     """Its memory is what the trial adds to this process's."""
     context, pids = multiprocessing.get_context("fork"), [os.getpid()]
     pipe, theirs = context.Pipe()
-    idle = usage.exact_bytes(pids)
+    idle = memory.exact_bytes(pids)
     process = context.Process(target=_run, args=(start, dataset, setting, seconds, theirs))
     process.start()
     theirs.close()

@@ -1,4 +1,4 @@
-"""What a family of processes uses, from /proc."""
+"""The memory that processes use, from /proc. Like `timing`, it needs only the standard library."""
 
 from __future__ import annotations
 
@@ -20,11 +20,13 @@ def _lines(path: str) -> list[str]:
         return []
 
 
-def _kilobytes(path: str, name: str) -> int:
-    return sum(int(line.split()[1]) << 10 for line in _lines(path) if line.startswith(name))
+def proc_bytes(file: str, *names: str) -> int:
+    """The sum of some figures in a file such as "self/status"."""
+    pairs = (line.split(":") for line in _lines(f"/proc/{file}"))
+    return sum(int(pair[1].split()[0]) << 10 for pair in pairs if pair[0] in names)
 
 
-def shared_bytes() -> int:
+def _shared_bytes() -> int:
     with contextlib.suppress(OSError):
         return shutil.disk_usage(_SHARED).used
     return 0
@@ -33,19 +35,17 @@ def shared_bytes() -> int:
 def rough_bytes(pids: Iterable[int]) -> int:
     """Cheap to ask for. It counts a page once for each process, so only its changes tell."""
     sizes = (line.split() for pid in pids for line in _lines(f"/proc/{pid}/statm"))
-    return sum(int(size[1]) - int(size[2]) for size in sizes) * _PAGE + shared_bytes()
+    return sum(int(size[1]) - int(size[2]) for size in sizes) * _PAGE + _shared_bytes()
 
 
 def exact_bytes(pids: Iterable[int]) -> int:
     """The memory that no file backs, where a page that a fork shares counts once. Slow."""
-    return (
-        sum(_kilobytes(f"/proc/{pid}/smaps_rollup", "Pss_Anon:") for pid in pids) + shared_bytes()
-    )
+    return sum(proc_bytes(f"{pid}/smaps_rollup", "Pss_Anon") for pid in pids) + _shared_bytes()
 
 
 def free_bytes(is_shared: bool) -> float:
     limits = [int(line) for path in _CGROUP_LIMITS for line in _lines(path) if line.isdecimal()]
-    limits.append(_kilobytes("/proc/meminfo", "MemAvailable:"))
+    limits.append(proc_bytes("meminfo", "MemAvailable"))
     with contextlib.suppress(OSError):
         limits += [shutil.disk_usage(_SHARED).free] * is_shared
     return min(filter(None, limits), default=float("inf"))
