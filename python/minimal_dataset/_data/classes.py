@@ -12,9 +12,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from minimal_dataset._data.label_folders import roots_of
-from minimal_dataset._data.label_names import Samples
-from minimal_dataset._data.labels import Labels, match_labels
+from minimal_dataset._data.labels import Labels
+from minimal_dataset._data.labels.folders import roots_of
+from minimal_dataset._data.labels.matching import match_labels
+from minimal_dataset._data.labels.names import SampleKeys
 from minimal_dataset._data.outputs import Kind, Output, encode, scan
 from minimal_dataset._data.table import Field, Table
 
@@ -108,13 +109,13 @@ def stored_label(
     return Output(Kind.LABEL, encode(field.name), list(map(encode, classes))), classes
 
 
-def _samples(table: Table) -> Samples:
+def _samples(table: Table) -> SampleKeys:
     roots = (
         itertools.repeat(roots_of(file, table.format == "folder"), file.rows)
         for file in table.files
     )
     keys = scan(table, Output(Kind.KEY), table.length, "reading keys")
-    return Samples(keys, list(itertools.chain.from_iterable(roots)))
+    return SampleKeys(keys, list(itertools.chain.from_iterable(roots)))
 
 
 def _given_classes(values: Sequence[Any], labels: Labels) -> list[str]:

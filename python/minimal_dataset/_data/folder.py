@@ -22,7 +22,8 @@ Samples = Sequence[tuple[Any, Any]]
 
 IMAGE_AND_LABEL = (Output(Kind.IMAGE, b"image"), Output(Kind.LABEL, b"label"))
 
-_LITTER = frozenset({"__MACOSX", "__pycache__", "@eaDir", "lost+found", "$RECYCLE.BIN"})
+# As in the core, whose walk lists only images, while `is_valid_file` may take any file.
+_IGNORED = frozenset({"__MACOSX", "__pycache__", "@eaDir", "lost+found", "$RECYCLE.BIN"})
 
 
 def read_samples(samples: Samples, outputs: Sequence[Output] = IMAGE_AND_LABEL) -> Reader | str:
@@ -45,14 +46,18 @@ def same_samples(first: Samples | None, second: Samples) -> bool:
         return False
 
 
-def _is_litter(folder: str) -> bool:
-    return folder.startswith(".") or folder in _LITTER
+def _apply(step: Callable[[Any], Any] | None, value: Any) -> Any:
+    return value if step is None else step(value)
+
+
+def _is_ignored(folder: str) -> bool:
+    return folder.startswith(".") or folder in _IGNORED
 
 
 def _files_under(folder: str) -> list[str]:
     walk = []
     for parent, folders, files in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not _is_litter(name)]
+        folders[:] = [name for name in folders if not _is_ignored(name)]
         walk.append((parent, sorted(files)))
     return [os.path.join(parent, name) for parent, files in sorted(walk) for name in files]
 
@@ -99,7 +104,7 @@ class ImageFolder(BaseDataset):
             name = "a URL" if is_url(root) else root  # which may hold a secret
             raise MissingFileError(errno.ENOENT, f"{name}: is_valid_file needs one local folder")
         entries = [entry for entry in os.scandir(root) if entry.is_dir()]
-        classes = sorted(entry.name for entry in entries if not _is_litter(entry.name))
+        classes = sorted(entry.name for entry in entries if not _is_ignored(entry.name))
         labels = {name: i for i, name in enumerate(self._named_classes or classes)}
         if unknown := [name for name in classes if name not in labels]:
             raise ValueError(f'{root}: the class "{unknown[0]}" is not among classes=')
@@ -172,18 +177,11 @@ class ImageFolder(BaseDataset):
     def _length(self) -> int:
         return super()._length() if self._samples is None else len(self._samples)
 
-    def _load_in_python(self, load: Callable[[str], Any], index: int) -> tuple[Any, Any]:
-        path, label = self.samples[index]
-        image = load(path)
-        return (
-            image if self.transform is None else self.transform(image),
-            label if self.target_transform is None else self.target_transform(label),
-        )
-
     def __getitem__(self, index: SupportsIndex) -> tuple[Any, ...]:
         is_valid, index = not isinstance(index, Filler), self._checked(index)
         if self.loader is not None:
-            return self._load_in_python(self.loader, index)
+            path, label = self.samples[index]
+            return _apply(self.transform, self.loader(path)), _apply(self.target_transform, label)
         read = (self._read_samples or [])[index : index + 1]
         if self._samples is None or same_samples(read, [self._samples[index]]):
             return self._part_of(self._reader).get(index, is_valid)
@@ -196,7 +194,7 @@ class ImageFolder(BaseDataset):
         )
         for column, name in enumerate(self.fields):
             if column == self._label:
-                values[column] = self.target_transform(label) if self.target_transform else label
+                values[column] = _apply(self.target_transform, label)
             elif name == "__index__":
                 values[column] = index
         return tuple(values)

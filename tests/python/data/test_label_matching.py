@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import torch
 
-from minimal_dataset._data import labels as matching
-from minimal_dataset._data.label_names import Samples
+from minimal_dataset._data.labels import matching
+from minimal_dataset._data.labels.names import SampleKeys
 
 KEYS = ["a/001.jpg", "a/café 2.jpg", "b/x.3.png"]
 CLEAN = "file,label\na/001.jpg,3\na/café 2.jpg,-1\nb/x.3.png,12\n"
@@ -16,7 +16,7 @@ INDICES = ["0", "1", "2"]
 
 
 def match_labels(labels, keys):
-    return matching.match_labels(labels, Samples(keys, [("/data/set",)] * len(keys)), len(keys))
+    return matching.match_labels(labels, SampleKeys(keys, [("/data/set",)] * len(keys)), len(keys))
 
 
 @pytest.fixture

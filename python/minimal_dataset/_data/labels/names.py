@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from minimal_dataset._data.label_folders import Fit, fit
+from minimal_dataset._data.labels.folders import Fit, fit
 
 _EXTENSION = re.compile(r"\.(?:jpe?g|png|webp|bmp|p[pg]m|tiff?|gif|avif|jxl|heic)\Z", re.IGNORECASE)
 _EXTENSIONS = re.compile(r"(?:\.[a-z][a-z0-9]{1,4})+\Z")
@@ -16,9 +16,9 @@ _NUMBER = re.compile(r"(0|[1-9][0-9]*)(?:\.0)?")  # pandas can make 123 into 123
 _Spelling = Callable[[str], str]
 
 
-class Samples(NamedTuple):
+class SampleKeys(NamedTuple):
     keys: Sequence[str]
-    roots: Sequence[tuple[str, ...]]  # for each: see label_folders.roots_of
+    roots: Sequence[tuple[str, ...]]  # for each: see folders.roots_of
 
 
 def _plain(name: str) -> str:
@@ -50,7 +50,7 @@ def _tails(path: str) -> Iterator[str]:
 class _Pairing:
     """A name that has found a sample is not offered a looser one, nor a sample a looser name."""
 
-    def __init__(self, names: Sequence[str], samples: Samples, base: str | None) -> None:
+    def __init__(self, names: Sequence[str], samples: SampleKeys, base: str | None) -> None:
         self.samples = samples
         self.base = base
         self.free = {name: _plain(name) for name in names}
@@ -87,7 +87,7 @@ class _Pairing:
         }
         return [pair[:2] for pair, place in zip(pairs, places, strict=True) if place in good]
 
-    def meet(self, keys: Sequence[str], names: Mapping[str, str]) -> None:
+    def match(self, keys: Sequence[str], names: Mapping[str, str]) -> None:
         """By these spellings of them: first the names that have all of a key, then the shorter."""
         rows: dict[str, list[int]] = {}
         for row, key in enumerate(keys):
@@ -108,7 +108,7 @@ class _Pairing:
         self._take([(name, row) for tail, row in tails for name in short.get(tail, ())])
 
 
-def pair_names(names: Sequence[str], samples: Samples, base: str | None) -> dict[str, int]:
+def pair_names(names: Sequence[str], samples: SampleKeys, base: str | None) -> dict[str, int]:
     """The row of each name that stands for a sample. `base` is the label file's folder."""
     pairing, keys = _Pairing(names, samples, base), list(map(_plain, samples.keys))
     # One side may lack the extension, but a.png is not a.jpg.
@@ -117,11 +117,11 @@ def pair_names(names: Sequence[str], samples: Samples, base: str | None) -> dict
     for fold, (cut_key, cut_name) in itertools.product(folds, cuts):
         if not pairing.free or len(set(pairing.found.values())) == len(keys):
             return pairing.found
-        pairing.meet(
+        pairing.match(
             [fold(cut_key(key)) for key in keys],
             {name: fold(cut_name(path)) for name, path in pairing.free.items()},
         )
     # A spreadsheet makes 000123 into 123.
     numbers = {name: str(n) for name, n in as_numbers(names).items() if name in pairing.free}
-    pairing.meet([_PADDING.sub("", _stem(key)) for key in keys], numbers)
+    pairing.match([_PADDING.sub("", _stem(key)) for key in keys], numbers)
     return pairing.found

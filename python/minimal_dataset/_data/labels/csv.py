@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from minimal_dataset._data.label_names import fingerprint
+from minimal_dataset._data.labels.names import fingerprint
 
 _SEPARATORS = "\t;|, "
 _HEADER_SEARCH_ROWS = 100
@@ -27,7 +27,7 @@ _LABEL_TITLES = (
 _BLANKS = " \0\t\r\n\xa0\u2009\u202f\u3000\u200b\ufeff\x1a"
 
 
-class Row(NamedTuple):
+class CsvRow(NamedTuple):
     line: int
     cells: list[str]
 
@@ -35,10 +35,10 @@ class Row(NamedTuple):
         return self.cells[column] if column < len(self.cells) else ""
 
 
-class Sheet(NamedTuple):
+class CsvTable(NamedTuple):
     """The rows below the header. Some may be notes, or name the samples of another split."""
 
-    rows: list[Row]
+    rows: list[CsvRow]
     titles: list[str]  # empty where there is no header
     name_column: int
     separator: str
@@ -51,7 +51,7 @@ class Sheet(NamedTuple):
     @property
     def names_files(self) -> bool:
         """Whether its title says so. Numbers under any other may be those of rows."""
-        return bool(_FILE_TITLE.search(Row(0, self.titles).cell(self.name_column).lower()))
+        return bool(_FILE_TITLE.search(CsvRow(0, self.titles).cell(self.name_column).lower()))
 
 
 def _decode(data: bytes) -> str:
@@ -68,7 +68,7 @@ def _tidy(cell: str) -> str:
     return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell
 
 
-def _split(text: str, separator: str) -> list[Row]:
+def _read_rows(text: str, separator: str) -> list[CsvRow]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     rows, line = [], 1
     try:
@@ -77,14 +77,14 @@ def _split(text: str, separator: str) -> list[Row]:
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
-                rows.append(Row(line, cells))
+                rows.append(CsvRow(line, cells))
             line = reader.line_num + 1
     except csv.Error as error:
         raise ValueError(f"line {line} has an unclosed quote, or is not CSV: {error}") from None
     return rows
 
 
-def _samples_named(rows: list[Row], known: set[str]) -> list[int]:
+def _samples_named(rows: list[CsvRow], known: set[str]) -> list[int]:
     """For each column, about how many samples it names."""
     columns: list[set[str]] = [set() for _ in range(max((len(r.cells) for r in rows), default=1))]
     for row in rows:
@@ -110,7 +110,7 @@ def _is_row_number_title(title: str) -> bool:
     return not title or title.startswith("Unnamed: ")
 
 
-def _find_header(rows: list[Row], known: set[str]) -> int:
+def _find_header(rows: list[CsvRow], known: set[str]) -> int:
     """The header's position, or -1: the row above the data with the most usual titles."""
     header, best, is_past_a_sample = -1, (0, 0), False
     for position, (_, cells) in enumerate(rows[:_HEADER_SEARCH_ROWS]):
@@ -125,26 +125,19 @@ def _find_header(rows: list[Row], known: set[str]) -> int:
     return header
 
 
-def _choose_name_column(rows: list[Row], titles: list[str], counts: list[int]) -> int:
+def _choose_name_column(rows: list[CsvRow], titles: list[str], counts: list[int]) -> int:
     """Labels and row numbers look like names too, where the samples' keys are numbers."""
-
-    header = Row(0, titles)
+    header, top = CsvRow(0, titles), rows[:_HEADER_SEARCH_ROWS]
 
     def rank(column: int) -> tuple[bool, bool, bool]:
         title = header.cell(column)
-        is_text = any(row.cell(column).strip("0123456789.-") for row in rows[:_HEADER_SEARCH_ROWS])
+        is_text = any(row.cell(column).strip("0123456789.-") for row in top)
         return is_text, _is_name_title(title), not _is_row_number_title(title)
 
     def may_hold_names(column: int) -> bool:
-        is_text, has_name_title, _ = rank(column)
-        if is_text or has_name_title:
-            return not _is_label_title(header.cell(column))
-        is_after_text = any(rank(earlier)[0] for earlier in range(column))
-        return not (
-            is_after_text
-            or _is_label_title(header.cell(column))
-            or any(map(_is_name_title, titles))
-        )
+        """Plain numbers may only where no earlier column is text, and none has a name's title."""
+        has_rival = any(rank(i)[0] for i in range(column)) or any(map(_is_name_title, titles))
+        return not _is_label_title(header.cell(column)) and (any(rank(column)[:2]) or not has_rival)
 
     counts = [count if may_hold_names(column) else 0 for column, count in enumerate(counts)]
     likely = [column for column, count in enumerate(counts) if 2 * count >= max(counts)]
@@ -159,7 +152,7 @@ def _choose_name_column(rows: list[Row], titles: list[str], counts: list[int]) -
     return best
 
 
-def _check_quotes(rows: list[Row], separator: str, known: set[str]) -> None:
+def _check_quotes(rows: list[CsvRow], separator: str, known: set[str]) -> None:
     for row in rows:
         for cell in row.cells:
             for swallowed in cell.split("\n")[1:] if "\n" in cell else ():
@@ -168,47 +161,47 @@ def _check_quotes(rows: list[Row], separator: str, known: set[str]) -> None:
                     raise ValueError(f"line {row.line} opens a quote that takes in the next rows")
 
 
-def read_sheet(data: bytes, keys: Sequence[str]) -> Sheet:
+def read_csv(data: bytes, keys: Sequence[str]) -> CsvTable:
     text = _decode(data)
     if not text.strip(_BLANKS):
         raise ValueError("it is empty")
     if "\0" in text.rstrip(_BLANKS):
         raise ValueError(f"it has zero bytes, and so is no text; {_SAVE}")
     known = {*keys, *map(fingerprint, keys)} - {""}
-    tables: list[tuple[int, str, list[Row], list[int]]] = []
+    readings: list[tuple[int, str, list[CsvRow], list[int]]] = []
     for separator in sorted(_SEPARATORS, key=lambda s: (s == " ", -text.count(s))):
-        if text.count(separator) >= max((table[0] for table in tables), default=1):
-            rows = [row for row in _split(text, separator) if len(row.cells) > 1]
+        if text.count(separator) >= max((found[0] for found in readings), default=1):
+            rows = [row for row in _read_rows(text, separator) if len(row.cells) > 1]
             counts = _samples_named(rows, known)
             if rows:
-                tables.append((max(counts), separator, rows, counts))
-    if not tables:
+                readings.append((max(counts), separator, rows, counts))
+    if not readings:
         raise ValueError("it has one column; each row needs a sample's name and its label")
-    _, separator, rows, counts = max(tables, key=lambda t: (t[0], -_SEPARATORS.index(t[1])))
+    _, separator, rows, counts = max(readings, key=lambda t: (t[0], -_SEPARATORS.index(t[1])))
     if '"' in text:
         _check_quotes(rows, separator, known)
     header = _find_header(rows, known)
     titles, rows = rows[header].cells if header >= 0 else [], rows[header + 1 :]
     if not rows:
         raise ValueError(f"it has no row with a name and a label below {separator.join(titles)!r}")
-    return Sheet(rows, titles, _choose_name_column(rows, titles, counts), separator)
+    return CsvTable(rows, titles, _choose_name_column(rows, titles, counts), separator)
 
 
-def choose_label_column(sheet: Sheet, rows: list[Row]) -> int:
-    """`rows` are those of the sheet that name a sample."""
+def choose_label_column(table: CsvTable, rows: list[CsvRow]) -> int:
+    """`rows` are those of the table that name a sample."""
     widest = max(rows, key=lambda row: len(row.cells))
-    if 0 < len(sheet.titles) < len(widest.cells):
+    if 0 < len(table.titles) < len(widest.cells):
         raise ValueError(
-            f"line {widest.line} has {len(widest.cells)} values under {len(sheet.titles)} titles; "
-            f"give each column a title, and put quotes around a value with {sheet.separator!r}"
+            f"line {widest.line} has {len(widest.cells)} values under {len(table.titles)} titles; "
+            f"give each column a title, and put quotes around a value with {table.separator!r}"
         )
-    titles = {i: title for i, title in enumerate(sheet.titles) if i != sheet.name_column}
+    titles = {i: title for i, title in enumerate(table.titles) if i != table.name_column}
     others = [
         column
         for column in range(len(widest.cells))
-        if column != sheet.name_column
+        if column != table.name_column
         and any(row.cell(column) for row in rows)
-        and not (column < sheet.name_column and _is_row_number_title(titles.get(column, "none")))
+        and not (column < table.name_column and _is_row_number_title(titles.get(column, "none")))
     ]
     titled = (
         [column for column, title in titles.items() if pattern.fullmatch(_squeeze(title))]

@@ -2,33 +2,18 @@
 
 import math
 import os
-import re
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from minimal_dataset._data.label_file import Sheet, choose_label_column, read_sheet
-from minimal_dataset._data.label_folders import has_twin, is_other_split
-from minimal_dataset._data.label_names import Samples, as_numbers, pair_names
+from minimal_dataset._data.labels import Label, Labels, cells
+from minimal_dataset._data.labels.csv import CsvTable, choose_label_column, read_csv
+from minimal_dataset._data.labels.folders import has_twin, is_other_split
+from minimal_dataset._data.labels.names import SampleKeys, as_numbers, pair_names
 from minimal_dataset._data.splits import splits_in
 
-Label = int | float | str | None
-Labels = str | os.PathLike[str] | Mapping[Any, Any] | Sequence[Any]  # or an array
 
-_INTEGER = re.compile(r"[+-]?\d+")
-_REAL = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf)", re.IGNORECASE)
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-# Such as 12%, $5, 1 234, (7) and the list 3,5,8: no class names, and no plain numbers.
-_DRESSED_NUMBER = re.compile(r"['(\[+\-$€£\s]*\d[\d.,;|'\u2019\s]*[%$€£)\]-]?")
-_CONTROL = re.compile(r"[\x00-\x1f]")
-_BOOLEANS = {"false": 0, "true": 1}
-# Among words these may be class names, so they mean "no label" only among numbers.
-_MISSING = {"na", "n/a", "nan", "null", "none", "-", "?", "\\n", "<na>"}
-_FORMULA_ERROR = re.compile(r"#(N/A|NULL!|DIV/0!|VALUE!|REF!|NAME\?|NUM!)")
-
-
-def match_labels(labels: Labels, samples: Samples, length: int) -> list[Label]:
+def match_labels(labels: Labels, samples: SampleKeys, length: int) -> list[Label]:
     """The label of each sample, or None where it has none. All labels are of one type.
 
     A list may stop after the first `length`. Whatever would have to be guessed is a ValueError that
@@ -71,15 +56,15 @@ def _of_one_type(named: list[tuple[str, Any]]) -> list[Label]:
     return labels
 
 
-def _from_list(values: list[Any], samples: Samples, length: int) -> list[Label]:
+def _from_list(values: list[Any], samples: SampleKeys, length: int) -> list[Label]:
     if len(values) not in (length, len(samples.keys)):
         raise ValueError(f"it has {len(values)} labels, for {len(samples.keys)} samples")
     labels = _of_one_type(list(zip(samples.keys, values, strict=False)))
-    rows = dict(enumerate(range(len(values))))
+    rows = {row: row for row in range(len(values))}
     return _by_row(rows, labels, samples.keys, lambda entry: f"at {entry}")
 
 
-def _from_mapping(pairs: list[tuple[Any, Any]], samples: Samples) -> list[Label]:
+def _from_mapping(pairs: list[tuple[Any, Any]], samples: SampleKeys) -> list[Label]:
     is_text = [isinstance(name, str | bytes | os.PathLike) for name, _ in pairs]
     names = [
         os.fsdecode(name) if text else str(_unwrap(name))
@@ -110,17 +95,17 @@ def _plain_label(name: str, value: Any) -> Label:
     raise ValueError(f"the label of {name!r} is {type(value).__name__}, not a number or text")
 
 
-def _without_other_splits(sheet: Sheet, samples: Samples, base: str) -> Sheet:
-    if (column := sheet.split_column) is None:
-        return sheet
-    words, places = {row.cell(column) for row in sheet.rows}, set(samples.roots)
+def _without_other_splits(table: CsvTable, samples: SampleKeys, base: str) -> CsvTable:
+    if (column := table.split_column) is None:
+        return table
+    words, places = {row.cell(column) for row in table.rows}, set(samples.roots)
     others = {word for word in words if all(is_other_split(word, at, base) for at in places)}
     if others == words:
         raise ValueError(f"its rows are all of another split: {', '.join(sorted(others))}")
-    return sheet._replace(rows=[row for row in sheet.rows if row.cell(column) not in others])
+    return table._replace(rows=[row for row in table.rows if row.cell(column) not in others])
 
 
-def _check_split(path: Path, names: list[str], owners: dict[int, int], samples: Samples) -> None:
+def _check_split(path: Path, names: list[str], owners: dict[int, int], samples: SampleKeys) -> None:
     """In train.csv, a name that says nothing of its split is that of a training sample."""
     base, roots = str(path.parent), samples.roots
     others = {at for at in set(roots) if is_other_split(path.stem, at, base)}
@@ -134,72 +119,25 @@ def _check_split(path: Path, names: list[str], owners: dict[int, int], samples: 
             )
 
 
-def _from_file(path: Path, samples: Samples) -> list[Label]:
+def _from_file(path: Path, samples: SampleKeys) -> list[Label]:
     base = str(path.parent)
-    sheet = _without_other_splits(read_sheet(path.read_bytes(), samples.keys), samples, base)
-    names = [row.cell(sheet.name_column) for row in sheet.rows]
+    table = _without_other_splits(read_csv(path.read_bytes(), samples.keys), samples, base)
+    names = [row.cell(table.name_column) for row in table.rows]
     owners = _find_owners(names, samples, base)
-    if sheet.split_column is None and splits_in(path.stem):
+    if table.split_column is None and splits_in(path.stem):
         _check_split(path, names, owners, samples)
-    rows = [sheet.rows[entry] for entry in owners]
-    column = choose_label_column(sheet, rows)
-    lines = {row.cell(column): row.line for row in reversed(rows)}
-    meanings = _interpret(Counter(row.cell(column) for row in rows), lines, sheet.separator)
+    rows = [table.rows[entry] for entry in owners]
+    column = choose_label_column(table, rows)
+    meanings = cells.meanings(rows, column, table.separator)
     labels = [meanings.get(row.cell(column)) for row in rows]
-    found = _by_row(owners, labels, samples.keys, lambda entry: f"on line {sheet.rows[entry].line}")
-    if not sheet.names_files:
+    found = _by_row(owners, labels, samples.keys, lambda entry: f"on line {table.rows[entry].line}")
+    if not table.names_files:
         remedy = "give their column the title 'file' to mean files, or pass a list to mean rows"
         _check_numbers(names, owners, found, samples.keys, remedy)
     return found
 
 
-def _interpret(counts: Counter[str], lines: dict[str, int], separator: str) -> Mapping[str, Label]:
-    """What each cell of a column means. Those that hold no label are left out."""
-    cells = [cell for cell in counts if cell and not _FORMULA_ERROR.fullmatch(cell)]
-    filled = [cell for cell in cells if cell.lower() not in _MISSING]
-    if filled and all(cell.lower() in _BOOLEANS for cell in filled):
-        return {cell: _BOOLEANS[cell.lower()] for cell in filled}
-    spellings = {cell: cell.replace("\u2212", "-") for cell in filled}
-    words = [
-        cell
-        for cell, text in spellings.items()
-        if not (_REAL.fullmatch(text.replace(",", ".")) or _DRESSED_NUMBER.fullmatch(text))
-    ]
-    if 2 * sum(counts[cell] for cell in words) > sum(counts[cell] for cell in filled):
-        for cell in filter(_CONTROL.search, cells):
-            raise ValueError(f"line {lines[cell]}: the label {cell!r} has a control character")
-        return {cell: cell for cell in cells}
-    if all(map(_INTEGER.fullmatch, spellings.values())):
-        return {cell: int(text) for cell, text in spellings.items()}
-    return _read_reals(spellings, lines, separator)
-
-
-def _read_reals(
-    spellings: dict[str, str], lines: dict[str, int], separator: str
-) -> dict[str, float]:
-    # A spreadsheet that writes 0,5 separates with something else, and may write 1.000 for 1000.
-    has_commas = separator != "," and not any("." in text for text in spellings.values())
-    fractions = [cell for cell, text in spellings.items() if not _INTEGER.fullmatch(text)]
-    if (has_commas or separator == ";") and all(
-        _THOUSANDS.fullmatch(spellings[cell]) for cell in fractions
-    ):
-        raise ValueError(
-            f"line {lines[fractions[0]]}: {fractions[0]!r} could be a fraction or thousands; "
-            "write numbers with no thousands separator, or with a fourth decimal"
-        )
-    reals = {}
-    for cell, text in spellings.items():
-        text = text.replace(",", ".") if has_commas else text
-        if not _REAL.fullmatch(text):
-            raise ValueError(
-                f"line {lines[cell]}: {cell!r} is not a plain number, in a column of numbers; "
-                "correct it, or pass a mapping to have the labels taken as text"
-            )
-        reals[cell] = float(text)
-    return reals
-
-
-def _find_owners(names: list[str], samples: Samples, base: str | None) -> dict[int, int]:
+def _find_owners(names: list[str], samples: SampleKeys, base: str | None) -> dict[int, int]:
     """The row of the sample that each entry names, in the entries' order."""
     keys, row_of = samples.keys, pair_names(names, samples, base)
     if not row_of:
