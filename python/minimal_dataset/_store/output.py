@@ -8,11 +8,10 @@ import importlib
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
-from urllib.parse import unquote, urlsplit
 
 from minimal_dataset import _checks, _core
 from minimal_dataset._data.outputs import encode
-from minimal_dataset._data.sources import Path, is_url
+from minimal_dataset._data.sources import Path, locate
 from minimal_dataset._errors import StorageError
 from minimal_dataset._remote.options import Access
 
@@ -35,10 +34,7 @@ class Column(NamedTuple):
 def location(dest: Path) -> str:
     if not isinstance(dest, str | bytes | os.PathLike):
         raise TypeError(f"dest must be a path or a URL, not {type(dest).__name__}")
-    name = os.fsdecode(dest)
-    if name.startswith("file://"):
-        return unquote(urlsplit(name).path)
-    return name if is_url(name) else os.path.expanduser(name)
+    return locate(os.fsdecode(dest))
 
 
 def _import_lmdb() -> Any:
