@@ -11,6 +11,7 @@ typedef struct md_storage md_storage;
 typedef struct md_backend {
     const struct md_backend_kind *kind;
     struct md_client *client; /* for HTTP; all backends share it, and so its limits */
+    const char *endpoint;     /* the address of its service, or NULL */
     md_arena texts;           /* for copies of its options */
 } md_backend;
 

@@ -120,6 +120,20 @@ const char *md_next_name(DIR *folder) {
     return found ? found->d_name : NULL;
 }
 
+void md_end_descriptor(const int *descriptor) {
+    int code = errno;
+    if (*descriptor >= 0)
+        close(*descriptor);
+    errno = code;
+}
+
+void md_end_dir(DIR **folder) {
+    int code = errno;
+    if (*folder)
+        closedir(*folder);
+    errno = code;
+}
+
 md_status md_descriptor_acquire(md_descriptor *descriptor, const char *path, md_error *error) {
     md_lock(&ring);
     bool was_open = descriptor->is_open;

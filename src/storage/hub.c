@@ -1,6 +1,5 @@
 /* The Hugging Face Hub: hf://datasets/OWNER/NAME[@REVISION]/PATH. */
 #include "base/json.h"
-#include "base/random.h"
 #include "storage/http/address.h"
 #include "storage/http/remote.h"
 
@@ -10,21 +9,16 @@
 
 typedef struct hub_backend {
     md_backend base;
-    const char *endpoint, *token; /* the second may be "" */
+    const char *token; /* or "" */
 } hub_backend;
 
 static md_status hub_configure(md_backend *backend, const md_storage_options *options,
                                md_error *error) {
     hub_backend *hub = (hub_backend *)backend;
-    hub->endpoint = "https://huggingface.co";
-    MD_TRY(
-        md_option_endpoint(options->pairs, "hub.endpoint", &backend->texts, &hub->endpoint, error));
+    backend->endpoint = "https://huggingface.co";
+    MD_TRY(md_configure_endpoint(backend, options->pairs, "hub.endpoint", error));
     hub->token = md_option_text(options->pairs, "hub.token", "", &backend->texts);
     return md_check_header_text(hub->token, "the Hub's token", error);
-}
-
-static uint64_t hub_identify(md_backend *backend, const char *url) {
-    return md_key_hash(md_address_hash(((hub_backend *)backend)->endpoint), url, strlen(url));
 }
 
 typedef struct location {
@@ -66,7 +60,7 @@ static md_status hub_prepare(md_call *call, md_error *error) {
     location at;
     MD_TRY(parse(texts, call->url, &at, error));
     call->own_address = md_text(
-        texts, "%s%s/datasets/%s/%s/%s%s%s%s", hub->endpoint, call->query ? "/api" : "",
+        texts, "%s%s/datasets/%s/%s/%s%s%s%s", hub->base.endpoint, call->query ? "/api" : "",
         md_text_escape(texts, at.repository, "/"), call->query ? "tree" : "resolve",
         md_text_escape(texts, at.revision, ""), at.path[0] ? "/" : "",
         md_text_escape(texts, at.path, call->query ? "" : "/"), call->query ? call->query : "");
@@ -161,7 +155,7 @@ const md_backend_kind md_hub_backend = {
     .size = sizeof(hub_backend),
     .service = &(const md_service){hub_prepare, hub_diagnose, .has_path = hub_has_path},
     .configure = hub_configure,
-    .identify = hub_identify,
+    .identify = md_remote_identify,
     .stat = md_remote_stat,
     .list = hub_list,
     MD_REMOTE_FILE_FUNCTIONS,

@@ -6,7 +6,7 @@ import contextlib
 import fcntl
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from minimal_dataset import _core
@@ -57,15 +57,14 @@ def _ours(path: str, pattern: re.Pattern[str], *, folders: bool = False) -> list
         return []
 
 
-def _measure(entries: Iterator[os.DirEntry[str]], remove: bool) -> Amount:
-    files = size = 0
+def _measure(entries: Iterable[os.DirEntry[str]], remove: bool) -> Amount:
+    sizes = []
     for entry in entries:
         with contextlib.suppress(FileNotFoundError):  # a job has evicted it meanwhile
-            size += entry.stat().st_size
-            files += 1
+            sizes.append(entry.stat().st_size)
             if remove:
                 os.unlink(entry)
-    return Amount(files, size)
+    return Amount(len(sizes), sum(sizes))
 
 
 def _copies(root: str, remove: bool) -> Amount:
@@ -82,7 +81,7 @@ def _scan(root: str, remove: bool) -> Usage:
     for group in groups if remove else ():
         with contextlib.suppress(OSError):  # someone else's file is in it
             os.rmdir(group)
-    indexes = _measure(iter(_ours(os.path.join(root, "index"), _INDEX)), remove)
+    indexes = _measure(_ours(os.path.join(root, "index"), _INDEX), remove)
     return Usage(data, indexes, _copies(root, remove))
 
 
@@ -94,7 +93,7 @@ def clear(root: str) -> Usage:
     """Removes the cache's own files and no others, and says what they were."""
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(FileNotFoundError):
-            ledger = stack.enter_context(open(os.path.join(root, _DATA, "ledger"), "r+b"))
-            fcntl.flock(ledger, fcntl.LOCK_EX)
-            ledger.truncate(0)  # so that the next writer counts afresh
+            usage_file = stack.enter_context(open(os.path.join(root, _DATA, "ledger"), "r+b"))
+            fcntl.flock(usage_file, fcntl.LOCK_EX)
+            usage_file.truncate(0)  # so that the next writer counts afresh
         return _scan(root, remove=True)

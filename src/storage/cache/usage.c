@@ -50,7 +50,7 @@ static const char *next_own_name(DIR *folder, int numbers, mode_t type, struct s
 
 /* False if it is a live user's, and could not be read. */
 static bool read_claims(int folder, const char *name, md_names *claimed) {
-    int descriptor = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+    MD_SCOPED_DESCRIPTOR descriptor = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
     if (descriptor < 0)
         return errno == ENOENT;
     ssize_t size = 0;
@@ -67,7 +67,6 @@ static bool read_claims(int folder, const char *name, md_names *claimed) {
             }
         }
     }
-    close(descriptor);
     return size == 0;
 }
 
@@ -75,21 +74,20 @@ static bool read_claims(int folder, const char *name, md_names *claimed) {
 static bool gather_claims(const char *root, md_names *claimed) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/claims", root);
-    DIR *folder = md_open_folder(AT_FDCWD, path);
+    MD_SCOPED_DIR *folder = md_open_folder(AT_FDCWD, path);
     if (!folder)
         return false;
     bool are_known = true;
     struct stat info;
     for (const char *name; (name = next_own_name(folder, 1, S_IFREG, &info));)
         are_known &= read_claims(dirfd(folder), name, claimed);
-    closedir(folder);
     return are_known;
 }
 
 /* Removes a group's entries until `wanted` bytes are freed; returns those, or all if `wanted` is 0.
  */
 static uint64_t visit_group(int root, const char *name, uint64_t wanted) {
-    DIR *folder = md_open_folder(root, name);
+    MD_SCOPED_DIR *folder = md_open_folder(root, name);
     if (!folder)
         return 0;
     uint64_t sum = 0;
@@ -99,7 +97,6 @@ static uint64_t visit_group(int root, const char *name, uint64_t wanted) {
         if (!wanted || unlinkat(dirfd(folder), entry, 0) == 0)
             sum += md_cache_cost((uint64_t)info.st_size);
     }
-    closedir(folder);
     return sum + (!wanted || unlinkat(root, name, AT_REMOVEDIR) == 0 ? MD_CACHE_UNIT : 0);
 }
 
@@ -124,7 +121,7 @@ static uint64_t count_groups(DIR *root, const md_names *claimed, group_list *unc
 }
 
 bool md_usage_evict(md_usage_file *usage, const char *root, uint64_t target) {
-    DIR *folder = opendir(root);
+    MD_SCOPED_DIR *folder = opendir(root);
     if (!folder)
         return false;
     md_names claimed = {0};
@@ -138,7 +135,6 @@ bool md_usage_evict(md_usage_file *usage, const char *root, uint64_t target) {
     }
     free(unclaimed.items);
     md_names_free(&claimed);
-    closedir(folder);
     return usage->used <= target;
 }
 

@@ -10,7 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 typedef struct local_file {
     md_descriptor descriptor;
@@ -54,9 +53,11 @@ static md_status file_stat(md_backend *backend, const char *path, md_entry *entr
     return MD_OK;
 }
 
-static md_status visit_entries(DIR *folder, const char *path, md_entry_fn *visit, void *context,
-                               md_error *error) {
-    for (const char *name; (name = md_next_name(folder));) {
+static md_status file_list(md_backend *backend, const char *path, const char *start,
+                           md_entry_fn *visit, void *context, md_error *error) {
+    (void)backend, (void)start;
+    MD_SCOPED_DIR *folder = opendir(path);
+    for (const char *name; folder && (name = md_next_name(folder));) {
         struct stat info;
         md_entry entry = {.kind = MD_ENTRY_BROKEN_LINK};
         if (fstatat(dirfd(folder), name, &info, 0) == 0)
@@ -66,17 +67,6 @@ static md_status visit_entries(DIR *folder, const char *path, md_entry_fn *visit
         MD_TRY(visit(context, name, &entry, error));
     }
     return errno ? md_fail_system(error, errno, "%s: cannot list", path) : MD_OK;
-}
-
-static md_status file_list(md_backend *backend, const char *path, const char *start,
-                           md_entry_fn *visit, void *context, md_error *error) {
-    (void)backend, (void)start;
-    DIR *folder = opendir(path);
-    if (!folder)
-        return md_fail_system(error, errno, "%s: cannot list", path);
-    md_status status = visit_entries(folder, path, visit, context, error);
-    closedir(folder);
-    return status;
 }
 
 static md_status describe_open_file(int number, const char *path, md_entry *entry,
@@ -103,8 +93,12 @@ static md_status read_exactly(int number, const char *path, uint64_t offset, siz
                : md_fail_changed(path, error);
 }
 
-static md_status read_open_file(int number, const char *path, md_validator *validator,
-                                md_buffer **contents, md_error *error) {
+static md_status file_read_whole(md_backend *backend, const char *path, md_validator *validator,
+                                 md_buffer **contents, md_error *error) {
+    (void)backend;
+    MD_SCOPED_DESCRIPTOR number = md_descriptor_open(path);
+    if (number < 0)
+        return md_fail_system(error, errno, "%s: cannot open", path);
     md_entry entry;
     MD_TRY(describe_open_file(number, path, &entry, error));
     if (validator) {
@@ -126,17 +120,6 @@ static md_status read_open_file(int number, const char *path, md_validator *vali
         *contents = buffer;
     else
         md_buffer_release(buffer);
-    return status;
-}
-
-static md_status file_read_whole(md_backend *backend, const char *path, md_validator *validator,
-                                 md_buffer **contents, md_error *error) {
-    (void)backend;
-    int number = md_descriptor_open(path);
-    if (number < 0)
-        return md_fail_system(error, errno, "%s: cannot open", path);
-    md_status status = read_open_file(number, path, validator, contents, error);
-    close(number);
     return status;
 }
 

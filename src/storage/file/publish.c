@@ -104,42 +104,47 @@ static md_status file_create(md_publication *base, const char *name, md_sink **s
     return md_file_sink_open(path, url, sink, error);
 }
 
-static bool is_replaced(const publishing *work, const char *name) {
-    return md_names_find(work->replaced, name, strlen(name)) >= 0 ||
-           strcmp(name, MD_INCOMPLETE_MARKER) == 0;
-}
-
 /* The user's own files, such as a README, must be in both folders when they change places. */
-static bool link_if_kept(void *context, const char *name) {
-    const publishing *work = context;
-    return is_replaced(work, name) || linkat(work->folder, name, work->temp.fresh, name, 0) == 0;
+static bool link_kept_files(const publishing *work) {
+    MD_SCOPED_DIR *names = md_open_folder(work->folder, ".");
+    for (const char *name; names && (name = md_next_name(names));) {
+        if (md_names_find(work->replaced, name, strlen(name)) < 0 &&
+            strcmp(name, MD_INCOMPLETE_MARKER) != 0 &&
+            linkat(work->folder, name, work->temp.fresh, name, 0) != 0)
+            return false;
+    }
+    return errno == 0;
 }
 
-static bool unlink_if_kept(void *context, const char *name) {
-    const publishing *work = context;
+static void unlink_kept_files(const publishing *work) {
+    MD_SCOPED_DIR *names = md_open_folder(work->folder, ".");
     struct stat theirs, ours;
-    if (fstatat(work->folder, name, &theirs, AT_SYMLINK_NOFOLLOW) == 0 &&
-        fstatat(work->temp.fresh, name, &ours, AT_SYMLINK_NOFOLLOW) == 0 &&
-        theirs.st_ino == ours.st_ino)
-        unlinkat(work->temp.fresh, name, 0);
-    return true;
+    for (const char *name; names && (name = md_next_name(names));) {
+        if (fstatat(work->folder, name, &theirs, AT_SYMLINK_NOFOLLOW) == 0 &&
+            fstatat(work->temp.fresh, name, &ours, AT_SYMLINK_NOFOLLOW) == 0 &&
+            theirs.st_ino == ours.st_ino)
+            unlinkat(work->temp.fresh, name, 0);
+    }
 }
 
 static bool exchange(publishing *work) {
     struct stat info;
     if (fstat(work->folder, &info) == 0 && fchown(work->temp.fresh, (uid_t)-1, info.st_gid) == 0 &&
-        fchmod(work->temp.fresh, info.st_mode & ALLPERMS) == 0 &&
-        md_each_name(work->folder, link_if_kept, work) &&
+        fchmod(work->temp.fresh, info.st_mode & ALLPERMS) == 0 && link_kept_files(work) &&
         renameat2(AT_FDCWD, work->fresh_path, AT_FDCWD, work->dest, RENAME_EXCHANGE) == 0)
         return true;
-    md_each_name(work->folder, unlink_if_kept, work);
+    unlink_kept_files(work);
     return false;
 }
 
-static bool add_name(void *context, const char *name) {
+static bool list_names(int folder, md_names *found) {
+    MD_SCOPED_DIR *names = md_open_folder(folder, ".");
     md_error ignored;
-    return strcmp(name, MD_MANIFEST_NAME) == 0 ||
-           md_names_add(context, name, strlen(name), NULL, &ignored) == MD_OK;
+    for (const char *name; names && (name = md_next_name(names));) {
+        if (md_names_add(found, name, strlen(name), NULL, &ignored) != MD_OK)
+            return false;
+    }
+    return errno == 0;
 }
 
 typedef struct move {
@@ -206,11 +211,11 @@ static int mark_incomplete(const publishing *work) {
 
 static bool move_in(publishing *work) {
     md_names fresh = {0};
-    int old = mkdirat(work->temp.folder, "old", 0777) == 0
-                  ? openat(work->temp.folder, "old", O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-                  : -1;
-    int marked =
-        old >= 0 && md_each_name(work->temp.fresh, add_name, &fresh) ? mark_incomplete(work) : -1;
+    MD_SCOPED_DESCRIPTOR old =
+        mkdirat(work->temp.folder, "old", 0777) == 0
+            ? openat(work->temp.folder, "old", O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+            : -1;
+    int marked = old >= 0 && list_names(work->temp.fresh, &fresh) ? mark_incomplete(work) : -1;
     bool is_done = marked >= 0 && trade_entries(work, &fresh, old);
     if (is_done) {
         is_done = unlinkat(work->folder, MD_INCOMPLETE_MARKER, 0) == 0;
@@ -219,22 +224,15 @@ static bool move_in(publishing *work) {
     int code = errno;
     if (!is_done && marked > 0 && !work->holds_earlier)
         unlinkat(work->folder, MD_INCOMPLETE_MARKER, 0);
-    if (old >= 0)
-        close(old);
     md_names_free(&fresh);
     errno = code;
     return is_done;
 }
 
 static bool replace(publishing *work) {
-    work->folder = open(work->dest, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (work->folder < 0)
-        return false;
-    bool is_done = (work->may_exchange && exchange(work)) || move_in(work);
-    int code = errno;
-    close(work->folder);
-    errno = code;
-    return is_done;
+    MD_SCOPED_DESCRIPTOR folder = open(work->dest, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    work->folder = folder;
+    return folder >= 0 && ((work->may_exchange && exchange(work)) || move_in(work));
 }
 
 static md_status file_commit(md_publication *base, md_error *error) {

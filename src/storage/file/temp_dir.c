@@ -20,19 +20,6 @@ enum {
     OPEN_FOLDERS = 8,
 };
 
-bool md_each_name(int folder, bool (*visit)(void *context, const char *name), void *context) {
-    DIR *names = md_open_folder(folder, ".");
-    if (!names)
-        return false;
-    const char *name;
-    while ((name = md_next_name(names)) && visit(context, name))
-        continue;
-    int code = errno;
-    closedir(names);
-    errno = code;
-    return !name && code == 0;
-}
-
 /* "DEST/.packing-" or "PARENT/.NAME.packing-", and then `ending`. */
 static bool name_temp_dir(char path[PATH_MAX], const char *dest, bool is_inside,
                           const char *ending) {
@@ -75,36 +62,24 @@ bool md_temp_dir_move_out(md_temp_dir *temp, const char *dest) {
     return true;
 }
 
-typedef struct flushing {
-    int folder;
-    bool has_folders;
-} flushing;
-
 /* Some file systems have no way to flush. */
 static bool flush(int descriptor) {
     return fsync(descriptor) == 0 || errno == EINVAL || errno == ENOSYS || errno == ENOTSUP;
 }
 
-static bool flush_entry(void *context, const char *name) {
-    flushing *files = context;
-    int descriptor = openat(files->folder, name, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return false;
-    struct stat info;
-    bool is_folder = fstat(descriptor, &info) == 0 && S_ISDIR(info.st_mode);
-    bool is_flushed = is_folder || flush(descriptor);
-    int code = errno;
-    close(descriptor);
-    errno = code;
-    files->has_folders |= is_folder;
-    return is_flushed;
-}
-
 bool md_temp_dir_seal(const md_temp_dir *temp) {
-    flushing files = {.folder = temp->fresh};
+    MD_SCOPED_DIR *names = md_open_folder(temp->fresh, ".");
+    bool has_folders = false;
+    for (const char *name; names && (name = md_next_name(names));) {
+        MD_SCOPED_DESCRIPTOR entry = openat(temp->fresh, name, O_RDONLY | O_CLOEXEC);
+        struct stat info;
+        if (entry >= 0 && fstat(entry, &info) == 0 && S_ISDIR(info.st_mode))
+            has_folders = true;
+        else if (entry < 0 || !flush(entry))
+            return false;
+    }
     /* One call flushes a million images far sooner than a call for each. */
-    return md_each_name(temp->fresh, flush_entry, &files) &&
-           (!files.has_folders || syncfs(temp->fresh) == 0 || errno == ENOSYS) &&
+    return errno == 0 && (!has_folders || syncfs(temp->fresh) == 0 || errno == ENOSYS) &&
            unlinkat(temp->fresh, MD_INCOMPLETE_MARKER, 0) == 0 && flush(temp->fresh);
 }
 
@@ -141,28 +116,23 @@ void md_temp_dir_close(md_temp_dir *temp, bool removes) {
     temp->path[0] = '\0';
 }
 
-typedef struct sweeping {
-    const char *folder, *prefix;
-} sweeping;
+static bool is_abandoned(int folder) {
+    MD_SCOPED_DESCRIPTOR lock = openat(folder, LOCK_NAME, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    return lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0;
+}
 
-static bool sweep_entry(void *context, const char *name) {
-    const sweeping *where = context;
-    size_t size = strlen(where->prefix);
-    char path[PATH_MAX];
-    if (strncmp(name, where->prefix, size) != 0 || strlen(name) != size + strlen(RANDOM_PART) ||
-        snprintf(path, sizeof path, "%s/%s", where->folder, name) >= PATH_MAX)
-        return true;
-    int folder = open(path, FOLDER_FLAGS);
-    if (folder < 0)
-        return true;
-    int lock = openat(folder, LOCK_NAME, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-    bool is_dead = lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0;
-    if (lock >= 0)
-        close(lock);
-    if (is_dead)
-        remove_temp_dir(path, folder);
-    close(folder);
-    return true;
+static void sweep_folder(const char *parent, const char *prefix) {
+    MD_SCOPED_DIR *names = opendir(parent[0] ? parent : "/");
+    size_t size = strlen(prefix);
+    for (const char *name; names && (name = md_next_name(names));) {
+        char path[PATH_MAX];
+        if (strncmp(name, prefix, size) != 0 || strlen(name) != size + strlen(RANDOM_PART) ||
+            snprintf(path, sizeof path, "%s/%s", parent, name) >= PATH_MAX)
+            continue;
+        MD_SCOPED_DESCRIPTOR folder = open(path, FOLDER_FLAGS);
+        if (folder >= 0 && is_abandoned(folder))
+            remove_temp_dir(path, folder);
+    }
 }
 
 void md_temp_dir_sweep(const char *dest) {
@@ -172,10 +142,6 @@ void md_temp_dir_sweep(const char *dest) {
             continue;
         char *slash = strrchr(path, '/');
         *slash = '\0';
-        int folder = open(path[0] ? path : "/", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (folder < 0)
-            continue;
-        md_each_name(folder, sweep_entry, &(sweeping){.folder = path, .prefix = slash + 1});
-        close(folder);
+        sweep_folder(path, slash + 1);
     }
 }

@@ -30,7 +30,4 @@ void md_temp_dir_close(md_temp_dir *temp, bool removes);
 /* Deletes the temporary folders of `dest` whose processes have died. */
 void md_temp_dir_sweep(const char *dest);
 
-/* Calls `visit` with each name in a folder, until it returns false. It may remove that name. */
-bool md_each_name(int folder, bool (*visit)(void *context, const char *name), void *context);
-
 #endif

@@ -68,22 +68,6 @@ md_status md_client_init(md_client *client, const md_option *pairs, md_error *er
     return md_texts_status(&client->texts, error);
 }
 
-md_status md_option_endpoint(const md_option *pairs, const char *key, md_arena *texts,
-                             const char **endpoint, md_error *error) {
-    const char *given = md_option_text(pairs, key, NULL, texts);
-    if (!given)
-        return MD_OK;
-    const char *host = md_address_host(given);
-    if (!md_address_is_web(given) || host == md_address_path(given) || strpbrk(given, "@?# \r\n"))
-        return md_fail(error, MD_ERROR_ARGUMENT,
-                       "an endpoint must look like \"https://host\" or \"http://host:9000\"");
-    size_t size = strlen(given);
-    while (given[size - 1] == '/')
-        size--;
-    *endpoint = md_text(texts, "%.*s", (int)size, given);
-    return MD_OK;
-}
-
 void md_client_free(md_client *client) {
     free(client->headers.items);
     md_arena_free(&client->texts);

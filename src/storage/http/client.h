@@ -32,10 +32,6 @@ void md_client_free(md_client *client);
 /* Fails, without showing it, unless the text can stand in a header. */
 md_status md_check_header_text(const char *text, const char *what, md_error *error);
 
-/* If the option is given, checks it as a service's address, and copies it without final slashes. */
-md_status md_option_endpoint(const md_option *pairs, const char *key, md_arena *texts,
-                             const char **endpoint, md_error *error);
-
 typedef struct md_request {
     const char *method; /* NULL for GET, which alone has no body */
     const char *address;

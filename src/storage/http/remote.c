@@ -21,6 +21,27 @@ typedef struct remote_file {
     char *redirect_url; /* where it was last redirected to, or NULL; under md_lock */
 } remote_file;
 
+md_status md_configure_endpoint(md_backend *backend, const md_option *pairs, const char *key,
+                                md_error *error) {
+    const char *given = md_option_text(pairs, key, NULL, &backend->texts);
+    if (!given)
+        return MD_OK;
+    const char *host = md_address_host(given);
+    if (!md_address_is_web(given) || host == md_address_path(given) || strpbrk(given, "@?# \r\n"))
+        return md_fail(error, MD_ERROR_ARGUMENT,
+                       "an endpoint must look like \"https://host\" or \"http://host:9000\"");
+    size_t size = strlen(given);
+    while (given[size - 1] == '/')
+        size--;
+    backend->endpoint = md_text(&backend->texts, "%.*s", (int)size, given);
+    return MD_OK;
+}
+
+uint64_t md_remote_identify(md_backend *backend, const char *url) {
+    return md_key_hash(backend->endpoint ? md_address_hash(backend->endpoint) : 0, url,
+                       strlen(url));
+}
+
 static const char *entity_tag(const md_reply *reply) {
     const char *tag = md_reply_header(reply, "ETag");
     return strncmp(tag, "W/", 2) == 0 ? tag + 2 : tag;
@@ -65,11 +86,9 @@ static md_status probe(md_call *call, md_entry *entry, md_error *error) {
                        "%s: the server does not say how large it is; use one that does, such as "
                        "nginx, or download the files",
                        call->url);
+    uint64_t identity = call->backend->kind->identify(call->backend, call->url);
     uint64_t facts[] = {tag_of(&call->reply), entry->size};
-    if (facts[0])
-        entry->version = md_key_hash(call->backend->kind->identify(call->backend, call->url), facts,
-                                     sizeof facts) |
-                         1;
+    entry->version = facts[0] ? md_key_hash(identity, facts, sizeof facts) | 1 : 0;
     return MD_OK;
 }
 

@@ -5,6 +5,14 @@
 
 #include "storage/http/call.h"
 
+/* If the option is given, checks it, and makes it the backend's endpoint, less any final slashes.
+ */
+md_status md_configure_endpoint(md_backend *backend, const md_option *pairs, const char *key,
+                                md_error *error);
+
+/* By the url and the endpoint. */
+uint64_t md_remote_identify(md_backend *backend, const char *url);
+
 /* Asks for the first byte, since a signed address often refuses HEAD. The result is a folder only
  * if the server redirects to the same name with a final slash. */
 md_status md_remote_stat_file(md_backend *backend, const char *url, md_entry *entry,

@@ -2,6 +2,7 @@
 
 #include "base/stop.h"
 #include "base/thread.h"
+#include "storage/http/remote.h"
 
 #include <math.h>
 #include <string.h>
@@ -60,7 +61,7 @@ static md_status take_keys(void *taker, const md_option *pairs, md_error *error)
 md_status md_s3_configure(md_backend *backend, const md_storage_options *options, md_error *error) {
     md_s3_account *account = (md_s3_account *)backend;
     const md_option *pairs = options->pairs;
-    MD_TRY(md_option_endpoint(pairs, "s3.endpoint", &backend->texts, &account->endpoint, error));
+    MD_TRY(md_configure_endpoint(backend, pairs, "s3.endpoint", error));
     account->region = md_option_text(pairs, "s3.region", "us-east-1", &backend->texts);
     if (!is_region(account->region))
         return md_fail(error, MD_ERROR_ARGUMENT, "\"%s\" is no region's name, such as eu-west-1",

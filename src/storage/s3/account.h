@@ -2,7 +2,7 @@
 #ifndef MD_STORAGE_S3_ACCOUNT_H
 #define MD_STORAGE_S3_ACCOUNT_H
 
-#include "storage/http/client.h"
+#include "storage/backend.h"
 
 #include <sys/types.h>
 
@@ -14,10 +14,9 @@ typedef struct md_s3_keys {
 
 /* It is the backend's own struct. */
 typedef struct md_s3_account {
-    md_backend base;
+    md_backend base; /* with no endpoint for AWS */
 
     /* Fixed at the start. */
-    const char *endpoint; /* NULL for AWS */
     const char *region, *addressing;
     md_renew_fn *renew;
     void *renew_context;

@@ -63,14 +63,15 @@ static md_status visit_page(listing *list, md_error *error) {
     return MD_OK;
 }
 
-md_status md_s3_list(md_backend *backend, const char *url, const char *start, bool is_deep,
-                     md_entry_fn *visit, void *context, md_error *error) {
+md_status md_s3_list(md_backend *backend, const char *url, const char *start, md_entry_fn *visit,
+                     void *context, md_error *error) {
     MD_SCOPED_ARENA texts = {0};
+    bool is_deep = !start;
     const char *key = md_s3_key(url);
     const char *folder = key[0] && key[strlen(key) - 1] != '/' ? md_text(&texts, "%s/", key) : key;
     const char *query = md_text(&texts, "%sencoding-type=url&list-type=2&prefix=%s%s",
                                 is_deep ? "" : "delimiter=%2F&", md_text_escape(&texts, folder, ""),
-                                md_text_escape(&texts, start, ""));
+                                md_text_escape(&texts, md_text_or_empty(start), ""));
     MD_TRY(md_texts_status(&texts, error));
     listing list = {backend, url, folder, query, "", is_deep, visit, context, &texts};
     do

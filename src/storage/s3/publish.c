@@ -245,7 +245,7 @@ static md_status note_if_stale(void *context, const char *name, const md_entry *
 
 static md_status remove_replaced(publishing *work, md_error *error) {
     if (work->replaced->texts.count)
-        MD_TRY(md_s3_list(work->backend, work->base.url, "", true, note_if_stale, work, error));
+        MD_TRY(md_s3_list(work->backend, work->base.url, NULL, note_if_stale, work, error));
     /* A pack that has taken over by now may be writing into the same folders. */
     MD_TRY(check_marker(work, 0, error));
     MD_TRY(remove_all(work, work->stale.items, work->stale.count, 0, error));

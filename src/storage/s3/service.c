@@ -24,14 +24,14 @@ static const char *bucket_of(md_call *call) {
 static const char *address_of(md_call *call, const char *bucket, const char *region) {
     md_arena *texts = &call->texts;
     const md_s3_account *account = (md_s3_account *)call->backend;
-    const char *endpoint = account->endpoint;
+    const char *endpoint = account->base.endpoint;
     if (!endpoint)
         endpoint = md_text(texts, "https://s3.%s.amazonaws.com%s", region,
                            strncmp(region, "cn-", 3) == 0 ? ".cn" : "");
     /* AWS's certificate covers one more label in the host name, so none with a dot. */
     bool is_in_host = md_text_is_one_of(account->addressing, "path virtual")
                           ? strcmp(account->addressing, "virtual") == 0
-                          : !account->endpoint && !bucket[strspn(bucket, LOWER_CASE_LABEL)];
+                          : !account->base.endpoint && !bucket[strspn(bucket, LOWER_CASE_LABEL)];
     const char *host = md_address_host(endpoint);
     const char *base =
         is_in_host ? md_text(texts, "%.*s%s.%s", (int)(host - endpoint), endpoint, bucket, host)

@@ -16,9 +16,9 @@ static inline md_cursor md_s3_answer(const md_call *call) {
     return md_cursor_over(md_reply_text(&call->reply), call->reply.body.count);
 }
 
-/* Visits the keys and folders just below `url` whose names begin with `start`. With `is_deep`, it
- * visits every key at any depth instead, named from `url`. */
-md_status md_s3_list(md_backend *backend, const char *url, const char *start, bool is_deep,
-                     md_entry_fn *visit, void *context, md_error *error);
+/* Visits the keys and folders just below `url` whose names begin with `start`. If that is NULL,
+ * it visits every key at any depth instead, named from `url`. */
+md_status md_s3_list(md_backend *backend, const char *url, const char *start, md_entry_fn *visit,
+                     void *context, md_error *error);
 
 #endif

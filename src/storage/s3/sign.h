@@ -3,6 +3,7 @@
 #define MD_STORAGE_S3_SIGN_H
 
 #include "storage/http/curl.h"
+#include "storage/http/text.h"
 #include "storage/s3/account.h"
 
 typedef struct md_s3_signing {
