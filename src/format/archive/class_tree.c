@@ -171,25 +171,21 @@ void md_class_tree_free(md_class_tree *tree) {
     md_arena_free(&tree->arena);
 }
 
-static md_status write_index(md_class_tree *tree, const char *notice, md_byte_writer *blob,
-                             md_error *error) {
-    md_index_schema *schema = &tree->schema;
-    MD_TRY(md_class_tree_schema(schema, tree->label, error));
-    schema->notice = schema->notice ? schema->notice : notice;
-    md_sample_index_builder builder = {0};
-    for (size_t i = 0; i < tree->images.count; i++) {
-        const md_class_tree_image *entry = &tree->images.items[i];
-        md_class_tree_add_image(&builder, entry->key, entry->label, &entry->member->extent);
-    }
-    return md_sample_index_save(&builder, schema, blob, error);
-}
-
 md_status md_class_tree_index(const md_members *members, bool unwraps, md_byte_writer *blob,
                               md_error *error) {
     md_class_tree tree = {0};
     md_status status = md_class_tree_arrange(&tree, members, unwraps, error);
     if (status == MD_OK)
-        status = write_index(&tree, members->notice, blob, error);
+        status = md_class_tree_schema(&tree.schema, tree.label, error);
+    if (status == MD_OK) {
+        tree.schema.notice = tree.schema.notice ? tree.schema.notice : members->notice;
+        md_sample_index_builder builder = {0};
+        for (size_t i = 0; i < tree.images.count; i++) {
+            const md_class_tree_image *image = &tree.images.items[i];
+            md_class_tree_add_image(&builder, image->key, image->label, &image->member->extent);
+        }
+        status = md_sample_index_save(&builder, &tree.schema, blob, error);
+    }
     md_class_tree_free(&tree);
     return status;
 }

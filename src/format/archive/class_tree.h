@@ -1,6 +1,6 @@
 /* Members as a tree of class folders, in the order of torchvision's ImageFolder. */
-#ifndef MD_FORMAT_ARCHIVE_TREE_H
-#define MD_FORMAT_ARCHIVE_TREE_H
+#ifndef MD_FORMAT_ARCHIVE_CLASS_TREE_H
+#define MD_FORMAT_ARCHIVE_CLASS_TREE_H
 
 #include "format/archive/members.h"
 

@@ -4,7 +4,6 @@
 #include "base/numbers.h"
 #include "base/type.h"
 #include "format/archive/contents.h"
-#include "format/write/text.h"
 
 #define VERSION_KEY "minimal_dataset_fields"
 
@@ -17,16 +16,16 @@ static void put_text(md_byte_writer *out, const char *before, const char *text) 
     md_put_json(out, text, strlen(text));
 }
 
-void md_field_list_encode(const md_field_list *declared, md_byte_writer *text) {
+void md_field_list_encode(const md_field_list *field_list, md_byte_writer *text) {
     md_put_printf(text, "{\"" VERSION_KEY "\": %d", VERSION);
-    put_text(text, ", \"key_suffix\": ", declared->key_suffix);
+    put_text(text, ", \"key_suffix\": ", field_list->key_suffix);
     md_put_printf(text, ", \"fields\": [");
-    for (size_t i = 0; i < declared->count; i++) {
-        const md_field *field = &declared->fields[i];
+    for (size_t i = 0; i < field_list->count; i++) {
+        const md_field *field = &field_list->fields[i];
         put_text(text, i ? ", {\"name\": " : "{\"name\": ", field->name);
         put_text(text, ", \"type\": ", md_type_name(field->type));
-        if (declared->endings)
-            put_text(text, ", \"member\": ", declared->endings[i]);
+        if (field_list->endings)
+            put_text(text, ", \"member\": ", field_list->endings[i]);
         md_put_printf(text, "%s%s%s", field->is_list ? ", \"list\": true" : "",
                       field->is_image ? ", \"image\": true" : "",
                       field->exif_rotate ? ", \"exif_rotate\": true" : "");
@@ -73,7 +72,7 @@ static bool decode_field(md_json item, md_arena *arena, md_field *field) {
 }
 
 md_status md_field_list_decode(const void *text, size_t size, md_arena *arena,
-                               md_field_list *declared, md_error *error) {
+                               md_field_list *field_list, md_error *error) {
     md_json document = {0}, item;
     int64_t version = 0;
     bool is_good = md_json_parse(text, size, &document) &&
@@ -87,10 +86,11 @@ md_status md_field_list_decode(const void *text, size_t size, md_arena *arena,
     const char **endings = md_arena_zeroed(arena, count + 1, sizeof *endings);
     if (!fields || !endings)
         return md_fail_memory(error);
-    *declared = (md_field_list){.fields = fields, .endings = endings, .count = count};
-    declared->key_suffix = is_good ? md_json_text(get(document, "key_suffix"), arena, NULL) : NULL;
-    is_good = count > 0 && count <= MD_MAX_ARCHIVE_FIELDS && declared->key_suffix &&
-              strlen(declared->key_suffix) <= MD_MAX_KEY_SUFFIX;
+    *field_list = (md_field_list){.fields = fields, .endings = endings, .count = count};
+    field_list->key_suffix =
+        is_good ? md_json_text(get(document, "key_suffix"), arena, NULL) : NULL;
+    is_good = count > 0 && count <= MD_MAX_ARCHIVE_FIELDS && field_list->key_suffix &&
+              strlen(field_list->key_suffix) <= MD_MAX_KEY_SUFFIX;
     md_json_walk walk = md_json_items(list);
     for (size_t i = 0; is_good && md_json_next(&walk, NULL, &item); i++) {
         is_good = decode_field(item, arena, &fields[i]);
@@ -102,7 +102,7 @@ md_status md_field_list_decode(const void *text, size_t size, md_arena *arena,
 }
 
 md_status md_field_list_find(const md_members *members, md_readahead *ahead, md_arena *arena,
-                             md_field_list *declared, md_error *error) {
+                             md_field_list *field_list, md_error *error) {
     md_value first = {0}, text;
     md_status status = MD_OK;
     for (size_t i = 0; members->is_ours && i < members->all.count && status == MD_OK; i++) {
@@ -112,7 +112,7 @@ md_status md_field_list_find(const md_members *members, md_readahead *ahead, md_
         if (text.state != MD_VALUE_PRESENT)
             status = md_fail(error, MD_ERROR_FORMAT, MD_FIELDS_MEMBER ": %s", text.reason);
         else if (!first.data)
-            status = md_field_list_decode(text.data, text.size, arena, declared, error);
+            status = md_field_list_decode(text.data, text.size, arena, field_list, error);
         else if (text.size != first.size || memcmp(text.data, first.data, text.size) != 0)
             status = md_fail(error, MD_ERROR_FORMAT,
                              "it joins archives whose fields or classes differ; open them as "

@@ -1,7 +1,7 @@
-/* What our own archives say of their fields, and how they name members, so that they read back with
- * the fields and keys that were written. docs/storing.md gives the form. */
-#ifndef MD_FORMAT_ARCHIVE_DECLARED_H
-#define MD_FORMAT_ARCHIVE_DECLARED_H
+/* What our own archives say of their fields, so that they read back with the fields and keys that
+ * were written. docs/storing.md gives the form. */
+#ifndef MD_FORMAT_ARCHIVE_FIELD_LIST_H
+#define MD_FORMAT_ARCHIVE_FIELD_LIST_H
 
 #include "format/archive/keys.h"
 #include "storage/readahead.h"
@@ -27,14 +27,14 @@ typedef struct md_field_list {
 } md_field_list;
 
 /* Appends one line of JSON. */
-void md_field_list_encode(const md_field_list *declared, md_byte_writer *text);
+void md_field_list_encode(const md_field_list *field_list, md_byte_writer *text);
 
 /* What it points to is in `arena`. The message of an MD_ERROR_FORMAT lacks the file. */
 md_status md_field_list_decode(const void *text, size_t size, md_arena *arena,
-                               md_field_list *declared, md_error *error);
+                               md_field_list *field_list, md_error *error);
 
-/* The same for an archive's MD_FIELDS_MEMBER; a zeroed `declared` stays so if it has none. */
+/* The same for an archive's MD_FIELDS_MEMBER; a zeroed `field_list` stays so if it has none. */
 md_status md_field_list_find(const md_members *members, md_readahead *ahead, md_arena *arena,
-                             md_field_list *declared, md_error *error);
+                             md_field_list *field_list, md_error *error);
 
 #endif

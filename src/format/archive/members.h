@@ -1,6 +1,6 @@
 /* What a scan of a folder, a tar or a zip finds: names, and where their bytes lie. */
-#ifndef MD_FORMAT_ARCHIVE_LIST_H
-#define MD_FORMAT_ARCHIVE_LIST_H
+#ifndef MD_FORMAT_ARCHIVE_MEMBERS_H
+#define MD_FORMAT_ARCHIVE_MEMBERS_H
 
 #include "format/index/sample_index.h"
 

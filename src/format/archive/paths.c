@@ -50,7 +50,7 @@ bool md_path_is_image(const char *path) {
     return md_extension_is_image(md_path_extension(path));
 }
 
-static bool is_litter_folder(const char *name, size_t size) {
+static bool is_ignored_folder(const char *name, size_t size) {
     static const char *const known[] = {"__MACOSX", "__pycache__", "@eaDir", "lost+found",
                                         "$RECYCLE.BIN"};
     for (size_t i = 0; i < MD_COUNT_OF(known); i++) {
@@ -62,11 +62,11 @@ static bool is_litter_folder(const char *name, size_t size) {
 
 bool md_path_is_litter(const char *path, bool is_folder) {
     for (const char *slash; (slash = strchr(path, '/')); path = slash + 1) {
-        if (is_litter_folder(path, (size_t)(slash - path)))
+        if (is_ignored_folder(path, (size_t)(slash - path)))
             return true;
     }
     if (is_folder)
-        return is_litter_folder(path, strlen(path));
+        return is_ignored_folder(path, strlen(path));
     return strncmp(path, "._", 2) == 0 || strcmp(path, ".DS_Store") == 0 ||
            strcmp(path, "Thumbs.db") == 0;
 }

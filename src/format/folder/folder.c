@@ -17,6 +17,7 @@ typedef struct opening {
     const md_open_context *context;
     md_indexed_shard *shard;
     const char *listing; /* its url, if the folder was packed */
+    bool trusts_listing; /* remote storage is taken at its word, and is not scanned */
     bool is_fresh;
 } opening;
 
@@ -43,12 +44,17 @@ static md_status build_index(void *context, md_index_draft *draft, md_error *err
     open->is_fresh = true;
     md_members members = {0};
     md_byte_writer blob = {0};
-    md_status status = md_folder_scan(open->context, open->shard->root, &members, &blob,
-                                      &draft->is_volatile, error);
+    md_status status = MD_OK;
+    if (open->trusts_listing)
+        md_put_varint(&blob, 0); /* no folders to compare */
+    else
+        status = md_folder_scan(open->context, open->shard->root, &members, &blob,
+                                &draft->is_volatile, error);
     bool is_outdated = false;
     if (status == MD_OK && open->listing)
-        status = md_listing_index(open->context->storage, open->listing, &members, &blob,
-                                  &is_outdated, error);
+        status =
+            md_listing_index(open->context->storage, open->listing,
+                             open->trusts_listing ? NULL : &members, &blob, &is_outdated, error);
     if (is_outdated)
         members.notice = "images were added after it was packed, so its samples are in the order "
                          "of their names";
@@ -66,30 +72,19 @@ static md_status load_index(void *context, md_buffer *blob, md_error *error) {
     return md_sample_index_load(&open->shard->index, blob, cursor, 0, error);
 }
 
-/* Remote storage is taken at the listing's word, and is not scanned. */
-static md_status build_from_listing(void *context, md_index_draft *draft, md_error *error) {
-    const opening *open = context;
-    md_byte_writer blob = {0};
-    md_put_varint(&blob, 0); /* no folders to compare */
-    md_status status =
-        md_listing_index(open->context->storage, open->listing, NULL, &blob, &(bool){false}, error);
-    draft->blob = blob.bytes;
-    return status;
-}
-
 static md_status open_index(opening *open, const char *url, md_error *error) {
     md_storage *storage = open->context->storage;
     md_indexed_shard *shard = open->shard;
     MD_TRY(md_listing_find(storage, shard->root, &shard->arena, &open->listing, error));
-    bool is_listed = open->listing && strstr(url, "://");
+    open->trusts_listing = open->listing && strstr(url, "://");
     md_index_job job = {.kind = "folder" MD_SAMPLE_INDEX_VERSION,
-                        .url = is_listed ? open->listing : url,
+                        .url = open->trusts_listing ? open->listing : url,
                         .context = open,
-                        .build = is_listed ? build_from_listing : build_index,
+                        .build = build_index,
                         .load = load_index};
     md_entry entry;
     MD_TRY(md_storage_stat(storage, job.url, &entry, error));
-    if (!is_listed && entry.kind != MD_ENTRY_FOLDER)
+    if (!open->trusts_listing && entry.kind != MD_ENTRY_FOLDER)
         return md_fail(error, MD_ERROR_ARGUMENT, "%s: not a folder", url);
     job.version = entry.version;
     return md_index_open(open->context, &job, error);

@@ -86,12 +86,12 @@ static bool add_sample(reading *list, md_cursor line) {
 static md_status take_fields(reading *list, md_cursor *text, md_error *error) {
     const uint8_t *end = text->left ? memrchr(text->at, '\n', text->left - 1) : NULL;
     size_t size = end ? (size_t)(end + 1 - text->at) : 0;
-    md_field_list declared;
+    md_field_list field_list;
     MD_TRY(
-        md_field_list_decode(text->at + size, text->left - size, &list->arena, &declared, error));
+        md_field_list_decode(text->at + size, text->left - size, &list->arena, &field_list, error));
     text->left = size;
-    if (declared.count > MD_CLASS_TREE_LABEL) {
-        list->label = declared.fields[MD_CLASS_TREE_LABEL];
+    if (field_list.count > MD_CLASS_TREE_LABEL) {
+        list->label = field_list.fields[MD_CLASS_TREE_LABEL];
         if (!md_class_tree_takes_label(&list->label))
             return md_fail(error, MD_ERROR_FORMAT, "damaged: its label is no integer or text");
     }
@@ -100,7 +100,7 @@ static md_status take_fields(reading *list, md_cursor *text, md_error *error) {
         MD_TRY(md_names_add(&list->classes, name, strlen(name), NULL, error));
     }
     MD_TRY(md_class_tree_schema(&list->schema, list->label, error));
-    list->schema.fields.items[MD_CLASS_TREE_IMAGE].exif_rotate = declared.fields[0].exif_rotate;
+    list->schema.fields.items[MD_CLASS_TREE_IMAGE].exif_rotate = field_list.fields[0].exif_rotate;
     return MD_OK;
 }
 

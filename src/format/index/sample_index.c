@@ -2,7 +2,6 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
-#include "base/type.h"
 
 #include <stdlib.h>
 

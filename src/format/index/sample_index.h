@@ -23,7 +23,7 @@ enum {
     MD_SHARE_UNIT = 1024,
 };
 
-/* Stored indexes hold the numbers of this enum and of the next two. */
+/* Stored indexes hold the numbers of these three enums. */
 typedef enum md_extent_kind {
     MD_EXTENT_FILE,   /* a file of its own */
     MD_EXTENT_RANGE,  /* the bytes of `range` */

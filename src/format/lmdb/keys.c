@@ -198,7 +198,7 @@ static md_status add_rows(const md_lmdb_file *file, const md_lmdb_entry *entries
             builder->rows++;
         }
         uint64_t row = builder->rows - 1, part = entry->rank % PART_RANKS;
-        builder->ranges.items[row * width + part] = entry->value;
+        *md_record_builder_range(builder, row, part) = entry->value;
         if (part == builder->label_part)
             builder->labels.items[row] = entry->integer;
     }

@@ -2,13 +2,11 @@
 #include "format/lmdb/lmdb.h"
 
 #include "base/magic.h"
-#include "base/numbers.h"
 #include "base/random.h"
 #include "format/lmdb/keys.h"
 #include "format/records/read.h"
 #include "format/records/reserved.h"
 #include "format/value/encoding.h"
-#include "format/value/text.h"
 #include "storage/readahead.h"
 
 #include <inttypes.h>
@@ -152,8 +150,7 @@ static void choose_probes(const md_record_builder *builder, uint32_t part, probe
     uint64_t bytes = 0;
     for (int64_t i = 0; i < rows && chosen->count < PROBE_ROWS && bytes < PROBE_BYTES; i++) {
         uint64_t row = (uint64_t)md_permute(0, rows, i);
-        md_record_range range =
-            builder->ranges.items[row * md_record_width(&builder->coding) + part];
+        md_record_range range = *md_record_builder_range(builder, row, part);
         if (range.size > md_limit_get(MD_LIMIT_VALUE_BYTES)) {
             chosen->too_large++;
         } else if (range.offset) {
@@ -204,14 +201,8 @@ static md_status count_value(scanner *scan, uint32_t part, md_cursor bytes) {
     return status;
 }
 
-static int compare_ranges(const void *left, const void *right) {
-    uint64_t a = ((const md_record_range *)left)->offset,
-             b = ((const md_record_range *)right)->offset;
-    return (a > b) - (a < b);
-}
-
-static md_status count_ranges(scanner *scan, uint32_t part, const md_record_range *ranges,
-                              size_t count, md_readahead *ahead) {
+static md_status count_ranges(scanner *scan, uint32_t part, const md_range *ranges, size_t count,
+                              md_readahead *ahead) {
     md_watch *watch = scan->file.source->watch;
     md_watch_expect(watch, "indexing", count);
     size_t refused = 0;
@@ -236,15 +227,16 @@ static md_status count_ranges(scanner *scan, uint32_t part, const md_record_rang
  * file, after the first sample, which decides the order of the fields. */
 static md_status count_all(scanner *scan, uint32_t part) {
     const md_record_builder *builder = scan->builder;
-    md_record_range *ranges = malloc((builder->rows + 1) * sizeof *ranges);
+    md_range *ranges = malloc((builder->rows + 1) * sizeof *ranges);
     if (!ranges)
         return md_fail_memory(scan->error);
     size_t count = 0;
     for (uint64_t row = 0; row < builder->rows; row++) {
-        ranges[count] = builder->ranges.items[row * md_record_width(&builder->coding) + part];
+        md_record_range range = *md_record_builder_range(builder, row, part);
+        ranges[count] = (md_range){range.offset, range.size};
         count += ranges[count].offset && ranges[count].size <= md_limit_get(MD_LIMIT_VALUE_BYTES);
     }
-    qsort(ranges + 1, count ? count - 1 : 0, sizeof *ranges, compare_ranges);
+    md_ranges_sort(MD_RANGES(ranges + 1, count ? count - 1 : 0));
     md_object *object = scan->file.source->object;
     md_readahead ahead = {.object = object, .limit = object->size};
     md_status status = count_ranges(scan, part, ranges, count, &ahead);
@@ -301,10 +293,7 @@ static md_status scan_file(const md_scan *source, md_byte_writer *blob, md_error
     free(scan.entries.items);
     free(scan.databases.items);
     md_arena_free(&scan.file.keys);
-    if (status == MD_OK)
-        status = md_record_builder_save(&builder, blob, error);
-    md_record_builder_free(&builder);
-    return status;
+    return md_record_builder_finish(&builder, status, blob, error);
 }
 
 static md_status lmdb_open(const md_open_context *context, const char *url, md_shard **shard,

@@ -55,9 +55,13 @@ typedef struct page_slot {
     size_t count;
 } page_slot;
 
+typedef struct page_range {
+    md_range range;
+    page_slot *slot;
+} page_range;
+
 typedef struct page_run {
-    page_slot **slots;
-    size_t count;
+    md_joined_read read;
     md_arena entries, keys;
 } page_run;
 
@@ -65,7 +69,7 @@ typedef struct level {
     md_lmdb_file *file;
     bool is_leaves;
     MD_VECTOR(page_slot) slots; /* in the order of their keys */
-    page_slot **sorted;         /* in the order of the file */
+    page_range *sorted;         /* in the order of the file */
     MD_VECTOR(page_run) runs;
 } level;
 
@@ -236,47 +240,41 @@ static md_status read_page(const level *pages, page_run *run, page_slot *slot, c
 static md_status read_run(void *context, size_t index, md_error *error) {
     level *pages = context;
     page_run *run = &pages->runs.items[index];
+    md_joined_read *read = &run->read;
     const md_scan *source = pages->file->source;
-    uint64_t size = pages->file->paging.page_size, first = run->slots[0]->number;
-    md_buffer *bytes;
-    MD_TRY(md_object_fetch(source->object, first * size,
-                           (run->slots[run->count - 1]->number - first + 1) * size, &bytes, error));
-    md_status status = md_watch_advance(source->watch, run->count * size, error);
-    for (size_t i = 0; status == MD_OK && i < run->count; i++)
-        status = read_page(pages, run, run->slots[i],
-                           bytes->data + (run->slots[i]->number - first) * size, error);
-    md_buffer_release(bytes);
+    MD_TRY(md_object_fetch(source->object, read->offset, read->size, &read->buffer, error));
+    md_status status = md_watch_advance(source->watch, read->wanted, error);
+    for (const page_range *page = pages->sorted + read->first;
+         status == MD_OK && page < pages->sorted + read->end; page++)
+        status = read_page(pages, run, page->slot, md_joined_bytes(read, page->range).at, error);
+    md_buffer_release(read->buffer);
     return status;
-}
-
-static int compare_numbers(const void *left, const void *right) {
-    uint64_t a = (*(page_slot *const *)left)->number, b = (*(page_slot *const *)right)->number;
-    return (a > b) - (a < b);
 }
 
 static md_status read_level(level *pages, md_error *error) {
     const md_lmdb_file *file = pages->file;
     size_t count = pages->slots.count;
-    page_slot **sorted = pages->sorted = (page_slot **)calloc(count + 1, sizeof(page_slot *));
+    uint64_t size = file->paging.page_size;
+    page_range *sorted = pages->sorted = calloc(count + 1, sizeof *sorted);
     if (!sorted)
         return md_fail_memory(error);
     for (size_t i = 0; i < count; i++)
-        sorted[i] = &pages->slots.items[i];
-    qsort((void *)sorted, count, sizeof(page_slot *), compare_numbers);
-    uint64_t size = file->paging.page_size, run_start = 0;
-    uint64_t gap = file->source->is_remote ? REMOTE_GAP : LOCAL_GAP;
+        sorted[i] = (page_range){{pages->slots.items[i].number, size}, &pages->slots.items[i]};
+    /* By their numbers, which become offsets once they are known to lie inside the file. */
+    md_ranges_sort(MD_RANGES(sorted, count));
     for (size_t i = 0; i < count; i++) {
-        uint64_t number = sorted[i]->number;
+        uint64_t number = sorted[i].slot->number;
         if (number >= page_count(file))
             return fail_page(file, number, "lies past the end of the file", error);
-        if (i > 0 && number == sorted[i - 1]->number)
+        if (i > 0 && number == sorted[i - 1].slot->number)
             return fail_page(file, number, "is in the tree twice", error);
-        if (i == 0 || (number - sorted[i - 1]->number - 1) * size > gap ||
-            (number - run_start) * size >= LONGEST_RUN) {
-            MD_TRY(md_vector_push(&pages->runs, ((page_run){.slots = &sorted[i]}), error));
-            run_start = number;
-        }
-        pages->runs.items[pages->runs.count - 1].count++;
+        sorted[i].range.offset = number * size;
+    }
+    md_join_rule rule = {.free_gap = file->source->is_remote ? REMOTE_GAP : LOCAL_GAP,
+                         .longest = LONGEST_RUN};
+    for (page_run run = {0}; run.read.end < count;) {
+        run.read = md_ranges_join(MD_RANGES(sorted, count), run.read.end, &rule);
+        MD_TRY(md_vector_push(&pages->runs, run, error));
     }
     md_watch_expect(file->source->watch, "indexing", count * size);
     return md_parallel_run(read_run, pages, pages->runs.count,
@@ -313,7 +311,7 @@ static void free_level(level *pages) {
         md_arena_free(&pages->runs.items[i].keys);
     }
     free(pages->runs.items);
-    free((void *)pages->sorted);
+    free(pages->sorted);
     free(pages->slots.items);
 }
 

@@ -192,10 +192,7 @@ static md_status scan_file(const md_scan *source, md_byte_writer *blob, md_error
                     .error = error};
     md_status status = scan_all(&scan);
     md_readahead_free(&scan.ahead);
-    if (status == MD_OK)
-        status = md_record_builder_save(&builder, blob, error);
-    md_record_builder_free(&builder);
-    return status;
+    return md_record_builder_finish(&builder, status, blob, error);
 }
 
 /* There is no signature. A file passes if its first map has a name for its first key, or its first

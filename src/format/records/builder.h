@@ -31,13 +31,18 @@ static inline size_t md_record_width(const md_record_coding *coding) {
     return coding->part_count + (coding->key_form != MD_KEYS_ABSENT);
 }
 
+static inline md_record_range *md_record_builder_range(const md_record_builder *builder, size_t row,
+                                                       size_t part) {
+    return &builder->ranges.items[row * md_record_width(&builder->coding) + part];
+}
+
 /* Takes the class names from what was stored under MD_RECORD_CLASSES. What is not our map or a
  * list of names is someone else's, and is passed over; a newer version is an MD_ERROR_FORMAT. */
 md_status md_record_builder_add_classes(md_record_builder *builder, const md_node *stored,
                                         md_error *error);
 
-/* Appends the sample index to `blob`. */
-md_status md_record_builder_save(md_record_builder *builder, md_byte_writer *blob, md_error *error);
-void md_record_builder_free(md_record_builder *builder);
+/* If `status` is MD_OK, appends the sample index to `blob`. Either way it frees the builder. */
+md_status md_record_builder_finish(md_record_builder *builder, md_status status,
+                                   md_byte_writer *blob, md_error *error);
 
 #endif

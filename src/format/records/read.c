@@ -99,9 +99,9 @@ static void mark_bad(record_reader *reader, const md_part *part) {
 static md_status decode(const record_reader *reader, const md_part *part, md_cursor bytes,
                         md_record *record) {
     const md_record_coding *coding = &reader->schema->records;
-    uint64_t start = part->extent.range.offset;
+    uint64_t start = part->extent.range.offset, page_size = coding->paging.page_size;
     md_cursor header = md_cursor_split(&bytes, bytes.left - part->extent.size);
-    if (header.left && md_cursor_le(&header, sizeof(uint64_t)) != start / coding->paging.page_size)
+    if (page_size && header.left && md_cursor_le(&header, sizeof(uint64_t)) != start / page_size)
         return md_fail(reader->base.error, MD_ERROR_FORMAT,
                        "%s: damaged: the page at byte %" PRIu64 ", which holds sample %" PRId64
                        ", has another's number",

@@ -32,18 +32,6 @@ typedef struct unpacking {
     uint8_t piece[PIECE_BYTES];
 } unpacking;
 
-bool md_gzip_peek(const uint8_t *head, size_t size, uint8_t *output, size_t output_size) {
-    z_stream stream = {.next_in = (uint8_t *)head,
-                       .avail_in = (uInt)size,
-                       .next_out = output,
-                       .avail_out = (uInt)output_size};
-    if (inflateInit2(&stream, GZIP_WINDOW_BITS) != Z_OK)
-        return false;
-    inflate(&stream, Z_SYNC_FLUSH);
-    inflateEnd(&stream);
-    return stream.avail_out == 0;
-}
-
 static md_status fail_writing(const unpacking *job, md_error *error) {
     return md_fail_system(error, errno,
                           "%s: cannot unpack it to %s; pass a cache_dir= that has room, or gunzip "

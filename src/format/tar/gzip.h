@@ -5,9 +5,6 @@
 #include "format/archive/paths.h"
 #include "format/format.h"
 
-/* Inflates the start of a gzip file until `output` is full. False if it cannot be filled. */
-bool md_gzip_peek(const uint8_t *head, size_t size, uint8_t *output, size_t output_size);
-
 typedef struct md_unpacked {
     char path[MD_MAX_PATH];
     /* -1 for a file in the cache. Else the file has no name, and lasts until the caller closes

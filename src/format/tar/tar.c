@@ -1,5 +1,6 @@
 #include "format/tar/tar.h"
 
+#include "base/codec.h"
 #include "base/numbers.h"
 #include "format/tar/gzip.h"
 #include "format/tar/header.h"
@@ -31,9 +32,11 @@ static bool tar_recognise(const char *url, const uint8_t *head, size_t size) {
     uint8_t block[MD_TAR_BLOCK];
     if (size >= MD_TAR_BLOCK && md_tar_header_parse(head, &header))
         return true;
-    if (md_gzip_peek(head, size, block, sizeof block))
+    const char *compressor = compressor_of(head, size);
+    if (compressor &&
+        md_decompress_start(MD_CODEC_GZIP, md_cursor_over(head, size), block, sizeof block))
         return md_tar_header_parse(block, &header);
-    return compressor_of(head, size) && strstr(md_path_base(url), ".tar.");
+    return compressor && strstr(md_path_base(url), ".tar.");
 }
 
 static md_status list_members(const md_scan *source, md_members *members, md_error *error) {

@@ -1,6 +1,6 @@
 /* From a record's nodes to the values of fields. */
-#ifndef MD_FORMAT_RECORDS_VALUE_H
-#define MD_FORMAT_RECORDS_VALUE_H
+#ifndef MD_FORMAT_VALUE_CONVERT_H
+#define MD_FORMAT_VALUE_CONVERT_H
 
 #include "format/rows.h"
 #include "format/value/node.h"

@@ -1,6 +1,6 @@
 /* The ways in which a record is stored, and telling them apart. */
-#ifndef MD_FORMAT_RECORDS_DECODE_H
-#define MD_FORMAT_RECORDS_DECODE_H
+#ifndef MD_FORMAT_VALUE_ENCODING_H
+#define MD_FORMAT_VALUE_ENCODING_H
 
 #include "format/value/parsers.h"
 

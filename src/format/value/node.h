@@ -1,7 +1,7 @@
 /* A decoded record: a tree of plain data, whichever way it was stored. Nodes point into the
  * record's bytes and its arena. One thread at a time. */
-#ifndef MD_FORMAT_RECORDS_NODE_H
-#define MD_FORMAT_RECORDS_NODE_H
+#ifndef MD_FORMAT_VALUE_NODE_H
+#define MD_FORMAT_VALUE_NODE_H
 
 #include "base/arena.h"
 #include "base/cursor.h"

@@ -1,6 +1,6 @@
 /* Raw pixels as an image file, so that they take the same way as any other image. */
-#ifndef MD_FORMAT_RECORDS_PIXELS_H
-#define MD_FORMAT_RECORDS_PIXELS_H
+#ifndef MD_FORMAT_VALUE_PIXELS_H
+#define MD_FORMAT_VALUE_PIXELS_H
 
 #include "base/arena.h"
 

@@ -20,21 +20,17 @@ typedef struct zip_writer {
     uint64_t count;
 } zip_writer;
 
-static void put(md_byte_writer *out, uint64_t number, size_t size) {
-    md_put_bytes(out, &number, size);
-}
-
 /* What 4.3.7 and 4.3.12 share: from the version needed to the name's size. */
 static void put_facts(md_byte_writer *out, bool is_zip64, uint32_t crc, size_t size,
                       size_t name_size) {
-    put(out, is_zip64 ? VERSION_ZIP64 : VERSION_PLAIN, 2);
-    put(out, FLAG_UTF8, 2);
-    put(out, MD_ZIP_STORED, 2);
-    put(out, (uint64_t)FIRST_DAY << 16, 4);
-    put(out, crc, 4);
-    put(out, size, 4);
-    put(out, size, 4);
-    put(out, name_size, 2);
+    md_put_le(out, is_zip64 ? VERSION_ZIP64 : VERSION_PLAIN, 2);
+    md_put_le(out, FLAG_UTF8, 2);
+    md_put_le(out, MD_ZIP_STORED, 2);
+    md_put_le(out, (uint64_t)FIRST_DAY << 16, 4);
+    md_put_le(out, crc, 4);
+    md_put_le(out, size, 4);
+    md_put_le(out, size, 4);
+    md_put_le(out, name_size, 2);
 }
 
 /* A value is under 4 GB, so only its offset may need 64 bits (4.5.3). */
@@ -42,17 +38,17 @@ static void put_entry(md_byte_writer *out, const char *name, uint32_t crc, size_
                       uint64_t offset) {
     bool is_far = offset >= UINT32_MAX;
     md_put_bytes(out, MD_ZIP_ENTRY_SIGNATURE, 4);
-    put(out, MD_ZIP_HOST_UNIX << 8 | VERSION_ZIP64, 2);
+    md_put_le(out, MD_ZIP_HOST_UNIX << 8 | VERSION_ZIP64, 2);
     put_facts(out, is_far, crc, size, strlen(name));
-    put(out, is_far ? 2 + 2 + 8 : 0, 2);
-    put(out, 0, 2 + 2 + 2); /* the comment, the disk, and internal attributes */
-    put(out, (uint64_t)(S_IFREG | 0644) << 16, 4);
-    put(out, MD_MIN(offset, UINT32_MAX), 4);
+    md_put_le(out, is_far ? 2 + 2 + 8 : 0, 2);
+    md_put_le(out, 0, 2 + 2 + 2); /* the comment, the disk, and internal attributes */
+    md_put_le(out, (uint64_t)(S_IFREG | 0644) << 16, 4);
+    md_put_le(out, MD_MIN(offset, UINT32_MAX), 4);
     md_put_bytes(out, name, strlen(name));
     if (is_far) {
-        put(out, MD_ZIP_ZIP64_EXTRA, 2);
-        put(out, 8, 2);
-        put(out, offset, 8);
+        md_put_le(out, MD_ZIP_ZIP64_EXTRA, 2);
+        md_put_le(out, 8, 2);
+        md_put_le(out, offset, 8);
     }
 }
 
@@ -72,7 +68,7 @@ static md_status zip_put(md_member_writer *base, const char *name, const void *d
     writer->header.bytes.count = 0;
     md_put_bytes(&writer->header, MD_ZIP_LOCAL_SIGNATURE, 4);
     put_facts(&writer->header, sink->size >= UINT32_MAX, crc, size, strlen(name));
-    put(&writer->header, 0, 2);
+    md_put_le(&writer->header, 0, 2);
     md_put_bytes(&writer->header, name, strlen(name));
     MD_TRY(write_bytes(sink, &writer->header, error));
     return md_sink_write(sink, data, size, error);
@@ -85,18 +81,18 @@ static md_status zip_open(const md_shard_writer *base, md_shard_writer **writer,
 /* 4.3.14 and 4.3.15 */
 static void put_end64(md_byte_writer *out, uint64_t count, uint64_t size, uint64_t offset) {
     md_put_bytes(out, MD_ZIP_END64_SIGNATURE, 4);
-    put(out, MD_ZIP_END64_BYTES - 4 - 8, 8);
-    put(out, MD_ZIP_HOST_UNIX << 8 | VERSION_ZIP64, 2);
-    put(out, VERSION_ZIP64, 2);
-    put(out, 0, 4 + 4); /* disks */
-    put(out, count, 8);
-    put(out, count, 8);
-    put(out, size, 8);
-    put(out, offset, 8);
+    md_put_le(out, MD_ZIP_END64_BYTES - 4 - 8, 8);
+    md_put_le(out, MD_ZIP_HOST_UNIX << 8 | VERSION_ZIP64, 2);
+    md_put_le(out, VERSION_ZIP64, 2);
+    md_put_le(out, 0, 4 + 4); /* disks */
+    md_put_le(out, count, 8);
+    md_put_le(out, count, 8);
+    md_put_le(out, size, 8);
+    md_put_le(out, offset, 8);
     md_put_bytes(out, MD_ZIP_LOCATOR_SIGNATURE, 4);
-    put(out, 0, 4);
-    put(out, offset + size, 8);
-    put(out, 1, 4);
+    md_put_le(out, 0, 4);
+    md_put_le(out, offset + size, 8);
+    md_put_le(out, 1, 4);
 }
 
 static md_status zip_finish(md_shard_writer *base, md_error *error) {
@@ -107,12 +103,12 @@ static md_status zip_finish(md_shard_writer *base, md_error *error) {
     if (count >= UINT16_MAX || size >= UINT32_MAX || offset >= UINT32_MAX)
         put_end64(out, count, size, offset);
     md_put_bytes(out, MD_ZIP_END_SIGNATURE, 4); /* 4.3.16 */
-    put(out, 0, 2 + 2);
-    put(out, MD_MIN(count, UINT16_MAX), 2);
-    put(out, MD_MIN(count, UINT16_MAX), 2);
-    put(out, MD_MIN(size, UINT32_MAX), 4);
-    put(out, MD_MIN(offset, UINT32_MAX), 4);
-    put(out, 0, 2);
+    md_put_le(out, 0, 2 + 2);
+    md_put_le(out, MD_MIN(count, UINT16_MAX), 2);
+    md_put_le(out, MD_MIN(count, UINT16_MAX), 2);
+    md_put_le(out, MD_MIN(size, UINT32_MAX), 4);
+    md_put_le(out, MD_MIN(offset, UINT32_MAX), 4);
+    md_put_le(out, 0, 2);
     return write_bytes(base->sink, out, error);
 }
 
