@@ -69,8 +69,10 @@ def _measure(entries: Iterable[os.DirEntry[str]], remove: bool) -> Amount:
 
 def _copies(root: str, remove: bool) -> Amount:
     """One that is in use stays."""
-    places = (copies.in_cache(root), copies.temporary())
-    sizes = {folder: copies.size(folder) for place in places for folder in copies.folders(place)}
+    locations = (copies.in_cache(root), copies.temporary())
+    sizes = {
+        folder: copies.size(folder) for location in locations for folder in copies.folders(location)
+    }
     counted = [size for folder, size in sizes.items() if not remove or copies.remove(folder)]
     return Amount(len(counted), sum(counted))
 

@@ -20,29 +20,29 @@ _USERS = "users"
 _SPARE_BYTES = 1 << 30  # are left free, or a twentieth of a smaller disk
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     root: Path
     is_temporary: bool  # so that a copy goes with its last user
     capacity: int | None = None  # for all of its copies
 
 
-def temporary() -> Place:
+def temporary() -> Location:
     """Not /tmp, which is often memory."""
-    return Place(Path(os.environ.get("TMPDIR") or "/var/tmp").absolute(), True)
+    return Location(Path(os.environ.get("TMPDIR") or "/var/tmp").absolute(), True)
 
 
-def in_cache(cache: str, capacity: int | None = None) -> Place:
-    return Place(Path(cache, "copies"), False, capacity)
+def in_cache(cache: str, capacity: int | None = None) -> Location:
+    return Location(Path(cache, "copies"), False, capacity)
 
 
 def _name(key: str) -> str:
     return f"minimal-dataset-copy1-{os.getuid()}-{key}"
 
 
-def folders(place: Place) -> list[Path]:
+def folders(location: Location) -> list[Path]:
     """This user's, from the one that was used longest ago on."""
     found = []
-    for path in place.root.glob(_name("*")):
+    for path in location.root.glob(_name("*")):
         with contextlib.suppress(FileNotFoundError):
             info, is_named = path.lstat(), re.fullmatch(_name("[0-9a-f]{16}"), path.name)
             if is_named and info.st_uid == os.getuid() and not path.is_symlink():
@@ -94,30 +94,30 @@ def _leave(folder: Path, users: int, removes: bool) -> None:
 class Copy:
     """This process's use of a folder with room for `needed` bytes. Raises OSError."""
 
-    def __init__(self, place: Place, key: int, needed: int, may_be_stale: bool) -> None:
-        self.folder = place.root / _name(f"{key:016x}")
+    def __init__(self, location: Location, key: int, needed: int, may_be_stale: bool) -> None:
+        self.folder = location.root / _name(f"{key:016x}")
         if may_be_stale:
             remove(self.folder)
         users = _join(self.folder)
         # Unlike weakref's, this runs in a process of multiprocessing, and not in a forked worker.
-        self._leave = Finalize(self, _leave, (self.folder, users, place.is_temporary), None, 0)
+        self._leave = Finalize(self, _leave, (self.folder, users, location.is_temporary), None, 0)
         try:
-            self._make_room(place, needed)
+            self._make_room(location, needed)
         except OSError:
             self.discard()
             raise
 
-    def _make_room(self, place: Place, needed: int) -> None:
-        others = {folder: size(folder) for folder in folders(place) if folder != self.folder}
+    def _make_room(self, location: Location, needed: int) -> None:
+        others = {folder: size(folder) for folder in folders(location) if folder != self.folder}
         disk = shutil.disk_usage(self.folder)
         done = size(self.folder)
         room = max(disk.free - min(_SPARE_BYTES, disk.total // 20), 0) + done + sum(others.values())
-        room = room if place.capacity is None else min(room, place.capacity)
+        room = room if location.capacity is None else min(room, location.capacity)
         # Those in a temporary folder were left by killed jobs.
-        target = 0 if place.is_temporary else min(room, place.capacity or room / 2) - needed
+        target = 0 if location.is_temporary else min(room, location.capacity or room / 2) - needed
         for folder in list(others):
             if (
-                place.is_temporary or (needed <= room and sum(others.values()) > target)
+                location.is_temporary or (needed <= room and sum(others.values()) > target)
             ) and remove(folder):
                 del others[folder]
         if needed > (room := max(room - sum(others.values()), 0)):
