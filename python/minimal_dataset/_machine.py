@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import math
 import os
 from pathlib import Path
@@ -49,38 +48,32 @@ def launched_as() -> tuple[int, int]:
     return 0, 1
 
 
-@dataclasses.dataclass(frozen=True)
 class Ranks:
     """What was asked for. It is resolved at each use, since a group may be made after a loader."""
 
-    distributed: bool | None = None
-    rank: int | None = None
-    world_size: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.rank is not None:
-            _checks.integer("rank", self.rank)
-        if self.world_size is not None:
-            _checks.integer("world_size", self.world_size, 1)
-        if self.distributed is not None and not self.distributed and self.shards:
+    def __init__(self, distributed: bool | None, rank: int | None, world_size: int | None) -> None:
+        self._rank = None if rank is None else _checks.integer("rank", rank)
+        self._size = None if world_size is None else _checks.integer("world_size", world_size, 1)
+        self.shards = bool(distributed) or rank is not None or world_size is not None
+        self.are_open = distributed is None and not self.shards  # so a framework may shard
+        if distributed is not None and not distributed and self.shards:
             raise ValueError("rank and world_size shard the data, which distributed=False forbids")
-        if self.rank is not None and self.world_size is not None:
+        if rank is not None and world_size is not None:
             self.resolve()
 
     @property
-    def shards(self) -> bool:
-        return bool(self.distributed) or self.rank is not None or self.world_size is not None
+    def rank(self) -> int:
+        return self.resolve()[0]
 
     @property
-    def are_open(self) -> bool:
-        """Whether nothing was said, so that a framework may shard."""
-        return self.distributed is None and not self.shards
+    def world_size(self) -> int:
+        return self.resolve()[1]
 
     def resolve(self) -> tuple[int, int]:
         """The rank and the world size to shard by."""
         if not self.shards:
             return 0, 1
-        rank, world_size = self.rank, self.world_size
+        rank, world_size = self._rank, self._size
         if rank is None or world_size is None:
             launched = launched_as()
             if rank is None and world_size not in (None, 1, launched[1]):
@@ -89,7 +82,7 @@ class Ranks:
             rank = launched[0] % world_size if rank is None else rank
         if rank >= world_size:
             raise ValueError(f"rank {rank} is out of range for a world size of {world_size}")
-        return int(rank), int(world_size)
+        return rank, world_size
 
 
 def _quota_in(folder: Path) -> float:

@@ -1,11 +1,13 @@
-"""Seeing through a user's dataset to parts that the core can read."""
+"""Seeing through a user's dataset, and torch's Subset and ConcatDataset, to what it is made of."""
 
 from __future__ import annotations
 
+import bisect
 import dataclasses
 import itertools
 import sys
 from array import array
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from torch.utils.data import ConcatDataset, Subset
@@ -13,7 +15,7 @@ from torch.utils.data import ConcatDataset, Subset
 from minimal_dataset import _core
 from minimal_dataset._data.dataset import BaseDataset
 from minimal_dataset._data.folder import IMAGE_AND_LABEL, ImageFolder, read_samples, same_samples
-from minimal_dataset._data.part import Part, Reader
+from minimal_dataset._data.part import Filler, Part, Reader
 from minimal_dataset._data.view import View
 from minimal_dataset.transforms._compile import compile_transform
 
@@ -26,11 +28,37 @@ class _OnlyPythonError(Exception):
 
 
 @dataclasses.dataclass(frozen=True)
-class Native:
+class NativeDataset:
     """A dataset that the core reads, as it stands at one moment."""
 
     view: View
     parts: list[Part]  # all with the same Python steps
+    python_columns: list[int]  # those that Python code gets, sample by sample
+
+    @property
+    def transforms(self) -> list[object]:
+        return [part.pipeline.native for part in self.parts]
+
+
+def unwrap_subsets(dataset: Any) -> tuple[Any, list[Any]]:
+    """The dataset inside any subsets, and their indices, the outermost first."""
+    subsets = []
+    while type(dataset) is Subset:
+        subsets.append(dataset.indices)
+        dataset = dataset.dataset
+    return dataset, subsets
+
+
+def get_item(dataset: Any, index: Any) -> Any:
+    """`dataset[index]`, where a Filler stays one through subsets and concatenations."""
+    while isinstance(index, Filler) and type(dataset) in (Subset, ConcatDataset):
+        if type(dataset) is Subset:
+            dataset, index = dataset.dataset, Filler(dataset.indices[index])
+        else:
+            starts = [0, *dataset.cumulative_sizes]
+            member = bisect.bisect(starts, index) - 1
+            dataset, index = dataset.datasets[member], Filler(index - starts[member])
+    return dataset[index]
 
 
 class _Flat(NamedTuple):
@@ -74,46 +102,66 @@ def _check_torchvision(dataset: Any, module: Any) -> None:
         raise _OnlyPythonError("Pillow is set to load truncated images, which the core refuses")
 
 
-def _kinds(reader: Reader) -> list[tuple[bool, str]]:
-    """Equal for readers whose samples can share a batch."""
-    return _core.dataset_describe(reader.handle)
+def _check_alike(parts: list[Part]) -> None:
+    """That their samples can share a batch."""
+    aspects: dict[str, Callable[[Part], object]] = {
+        "fields": lambda part: _core.dataset_describe(part.reader.handle),
+        "Python steps": lambda part: (part.python_steps, part.width),
+        "numbers of views": lambda part: part.pipeline.views,
+    }
+    for name, aspect in aspects.items():
+        if any(aspect(part) != aspect(parts[0]) for part in parts[1:]):
+            raise _OnlyPythonError(f"its parts have different {name}")
 
 
-class Recogniser:
-    """Keeps what it made for as long as the dataset stays the same."""
+class Resolver:
+    """Finds out whether the core can read a dataset. It keeps what it made for as long as the
+    dataset stays the same. `shows_samples` is whether the user's code gets them one by one."""
 
-    def __init__(self) -> None:
-        self._shows_samples = False
+    def __init__(self, dataset: object, shows_samples: bool = False) -> None:
+        self._dataset = dataset
+        self._shows_samples = shows_samples
+        self.forget()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Resolver, (self._dataset, self._shows_samples)
+
+    def forget(self) -> None:
+        self.python_reason = ""  # why only Python can read it
+        self.members: list[Any] = []  # the datasets inside its subsets and concatenations
+        self._native: NativeDataset | None = None
         self._folders: dict[int, tuple[list[Any], Reader | str]] = {}
         self._view: View | None = None
 
-    def recognise(self, dataset: object, shows_samples: bool) -> Native | str:
-        """Or why only Python can read it. `shows_samples` if user code gets them one by one."""
-        self._shows_samples = shows_samples
+    @property
+    def native(self) -> NativeDataset | None:
+        """As it was last resolved. None if only Python can read it."""
+        if not (self._native or self.python_reason):
+            self.resolve(self._shows_samples)
+        return self._native
+
+    def resolve(self, shows_samples: bool) -> None:
+        """Reads the dataset's attributes again."""
+        self._shows_samples, self.members = shows_samples, []
         try:
-            parts, indices = self._flatten(dataset)
+            parts, indices = self._flatten(self._dataset)
+            _check_alike(parts)
         except _OnlyPythonError as reason:
-            return str(reason)
-        if any(_kinds(part.reader) != _kinds(parts[0].reader) for part in parts[1:]):
-            return "its parts have different fields"
-        if any(
-            (part.python_steps, part.width) != (parts[0].python_steps, parts[0].width)
-            for part in parts[1:]
-        ):
-            return "its parts have different Python steps"
-        if any(part.pipeline.views != parts[0].pipeline.views for part in parts[1:]):
-            return "its parts have different numbers of views"
+            self._native, self.python_reason = None, str(reason)
+            return
         readers = [part.reader for part in parts]
         if not self._view or (self._view.readers, self._view.indices) != (readers, indices):
             self._view = View(readers, indices)
-        return Native(self._view, parts)
+        columns = sorted(range(parts[0].width) if shows_samples else parts[0].python_steps)
+        self._native, self.python_reason = NativeDataset(self._view, parts, columns), ""
 
     def _flatten(self, dataset: Any) -> _Flat:
-        module = sys.modules.get("torchvision.datasets.folder")
         if type(dataset) is Subset:
             return self._subset(dataset)
         if type(dataset) is ConcatDataset:
             return self._concatenation(dataset)
+        self.members.append(dataset)
+        module = sys.modules.get("torchvision.datasets.folder")
         if module and isinstance(dataset, module.DatasetFolder):
             _check_torchvision(dataset, module)
             return _Flat([self._torchvision_part(dataset)], None)
@@ -121,8 +169,7 @@ class Recogniser:
             raise _OnlyPythonError(f"{_name(dataset)} is written in Python")
         if not _is_plain(dataset):
             raise _OnlyPythonError(f"{_name(dataset)} is a subclass that gets samples its own way")
-        part = dataset._part()
-        if isinstance(part, str):
+        if isinstance(part := dataset._part(), str):
             raise _OnlyPythonError(part)
         return _Flat([part], None)
 

@@ -66,7 +66,7 @@ class View:
         self.readers = readers
         self.indices = indices
         self.is_copied = False
-        self._block_rows = block_rows
+        self.block_rows = block_rows
         self._cut: View | None = None
         self._starts = [0, *itertools.accumulate(reader.length for reader in readers)]
 
@@ -77,7 +77,7 @@ class View:
         """The same samples, in blocks of no more rows where that can be; 0 cuts none."""
         if not 0 < block_rows < self._starts[-1]:
             return self
-        if self._cut is None or self._cut._block_rows != block_rows:
+        if self._cut is None or self._cut.block_rows != block_rows:
             self._cut = View(self.readers, self.indices, block_rows)
         return self._cut
 
@@ -90,6 +90,10 @@ class View:
                 for labels in itertools.zip_longest(*map(_labels, self.readers))
             )
 
+    def choose_window(self, memory_budget: int) -> int:
+        """The bytes that a shuffle should mix within; 0 for the exact shuffle."""
+        return _core.view_choose_window(self.handle, memory_budget)
+
     def locate(self, index: int) -> tuple[int, int]:
         """The number of a sample's reader, and its index there."""
         place = index if self.indices is None else self.indices[index]
@@ -100,7 +104,7 @@ class View:
     def handle(self) -> object:
         with Progress() as progress:
             parts = [reader.handle for reader in self.readers]
-            return _core.view_new(parts, self.indices, self._block_rows, progress)
+            return _core.view_new(parts, self.indices, self.block_rows, progress)
 
     @functools.cached_property
     def loader(self) -> object:

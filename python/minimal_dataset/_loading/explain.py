@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from minimal_dataset import _core
 from minimal_dataset._data.part import Part
-from minimal_dataset._data.resolve import Native
-from minimal_dataset._loading import access
-from minimal_dataset._loading.runner import Plan
-from minimal_dataset._loading.sampling import CustomSampling
-from minimal_dataset._loading.share import Share
+from minimal_dataset._data.resolve import NativeDataset
+from minimal_dataset._loading.plan import Plan
+from minimal_dataset._loading.random_access import outgrows
+from minimal_dataset._loading.sampler import ShardedSampler
 from minimal_dataset._metrics.units import size_text
 
 
@@ -27,39 +26,36 @@ def _steps(part: Part) -> list[tuple[str, str]]:
     return lines
 
 
-def _data(seen: Native) -> list[tuple[str, str]]:
-    info = seen.view.info
-    formats = " and ".join(dict.fromkeys(reader.table.format for reader in seen.view.readers))
+def _data(native: NativeDataset) -> list[tuple[str, str]]:
+    info = native.view.info
+    formats = " and ".join(dict.fromkeys(reader.table.format for reader in native.view.readers))
     size = f", about {size_text(info.bytes)}" if info.bytes else ""
-    steps = dict.fromkeys(line for part in seen.parts for line in _steps(part))
+    steps = dict.fromkeys(line for part in native.parts for line in _steps(part))
     return [("Data", f"{info.length:,} samples, {formats}{size}"), *steps]
 
 
 def _order(plan: Plan) -> str:
-    sampler, seen = plan.sampling.sampler, plan.seen
-    if isinstance(plan.sampling, CustomSampling):
-        if isinstance(own := plan.sampling.custom.sampler, Share):
-            return (
-                f"your {type(own._sampler).__name__}; rank {sampler.rank} of {sampler.world_size}"
-            )
-        return f"your {type(own).__name__}, followed exactly"
-    position = sampler._fit(sampler._epochs.upcoming())
-    window = position.window
-    if not sampler.shuffle:
+    schedule, native = plan.schedule, plan.native
+    if plan.user and not isinstance(plan.user.sampler, ShardedSampler):
+        return f"your {plan.user.name}, followed exactly"
+    rank, world_size = plan.ranks()
+    if plan.user:
+        return f"your {plan.user.name}; rank {rank} of {world_size}"
+    position = plan.begin()
+    if not schedule.shuffle:
         text = "as stored"
-    elif window and isinstance(seen, Native):
-        blocks = seen.view.cut(position.block_rows).info.blocks
-        text = f"{blocks:,} shuffled blocks, mixed within a window of {size_text(window)}"
+    elif position.window and native:
+        blocks = native.view.cut(position.block_rows).info.blocks
+        text = f"{blocks:,} shuffled blocks, mixed within a window of {size_text(position.window)}"
     else:
         text = "an exact shuffle"
-        if isinstance(seen, Native) and access.outgrows(seen.view, plan.settings.memory_budget):
-            text += f", from a copy of {size_text(seen.view.info.packed_bytes)} on disk"
-    if sampler.world_size > 1:
-        ends = (
-            "the remainder dropped" if sampler.drop_last else "padded" if sampler.pad else "uneven"
-        )
-        text += f"; rank {sampler.rank} of {sampler.world_size}, {ends}"
-    return f"{text}; seed {sampler.seed}"
+        if native and outgrows(native.view, plan.options.memory_budget):
+            text += f", from a copy of {size_text(native.view.info.packed_bytes)} on disk"
+    if world_size > 1:
+        ends = "padded" if schedule.pad else "uneven"
+        ends = "the remainder dropped" if schedule.drop_last else ends
+        text += f"; rank {rank} of {world_size}, {ends}"
+    return f"{text}; seed {schedule.seed}"
 
 
 def _python_workers(plan: Plan) -> str:
@@ -68,33 +64,31 @@ def _python_workers(plan: Plan) -> str:
         return "the calling thread; pass num_workers= for more"
     if plan.uses_threads:
         return f"{workers} threads, which share the GIL"
-    hint = "" if plan.settings.thread_safe else "; thread_safe=True would use threads"
+    hint = "" if plan.options.thread_safe else "; thread_safe=True would use threads"
     return f"{workers} of torch's worker processes{hint}"
 
 
 def _workers(plan: Plan) -> str:
-    workers, seen = plan.workers, plan.seen
-    if not isinstance(seen, Native):
+    if not plan.native:
         return _python_workers(plan)
-    made_by = f"{workers} worker threads" if workers else "the calling thread"
+    made_by = f"{plan.workers} worker threads" if plan.workers else "the calling thread"
     text = f"{made_by}, fed by as many fetch threads as the storage needs"
-    has_python = seen.parts[0].python_steps or plan.settings.collation.collate_fn
+    has_python = plan.native.parts[0].python_steps or plan.options.collate_fn
     return f"{text}. Python runs on {_python_workers(plan)}" if has_python else text
 
 
-def explain(plan: Plan) -> str:
-    settings, seen = plan.settings, plan.seen
-    collation = settings.collation
-    lines = _data(seen) if isinstance(seen, Native) else [("In Python", f"the dataset: {seen}")]
-    if collation.collate_fn is not None:
+def explain(plan: Plan, python_reason: str) -> str:
+    options, native = plan.options, plan.native
+    lines = _data(native) if native else [("In Python", f"the dataset: {python_reason}")]
+    if options.collate_fn is not None:
         lines.append(("In Python", "collate_fn"))
     lines += [("Order", _order(plan)), ("Workers", _workers(plan))]
-    memory = f"{settings.prefetch or 'a few'} batches ahead"
-    if collation.pins:
+    memory = f"{options.prefetch_factor or 'a few'} batches ahead"
+    if options.pins:
         memory += ", pinned"
-    if settings.device is not None:
-        memory += f", delivered on {settings.device}"
-    if isinstance(seen, Native):
-        memory = f"up to {size_text(settings.memory_budget)} of stored data, and {memory}"
+    if options.device is not None:
+        memory += f", delivered on {options.device}"
+    if native:
+        memory = f"up to {size_text(options.memory_budget)} of stored data, and {memory}"
     lines.append(("Memory", memory))
     return "\n".join(f"{topic + ':':<11}{text}" for topic, text in lines)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import sys
 import traceback
 import weakref
 from typing import Any
 
+from minimal_dataset._loading.schedule import Schedule
+
 _ACCELERATE = "accelerate.data_loader"
 _FABRICS = ("lightning.fabric.wrappers", "lightning_fabric.wrappers")
-_loaders: weakref.WeakSet[Any] = weakref.WeakSet()
+# Our loaders, each with a weak proxy of its schedule.
+_loaders: weakref.WeakKeyDictionary[Any, Schedule] = weakref.WeakKeyDictionary()
 # Of each loader that Accelerate made from one of the user's, the latter; and of that, the wrapper.
 _origins: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 _wrappers: weakref.WeakKeyDictionary[Any, weakref.ref[Any]] = weakref.WeakKeyDictionary()
@@ -52,8 +56,9 @@ class _Rebuilder(type):
     def __call__(cls, dataset: Any, *arguments: Any, **options: Any) -> Any:
         if (origin := _origin(dataset, options.get("batch_sampler"))) is None:
             return cls.original(dataset, *arguments, **options)
-        _loaders.add(loader := origin._with_batches(options["batch_sampler"]))
-        _origins[loader] = _origins.get(origin, origin)
+        loader, batches = copy.copy(origin), options["batch_sampler"]
+        vars(loader).update(batch_sampler=batches, batch_size=None, needs_sharding=False)
+        _loaders[loader], _origins[loader] = _loaders[origin], _origins.get(origin, origin)
         return loader
 
 
@@ -88,7 +93,7 @@ def _share_epochs(adapter_class: Any) -> None:
 
     def iterate_from_ours(adapter: Any) -> Any:
         if adapter.base_dataloader in _loaders:
-            upcoming = adapter.base_dataloader._own._epochs.upcoming()
+            upcoming = _loaders[adapter.base_dataloader].upcoming()
             adapter.iteration = max(adapter.iteration, upcoming.epoch)
             _stand_in(adapter)
         return iterate(adapter)
@@ -108,16 +113,16 @@ def _show_through(wrapper_class: Any) -> None:
 
     def iterate_from_ours(wrapper: Any) -> Any:
         if wrapper._dataloader in _loaders:
-            wrapper._num_iter_calls = wrapper._dataloader._own._epochs.upcoming().epoch
+            wrapper._num_iter_calls = _loaders[wrapper._dataloader].upcoming().epoch
         return iterate(wrapper)
 
     wrapper_class.__getattr__, wrapper_class.__iter__ = attribute, iterate_from_ours
 
 
-def register(loader: Any) -> None:
+def register(loader: Any, schedule: Schedule) -> None:
     """Accelerate makes a new loader from the parts of the one that it prepares. That would be
     torch's, without the core's threads, its reading of blocks, or our arguments."""
-    _loaders.add(loader)
+    _loaders[loader] = weakref.proxy(schedule)
     module: Any = sys.modules.get(_ACCELERATE)
     if hasattr(module, "DataLoaderAdapter") and not isinstance(module.DataLoader, _Rebuilder):
         module.DataLoader = _Rebuilder("DataLoader", (), {"original": module.DataLoader})

@@ -1,47 +1,24 @@
-"""The loader's own order."""
+"""The samplers that a loader shows: its own order, and a rank's share of one of torch's."""
 
 from __future__ import annotations
 
 import copy
-import operator
-from array import array
+import itertools
 from collections.abc import Iterator, Sized
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from torch.utils import data
 
-from minimal_dataset import _checks, _core
+from minimal_dataset import _core
 from minimal_dataset._data.part import Filler
-from minimal_dataset._loading.position import Epochs, Position
+from minimal_dataset._loading.schedule import Schedule, read_order
 from minimal_dataset._machine import Ranks
 
-_PAD, _DROP, _UNEVEN = range(3)  # md_remainder
+RANDOM_SAMPLERS = (data.RandomSampler, data.SubsetRandomSampler, data.WeightedRandomSampler)
+_PLAIN_SAMPLERS = (*RANDOM_SAMPLERS, data.SequentialSampler)  # which know nothing of ranks
+_IN_SCHEDULE = ("data_source", "shuffle", "pad", "drop_last")
 _INDICES_AT_A_TIME = 4096
-
-
-class Layout(Protocol):
-    """How a loader's samples lie."""
-
-    def blocks(self, position: Position) -> object | None: ...
-
-    def choose_shuffle(self) -> tuple[int, int]: ...
-
-
-def seed_from(seed: Any, generator: torch.Generator | None) -> int:
-    if seed is None:
-        device = "cpu" if generator is None else generator.device
-        return int(torch.empty((), dtype=torch.int64, device=device).random_(generator=generator))
-    try:
-        return operator.index(seed) % (1 << 64)
-    except TypeError:
-        raise TypeError(f"seed must be an integer or None, not {seed!r}") from None
-
-
-def draws(order: object, start: int, stop: int) -> tuple[list[int], list[int]]:
-    """The indices and the keys at those positions."""
-    indices, keys = _core.order_draws(order, start, stop)
-    return [index if index >= 0 else Filler(~index) for index in indices], keys
 
 
 class LockFreeSampler(data.Sampler[int]):
@@ -65,109 +42,56 @@ class LockFreeSampler(data.Sampler[int]):
         pad: bool = True,
         drop_last: bool = False,
     ) -> None:
-        self.data_source = data_source
-        self.shuffle = bool(shuffle)
-        self.pad = bool(pad)
-        self.drop_last = bool(drop_last)
-        self._ranks = Ranks(distributed, rank, world_size)
-        self._was_given_seed = self._has_own_seed = seed is not None  # a loaded state brings one
-        if self.shuffle:
-            self._require_seed("a shuffle")
-        self._seed = seed_from(seed, generator)
-        self._generator: torch.Generator | None = None
-        self._epochs = Epochs()
-        self._layout: Layout | None = None  # set by a loader
+        ranks = Ranks(distributed, rank, world_size)
+        self.schedule = Schedule(data_source, shuffle, pad, drop_last, ranks, seed, generator)
         if type(self) is LockFreeSampler:  # frameworks tell by torch's classes what is left to do
-            unsharded = _Random if self.shuffle else _Sequential
-            self.__class__ = unsharded if self._ranks.are_open else _Distributed
+            unsharded = _Random if shuffle else _Sequential
+            self.__class__ = unsharded if ranks.are_open else _Distributed
 
-    def _detached(self) -> LockFreeSampler:
-        """A copy that counts its own epochs."""
-        other = copy.copy(self)
-        other._seed, other._generator, other._epochs = self.seed, None, Epochs()
-        return other
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.schedule, name) if name in _IN_SCHEDULE else self.__getattribute__(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        owner = vars(self).get("schedule", self) if name in _IN_SCHEDULE else self
+        object.__setattr__(owner, name, value)
 
     @property
     def seed(self) -> int:
-        return self._seed if self._generator is None else self._generator.initial_seed()
+        return self.schedule.seed
 
     @seed.setter
     def seed(self, seed: int) -> None:
-        self._seed = seed
-        if self._generator is not None:
-            self._generator.manual_seed(seed)
-
-    @property
-    def _shared_seed(self) -> int:
-        return self.seed if self._was_given_seed else 0
-
-    def _require_seed(self, reason: str) -> None:
-        if self._ranks.shards and not self._has_own_seed:
-            raise ValueError(
-                f"distributed loading with {reason} needs a seed that all ranks share; pass seed="
-            )
+        self.schedule.seed = seed
 
     @property
     def rank(self) -> int:
-        return self._ranks.resolve()[0]
+        return self.schedule.ranks.rank
 
     @property
     def world_size(self) -> int:
-        return self._ranks.resolve()[1]
+        return self.schedule.ranks.world_size
 
     @property
     def epoch(self) -> int:
         """Of the pass in progress or the last one, unless the next has been named."""
-        return self._epochs.to_save().epoch
+        return self.schedule.latest().epoch
 
     def set_epoch(self, epoch: int) -> None:
         """Names the next pass's epoch. A loaded position is kept if this is its epoch."""
-        self._epochs.name(_checks.integer("epoch", epoch))
-
-    def _share(self, samples: int, rank: int) -> int:
-        even, extra = divmod(samples, self.world_size)
-        if self.drop_last:
-            return even
-        return even + (extra > 0 if self.pad else rank < extra)
+        self.schedule.set_epoch(epoch)
 
     def __len__(self) -> int:
-        return self._share(len(self.data_source), self.rank)
-
-    def _fit(self, position: Position) -> Position:
-        """The position as the present ranks and data have it."""
-        position = position.for_world(self.world_size)
-        if not position.is_begun:
-            layout = self._layout
-            position.window, position.block_rows = layout.choose_shuffle() if layout else (0, 0)
-        return position
-
-    def _longest_share(self, position: Position) -> int:
-        return self._share(position.shared_out(len(self.data_source)), rank=0)
-
-    def _order(self, position: Position) -> object:
-        return _core.order_new(
-            length=len(self.data_source),
-            shuffle=self.shuffle,
-            seed=self.seed,
-            epoch=position.epoch,
-            rank=self.rank,
-            world_size=position.world_size,
-            remainder=_DROP if self.drop_last else _PAD if self.pad else _UNEVEN,
-            window=position.window,
-            history=array("q", (number for stretch in position.history for number in stretch)),
-            view=self._layout.blocks(position) if self._layout else None,
-            reshuffles=position.reshuffles or 0,
-            starts_full=position.block_rows > 0,
-        )
+        return self.schedule.share(len(self.data_source), self.rank)
 
     def __iter__(self) -> Iterator[int]:
-        position = self._fit(self._epochs.upcoming())
-        if self._layout is None:
-            self._epochs.claim(position)
-        order = self._order(position)
+        schedule = self.schedule
+        position = schedule.fit(schedule.upcoming())
+        if not schedule.is_attached:
+            schedule.claim(position)
+        order = schedule.order(position)
         end = 0 if position.finished else _core.order_length(order)
         for start in range(position.taken, end, _INDICES_AT_A_TIME):
-            yield from draws(order, start, start + _INDICES_AT_A_TIME)[0]
+            yield from read_order(order, start, start + _INDICES_AT_A_TIME)[0]
 
 
 class _Sequential(LockFreeSampler, data.SequentialSampler):
@@ -180,14 +104,14 @@ class _Random(LockFreeSampler, data.RandomSampler):
 
     @property
     def generator(self) -> torch.Generator:
-        """It only holds the seed. Accelerate gives every rank the state of the first's."""
-        if self._generator is None:
-            self._generator = torch.Generator().manual_seed(self._seed)
-        return self._generator
+        """Accelerate gives every rank the state of the first's."""
+        if self.schedule.generator is None:
+            self.schedule.generator = torch.Generator().manual_seed(self.seed)
+        return self.schedule.generator
 
     @generator.setter
     def generator(self, generator: torch.Generator) -> None:
-        self._generator = generator
+        self.schedule.generator = generator
 
 
 class _Distributed(LockFreeSampler, data.DistributedSampler[int]):  # type: ignore[override]
@@ -196,6 +120,93 @@ class _Distributed(LockFreeSampler, data.DistributedSampler[int]):  # type: igno
         return self.world_size
 
 
-def is_ours(sampler: object) -> bool:
-    """And no subclass of the user's."""
-    return type(sampler) in (_Sequential, _Random, _Distributed)
+def schedule_of(sampler: Any) -> Schedule | None:
+    """None unless the sampler is ours, and no subclass of the user's."""
+    return sampler.schedule if type(sampler) in (_Sequential, _Random, _Distributed) else None
+
+
+class DistributedProxy(data.DistributedSampler[Any]):
+    """Stands for a sampler whose loader was told its ranks. Lightning shards any other class."""
+
+    __wrapped__: Any
+
+    def __init__(self, sampler: Any) -> None:
+        vars(self)["__wrapped__"] = sampler
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.__wrapped__, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self.__wrapped__, name, value)
+
+    def __iter__(self) -> Any:
+        return iter(self.__wrapped__)
+
+    def __len__(self) -> int:
+        return len(self.__wrapped__)
+
+    def set_epoch(self, epoch: int) -> None:
+        if hasattr(self.__wrapped__, "set_epoch"):
+            self.__wrapped__.set_epoch(epoch)
+
+
+class ShardedSampler(DistributedProxy):
+    """Every rank makes the same draw from a plain sampler, and they take turns at it."""
+
+    _schedule: Schedule
+
+    def __init__(self, sampler: Any, schedule: Schedule) -> None:
+        vars(self).update(__wrapped__=sampler, _schedule=schedule)
+
+    def __len__(self) -> int:
+        return self._schedule.share(len(self.__wrapped__), self._schedule.ranks.rank)
+
+    def set_epoch(self, epoch: int) -> None:
+        self._schedule.set_epoch(epoch)
+
+    def _generator(self, epoch: int) -> torch.Generator:
+        return torch.Generator().manual_seed(hash((self._schedule.given_seed, epoch)))
+
+    def __iter__(self) -> Any:
+        sampler, ranks = copy.copy(self.__wrapped__), self._schedule.ranks
+        position, is_random = self._schedule.upcoming(), type(sampler) in RANDOM_SAMPLERS
+        # The epoch of a state of version 1 was begun whole, and so it ends.
+        if ranks.world_size == 1 or (position.reshuffles is None and position.is_midway):
+            return super().__iter__()
+        # A draw with replacement has no samples to keep for each rank, and must not freeze them.
+        is_new = getattr(sampler, "replacement", False)
+        reshuffles = 0 if is_new else position.reshuffles or 0
+        if is_random:
+            sampler.generator = self._generator(position.epoch - reshuffles)
+        indices = list(itertools.islice(sampler, ranks.rank, None, ranks.world_size))
+        if is_random and reshuffles:
+            places = torch.randperm(len(indices), generator=self._generator(position.epoch))
+            indices = [indices[place] for place in places.tolist()]
+        if len(indices) < len(self):
+            indices.append(Filler(indices[-1] if indices else next(iter(sampler))))
+        return iter(indices[: len(self)])
+
+
+def wrap_for_ranks(sampler: Any, batch_sampler: Any, schedule: Schedule) -> tuple[Any, Any]:
+    """The same two arguments, for a loader that was told its ranks."""
+    if schedule.ranks.shards and type(sampler) in _PLAIN_SAMPLERS:
+        return ShardedSampler(sampler, schedule), batch_sampler
+    is_usual = type(batch_sampler) is data.BatchSampler
+    if schedule.ranks.shards and is_usual and type(batch_sampler.sampler) in _PLAIN_SAMPLERS:
+        batch_sampler = copy.copy(batch_sampler)
+        batch_sampler.sampler = ShardedSampler(batch_sampler.sampler, schedule)
+    is_marked = sampler is None or isinstance(sampler, data.DistributedSampler)
+    return sampler if is_marked else DistributedProxy(sampler), batch_sampler
+
+
+def unwrap(sampler: Any, batch_sampler: Any) -> tuple[Any, int | None, bool]:
+    """What to iterate over, the batch size unless that gives batches, and `drop_last`."""
+    size, drop_last = 1, False
+    if type(batch_sampler) is data.BatchSampler:
+        sampler, size = batch_sampler.sampler, batch_sampler.batch_size
+        drop_last = batch_sampler.drop_last
+    elif batch_sampler is not None:
+        return batch_sampler, None, False
+    return sampler.__wrapped__ if type(sampler) is DistributedProxy else sampler, size, drop_last

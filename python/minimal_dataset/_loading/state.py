@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import copy
-import dataclasses
 import operator
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sized
+from typing import Any, NamedTuple
 
 from minimal_dataset import _checks, _core
-from minimal_dataset._loading.custom import Delivered
-from minimal_dataset._loading.position import Position
+from minimal_dataset._loading.cursor import UserCursor
+from minimal_dataset._loading.plan import Plan
+from minimal_dataset._loading.schedule import Position
+from minimal_dataset._loading.user_sampler import IndexHash
 
 VERSION = 2
 _LACKING_IN_VERSION_1 = {"block_rows": 0, "reshuffles": None}
@@ -24,28 +25,47 @@ _ORDERS = {
 }
 
 
-@dataclasses.dataclass(frozen=True)
-class Subject:
+class _Fingerprint(NamedTuple):
     """What a state is about."""
 
     order: str  # a key of _ORDERS
     samples: int | None
-    data: str | None  # a hash of relative names and sizes, where the core reads the data
-    layout: str | None  # a hash of its blocks
+    data: str | None = None  # a hash of relative names and sizes, where the core reads the data
+    layout: str | None = None  # a hash of its blocks
 
 
-def save(subject: Subject, seed: int, position: Position) -> dict[str, Any]:
+def _fingerprint(plan: Plan) -> _Fingerprint:
+    if plan.user:
+        order = "sampler" if plan.batch_size else "batch_sampler"
+    else:
+        order = "shuffled" if plan.schedule.shuffle else "sequential"
+    samples = len(plan.dataset) if isinstance(plan.dataset, Sized) else None
+    if plan.native is None:
+        return _Fingerprint(order, samples)
+    view = plan.native.view
+    return _Fingerprint(order, samples, view.identity, f"{view.info.layout:016x}")
+
+
+def save(plan: Plan, cursor: UserCursor | None) -> dict[str, Any]:
+    """`cursor` is that of the latest pass over a user's sampler."""
+    position = plan.schedule.latest()
+    if not plan.user:
+        position = plan.schedule.fit(position)
+    elif cursor and cursor.position == position:
+        position = cursor.to_save()
+    elif not (position := plan.user.fit(position)).is_midway:
+        position.sampler_state = plan.user.state()
     return {
         "version": VERSION,
         "order_version": _core.ORDER_VERSION,
-        **dataclasses.asdict(subject),
-        "seed": str(seed),  # as a number, JSON readers may round it
+        **_fingerprint(plan)._asdict(),
+        "seed": str(plan.schedule.seed),  # as a number, JSON readers may round it
         **{
             name: copy.deepcopy(value)
             for name, value in vars(position).items()
             if value is not None or name not in _OPTIONAL
         },
-        "history": [list(stretch) for stretch in position.history],
+        "history": [list(pair) for pair in position.history],
     }
 
 
@@ -62,7 +82,7 @@ def _position_in(state: Mapping[str, Any]) -> Position:
     )
     sampler_epoch = state["sampler_epoch"]
     if (sampler_hash := state.get("sampler_hash")) is not None:
-        Delivered.parse(sampler_hash)
+        IndexHash.parse(sampler_hash)
     counts.update((name, copy.deepcopy(state.get(name))) for name in _OPTIONAL)
     return Position(
         **counts,
@@ -72,27 +92,24 @@ def _position_in(state: Mapping[str, Any]) -> Position:
     )
 
 
-def _difference(saved: Subject, subject: Subject, position: Position) -> str | None:
-    if saved.order != subject.order:
-        return f"it was saved with {_ORDERS[saved.order]}, and this has {_ORDERS[subject.order]}"
-    if saved.samples != subject.samples:
-        return f"it is for {saved.samples} samples, and this dataset has {subject.samples}"
-    if saved.data and subject.data and saved.data != subject.data:
+def _difference(saved: _Fingerprint, own: _Fingerprint, position: Position) -> str | None:
+    if saved.order != own.order:
+        return f"it was saved with {_ORDERS[saved.order]}, and this has {_ORDERS[own.order]}"
+    if saved.samples != own.samples:
+        return f"it is for {saved.samples} samples, and this dataset has {own.samples}"
+    if saved.data and own.data and saved.data != own.data:
         return "it is for other data: the files' names or sizes differ, or a subset's indices"
-    if position.window and not subject.data:
+    if position.window and not own.data:
         return "its order follows the data's blocks, which a dataset that runs in Python hides"
-    if (
-        position.window
-        and position.is_midway
-        and saved.order == "shuffled"
-        and saved.layout != subject.layout
-    ):
+    follows_blocks = position.window and position.is_midway and saved.order == "shuffled"
+    if follows_blocks and saved.layout != own.layout:
         return "its shuffle follows blocks that are not this dataset's; ask for the same fields"
     return None
 
 
-def load(state: Mapping[str, Any], subject: Subject) -> tuple[int, Position]:
-    """The seed and the position, if the state is about `subject`."""
+def load(plan: Plan, state: Mapping[str, Any], is_offered: bool) -> Position:
+    """Gives its seed and position to the schedule. ValueError if it is about another loader."""
+    own = _fingerprint(plan)
     if not isinstance(state, Mapping) or "order_version" not in state:
         raise ValueError("this is not a loader's state; pass what state_dict() returned")
     if state.get("version") not in (1, VERSION) or state["order_version"] != _core.ORDER_VERSION:
@@ -103,11 +120,15 @@ def load(state: Mapping[str, Any], subject: Subject) -> tuple[int, Position]:
     if state["version"] == 1:
         state = {**state, **_LACKING_IN_VERSION_1}
     try:
-        saved = Subject(**{field.name: state[field.name] for field in dataclasses.fields(Subject)})
+        saved = _Fingerprint(*(state[name] for name in own._fields))
         seed, position = int(state["seed"]) % (1 << 64), _position_in(state)
-        difference = _difference(saved, subject, position)
+        difference = _difference(saved, own, position)
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"the loader's state is damaged: {error!r}") from error
     if difference:
         raise ValueError(f"the state does not fit this loader: {difference}")
-    return seed, position
+    if plan.user:
+        plan.user.load(seed, position, is_offered)
+    else:
+        plan.schedule.load(seed, position)
+    return position

@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import json
 import os
 import re
 import tempfile
-from collections.abc import MutableMapping
 from pathlib import Path
-from typing import Any, ClassVar
-from weakref import WeakValueDictionary
 
-from minimal_dataset._errors import StorageError, warn
+from minimal_dataset._errors import StorageError
 
 SUMMARY_NAME = re.compile(r"epoch-(\d+)-rank-(\d+)\.json")
 
@@ -73,32 +69,3 @@ def replace_file(path: Path, data: bytes) -> None:
         with contextlib.suppress(OSError):
             draft.unlink()
         raise StorageError(error.errno, f"{path}: it cannot be written: {error.strerror}") from None
-
-
-class SummaryFolder:
-    # The loader of this process that last wrote each folder's files for a rank.
-    _writers: ClassVar[MutableMapping[tuple[Path, int], SummaryFolder]] = WeakValueDictionary()
-
-    def __init__(self, name: str | os.PathLike[str]) -> None:
-        self.path = writable_folder(name, "metrics")
-        self._warned: set[str] = set()
-
-    def _warn_once(self, topic: str, message: str) -> None:
-        if topic not in self._warned:
-            self._warned.add(topic)
-            warn(message)
-
-    def write(self, summary: dict[str, Any]) -> None:
-        path = self.path / f"epoch-{summary['epoch']:04}-rank-{summary['rank']:04}.json"
-        key = (self.path, summary["rank"])
-        is_anothers = self._writers.get(key, self) is not self and os.path.exists(path)
-        self._writers[key] = self
-        try:
-            replace_file(path, f"{json.dumps(summary)}\n".encode())
-        except StorageError as error:
-            self._warn_once("disk", f"{error}. Loading goes on, without this pass's metrics")
-        if is_anothers:
-            message = (
-                f"{path}: another loader's summary was replaced; give each its own metrics_dir"
-            )
-            self._warn_once("shared", message)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from typing import Any, Generic, TypeVar
 
 import torch
 
-from minimal_dataset import _core, _machine
+from minimal_dataset import _machine
 from minimal_dataset._metrics.record import PassRecord
+from minimal_dataset._metrics.recorder import RecordedIterator, Recorder
 from minimal_dataset._metrics.tracker import MetricsTracker
 
 _Batch = TypeVar("_Batch")
@@ -34,51 +35,67 @@ def _count(batch: Any) -> int | None:
     return next((count for count in map(_count, members) if count is not None), None)
 
 
-class _Pass(Generic[_Batch]):
-    """One pass. The time of the other loader's `iter` counts towards the first wait."""
+class _MonitoredIterator(RecordedIterator[_Batch]):
+    """The time of the other loader's `iter` counts towards the first wait."""
 
     _record: PassRecord | None = None
+    _batches: int | None = None  # of the whole pass, where the loader says
+    _is_over = False
 
-    def __init__(self, monitor: Monitor[_Batch]) -> None:
-        self._monitor = monitor
+    def __init__(self, loader: Any, recorder: Recorder, next_epoch: Callable[[], int]) -> None:
+        super().__init__(recorder, lambda: len(loader))
+        self._loader = loader
+        self._is_torch = isinstance(loader, torch.utils.data.DataLoader)
+        self._next_epoch = next_epoch
         start = time.perf_counter_ns()
-        self._iterator: Iterator[_Batch] = iter(monitor._loader)
+        self._iterator: Iterator[_Batch] = iter(loader)
         self._set_up = time.perf_counter_ns() - start
-        self._is_over = False
 
-    def __iter__(self) -> _Pass[_Batch]:
-        return self
-
-    def __len__(self) -> int:
-        return len(self._monitor)
-
-    def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
-        if not is_exiting():
-            self._finish()
-
-    def _finish(self) -> None:
+    def close(self) -> None:
         self._is_over = True
         if self._record:
-            self._monitor.metrics._finish(self._record)
+            self._recorder.finish(self._record)
+
+    def _begin(self, now: int) -> PassRecord:
+        with contextlib.suppress(TypeError, NotImplementedError):
+            self._batches = len(self._loader)
+        counters, rank = self._recorder.new_counters(0), _machine.launched_as()[0]
+        workers = 0 if self._is_torch and self._loader.num_workers == 0 else None
+        record = PassRecord(counters, self._next_epoch(), rank, workers)
+        record.is_foreign = record.is_python_alone = True
+        if workers == 0:
+            record.expect_python()
+        record.watch_processes(self._iterator)
+        self._recorder.begin(record, now)
+        return record
+
+    def _size(self, batch: Any, record: PassRecord) -> int:
+        """A shape can mislead, as where time comes first, so torch's settings go before it."""
+        loader = self._loader
+        if self._batches is None or not self._is_torch:
+            return _count(batch) or 1
+        if loader.batch_size and isinstance(loader.sampler, Sized):
+            return int(max(min(loader.batch_size, len(loader.sampler) - record.samples), 1))
+        is_single = loader.batch_sampler is None and isinstance(loader.sampler, _SAMPLERS_OF_ONE)
+        return 1 if is_single else _count(batch) or 1
 
     def __next__(self) -> _Batch:
         if self._is_over:
             return next(self._iterator)
         start = asked = time.perf_counter_ns()
-        if self._record is None:
+        if (record := self._record) is None:
             start -= self._set_up
-            self._record = self._monitor._begin(self._iterator, start)
-        record = self._record
+            record = self._record = self._begin(start)
         record.begin_wait(start)
         try:
             batch = next(self._iterator)
-            size = self._monitor._size(batch, record)
+            size = self._size(batch, record)
             if record.workers == 0:
                 record.add_python(0, size, time.perf_counter_ns() - asked)
-            record.add_batch(size, is_last=record.batches + 1 == self._monitor._length)
+            record.add_batch(size, is_last=record.batches + 1 == self._batches)
             return batch
         except StopIteration:
-            self._finish()
+            self.close()
             raise
         finally:
             record.end_wait()
@@ -88,12 +105,11 @@ class Monitor(Generic[_Batch]):
     """Gives the loader's batches, length and attributes, and has `metrics`."""
 
     _loader: Any
-    _epoch: int
-    _length: int | None
+    _epoch: int  # of the latest pass
     metrics: MetricsTracker
 
     def __init__(self, loader: Iterable[_Batch], metrics: MetricsTracker) -> None:
-        vars(self).update(_loader=loader, _epoch=0, _length=None, metrics=metrics)
+        vars(self).update(_loader=loader, _epoch=-1, metrics=metrics)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or "_loader" not in vars(self):  # as while it is unpickled
@@ -113,37 +129,12 @@ class Monitor(Generic[_Batch]):
         return True  # or it would ask for a length, which the loader may lack
 
     def __iter__(self) -> Iterator[_Batch]:
-        return _Pass(self)
+        return _MonitoredIterator(self._loader, self.metrics.recorder, self._next_epoch)
 
-    def _size(self, batch: Any, record: PassRecord) -> int:
-        """A shape can mislead, as where time comes first, so torch's settings go before it."""
-        loader = self._loader
-        if self._length is None or not isinstance(loader, torch.utils.data.DataLoader):
-            return _count(batch) or 1
-        sampler: Any = loader.sampler
-        if loader.batch_size and isinstance(sampler, Sized):
-            return max(min(loader.batch_size, len(sampler) - record.samples), 1)
-        is_single = loader.batch_sampler is None and isinstance(sampler, _SAMPLERS_OF_ONE)
-        return 1 if is_single else _count(batch) or 1
-
-    def _begin(self, iterator: Iterator[_Batch], now: int) -> PassRecord:
-        loader = self._loader
-        try:
-            self._length = len(loader)
-        except (TypeError, NotImplementedError):
-            self._length = None
-        epoch = getattr(getattr(loader, "sampler", None), "epoch", None)
-        epoch = max(epoch, self._epoch) if type(epoch) is int else self._epoch
-        self._epoch = epoch + 1
-        counters = _core.metrics_new(0, self.metrics._trace_path is not None)
-        is_inline = isinstance(loader, torch.utils.data.DataLoader) and loader.num_workers == 0
-        record = PassRecord(counters, epoch, _machine.launched_as()[0], 0 if is_inline else None)
-        record.is_foreign = record.is_python_alone = True
-        if is_inline:
-            record.expect_python(is_alone=True)
-        record.watch_processes(iterator)
-        self.metrics._begin(record, now)
-        return record
+    def _next_epoch(self) -> int:
+        named = getattr(getattr(self._loader, "sampler", None), "epoch", None)
+        self._epoch = max(self._epoch + 1, named if type(named) is int else 0)
+        return self._epoch
 
 
 def monitor(

@@ -2,61 +2,13 @@
 
 from __future__ import annotations
 
-import dataclasses
 import queue
 import time
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
 _Item = TypeVar("_Item")
-
-
-@dataclasses.dataclass(frozen=True)
-class Level:
-    """A queue's size over time. Times are seconds."""
-
-    capacity: int = 0
-    size: int = 0
-    peak: int = 0
-    area: float = 0.0  # size times time
-    time_full: float = 0.0
-    time_empty: float = 0.0
-    started: float = 0.0
-    elapsed: float = 0.0
-
-    def then(self, size: int) -> Level:
-        """The same history up to now, with a new size from now on."""
-        elapsed = time.perf_counter() - self.started
-        held = elapsed - self.elapsed
-        return Level(
-            self.capacity,
-            size,
-            max(self.peak, size),
-            self.area + self.size * held,
-            self.time_full + held * (0 < self.capacity <= self.size),
-            self.time_empty + held * (self.size == 0),
-            self.started,
-            elapsed,
-        )
-
-    def stats(self) -> dict[str, Any]:
-        mean = self.area / self.elapsed if self.elapsed else 0.0
-        return queue_stats(
-            self.size, self.capacity, self.peak, mean, self.time_full, self.time_empty
-        )
-
-
-def queue_stats(
-    size: int, capacity: int, peak: int, mean: float, time_full: float, time_empty: float
-) -> dict[str, Any]:
-    return {
-        "size": size,
-        "capacity": capacity,
-        "occupancy": mean,
-        "peak": peak,
-        "time_full": time_full,
-        "time_empty": time_empty,
-    }
+STATS = ("size", "capacity", "occupancy", "peak", "time_full", "time_empty")
 
 
 class MonitoredQueue(queue.Queue[_Item]):
@@ -65,45 +17,58 @@ class MonitoredQueue(queue.Queue[_Item]):
     def __init__(self, maxsize: int = 0, name: str = "queue") -> None:
         super().__init__(maxsize)
         self.name = name
-        self._level = Level(max(maxsize, 0), started=time.perf_counter())
+        self._capacity, self._peak = max(maxsize, 0), 0
+        self._started = self._counted = time.perf_counter()
+        self._area = self._time_full = self._time_empty = 0.0  # the area is size times time
+
+    def _count_time(self) -> None:
+        """Under the mutex, and before each change of size."""
+        now, size = time.perf_counter(), self._qsize()
+        held, self._counted = now - self._counted, now
+        self._peak = max(self._peak, size)
+        self._area += size * held
+        self._time_full += held * (0 < self._capacity <= size)
+        self._time_empty += held * (size == 0)
 
     def _put(self, item: _Item) -> None:
+        self._count_time()
         super()._put(item)
-        self._level = self._level.then(self._qsize())
 
     def _get(self) -> _Item:
-        item = super()._get()
-        self._level = self._level.then(self._qsize())
-        return item
+        self._count_time()
+        return super()._get()
 
     def stats(self) -> dict[str, Any]:
         """Its size, capacity, mean occupancy and peak, and its seconds full and empty."""
-        level = self._level
-        return level.then(level.size).stats()
+        with self.mutex:
+            self._count_time()
+            mean = self._area / (self._counted - self._started or 1)
+            sizes = (self._qsize(), self._capacity, mean, self._peak)
+            return dict(zip(STATS, (*sizes, self._time_full, self._time_empty), strict=True))
 
 
 class LoaderQueue(MonitoredQueue[Any]):
     """One of a loader's queues, which can only be watched."""
 
-    def __init__(self, name: str, read: Callable[[], dict[str, Any]]) -> None:
-        self._read = read
+    def __init__(self, name: str, summary: Callable[[], dict[str, Any]]) -> None:
         super().__init__(name=name)
+        self._summary = summary
+
+    def stats(self) -> dict[str, Any]:
+        return dict(self._summary()["queues"][self.name])
 
     @property
     def maxsize(self) -> int:
-        return int(self._read()["capacity"])
+        return int(self.stats()["capacity"])
 
     @maxsize.setter
     def maxsize(self, _: int) -> None:
         """Each pass chooses its own."""
 
     def _qsize(self) -> int:
-        return int(self._read()["size"])
+        return int(self.stats()["size"])
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise RuntimeError(f"the {self.name} queue is the loader's own; iterate over the loader")
 
     put = get = _refuse
-
-    def stats(self) -> dict[str, Any]:
-        return self._read()

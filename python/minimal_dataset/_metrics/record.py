@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import time
 from collections.abc import Callable, Sequence
@@ -21,34 +22,26 @@ def queue_area(counters: dict[str, Any], queue: int) -> float:
     return float(counters["queues"][queue][3] * counters["elapsed"])
 
 
+@dataclasses.dataclass(eq=False)
 class PassRecord:
-    """Any thread may read it. Times are nanoseconds of `time.perf_counter_ns`.
+    """Any thread may read it. Times are nanoseconds of `time.perf_counter_ns`."""
 
-    `workers` is None for a foreign loader that does not say how many it has.
-    """
+    counters: object = dataclasses.field(default_factory=lambda: _core.metrics_new(0))
+    epoch: int = 0
+    rank: int = 0
+    workers: int | None = 0  # None for a foreign loader that does not say how many it has
+    memory_budget: int | None = None
+    is_python_alone: bool = False  # the core reads nothing
+    is_python_inline: bool = False  # it runs on the calling thread
+    is_foreign: bool = False  # the loader is not ours
 
-    def __init__(
-        self,
-        counters: object,
-        epoch: int = 0,
-        rank: int = 0,
-        workers: int | None = 0,
-        memory_budget: int | None = None,
-    ) -> None:
-        self.counters = counters
-        self.epoch = epoch
-        self.rank = rank
-        self.workers = workers
-        self.memory_budget = memory_budget
+    def __post_init__(self) -> None:
         self.samples = 0
         self.batches = 0
         self.first_wait = 0
         self.bad_samples: list[_core.BadSample] = []
         self.bad_sample_count = 0
         self.python_workers: list[list[int]] = []  # samples and busy time
-        self.is_python_alone = False  # the core reads nothing
-        self.is_python_inline = False  # it runs on the calling thread
-        self.is_foreign = False  # the loader is not ours
         self.processes: Processes | None = None
         self.timeline = Timeline()
         self.after_batch: Callable[[], None] | None = None
@@ -62,15 +55,14 @@ class PassRecord:
     def cores(self) -> int:
         return _machine.cpu_share()
 
-    def expect_python(self, is_alone: bool) -> None:
+    def expect_python(self) -> None:
         self.python_workers = [[0, 0] for _ in range(self.workers or 1)]
-        self.is_python_alone = is_alone
 
-    def watch_processes(self, iterator: object, is_alone: bool = True) -> None:
+    def watch_processes(self, iterator: object) -> None:
         """Those of torch's iterator, if it has any."""
         if pids := worker_pids(iterator):
             self.processes, self.workers = Processes(pids), len(pids)
-            self.expect_python(is_alone)
+            self.expect_python()
 
     def begin(self, now: int) -> None:
         self._started = self._last_wait_end = now

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from minimal_dataset._metrics.queue import queue_stats
+from minimal_dataset._metrics.queue import STATS
 from minimal_dataset._metrics.record import BATCH, STAGES, STAGING, STARVED, PassRecord, queue_area
 from minimal_dataset._metrics.verdict import judge
 
@@ -33,7 +33,8 @@ def _stage(count: int, total: int, p50: int, p99: int) -> dict[str, Any]:
 
 
 def _queue(size: int, capacity: int, peak: int, mean: float, full: int, empty: int) -> Any:
-    return queue_stats(size, capacity, peak, mean, full / _SECOND, empty / _SECOND)
+    values = (size, capacity, mean, peak, full / _SECOND, empty / _SECOND)
+    return dict(zip(STATS, values, strict=True))
 
 
 def _workers(record: PassRecord, counters: dict[str, Any], elapsed: int) -> list[WorkerMetrics]:

@@ -13,7 +13,6 @@ from pathlib import Path
 
 from minimal_dataset import _core
 from minimal_dataset._errors import warn
-from minimal_dataset._metrics.record import PassRecord
 from minimal_dataset._metrics.units import size_text
 
 LARGEST_FILE = 256 << 20  # a browser opens little more
@@ -130,9 +129,9 @@ class Trace:
             else:
                 yield from self._span(kind, who, start, duration, count)
 
-    def begin(self, record: PassRecord, now: int) -> None:
+    def begin(self, epoch: int, now: int) -> None:
         self._fetchers = {}
-        self._pending.append(self._instant(f"epoch {record.epoch}", now))
+        self._pending.append(self._instant(f"epoch {epoch}", now))
 
     def write(self, counters: object) -> None:
         """Moves the events so far into the file."""

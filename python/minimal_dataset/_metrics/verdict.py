@@ -21,8 +21,8 @@ class Remedy(NamedTuple):
     most_gain: float = math.inf  # however little the training loop's own work takes
 
 
-class _Pass:
-    """The figures of a summary that a verdict rests on."""
+class _Figures:
+    """Those of a summary that a verdict rests on."""
 
     def __init__(
         self, summary: dict[str, Any], memory_budget: int | None, is_foreign: bool
@@ -50,7 +50,7 @@ class _Pass:
         return bool(is_steady and first < _HARMLESS_START * self.seconds)
 
 
-def _more_workers(it: _Pass, workers: int) -> Remedy:
+def _more_workers(it: _Figures, workers: int) -> Remedy:
     advice = (
         f"Raise num_workers from {workers} to {it.cores}: this process has "
         f"{count_text(it.cores, 'core')}."
@@ -61,14 +61,14 @@ def _more_workers(it: _Pass, workers: int) -> Remedy:
     return Remedy("workers", advice, it.cores / workers)
 
 
-def _more_cores(it: _Pass, otherwise: str) -> Remedy:
+def _more_cores(it: _Figures, otherwise: str) -> Remedy:
     has = f"It has {count_text(it.cores, 'core')}"
     if not it.is_idle and (needed := math.ceil(it.cpu / it.own)) > it.cores:
         has += f", and loading needs about {needed} to keep up"
     return Remedy("cores", f"Give this process more cores, or {otherwise}. {has}.")
 
 
-def _shared_cores(it: _Pass) -> Remedy:
+def _shared_cores(it: _Figures) -> Remedy:
     return Remedy(
         "cores",
         f"Other threads or processes take the cores: loading got {it.cpu / it.seconds:.1f} of "
@@ -76,7 +76,7 @@ def _shared_cores(it: _Pass) -> Remedy:
     )
 
 
-def _for_storage(it: _Pass) -> Remedy:
+def _for_storage(it: _Figures) -> Remedy:
     storage, fetch = it.summary["storage"], it.summary["stages"]["fetch"]
     if storage["blocked"] < fetch["total"] / 2:  # reads compute, or wait for a core
         return _more_cores(it, "store the data with `minimal-dataset pack`, which is cheap to read")
@@ -92,7 +92,7 @@ def _for_storage(it: _Pass) -> Remedy:
     return Remedy("storage", f"{reads}. {advice}")
 
 
-def _for_workers(it: _Pass, otherwise: str) -> Remedy:
+def _for_workers(it: _Figures, otherwise: str) -> Remedy:
     """Where the work is computing, and threads do not hinder each other."""
     workers = it.workers or 0
     running = min(workers, it.cores)
@@ -108,7 +108,7 @@ def _for_workers(it: _Pass, otherwise: str) -> Remedy:
     return _more_cores(it, otherwise)
 
 
-def _for_python(it: _Pass, has_processes: bool) -> Remedy:
+def _for_python(it: _Figures, has_processes: bool) -> Remedy:
     to_c = (
         "use md.DataLoader" if it.is_foreign else "move the work to C (explain() says what is not)"
     )
@@ -133,7 +133,7 @@ def _for_python(it: _Pass, has_processes: bool) -> Remedy:
     return _more_workers(it, it.workers) if it.workers < it.cores else _more_cores(it, to_c)
 
 
-def _remedy(it: _Pass, bottleneck: str, has_processes: bool) -> Remedy:
+def _remedy(it: _Figures, bottleneck: str, has_processes: bool) -> Remedy:
     if bottleneck == "storage":
         return _for_storage(it)
     if bottleneck == "python":
@@ -153,7 +153,7 @@ def judge(
     is_python_inline: bool = False,
 ) -> dict[str, Any]:
     """`worker_time` is what each possible bottleneck took of the workers' time."""
-    it = _Pass(summary, memory_budget, is_foreign)
+    it = _Figures(summary, memory_budget, is_foreign)
     if not it.waited or it.keeps_up():
         bottleneck, remedy = "consumer", Remedy("none", "The loader keeps up.")
     else:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from torch.utils.data import ConcatDataset, Dataset, Subset
+from torch.utils.data import Dataset
 
 from minimal_dataset._data import fields, splits
 from minimal_dataset._data.outputs import Kind, Output, encode
 from minimal_dataset._data.part import Reader
-from minimal_dataset._data.resolve import Recogniser
+from minimal_dataset._data.resolve import Resolver
 from minimal_dataset._data.table import Field, Table
 from minimal_dataset._data.view import View
 from minimal_dataset._store.output import Column
@@ -84,16 +84,6 @@ def _of_table(table: Table) -> Contents:
     return Contents(view, columns, place)
 
 
-def _members(dataset: Any) -> Iterator[Any]:
-    if isinstance(dataset, Subset):
-        yield from _members(dataset.dataset)
-    elif isinstance(dataset, ConcatDataset):
-        for member in dataset.datasets:
-            yield from _members(member)
-    else:
-        yield dataset
-
-
 def _stored(table: Table, output: Output, classes: list[str]) -> tuple[Output, Column]:
     if output.field is None:
         type_name = "float64" if output.given_is_real else "int64"
@@ -107,14 +97,15 @@ def _stored(table: Table, output: Output, classes: list[str]) -> tuple[Output, C
 
 
 def _of_dataset(dataset: Dataset[Any]) -> Contents:
-    seen = Recogniser().recognise(dataset, shows_samples=False)
-    if isinstance(seen, str):
-        raise TypeError(f"this dataset cannot be packed: {seen}; store its samples with md.Writer")
-    classes, *others = (list(getattr(member, "classes", ())) for member in _members(dataset))
+    resolver = Resolver(dataset)
+    if (native := resolver.native) is None:
+        reason = f"{resolver.python_reason}; store its samples with md.Writer"
+        raise TypeError(f"this dataset cannot be packed: {reason}")
+    classes, *others = (list(getattr(member, "classes", ())) for member in resolver.members)
     if any(other != classes for other in others):
         raise ValueError("the joined datasets have different classes; give them the same classes=")
     readers = []
-    for part in seen.parts:
+    for part in native.parts:
         reader, table = part.reader, part.reader.table
         kept = [
             output
@@ -125,7 +116,7 @@ def _of_dataset(dataset: Dataset[Any]) -> Contents:
         readers.append(_reader(table, [output for output, _ in pairs], reader.length))
     label = next((i for i, out in enumerate(kept) if out.kind in (Kind.LABEL, Kind.GIVEN)), None)
     columns = [column for _, column in pairs]
-    return Contents(View(readers, seen.view.indices), columns, label)
+    return Contents(View(readers, native.view.indices), columns, label)
 
 
 def contents_of(source: Any, storage_options: Mapping[str, Any] | None) -> Contents:

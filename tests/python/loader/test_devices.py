@@ -13,7 +13,7 @@ from PIL import Image
 
 import minimal_dataset as md
 from minimal_dataset import transforms as T
-from minimal_dataset._loading import device, pinning
+from minimal_dataset._loading.engines import device, pinning
 from support.loading import jpeg, plain
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")

@@ -13,7 +13,7 @@ import pytest
 import torch
 
 import minimal_dataset as md
-from minimal_dataset._loading import pinning
+from minimal_dataset._loading.engines import pinning
 from support.loading import column, epoch_of, open_cropped, plain, start_python, write_folder
 
 

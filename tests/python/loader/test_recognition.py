@@ -7,6 +7,7 @@ from torchvision import transforms as V1
 from torchvision.transforms import v2 as V2
 
 import minimal_dataset as md
+from minimal_dataset._data.resolve import Resolver
 from support.loading import column, epoch_of, write_wide_rows
 
 
@@ -146,3 +147,14 @@ def test_padding_is_marked_through_subsets_that_run_in_python(folder):
     assert "different Python steps" in loaders[0].explain()
     flags = [flag for loader in loaders for flag in column(loader, 1)]
     assert (len(flags), sum(flags)) == (104, 101)
+
+
+def test_the_resolver_lists_members_and_gives_a_reason_until_it_is_gone(folder):
+    first, second = md.open(folder), md.open(folder, target_transform=str)
+    resolver = Resolver(data.Subset(data.ConcatDataset([first, second]), [0, 150]))
+    assert resolver.native is None
+    assert resolver.python_reason == "its parts have different Python steps"
+    first.target_transform = str
+    resolver.resolve(shows_samples=False)
+    assert (resolver.members, resolver.python_reason) == ([first, second], "")
+    assert resolver.native.python_columns == [1]

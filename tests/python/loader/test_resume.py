@@ -8,7 +8,7 @@ import torch
 
 import minimal_dataset as md
 from minimal_dataset import transforms as T
-from minimal_dataset._loading import custom
+from minimal_dataset._loading import user_sampler
 from support.loading import column, epoch_of, jpeg, open_cropped, plain, write_wide_rows
 
 
@@ -75,9 +75,9 @@ def test_the_next_epoch_is_begun_early_and_dropped_if_anything_changes(folder):
     loader, cold = (md.DataLoader(dataset, 32, True, num_workers=n, seed=0) for n in (2, 0))
 
     def compare():
-        early = loader._runner._early
+        pending = loader._runner._carryover.speculative
         assert epoch_of(loader) == epoch_of(cold)
-        return early is not None and loader.metrics._record.counters is early[1].metrics
+        return bool(pending) and loader.metrics.recorder.record.counters is pending[1].counters
 
     assert [compare(), compare()] == [False, True]
     loader.set_epoch(7)
@@ -157,8 +157,8 @@ def test_states_of_version_1_still_resume(tmp_path):
 
 class TestYourOwnSampler:
     @pytest.fixture(autouse=True)
-    def _short_stretches(self, monkeypatch):
-        monkeypatch.setattr(custom, "STRETCH_INDICES", 20)
+    def _short_segments(self, monkeypatch):
+        monkeypatch.setattr(user_sampler, "SEGMENT_INDICES", 20)
 
     @pytest.fixture(params=["core", "python"])
     def dataset(self, request, folder):
@@ -236,3 +236,23 @@ def test_naming_an_epoch_in_mid_pass_leaves_the_place_in_it():
     loader.set_epoch(0)
     next(batches)
     assert loader.state_dict()["taken"] == 4
+
+
+def test_a_loaded_seed_reaches_our_sampler_inside_another():
+    class Passing:
+        def __init__(self, sampler):
+            self.sampler = sampler
+
+        def __iter__(self):
+            return iter(self.sampler)
+
+    def make(seed):
+        loader = md.DataLoader(range(20), 4, shuffle=True, seed=seed)
+        loader._DataLoader__initialized = False
+        loader.batch_sampler = Passing(loader.batch_sampler)
+        return loader
+
+    resumed = make(2)
+    resumed.load_state_dict(stopped_after(make(1), 2))
+    assert resumed.sampler.seed == 1
+    assert epoch_of(resumed) == epoch_of(make(1))[2:]

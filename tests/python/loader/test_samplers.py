@@ -80,7 +80,7 @@ def test_a_sampler_that_cannot_react_is_read_far_ahead(folder):
     assert list(sampler.rest) == []
 
 
-def test_a_generators_stand_ins_are_its_own_whatever_the_workers_and_after_a_resume(tmp_path):
+def test_a_generators_replacements_are_its_own_whatever_the_workers_and_after_a_resume(tmp_path):
     class Even:
         def __iter__(self):
             yield from range(0, 40, 2)

@@ -17,7 +17,7 @@ from slow_server import Server
 from torch.utils.data import ConcatDataset, DistributedSampler, Subset
 
 import minimal_dataset as md
-from minimal_dataset import cli
+from minimal_dataset.tools import cli
 from support.loading import column, start_python, write_wide_rows
 
 ROWS, ROW_BYTES, BUDGET = 16384, 4096, 24 << 20

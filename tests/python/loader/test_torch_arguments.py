@@ -7,7 +7,7 @@ import torch
 from torch.utils import data
 
 import minimal_dataset as md
-from minimal_dataset._loading import custom
+from minimal_dataset._loading import user_sampler
 from support.loading import column, epoch_of, plain
 
 
@@ -191,8 +191,8 @@ def test_a_random_sampler_draws_as_it_does_under_torch(kind):
     assert epochs(md.DataLoader, **options) == epochs(data.DataLoader)
 
 
-def test_an_endless_sampler_goes_on_across_stretches(folder, monkeypatch):
-    monkeypatch.setattr(custom, "STRETCH_INDICES", 10)
+def test_an_endless_sampler_goes_on_across_segments(folder, monkeypatch):
+    monkeypatch.setattr(user_sampler, "SEGMENT_INDICES", 10)
     dataset = md.open(folder, fields=("image", "__index__"))
     loader = md.DataLoader(dataset, 4, sampler=itertools.cycle(range(7)))
     assert column(itertools.islice(loader, 50), 1) == [i % 7 for i in range(200)]
@@ -276,6 +276,15 @@ def test_the_sampler_works_on_its_own_and_under_either_loader(folder):
     assert column(first, 0) != column(second, 0)
     assert column(first, 1) == [True] * 25 + [False]
     assert plain([first, second]) == [epoch_of(ours), epoch_of(ours)]
+
+
+def test_the_samplers_attributes_can_be_read_and_assigned():
+    dataset = range(10)
+    sampler = md.LockFreeSampler(dataset, seed=0, rank=2, world_size=3)
+    assert (sampler.data_source, sampler.shuffle, sampler.pad) == (dataset, True, True)
+    sampler.shuffle, sampler.drop_last = False, True
+    assert list(sampler) == [2, 5, 8]
+    assert not hasattr(sampler, "anything_else")
 
 
 def test_what_getitems_returns_reaches_collate_fn_untouched():

@@ -8,23 +8,9 @@ from typing import Any, NamedTuple
 
 import torch
 
-from minimal_dataset._loading import pinning
-from minimal_dataset._loading.engine import END, Engine, Made
+from minimal_dataset._loading.engines import pinning
+from minimal_dataset._loading.engines.base import BatchResult, Engine, retry
 from minimal_dataset._loading.nested import map_leaves
-
-
-def _require_gpu(device: torch.device) -> None:
-    if not pinning.is_available():
-        raise ValueError(f"device={str(device)!r} needs a GPU, and torch finds none that works")
-
-
-def check(device: Any) -> torch.device | None:
-    if device is None:
-        return None
-    checked = torch.device(device)
-    if checked.type == "cuda" and not torch.cuda.device_count():  # counting spoils no fork
-        _require_gpu(checked)
-    return checked
 
 
 @functools.cache
@@ -34,7 +20,7 @@ def _side_stream(gpu: int) -> Any:
 
 
 class _Copy(NamedTuple):
-    made: Made
+    batch: BatchResult
     tensors: list[torch.Tensor]  # that the side stream allocated
     arrival: Any  # its event, where there is one
 
@@ -49,17 +35,17 @@ class DeviceEngine:
         self._source = source
         self._device = device
         self._stream: Any = None
-        self._host: Made | None = None
+        self._host: BatchResult | None = None
         self._copy: _Copy | None = None
         if device.type == "cuda":
-            _require_gpu(device)
+            pinning.require_gpu(device)
             gpu = torch.cuda.current_device() if device.index is None else device.index
             self._stream = _side_stream(gpu)
             self._device = self._stream.device
 
-    def _copy_tensors(self, made: Made) -> _Copy:
-        if self._stream is None or made is END or made.error:
-            return _Copy(made, [], None)
+    def _copy_tensors(self, batch: BatchResult) -> _Copy:
+        if self._stream is None or not batch.is_ready:
+            return _Copy(batch, [], None)
         tensors = []
 
         def move(leaf: Any) -> Any:
@@ -69,14 +55,14 @@ class DeviceEngine:
             return tensors[-1]
 
         with torch.cuda.device(self._device), torch.cuda.stream(self._stream):
-            value = map_leaves(move, made.value, whole="to")
-        return _Copy(made._replace(value=value), tensors, self._stream.record_event())
+            value = map_leaves(move, batch.value, whole="to")
+        return _Copy(batch._replace(value=value), tensors, self._stream.record_event())
 
     def _fill(self, seconds: float) -> None:
         try:
             self._host = self._host or self._source.take(seconds)
         except Exception as error:
-            self._host = Made(0, error=error)
+            self._host = retry(error)
         if self._host:
             self._copy, self._host = self._copy_tensors(self._host), None
 
@@ -84,25 +70,25 @@ class DeviceEngine:
         """Objects with a `to` of their own hide their tensors, so they go on the user's stream."""
         return leaf.to(self._device) if callable(getattr(leaf, "to", None)) else leaf
 
-    def take(self, seconds: float) -> Made | None:
+    def take(self, seconds: float) -> BatchResult | None:
         if self._copy is None:
             self._fill(seconds)
         if self._copy is None:
             return None
-        made, tensors, arrival = self._copy
+        batch, tensors, arrival = self._copy
         if arrival is not None:
             consumer = torch.cuda.current_stream(self._device)
             consumer.wait_event(arrival)
             for tensor in tensors:
                 # Or the allocator would give it back to the side stream while kernels read it.
                 tensor.record_stream(consumer)
-        if made is not END:
-            made = made._replace(value=map_leaves(self._move_rest, made.value, whole="to"))
+        if batch.is_ready:
+            batch = batch._replace(value=map_leaves(self._move_rest, batch.value, whole="to"))
         self._copy = None
         if arrival is not None:
             with contextlib.suppress(Exception):  # it is tried again when that batch is due
                 self._fill(0)
-        return made
+        return batch
 
     def close(self) -> None:
         self._host = self._copy = None

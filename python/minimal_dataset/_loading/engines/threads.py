@@ -7,6 +7,7 @@ import contextlib
 import ctypes
 import dataclasses
 import itertools
+import math
 import os
 import threading
 import time
@@ -18,13 +19,23 @@ from typing import Any
 import torch
 
 from minimal_dataset import _generators
-from minimal_dataset._loading.engine import END, WAIT_SECONDS, Engine, Made
-from minimal_dataset._loading.work import Work
+from minimal_dataset._loading.engines import pinning
+from minimal_dataset._loading.engines.base import (
+    END,
+    WAIT_SECONDS,
+    BatchResult,
+    Engine,
+    Outcome,
+    retry,
+)
+from minimal_dataset._loading.engines.work import Work
+from minimal_dataset._loading.plan import Plan
 from minimal_dataset._metrics.record import PassRecord
 
 _STOP_SECONDS = 0.25
 _EXIT_SECONDS = 10
 _LARGEST_TASK = 16
+_BATCHES_AHEAD = 3
 
 
 class InlineEngine:
@@ -32,41 +43,41 @@ class InlineEngine:
         self._source = source
         self._work = work
         self._record = record
-        self._made: Made | None = None  # kept until it is used up, as through Ctrl-C
+        self._batch: BatchResult | None = None  # kept until it is used up, as through Ctrl-C
 
-    def take(self, seconds: float) -> Made | None:
-        made = self._made or self._source.take(seconds)
-        if made is None or made is END or made.error:
-            return made
-        self._made, start = made._replace(is_repeat=True), time.perf_counter_ns()
+    def take(self, seconds: float) -> BatchResult | None:
+        batch = self._batch or self._source.take(seconds)
+        if batch is None or not batch.is_ready:
+            return batch
+        self._batch, start = batch._replace(is_repeat=True), time.perf_counter_ns()
         try:
             with _generators.preserved() if self._work.is_seeded else contextlib.nullcontext():
-                result = self._work.finish(made, self._work.make(made, range(made.size)))
+                result = self._work.finish(batch, self._work.make(batch, range(batch.size)))
         except Exception as error:
-            result = made.failed(error)
-        self._record.add_python(0, made.size, time.perf_counter_ns() - start)
-        if result.size:
-            self._made = None
+            result = batch.failed(error)
+        self._record.add_python(0, batch.size, time.perf_counter_ns() - start)
+        if result.outcome is not Outcome.RETRY:
+            self._batch = None
         return result
 
     def close(self) -> None:
-        self._made = None
+        self._batch = None
         self._source.close()
 
 
 @dataclasses.dataclass
 class _Job:
-    made: Made
+    batch: BatchResult
     samples: list[Any]
     unclaimed: int  # the first slot that no thread has begun
     unfinished: int
     failure: tuple[int, BaseException] | None = None  # that of the lowest slot
-    result: Made | None = None
+    result: BatchResult | None = None
 
     @classmethod
-    def of(cls, made: Made) -> _Job:
-        size = 0 if made.error else made.size
-        return cls(made, [None] * size, 0, size, result=None if size else made)
+    def of(cls, batch: BatchResult) -> _Job:
+        size = batch.size if batch.is_ready else 0
+        return cls(batch, [None] * size, 0, size, result=None if size else batch)
 
 
 def _compute_on_one_thread() -> None:
@@ -76,29 +87,28 @@ def _compute_on_one_thread() -> None:
         ctypes.CDLL(None).omp_set_num_threads(1)
 
 
-class _Team:
+class _ThreadPool:
     """Threads that share each batch. They hold this, and never the engine, so it can be dropped."""
 
-    def __init__(
-        self, source: Engine, work: Work, record: PassRecord, workers: int, depth: int
-    ) -> None:
+    def __init__(self, plan: Plan, source: Engine, work: Work, record: PassRecord) -> None:
         self._source = source
         self._work = work
         self._record = record
-        self._depth = depth
-        self._workers = workers
+        self._workers = workers = plan.workers
+        busy = math.ceil(workers / (plan.batch_size or workers)) if work.divides else workers
+        self._depth = max(plan.options.prefetch_factor or _BATCHES_AHEAD, busy)
         self._process = os.getpid()
         self._lock = threading.Lock()
         self._can_work = threading.Condition(self._lock)
         self._has_batch = threading.Condition(self._lock)
         self._jobs: deque[_Job] = deque()
-        self._retry: Made | None = None  # it has failed, and comes first if the consumer goes on
+        self._retry: BatchResult | None = None  # it comes first, if the consumer goes on
         self._is_feeding = False
         self._is_stopping = False
         self._threads: list[threading.Thread] = []
 
     def start(self, gpu: int | None) -> None:
-        _teams.add(self)
+        _pools.add(self)
         for number in range(self._workers):
             thread = threading.Thread(
                 target=self._run, args=(number, gpu), name="md-python", daemon=True
@@ -107,23 +117,22 @@ class _Team:
             self._threads.append(thread)
 
     def _may_feed(self) -> bool:
-        # Nothing follows the end, and after a fault the consumer decides whether to try again.
-        is_blocked = bool(self._jobs) and self._jobs[-1].made.size == 0
+        is_blocked = bool(self._jobs) and self._jobs[-1].batch.halts
         return not self._is_feeding and not is_blocked and len(self._jobs) < self._depth
 
     def _feed(self) -> None:
         self._is_feeding = True
         self._lock.release()
         try:
-            made = self._source.take(WAIT_SECONDS)
+            batch = self._source.take(WAIT_SECONDS)
         except BaseException as error:
-            made = Made(0, error=error)
+            batch = retry(error)
         self._lock.acquire()
         self._is_feeding = False
         if self._is_stopping:
             self._source.close()
-        elif made is not None:
-            self._jobs.append(_Job.of(made))
+        elif batch is not None:
+            self._jobs.append(_Job.of(batch))
             self._can_work.notify_all()
             self._has_batch.notify()
 
@@ -141,13 +150,13 @@ class _Team:
         return None
 
     def _fill(self, job: _Job, worker: int) -> None:
-        size, work = job.made.size, self._work
+        size, work = job.batch.size, self._work
         share = min(max(size // (2 * self._workers), 1), _LARGEST_TASK) if work.divides else size
         slots = range(job.unclaimed, min(job.unclaimed + share, size))
         job.unclaimed = slots.stop
         start = time.perf_counter_ns()
         wanted = itertools.takewhile(lambda _: not self._is_stopping, slots)
-        samples = self._attempt(job, slots.start, lambda: work.make(job.made, wanted))
+        samples = self._attempt(job, slots.start, lambda: work.make(job.batch, wanted))
         if self._is_stopping:
             return
         if not work.divides:
@@ -157,9 +166,9 @@ class _Team:
         job.unfinished -= len(slots)
         if job.unfinished == 0:
             if job.failure is None:
-                job.result = self._attempt(job, 0, lambda: work.finish(job.made, job.samples))
+                job.result = self._attempt(job, 0, lambda: work.finish(job.batch, job.samples))
             if job.failure is not None:
-                job.result = job.made.failed(job.failure[1])
+                job.result = job.batch.failed(job.failure[1])
             job.samples = []
             self._has_batch.notify()
             self._report()
@@ -167,7 +176,7 @@ class _Team:
 
     def _step(self, worker: int) -> None:
         job = next(
-            (job for job in self._jobs if not job.result and job.unclaimed < job.made.size), None
+            (job for job in self._jobs if not job.result and job.unclaimed < job.batch.size), None
         )
         if job:
             self._fill(job, worker)
@@ -187,7 +196,7 @@ class _Team:
     def _report(self) -> None:
         self._record.set_ready(sum(bool(job.result) for job in self._jobs), self._depth)
 
-    def take(self, seconds: float) -> Made | None:
+    def take(self, seconds: float) -> BatchResult | None:
         with self._lock:
             jobs = self._jobs
             if self._retry:
@@ -200,8 +209,9 @@ class _Team:
             result = jobs[0].result if jobs else None
             if result is None or result is END:
                 return result
-            made = jobs.popleft().made
-            self._retry = made._replace(is_repeat=True) if made.size > result.size else None
+            batch = jobs.popleft().batch
+            if batch.is_ready and result.outcome is Outcome.RETRY:
+                self._retry = batch._replace(is_repeat=True)
             self._can_work.notify()
             self._report()
             return result
@@ -209,9 +219,7 @@ class _Team:
     def stop(self, seconds: float = _STOP_SECONDS) -> None:
         if os.getpid() != self._process:
             return  # a fork copied no thread, and perhaps a held lock
-        if (
-            threading.current_thread() in self._threads
-        ):  # the collector ran here, maybe under the lock
+        if threading.current_thread() in self._threads:  # the collector ran, maybe under the lock
             threading.Thread(target=self.stop, daemon=True).start()
             return
         with self._lock:
@@ -226,35 +234,25 @@ class _Team:
             thread.join(max(deadline - time.monotonic(), 0))
 
 
-_teams: weakref.WeakSet[_Team] = weakref.WeakSet()
+_pools: weakref.WeakSet[_ThreadPool] = weakref.WeakSet()
 
 
 @atexit.register
-def _wait_for_teams() -> None:
+def _wait_for_pools() -> None:
     """A thread that is inside torch when the interpreter ends would abort the process."""
     deadline = time.monotonic() + _EXIT_SECONDS
-    for team in list(_teams):
-        team.stop(deadline - time.monotonic())
+    for pool in list(_pools):
+        pool.stop(deadline - time.monotonic())
 
 
 class ThreadEngine:
-    """Works on up to `depth` batches at a time."""
+    def __init__(self, plan: Plan, source: Engine, work: Work, record: PassRecord) -> None:
+        self._pool = _ThreadPool(plan, source, work, record)
+        self._stop = weakref.finalize(self, self._pool.stop)
+        self._pool.start(pinning.gpu_for(plan.options.device))
 
-    def __init__(
-        self,
-        source: Engine,
-        work: Work,
-        record: PassRecord,
-        workers: int,
-        depth: int,
-        gpu: int | None,
-    ) -> None:
-        self._team = _Team(source, work, record, workers, depth)
-        self._stop = weakref.finalize(self, self._team.stop)
-        self._team.start(gpu)
-
-    def take(self, seconds: float) -> Made | None:
-        return self._team.take(seconds)
+    def take(self, seconds: float) -> BatchResult | None:
+        return self._pool.take(seconds)
 
     def close(self) -> None:
         self._stop()

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils.data import DataLoader as TorchLoader
 
-from minimal_dataset._loading.engine import END, Engine, Made
+from minimal_dataset._loading.engines.base import END, BatchResult, Engine, Outcome, retry
+from minimal_dataset._loading.engines.work import Work
 from minimal_dataset._loading.nested import map_leaves
-from minimal_dataset._loading.settings import Settings
-from minimal_dataset._loading.work import Work
+from minimal_dataset._loading.options import FOR_PROCESSES
 from minimal_dataset._metrics.record import PassRecord
 
 _ALIGNMENT = 8
@@ -29,11 +29,11 @@ def _view(start: int, dtype: torch.dtype, shape: torch.Size, memory: torch.Tenso
 class _Task(NamedTuple):
     """A batch on its way to a worker. torch would take a file for each of its tensors."""
 
-    made: Made  # with a function of `memory` in the place of each
+    batch: BatchResult  # with a function of `memory` in the place of each
     memory: torch.Tensor | None
 
     @classmethod
-    def of(cls, made: Made, memory: torch.Tensor | None) -> _Task:
+    def of(cls, batch: BatchResult, memory: torch.Tensor | None) -> _Task:
         """Uses that memory again if it is large enough: fresh pages cost more than the copy."""
         copies, size = [], 0
 
@@ -45,21 +45,21 @@ class _Task(NamedTuple):
             size += leaf.nbytes + -leaf.nbytes % _ALIGNMENT
             return copies[-1][0]
 
-        made = made._replace(value=map_leaves(place, made.value))
+        batch = batch._replace(value=map_leaves(place, batch.value))
         if not copies:
-            return cls(made, None)
+            return cls(batch, None)
         if memory is None or len(memory) < size:
             storage = torch.UntypedStorage._new_shared(size + 1)  # type: ignore[no-untyped-call]
             memory = torch.empty(0, dtype=torch.uint8, device="cpu").set_(storage)
         for view, tensor in copies:  # `copy_` would set torch's threads against the core's
             ctypes.memmove(view(memory).data_ptr(), tensor.data_ptr(), tensor.nbytes)
-        return cls(made, memory)
+        return cls(batch, memory)
 
-    def unpack(self) -> Made:
+    def unpack(self) -> BatchResult:
         def find(leaf: Any) -> Any:
             return leaf(self.memory).clone() if isinstance(leaf, functools.partial) else leaf
 
-        return self.made._replace(value=map_leaves(find, self.made.value))
+        return self.batch._replace(value=map_leaves(find, self.batch.value))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,10 +69,10 @@ class _Worker:
     work: Work
 
     def __getitem__(self, task: _Task) -> Any:
-        start, made = time.perf_counter_ns(), task.unpack()
-        value, faults = self.work.collate(made, self.work.make(made, range(made.size)))
+        start, batch = time.perf_counter_ns(), task.unpack()
+        value, faults = self.work.collate(batch, self.work.make(batch, range(batch.size)))
         worker = getattr(torch.utils.data.get_worker_info(), "id", 0)
-        return value, faults, (worker, made.size, start, time.perf_counter_ns() - start)
+        return value, faults, (worker, batch.size, start, time.perf_counter_ns() - start)
 
 
 def _start_worker(worker_init_fn: Callable[[int], None] | None, number: int) -> None:
@@ -98,33 +98,33 @@ class _Feed(deque[_Task]):
         return self.popleft()
 
 
-class Processes:
-    """They last from pass to pass, as persistent workers must."""
+class ProcessPool:
+    """It lasts from pass to pass, as persistent workers must."""
 
-    def __init__(self, work: Work, settings: Settings) -> None:
+    def __init__(self, work: Work) -> None:
         self.work = work
-        self.depth = settings.sampler_ahead
         self.feed = _Feed()
         self.passes = 0
-        options = dict(settings.process_options)
-        options["worker_init_fn"] = functools.partial(_start_worker, options["worker_init_fn"])
+        options = work.options
+        arguments = {name: getattr(options, name) for name in FOR_PROCESSES}
+        arguments["worker_init_fn"] = functools.partial(_start_worker, options.worker_init_fn)
         worker: Any = _Worker(work)
         self.loader = TorchLoader(
             worker,
             batch_size=None,
             sampler=self.feed,
-            num_workers=settings.num_workers or 0,
+            num_workers=options.num_workers or 0,
             collate_fn=_as_it_is,
-            pin_memory=work.collation.pins,
-            prefetch_factor=settings.batches_a_process,
-            **options,
+            pin_memory=options.pins,
+            prefetch_factor=options.batches_per_process,
+            **arguments,
         )
 
 
 @dataclasses.dataclass
 class _Job:
-    made: Made
-    result: Made | None = None
+    batch: BatchResult
+    result: BatchResult | None = None
     is_sent: bool = False
 
 
@@ -133,45 +133,42 @@ class ProcessEngine:
     ignores the time limit of `take`."""
 
     def __init__(
-        self, source: Engine, workers: Processes, seeds: torch.Generator | None, record: PassRecord
+        self, source: Engine, pool: ProcessPool, seeds: torch.Generator | None, record: PassRecord
     ) -> None:
         self._source = source
-        self._workers = workers
+        self._pool = pool
         self._record = record
         self._jobs: deque[_Job] = deque()
         # With their memory, in the order of their answers, which a retry changes.
         self._sent: deque[tuple[_Job, torch.Tensor | None]] = deque()
         self._spare: torch.Tensor | None = None
-        self._pass = workers.passes = workers.passes + 1
-        workers.loader.generator = seeds
-        self._iterator: Any = iter(workers.loader)
-        record.watch_processes(self._iterator, record.is_python_alone)
+        self._pass = pool.passes = pool.passes + 1
+        pool.loader.generator = seeds
+        self._iterator: Any = iter(pool.loader)
+        record.watch_processes(self._iterator)
 
     def _send(self, job: _Job) -> None:
-        made, work = job.made, self._workers.work
+        needed = job.batch._replace(value=self._pool.work.needs(job.batch.value), bad_samples=())
         try:
-            task = _Task.of(
-                made._replace(value=work.needs(made.value), bad_samples=()), self._spare
-            )
+            task = _Task.of(needed, self._spare)
         except RuntimeError as error:  # shared memory is full
-            job.result = Made(0, error=error)
+            job.result = retry(error)
             return
         job.is_sent, self._spare = True, None
         self._sent.append((job, task.memory))
-        self._workers.feed.append(task)
+        self._pool.feed.append(task)
         self._iterator._try_put_index()
 
     def _feed(self, seconds: float) -> None:
-        jobs = self._jobs
-        # Nothing follows the end, and after a fault the consumer decides whether to try again.
-        while len(jobs) < self._workers.depth and not (jobs and jobs[-1].made.size == 0):
+        jobs, depth = self._jobs, self._pool.work.options.batches_ahead
+        while len(jobs) < depth and not (jobs and jobs[-1].batch.halts):
             try:
-                made = self._source.take(seconds)
+                batch = self._source.take(seconds)
             except Exception as error:
-                made = Made(0, error=error)
-            if made is None:
+                batch = retry(error)
+            if batch is None:
                 return
-            jobs.append(job := _Job(made, made if made is END or made.error else None))
+            jobs.append(job := _Job(batch, None if batch.is_ready else batch))
             if job.result is None:
                 self._send(job)
 
@@ -180,15 +177,15 @@ class ProcessEngine:
         try:
             value, faults, span = next(self._iterator)
             self._record.add_process(*span)
-            job.result = self._workers.work.deliver(job.made, value, list(map(tuple, faults)))
+            job.result = self._pool.work.deliver(job.batch, value, list(map(tuple, faults)))
         except Exception as error:
             if self._iterator._rcvd_idx == received:  # a timeout, or a dead worker
                 raise
-            job.result = job.made.failed(error)
+            job.result = job.batch.failed(error)
         self._spare = self._sent.popleft()[1]
 
-    def take(self, seconds: float) -> Made | None:
-        if self._workers.loader.persistent_workers and self._pass != self._workers.passes:
+    def take(self, seconds: float) -> BatchResult | None:
+        if self._pool.loader.persistent_workers and self._pass != self._pool.passes:
             raise RuntimeError("a later pass has taken this one's persistent workers")
         if self._jobs and not (self._jobs[0].result or self._jobs[0].is_sent):
             self._send(self._jobs[0])
@@ -199,18 +196,16 @@ class ProcessEngine:
         while job.result is None:
             self._receive()
         result = job.result
-        if job.made.size > result.size:
+        if job.batch.is_ready and result.outcome is Outcome.RETRY:
             job.result, job.is_sent = None, False
         elif result is not END:
             self._jobs.popleft()
-            if result.size:
+            if not result.halts:
                 self._feed(0)
         return result
 
     def close(self) -> None:
-        self._iterator = self._spare = (
-            None  # torch stops its workers when their iterator is dropped
-        )
+        self._iterator = self._spare = None  # torch stops its workers with their iterator
         self._jobs.clear()
         self._sent.clear()
         self._source.close()

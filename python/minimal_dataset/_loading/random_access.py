@@ -10,7 +10,8 @@ from typing import Any
 
 from minimal_dataset import _core
 from minimal_dataset._data.view import View
-from minimal_dataset._errors import StorageError
+from minimal_dataset._errors import StorageError, Warnings
+from minimal_dataset._loading.plan import Plan
 from minimal_dataset._progress import Progress
 from minimal_dataset._remote.copies import Copy
 
@@ -19,13 +20,11 @@ _MOST_READS = 2  # of all the data in an epoch, beyond which a copy costs less
 
 def outgrows(view: View, memory_budget: int) -> bool:
     """Whether its blocks that can only be read whole are too many to keep in memory."""
-    return (
-        view.info.packed_bytes > 0
-        and 0 < _core.view_choose_window(view.handle, memory_budget) < view.info.packed_bytes
-    )
+    packed = view.info.packed_bytes
+    return packed > 0 and 0 < view.choose_window(memory_budget) < packed
 
 
-def is_scattered(view: View, indices: Sequence[Any], epoch_length: int) -> bool:
+def _is_scattered(view: View, indices: Sequence[Any], epoch_length: int) -> bool:
     """Whether an epoch that goes on like those indices would read each block many times."""
     with contextlib.suppress(TypeError, OverflowError, IndexError):  # the pass reports those
         numbers = array("q", indices)
@@ -37,29 +36,45 @@ def is_scattered(view: View, indices: Sequence[Any], epoch_length: int) -> bool:
     return False
 
 
-def copy(view: View, memory_budget: int) -> str | None:
-    """Says why not, if there is no place for it."""
+def prepare(plan: Plan, indices: Sequence[Any], warnings: Warnings) -> bool:
+    """Makes the copy, if an epoch like those indices needs one. False if there is no room."""
+    view, budget = plan.native.view if plan.native else None, plan.options.memory_budget
+    if view is None or view.is_copied or not outgrows(view, budget):
+        return True
+    if not _is_scattered(view, indices, view.info.length // plan.ranks()[1]):
+        return True
     info, table, refusals = view.info, view.readers[0].table, []
     for place in table.copy_places[-1 if info.is_unversioned else 0 :]:
         try:
-            made = Copy(place, info.packed_key, info.packed_bytes, info.is_unversioned)
+            copy = Copy(place, info.packed_key, info.packed_bytes, info.is_unversioned)
         except OSError as error:
             refusals.append(f"{place.root}: {error}")
             continue
         try:
             with Progress() as progress:
-                _core.loader_copy(view.loader, os.fsencode(made.folder), memory_budget, progress)
+                _core.loader_copy(view.loader, os.fsencode(copy.folder), budget, progress)
         except StorageError as error:
-            if not str(error).startswith(str(made.folder)):  # the source's, which may pass
-                table.copies[made.folder] = made
+            if not str(error).startswith(str(copy.folder)):  # the source's, which may pass
+                table.copies[copy.folder] = copy
                 raise
-            made.discard()
+            copy.discard()
             refusals.append(str(error))
             continue
-        table.copies[made.folder], view.is_copied = made, True
-        return None
-    return (
+        table.copies[copy.folder], view.is_copied = copy, True
+        return True
+    refusal = (
         f"there is no place for a copy of {info.packed_bytes / 1e6:,.0f} MB that has random access "
         f"({'; '.join(refusals)}). Point cache_dir= or $TMPDIR at a disk with room, raise "
         "memory_budget above that size, or store the data once with md.pack"
     )
+    if plan.chooses_shuffle:
+        raise StorageError(
+            f"{table.name}: it is stored in class order, in blocks that can only be read whole, "
+            f"and {refusal}. Or pass shuffle_window= to accept a poor shuffle within so many bytes"
+        )
+    warnings.once(
+        "reads",
+        f"{table.name}: this order reads a whole block for each sample, since {refusal}. Or let "
+        "the loader shuffle: with no sampler, and with distributed=True if there are several ranks",
+    )
+    return False

@@ -24,6 +24,11 @@ def is_available() -> bool:
     return torch.cuda.is_available()
 
 
+def require_gpu(device: torch.device) -> None:
+    if not is_available():
+        raise ValueError(f"device={str(device)!r} needs a GPU, and torch finds none that works")
+
+
 def gpu_for(device: torch.device | None) -> int | None:
     """The GPU that threads which may pin should select, so as not to start a context on another."""
     if device is not None and device.type == "cuda" and device.index is not None:

@@ -1,0 +1,213 @@
+"""The Python half of a batch: steps after the core's, datasets written in Python, and collation."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import random
+import reprlib
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, ParamSpec, TypeVar
+
+import torch
+
+from minimal_dataset import _core, _generators
+from minimal_dataset._data.part import Filler
+from minimal_dataset._data.resolve import NativeDataset, get_item, unwrap_subsets
+from minimal_dataset._errors import SampleError
+from minimal_dataset._loading.engines import pinning
+from minimal_dataset._loading.engines.base import RETRIED, BatchResult, Outcome
+from minimal_dataset._loading.nested import map_leaves
+from minimal_dataset._loading.options import Options, default_collate_fn
+
+_MOST_REPLACEMENTS = 1000
+_COLLATION_KEY = 0x9E3779B97F4A7C15  # added to that of a batch's first sample
+_INDICES = reprlib.Repr()
+_INDICES.maxlist = 32
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def _never_stopping(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """The training loop would take a StopIteration for the end of the epoch."""
+
+    @functools.wraps(function)
+    def guarded(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+        try:
+            return function(*arguments, **options)
+        except StopIteration as error:
+            notes = getattr(error, "__notes__", ())
+            raise RuntimeError("; ".join(["your code raised StopIteration", *notes])) from error
+
+    return guarded
+
+
+def _to_channels_last(leaf: Any) -> Any:
+    is_images = isinstance(leaf, torch.Tensor) and leaf.dim() == 4
+    return leaf.contiguous(memory_format=torch.channels_last) if is_images else leaf
+
+
+@dataclasses.dataclass(frozen=True)
+class Work:
+    """What Python adds to each batch of another engine. Any thread may make these calls.
+
+    `make` and `collate` may run in another process, on what `needs` gives. They can be repeated.
+    """
+
+    dataset: Any
+    options: Options
+    is_seeded: bool
+
+    @property
+    def divides(self) -> bool:
+        """Whether a batch may be made a few slots at a time."""
+        return True
+
+    def needs(self, value: Any) -> Any:
+        """The part of a batch's value that they read."""
+        raise NotImplementedError
+
+    @_never_stopping
+    def make(self, batch: BatchResult, slots: Iterable[int]) -> Any:
+        """A list of those samples."""
+        samples = []
+        for slot in slots:
+            if self.is_seeded:
+                _generators.seed(batch.keys[slot])
+            samples.append(self._sample(batch, slot))
+        return samples
+
+    @_never_stopping
+    def collate(self, batch: BatchResult, samples: list[Any]) -> tuple[Any, list[_core.BadSample]]:
+        """And the faults of those that were replaced."""
+        if self.is_seeded:
+            _generators.seed((batch.keys[0] + _COLLATION_KEY) % (1 << 64))
+        try:
+            return self._collate(samples)
+        except Exception as error:
+            error.add_note(f"raised in collating the samples {_INDICES.repr(list(batch.indices))}")
+            raise
+
+    def deliver(self, batch: BatchResult, value: Any, faults: list[_core.BadSample]) -> BatchResult:
+        """Takes what `collate` gave."""
+        value = pinning.pin(value) if self.options.pins else value
+        return BatchResult(Outcome.READY, batch.size, value, None, [*batch.bad_samples, *faults])
+
+    def finish(self, batch: BatchResult, samples: list[Any]) -> BatchResult:
+        return self.deliver(batch, *self.collate(batch, samples))
+
+    def _sample(self, batch: BatchResult, slot: int) -> Any:
+        raise NotImplementedError
+
+    def _collate(self, samples: list[Any]) -> tuple[Any, list[_core.BadSample]]:
+        raise NotImplementedError
+
+    def _call_collate_fn(self, samples: list[Any]) -> Any:
+        options = self.options
+        collate_fn = options.collate_fn or default_collate_fn(options.is_batched)
+        value = collate_fn(samples if options.is_batched else samples[0])
+        return map_leaves(_to_channels_last, value) if options.channels_last else value
+
+
+@dataclasses.dataclass(frozen=True)
+class StepWork(Work):
+    """On the core's columns, of which those that it needs are not stacked."""
+
+    native: NativeDataset
+
+    def needs(self, value: list[Any]) -> list[Any]:
+        columns, width = self.native.python_columns, self.native.parts[0].width
+        return [each if i in columns or i >= width else None for i, each in enumerate(value)]
+
+    def deliver(self, batch: BatchResult, value: Any, faults: list[_core.BadSample]) -> BatchResult:
+        if not self.options.shows_samples:
+            collated = dict(zip(self.native.python_columns, value, strict=True))
+            value = [collated.get(i, batch.value[i]) for i in range(self.native.parts[0].width)]
+        return super().deliver(batch, value, faults)
+
+    def _sample(self, batch: BatchResult, slot: int) -> tuple[Any, ...]:
+        number, index = self.native.view.locate(batch.indices[slot])
+        part, row = self.native.parts[number], [c and c[slot] for c in self.needs(batch.value)]
+        if batch.is_repeat:
+            pairs = zip(row, part.row(index, batch.keys[slot], True), strict=True)
+            row = [new if isinstance(old, torch.Tensor | list) else old for old, new in pairs]
+        try:
+            return part.sample(row, self.native.python_columns)
+        except Exception as error:
+            part.reader.blame(index, error)
+            raise
+
+    def _collate(self, samples: list[Any]) -> tuple[Any, list[_core.BadSample]]:
+        if self.options.shows_samples:
+            return self._call_collate_fn(samples), []
+        return [self._call_collate_fn(list(each)) for each in zip(*samples, strict=True)], []
+
+
+class _Replaced(NamedTuple):
+    sample: Any
+    fault: _core.BadSample
+
+
+@dataclasses.dataclass(frozen=True)
+class DatasetWork(Work):
+    """On the batches of an IndexEngine."""
+
+    seed: int
+
+    @property
+    def divides(self) -> bool:
+        """What `__getitems__` returns need not be a list of samples. A Subset only passes it on."""
+        has_getitems = getattr(unwrap_subsets(self.dataset)[0], "__getitems__", None)
+        return self.options.replaces or not (self.options.is_batched and has_getitems)
+
+    def needs(self, value: Any) -> Any:
+        return value if self.options.replaces else None
+
+    @_never_stopping
+    def make(self, batch: BatchResult, slots: Iterable[int]) -> Any:
+        if self.divides:
+            return super().make(batch, slots)
+        if self.is_seeded:
+            _generators.seed(batch.keys[0])
+        try:
+            return self.dataset.__getitems__(batch.indices)
+        except Exception as error:
+            error.add_note(f"raised for one of the samples {_INDICES.repr(batch.indices)}")
+            raise
+
+    def _sample(self, batch: BatchResult, slot: int) -> Any:
+        index = batch.indices[slot]
+        try:
+            return get_item(self.dataset, index)
+        except Exception as error:
+            if self.options.replaces and not isinstance(error, RETRIED):
+                sample = self._replacement(index, batch.value, error)
+                return _Replaced(sample, self._describe(index, error))
+            error.add_note(f"raised for sample {index} of {type(self.dataset).__name__}")
+            raise
+
+    def _describe(self, index: Any, error: Exception) -> _core.BadSample:
+        number = int(index) if hasattr(index, "__index__") else -1
+        if isinstance(error, SampleError) and error.key is not None and error.file is not None:
+            return number, error.key, error.file, error.cause
+        return number, str(index), type(self.dataset).__name__, f"{type(error).__name__}: {error}"
+
+    def _replacement(self, index: Any, others: Any, error: Exception) -> Any:
+        others = others or range(len(self.dataset))
+        draw = random.Random(f"{self.seed} {index}")
+        for other in draw.sample(others, min(len(others), _MOST_REPLACEMENTS)):
+            try:
+                marked = Filler(other) if hasattr(other, "__index__") else other
+                return get_item(self.dataset, marked)
+            except RETRIED:
+                raise
+            except Exception:
+                continue
+        raise error
+
+    def _collate(self, samples: list[Any]) -> tuple[Any, list[_core.BadSample]]:
+        if not self.options.replaces:
+            return self._call_collate_fn(samples), []
+        good = [each.sample if type(each) is _Replaced else each for each in samples]
+        faults = [each.fault for each in samples if type(each) is _Replaced]
+        return self._call_collate_fn(good), faults

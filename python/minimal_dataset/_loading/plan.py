@@ -1,0 +1,60 @@
+"""A loader as it stands at one moment, which is all that a pass knows of it."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from typing import Any
+
+from minimal_dataset._data.resolve import NativeDataset
+from minimal_dataset._loading.options import Options
+from minimal_dataset._loading.schedule import Position, Schedule
+from minimal_dataset._loading.user_sampler import UserSampler
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    dataset: Any
+    native: NativeDataset | None  # None where only Python can read the dataset
+    options: Options
+    schedule: Schedule
+    user: UserSampler | None  # None where the order is the schedule's own
+    batch_size: int | None  # None for a user's batch sampler
+    drop_last: bool
+    skipped_batches: int  # that a framework leaves out at the start of an epoch
+
+    @functools.cached_property
+    def workers(self) -> int:
+        return self.options.workers(self.native is not None)
+
+    @property
+    def uses_threads(self) -> bool:
+        """For the user's Python. Threads share their generators, so they cannot repeat a draw."""
+        shares_draws = self.native and self.native.parts[0].shares_draws
+        return self.options.thread_safe and not shares_draws and self.workers > 0
+
+    @property
+    def python_workers(self) -> int:
+        """Threads or processes; 0 for the calling thread."""
+        return self.workers if self.uses_threads else self.options.num_workers or 0
+
+    @property
+    def is_seeded(self) -> bool:
+        """Whether Python's generators are seeded for each sample."""
+        return self.schedule.is_seed_given and not self.uses_threads
+
+    @property
+    def chooses_shuffle(self) -> bool:
+        """Whether the loader does, and not the user."""
+        return not self.user and self.schedule.shuffle and self.options.shuffle_window == "auto"
+
+    def ranks(self) -> tuple[int, int]:
+        return self.user.ranks() if self.user else self.schedule.ranks.resolve()
+
+    def begin(self) -> Position:
+        """Where a pass begins now."""
+        position = self.user.begin() if self.user else self.schedule.fit(self.schedule.upcoming())
+        if self.skipped_batches and not position.is_begun:
+            position.batches, position.sampler_hash = self.skipped_batches, None
+            position.taken = self.skipped_batches * (self.batch_size or 0)
+        return position
