@@ -55,6 +55,7 @@ subdir('src/base')
 subdir('src/storage')
 subdir('src/format')
 subdir('src/image')
+subdir('src/field')
 subdir('src/order')
 subdir('src/loader')
 

@@ -351,6 +351,7 @@ typedef struct md_transform md_transform;
 /* With `exif_rotate`, an image is turned upright before the first step. */
 MD_API md_status md_transform_new(const md_step *steps, size_t count, bool exif_rotate,
                                   md_transform **transform, md_error *error);
+MD_API md_transform *md_transform_retain(md_transform *transform);
 MD_API void md_transform_release(md_transform *transform);
 
 /* Decodes one image and transforms it, with random choices that depend on `key` alone. The result
@@ -384,8 +385,21 @@ MD_API void md_fallback_decoder_set(md_fallback_decoder_fn *decoder);
 
 /* ---- Batches ---- */
 
-/* Samples, with one column for each of a dataset's outputs. It never changes once it is given. */
+/* Samples, in columns that follow a dataset's outputs. It never changes once it is given. */
 typedef struct md_batch md_batch;
+
+typedef enum md_collation {
+    MD_COLLATE_STACK,         /* one array; but text and bytes are always a list */
+    MD_COLLATE_CHANNELS_LAST, /* the same, with images as NHWC */
+    MD_COLLATE_LIST,          /* an array for each sample */
+} md_collation;
+
+/* An output has one column, or else one for each member of a list, such as an image's variants. */
+typedef struct md_column_info {
+    size_t output;
+    bool is_member;
+    md_collation collation;
+} md_column_info;
 
 typedef struct md_bad_sample {
     int64_t index;
@@ -396,19 +410,16 @@ MD_API void md_batch_free(md_batch *batch);
 MD_API int64_t md_batch_length(const md_batch *batch);
 MD_API size_t md_batch_width(const md_batch *batch);
 
-/* 0 unless the column holds images, and the transform has variants. The next two calls then take
- * variant `v` of it as the column `column + v * md_batch_width(batch)`. */
-MD_API size_t md_batch_variants(const md_batch *batch, size_t column);
+MD_API const md_column_info *md_batch_describe(const md_batch *batch, size_t column);
 
-/* A column as one array whose first dimension is the batch; NULL where it is not stacked. Text
- * and bytes never are. */
+/* A column as one array whose first dimension is the batch; NULL where it is a list. */
 MD_API const md_array *md_batch_column(const md_batch *batch, size_t column);
 
 /* One sample's value, or NULL for a null. */
 MD_API const md_array *md_batch_item(const md_batch *batch, size_t column, int64_t slot);
 
 /* For each slot of a pass's batch: the index in the view of the sample that it holds, which may be
- * a stand-in, and the key of its random choices. */
+ * a replacement, and the key of its random choices. */
 MD_API const int64_t *md_batch_indices(const md_batch *batch);
 MD_API const uint64_t *md_batch_keys(const md_batch *batch);
 
@@ -422,30 +433,32 @@ MD_API md_status md_batch_check(const md_batch *batch, md_error *error);
 
 typedef struct md_dataset md_dataset;
 
-typedef enum md_output_kind {
-    MD_OUTPUT_VALUE, /* the field as stored, but integers as int64; null where it can be */
-    MD_OUTPUT_BYTES, /* the same, but a null is a bad sample */
-    MD_OUTPUT_IMAGE, /* decoded and transformed; a sample's images share their random choices */
-    MD_OUTPUT_LABEL, /* like MD_OUTPUT_BYTES, but class names become indices into `classes` */
-    MD_OUTPUT_GIVEN, /* labels from `given` */
-    MD_OUTPUT_INDEX, /* int64 */
-    MD_OUTPUT_KEY,   /* text; the index, where the format has no names */
-    MD_OUTPUT_VALID, /* bool: false for padding and stand-ins */
-} md_output_kind;
+#define MD_OUTPUT_IMAGE "image"
 
+/* A field, and how it is decoded. A pass chooses its collation. */
 typedef struct md_output {
-    md_output_kind kind;
-    md_type given_type; /* MD_TYPE_INT64 or MD_TYPE_FLOAT64 */
-    const char *field;  /* for the first four kinds */
-    /* For a text label; or for an integer one that declares classes, to renumber them. */
+    /* The decoder. NULL takes the first of these that suits the field:
+     *   "class"   names, or integers that the container names, as indices into `classes`
+     *   "number"  as stored, but integers as int64
+     *   "array"   a list of numbers
+     *   "npy"     the array inside
+     *   "bytes"   text or bytes, as stored
+     *   "image"   decoded and transformed; a sample's images share their random choices */
+    const char *kind;
+    /* One of the table's; or "__index__", "__key__" (the index as text, where the format has no
+     * names) or "__valid__" (false for padding and replacements). */
+    const char *field;
+    /* For the decoder, or NULL. Of a 16-bit grey image, "clipped" takes Pillow's pixels, which stop
+     * at 255. Otherwise it has its high bytes, and is a bad sample if those are all nearly black.
+     */
+    const char *mode;
     const char *const *classes;
     size_t class_count;
-    /* One `given_type` for each sample, and whether that sample has a label at all. */
+    /* In place of a field, labels: one `given_type` for each sample, and whether it has one. */
     const void *given;
     const bool *is_given;
-    /* Of 16-bit grey images, take Pillow's pixels, which are clipped to 255. Otherwise an image has
-     * its high bytes, and is a bad sample if those are all nearly black. */
-    bool clips_16_bits;
+    md_type given_type; /* MD_TYPE_INT64 or MD_TYPE_FLOAT64 */
+    bool allows_null;   /* in a column that is a list; otherwise a null is a bad sample */
 } md_output;
 
 /* A dataset of the table's first `length` rows. */
@@ -453,9 +466,8 @@ MD_API md_status md_dataset_new(md_table *table, const md_output *outputs, size_
                                 int64_t length, md_dataset **dataset, md_error *error);
 MD_API void md_dataset_release(md_dataset *dataset);
 
-/* An output's kind, and its type before any transform. False past the last. */
-MD_API bool md_dataset_describe(const md_dataset *dataset, size_t output, md_output_kind *kind,
-                                md_type *type);
+/* Whether their outputs are so alike that their samples can share a batch. */
+MD_API bool md_dataset_agrees(const md_dataset *dataset, const md_dataset *other);
 
 /* A sample's key and file, as far as they can be read, as the bad sample of a batch of nulls. */
 MD_API md_status md_dataset_name(md_dataset *dataset, int64_t index, md_batch **batch,
@@ -475,7 +487,7 @@ MD_API md_status md_dataset_scan(md_dataset *dataset, int64_t first, int64_t cou
 typedef struct md_view md_view;
 
 typedef struct md_view_options {
-    md_dataset *const *parts; /* with outputs of the same kinds and types */
+    md_dataset *const *parts; /* which agree */
     size_t part_count;
     const int64_t *indices; /* into the parts, end to end; NULL takes every sample */
     int64_t index_count;
@@ -534,10 +546,10 @@ typedef enum md_remainder {
 } md_remainder;
 
 /* A part of the epoch that was done with another number of ranks. */
-typedef struct md_stretch {
+typedef struct md_epoch_segment {
     int64_t world_size;
     int64_t taken; /* by each rank */
-} md_stretch;
+} md_epoch_segment;
 
 typedef struct md_order_options {
     int64_t length;
@@ -554,7 +566,7 @@ typedef struct md_order_options {
     uint64_t window;
     bool starts_full; /* the window, which otherwise begins small, for a quick first batch */
     md_view *view;
-    const md_stretch *history; /* what it left is shared out */
+    const md_epoch_segment *history; /* what it left is shared out */
     size_t history_count;
 } md_order_options;
 
@@ -599,6 +611,13 @@ typedef enum md_queue {
     MD_QUEUE_COUNT,
 } md_queue;
 
+/* What field decoders count. */
+typedef enum md_counter {
+    MD_COUNTER_OWN_JPEG, /* images whose pixels came from our JPEG decoder */
+    MD_COUNTER_LIBJPEG,  /* and from libjpeg-turbo */
+    MD_COUNTER_COUNT,
+} md_counter;
+
 typedef struct md_stage_stats {
     int64_t count, total;
     int64_t p50, p99; /* within 7% */
@@ -629,7 +648,7 @@ typedef struct md_metrics_snapshot {
     md_stage_stats stages[MD_STAGE_COUNT];
     md_queue_stats queues[MD_QUEUE_COUNT];
     md_traffic traffic;
-    md_jpeg_counts jpeg;
+    int64_t counters[MD_COUNTER_COUNT];
     int64_t fetch_threads;
     int64_t peak_bytes; /* held against the memory budget */
     int64_t blocked;    /* the time of the reads that slept, as for a disk or a network */
@@ -702,11 +721,10 @@ typedef struct md_pass_options {
     int64_t batch_count;
 
     md_transform *const *transforms; /* one for each part of the view; it or any may be NULL */
-    const bool *unstacked;           /* one for each column, or NULL */
-    bool channels_last;              /* stack images as NHWC */
+    const md_collation *collations;  /* one for each output; NULL stacks them all */
     bool replace_bad_samples;
     /* It may never be used: until the first md_pass_next, it prepares only its first batches. */
-    bool is_early;
+    bool is_speculative;
 
     size_t workers;         /* with 0, md_pass_next does their work */
     size_t prefetch;        /* batches that are ready or being filled; 0 chooses */

@@ -1,7 +1,7 @@
 /* Making orders, and reading them. */
 #include "binding.h"
 
-_Static_assert(sizeof(md_stretch) == 2 * sizeof(int64_t), "a history is a list of pairs");
+_Static_assert(sizeof(md_epoch_segment) == 2 * sizeof(int64_t), "a history is a list of pairs");
 
 static PyObject *order_new(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords) {
     static char *names[] = {"length",     "shuffle",     "seed",   "epoch",   "rank",
@@ -30,7 +30,7 @@ static PyObject *order_new(PyObject *Py_UNUSED(module), PyObject *arguments, PyO
         .window = window,
         .starts_full = starts_full,
         .view = view,
-        .history = (const md_stretch *)history.items,
+        .history = (const md_epoch_segment *)history.items,
         .history_count = (size_t)history.count / 2,
     };
     md_order *order;

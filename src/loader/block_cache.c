@@ -5,6 +5,12 @@
 
 #include <stdlib.h>
 
+void md_read_result_free(md_read_result *result) {
+    md_rows_release(result->rows);
+    free(result->failure);
+    *result = (md_read_result){0};
+}
+
 md_block_cache *md_block_cache_new(size_t block_count) {
     md_block_cache *cache = calloc(1, sizeof *cache + block_count * sizeof(md_cached_block *));
     if (cache) {
@@ -76,8 +82,7 @@ void md_block_cache_shrink(md_block_cache *cache, uint64_t bytes, bool must,
 void md_blocks_free(md_cached_block *dropped) {
     while (dropped) {
         md_cached_block *next = dropped->next_read;
-        md_rows_release(dropped->rows);
-        free(dropped->failure);
+        md_read_result_free(&dropped->read);
         free(dropped);
         dropped = next;
     }
@@ -86,7 +91,7 @@ void md_blocks_free(md_cached_block *dropped) {
 static void drop_all(md_block_cache *cache, bool keep_reusable) {
     md_cached_block *dropped = NULL;
     for (md_cached_block *block = cache->ring.newer; block != &cache->ring; block = block->newer)
-        if (!keep_reusable || !block->rows || block->needed_until != MD_NEEDED_ALWAYS)
+        if (!keep_reusable || !block->read.rows || block->needed_until != MD_NEEDED_ALWAYS)
             drop(cache, block, &dropped);
     md_blocks_free(dropped);
 }

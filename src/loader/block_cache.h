@@ -4,6 +4,15 @@
 
 #include "format/rows.h"
 
+/* With neither, it is yet to be read, or memory ran out. */
+typedef struct md_read_result {
+    md_rows *rows;
+    md_error *failure;
+} md_read_result;
+
+/* Leaves it zeroed. */
+void md_read_result_free(md_read_result *result);
+
 typedef struct md_cached_block {
     struct md_cached_block *older, *newer;
     size_t number;
@@ -11,10 +20,9 @@ typedef struct md_cached_block {
     int64_t users;        /* staged samples, which keep it in the cache */
     int64_t needed_until; /* a position in the order */
     bool is_read;
-    md_rows *rows;                     /* NULL until it is read, and if that failed */
-    md_error *failure;                 /* why; NULL there too means that memory ran out */
-    struct md_staged *waiting;         /* samples, until it is read */
-    struct md_cached_block *next_read; /* in the pass's list of reads to do */
+    md_read_result read;
+    struct md_staged_sample *waiting;  /* samples, until it is read */
+    struct md_cached_block *next_read; /* in the list of reads to do */
 } md_cached_block;
 
 typedef struct md_block_cache {

@@ -6,6 +6,7 @@
 #include "base/random.h"
 #include "format/index_lock.h"
 #include "format/write/values.h"
+#include "loader/read.h"
 #include "storage/descriptors.h"
 
 #include <errno.h>
@@ -24,11 +25,11 @@ enum {
 };
 
 static bool is_number(const md_dataset_output *output) {
-    return output->field && !md_field_has_data(output->field);
+    return !md_field_has_data(output->decoder.field);
 }
 
 static bool has_column(const md_dataset_output *output) {
-    return output->field || output->kind == MD_OUTPUT_KEY;
+    return output->origin <= MD_ORIGIN_KEY;
 }
 
 /* It begins from the row's index, so that no other row passes for it. */
@@ -113,7 +114,7 @@ static md_status write_rows(int file, const char *path, const md_dataset *datase
 /* The checksums make up for the lack of an fsync. */
 static md_status write_block(const md_view *view, size_t block, const char *path,
                              const char *scratch, md_error *error) {
-    md_location start = md_view_locate_place(view, view->block_starts.items[block]);
+    md_location start = md_view_locate_block(view, block);
     md_dataset *dataset = view->parts[start.part];
     md_rows *rows;
     md_storage_pause_cache(dataset->table->storage, true); /* it would be a second copy */

@@ -1,8 +1,7 @@
 /* Making a dataset: from the outputs that were asked for to each shard's columns. */
 #include "loader/dataset.h"
 
-#include "base/type.h"
-#include "format/write/values.h"
+#include "field/registry.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -21,88 +20,43 @@ static md_status find_field(const md_table *table, const char *name, const md_fi
     return MD_OK;
 }
 
-static md_status take_classes(md_dataset_output *output, const md_output *asked, md_error *error) {
-    const md_field *field = output->field;
-    bool is_named = field->type == MD_TYPE_TEXT || field->type == MD_TYPE_BYTES ||
-                    (md_type_is_integer(field->type) && field->class_count > 0);
-    if (!asked->classes || !is_named || field->is_list)
-        return MD_OK;
-    output->has_classes = output->is_scalar = true;
-    output->type = MD_TYPE_INT64;
-    for (size_t i = 0; i < asked->class_count; i++) {
-        int64_t number;
-        const char *name = asked->classes[i];
-        MD_TRY(md_names_add(&output->classes, name, strlen(name), &number, error));
-        if ((size_t)number != i)
-            return md_fail(error, MD_ERROR_ARGUMENT, "classes has \"%s\" twice", name);
-    }
-    return MD_OK;
-}
-
-static md_status take_field(md_dataset *dataset, md_dataset_output *output, const md_output *asked,
-                            md_error *error) {
-    MD_TRY(find_field(dataset->table, asked->field, &output->field, error));
-    const md_field *field = output->field;
-    output->name = field->name;
-    output->column = dataset->width++;
-    output->is_scalar = !md_field_has_data(field);
-    output->type = field->type;
-    if (output->is_scalar && md_type_is_integer(field->type) && field->type != MD_TYPE_UINT64)
-        output->type = MD_TYPE_INT64;
-    if (asked->kind == MD_OUTPUT_IMAGE) {
-        if (field->type != MD_TYPE_BYTES)
-            return md_fail(error, MD_ERROR_ARGUMENT, "the field \"%s\" holds %s, not images",
-                           field->name, md_type_name(field->type));
-        output->type = MD_TYPE_UINT8;
-        output->clips_16_bits = asked->clips_16_bits;
-    }
-    return asked->kind == MD_OUTPUT_LABEL ? take_classes(output, asked, error) : MD_OK;
-}
-
 static md_status take_given(md_dataset *dataset, md_dataset_output *output, const md_output *asked,
-                            md_error *error) {
-    if (!asked->given || !asked->is_given ||
-        (asked->given_type != MD_TYPE_INT64 && asked->given_type != MD_TYPE_FLOAT64))
+                            const md_field **field, md_error *error) {
+    static const md_field integers = {"label", .type = MD_TYPE_INT64};
+    static const md_field reals = {"label", .type = MD_TYPE_FLOAT64};
+    *field = asked->given_type == MD_TYPE_INT64 ? &integers : &reals;
+    if (!asked->is_given || asked->given_type != (*field)->type)
         return md_fail(error, MD_ERROR_ARGUMENT, "given labels must be int64 or float64");
-    size_t count = (size_t)dataset->length, size = count * md_type_size(asked->given_type);
-    uint8_t *given = md_arena_alloc(&dataset->arena, size);
+    size_t count = (size_t)dataset->length;
+    int64_t *given = md_arena_alloc(&dataset->arena, count * sizeof *given);
     bool *is_given = md_arena_alloc(&dataset->arena, count * sizeof *is_given);
     if (!given || !is_given)
         return md_fail_memory(error);
-    output->given = memcpy(given, asked->given, size);
+    output->origin = MD_ORIGIN_GIVEN;
+    output->given = memcpy(given, asked->given, count * sizeof *given);
     output->is_given = memcpy(is_given, asked->is_given, count * sizeof *is_given);
-    output->name = "label";
-    output->type = asked->given_type;
     return MD_OK;
 }
 
 static md_status take_output(md_dataset *dataset, md_dataset_output *output, const md_output *asked,
                              md_error *error) {
-    output->kind = asked->kind;
-    output->is_scalar = asked->kind != MD_OUTPUT_KEY;
-    switch (asked->kind) {
-    case MD_OUTPUT_VALUE:
-    case MD_OUTPUT_BYTES:
-    case MD_OUTPUT_IMAGE:
-    case MD_OUTPUT_LABEL:
-        return take_field(dataset, output, asked, error);
-    case MD_OUTPUT_GIVEN:
-        return take_given(dataset, output, asked, error);
-    case MD_OUTPUT_INDEX:
-        output->name = "__index__";
-        output->type = MD_TYPE_INT64;
-        return MD_OK;
-    case MD_OUTPUT_KEY:
-        output->name = "__key__";
-        output->type = MD_TYPE_TEXT;
+    static const md_field virtual[] = {
+        [MD_ORIGIN_KEY] = {"__key__", .type = MD_TYPE_TEXT},
+        [MD_ORIGIN_INDEX] = {"__index__", .type = MD_TYPE_INT64},
+        [MD_ORIGIN_VALID] = {"__valid__", .type = MD_TYPE_BOOL},
+    };
+    for (md_origin origin = MD_ORIGIN_KEY; asked->field && origin <= MD_ORIGIN_VALID; origin++)
+        if (strcmp(asked->field, virtual[origin].name) == 0)
+            output->origin = origin;
+    const md_field *field = &virtual[output->origin];
+    if (asked->given)
+        MD_TRY(take_given(dataset, output, asked, &field, error));
+    else if (output->origin == MD_ORIGIN_STORED)
+        MD_TRY(find_field(dataset->table, asked->field, &field, error));
+    if (output->origin <= MD_ORIGIN_KEY)
         output->column = dataset->width++;
-        return MD_OK;
-    case MD_OUTPUT_VALID:
-        output->name = "__valid__";
-        output->type = MD_TYPE_BOOL;
-        return MD_OK;
-    }
-    return md_fail(error, MD_ERROR_ARGUMENT, "unknown kind of output");
+    output->allows_null = asked->allows_null;
+    return md_decoder_open(&output->decoder, field, asked, &dataset->arena, error);
 }
 
 static void find_columns(md_dataset *dataset, size_t shard_index) {
@@ -110,12 +64,13 @@ static void find_columns(md_dataset *dataset, size_t shard_index) {
     int *columns = dataset->columns + shard_index * dataset->width;
     for (size_t i = 0; i < dataset->output_count; i++) {
         const md_dataset_output *output = &dataset->outputs[i];
-        if (output->kind == MD_OUTPUT_KEY)
+        if (output->origin == MD_ORIGIN_KEY)
             columns[output->column] = MD_COLUMN_KEY;
-        if (!output->field)
+        if (output->origin != MD_ORIGIN_STORED)
             continue;
-        int column = columns[output->column] = md_joint_schema_column(output->field, shard);
-        if (column >= 0 && md_joint_schema_differs(output->field, &shard->fields[column]))
+        const md_field *field = output->decoder.field;
+        int column = columns[output->column] = md_joint_schema_column(field, shard);
+        if (column >= 0 && md_joint_schema_differs(field, &shard->fields[column]))
             dataset->converts[shard_index] = true;
     }
 }
@@ -162,13 +117,14 @@ md_status md_dataset_new(md_table *table, const md_output *outputs, size_t count
     return status;
 }
 
-bool md_dataset_describe(const md_dataset *dataset, size_t output, md_output_kind *kind,
-                         md_type *type) {
-    if (output >= dataset->output_count)
-        return false;
-    *kind = dataset->outputs[output].kind;
-    *type = dataset->outputs[output].type;
-    return true;
+bool md_dataset_agrees(const md_dataset *dataset, const md_dataset *other) {
+    bool agrees = dataset->output_count == other->output_count;
+    for (size_t i = 0; agrees && i < dataset->output_count; i++) {
+        const md_decoder *a = &dataset->outputs[i].decoder, *b = &other->outputs[i].decoder;
+        agrees = a->type == b->type &&
+                 (a->kind == b->kind || !(a->kind->is_costly || b->kind->is_costly));
+    }
+    return agrees;
 }
 
 md_dataset *md_dataset_retain(md_dataset *dataset) {
@@ -188,7 +144,7 @@ void md_dataset_release(md_dataset *dataset) {
         free(blocks);
     }
     for (size_t i = 0; i < dataset->output_count; i++)
-        md_names_free(&dataset->outputs[i].classes);
+        md_decoder_close(&dataset->outputs[i].decoder);
     md_arena_free(&dataset->arena);
     md_table_release(dataset->table);
     free(dataset);

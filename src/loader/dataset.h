@@ -1,20 +1,25 @@
-/* A table's rows, in the columns that some outputs need. Any thread may make these calls. */
+/* A table's rows, and the outputs to make of them. */
 #ifndef MD_LOADER_DATASET_H
 #define MD_LOADER_DATASET_H
 
+#include "field/decoder.h"
 #include "format/table.h"
 
+/* Where an output's values come from. The first two are read, each into a column of the rows. */
+typedef enum md_origin {
+    MD_ORIGIN_STORED,
+    MD_ORIGIN_KEY,
+    MD_ORIGIN_INDEX,
+    MD_ORIGIN_VALID,
+    MD_ORIGIN_GIVEN,
+} md_origin;
+
 typedef struct md_dataset_output {
-    md_output_kind kind;
-    const char *name;
-    const md_field *field; /* NULL where it is not read from a field */
-    size_t column;         /* in the rows that are read; not set for outputs that need none */
-    md_type type;          /* of what is delivered, where that does not vary */
-    bool is_scalar;
-    bool has_classes;
-    bool clips_16_bits;
-    md_names classes;
-    const uint8_t *given;
+    md_origin origin;
+    size_t column;
+    md_decoder decoder; /* which has its field */
+    bool allows_null;
+    const int64_t *given; /* or the bits of real numbers */
     const bool *is_given;
 } md_dataset_output;
 
@@ -46,27 +51,33 @@ struct md_dataset {
     md_arena arena;
 };
 
-/* A sample's values. */
-typedef struct md_found {
+typedef struct md_row_ref {
     md_rows *rows; /* the caller releases them */
     int64_t row;
-} md_found;
+} md_row_ref;
+
+/* A sample that has been read. */
+typedef struct md_sample {
+    md_dataset *dataset;
+    int64_t index; /* in the dataset */
+    bool is_valid;
+    md_row_ref stored;
+} md_sample;
+
+static inline md_value md_sample_value(const md_sample *sample, const md_dataset_output *output) {
+    switch (output->origin) {
+    case MD_ORIGIN_INDEX:
+        return md_value_integer(sample->index);
+    case MD_ORIGIN_VALID:
+        return md_value_integer(sample->is_valid);
+    case MD_ORIGIN_GIVEN:
+        return output->is_given[sample->index] ? md_value_integer(output->given[sample->index])
+                                               : (md_value){0};
+    default:
+        return *md_rows_at(sample->stored.rows, sample->stored.row, output->column);
+    }
+}
 
 md_dataset *md_dataset_retain(md_dataset *dataset);
-
-/* Reads `count` samples, all in one shard. */
-md_status md_dataset_read(md_dataset *dataset, int64_t first, int64_t count, md_rows **rows,
-                          md_error *error);
-
-/* Reads one sample. Where that takes a whole block, a few blocks are kept for the next calls. */
-md_status md_dataset_find(md_dataset *dataset, int64_t index, md_found *found, md_error *error);
-
-/* They live as long as the dataset. */
-md_status md_dataset_blocks(md_dataset *dataset, size_t shard, const md_shard_blocks **blocks,
-                            md_error *error);
-
-/* Sets a bad sample's index, and its key and file as far as they can be read, in `arena`. */
-md_status md_dataset_name_sample(md_dataset *dataset, int64_t index, md_arena *arena,
-                                 md_bad_sample *bad, md_error *error);
 
 #endif

@@ -1,28 +1,36 @@
 /* Reading samples on the calling thread, with no loader. */
 #include "base/numbers.h"
-#include "loader/sample.h"
+#include "field/registry.h"
+#include "loader/batch.h"
+#include "loader/read.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 /* Decoders are costly to set up, so one set is kept between calls. */
-static _Atomic(md_image_worker *) spare_worker;
+static _Atomic(md_worker_context *) spare_worker;
 
-static md_filler borrow_filler(void) {
-    return (md_filler){.images = atomic_exchange(&spare_worker, NULL)};
+static md_status borrow_worker(md_worker_context **worker, md_error *error) {
+    *worker = atomic_exchange(&spare_worker, NULL);
+    if (!*worker)
+        *worker = calloc(1, sizeof **worker);
+    return *worker ? MD_OK : md_fail_memory(error);
 }
 
-static void return_filler(md_filler *filler) {
-    filler->images = atomic_exchange(&spare_worker, filler->images);
-    md_filler_free(filler);
+static void return_worker(md_worker_context *worker) {
+    worker = atomic_exchange(&spare_worker, worker);
+    if (worker)
+        md_worker_context_free(worker);
+    free(worker);
 }
 
-static md_status new_batch(const md_batch_style *style, int64_t first, int64_t count,
-                           md_batch **batch, md_error *error) {
-    int64_t length = style->dataset->length;
+static md_status new_batch(const md_dataset *dataset, const md_transform *transform, int64_t first,
+                           int64_t count, md_batch **batch, md_error *error) {
+    int64_t length = dataset->length;
     if (first < 0 || count < 0 || first > length || count > length - first)
         return md_fail(error, MD_ERROR_ARGUMENT,
                        "index %" PRId64 " is out of range for %" PRId64 " samples", first, length);
-    *batch = md_batch_new(style, count);
+    *batch = md_batch_new(&(md_batch_spec){dataset, .transform = transform}, count);
     return *batch ? MD_OK : md_fail_memory(error);
 }
 
@@ -32,8 +40,7 @@ static md_status check_file(md_dataset *dataset, int64_t index, md_error *error)
 }
 
 md_status md_dataset_name(md_dataset *dataset, int64_t index, md_batch **batch, md_error *error) {
-    md_batch_style style = {.dataset = dataset};
-    MD_TRY(new_batch(&style, index, 1, batch, error));
+    MD_TRY(new_batch(dataset, NULL, index, 1, batch, error));
     md_batch_add_bad(*batch, 0, dataset, index, "", true);
     md_batch_seal(*batch);
     return MD_OK;
@@ -41,22 +48,23 @@ md_status md_dataset_name(md_dataset *dataset, int64_t index, md_batch **batch, 
 
 md_status md_dataset_get(md_dataset *dataset, int64_t index, const md_transform *transform,
                          uint64_t key, md_batch **batch, md_error *error) {
-    md_batch_style style = {.dataset = dataset, .variants = md_transform_variants(transform)};
-    MD_TRY(new_batch(&style, index, 1, batch, error));
-    md_filler filler = borrow_filler();
-    md_sample sample = {dataset, transform, index, key, .is_valid = true};
-    md_status status = check_file(dataset, index, error);
+    MD_TRY(new_batch(dataset, transform, index, 1, batch, error));
+    md_sample sample = {dataset, index, .is_valid = true};
+    md_sample_context context = {.transform = transform, .key = key};
+    md_status status = borrow_worker(&context.worker, error);
     if (status == MD_OK)
-        status = md_dataset_find(dataset, index, &sample.values, error);
+        status = check_file(dataset, index, error);
     if (status == MD_OK)
-        status = md_filler_fill(&filler, &sample, *batch, 0, error);
+        status = md_dataset_find(dataset, index, &sample.stored, error);
+    if (status == MD_OK)
+        status = md_batch_fill(*batch, 0, &sample, &context, error);
     if (status == MD_ERROR_SAMPLE)
         md_batch_add_bad(*batch, 0, dataset, index, error->message, false);
     else if (status != MD_OK)
         md_batch_fail(*batch, 0, error);
     md_batch_seal(*batch);
-    md_rows_release(sample.values.rows);
-    return_filler(&filler);
+    md_rows_release(sample.stored.rows);
+    return_worker(context.worker);
     return MD_OK;
 }
 
@@ -71,38 +79,36 @@ static md_status measure_run(md_dataset *dataset, int64_t index, int64_t *count,
     return MD_OK;
 }
 
-static md_status scan_run(md_filler *filler, md_sample sample, int64_t count, md_batch *batch,
-                          int64_t slot, md_error *error) {
+static md_status scan_run(md_sample sample, md_sample_context *context, int64_t count,
+                          md_batch *batch, int64_t slot, md_error *error) {
     MD_TRY(check_file(sample.dataset, sample.index, error));
-    MD_TRY(md_dataset_read(sample.dataset, sample.index, count, &sample.values.rows, error));
+    MD_TRY(md_dataset_read(sample.dataset, sample.index, count, &sample.stored.rows, error));
     md_status status = MD_OK;
-    for (; sample.values.row < count && status == MD_OK; sample.values.row++, sample.index++) {
-        status = md_filler_fill(filler, &sample, batch, slot + sample.values.row, error);
+    for (; sample.stored.row < count && status == MD_OK; sample.stored.row++, sample.index++) {
+        status = md_batch_fill(batch, slot + sample.stored.row, &sample, context, error);
         if (status != MD_ERROR_SAMPLE)
             continue;
-        for (size_t column = 0; column < md_batch_width(batch); column++)
-            md_batch_clear(batch, column, slot + sample.values.row);
+        md_batch_clear(batch, slot + sample.stored.row);
         status = MD_OK;
     }
-    md_rows_release(sample.values.rows);
+    md_rows_release(sample.stored.rows);
     return status;
 }
 
 md_status md_dataset_scan(md_dataset *dataset, int64_t first, int64_t count, md_batch **batch,
                           md_error *error) {
-    md_batch_style style = {.dataset = dataset};
-    MD_TRY(new_batch(&style, first, count, batch, error));
-    md_filler filler = borrow_filler();
-    md_status status = MD_OK;
+    MD_TRY(new_batch(dataset, NULL, first, count, batch, error));
+    md_sample_context context = {0};
+    md_status status = borrow_worker(&context.worker, error);
     for (int64_t slot = 0, run = 0; slot < count && status == MD_OK; slot += run) {
-        md_sample sample = {.dataset = dataset, .index = first + slot, .is_valid = true};
+        md_sample sample = {dataset, first + slot, .is_valid = true};
         status = measure_run(dataset, sample.index, &run, error);
         if (status == MD_OK)
-            status = scan_run(&filler, sample, MD_MIN(run, count - slot), *batch, slot, error);
+            status = scan_run(sample, &context, MD_MIN(run, count - slot), *batch, slot, error);
     }
     if (status != MD_OK)
         md_batch_fail(*batch, 0, error);
     md_batch_seal(*batch);
-    return_filler(&filler);
+    return_worker(context.worker);
     return MD_OK;
 }

@@ -6,6 +6,7 @@
 #include "base/random.h"
 #include "base/type.h"
 #include "format/write/values.h"
+#include "loader/read.h"
 #include "loader/view.h"
 
 #include <math.h>
@@ -48,15 +49,13 @@ static uint64_t real_key(double real) {
     return bits >> 63 ? ~bits : bits | UINT64_C(1) << 63;
 }
 
-static void add_label(probe *state, size_t run, const md_dataset_output *output, md_value value) {
+static void add_label(probe *state, size_t run, const md_field *field, md_value value) {
     if (value.state != MD_VALUE_PRESENT)
         return;
-    const md_field *field = output->field;
-    md_type type = field ? field->type : output->type;
     uint64_t key = (uint64_t)value.integer;
-    if (field && md_field_has_data(field)) {
+    if (md_field_has_data(field)) {
         key = md_key_hash(0, value.data, value.size);
-    } else if (md_type_is_float(type)) {
+    } else if (md_type_is_float(field->type)) {
         key = real_key(value.real);
         state->is_real = true;
     }
@@ -82,19 +81,12 @@ static md_status read_run(void *context, size_t run, md_error *error) {
     int64_t end = MD_MIN(table->starts[md_table_shard_of(table, start.index) + 1], dataset->length);
     count = MD_MIN(MD_MIN(count, longest), end - start.index);
 
-    md_rows *rows;
-    MD_TRY(md_dataset_read(dataset, start.index, count, &rows, error));
+    md_sample sample = {dataset, .index = start.index};
+    MD_TRY(md_dataset_read(dataset, start.index, count, &sample.stored.rows, error));
     const md_dataset_output *output = dataset->outputs;
-    for (int64_t row = 0; row < count; row++) {
-        md_value value = output->field ? *md_rows_at(rows, row, 0) : (md_value){0};
-        if (output->given && output->is_given[start.index + row]) {
-            value.state = MD_VALUE_PRESENT;
-            memcpy(&value.integer, output->given + (size_t)(start.index + row) * sizeof(int64_t),
-                   sizeof(int64_t));
-        }
-        add_label(state, run, output, value);
-    }
-    md_rows_release(rows);
+    for (; sample.stored.row < count; sample.stored.row++, sample.index++)
+        add_label(state, run, output->decoder.field, md_sample_value(&sample, output));
+    md_rows_release(sample.stored.rows);
     return MD_OK;
 }
 

@@ -38,7 +38,7 @@ struct md_metrics {
     int64_t levels_since;
     queue_history queues[MD_QUEUE_COUNT];
     md_traffic traffic;
-    md_jpeg_counts jpeg;
+    int64_t counters[MD_COUNTER_COUNT];
     int64_t fetch_threads, peak_bytes;
     int64_t blocked, fetch_cpu, work_cpu, python_cpu;
     bool has_callers_batches;
@@ -197,10 +197,12 @@ void md_metrics_add_reads(md_metrics *metrics, const int64_t *durations, size_t 
     md_unlock(metrics);
 }
 
-void md_metrics_add_jpegs(md_metrics *metrics, md_jpeg_counts counts) {
+void md_metrics_take_counters(md_metrics *metrics, int64_t *counters) {
     md_lock(metrics);
-    metrics->jpeg.own += counts.own;
-    metrics->jpeg.libjpeg += counts.libjpeg;
+    for (int i = 0; i < MD_COUNTER_COUNT; i++) {
+        metrics->counters[i] += counters[i];
+        counters[i] = 0;
+    }
     md_unlock(metrics);
 }
 
@@ -277,7 +279,6 @@ void md_metrics_read(const md_metrics *metrics, md_metrics_snapshot *snapshot) {
     *snapshot = (md_metrics_snapshot){
         .elapsed = metrics->started ? now - metrics->started : 0,
         .traffic = metrics->traffic,
-        .jpeg = metrics->jpeg,
         .fetch_threads = metrics->fetch_threads,
         .peak_bytes = metrics->peak_bytes,
         .blocked = metrics->blocked,
@@ -285,6 +286,7 @@ void md_metrics_read(const md_metrics *metrics, md_metrics_snapshot *snapshot) {
         .work_cpu = metrics->work_cpu,
         .python_cpu = metrics->python_cpu,
     };
+    memcpy(snapshot->counters, metrics->counters, sizeof metrics->counters);
     for (int i = 0; i < MD_STAGE_COUNT; i++) {
         const histogram *times = &metrics->stages[i];
         snapshot->stages[i] = (md_stage_stats){times->count, times->total, percentile(times, 50),

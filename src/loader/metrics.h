@@ -19,7 +19,9 @@ md_metrics *md_metrics_retain(md_metrics *metrics);
 
 void md_metrics_add_times(md_metrics *metrics, md_stage stage, const int64_t *durations,
                           size_t count);
-void md_metrics_add_jpegs(md_metrics *metrics, md_jpeg_counts counts);
+
+/* Moves all MD_COUNTER_COUNT of them into the metrics. */
+void md_metrics_take_counters(md_metrics *metrics, int64_t *counters);
 
 /* For work that the calling thread has just done. Reads take its storage traffic along. */
 void md_metrics_add_work(md_metrics *metrics, size_t worker, int64_t samples, int64_t busy);

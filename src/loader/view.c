@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/random.h"
 #include "base/settings.h"
+#include "loader/read.h"
 #include "order/order.h"
 
 #include <inttypes.h>
@@ -10,7 +11,7 @@
 #include <string.h>
 
 enum {
-    SURVEY_THREADS = 16,
+    LAYOUT_THREADS = 16,
     READ_AHEAD_SHARE = 8
 };
 
@@ -21,15 +22,9 @@ static md_status take_parts(md_view *view, const md_view_options *options, md_er
     view->part_starts = md_arena_zeroed(&view->arena, options->part_count + 1, sizeof(int64_t));
     if (!view->parts || !view->part_starts)
         return md_fail_memory(error);
-    const md_dataset *first = options->parts[0];
     for (size_t i = 0; i < options->part_count; i++) {
         const md_dataset *part = options->parts[i];
-        bool agrees = part->output_count == first->output_count;
-        for (size_t k = 0; agrees && k < part->output_count; k++)
-            agrees = part->outputs[k].type == first->outputs[k].type &&
-                     (part->outputs[k].kind == MD_OUTPUT_IMAGE) ==
-                         (first->outputs[k].kind == MD_OUTPUT_IMAGE);
-        if (!agrees)
+        if (!md_dataset_agrees(part, options->parts[0]))
             return md_fail(error, MD_ERROR_ARGUMENT,
                            "dataset %zu has other fields than the first; give them the same", i);
         view->parts[view->part_count++] = md_dataset_retain(options->parts[i]);
@@ -38,22 +33,22 @@ static md_status take_parts(md_view *view, const md_view_options *options, md_er
     return MD_OK;
 }
 
-static md_status survey_shard(void *dataset, size_t shard, md_error *error) {
+static md_status lay_out_shard(void *dataset, size_t shard, md_error *error) {
     const md_shard_blocks *blocks;
     return md_dataset_blocks(dataset, shard, &blocks, error);
 }
 
-/* Adds it in equal pieces of up to `most` rows. Those from the place `end` on are left out. */
-static md_status add_block(md_view *view, md_view_block whole, int64_t place, int64_t end,
+/* Adds it in equal pieces of up to `most` rows. Those from the source `end` on are left out. */
+static md_status add_block(md_view *view, md_view_block whole, int64_t source, int64_t end,
                            int64_t most, md_error *error) {
     int64_t pieces = most && whole.access != MD_ACCESS_BLOCKS ? md_divide_up(whole.rows, most) : 1;
     md_view_block piece = whole;
     piece.bytes /= (uint64_t)pieces;
     piece.scratch_bytes /= (uint64_t)pieces;
-    for (int64_t i = 0; i < pieces && place < end; i++, place += piece.rows) {
+    for (int64_t i = 0; i < pieces && source < end; i++, source += piece.rows) {
         piece.rows = whole.rows / pieces + (i < whole.rows % pieces);
         MD_TRY(md_vector_push(&view->blocks, piece, error));
-        MD_TRY(md_vector_push(&view->block_starts, place, error));
+        MD_TRY(md_vector_push(&view->block_starts, source, error));
     }
     return MD_OK;
 }
@@ -67,8 +62,8 @@ static void identify_shard(md_view *view, const md_dataset *dataset, size_t numb
     key = md_key_hash(key, dataset->columns + number * dataset->width,
                       dataset->width * sizeof *dataset->columns);
     for (size_t i = 0; i < dataset->output_count; i++)
-        if (dataset->outputs[i].field)
-            key = md_key_derive(key, dataset->outputs[i].field->type);
+        if (dataset->outputs[i].origin == MD_ORIGIN_STORED)
+            key = md_key_derive(key, dataset->outputs[i].decoder.field->type);
     const md_shard_blocks *blocks = dataset->blocks[number];
     view->info.packed_key =
         md_key_hash(key, blocks->starts, blocks->layout.blocks.count * sizeof *blocks->starts);
@@ -80,7 +75,7 @@ static md_status add_blocks(md_view *view, size_t part, int64_t most_rows, md_wa
     md_dataset *dataset = view->parts[part];
     const md_table *table = dataset->table;
     size_t shards = dataset->length ? md_table_shard_of(table, dataset->length - 1) + 1 : 0;
-    MD_TRY(md_parallel_run(survey_shard, dataset, shards, SURVEY_THREADS, watch, error));
+    MD_TRY(md_parallel_run(lay_out_shard, dataset, shards, LAYOUT_THREADS, watch, error));
     for (size_t shard = 0; shard < shards; shard++) {
         const md_shard_blocks *found = dataset->blocks[shard];
         bool is_remote = md_storage_is_remote(table->storage, table->shards[shard]->info.url);
@@ -91,32 +86,32 @@ static md_status add_blocks(md_view *view, size_t part, int64_t most_rows, md_wa
             const md_block *own = &found->layout.blocks.items[i];
             md_view_block block = {own->bytes, own->scratch_bytes, own->rows, found->layout.access,
                                    is_remote};
-            int64_t place = view->part_starts[part] + table->starts[shard] + found->starts[i];
-            MD_TRY(add_block(view, block, place, view->part_starts[part + 1], most_rows, error));
+            int64_t source = view->part_starts[part] + table->starts[shard] + found->starts[i];
+            MD_TRY(add_block(view, block, source, view->part_starts[part + 1], most_rows, error));
         }
     }
     return MD_OK;
 }
 
-static size_t block_at(const md_view *view, int64_t place) {
-    return md_find_run(view->block_starts.items, view->blocks.count, place);
+static size_t block_at(const md_view *view, int64_t source) {
+    return md_find_run(view->block_starts.items, view->blocks.count, source);
 }
 
-/* Copies the chosen places, and sorts their indices by block. */
+/* Copies the chosen sources, and sorts their indices by block. */
 static md_status take_indices(md_view *view, const int64_t *indices, md_error *error) {
     size_t count = (size_t)view->info.length;
     int64_t total = view->part_starts[view->part_count];
-    view->places = md_arena_zeroed(&view->arena, count, sizeof(int64_t));
+    view->sources = md_arena_zeroed(&view->arena, count, sizeof(int64_t));
     view->by_block = md_arena_zeroed(&view->arena, count, sizeof(int64_t));
     int64_t *starts = md_arena_zeroed(&view->arena, view->blocks.count + 2, sizeof(int64_t));
-    if (!view->places || !view->by_block || !starts)
+    if (!view->sources || !view->by_block || !starts)
         return md_fail_memory(error);
     for (size_t i = 0; i < count; i++) {
         if (indices[i] < 0 || indices[i] >= total)
             return md_fail(error, MD_ERROR_ARGUMENT,
                            "index %" PRId64 " is out of range for %" PRId64 " samples", indices[i],
                            total);
-        view->places[i] = indices[i];
+        view->sources[i] = indices[i];
         starts[block_at(view, indices[i]) + 2]++;
     }
     for (size_t block = 0; block < view->blocks.count; block++)
@@ -237,13 +232,17 @@ md_status md_order_new(const md_order_options *options, md_order **order, md_err
     return md_order_in_blocks(options, blocks, order, error);
 }
 
-md_location md_view_locate(const md_view *view, int64_t index) {
-    return md_view_locate_place(view, view->places ? view->places[index] : index);
+static md_location locate_source(const md_view *view, int64_t source) {
+    size_t part = md_find_run(view->part_starts, view->part_count, source);
+    size_t block = block_at(view, source);
+    return (md_location){part, block, source - view->part_starts[part],
+                         source - view->block_starts.items[block]};
 }
 
-md_location md_view_locate_place(const md_view *view, int64_t place) {
-    size_t part = md_find_run(view->part_starts, view->part_count, place);
-    size_t block = block_at(view, place);
-    return (md_location){part, block, place - view->part_starts[part],
-                         place - view->block_starts.items[block]};
+md_location md_view_locate(const md_view *view, int64_t index) {
+    return locate_source(view, view->sources ? view->sources[index] : index);
+}
+
+md_location md_view_locate_block(const md_view *view, size_t block) {
+    return locate_source(view, view->block_starts.items[block]);
 }

@@ -1,6 +1,6 @@
 /* Datasets end to end, and the blocks that they lie in. A view never changes once it is made.
  *
- * An "index" numbers the view's samples; a "place" numbers all the samples of its parts. */
+ * An "index" numbers the view's samples; a "source" numbers all the samples of its parts. */
 #ifndef MD_LOADER_VIEW_H
 #define MD_LOADER_VIEW_H
 
@@ -19,13 +19,13 @@ struct md_view {
     bool is_remote; /* any of it */
     md_dataset **parts;
     size_t part_count;
-    int64_t *part_starts; /* each part's first place */
-    int64_t *places;      /* of each index; NULL where they are the same */
+    int64_t *part_starts; /* each part's first source */
+    int64_t *sources;     /* of each index; NULL where they are the same */
 
     MD_VECTOR(md_view_block) blocks;
-    MD_VECTOR(int64_t) block_starts; /* each block's first place, then the end of the last */
+    MD_VECTOR(int64_t) block_starts; /* each block's first source, then the end of the last */
     /* The indices in the order of their blocks, and where each block's begin among them. Without
-     * `places` the first is NULL, and the second is `block_starts`. */
+     * `sources` the first is NULL, and the second is `block_starts`. */
     int64_t *by_block;
     const int64_t *member_starts;
     md_arena arena;
@@ -39,6 +39,8 @@ typedef struct md_location {
 
 md_view *md_view_retain(md_view *view);
 md_location md_view_locate(const md_view *view, int64_t index);
-md_location md_view_locate_place(const md_view *view, int64_t place);
+
+/* Its first row. */
+md_location md_view_locate_block(const md_view *view, size_t block);
 
 #endif

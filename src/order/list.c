@@ -1,4 +1,4 @@
-/* The caller's own order. Stand-ins come from it too. */
+/* The caller's own order. Replacements come from it too. */
 #include "base/random.h"
 #include "order/order.h"
 

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 
 enum {
-    NEAR_STAND_INS = 8,
+    NEAR_REPLACEMENTS = 8,
     NEAR_POSITIONS = 256,
-    FAR_STAND_INS = 1000
+    FAR_REPLACEMENTS = 1000
 };
 
 void *md_order_allocate(const md_order_kind *kind, size_t size, int64_t domain) {
@@ -42,17 +42,17 @@ md_draw md_order_at(const md_order *order, int64_t position) {
     return order->kind->at(order, position);
 }
 
-int64_t md_order_stand_in(const md_order *order, int64_t position, int64_t attempt) {
+int64_t md_order_replacement(const md_order *order, int64_t position, int64_t attempt) {
     uint64_t key = md_order_at(order, position).key;
-    if (attempt < NEAR_STAND_INS) {
+    if (attempt < NEAR_REPLACEMENTS) {
         int64_t first = MD_MAX(position - NEAR_POSITIONS, 0);
         int64_t end = MD_MIN(position + NEAR_POSITIONS, order->length);
         md_random random = {.key = ~key, .counter = (uint64_t)attempt};
         int64_t near = first + (int64_t)md_random_below(&random, (uint64_t)(end - first));
         return md_order_at(order, near).index;
     }
-    attempt -= NEAR_STAND_INS;
-    if (attempt >= MD_MIN(order->choices, FAR_STAND_INS))
+    attempt -= NEAR_REPLACEMENTS;
+    if (attempt >= MD_MIN(order->choices, FAR_REPLACEMENTS))
         return -1;
     int64_t number = md_permute(key, order->choices, attempt);
     return order->kind->choice ? order->kind->choice(order, number) : number;

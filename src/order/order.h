@@ -22,7 +22,7 @@ enum {
 typedef struct md_order_kind {
     md_draw (*at)(const md_order *order, int64_t position);
 
-    /* The index of one of the `order->choices` samples that may stand in for a bad one. NULL if
+    /* The index of one of the `order->choices` samples that may replace a bad one. NULL if
      * that is the number itself. */
     int64_t (*choice)(const md_order *order, int64_t number);
 
@@ -48,7 +48,7 @@ md_order *md_order_retain(md_order *order);
 
 /* The index to try, on this attempt, in place of a bad sample at `position`; -1 when there are no
  * more. The first are drawn near it, and so are likely to be in memory. */
-int64_t md_order_stand_in(const md_order *order, int64_t position, int64_t attempt);
+int64_t md_order_replacement(const md_order *order, int64_t position, int64_t attempt);
 
 /* The two kinds behind md_order_new. They ignore `options->view`. */
 

@@ -68,7 +68,7 @@ static inline md_status hash_source(const char *url, const md_open_options *opti
     md_status status = md_table_open(&url, 1, options, &table, &check_error);
     if (status != MD_OK)
         return status;
-    md_output outputs[MOST_OUTPUTS] = {{.kind = MD_OUTPUT_KEY}};
+    md_output outputs[MOST_OUTPUTS] = {{.field = "__key__"}};
     size_t count = 1;
     const md_field *field;
     for (size_t i = 0; (field = md_table_field(table, i)); i++) {
@@ -76,7 +76,7 @@ static inline md_status hash_source(const char *url, const md_open_options *opti
         for (size_t k = 0; k < field->class_count; k++)
             *hash = hash_text(*hash, field->classes[k]);
         if (field->type != MD_TYPE_UNSUPPORTED && count < MOST_OUTPUTS)
-            outputs[count++] = (md_output){.kind = MD_OUTPUT_VALUE, .field = field->name};
+            outputs[count++] = (md_output){.field = field->name, .allows_null = true};
     }
     status = hash_outputs(table, outputs, count, hash);
     if (status == MD_OK)

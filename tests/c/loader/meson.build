@@ -1,1 +1,1 @@
-c_tests += files('test_metrics.c', 'test_pass.c')
+c_tests += files('test_metrics.c', 'test_pass.c', 'test_staging.c')

@@ -137,7 +137,8 @@ static md_status drain(md_loader *loader, const md_pass_options *options, uint64
     return status;
 }
 
-/* With stand-ins allowed, so that a shortage which is taken for a bad sample changes the result. */
+/* With replacements allowed, so that a shortage which is taken for a bad sample changes the result.
+ */
 static md_status load_dataset(md_dataset *dataset, uint64_t *hash) {
     static const md_step steps[] = {
         {MD_STEP_RANDOM_RESIZED_CROP, .height = 20, .width = 20, .scale = {0.5, 1},
@@ -175,7 +176,7 @@ static md_status load_dataset(md_dataset *dataset, uint64_t *hash) {
 
 static md_status load_source(const char *url, uint64_t *hash) {
     static const md_output outputs[] = {{MD_OUTPUT_IMAGE, .field = "image"},
-                                        {.kind = MD_OUTPUT_INDEX}};
+                                        {.field = "__index__"}};
     md_table *table;
     md_dataset *dataset = NULL;
     MD_TRY(md_table_open(&url, 1, NULL, &table, &check_error));

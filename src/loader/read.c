@@ -1,7 +1,7 @@
-/* Reading a dataset's rows from its shards. */
+#include "loader/read.h"
+
 #include "base/numbers.h"
 #include "base/thread.h"
-#include "loader/dataset.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -22,11 +22,12 @@ static md_status fill_rows(md_dataset *dataset, int64_t first, md_rows *rows, md
         shard->format->read(shard, columns, first - dataset->table->starts[number], rows, error));
     for (size_t i = 0; dataset->converts[number] && i < dataset->output_count; i++) {
         const md_dataset_output *output = &dataset->outputs[i];
-        if (!output->field || columns[output->column] < 0)
+        if (output->origin != MD_ORIGIN_STORED || columns[output->column] < 0)
             continue;
         const md_field *own = &shard->fields[columns[output->column]];
-        if (md_joint_schema_differs(output->field, own))
-            MD_TRY(md_joint_schema_convert(output->field, own, rows, output->column, error));
+        if (md_joint_schema_differs(output->decoder.field, own))
+            MD_TRY(
+                md_joint_schema_convert(output->decoder.field, own, rows, output->column, error));
     }
     return rows->arena.ran_short ? md_fail_memory(error) : MD_OK;
 }
@@ -114,11 +115,11 @@ static void keep_recent(md_dataset *dataset, int64_t first, md_rows *rows) {
         md_rows_release(all[i].rows);
 }
 
-md_status md_dataset_find(md_dataset *dataset, int64_t index, md_found *found, md_error *error) {
+md_status md_dataset_find(md_dataset *dataset, int64_t index, md_row_ref *found, md_error *error) {
     size_t shard = md_table_shard_of(dataset->table, index);
     const md_shard_blocks *blocks;
     MD_TRY(md_dataset_blocks(dataset, shard, &blocks, error));
-    *found = (md_found){0};
+    *found = (md_row_ref){0};
     if (blocks->layout.access != MD_ACCESS_BLOCKS)
         return md_dataset_read(dataset, index, 1, &found->rows, error);
 

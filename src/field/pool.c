@@ -1,4 +1,4 @@
-#include "loader/pool.h"
+#include "field/pool.h"
 
 #include "base/numbers.h"
 #include "base/thread.h"

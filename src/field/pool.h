@@ -1,7 +1,7 @@
 /* Batch memory that is used again once its last holder lets go: fresh pages cost a fault each.
  * Any thread may make these calls, and buffers may outlive their pool. */
-#ifndef MD_LOADER_POOL_H
-#define MD_LOADER_POOL_H
+#ifndef MD_FIELD_POOL_H
+#define MD_FIELD_POOL_H
 
 #include "base/buffer.h"
 #include "base/error.h"

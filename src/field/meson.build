@@ -1,0 +1,10 @@
+sources += files(
+  'array.c',
+  'bytes.c',
+  'class.c',
+  'column.c',
+  'image.c',
+  'number.c',
+  'pool.c',
+  'registry.c',
+)

@@ -1,0 +1,43 @@
+#include "field/registry.h"
+
+#include "base/numbers.h"
+
+#include <string.h>
+
+extern const md_decoder_kind md_class_field, md_number_field, md_array_field, md_npy_field,
+    md_bytes_field, md_image_field;
+
+/* An output that names no kind gets the first that suits it. */
+static const md_decoder_kind *const kinds[] = {
+    &md_class_field, &md_number_field, &md_array_field,
+    &md_npy_field,   &md_bytes_field,  &md_image_field,
+};
+_Static_assert(MD_COUNT_OF(kinds) <= MD_MOST_DECODERS, "each needs a place for its scratch");
+
+md_status md_decoder_open(md_decoder *decoder, const md_field *field, const md_output *output,
+                          md_arena *arena, md_error *error) {
+    for (size_t i = 0; i < MD_COUNT_OF(kinds); i++) {
+        const md_decoder_kind *kind = kinds[i];
+        if (output->kind ? strcmp(output->kind, kind->name) != 0 : !kind->suits(field, output))
+            continue;
+        if (!kind->suits(field, output))
+            return md_fail(error, MD_ERROR_ARGUMENT, "the field \"%s\" holds %s, not %s",
+                           field->name, md_type_name(field->type), kind->plural);
+        *decoder = (md_decoder){kind, i, field, field->type, NULL};
+        return kind->open ? kind->open(decoder, output, arena, error) : MD_OK;
+    }
+    return md_fail(error, MD_ERROR_ARGUMENT, "the field \"%s\" has no decoder \"%s\"", field->name,
+                   output->kind ? output->kind : "");
+}
+
+void md_decoder_close(md_decoder *decoder) {
+    if (decoder->kind && decoder->kind->close)
+        decoder->kind->close(decoder);
+}
+
+void md_worker_context_free(md_worker_context *worker) {
+    for (size_t i = 0; i < MD_COUNT_OF(kinds); i++)
+        if (worker->scratch[i])
+            kinds[i]->free_scratch(worker->scratch[i]);
+    *worker = (md_worker_context){0};
+}

@@ -1,0 +1,43 @@
+/* All that is decided when a pass starts. It never changes, so any thread may read it. */
+#ifndef MD_LOADER_CONFIG_H
+#define MD_LOADER_CONFIG_H
+
+#include "base/numbers.h"
+#include "loader/batch.h"
+#include "loader/loader.h"
+#include "order/order.h"
+
+enum {
+    MD_LARGEST_TASK = 32
+};
+
+typedef struct md_pass_config {
+    md_loader *loader;
+    const md_view *view;
+    md_pass_options options; /* with its own copies and references, and no defaults left open */
+    md_batch_spec spec;
+    bool reads_whole_blocks; /* also where a row could be read alone */
+    bool reads_blocks;       /* any at all */
+    bool is_remote;          /* any of its reads */
+    const char *copy;        /* the loader's, if packed blocks are read from there */
+    size_t parallelism;      /* workers that can really run at once */
+    size_t busy_fetchers;    /* how many are worth having where reads never block */
+    size_t largest_task;
+    int64_t depth; /* of the batch queue */
+    md_arena arena;
+} md_pass_config;
+
+/* Fills a zeroed one, which is to be freed after a failure too. */
+md_status md_pass_config_init(md_pass_config *config, md_loader *loader,
+                              const md_pass_options *options, md_error *error);
+void md_pass_config_free(md_pass_config *config);
+
+/* The first position of batch `number`, or the end of the last. */
+static inline int64_t md_pass_batch_start(const md_pass_config *config, int64_t number) {
+    const md_pass_options *options = &config->options;
+    if (options->batch_ends)
+        return number ? options->batch_ends[number - 1] : options->start;
+    return MD_MIN(options->start + number * options->batch_size, options->order->length);
+}
+
+#endif

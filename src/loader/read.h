@@ -1,0 +1,22 @@
+/* Reading a dataset's rows from its shards. Any thread may make these calls. */
+#ifndef MD_LOADER_READ_H
+#define MD_LOADER_READ_H
+
+#include "loader/dataset.h"
+
+/* Reads `count` samples, all in one shard. */
+md_status md_dataset_read(md_dataset *dataset, int64_t first, int64_t count, md_rows **rows,
+                          md_error *error);
+
+/* Reads one sample. Where that takes a whole block, a few blocks are kept for the next calls. */
+md_status md_dataset_find(md_dataset *dataset, int64_t index, md_row_ref *found, md_error *error);
+
+/* They live as long as the dataset. */
+md_status md_dataset_blocks(md_dataset *dataset, size_t shard, const md_shard_blocks **blocks,
+                            md_error *error);
+
+/* Sets a bad sample's index, and its key and file as far as they can be read, in `arena`. */
+md_status md_dataset_name_sample(md_dataset *dataset, int64_t index, md_arena *arena,
+                                 md_bad_sample *bad, md_error *error);
+
+#endif

@@ -1,0 +1,264 @@
+#include "loader/staging.h"
+
+#include <stdlib.h>
+
+enum {
+    /* Where bytes set the limit, this only bounds the queue itself. */
+    MOST_ADMITTED = 1 << 16,
+    LOCAL_AHEAD_BYTES = 64 << 20,
+    FIRST_TASK_SIZE = 4,
+    /* A speculative pass makes so many batches, and fetches this fraction of a remote epoch. */
+    SPECULATIVE_BATCHES = 2,
+    SPECULATIVE_SHARE = 25,
+};
+
+md_status md_staging_init(md_staging *staging, const md_pass_config *config, md_error *error) {
+    *staging = (md_staging){
+        .config = config,
+        .fetch_limit = config->loader->fetch_limit,
+        .task_size =
+            MD_MIN(config->largest_task, config->reads_blocks ? SIZE_MAX : FIRST_TASK_SIZE),
+        .is_speculative = config->options.is_speculative,
+        .next_position = config->options.start,
+        .cache = atomic_exchange(&config->loader->cache, NULL),
+        .last_task = &staging->first_task,
+        .last_read = &staging->first_read,
+    };
+    if (!staging->cache)
+        staging->cache = md_block_cache_new(config->view->blocks.count);
+    return staging->cache ? MD_OK : md_fail_memory(error);
+}
+
+void md_staging_finish(md_staging *staging) {
+    if (!staging->cache)
+        return;
+    md_task_free(staging->upcoming);
+    while (staging->first_task) {
+        md_task *task = staging->first_task;
+        staging->first_task = task->next;
+        md_staging_retire(staging, task);
+    }
+    staging->upcoming = NULL;
+    staging->first_read = NULL;
+    md_block_cache_tidy(staging->cache);
+    md_block_cache_free(atomic_exchange(&staging->config->loader->cache, staging->cache));
+    staging->cache = NULL;
+}
+
+void md_staging_confirm(md_staging *staging) {
+    staging->is_speculative = staging->is_stalled = false;
+}
+
+int64_t md_staging_horizon(const md_staging *staging, int64_t delivered) {
+    const md_pass_config *config = staging->config;
+    int64_t depth =
+        MD_MIN(config->depth, staging->is_speculative ? SPECULATIVE_BATCHES : INT64_MAX);
+    return MD_MIN(delivered + depth, config->options.batch_count);
+}
+
+int64_t md_staging_limit(const md_staging *staging) {
+    const md_pass_config *config = staging->config;
+    if (config->is_remote || config->reads_blocks)
+        return MOST_ADMITTED;
+    size_t tasks = 4 * (config->parallelism + staging->fetch_limit);
+    return (int64_t)(tasks * config->largest_task);
+}
+
+/* Remote reads go as far ahead as the budget allows, to ride out slow answers. */
+static uint64_t ahead_limit(const md_staging *staging) {
+    const md_view_info *info = &staging->config->view->info;
+    if (!staging->config->is_remote)
+        return MD_MAX(LOCAL_AHEAD_BYTES, info->largest_block) +
+               staging->fetch_limit * 2 * MD_BLOCK_BYTES;
+    if (!staging->is_speculative)
+        return UINT64_MAX;
+    uint64_t sample_bytes = info->bytes / (uint64_t)MD_MAX(info->length, 1);
+    return sample_bytes * (uint64_t)staging->config->options.order->length / SPECULATIVE_SHARE;
+}
+
+bool md_staging_can_admit(const md_staging *staging) {
+    int64_t end = staging->is_speculative ? md_staging_horizon(staging, 0)
+                                          : staging->config->options.batch_count;
+    return !staging->is_stalled && staging->next_batch < end &&
+           staging->admitted < md_staging_limit(staging);
+}
+
+md_task *md_task_draw(const md_pass_config *config, int64_t batch, int64_t position, size_t size) {
+    size_t count = MD_MIN(size, (size_t)(md_pass_batch_start(config, batch + 1) - position));
+    md_task *task = malloc(sizeof *task + count * sizeof *task->samples);
+    if (!task)
+        return NULL;
+    *task = (md_task){.batch = batch, .position = position, .count = count};
+    for (size_t i = 0; i < count; i++) {
+        md_draw draw = md_order_at(config->options.order, position + (int64_t)i);
+        task->samples[i] =
+            (md_staged_sample){draw, md_view_locate(config->view, draw.index), .task = task};
+    }
+    return task;
+}
+
+void md_task_free(md_task *task) {
+    for (size_t i = 0; task && i < task->count; i++)
+        md_read_result_free(&task->samples[i].alone);
+    free(task);
+}
+
+/* With nothing admitted there is always room, even for one block that is over the budget. */
+static bool make_room(md_staging *staging, int64_t position, uint64_t bytes,
+                      md_cached_block **dropped) {
+    md_block_cache *cache = staging->cache;
+    bool must = staging->admitted == 0;
+    uint64_t limit = ahead_limit(staging);
+    if (staging->is_speculative && staging->config->is_remote
+            ? cache->bytes + bytes > limit
+            : !must && staging->ahead_bytes >= limit)
+        return false;
+    uint64_t budget = staging->config->options.memory_budget, others = staging->own_bytes + bytes;
+    md_block_cache_expire(cache, position, dropped);
+    md_block_cache_shrink(cache, budget > others ? budget - others : 0, must, dropped);
+    return must || cache->bytes + others <= budget;
+}
+
+static void count_ahead(md_staging *staging, md_task *task, uint64_t bytes) {
+    task->ahead_bytes += bytes;
+    staging->ahead_bytes += bytes;
+}
+
+typedef enum admission {
+    ADMITTED,
+    NO_ROOM,
+    NO_MEMORY
+} admission;
+
+static admission admit_alone(md_staging *staging, md_task *task, int64_t position,
+                             const md_view_block *source, md_cached_block **dropped) {
+    uint64_t bytes = source->bytes / (uint64_t)source->rows;
+    if (!make_room(staging, position, bytes, dropped))
+        return NO_ROOM;
+    task->alone++;
+    task->unread++;
+    task->own_bytes += bytes;
+    staging->own_bytes += bytes;
+    count_ahead(staging, task, bytes);
+    return ADMITTED;
+}
+
+static admission admit_in_block(md_staging *staging, md_staged_sample *sample, int64_t position,
+                                const md_view_block *source, md_cached_block **dropped) {
+    md_cached_block *block = staging->cache->by_number[sample->location.block];
+    if (!block) {
+        uint64_t bytes = source->bytes + source->scratch_bytes;
+        if (!make_room(staging, position, bytes, dropped))
+            return NO_ROOM;
+        block = md_block_cache_add(staging->cache, sample->location.block, bytes);
+        if (!block)
+            return NO_MEMORY;
+        *staging->last_read = block;
+        staging->last_read = &block->next_read;
+        count_ahead(staging, sample->task, source->bytes);
+    }
+    md_block_cache_use(staging->cache, block, sample->draw.block_needed_until);
+    sample->block = block;
+    if (!block->is_read) {
+        sample->next_waiting = block->waiting;
+        block->waiting = sample;
+        sample->task->unread++;
+    }
+    return ADMITTED;
+}
+
+static bool reads_block(const md_pass_config *config, const md_view_block *block) {
+    return (block->access == MD_ACCESS_BLOCKS && !config->copy) ||
+           (block->access == MD_ACCESS_RANGES && config->reads_whole_blocks);
+}
+
+static void count_read(md_staging *staging, md_task *task, size_t samples) {
+    task->unread -= samples;
+    if (task->unread == 0)
+        staging->staged += (int64_t)task->count;
+}
+
+md_status md_staging_admit(md_staging *staging, md_task *drawn, md_task **task,
+                           md_cached_block **dropped, md_error *error) {
+    const md_pass_config *config = staging->config;
+    md_task *next = staging->upcoming = drawn ? drawn : staging->upcoming;
+    admission result = next ? ADMITTED : NO_MEMORY;
+    size_t count = 0;
+    for (; next && count < next->count; count++, staging->admitted++) {
+        md_staged_sample *sample = &next->samples[count];
+        int64_t position = next->position + (int64_t)count;
+        const md_view_block *source = &config->view->blocks.items[sample->location.block];
+        result = reads_block(config, source)
+                     ? admit_in_block(staging, sample, position, source, dropped)
+                     : admit_alone(staging, next, position, source, dropped);
+        if (result != ADMITTED)
+            break;
+    }
+    staging->is_stalled = result != ADMITTED;
+    *task = count ? next : NULL;
+    if (count) {
+        next->count = count;
+        staging->upcoming = NULL;
+        *staging->last_task = next;
+        staging->last_task = &next->next;
+        staging->next_position += (int64_t)count;
+        staging->next_batch +=
+            staging->next_position == md_pass_batch_start(config, next->batch + 1);
+        count_read(staging, next, 0);
+    }
+    return result == NO_MEMORY ? md_fail_memory(error) : MD_OK;
+}
+
+md_cached_block *md_staging_take_read(md_staging *staging) {
+    md_cached_block *block = staging->first_read;
+    staging->first_read = block->next_read;
+    if (!staging->first_read)
+        staging->last_read = &staging->first_read;
+    return block;
+}
+
+void md_staging_block_read(md_staging *staging, md_cached_block *block, md_read_result result) {
+    uint64_t bytes = result.rows ? md_rows_bytes(result.rows) : 0;
+    staging->cache->bytes += bytes - block->bytes;
+    staging->is_stalled = false;
+    block->bytes = bytes;
+    block->read = result;
+    block->is_read = true;
+    for (md_staged_sample *sample = block->waiting; sample; sample = sample->next_waiting)
+        count_read(staging, sample->task, 1);
+    block->waiting = NULL;
+}
+
+void md_staging_samples_read(md_staging *staging, md_task *task, size_t count, uint64_t bytes) {
+    staging->own_bytes += bytes - task->own_bytes;
+    task->own_bytes = bytes;
+    count_read(staging, task, count);
+}
+
+md_task **md_staging_find(md_staging *staging, int64_t horizon) {
+    for (md_task **link = &staging->first_task; *link && (*link)->batch < horizon;
+         link = &(*link)->next)
+        if ((*link)->unread == 0)
+            return link;
+    return NULL;
+}
+
+md_task *md_staging_take(md_staging *staging, md_task **link) {
+    md_task *task = *link;
+    *link = task->next;
+    if (!task->next)
+        staging->last_task = link;
+    staging->staged -= (int64_t)task->count;
+    return task;
+}
+
+void md_staging_retire(md_staging *staging, md_task *task) {
+    for (size_t i = 0; i < task->count; i++)
+        if (task->samples[i].block)
+            task->samples[i].block->users--;
+    staging->own_bytes -= task->own_bytes;
+    staging->ahead_bytes -= task->ahead_bytes;
+    staging->admitted -= (int64_t)task->count;
+    staging->is_stalled = false;
+    md_task_free(task);
+}
