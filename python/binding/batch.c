@@ -1,8 +1,6 @@
 /* A batch's values as Python objects. Arrays are not copied: a Buffer holds their memory. */
 #include "binding.h"
 
-#include <string.h>
-
 typedef struct buffer_object {
     PyObject_HEAD md_buffer *owner;
     void *data;
@@ -31,6 +29,36 @@ int add_buffer_type(PyObject *module) {
     return buffer_type ? PyModule_AddType(module, buffer_type) : -1;
 }
 
+#define NAMES(...)                                                                                 \
+    CTYPE_STRUCT, .members = (const member[]) {                                                    \
+        __VA_ARGS__, {                                                                             \
+            0                                                                                      \
+        }                                                                                          \
+    }
+
+ctype element_type = {ENUM(
+    [MD_TYPE_UNSUPPORTED] = "unsupported", [MD_TYPE_BOOL] = "bool", [MD_TYPE_INT8] = "int8",
+    [MD_TYPE_UINT8] = "uint8", [MD_TYPE_INT16] = "int16", [MD_TYPE_UINT16] = "uint16",
+    [MD_TYPE_INT32] = "int32", [MD_TYPE_UINT32] = "uint32", [MD_TYPE_INT64] = "int64",
+    [MD_TYPE_UINT64] = "uint64", [MD_TYPE_FLOAT16] = "float16", [MD_TYPE_BFLOAT16] = "bfloat16",
+    [MD_TYPE_FLOAT32] = "float32", [MD_TYPE_FLOAT64] = "float64", [MD_TYPE_TEXT] = "text",
+    [MD_TYPE_BYTES] = "bytes", [MD_TYPE_NPY] = "npy")};
+ctype collation_type = {
+    ENUM([MD_COLLATE_STACK] = "stack", [MD_COLLATE_CHANNELS_LAST] = "channels_last",
+         [MD_COLLATE_LIST] = "list")};
+ctype array_type = {NAMES({.name = "buffer"}, {.name = "type"}, {.name = "shape"}),
+                    .name = IN_MODULE("Array")};
+ctype column_type = {
+    NAMES({.name = "output"}, {.name = "is_member"}, {.name = "collation"}, {.name = "values"}),
+    .name = IN_MODULE("Column")};
+ctype batch_type = {NAMES({.name = "length"}, {.name = "columns"}, {.name = "error"},
+                          {.name = "bad_samples"}, {.name = "indices"}, {.name = "keys"}),
+                    .name = IN_MODULE("Batch")};
+
+#define OWNER md_bad_sample
+ctype bad_sample_type = {MEMBERS(SCALAR(index), SCALAR(key), SCALAR(file), SCALAR(cause)),
+                         .name = IN_MODULE("BadSample")};
+
 static PyObject *array_to_python(const md_array *array) {
     PyObject *shape = PyList_New(0);
     for (int i = 0; shape && i < array->dims; i++)
@@ -42,14 +70,20 @@ static PyObject *array_to_python(const md_array *array) {
         buffer->data = array->data;
         buffer->size = array->size;
     }
-    return Py_BuildValue("NsN", buffer, md_type_name(array->type), shape);
+    return NEW_RECORD(array_type, "NsN", buffer, md_type_name(array->type), shape);
+}
+
+PyObject *result_to_python(const md_array *array) {
+    PyObject *result = array_to_python(array);
+    md_buffer_release(array->owner);
+    return result;
 }
 
 static PyObject *item_to_python(const md_array *item) {
     if (!item)
         Py_RETURN_NONE;
     if (item->type == MD_TYPE_TEXT)
-        return text_to_python(item->data, item->size);
+        return PyUnicode_DecodeUTF8(item->data, (Py_ssize_t)item->size, "surrogateescape");
     if (item->type == MD_TYPE_BYTES)
         return PyBytes_FromStringAndSize(item->data, (Py_ssize_t)item->size);
     switch (item->dims == 0 ? item->type : MD_TYPE_UNSUPPORTED) {
@@ -66,66 +100,36 @@ static PyObject *item_to_python(const md_array *item) {
     }
 }
 
-/* One sample's value; or where `slot` is negative, the stack. */
-static PyObject *value_to_python(const md_batch *batch, size_t column, int64_t slot) {
-    return slot < 0 ? array_to_python(md_batch_column(batch, column))
-                    : item_to_python(md_batch_item(batch, column, slot));
-}
-
-static PyObject *variants_to_python(const md_batch *batch, size_t column, int64_t slot) {
-    size_t count = md_batch_variants(batch, column);
-    if (!count)
-        return value_to_python(batch, column, slot);
-    PyObject *variants = PyTuple_New((Py_ssize_t)count);
-    for (size_t i = 0; variants && i < count; i++) {
-        PyObject *value = value_to_python(batch, column + i * md_batch_width(batch), slot);
-        if (!value || PyTuple_SetItem(variants, (Py_ssize_t)i, value) < 0)
-            Py_CLEAR(variants);
-    }
-    return variants;
-}
-
 static PyObject *column_to_python(const md_batch *batch, size_t column) {
-    if (md_batch_column(batch, column))
-        return variants_to_python(batch, column, -1);
-    PyObject *items = PyList_New(0);
-    for (int64_t slot = 0; items && slot < md_batch_length(batch); slot++)
-        if (!append_new(items, variants_to_python(batch, column, slot)))
-            Py_CLEAR(items);
-    return items;
-}
-
-static PyObject *columns_to_python(const md_batch *batch) {
-    PyObject *columns = PyList_New(0);
-    for (size_t i = 0; columns && i < md_batch_width(batch); i++)
-        if (!append_new(columns, column_to_python(batch, i)))
-            Py_CLEAR(columns);
-    return columns;
-}
-
-static PyObject *bad_samples_to_python(const md_batch *batch) {
-    PyObject *list = PyList_New(0);
-    const md_bad_sample *bad;
-    for (size_t i = 0; list && (bad = md_batch_bad_sample(batch, i)); i++)
-        if (!append_new(list, Py_BuildValue("LNNN", (long long)bad->index,
-                                            text_to_python(bad->key, strlen(bad->key)),
-                                            text_to_python(bad->file, strlen(bad->file)),
-                                            text_to_python(bad->cause, strlen(bad->cause)))))
-            Py_CLEAR(list);
-    return list;
+    const md_array *stack = md_batch_column(batch, column);
+    PyObject *values = stack ? array_to_python(stack) : PyList_New(0);
+    for (int64_t slot = 0; !stack && values && slot < md_batch_length(batch); slot++)
+        if (!append_new(values, item_to_python(md_batch_item(batch, column, slot))))
+            Py_CLEAR(values);
+    const md_column_info *info = md_batch_describe(batch, column);
+    return NEW_RECORD(column_type, "nNsN", (Py_ssize_t)info->output,
+                      PyBool_FromLong(info->is_member), collation_type.names[info->collation],
+                      values);
 }
 
 PyObject *batch_to_python(md_batch *batch) {
-    if (PyErr_Occurred()) { /* Ctrl-C, during a read on this thread */
-        md_batch_free(batch);
-        return NULL;
-    }
     md_error error;
-    PyObject *bad = bad_samples_to_python(batch), *values = NULL;
+    bool is_good = md_batch_check(batch, &error) == MD_OK;
+    /* Ctrl-C, during a read on this thread, has left an exception. */
+    PyObject *columns = PyErr_Occurred() ? NULL : PyList_New(0), *result = NULL;
+    for (size_t i = 0; columns && is_good && i < md_batch_width(batch); i++)
+        if (!append_new(columns, column_to_python(batch, i)))
+            Py_CLEAR(columns);
+    PyObject *bad = columns ? PyList_New(0) : NULL;
+    for (size_t i = 0; bad && md_batch_bad_sample(batch, i); i++)
+        if (!append_new(bad, to_python(&bad_sample_type, md_batch_bad_sample(batch, i))))
+            Py_CLEAR(bad);
+    Py_ssize_t length = md_batch_length(batch), size = length * (Py_ssize_t)sizeof(int64_t);
     if (bad)
-        values = md_batch_check(batch, &error) == MD_OK ? columns_to_python(batch)
-                                                        : error_to_python(&error);
-    long long length = md_batch_length(batch);
+        result = NEW_RECORD(batch_type, "nONNy#y#", length, columns,
+                            is_good ? Py_NewRef(Py_None) : error_to_python(&error), bad,
+                            md_batch_indices(batch), size, md_batch_keys(batch), size);
+    Py_XDECREF(columns);
     md_batch_free(batch);
-    return Py_BuildValue("LNN", length, values, bad);
+    return result;
 }

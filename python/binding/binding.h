@@ -1,5 +1,4 @@
-/* What the files of the extension module minimal_dataset._core share. Each file adds its own
- * functions to the module, and _core.pyi declares them. Handles travel as capsules. */
+/* What the files of the extension module minimal_dataset._core share. _core.pyi describes it. */
 #ifndef MD_BINDING_H
 #define MD_BINDING_H
 
@@ -8,31 +7,102 @@
 
 #include "minimal_dataset.h"
 
-#define TABLE_CAPSULE "minimal_dataset.table"
-#define DATASET_CAPSULE "minimal_dataset.dataset"
-#define TRANSFORM_CAPSULE "minimal_dataset.transform"
-#define VIEW_CAPSULE "minimal_dataset.view"
-#define ORDER_CAPSULE "minimal_dataset.order"
-#define METRICS_CAPSULE "minimal_dataset.metrics"
+/* ---- ctype.c: C values to and from Python, by descriptions of their types ---- */
 
-/* Defines, for one kind of handle:
- *   wrap_KIND(handle)           a capsule that owns it; it is released if that fails
- *   to_KIND(object, &handle)    a converter for PyArg_ParseTuple's "O&" */
-#define DEFINE_HANDLE(kind, name, release)                                                         \
-    static inline void destroy_##kind(PyObject *capsule) {                                         \
-        md_##kind *handle = PyCapsule_GetPointer(capsule, name);                                   \
-        WITHOUT_GIL(release(handle));                                                              \
-    }                                                                                              \
-    static inline PyObject *wrap_##kind(md_##kind *handle) {                                       \
-        PyObject *capsule = PyCapsule_New(handle, name, destroy_##kind);                           \
-        if (!capsule)                                                                              \
-            WITHOUT_GIL(release(handle));                                                          \
-        return capsule;                                                                            \
-    }                                                                                              \
-    static inline int to_##kind(PyObject *object, void *handle) {                                  \
-        *(md_##kind **)handle = PyCapsule_GetPointer(object, name);                                \
-        return *(md_##kind **)handle != NULL;                                                      \
+typedef enum ctype_kind {
+    CTYPE_FLAG,
+    CTYPE_NUMBER,
+    CTYPE_TEXT,   /* from str or bytes. Bytes that are not UTF-8 stand for surrogates */
+    CTYPE_ENUM,   /* its values are names */
+    CTYPE_OBJECT, /* a void pointer that borrows a Python object */
+    CTYPE_HANDLE, /* a Python type with methods, which owns it */
+    CTYPE_STRUCT, /* from a dict, a tuple or None; to a named tuple, or with no `name` a dict */
+} ctype_kind;
+
+typedef struct member {
+    const char *name;
+    const struct ctype *type;
+    size_t offset;
+    size_t size;              /* of the member, if it is an array */
+    const struct ctype *keys; /* the enum that indexes that array, which makes it a dict */
+    bool is_list;             /* it points to elements, and a zeroed one after them */
+    size_t count_offset;      /* of the member that counts those, or 0 */
+} member;
+
+typedef struct ctype {
+    ctype_kind kind;
+    size_t size;
+    const char *name;         /* IN_MODULE("Name") */
+    const char *format;       /* of a number, for PyArg_Parse */
+    const char *const *names; /* of an enum, ended by NULL */
+    const member *members;    /* of a struct, ended by a zeroed one */
+    newfunc create;           /* of a handle, like the next two */
+    void (*release)(void *handle);
+    PyMethodDef *methods;
+    PyTypeObject *python; /* set by add_ctype */
+} ctype;
+
+extern const ctype flag_type, int_type, int64_type, uint64_type, double_type, text_type,
+    object_type;
+
+#define IN_MODULE(name) "minimal_dataset._core." name
+
+/* These describe the members of the struct OWNER, which the file defines beforehand. */
+#define SCALAR_TYPE(value)                                                                         \
+    _Generic((value), bool: &flag_type, int: &int_type, int64_t: &int64_type, uint64_t: &uint64_type, double: &double_type, const char *: &text_type, void *: &object_type)
+#define OF(name) (((OWNER *)0)->name)
+#define TYPED(name, type)                                                                          \
+    { #name, type, .offset = offsetof(OWNER, name) }
+#define SCALAR(name) TYPED(name, SCALAR_TYPE(OF(name)))
+#define ARRAY(name)                                                                                \
+    { #name, SCALAR_TYPE(*OF(name)), offsetof(OWNER, name), .size = sizeof OF(name) }
+#define KEYED(name, type, by)                                                                      \
+    { #name, type, offsetof(OWNER, name), sizeof OF(name), .keys = (by) }
+#define LIST(name, type)                                                                           \
+    { #name, type, offsetof(OWNER, name), .is_list = true }
+#define COUNTED(name, type, count)                                                                 \
+    { #name, type, offsetof(OWNER, name), .is_list = true, .count_offset = offsetof(OWNER, count) }
+#define MEMBERS(...)                                                                               \
+    CTYPE_STRUCT, sizeof(OWNER), .members = (const member[]) {                                     \
+        __VA_ARGS__, {                                                                             \
+            0                                                                                      \
+        }                                                                                          \
     }
+#define ENUM(...)                                                                                  \
+    CTYPE_ENUM, sizeof(int), .names = (const char *const[]) {                                      \
+        __VA_ARGS__, NULL                                                                          \
+    }
+#define HANDLE(constructor, destructor, ...)                                                       \
+    CTYPE_HANDLE, sizeof(void *), .create = (constructor),                                         \
+                                  .release = (void (*)(void *))(destructor),                       \
+                                  .methods = (PyMethodDef[]) {                                     \
+        __VA_ARGS__, {                                                                             \
+            0                                                                                      \
+        }                                                                                          \
+    }
+#define METHOD(name, flags)                                                                        \
+    { #name, (PyCFunction)(void (*)(void))(name), flags, NULL }
+
+/* Sets what `object` gives of `*value`. It then points into `object`, and into the result, which
+ * the caller drops after using it. NULL with an exception. A list of numbers may be any buffer. */
+PyObject *from_python(PyObject *object, const ctype *type, void *value);
+
+/* The same for a sequence, as a list. */
+PyObject *list_from_python(PyObject *sequence, const ctype *type, void *items, size_t *count);
+
+/* The result owns a handle, which is released if that fails. */
+PyObject *to_python(const ctype *type, const void *value);
+
+/* Makes a named tuple of the objects that Py_BuildValue would. */
+#define NEW_RECORD(type, format, ...)                                                              \
+    PyObject_CallFunction((PyObject *)(type).python, "((" format "))", __VA_ARGS__)
+
+void *handle_of(PyObject *self);
+
+/* Adds its Python type, or the names of an enum, to the module. */
+int add_ctype(PyObject *module, ctype *type);
+
+/* ---- convert.c ---- */
 
 /* The Python exception for `error`, not raised; or NULL with another. */
 PyObject *error_to_python(const md_error *error);
@@ -40,53 +110,32 @@ PyObject *error_to_python(const md_error *error);
 /* Raises the Python exception for `error`, unless a callback has left one, and returns NULL. */
 PyObject *raise_error(const md_error *error);
 
-/* A str of text from a file or the file system. Bytes that are not UTF-8 become surrogates. */
-PyObject *text_to_python(const char *text, size_t size);
-
-/* Appends `item` and drops the reference to it. False, with an exception, if it is NULL too. */
-bool append_new(PyObject *list, PyObject *item);
-
-/* Strings borrowed from a list of bytes objects, which must outlive them. */
-typedef struct string_list {
-    const char **items; /* NULL for None; the caller calls PyMem_Free */
-    size_t count;
-} string_list;
-
-bool strings_from_python(PyObject *list, string_list *strings);
-
-/* A thread that waits for other threads must let go of the GIL meanwhile. */
-#define WITHOUT_GIL(statement)                                                                     \
-    do {                                                                                           \
-        PyThreadState *thread_state = PyEval_SaveThread();                                         \
-        statement;                                                                                 \
-        PyEval_RestoreThread(thread_state);                                                        \
-    } while (0)
-
-DEFINE_HANDLE(table, TABLE_CAPSULE, md_table_release)
-DEFINE_HANDLE(dataset, DATASET_CAPSULE, md_dataset_release)
-DEFINE_HANDLE(view, VIEW_CAPSULE, md_view_release)
-DEFINE_HANDLE(order, ORDER_CAPSULE, md_order_release)
-DEFINE_HANDLE(metrics, METRICS_CAPSULE, md_metrics_release)
-
-/* Numbers borrowed from an array("q") or its like; `items` is NULL for None. */
-typedef struct integer_list {
-    const int64_t *items;
-    int64_t count;
-} integer_list;
-
-/* A converter for "O&". The object must not be resized while the list is in use. */
-int to_integers(PyObject *object, void *list);
-
-/* An array of the pointers in a list of capsules, NULL for each None, for PyMem_Free. */
-void *handles_from_python(PyObject *list, const char *capsule_name);
+/* What a call gave: `*value`, or None if `type` is NULL; or else its error. It drops `keep`. */
+PyObject *finish_call(md_status status, const md_error *error, const ctype *type, const void *value,
+                      PyObject *keep);
 
 /* Callbacks for long work, whose context is a `_progress.Progress`. They let Ctrl-C through, and
  * leave any exception set. */
 bool report_progress(void *context, const char *activity, uint64_t done, uint64_t total);
 void report_notice(void *context, const char *text);
 
-/* Frees the batch, and returns what _core.pyi calls a Batch. */
-PyObject *batch_to_python(md_batch *batch);
+/* Appends `item` and drops the reference to it. False, with an exception, if it is NULL too. */
+static inline bool append_new(PyObject *list, PyObject *item) {
+    bool is_appended = item && PyList_Append(list, item) == 0;
+    Py_XDECREF(item);
+    return is_appended;
+}
+
+/* ---- gil.c ---- */
+
+/* A thread that waits for other threads must let go of the GIL meanwhile. Yields the result. */
+#define WITHOUT_GIL(call)                                                                          \
+    __extension__({                                                                                \
+        PyThreadState *thread_state = PyEval_SaveThread();                                         \
+        __auto_type call_result = (call);                                                          \
+        PyEval_RestoreThread(thread_state);                                                        \
+        call_result;                                                                               \
+    })
 
 /* Takes the GIL on one of the library's threads. False, without it, once Python is exiting. */
 bool enter_python(PyGILState_STATE *gil);
@@ -97,19 +146,24 @@ void leave_python(PyGILState_STATE gil);
 md_status set_error(md_error *error, md_status status, const char *cause);
 md_status take_exception(md_error *error, md_status status, const char *otherwise);
 
-#include "storage.h"
+/* Once, at import. */
+int watch_interrupts(void);
 
-/* Each returns 0, or -1 with an exception set. */
+/* ---- The rest of the module ---- */
+
+/* Each frees what it is given. */
+PyObject *batch_to_python(md_batch *batch);
+PyObject *result_to_python(const md_array *array);
+
+/* Completes options that came from Python. */
+void set_renewal(md_storage_options *options);
+
+extern ctype element_type, collation_type, array_type, column_type, bad_sample_type, batch_type,
+    storage_type, field_type, file_type, table_type, interpolation_type, padding_mode_type,
+    transform_type, dataset_type, view_info_type, view_type, order_type, stage_type, queue_type,
+    event_type, metrics_type, loader_type, pass_type, writer_type;
+extern PyMethodDef gil_functions[], fallback_functions[], storage_functions[],
+    transform_functions[];
 int add_buffer_type(PyObject *module);
-int add_table_functions(PyObject *module);
-int add_dataset_functions(PyObject *module);
-int add_order_functions(PyObject *module);
-int add_metrics_functions(PyObject *module);
-int add_pass_functions(PyObject *module);
-int add_writer_functions(PyObject *module);
-int add_transform_functions(PyObject *module);
-int add_pillow_functions(PyObject *module);
-int add_gil_functions(PyObject *module);
-int add_storage_functions(PyObject *module);
 
 #endif

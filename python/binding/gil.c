@@ -85,15 +85,12 @@ static void forget_calls(void) {
     atomic_store(&calls, 0);
 }
 
-int add_gil_functions(PyObject *module) {
-    static PyMethodDef functions[] = {
-        {"stop_callbacks", stop_callbacks, METH_NOARGS, NULL},
-        {0},
-    };
-    if (pthread_atfork(NULL, NULL, forget_calls) != 0) {
-        PyErr_NoMemory();
-        return -1;
-    }
+int watch_interrupts(void) {
     md_interrupt_check_set(is_interrupted);
-    return PyModule_AddFunctions(module, functions);
+    if (pthread_atfork(NULL, NULL, forget_calls) == 0)
+        return 0;
+    PyErr_NoMemory();
+    return -1;
 }
+
+PyMethodDef gil_functions[] = {METHOD(stop_callbacks, METH_NOARGS), {0}};

@@ -1,15 +1,17 @@
 binding_sources = files(
   'batch.c',
   'convert.c',
+  'ctype.c',
   'dataset.c',
+  'fallback.c',
   'gil.c',
   'metrics.c',
   'module.c',
   'order.c',
   'pass.c',
-  'pillow.c',
   'storage.c',
   'table.c',
   'transform.c',
+  'view.c',
   'writer.c',
 )

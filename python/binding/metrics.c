@@ -5,165 +5,127 @@ enum {
     EVENTS_AT_ONCE = 256
 };
 
-static PyObject *metrics_new(PyObject *Py_UNUSED(module), PyObject *arguments) {
+ctype stage_type = {ENUM([MD_STAGE_FETCH] = "fetch", [MD_STAGE_DECODE] = "decode",
+                         [MD_STAGE_TRANSFORM] = "transform", [MD_STAGE_PYTHON] = "python",
+                         [MD_STAGE_WAIT] = "wait"),
+                    .name = IN_MODULE("STAGES")};
+ctype queue_type = {ENUM([MD_QUEUE_STAGING] = "staging", [MD_QUEUE_BATCH] = "batch",
+                         [MD_QUEUE_STARVED] = "starved"),
+                    .name = IN_MODULE("QUEUES")};
+static const ctype counter_type = {
+    ENUM([MD_COUNTER_OWN_JPEG] = "own_jpeg", [MD_COUNTER_LIBJPEG] = "libjpeg")};
+static const ctype event_kind_type = {
+    ENUM([MD_EVENT_READ] = "read", [MD_EVENT_WORK] = "work", [MD_EVENT_PYTHON] = "python",
+         [MD_EVENT_WAIT] = "wait", [MD_EVENT_QUEUE] = "queue", [MD_EVENT_LOST] = "lost")};
+
+#define OWNER md_event
+ctype event_type = {MEMBERS(TYPED(kind, &event_kind_type), SCALAR(who), SCALAR(start),
+                            SCALAR(duration), SCALAR(count)),
+                    .name = IN_MODULE("Event")};
+#undef OWNER
+#define OWNER md_stage_stats
+static const ctype stage_stats_type = {
+    MEMBERS(SCALAR(count), SCALAR(total), SCALAR(p50), SCALAR(p99))};
+#undef OWNER
+#define OWNER md_queue_stats
+static const ctype queue_stats_type = {MEMBERS(SCALAR(size), SCALAR(capacity), SCALAR(peak),
+                                               SCALAR(mean), SCALAR(time_full),
+                                               SCALAR(time_empty))};
+#undef OWNER
+#define OWNER md_worker_stats
+static const ctype worker_stats_type = {MEMBERS(SCALAR(samples), SCALAR(busy))};
+#undef OWNER
+#define OWNER md_traffic
+static const ctype traffic_type = {
+    MEMBERS(SCALAR(requests), SCALAR(bytes), SCALAR(retries), SCALAR(cache_hits))};
+#undef OWNER
+#define OWNER md_metrics_snapshot
+static const ctype snapshot_type = {
+    MEMBERS(SCALAR(elapsed), KEYED(stages, &stage_stats_type, &stage_type),
+            KEYED(queues, &queue_stats_type, &queue_type), TYPED(traffic, &traffic_type),
+            KEYED(counters, &int64_type, &counter_type), SCALAR(fetch_threads), SCALAR(peak_bytes),
+            SCALAR(blocked), SCALAR(fetch_cpu), SCALAR(work_cpu), SCALAR(python_cpu))};
+
+static PyObject *new_metrics(PyTypeObject *Py_UNUSED(type), PyObject *arguments,
+                             PyObject *Py_UNUSED(keywords)) {
     Py_ssize_t workers;
     int is_traced = false;
     if (!PyArg_ParseTuple(arguments, "n|p", &workers, &is_traced))
         return NULL;
     md_metrics *metrics;
     md_error error;
-    if (md_metrics_new((size_t)workers, &metrics, &error) != MD_OK)
-        return raise_error(&error);
-    if (is_traced && md_metrics_trace(metrics, &error) != MD_OK) {
+    md_status status = md_metrics_new((size_t)workers, &metrics, &error);
+    if (status == MD_OK && is_traced && (status = md_metrics_trace(metrics, &error)) != MD_OK)
         md_metrics_release(metrics);
-        return raise_error(&error);
-    }
-    return wrap_metrics(metrics);
+    return finish_call(status, &error, &metrics_type, &metrics, NULL);
 }
 
-static PyObject *metrics_start(PyObject *Py_UNUSED(module), PyObject *argument) {
-    md_metrics *metrics;
-    if (!to_metrics(argument, &metrics))
-        return NULL;
-    md_metrics_start(metrics);
+static PyObject *start(PyObject *self, PyObject *Py_UNUSED(none)) {
+    md_metrics_start(handle_of(self));
     Py_RETURN_NONE;
 }
 
-static PyObject *metrics_stop(PyObject *Py_UNUSED(module), PyObject *argument) {
-    md_metrics *metrics;
-    if (!to_metrics(argument, &metrics))
-        return NULL;
-    md_metrics_stop(metrics);
+static PyObject *stop(PyObject *self, PyObject *Py_UNUSED(none)) {
+    md_metrics_stop(handle_of(self));
     Py_RETURN_NONE;
 }
 
-static PyObject *metrics_record_wait(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    md_metrics *metrics;
+static PyObject *record_wait(PyObject *self, PyObject *argument) {
     long long duration;
-    if (!PyArg_ParseTuple(arguments, "O&L", to_metrics, &metrics, &duration))
+    if (!PyArg_Parse(argument, "L", &duration))
         return NULL;
-    md_metrics_record(metrics, MD_STAGE_WAIT, duration);
+    md_metrics_record(handle_of(self), MD_STAGE_WAIT, duration);
     Py_RETURN_NONE;
 }
 
-static PyObject *metrics_record_python(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    md_metrics *metrics;
+static PyObject *record_python(PyObject *self, PyObject *arguments) {
     Py_ssize_t worker;
-    long long samples, duration;
-    if (!PyArg_ParseTuple(arguments, "O&nLL", to_metrics, &metrics, &worker, &samples, &duration))
+    long long samples, duration, began = -1;
+    if (!PyArg_ParseTuple(arguments, "nLL|L", &worker, &samples, &duration, &began))
         return NULL;
-    md_metrics_record_python(metrics, (size_t)worker, samples, duration);
+    if (began < 0)
+        md_metrics_record_python(handle_of(self), (size_t)worker, samples, duration);
+    else
+        md_metrics_record_process(handle_of(self), (size_t)worker, samples, began, duration);
     Py_RETURN_NONE;
 }
 
-static PyObject *metrics_record_process(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    md_metrics *metrics;
-    Py_ssize_t worker;
-    long long samples, start, duration;
-    if (!PyArg_ParseTuple(arguments, "O&nLLL", to_metrics, &metrics, &worker, &samples, &start,
-                          &duration))
-        return NULL;
-    md_metrics_record_process(metrics, (size_t)worker, samples, start, duration);
-    Py_RETURN_NONE;
-}
-
-static PyObject *metrics_set_batches(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    md_metrics *metrics;
+static PyObject *set_batches(PyObject *self, PyObject *arguments) {
     long long size, capacity;
-    if (!PyArg_ParseTuple(arguments, "O&LL", to_metrics, &metrics, &size, &capacity))
+    if (!PyArg_ParseTuple(arguments, "LL", &size, &capacity))
         return NULL;
-    md_metrics_set_batches(metrics, size, capacity);
+    md_metrics_set_batches(handle_of(self), size, capacity);
     Py_RETURN_NONE;
 }
 
-static PyObject *metrics_take_events(PyObject *Py_UNUSED(module), PyObject *argument) {
-    md_metrics *metrics;
-    if (!to_metrics(argument, &metrics))
-        return NULL;
+static PyObject *take_events(PyObject *self, PyObject *Py_UNUSED(none)) {
     md_event events[EVENTS_AT_ONCE];
-    size_t count = md_metrics_take_events(metrics, events, EVENTS_AT_ONCE);
-    return PyBytes_FromStringAndSize((const char *)events, (Py_ssize_t)(count * sizeof *events));
-}
-
-static PyObject *stages_to_python(const md_metrics_snapshot *snapshot) {
+    size_t count = md_metrics_take_events(handle_of(self), events, EVENTS_AT_ONCE);
     PyObject *list = PyList_New(0);
-    for (int i = 0; list && i < MD_STAGE_COUNT; i++) {
-        const md_stage_stats *stage = &snapshot->stages[i];
-        if (!append_new(list,
-                        Py_BuildValue("LLLL", (long long)stage->count, (long long)stage->total,
-                                      (long long)stage->p50, (long long)stage->p99)))
+    for (size_t i = 0; list && i < count; i++)
+        if (!append_new(list, to_python(&event_type, &events[i])))
             Py_CLEAR(list);
-    }
     return list;
 }
 
-static PyObject *queues_to_python(const md_metrics_snapshot *snapshot) {
-    PyObject *list = PyList_New(0);
-    for (int i = 0; list && i < MD_QUEUE_COUNT; i++) {
-        const md_queue_stats *queue = &snapshot->queues[i];
-        if (!append_new(list,
-                        Py_BuildValue("LLLdLL", (long long)queue->size, (long long)queue->capacity,
-                                      (long long)queue->peak, queue->mean,
-                                      (long long)queue->time_full, (long long)queue->time_empty)))
-            Py_CLEAR(list);
-    }
-    return list;
+static PyObject *snapshot(PyObject *self, PyObject *Py_UNUSED(none)) {
+    md_metrics_snapshot counters;
+    md_metrics_read(handle_of(self), &counters);
+    return to_python(&snapshot_type, &counters);
 }
 
-static PyObject *workers_to_python(const md_metrics *metrics) {
+static PyObject *workers(PyObject *self, PyObject *Py_UNUSED(none)) {
     PyObject *list = PyList_New(0);
     md_worker_stats worker;
-    for (size_t i = 0; list && md_metrics_read_worker(metrics, i, &worker); i++)
-        if (!append_new(list,
-                        Py_BuildValue("LL", (long long)worker.samples, (long long)worker.busy)))
+    for (size_t i = 0; list && md_metrics_read_worker(handle_of(self), i, &worker); i++)
+        if (!append_new(list, to_python(&worker_stats_type, &worker)))
             Py_CLEAR(list);
     return list;
 }
 
-static PyObject *traffic_to_python(const md_traffic *traffic) {
-    return Py_BuildValue("{sKsKsKsK}", "requests", (unsigned long long)traffic->requests, "bytes",
-                         (unsigned long long)traffic->bytes, "retries",
-                         (unsigned long long)traffic->retries, "cache_hits",
-                         (unsigned long long)traffic->cache_hits);
-}
-
-static PyObject *jpeg_to_python(const md_jpeg_counts *counts) {
-    return Py_BuildValue("{sLsL}", "own", (long long)counts->own, "libjpeg",
-                         (long long)counts->libjpeg);
-}
-
-static PyObject *cpu_to_python(const md_metrics_snapshot *snapshot) {
-    return Py_BuildValue("{sLsLsL}", "fetch", (long long)snapshot->fetch_cpu, "workers",
-                         (long long)snapshot->work_cpu, "python", (long long)snapshot->python_cpu);
-}
-
-static PyObject *metrics_read(PyObject *Py_UNUSED(module), PyObject *argument) {
-    md_metrics *metrics;
-    if (!to_metrics(argument, &metrics))
-        return NULL;
-    md_metrics_snapshot snapshot;
-    md_metrics_read(metrics, &snapshot);
-    return Py_BuildValue("{sLsNsNsNsNsLsLsLsNsN}", "elapsed", (long long)snapshot.elapsed, "stages",
-                         stages_to_python(&snapshot), "queues", queues_to_python(&snapshot),
-                         "workers", workers_to_python(metrics), "storage",
-                         traffic_to_python(&snapshot.traffic), "fetch_threads",
-                         (long long)snapshot.fetch_threads, "peak_bytes",
-                         (long long)snapshot.peak_bytes, "blocked", (long long)snapshot.blocked,
-                         "cpu", cpu_to_python(&snapshot), "jpeg", jpeg_to_python(&snapshot.jpeg));
-}
-
-int add_metrics_functions(PyObject *module) {
-    static PyMethodDef functions[] = {
-        {"metrics_new", metrics_new, METH_VARARGS, NULL},
-        {"metrics_start", metrics_start, METH_O, NULL},
-        {"metrics_stop", metrics_stop, METH_O, NULL},
-        {"metrics_record_wait", metrics_record_wait, METH_VARARGS, NULL},
-        {"metrics_record_python", metrics_record_python, METH_VARARGS, NULL},
-        {"metrics_record_process", metrics_record_process, METH_VARARGS, NULL},
-        {"metrics_set_batches", metrics_set_batches, METH_VARARGS, NULL},
-        {"metrics_take_events", metrics_take_events, METH_O, NULL},
-        {"metrics_read", metrics_read, METH_O, NULL},
-        {0},
-    };
-    return PyModule_AddFunctions(module, functions);
-}
+ctype metrics_type = {HANDLE(new_metrics, md_metrics_release, METHOD(start, METH_NOARGS),
+                             METHOD(stop, METH_NOARGS), METHOD(record_wait, METH_O),
+                             METHOD(record_python, METH_VARARGS), METHOD(set_batches, METH_VARARGS),
+                             METHOD(take_events, METH_NOARGS), METHOD(snapshot, METH_NOARGS),
+                             METHOD(workers, METH_NOARGS)),
+                      .name = IN_MODULE("Metrics")};

@@ -1,55 +1,61 @@
 /* The module's entry point, and its process-wide settings. */
 #include "binding.h"
 
+static ctype limit_type = {
+    ENUM([MD_LIMIT_PIXELS] = "pixels", [MD_LIMIT_VALUE_BYTES] = "value_bytes",
+         [MD_LIMIT_PAGE_BYTES] = "page_bytes", [MD_LIMIT_NESTING] = "nesting",
+         [MD_LIMIT_EXPANSION] = "expansion"),
+    .name = IN_MODULE("LIMITS")};
+
 static PyObject *cpu_name(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
     return PyUnicode_FromString(md_cpu_name());
 }
 
-static bool check_limit(int limit) {
-    if (limit < 0 || limit >= MD_LIMIT_COUNT)
-        PyErr_SetString(PyExc_ValueError, "unknown limit");
-    return !PyErr_Occurred();
+static PyObject *limit(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *name, *keep;
+    unsigned long long value = 0;
+    md_limit which;
+    if (!PyArg_ParseTuple(arguments, "O|K", &name, &value) ||
+        !(keep = from_python(name, &limit_type, &which)))
+        return NULL;
+    Py_DECREF(keep);
+    if (value)
+        md_limit_set(which, value);
+    return PyLong_FromUnsignedLongLong(md_limit_get(which));
 }
 
-static PyObject *limit_get(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    int limit;
-    if (!PyArg_ParseTuple(arguments, "i", &limit) || !check_limit(limit))
-        return NULL;
-    return PyLong_FromUnsignedLongLong(md_limit_get((md_limit)limit));
-}
-
-static PyObject *limit_set(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    int limit;
-    unsigned long long value;
-    if (!PyArg_ParseTuple(arguments, "iK", &limit, &value) || !check_limit(limit))
-        return NULL;
-    md_limit_set((md_limit)limit, value);
-    Py_RETURN_NONE;
+static bool fill_module(PyObject *module) {
+    static ctype *const types[] = {
+        &limit_type,     &array_type,   &column_type,    &bad_sample_type,    &batch_type,
+        &field_type,     &file_type,    &table_type,     &interpolation_type, &padding_mode_type,
+        &transform_type, &dataset_type, &view_info_type, &view_type,          &order_type,
+        &stage_type,     &queue_type,   &event_type,     &metrics_type,       &loader_type,
+        &pass_type,      &writer_type};
+    PyMethodDef *const functions[] = {gil_functions, fallback_functions, storage_functions,
+                                      transform_functions};
+    for (size_t i = 0; i < Py_ARRAY_LENGTH(types); i++)
+        if (add_ctype(module, types[i]) < 0)
+            return false;
+    for (size_t i = 0; i < Py_ARRAY_LENGTH(functions); i++)
+        if (PyModule_AddFunctions(module, functions[i]) < 0)
+            return false;
+    PyObject *half = PyLong_FromUnsignedLongLong(MD_CACHE_HALF_OF_FREE_SPACE);
+    int result = PyModule_AddObjectRef(module, "HALF_OF_FREE_SPACE", half);
+    Py_XDECREF(half);
+    return result == 0 && PyModule_AddStringConstant(module, "VERSION", md_version()) == 0 &&
+           PyModule_AddIntConstant(module, "ORDER_VERSION", MD_ORDER_VERSION) == 0 &&
+           add_buffer_type(module) == 0 && watch_interrupts() == 0;
 }
 
 PyMODINIT_FUNC PyInit__core(void);
 
 PyMODINIT_FUNC PyInit__core(void) {
     static PyMethodDef functions[] = {
-        {"cpu_name", cpu_name, METH_NOARGS, NULL},
-        {"limit_get", limit_get, METH_VARARGS, NULL},
-        {"limit_set", limit_set, METH_VARARGS, NULL},
-        {0},
-    };
+        METHOD(cpu_name, METH_NOARGS), METHOD(limit, METH_VARARGS), {0}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "minimal_dataset._core",
                                      .m_size = -1, .m_methods = functions};
-    static int (*const parts[])(PyObject *) = {
-        add_buffer_type,      add_table_functions, add_dataset_functions, add_transform_functions,
-        add_pillow_functions, add_order_functions, add_metrics_functions, add_pass_functions,
-        add_writer_functions, add_gil_functions,   add_storage_functions,
-    };
     PyObject *module = PyModule_Create(&definition);
-    if (!module)
-        return NULL;
-    int result = PyModule_AddStringConstant(module, "VERSION", md_version());
-    for (size_t i = 0; result == 0 && i < sizeof parts / sizeof *parts; i++)
-        result = parts[i](module);
-    if (result < 0)
+    if (module && !fill_module(module))
         Py_CLEAR(module);
     return module;
 }

@@ -1,68 +1,44 @@
 /* Making orders, and reading them. */
 #include "binding.h"
 
-_Static_assert(sizeof(md_epoch_segment) == 2 * sizeof(int64_t), "a history is a list of pairs");
+static const ctype remainder_type = {ENUM([MD_REMAINDER_PAD] = "pad", [MD_REMAINDER_DROP] = "drop",
+                                          [MD_REMAINDER_UNEVEN] = "uneven")};
 
-static PyObject *order_new(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"length",     "shuffle",     "seed",   "epoch",   "rank",
-                            "world_size", "remainder",   "window", "history", "view",
-                            "reshuffles", "starts_full", NULL};
-    long long length, rank, world_size;
-    unsigned long long seed, epoch, window, reshuffles;
-    int shuffle, remainder, starts_full;
-    integer_list history;
-    PyObject *capsule;
-    md_view *view = NULL;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "LpKKLLiKO&OKp", names, &length, &shuffle,
-                                     &seed, &epoch, &rank, &world_size, &remainder, &window,
-                                     to_integers, &history, &capsule, &reshuffles, &starts_full) ||
-        (capsule != Py_None && !to_view(capsule, &view)))
-        return NULL;
-    md_order_options options = {
-        .length = length,
-        .shuffle = shuffle,
-        .seed = seed,
-        .epoch = epoch,
-        .reshuffles = reshuffles,
-        .rank = rank,
-        .world_size = world_size,
-        .remainder = (md_remainder)remainder,
-        .window = window,
-        .starts_full = starts_full,
-        .view = view,
-        .history = (const md_epoch_segment *)history.items,
-        .history_count = (size_t)history.count / 2,
-    };
-    md_order *order;
-    md_error error;
-    return md_order_new(&options, &order, &error) == MD_OK ? wrap_order(order)
-                                                           : raise_error(&error);
-}
+#define OWNER md_epoch_segment
+static const ctype segment_type = {MEMBERS(SCALAR(world_size), SCALAR(taken))};
+#undef OWNER
+#define OWNER md_order_options
+static const ctype options_type = {MEMBERS(
+    SCALAR(length), SCALAR(shuffle), SCALAR(seed), SCALAR(epoch), SCALAR(reshuffles), SCALAR(rank),
+    SCALAR(world_size), TYPED(remainder, &remainder_type), SCALAR(window), SCALAR(starts_full),
+    TYPED(view, &view_type), COUNTED(history, &segment_type, history_count))};
 
-static PyObject *order_from_list(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    integer_list indices;
-    long long offset, length, rank;
-    unsigned long long seed, epoch;
-    if (!PyArg_ParseTuple(arguments, "O&LLKKL", to_integers, &indices, &offset, &length, &seed,
-                          &epoch, &rank))
+static PyObject *new_order(PyTypeObject *Py_UNUSED(type), PyObject *arguments, PyObject *keywords) {
+    PyObject *list = Py_None, *keep;
+    long long offset = 0;
+    const int64_t *indices;
+    size_t count;
+    md_order_options options = {0};
+    if (!PyArg_ParseTuple(arguments, "|OL", &list, &offset) ||
+        !(keep = list_from_python(list, &int64_type, &indices, &count)))
         return NULL;
-    md_order_options options = {.length = length, .seed = seed, .epoch = epoch, .rank = rank};
     md_order *order;
     md_error error;
     md_status status =
-        md_order_from_list(&options, indices.items, indices.count, offset, &order, &error);
-    return status == MD_OK ? wrap_order(order) : raise_error(&error);
+        !append_new(keep, from_python(keywords, &options_type, &options)) ? MD_ERROR_ARGUMENT
+        : indices ? md_order_from_list(&options, indices, (int64_t)count, offset, &order, &error)
+                  : md_order_new(&options, &order, &error);
+    return finish_call(status, &error, &order_type, &order, keep);
 }
 
-static PyObject *order_length(PyObject *Py_UNUSED(module), PyObject *argument) {
-    md_order *order;
-    return to_order(argument, &order) ? PyLong_FromLongLong(md_order_length(order)) : NULL;
+static PyObject *length(PyObject *self, PyObject *Py_UNUSED(none)) {
+    return PyLong_FromLongLong(md_order_length(handle_of(self)));
 }
 
-static PyObject *order_draws(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    md_order *order;
+static PyObject *draws(PyObject *self, PyObject *arguments) {
+    const md_order *order = handle_of(self);
     long long start, stop;
-    if (!PyArg_ParseTuple(arguments, "O&LL", to_order, &order, &start, &stop))
+    if (!PyArg_ParseTuple(arguments, "LL", &start, &stop))
         return NULL;
     PyObject *indices = PyList_New(0), *keys = PyList_New(0);
     for (int64_t at = Py_MAX(start, 0);
@@ -75,15 +51,6 @@ static PyObject *order_draws(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return Py_BuildValue("NN", indices, keys);
 }
 
-int add_order_functions(PyObject *module) {
-    static PyMethodDef functions[] = {
-        {"order_new", (PyCFunction)(void (*)(void))order_new, METH_VARARGS | METH_KEYWORDS, NULL},
-        {"order_from_list", order_from_list, METH_VARARGS, NULL},
-        {"order_length", order_length, METH_O, NULL},
-        {"order_draws", order_draws, METH_VARARGS, NULL},
-        {0},
-    };
-    if (PyModule_AddIntConstant(module, "ORDER_VERSION", MD_ORDER_VERSION) < 0)
-        return -1;
-    return PyModule_AddFunctions(module, functions);
-}
+ctype order_type = {
+    HANDLE(new_order, md_order_release, METHOD(length, METH_NOARGS), METHOD(draws, METH_VARARGS)),
+    .name = IN_MODULE("Order")};

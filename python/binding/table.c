@@ -1,121 +1,84 @@
 /* Opening tables, and describing them. */
 #include "binding.h"
 
-#include <string.h>
+#define OWNER md_open_options
+static const ctype options_type = {MEMBERS(SCALAR(format), SCALAR(cache_dir), SCALAR(cache_size),
+                                           TYPED(storage, &storage_type), SCALAR(context))};
+#undef OWNER
+#define OWNER md_field
+ctype field_type = {MEMBERS(SCALAR(name), TYPED(type, &element_type), SCALAR(is_list),
+                            SCALAR(is_image), SCALAR(exif_rotate), SCALAR(reason),
+                            COUNTED(classes, &text_type, class_count)),
+                    .name = IN_MODULE("Field")};
+#undef OWNER
+#define OWNER md_file_info
+ctype file_type = {MEMBERS(SCALAR(url), SCALAR(size), SCALAR(rows), SCALAR(wrapper)),
+                   .name = IN_MODULE("File")};
 
-static PyObject *finish_open(md_status status, md_table *table, const md_error *error) {
-    if (status != MD_OK)
-        return raise_error(error);
-    if (!PyErr_Occurred())
-        return wrap_table(table);
-    md_table_release(table);
-    return NULL;
-}
-
-static PyObject *table_open(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyObject *list, *cache_dir;
+static PyObject *new_table(PyTypeObject *Py_UNUSED(type), PyObject *arguments, PyObject *keywords) {
     md_open_options options = {.progress = report_progress, .notice = report_notice};
-    unsigned long long cache_size;
-    storage_options storage;
-    if (!PyArg_ParseTuple(arguments, "OzOKO&O", &list, &options.format, &cache_dir, &cache_size,
-                          to_storage_options, &storage, &options.context))
-        return NULL;
-    options.cache_size = cache_size;
-    options.storage = storage.options;
-    if (cache_dir != Py_None && !(options.cache_dir = PyBytes_AsString(cache_dir)))
-        return NULL;
-    string_list sources;
-    PyObject *result = NULL;
-    if (strings_from_python(list, &sources)) {
-        md_table *table = NULL;
-        md_error error;
-        md_status status;
-        WITHOUT_GIL(status = md_table_open(sources.items, sources.count, &options, &table, &error));
-        result = finish_open(status, table, &error);
-    }
-    PyMem_Free(sources.items);
-    return result;
-}
-
-static PyObject *table_open_files(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyObject *list;
-    integer_list labels;
-    if (!PyArg_ParseTuple(arguments, "O!O&", &PyList_Type, &list, to_integers, &labels))
-        return NULL;
-    if (labels.items && labels.count != PyList_Size(list))
-        return PyErr_Format(PyExc_ValueError, "each file needs one label");
-    string_list paths;
-    PyObject *result = NULL;
-    if (strings_from_python(list, &paths)) {
-        md_table *table = NULL;
-        md_error error;
-        md_status status =
-            md_table_open_files(paths.items, labels.items, paths.count, &table, &error);
-        result = finish_open(status, table, &error);
-    }
-    PyMem_Free(paths.items);
-    return result;
-}
-
-static PyObject *string_to_python(const char *text) {
-    return text ? text_to_python(text, strlen(text)) : Py_NewRef(Py_None);
-}
-
-static PyObject *field_to_python(const md_field *field) {
-    PyObject *classes = PyList_New(0);
-    for (size_t i = 0; classes && i < field->class_count; i++)
-        if (!append_new(classes, string_to_python(field->classes[i])))
-            Py_CLEAR(classes);
-    return Py_BuildValue("NsNNNNN", string_to_python(field->name), md_type_name(field->type),
-                         PyBool_FromLong(field->is_list), PyBool_FromLong(field->is_image),
-                         string_to_python(field->reason), classes,
-                         PyBool_FromLong(field->exif_rotate));
-}
-
-static PyObject *table_describe(PyObject *Py_UNUSED(module), PyObject *argument) {
+    const char **sources;
+    size_t count;
+    PyObject *keep = list_from_python(arguments, &text_type, &sources, &count);
+    if (!keep || !append_new(keep, from_python(keywords, &options_type, &options)))
+        return finish_call(MD_ERROR_ARGUMENT, NULL, NULL, NULL, keep);
+    set_renewal(&options.storage);
     md_table *table;
-    if (!to_table(argument, &table))
+    md_error error;
+    md_status status = WITHOUT_GIL(md_table_open(sources, count, &options, &table, &error));
+    return finish_call(status, &error, &table_type, &table, keep);
+}
+
+typedef struct file_list {
+    const char **paths;
+    const int64_t *labels;
+    size_t count, label_count;
+} file_list;
+
+#undef OWNER
+#define OWNER file_list
+static const ctype file_list_type = {
+    MEMBERS(COUNTED(paths, &text_type, count), COUNTED(labels, &int64_type, label_count))};
+
+static PyObject *of_files(PyObject *Py_UNUSED(type), PyObject *arguments) {
+    file_list files;
+    PyObject *keep = from_python(arguments, &file_list_type, &files);
+    if (!keep)
         return NULL;
+    md_table *table;
+    md_error error;
+    md_status status =
+        files.labels && files.label_count != files.count
+            ? set_error(&error, MD_ERROR_ARGUMENT, "each file needs one label")
+            : md_table_open_files(files.paths, files.labels, files.count, &table, &error);
+    return finish_call(status, &error, &table_type, &table, keep);
+}
+
+static PyObject *describe(PyObject *self, PyObject *Py_UNUSED(none)) {
+    const md_table *table = handle_of(self);
     PyObject *fields = PyList_New(0);
     for (size_t i = 0; fields && md_table_field(table, i); i++)
-        if (!append_new(fields, field_to_python(md_table_field(table, i))))
+        if (!append_new(fields, to_python(&field_type, md_table_field(table, i))))
             Py_CLEAR(fields);
     return Py_BuildValue("sLKN", md_table_format(table), (long long)md_table_length(table),
                          (unsigned long long)md_table_identity(table), fields);
 }
 
-static PyObject *table_check(PyObject *Py_UNUSED(module), PyObject *argument) {
-    md_table *table;
-    if (!to_table(argument, &table))
-        return NULL;
+static PyObject *files(PyObject *self, PyObject *Py_UNUSED(none)) {
+    PyObject *list = PyList_New(0);
+    for (size_t i = 0; list && md_table_file(handle_of(self), i); i++)
+        if (!append_new(list, to_python(&file_type, md_table_file(handle_of(self), i))))
+            Py_CLEAR(list);
+    return list;
+}
+
+static PyObject *check(PyObject *self, PyObject *Py_UNUSED(none)) {
     md_error error;
-    md_status status;
-    WITHOUT_GIL(status = md_table_check(table, &error));
-    return status == MD_OK ? Py_NewRef(Py_None) : raise_error(&error);
+    return finish_call(WITHOUT_GIL(md_table_check(handle_of(self), &error)), &error, NULL, NULL,
+                       NULL);
 }
 
-static PyObject *table_files(PyObject *Py_UNUSED(module), PyObject *argument) {
-    md_table *table;
-    if (!to_table(argument, &table))
-        return NULL;
-    PyObject *files = PyList_New(0);
-    const md_file_info *file;
-    for (size_t i = 0; files && (file = md_table_file(table, i)); i++)
-        if (!append_new(files, Py_BuildValue("NKLN", string_to_python(file->url),
-                                             (unsigned long long)file->size, (long long)file->rows,
-                                             string_to_python(file->wrapper ? file->wrapper : ""))))
-            Py_CLEAR(files);
-    return files;
-}
-
-int add_table_functions(PyObject *module) {
-    static PyMethodDef functions[] = {
-        {"table_open", table_open, METH_VARARGS, NULL},
-        {"table_open_files", table_open_files, METH_VARARGS, NULL},
-        {"table_describe", table_describe, METH_O, NULL},
-        {"table_check", table_check, METH_O, NULL},
-        {"table_files", table_files, METH_O, NULL},
-        {0},
-    };
-    return PyModule_AddFunctions(module, functions);
-}
+ctype table_type = {
+    HANDLE(new_table, md_table_release, METHOD(of_files, METH_VARARGS | METH_STATIC),
+           METHOD(describe, METH_NOARGS), METHOD(files, METH_NOARGS), METHOD(check, METH_NOARGS)),
+    .name = IN_MODULE("Table")};

@@ -28,6 +28,8 @@ static md_status take_given(md_dataset *dataset, md_dataset_output *output, cons
     if (!asked->is_given || asked->given_type != (*field)->type)
         return md_fail(error, MD_ERROR_ARGUMENT, "given labels must be int64 or float64");
     size_t count = (size_t)dataset->length;
+    if (asked->given_count != count)
+        return md_fail(error, MD_ERROR_ARGUMENT, "each sample needs one label");
     int64_t *given = md_arena_alloc(&dataset->arena, count * sizeof *given);
     bool *is_given = md_arena_alloc(&dataset->arena, count * sizeof *is_given);
     if (!given || !is_given)

@@ -48,10 +48,4 @@ static PyObject *start_fallback_decoder(PyObject *Py_UNUSED(module), PyObject *d
     Py_RETURN_NONE;
 }
 
-int add_pillow_functions(PyObject *module) {
-    static PyMethodDef functions[] = {
-        {"start_fallback_decoder", start_fallback_decoder, METH_O, NULL},
-        {0},
-    };
-    return PyModule_AddFunctions(module, functions);
-}
+PyMethodDef fallback_functions[] = {METHOD(start_fallback_decoder, METH_O), {0}};
