@@ -14,17 +14,17 @@
 /* The folder comes first, and then the containers. The first of those is written by default.
  * Contents are tried in this order, so a format with no signature comes last. */
 static const md_format_entry formats[] = {
-    {&md_folder_format, &md_folder_layout, NULL, NULL, {NULL}},
+    {&md_folder_format, &md_folder_writer, NULL, {NULL}},
     {&md_parquet_format,
-     &md_shards_layout,
+
      &md_parquet_writer,
      "Parquet",
      {".parquet", ".parq", ".pq"}},
-    {&md_tar_format, &md_shards_layout, &md_tar_writer, "tar", {".tar", ".tar.gz", ".tgz"}},
-    {&md_zip_format, &md_shards_layout, &md_zip_writer, "zip", {".zip"}},
-    {&md_lmdb_format, &md_lmdb_layout, NULL, "LMDB", {".mdb", ".lmdb"}},
+    {&md_tar_format, &md_tar_writer, "tar", {".tar", ".tar.gz", ".tgz"}},
+    {&md_zip_format, &md_zip_writer, "zip", {".zip"}},
+    {&md_lmdb_format, &md_lmdb_writer, "LMDB", {".mdb", ".lmdb"}},
     {&md_msgpack_format,
-     &md_shards_layout,
+
      &md_msgpack_writer,
      "MessagePack",
      {".msgpack", ".mpk", ".msgpk"}},

@@ -3,7 +3,7 @@
 #define MD_FORMAT_REGISTRY_H
 
 #include "format/format.h"
-#include "format/write/store.h"
+#include "format/writer.h"
 
 enum {
     MD_HEAD_BYTES = 4096, /* what md_format.recognise is given */
@@ -12,7 +12,6 @@ enum {
 
 typedef struct md_format_entry {
     const md_format *reader;
-    const md_store_layout *layout;
     const md_writer_format *writer;
     const char *title; /* of a container, in a sentence */
     const char *endings[MD_MAX_ENDINGS];

@@ -1,47 +1,61 @@
-/* What a format provides to write one shard. A new one is a new file, and a line in
- * registry.c. write/writer.c cuts a dataset into shards and publishes them.
+/* What a format provides to write a dataset. Its writer lies beside its reader, and is named in the
+ * same line of registry.c. write/writer.c checks samples, cuts them into shards and publishes
+ * those.
  *
- * One thread at a time. After a failure, `close` is the only call left. */
+ * One thread at a time. After a failure other than one of `check`, `close` is the only call left.
+ */
 #ifndef MD_FORMAT_WRITER_H
 #define MD_FORMAT_WRITER_H
 
 #include "base/byte_writer.h"
 #include "format/rows.h"
-#include "storage/sink.h"
+#include "format/sources/manifest.h"
 
-/* One shard that is being written. A format's own struct begins with it.
+/* One shard that is being written, or the whole dataset. A format's own struct begins with it.
  *
  * There is at least one field. Names are distinct, not empty, UTF-8, and never "__key__"; a dot in
  * one means nothing. A field is MD_TYPE_BOOL, an integer, MD_TYPE_FLOAT16, 32 or 64, or a list of
  * one of those; or MD_TYPE_TEXT, MD_TYPE_BYTES (perhaps `is_image`) or MD_TYPE_NPY. Only an
  * MD_TYPE_INT64 has `classes`. The format's reader should give back the same fields and keys. */
-typedef struct md_shard_writer {
-    md_sink *sink; /* empty at first; the caller finishes and closes it */
+typedef struct md_store {
     const md_field *fields;
     size_t field_count;
+    int64_t rows; /* in it, before the one that is being written; the caller counts them */
+
+    /* For a shard. The caller finishes and closes the sink, which is empty at first. */
+    md_sink *sink;
     /* What it holds back from the sink, such as an unfinished row group. The format keeps this
      * about right, so that shards come out at the size that was asked for. */
     uint64_t pending_bytes;
-} md_shard_writer;
+
+    /* For a format with no shards, which adds to the manifest all that it makes at the top. */
+    md_publication *publication;
+    md_manifest *manifest;
+    const md_writer_options *options;
+} md_store;
 
 typedef struct md_writer_format {
-    const char *name;
-    const char *extension; /* of a shard, with its dot */
+    size_t size; /* of its struct, which the caller makes, zeroes beyond md_store, and frees */
+    const char *extension; /* of a shard, with its dot; NULL if it has none */
 
-    /* Makes a writer that begins with a copy of `base`, whose pointers outlive it. A field that
-     * the format cannot hold is an MD_ERROR_ARGUMENT that names it. */
-    md_status (*open)(const md_shard_writer *base, md_shard_writer **writer, md_error *error);
+    /* A field that the format cannot hold is an MD_ERROR_ARGUMENT that names it. */
+    md_status (*open)(md_store *store, md_error *error);
+
+    /* Refuses a sample that it cannot hold, and changes nothing. It may be NULL. */
+    md_status (*check)(const md_store *store, const md_value *values, md_error *error);
 
     /* Adds a sample, with one value for each field, present or null, as rows.h describes. `key` is
      * any UTF-8 text, never null or empty, and may repeat. All of them last for this call alone. */
-    md_status (*write)(md_shard_writer *writer, md_value key, const md_value *values,
-                       md_error *error);
+    md_status (*write)(md_store *store, md_value key, const md_value *values, md_error *error);
 
-    /* Writes the rest of the file. There may have been no samples. */
-    md_status (*finish)(md_shard_writer *writer, md_error *error);
+    /* There has been at least one sample. */
+    md_status (*finish)(md_store *store, md_error *error);
 
-    void (*close)(md_shard_writer *writer);
+    void (*close)(md_store *store);
 } md_writer_format;
+
+extern const md_writer_format md_folder_writer, md_parquet_writer, md_tar_writer, md_zip_writer,
+    md_lmdb_writer, md_msgpack_writer;
 
 /* Writes what `out` holds, and empties it. */
 static inline md_status md_sink_drain(md_sink *sink, md_byte_writer *out, md_error *error) {
@@ -51,7 +65,20 @@ static inline md_status md_sink_drain(md_sink *sink, md_byte_writer *out, md_err
     return md_sink_write(sink, out->bytes.items, size, error);
 }
 
-/* Each lies beside its format's reader. */
-extern const md_writer_format md_parquet_writer, md_tar_writer, md_zip_writer, md_msgpack_writer;
+static inline md_status md_store_create(const md_store *store, const char *name, md_sink **sink,
+                                        md_error *error) {
+    return store->publication->publisher->create(store->publication, name, sink, error);
+}
+
+/* Finishes and closes a file at the top of the folder, sets `sink` to NULL, and lists the file as
+ * holding the store's rows. */
+static inline md_status md_store_keep(const md_store *store, const char *name, md_sink **sink,
+                                      md_error *error) {
+    md_manifest_file file = {.name = name, .size = (*sink)->size, .samples = store->rows};
+    MD_TRY(md_sink_finish(*sink, error));
+    md_sink_close(*sink);
+    *sink = NULL;
+    return md_manifest_add(store->manifest, file, error);
+}
 
 #endif

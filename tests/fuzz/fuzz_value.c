@@ -1,8 +1,8 @@
 /* The parsers of single values. An input's first byte chooses one, and it gets the rest. */
 #include "base/json.h"
 #include "base/numbers.h"
+#include "base/snappy.h"
 #include "format/npy.h"
-#include "format/parquet/snappy.h"
 #include "format/value/encoding.h"
 #include "target.h"
 

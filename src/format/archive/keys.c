@@ -4,7 +4,7 @@
 
 #include "base/names.h"
 #include "base/random.h"
-#include "format/write/text.h"
+#include "format/write/names.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -62,26 +62,19 @@ static md_status choose_endings(md_member_writer *writer, md_names *taken, md_er
     return MD_OK;
 }
 
-md_status md_member_writer_open(const md_shard_writer *base, size_t size, md_member_put_fn *put,
-                                md_shard_writer **writer, md_error *error) {
+md_status md_member_writer_open(md_member_writer *writer, md_member_put_fn *put, md_error *error) {
+    const md_store *base = &writer->base;
     if (base->field_count > MD_MAX_ARCHIVE_FIELDS)
         return md_fail(error, MD_ERROR_ARGUMENT,
                        "a tar or zip holds at most %d fields, not %zu; use format=\"parquet\"",
                        MD_MAX_ARCHIVE_FIELDS, base->field_count);
-    md_member_writer *made = calloc(1, size);
-    if (!made)
-        return md_fail_memory(error);
-    *made = (md_member_writer){.base = *base, .put = put};
-    made->endings = md_arena_zeroed(&made->arena, base->field_count, sizeof *made->endings);
-    made->json = md_arena_zeroed(&made->arena, base->field_count, sizeof *made->json);
+    writer->put = put;
+    writer->endings = md_arena_zeroed(&writer->arena, base->field_count, sizeof *writer->endings);
+    writer->json = md_arena_zeroed(&writer->arena, base->field_count, sizeof *writer->json);
     md_names taken = {0};
-    md_status status =
-        made->endings && made->json ? choose_endings(made, &taken, error) : md_fail_memory(error);
+    md_status status = writer->endings && writer->json ? choose_endings(writer, &taken, error)
+                                                       : md_fail_memory(error);
     md_names_free(&taken);
-    if (status == MD_OK)
-        *writer = &made->base;
-    else
-        md_member_writer_close(made);
     return status;
 }
 
@@ -132,20 +125,19 @@ static md_status put_value(md_member_writer *writer, size_t stem_size, size_t co
     return status;
 }
 
-md_status md_member_writer_write(md_shard_writer *base, md_value key, const md_value *values,
+md_status md_member_writer_write(md_store *base, md_value key, const md_value *values,
                                  md_error *error) {
     md_member_writer *writer = (md_member_writer *)base;
-    if (writer->rows == 0)
+    if (base->rows == 0)
         choose_key_suffix(writer, key);
     bool is_new, has_members = false;
     MD_TRY(md_seen_add(&writer->keys, key.data, key.size, &is_new, error));
     writer->name.bytes.count = 0;
     md_member_key_encode(&writer->name, key, writer->key_suffix);
     if (!is_new)
-        md_put_printf(&writer->name, "%s%" PRId64, MD_REPEAT_MARK, writer->rows);
+        md_put_printf(&writer->name, "%s%" PRId64, MD_REPEAT_MARK, base->rows);
     md_put_bytes(&writer->name, ".", 1);
     size_t stem_size = writer->name.bytes.count;
-    writer->rows++;
     for (size_t i = 0; i < base->field_count; i++) {
         if (values[i].state == MD_VALUE_PRESENT)
             MD_TRY(put_value(writer, stem_size, i, values[i], error));
@@ -200,5 +192,4 @@ void md_member_writer_close(md_member_writer *writer) {
     free(writer->keys.slots);
     free(writer->name.bytes.items);
     md_arena_free(&writer->arena);
-    free(writer);
 }

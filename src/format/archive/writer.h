@@ -4,7 +4,7 @@
 
 #include "format/archive/field_list.h"
 #include "format/archive/json_fields.h"
-#include "format/write/text.h"
+#include "format/write/names.h"
 #include "format/writer.h"
 
 typedef struct md_member_writer md_member_writer;
@@ -15,27 +15,24 @@ typedef md_status md_member_put_fn(md_member_writer *writer, const char *name, c
 
 /* A format's own struct begins with it. */
 struct md_member_writer {
-    md_shard_writer base;
+    md_store base;
     md_member_put_fn *put;
     const char **endings;
     md_json_keys *json; /* for each field */
     char key_suffix[MD_MAX_KEY_SUFFIX + 1];
-    int64_t rows;
     md_seen keys;
     md_byte_writer name;
     md_arena arena;
 };
 
-/* For md_writer_format. `size` is that of the format's struct, whose own part is zeroed. */
-md_status md_member_writer_open(const md_shard_writer *base, size_t size, md_member_put_fn *put,
-                                md_shard_writer **writer, md_error *error);
-md_status md_member_writer_write(md_shard_writer *base, md_value key, const md_value *values,
+/* For md_writer_format. */
+md_status md_member_writer_open(md_member_writer *writer, md_member_put_fn *put, md_error *error);
+md_status md_member_writer_write(md_store *base, md_value key, const md_value *values,
                                  md_error *error);
 
 /* Stores MD_JSON_MEMBER, if there is JSON, and MD_FIELDS_MEMBER. */
 md_status md_member_writer_finish(md_member_writer *writer, md_error *error);
 
-/* Frees the format's whole struct. */
 void md_member_writer_close(md_member_writer *writer);
 
 #endif

@@ -1,11 +1,11 @@
 /* A dataset as a folder for each class and a file for each image, with their listing. */
+#include "format/writer.h"
 #include "base/numbers.h"
 #include "format/archive/class_tree.h"
 #include "format/archive/contents.h"
 #include "format/archive/field_list.h"
 #include "format/folder/listing.h"
-#include "format/write/store.h"
-#include "format/write/text.h"
+#include "format/write/names.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -163,13 +163,6 @@ static md_status name_image(tree_store *work, md_value key, md_value image, md_e
     return add_name(work, stem, ending, error);
 }
 
-static md_status put_line(tree_store *work, md_error *error) {
-    MD_TRY(md_byte_writer_status(&work->line, error));
-    size_t size = work->line.bytes.count;
-    work->line.bytes.count = 0;
-    return md_sink_write(work->listing, work->line.bytes.items, size, error);
-}
-
 static md_status tree_write(md_store *store, md_value key, const md_value *values,
                             md_error *error) {
     tree_store *work = (tree_store *)store;
@@ -187,7 +180,7 @@ static md_status tree_write(md_store *store, md_value key, const md_value *value
         (label->type == MD_TYPE_TEXT ? md_put_json : md_put_bytes)(line, work->spelling.bytes.items,
                                                                    work->spelling.bytes.count);
     md_put_printf(line, "]\n");
-    return put_line(work, error);
+    return md_sink_drain(work->listing, &work->line, error);
 }
 
 /* Other readers number the classes by their folders, so a class with no image needs one too. */
@@ -213,8 +206,8 @@ static md_status tree_finish(md_store *store, md_error *error) {
             return md_fail_memory(error);
     }
     md_field_list_encode(&(md_field_list){fields, NULL, store->field_count, ""}, &work->line);
-    MD_TRY(put_line(work, error));
-    return md_store_keep(store, work->listing_name, &work->listing, store->rows, error);
+    MD_TRY(md_sink_drain(work->listing, &work->line, error));
+    return md_store_keep(store, work->listing_name, &work->listing, error);
 }
 
 static void tree_close(md_store *store) {
@@ -228,7 +221,7 @@ static void tree_close(md_store *store) {
     free(work->line.bytes.items);
 }
 
-const md_store_layout md_folder_layout = {
+const md_writer_format md_folder_writer = {
     .size = sizeof(tree_store),
     .open = tree_open,
     .check = tree_check,

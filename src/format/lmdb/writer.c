@@ -1,7 +1,7 @@
 /* A dataset as one LMDB, which the caller's md_lmdb_put_fn builds from the records made here. */
+#include "format/writer.h"
 #include "format/records/reserved.h"
 #include "format/write/record.h"
-#include "format/write/store.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -104,7 +104,7 @@ static md_status upload(lmdb_store *work, md_error *error) {
     if (status == MD_OK)
         status = copy_file(work, descriptor, sink, error);
     if (status == MD_OK)
-        status = md_store_keep(&work->base, work->name, &sink, work->base.rows, error);
+        status = md_store_keep(&work->base, work->name, &sink, error);
     md_sink_close(sink);
     close(descriptor);
     return status;
@@ -138,7 +138,7 @@ static void lmdb_close(md_store *store) {
     free(work->ends.items);
 }
 
-const md_store_layout md_lmdb_layout = {
+const md_writer_format md_lmdb_writer = {
     .size = sizeof(lmdb_store),
     .open = lmdb_open,
     .write = lmdb_write,

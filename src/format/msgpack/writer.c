@@ -6,28 +6,20 @@
 #include <stdlib.h>
 
 typedef struct msgpack_writer {
-    md_shard_writer base;
+    md_store base;
     md_byte_writer record;
-    uint64_t rows;
     size_t length_at; /* where the first map counts the samples */
 } msgpack_writer;
 
-static md_status msgpack_open(const md_shard_writer *base, md_shard_writer **writer,
-                              md_error *error) {
-    MD_TRY(md_record_check_fields(base->fields, base->field_count, error));
-    msgpack_writer *made = calloc(1, sizeof *made);
-    if (!made)
-        return md_fail_memory(error);
-    made->base = *base;
-    *writer = &made->base;
-    return MD_OK;
+static md_status msgpack_open(md_store *base, md_error *error) {
+    return md_record_check_fields(base->fields, base->field_count, error);
 }
 
-static md_status msgpack_write(md_shard_writer *base, md_value key, const md_value *values,
+static md_status msgpack_write(md_store *base, md_value key, const md_value *values,
                                md_error *error) {
     msgpack_writer *writer = (msgpack_writer *)base;
     md_byte_writer *record = &writer->record;
-    bool is_first = writer->rows++ == 0;
+    bool is_first = base->rows == 0;
     md_record_extras extras = md_record_extras_of(base->fields, is_first ? base->field_count : 0);
     md_record_put_map(record, 1 + base->field_count + is_first + extras.count);
     if (is_first) {
@@ -43,22 +35,19 @@ static md_status msgpack_write(md_shard_writer *base, md_value key, const md_val
     return md_sink_drain(base->sink, record, error);
 }
 
-static md_status msgpack_finish(md_shard_writer *base, md_error *error) {
+static md_status msgpack_finish(md_store *base, md_error *error) {
     msgpack_writer *writer = (msgpack_writer *)base;
-    if (writer->rows == 0)
-        return MD_OK;
-    md_record_put_wide(&writer->record, writer->rows);
+    md_record_put_wide(&writer->record, (uint64_t)base->rows);
     return md_sink_amend(base->sink, writer->length_at, writer->record.bytes.items,
                          MD_RECORD_WIDE_BYTES, error);
 }
 
-static void msgpack_close(md_shard_writer *base) {
+static void msgpack_close(md_store *base) {
     free(((msgpack_writer *)base)->record.bytes.items);
-    free(base);
 }
 
 const md_writer_format md_msgpack_writer = {
-    .name = "msgpack",
+    .size = sizeof(msgpack_writer),
     .extension = ".msgpack",
     .open = msgpack_open,
     .write = msgpack_write,

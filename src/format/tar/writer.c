@@ -50,11 +50,11 @@ static md_status tar_put(md_member_writer *base, const char *name, const void *d
     return put_entry(sink, '0', name, data, size, error);
 }
 
-static md_status tar_open(const md_shard_writer *base, md_shard_writer **writer, md_error *error) {
-    return md_member_writer_open(base, sizeof(tar_writer), tar_put, writer, error);
+static md_status tar_open(md_store *base, md_error *error) {
+    return md_member_writer_open((md_member_writer *)base, tar_put, error);
 }
 
-static md_status tar_finish(md_shard_writer *base, md_error *error) {
+static md_status tar_finish(md_store *base, md_error *error) {
     tar_writer *writer = (tar_writer *)base;
     MD_TRY(md_member_writer_finish(&writer->base, error));
     md_bytes tail = {0};
@@ -65,13 +65,13 @@ static md_status tar_finish(md_shard_writer *base, md_error *error) {
     return status;
 }
 
-static void tar_close(md_shard_writer *base) {
+static void tar_close(md_store *base) {
     md_tar_index_free(&((tar_writer *)base)->index);
     md_member_writer_close((md_member_writer *)base);
 }
 
 const md_writer_format md_tar_writer = {
-    .name = "tar",
+    .size = sizeof(tar_writer),
     .extension = ".tar",
     .open = tar_open,
     .write = md_member_writer_write,

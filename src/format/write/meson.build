@@ -2,9 +2,8 @@ sources += files(
   '../../storage/ranges.c',
   '../../storage/readahead.c',
   'destination.c',
+  'names.c',
   'record.c',
-  'shards.c',
-  'text.c',
   'values.c',
   'writer.c',
 )

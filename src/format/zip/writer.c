@@ -52,11 +52,6 @@ static void put_entry(md_byte_writer *out, const char *name, uint32_t crc, size_
     }
 }
 
-static md_status write_bytes(md_sink *sink, const md_byte_writer *out, md_error *error) {
-    MD_TRY(md_byte_writer_status(out, error));
-    return md_sink_write(sink, out->bytes.items, out->bytes.count, error);
-}
-
 static md_status zip_put(md_member_writer *base, const char *name, const void *data, size_t size,
                          md_error *error) {
     zip_writer *writer = (zip_writer *)base;
@@ -65,17 +60,16 @@ static md_status zip_put(md_member_writer *base, const char *name, const void *d
     put_entry(&writer->directory, name, crc, size, sink->size);
     writer->count++;
     base->base.pending_bytes = writer->directory.bytes.count;
-    writer->header.bytes.count = 0;
     md_put_bytes(&writer->header, MD_ZIP_LOCAL_SIGNATURE, 4);
     put_facts(&writer->header, sink->size >= UINT32_MAX, crc, size, strlen(name));
     md_put_le(&writer->header, 0, 2);
     md_put_bytes(&writer->header, name, strlen(name));
-    MD_TRY(write_bytes(sink, &writer->header, error));
+    MD_TRY(md_sink_drain(sink, &writer->header, error));
     return md_sink_write(sink, data, size, error);
 }
 
-static md_status zip_open(const md_shard_writer *base, md_shard_writer **writer, md_error *error) {
-    return md_member_writer_open(base, sizeof(zip_writer), zip_put, writer, error);
+static md_status zip_open(md_store *base, md_error *error) {
+    return md_member_writer_open((md_member_writer *)base, zip_put, error);
 }
 
 /* 4.3.14 and 4.3.15 */
@@ -95,7 +89,7 @@ static void put_end64(md_byte_writer *out, uint64_t count, uint64_t size, uint64
     md_put_le(out, 1, 4);
 }
 
-static md_status zip_finish(md_shard_writer *base, md_error *error) {
+static md_status zip_finish(md_store *base, md_error *error) {
     zip_writer *writer = (zip_writer *)base;
     MD_TRY(md_member_writer_finish(&writer->base, error));
     md_byte_writer *out = &writer->directory;
@@ -109,10 +103,10 @@ static md_status zip_finish(md_shard_writer *base, md_error *error) {
     md_put_le(out, MD_MIN(size, UINT32_MAX), 4);
     md_put_le(out, MD_MIN(offset, UINT32_MAX), 4);
     md_put_le(out, 0, 2);
-    return write_bytes(base->sink, out, error);
+    return md_sink_drain(base->sink, out, error);
 }
 
-static void zip_close(md_shard_writer *base) {
+static void zip_close(md_store *base) {
     zip_writer *writer = (zip_writer *)base;
     free(writer->header.bytes.items);
     free(writer->directory.bytes.items);
@@ -120,7 +114,7 @@ static void zip_close(md_shard_writer *base) {
 }
 
 const md_writer_format md_zip_writer = {
-    .name = "zip",
+    .size = sizeof(zip_writer),
     .extension = ".zip",
     .open = zip_open,
     .write = md_member_writer_write,

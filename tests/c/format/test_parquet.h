@@ -33,19 +33,26 @@ static inline memory_sink memory_sink_with(size_t room) {
     return (memory_sink){.base = {.backend = &backend, .url = "memory"}, .room = room};
 }
 
+/* The caller closes and frees it. */
+static inline md_store *new_store(memory_sink *sink, const md_field *fields, size_t count) {
+    md_store *store = calloc(1, md_parquet_writer.size);
+    CHECK(store);
+    *store = (md_store){.sink = &sink->base, .fields = fields, .field_count = count};
+    return store;
+}
+
 /* `rows` has a column for each field, and then the keys. */
 static inline md_status write_rows(memory_sink *sink, const md_field *fields, md_rows *rows) {
-    md_shard_writer base = {.sink = &sink->base, .fields = fields, .field_count = rows->width - 1};
-    md_shard_writer *writer;
-    MD_TRY(md_parquet_writer.open(&base, &writer, &check_error));
-    md_status status = MD_OK;
+    md_store *writer = new_store(sink, fields, rows->width - 1);
+    md_status status = md_parquet_writer.open(writer, &check_error);
     for (int64_t row = 0; row < rows->count && status == MD_OK; row++) {
         const md_value *values = md_rows_at(rows, row, 0);
-        status = md_parquet_writer.write(writer, values[base.field_count], values, &check_error);
+        status = md_parquet_writer.write(writer, values[writer->field_count], values, &check_error);
     }
     if (status == MD_OK)
         status = md_parquet_writer.finish(writer, &check_error);
     md_parquet_writer.close(writer);
+    free(writer);
     return status;
 }
 

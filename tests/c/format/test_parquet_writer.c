@@ -153,8 +153,8 @@ static void test_threads_share_a_file(void) {
 static void test_memory_holds_one_row_group(void) {
     md_rows *rows = image_rows(1, 100000);
     memory_sink sink = memory_sink_with(SIZE_MAX);
-    md_shard_writer base = {.sink = &sink.base, .fields = image_fields, .field_count = 2}, *writer;
-    CHECK_OK(md_parquet_writer.open(&base, &writer, &check_error));
+    md_store *writer = new_store(&sink, image_fields, 2);
+    CHECK_OK(md_parquet_writer.open(writer, &check_error));
     for (uint64_t written = 1; written <= 100; written++) {
         CHECK_OK(md_parquet_writer.write(writer, rows->values[2], rows->values, &check_error));
         CHECK(sink.base.size + MD_BLOCK_BYTES + 100000 > written * 100000);
@@ -163,6 +163,7 @@ static void test_memory_holds_one_row_group(void) {
     CHECK_OK(md_parquet_writer.finish(writer, &check_error));
     CHECK(llabs((long long)(sink.base.size - foreseen)) < 2000);
     md_parquet_writer.close(writer);
+    free(writer);
     free(sink.bytes.items);
     md_rows_release(rows);
 }

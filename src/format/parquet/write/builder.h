@@ -41,7 +41,7 @@ typedef struct md_pq_written_chunk {
 } md_pq_written_chunk;
 
 typedef struct md_pq_builder {
-    md_shard_writer base;
+    md_store base;
     MD_VECTOR(md_pq_column) columns;       /* the key is last */
     MD_VECTOR(md_pq_written_chunk) chunks; /* by row group, then by column */
     md_byte_writer indexes;                /* every chunk's offset index */

@@ -15,7 +15,7 @@ enum {
     BYTES_PER_PAGE = 42,
 };
 
-static void parquet_close(md_shard_writer *writer) {
+static void parquet_close(md_store *writer) {
     md_pq_builder *builder = (md_pq_builder *)writer;
     for (size_t i = 0; i < builder->columns.count; i++) {
         free(builder->columns.items[i].values.bytes.items);
@@ -27,7 +27,6 @@ static void parquet_close(md_shard_writer *writer) {
     free(builder->header.bytes.items);
     free(builder->levels.bytes.items);
     md_arena_free(&builder->arena);
-    free(builder);
 }
 
 /* An image that was read from Parquet as "image.bytes" goes back into a struct named "image". */
@@ -61,26 +60,13 @@ static md_status add_field(md_pq_builder *builder, const md_field *field, md_err
     return md_vector_push(&builder->columns, column, error);
 }
 
-static md_status begin_file(md_pq_builder *builder, md_error *error) {
+static md_status parquet_open(md_store *writer, md_error *error) {
+    md_pq_builder *builder = (md_pq_builder *)writer;
     for (size_t i = 0; i < builder->base.field_count; i++)
         MD_TRY(add_field(builder, &builder->base.fields[i], error));
     md_pq_column key = {.name = MD_PQ_KEY_COLUMN, .type = MD_TYPE_TEXT};
     MD_TRY(md_vector_push(&builder->columns, key, error));
     return md_sink_write(builder->base.sink, MD_PQ_MAGIC, MD_PQ_MAGIC_BYTES, error);
-}
-
-static md_status parquet_open(const md_shard_writer *base, md_shard_writer **writer,
-                              md_error *error) {
-    md_pq_builder *builder = calloc(1, sizeof *builder);
-    if (!builder)
-        return md_fail_memory(error);
-    builder->base = *base;
-    md_status status = begin_file(builder, error);
-    if (status == MD_OK)
-        *writer = &builder->base;
-    else
-        parquet_close(&builder->base);
-    return status;
 }
 
 static md_status flush_group(md_pq_builder *builder, md_error *error) {
@@ -100,7 +86,7 @@ static md_value value_for(const md_pq_builder *builder, const md_pq_column *colu
     return field ? values[field - builder->base.fields] : key;
 }
 
-static md_status parquet_write(md_shard_writer *writer, md_value key, const md_value *values,
+static md_status parquet_write(md_store *writer, md_value key, const md_value *values,
                                md_error *error) {
     md_pq_builder *builder = (md_pq_builder *)writer;
     md_pq_column *first = builder->columns.items, *end = first + builder->columns.count;
@@ -125,7 +111,7 @@ static md_status parquet_write(md_shard_writer *writer, md_value key, const md_v
     return MD_OK;
 }
 
-static md_status parquet_finish(md_shard_writer *writer, md_error *error) {
+static md_status parquet_finish(md_store *writer, md_error *error) {
     md_pq_builder *builder = (md_pq_builder *)writer;
     MD_TRY(flush_group(builder, error));
     /* The offset indexes lie just before the footer, where readers expect them. */
@@ -144,7 +130,7 @@ static md_status parquet_finish(md_shard_writer *writer, md_error *error) {
 }
 
 const md_writer_format md_parquet_writer = {
-    .name = "parquet",
+    .size = sizeof(md_pq_builder),
     .extension = ".parquet",
     .open = parquet_open,
     .write = parquet_write,

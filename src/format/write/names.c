@@ -1,4 +1,4 @@
-#include "format/write/text.h"
+#include "format/write/names.h"
 
 #include "base/numbers.h"
 #include "base/random.h"

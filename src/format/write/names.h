@@ -1,6 +1,6 @@
 /* The names that writers give to files and members: safe in a path, and distinct. */
-#ifndef MD_FORMAT_WRITE_TEXT_H
-#define MD_FORMAT_WRITE_TEXT_H
+#ifndef MD_FORMAT_WRITE_NAMES_H
+#define MD_FORMAT_WRITE_NAMES_H
 
 #include "base/byte_writer.h"
 
