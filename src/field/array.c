@@ -1,7 +1,7 @@
 /* Arrays: lists of numbers, and the array in a .npy file. */
 #include "base/type.h"
 #include "field/decoder.h"
-#include "format/npy.h"
+#include "format/value/npy.h"
 
 static bool is_list(const md_field *field, const md_output *output) {
     (void)output;

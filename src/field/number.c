@@ -25,8 +25,8 @@ static md_status decode(const md_decoder *decoder, md_sample_context *sample, co
         return md_slot_copy(slot, &form, &(bool){value->integer != 0}, error);
     case MD_TYPE_FLOAT16:
     case MD_TYPE_BFLOAT16:
-        return md_slot_copy(slot, &form, &(uint16_t){md_value_bits((float)value->real, form.type)},
-                            error);
+        return md_slot_copy(slot, &form,
+                            &(uint16_t){md_element_bits((float)value->real, form.type)}, error);
     case MD_TYPE_FLOAT32:
         return md_slot_copy(slot, &form, &(float){(float)value->real}, error);
     case MD_TYPE_FLOAT64:

@@ -1,7 +1,7 @@
 #include "format/schema.h"
 
 #include "base/type.h"
-#include "format/write/values.h"
+#include "format/rows.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -137,7 +137,7 @@ static inline void store_floats(const md_picture *picture, md_type type, md_canv
                     ((float *)canvas.data)[index] = value;
                 else
                     md_element_store(canvas.data, (size_t)index, element_size,
-                                     md_value_bits(value, type));
+                                     md_element_bits(value, type));
             }
         }
     }

@@ -43,7 +43,7 @@ static void prepare_conversion(md_transform *transform, md_type type) {
     conversion->type = type;
     for (int c = 0; c < MD_CHANNELS; c++)
         for (int level = 0; level < MD_LEVELS; level++)
-            conversion->table[c][level] = md_value_bits(
+            conversion->table[c][level] = md_element_bits(
                 md_element_convert(transform->stages, transform->count, c, (float)level), type);
     conversion->formula = guess_formula(transform);
     conversion->has_formula = formula_is_exact(conversion, &transform->kernels);

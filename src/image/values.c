@@ -35,7 +35,7 @@ float md_element_round(float value, md_type type) {
     }
 }
 
-uint32_t md_value_bits(float value, md_type type) {
+uint32_t md_element_bits(float value, md_type type) {
     value = md_element_round(value, type);
     switch (type) {
     case MD_TYPE_UINT8:

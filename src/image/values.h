@@ -16,7 +16,7 @@ typedef struct md_typed_step {
 float md_element_round(float value, md_type type);
 
 /* The bits of that value, as the type stores them. */
-uint32_t md_value_bits(float value, md_type type);
+uint32_t md_element_bits(float value, md_type type);
 
 /* What a step's fill puts in `channel`. */
 float md_element_of_fill(const md_typed_step *stage, int channel);

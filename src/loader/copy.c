@@ -4,8 +4,7 @@
 #include "base/crc.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "format/index_lock.h"
-#include "format/write/values.h"
+#include "format/index/lock.h"
 #include "loader/read.h"
 #include "storage/descriptors.h"
 

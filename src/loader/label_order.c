@@ -5,7 +5,6 @@
 #include "base/numbers.h"
 #include "base/random.h"
 #include "base/type.h"
-#include "format/write/values.h"
 #include "loader/read.h"
 #include "loader/view.h"
 

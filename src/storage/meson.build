@@ -21,6 +21,8 @@ sources += files(
   'http/text.c',
   'http/web.c',
   'hub.c',
+  'ranges.c',
+  'readahead.c',
   'registry.c',
   's3/account.c',
   's3/list.c',

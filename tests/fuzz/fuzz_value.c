@@ -2,8 +2,8 @@
 #include "base/json.h"
 #include "base/numbers.h"
 #include "base/snappy.h"
-#include "format/npy.h"
 #include "format/value/encoding.h"
+#include "format/value/npy.h"
 #include "target.h"
 
 static void walk_json(md_json value, md_arena *arena) {

@@ -438,7 +438,7 @@ static md_status drop_ignored(md_members *members, const char *url, md_error *er
     for (size_t i = 0; i < members->all.count; i++) {
         md_member member = members->all.items[i];
         if (member.name[0] &&
-            !md_path_is_litter(member.name, member.extent.kind == MD_EXTENT_FOLDER))
+            !md_path_is_ignored(member.name, member.extent.kind == MD_EXTENT_FOLDER))
             members->all.items[kept++] = member;
     }
     if (kept == 0 && members->all.count > 1)

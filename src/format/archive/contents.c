@@ -4,7 +4,7 @@
 #include "base/numbers.h"
 #include "base/settings.h"
 #include "base/type.h"
-#include "format/npy.h"
+#include "format/value/npy.h"
 #include "format/value/text.h"
 #include "format/zip/member.h"
 

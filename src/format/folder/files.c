@@ -2,7 +2,7 @@
 #include "base/names.h"
 #include "format/archive/class_tree.h"
 #include "format/folder/folder.h"
-#include "format/index.h"
+#include "format/index/cache.h"
 
 #include <stdlib.h>
 
@@ -14,7 +14,7 @@ typedef struct file_list {
     md_index_schema schema;
 } file_list;
 
-static md_status build_index(void *context, md_index_draft *draft, md_error *error) {
+static md_status build_index(void *context, md_index_output *output, md_error *error) {
     const file_list *list = context;
     size_t root_size = strlen(list->shard->root);
     for (size_t i = 0; i < list->count; i++) {
@@ -27,10 +27,7 @@ static md_status build_index(void *context, md_index_draft *draft, md_error *err
         md_class_tree_add_image(&builder, list->paths[i] + root_size,
                                 list->labels ? list->labels[i] : 0,
                                 &(md_extent){.kind = MD_EXTENT_FILE});
-    md_byte_writer blob = {0};
-    md_status status = md_sample_index_save(&builder, &list->schema, &blob, error);
-    draft->blob = blob.bytes;
-    return status;
+    return md_sample_index_save(&builder, &list->schema, &output->blob, error);
 }
 
 static md_status load_index(void *context, md_buffer *blob, md_error *error) {

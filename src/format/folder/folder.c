@@ -4,7 +4,7 @@
 #include "format/archive/class_tree.h"
 #include "format/folder/listing.h"
 #include "format/folder/scan.h"
-#include "format/index.h"
+#include "format/index/cache.h"
 
 #include <errno.h>
 
@@ -39,29 +39,27 @@ md_indexed_shard *md_folder_shard_new(md_storage *storage, const char *path, siz
     return NULL;
 }
 
-static md_status build_index(void *context, md_index_draft *draft, md_error *error) {
+static md_status build_index(void *context, md_index_output *output, md_error *error) {
     opening *open = context;
     open->is_fresh = true;
     md_members members = {0};
-    md_byte_writer blob = {0};
     md_status status = MD_OK;
     if (open->trusts_listing)
-        md_put_varint(&blob, 0); /* no folders to compare */
+        md_put_varint(&output->blob, 0); /* no folders to compare */
     else
-        status = md_folder_scan(open->context, open->shard->root, &members, &blob,
-                                &draft->is_volatile, error);
+        status = md_folder_scan(open->context, open->shard->root, &members, &output->blob,
+                                &output->is_volatile, error);
     bool is_outdated = false;
     if (status == MD_OK && open->listing)
-        status =
-            md_listing_index(open->context->storage, open->listing,
-                             open->trusts_listing ? NULL : &members, &blob, &is_outdated, error);
+        status = md_listing_index(open->context->storage, open->listing,
+                                  open->trusts_listing ? NULL : &members, &output->blob,
+                                  &is_outdated, error);
     if (is_outdated)
         members.notice = "images were added after it was packed, so its samples are in the order "
                          "of their names";
     if (status == MD_OK && (is_outdated || !open->listing))
-        status = md_class_tree_index(&members, false, &blob, error);
+        status = md_class_tree_index(&members, false, &output->blob, error);
     md_members_free(&members);
-    draft->blob = blob.bytes;
     return status;
 }
 

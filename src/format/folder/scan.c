@@ -2,7 +2,7 @@
 
 #include "base/names.h"
 #include "base/numbers.h"
-#include "format/index.h"
+#include "format/index/cache.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -66,7 +66,7 @@ static md_status visit(void *context, const char *name, const md_entry *entry, m
     if (strcmp(name, MD_INCOMPLETE_MARKER) == 0)
         return md_fail_incomplete(list->url, error);
     bool is_folder = entry->kind == MD_ENTRY_FOLDER;
-    if (entry->kind == MD_ENTRY_OTHER || md_path_is_litter(name, is_folder) ||
+    if (entry->kind == MD_ENTRY_OTHER || md_path_is_ignored(name, is_folder) ||
         (is_folder && is_loop(at, entry)))
         return MD_OK;
     if (!is_folder && md_path_is_image(name)) {

@@ -60,7 +60,7 @@ static md_status tree_check(const md_store *store, const md_value *values, md_er
 }
 
 static bool is_taken_at_top(const tree_store *work, const char *name) {
-    return md_path_is_litter(name, true) || strcasecmp(name, MD_MANIFEST_NAME) == 0 ||
+    return md_path_is_ignored(name, true) || strcasecmp(name, MD_MANIFEST_NAME) == 0 ||
            strcasecmp(name, MD_INCOMPLETE_MARKER) == 0 || strcasecmp(name, work->listing_name) == 0;
 }
 

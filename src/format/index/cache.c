@@ -1,10 +1,10 @@
-#include "format/index.h"
+#include "format/index/cache.h"
 
 #include "base/clock.h"
 #include "base/crc.h"
 #include "base/random.h"
 #include "base/settings.h"
-#include "format/index_lock.h"
+#include "format/index/lock.h"
 #include "storage/descriptors.h"
 
 #include <errno.h>
@@ -134,15 +134,15 @@ static md_status load_fresh(const md_index_job *job, md_buffer *blob, md_error *
 
 static md_status build(const cache_paths *paths, const md_index_job *job, bool may_keep,
                        md_error *error) {
-    md_index_draft draft = {.file_path = paths->file, .scratch_path = paths->scratch};
-    md_status status = job->build(job->context, &draft, error);
-    md_buffer *blob = status == MD_OK ? md_buffer_new(draft.blob.count) : NULL;
+    md_index_output output = {.file_path = paths->file, .scratch_path = paths->scratch};
+    md_status status = job->build(job->context, &output, error);
+    md_buffer *blob = status == MD_OK ? md_buffer_new(output.blob.bytes.count) : NULL;
     if (blob && blob->size)
-        memcpy(blob->data, draft.blob.items, blob->size);
-    free(draft.blob.items);
+        memcpy(blob->data, output.blob.bytes.items, blob->size);
+    free(output.blob.bytes.items);
     if (status == MD_OK)
         status = blob ? load_fresh(job, blob, error) : md_fail_memory(error);
-    if (status == MD_OK && may_keep && !draft.is_volatile)
+    if (status == MD_OK && may_keep && !output.is_volatile)
         keep(paths, job, blob);
     md_buffer_release(blob);
     return status;

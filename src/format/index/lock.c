@@ -1,4 +1,4 @@
-#include "format/index_lock.h"
+#include "format/index/lock.h"
 
 #include "base/clock.h"
 

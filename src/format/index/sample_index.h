@@ -7,7 +7,7 @@
 #define MD_FORMAT_INDEX_SAMPLE_INDEX_H
 
 #include "base/byte_writer.h"
-#include "format/archive/paths.h"
+#include "format/paths.h"
 #include "format/rows.h"
 #include "storage/ranges.h"
 

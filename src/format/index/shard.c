@@ -1,6 +1,6 @@
 #include "format/index/shard.h"
 
-#include "format/index.h"
+#include "format/index/cache.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -59,13 +59,10 @@ typedef struct opening {
     md_watch *watch;
 } opening;
 
-static md_status build_index(void *context, md_index_draft *draft, md_error *error) {
+static md_status build_index(void *context, md_index_output *output, md_error *error) {
     const opening *open = context;
     md_scan source = {open->shard->object, open->watch, open->shard->is_remote};
-    md_byte_writer blob = {0};
-    md_status status = open->scan(&source, &blob, error);
-    draft->blob = blob.bytes;
-    return status;
+    return open->scan(&source, &output->blob, error);
 }
 
 static md_status load_index(void *context, md_buffer *blob, md_error *error) {

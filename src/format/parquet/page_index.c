@@ -1,7 +1,7 @@
 #include "format/parquet/page_index.h"
 
 #include "base/random.h"
-#include "format/index.h"
+#include "format/index/cache.h"
 #include "format/parquet/cache.h"
 #include "format/parquet/page_list.h"
 #include "storage/ranges.h"
@@ -117,14 +117,14 @@ static md_status fill_lists(listing *all, md_error *error) {
 }
 
 /* For each list, the index cache has four words and then its pages. */
-static md_status build_blob(void *context, md_index_draft *draft, md_error *error) {
+static md_status build_blob(void *context, md_index_output *output, md_error *error) {
     listing *all = context;
     MD_TRY(fill_lists(all, error));
     for (const md_pq_page_list *list = all->lists; list < all->lists + all->count; list++) {
         size_t size = list->pages.count * sizeof(md_pq_page_location);
         uint64_t head[] = {list->end, list->dictionary_plain_size, list->is_even, size};
-        MD_TRY(md_bytes_append(&draft->blob, head, sizeof head, error));
-        MD_TRY(md_bytes_append(&draft->blob, list->pages.items, size, error));
+        MD_TRY(md_bytes_append(&output->blob.bytes, head, sizeof head, error));
+        MD_TRY(md_bytes_append(&output->blob.bytes, list->pages.items, size, error));
     }
     return MD_OK;
 }

@@ -3,8 +3,8 @@
 #include "base/magic.h"
 #include "base/numbers.h"
 #include "base/utf8.h"
-#include "format/npy.h"
 #include "format/records/reserved.h"
+#include "format/value/npy.h"
 #include "format/value/text.h"
 
 enum {

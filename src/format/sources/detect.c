@@ -2,7 +2,7 @@
 
 #include "base/names.h"
 #include "base/numbers.h"
-#include "format/archive/paths.h"
+#include "format/paths.h"
 #include "format/registry.h"
 
 #include <inttypes.h>
@@ -68,7 +68,7 @@ static md_status add_folder(detection *found, const char *name, const md_entry *
                             md_error *error) {
     /* As in Spark, "_day=3" is a partition. */
     bool is_hidden = found->at.is_hidden || (name[0] == '_' && !strchr(name, '='));
-    if (md_path_is_litter(name, true) || (is_hidden && found->wanted))
+    if (md_path_is_ignored(name, true) || (is_hidden && found->wanted))
         return MD_OK;
     if (found->at.depth >= md_limit_get(MD_LIMIT_NESTING))
         return md_fail(error, MD_ERROR_FORMAT,
@@ -110,7 +110,7 @@ static md_status visit(void *context, const char *name, const md_entry *entry, m
     }
     if (entry->kind == MD_ENTRY_FOLDER)
         return add_folder(found, name, entry, error);
-    if (entry->kind == MD_ENTRY_OTHER || md_path_is_litter(name, false))
+    if (entry->kind == MD_ENTRY_OTHER || md_path_is_ignored(name, false))
         return MD_OK;
     if (md_path_is_image(name))
         return add_image(found, name, error);

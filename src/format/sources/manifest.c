@@ -2,7 +2,7 @@
 
 #include "base/byte_writer.h"
 #include "base/json.h"
-#include "format/archive/paths.h"
+#include "format/paths.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "format/sources.h"
 
-#include "format/archive/paths.h"
+#include "format/paths.h"
 #include "format/registry.h"
 #include "format/sources/detect.h"
 #include "format/sources/manifest.h"
@@ -24,7 +24,7 @@ static bool is_bookkeeping(const char *url) {
     return strcmp(name, "_SUCCESS") == 0 || strcmp(name, MD_MANIFEST_NAME) == 0 ||
            strcmp(name, "_metadata") == 0 || strcmp(name, "_common_metadata") == 0 ||
            strcmp(name, "lock.mdb") == 0 || strcmp(md_path_extension(name), "crc") == 0 ||
-           md_path_is_litter(name, false);
+           md_path_is_ignored(name, false);
 }
 
 /* Spares a million images, or a thousand remote shards, a request each. */

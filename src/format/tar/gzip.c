@@ -3,7 +3,7 @@
 #include "base/byte_writer.h"
 #include "base/numbers.h"
 #include "base/settings.h"
-#include "format/index.h"
+#include "format/index/cache.h"
 #include "storage/descriptors.h"
 #include "storage/readahead.h"
 
@@ -122,33 +122,31 @@ static md_status unpack_to_temporary_file(unpacking *job, md_error *error) {
 }
 
 /* The blob is the unpacked file's version and path, or empty for a temporary file. */
-static md_status build(void *context, md_index_draft *draft, md_error *error) {
+static md_status build(void *context, md_index_output *output, md_error *error) {
     unpacking *job = context;
-    job->output_path = draft->scratch_path;
-    job->output = draft->scratch_path
-                      ? open(draft->scratch_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)
+    job->output_path = output->scratch_path;
+    job->output = output->scratch_path
+                      ? open(output->scratch_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)
                       : -1;
-    draft->is_volatile = job->output < 0;
+    output->is_volatile = job->output < 0;
     if (job->output < 0)
         return unpack_to_temporary_file(job, error);
     md_watch_notice(job->context->watch,
                     "%s: gzip has no random access, so it is unpacked once into the cache, as %s",
-                    job->ahead.object->url, draft->file_path);
+                    job->ahead.object->url, output->file_path);
     md_status status = inflate_file(job, error);
     /* Nothing checks these bytes again, so they must be on the disk before they have their name. */
     if (status == MD_OK &&
-        (fsync(job->output) != 0 || rename(draft->scratch_path, draft->file_path) != 0))
+        (fsync(job->output) != 0 || rename(output->scratch_path, output->file_path) != 0))
         status = fail_writing(job, error);
     close(job->output);
-    unlink(draft->scratch_path);
+    unlink(output->scratch_path);
     md_entry entry;
     MD_TRY(status);
-    MD_TRY(md_storage_stat(job->context->storage, draft->file_path, &entry, error));
-    md_byte_writer blob = {0};
-    md_put_varint(&blob, entry.version);
-    md_put_text(&blob, draft->file_path);
-    draft->blob = blob.bytes;
-    return md_byte_writer_status(&blob, error);
+    MD_TRY(md_storage_stat(job->context->storage, output->file_path, &entry, error));
+    md_put_varint(&output->blob, entry.version);
+    md_put_text(&output->blob, output->file_path);
+    return md_byte_writer_status(&output->blob, error);
 }
 
 static md_status load(void *context, md_buffer *blob, md_error *error) {

@@ -2,8 +2,8 @@
 #ifndef MD_FORMAT_TAR_GZIP_H
 #define MD_FORMAT_TAR_GZIP_H
 
-#include "format/archive/paths.h"
 #include "format/format.h"
+#include "format/paths.h"
 
 typedef struct md_unpacked {
     char path[MD_MAX_PATH];

@@ -240,7 +240,7 @@ static md_status scan_range(const md_scan *source, md_range range, const char *f
 static bool is_inner_tar(const md_member *member) {
     return member->extent.kind == MD_EXTENT_RANGE &&
            strcasecmp(md_path_extension(member->name), "tar") == 0 &&
-           !md_path_is_litter(member->name, false);
+           !md_path_is_ignored(member->name, false);
 }
 
 static bool share_key(const md_member *left, const md_member *right) {

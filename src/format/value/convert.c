@@ -2,7 +2,7 @@
 
 #include "base/type.h"
 #include "base/utf8.h"
-#include "format/npy.h"
+#include "format/value/npy.h"
 #include "format/value/pixels.h"
 #include "format/value/text.h"
 

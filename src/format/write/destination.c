@@ -1,6 +1,6 @@
 #include "format/write/destination.h"
 
-#include "format/archive/paths.h"
+#include "format/paths.h"
 #include "format/registry.h"
 #include "format/sources/manifest.h"
 
@@ -29,7 +29,7 @@ static md_status check_entry(void *context, const char *name, const md_entry *en
                              md_error *error) {
     const destination *dest = context;
     bool is_folder = entry->kind == MD_ENTRY_FOLDER;
-    if (name[0] == '.' || md_path_is_litter(name, is_folder))
+    if (name[0] == '.' || md_path_is_ignored(name, is_folder))
         return MD_OK;
     bool is_packed = md_names_find(dest->replaced, name, strlen(name)) >= 0 ||
                      strcmp(name, MD_INCOMPLETE_MARKER) == 0;

@@ -1,6 +1,4 @@
 sources += files(
-  '../../storage/ranges.c',
-  '../../storage/readahead.c',
   'destination.c',
   'names.c',
   'record.c',

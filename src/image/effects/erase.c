@@ -26,7 +26,8 @@ static uint32_t final_bits(const md_op *op, size_t stage_count, const md_canvas 
     md_type type = op->stage->type;
     /* As in torch, negative noise wraps around in a byte. */
     value = type == MD_TYPE_UINT8 ? (float)(uint8_t)(int)value : md_element_round(value, type);
-    return md_value_bits(md_element_convert(op->stage, stage_count, channel, value), canvas->type);
+    return md_element_bits(md_element_convert(op->stage, stage_count, channel, value),
+                           canvas->type);
 }
 
 /* The erased pixels that are wanted. */

@@ -1,5 +1,5 @@
-#include "format/index.h"
-#include "format/index_lock.h"
+#include "format/index/cache.h"
+#include "format/index/lock.h"
 #include "temp_dir.h"
 
 #include "base/clock.h"
@@ -12,12 +12,12 @@
 static atomic_int builds;
 static bool is_volatile, is_stale;
 
-static md_status build(void *context, md_index_draft *draft, md_error *error) {
+static md_status build(void *context, md_index_output *output, md_error *error) {
     builds++;
-    draft->is_volatile = is_volatile;
+    output->is_volatile = is_volatile;
     /* Long enough for the others to come. */
     nanosleep(&(struct timespec){.tv_nsec = context ? 50 * MD_MILLISECOND : 0}, NULL);
-    return md_bytes_append(&draft->blob, "contents", 8, error);
+    return md_bytes_append(&output->blob.bytes, "contents", 8, error);
 }
 
 static md_status load(void *context, md_buffer *blob, md_error *error) {

@@ -1,5 +1,5 @@
 #include "damage.h"
-#include "format/npy.h"
+#include "format/value/npy.h"
 
 enum {
     ROUNDS = 20000,

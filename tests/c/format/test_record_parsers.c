@@ -1,10 +1,10 @@
 /* Seeded damage to single records. The sanitizers watch the rest. */
 #include "base/numbers.h"
 #include "damage.h"
-#include "format/npy.h"
 #include "format/records/fields.h"
 #include "format/value/convert.h"
 #include "format/value/encoding.h"
+#include "format/value/npy.h"
 
 enum {
     ROUNDS = 3000

@@ -3,18 +3,19 @@
  * An index is a blob that only its format understands. The cache adds the version check, the
  * checksum, atomic replacement, and a lock, so that processes that start together scan once. With
  * no cache folder, or one that cannot be written, every open scans. */
-#ifndef MD_FORMAT_INDEX_H
-#define MD_FORMAT_INDEX_H
+#ifndef MD_FORMAT_INDEX_CACHE_H
+#define MD_FORMAT_INDEX_CACHE_H
 
+#include "base/byte_writer.h"
 #include "format/format.h"
 
-typedef struct md_index_draft {
-    md_bytes blob;    /* starts empty; the cache frees it */
-    bool is_volatile; /* set it if the blob is good for this open alone */
+typedef struct md_index_output {
+    md_byte_writer blob; /* starts empty; the cache frees it */
+    bool is_volatile;    /* set it if the blob is good for this open alone */
     /* For a build that makes a file too: where it belongs in the cache, and a name to write it
      * under first that no other build is using. Both are NULL without a cache. */
     const char *file_path, *scratch_path;
-} md_index_draft;
+} md_index_output;
 
 typedef struct md_index_job {
     const char *kind; /* the format and its blob's version, fit for a file name: "tar1" */
@@ -23,7 +24,7 @@ typedef struct md_index_job {
     void *context;
 
     /* Scans the source. */
-    md_status (*build)(void *context, md_index_draft *draft, md_error *error);
+    md_status (*build)(void *context, md_index_output *output, md_error *error);
 
     /* Checks a blob, trusting nothing in it, and takes it into use; it retains `blob` to keep it.
      * MD_ERROR_FORMAT on a cached blob leads to a build and a second call, so a failure must leave

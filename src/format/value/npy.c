@@ -1,4 +1,4 @@
-#include "format/npy.h"
+#include "format/value/npy.h"
 
 #include "base/numbers.h"
 #include "base/type.h"

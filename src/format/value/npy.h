@@ -1,6 +1,6 @@
 /* NumPy's .npy files, versions 1 to 3 (numpy.lib.format). Any thread may call. */
-#ifndef MD_FORMAT_NPY_H
-#define MD_FORMAT_NPY_H
+#ifndef MD_FORMAT_VALUE_NPY_H
+#define MD_FORMAT_VALUE_NPY_H
 
 #include "base/arena.h"
 #include "base/cursor.h"

@@ -1,4 +1,4 @@
-#include "format/archive/paths.h"
+#include "format/paths.h"
 
 #include "base/numbers.h"
 
@@ -60,7 +60,7 @@ static bool is_ignored_folder(const char *name, size_t size) {
     return name[0] == '.';
 }
 
-bool md_path_is_litter(const char *path, bool is_folder) {
+bool md_path_is_ignored(const char *path, bool is_folder) {
     for (const char *slash; (slash = strchr(path, '/')); path = slash + 1) {
         if (is_ignored_folder(path, (size_t)(slash - path)))
             return true;

@@ -1,6 +1,6 @@
 /* What the names of files and of archive members say. Paths are separated by slashes. */
-#ifndef MD_FORMAT_ARCHIVE_PATHS_H
-#define MD_FORMAT_ARCHIVE_PATHS_H
+#ifndef MD_FORMAT_PATHS_H
+#define MD_FORMAT_PATHS_H
 
 #include "base/arena.h"
 #include "storage/publish.h"
@@ -26,7 +26,7 @@ bool md_extension_is_image(const char *extension);
 bool md_path_is_image(const char *path);
 
 /* Whether it is, or lies under, what systems and tools leave behind in a tree of images. */
-bool md_path_is_litter(const char *path, bool is_folder);
+bool md_path_is_ignored(const char *path, bool is_folder);
 
 /* Drops empty and "." parts, and applies "..", in place. False if that leads above the top. */
 bool md_path_normalise(char *path);
