@@ -45,7 +45,8 @@ typedef struct ctype {
 extern const ctype flag_type, int_type, int64_type, uint64_type, double_type, text_type,
     object_type;
 
-#define IN_MODULE(name) "minimal_dataset._core." name
+#define MODULE_NAME "minimal_dataset._core"
+#define IN_MODULE(name) MODULE_NAME "." name
 
 /* These describe the members of the struct OWNER, which the file defines beforehand. */
 #define SCALAR_TYPE(value)                                                                         \
@@ -83,8 +84,9 @@ extern const ctype flag_type, int_type, int64_type, uint64_type, double_type, te
 #define METHOD(name, flags)                                                                        \
     { #name, (PyCFunction)(void (*)(void))(name), flags, NULL }
 
-/* Sets what `object` gives of `*value`. It then points into `object`, and into the result, which
- * the caller drops after using it. NULL with an exception. A list of numbers may be any buffer. */
+/* Sets what `object` gives of `*value`, but for Nones. It then points into `object`, and into the
+ * result, which the caller drops after using it. NULL with an exception. A list of numbers may be
+ * any buffer. */
 PyObject *from_python(PyObject *object, const ctype *type, void *value);
 
 /* The same for a sequence, as a list. */
@@ -95,7 +97,7 @@ PyObject *to_python(const ctype *type, const void *value);
 
 /* Makes a named tuple of the objects that Py_BuildValue would. */
 #define NEW_RECORD(type, format, ...)                                                              \
-    PyObject_CallFunction((PyObject *)(type).python, "((" format "))", __VA_ARGS__)
+    PyObject_CallFunction((PyObject *)(type).python, "(" format ")", __VA_ARGS__)
 
 void *handle_of(PyObject *self);
 
@@ -159,9 +161,9 @@ PyObject *result_to_python(const md_array *array);
 void set_renewal(md_storage_options *options);
 
 extern ctype element_type, collation_type, array_type, column_type, bad_sample_type, batch_type,
-    storage_type, field_type, file_type, table_type, interpolation_type, padding_mode_type,
-    transform_type, dataset_type, view_info_type, view_type, order_type, stage_type, queue_type,
-    event_type, metrics_type, loader_type, pass_type, writer_type;
+    storage_type, field_type, file_type, table_type, output_type, interpolation_type,
+    padding_mode_type, transform_type, dataset_type, view_info_type, view_type, order_type,
+    stage_type, queue_type, event_type, metrics_type, loader_type, pass_type, writer_type;
 extern PyMethodDef gil_functions[], fallback_functions[], storage_functions[],
     transform_functions[];
 int add_buffer_type(PyObject *module);

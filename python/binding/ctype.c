@@ -71,6 +71,8 @@ static bool read_list(PyObject *object, const ctype *type, void **items, size_t 
 
 static bool read_member(PyObject *object, const member *which, char *owner, PyObject *keep) {
     size_t unused;
+    if (object == Py_None)
+        return true;
     if (which->is_list)
         return read_list(object, which->type, (void **)(owner + which->offset),
                          which->count_offset ? (size_t *)(owner + which->count_offset) : &unused,
@@ -118,7 +120,7 @@ static bool read_value(PyObject *object, const ctype *type, void *to, PyObject *
     case CTYPE_TEXT:
         if (PyUnicode_Check(object))
             object = kept(PyUnicode_AsEncodedString(object, "utf-8", "surrogateescape"), keep);
-        return object == Py_None || (object && PyArg_Parse(object, "y", to));
+        return object && PyArg_Parse(object, "y", to);
     case CTYPE_ENUM:
         for (; PyUnicode_Check(object) && type->names[number]; number++)
             if (PyUnicode_CompareWithASCIIString(object, type->names[number]) == 0)
@@ -183,7 +185,8 @@ static PyObject *struct_to_python(const ctype *type, const char *from) {
     for (const member *which = type->members; items && which->name; which++)
         if (!put_new(items, which->name, member_to_python(which, from)))
             Py_CLEAR(items);
-    return type->name ? PyObject_CallFunction((PyObject *)type->python, "(N)", items) : items;
+    return type->name ? PyObject_CallMethod((PyObject *)type->python, "_make", "(N)", items)
+                      : items;
 }
 
 static PyObject *handle_to_python(const ctype *type, void *handle) {
@@ -222,28 +225,47 @@ PyObject *to_python(const ctype *type, const void *value) {
 
 /* ---- Python's types ---- */
 
-static PyObject *new_python_type(const ctype *type) {
-    if (type->kind == CTYPE_HANDLE) {
-        PyType_Slot slots[] = {{Py_tp_new, (void *)type->create},
-                               {Py_tp_dealloc, (void *)destroy_handle},
-                               {Py_tp_methods, type->methods},
-                               {0}};
-        return PyType_FromSpec(
-            &(PyType_Spec){type->name, sizeof(handle_object), 0, Py_TPFLAGS_DEFAULT, slots});
-    }
-    PyStructSequence_Field fields[16] = {0};
-    int count = 0;
-    for (; type->members[count].name && count + 1 < (int)Py_ARRAY_LENGTH(fields); count++)
-        fields[count].name = type->members[count].name;
-    return (PyObject *)PyStructSequence_NewType(
-        &(PyStructSequence_Desc){type->name, NULL, fields, count});
+static PyObject *new_handle_type(const ctype *type) {
+    PyType_Slot slots[] = {{Py_tp_new, (void *)type->create},
+                           {Py_tp_dealloc, (void *)destroy_handle},
+                           {Py_tp_methods, type->methods},
+                           {0}};
+    return PyType_FromSpec(
+        &(PyType_Spec){type->name, sizeof(handle_object), 0, Py_TPFLAGS_DEFAULT, slots});
+}
+
+/* Those of an enum's values, or of a struct's members. */
+static PyObject *names_of(const ctype *type) {
+    PyObject *list = PyList_New(0);
+    const char *name;
+    for (int i = 0; list && (name = type->names ? type->names[i] : type->members[i].name); i++)
+        if (!append_new(list, PyUnicode_FromString(name)))
+            Py_CLEAR(list);
+    return list;
+}
+
+/* A named tuple whose members are None unless they are given. */
+static PyObject *new_record_type(const ctype *type, const char *name) {
+    PyObject *names = names_of(type), *module = PyImport_ImportModule("collections");
+    PyObject *maker = names && module ? PyObject_GetAttrString(module, "namedtuple") : NULL;
+    PyObject *arguments = maker ? Py_BuildValue("sO", name, names) : NULL;
+    PyObject *nones = arguments ? PyList_New(0) : NULL;
+    while (nones && PyList_Size(nones) < PyList_Size(names))
+        if (PyList_Append(nones, Py_None) < 0)
+            Py_CLEAR(nones);
+    PyObject *keywords = Py_BuildValue("{sNss}", "defaults", nones, "module", MODULE_NAME);
+    PyObject *made = keywords ? PyObject_Call(maker, arguments, keywords) : NULL;
+    PyObject *used[] = {names, module, maker, arguments, keywords};
+    for (size_t i = 0; i < Py_ARRAY_LENGTH(used); i++)
+        Py_XDECREF(used[i]);
+    return made;
 }
 
 int add_ctype(PyObject *module, ctype *type) {
-    PyObject *made = type->names ? PyList_New(0) : new_python_type(type);
-    for (int i = 0; made && type->names && type->names[i]; i++)
-        if (!append_new(made, to_python(type, &i)))
-            Py_CLEAR(made);
+    const char *name = type->name + strlen(IN_MODULE(""));
+    PyObject *made = type->names     ? names_of(type)
+                     : type->members ? new_record_type(type, name)
+                                     : new_handle_type(type);
     type->python = (PyTypeObject *)made;
-    return PyModule_AddObjectRef(module, type->name + strlen(IN_MODULE("")), made);
+    return PyModule_AddObjectRef(module, name, made);
 }

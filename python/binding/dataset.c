@@ -2,10 +2,11 @@
 #include "binding.h"
 
 #define OWNER md_output
-static const ctype output_type = {
-    MEMBERS(SCALAR(kind), SCALAR(field), SCALAR(mode), COUNTED(classes, &text_type, class_count),
-            COUNTED(given, &int64_type, given_count), LIST(is_given, &flag_type),
-            TYPED(given_type, &element_type), SCALAR(allows_null))};
+ctype output_type = {MEMBERS(SCALAR(field), SCALAR(kind), SCALAR(mode),
+                             COUNTED(classes, &text_type, class_count),
+                             COUNTED(given, &int64_type, given_count), LIST(is_given, &flag_type),
+                             TYPED(given_type, &element_type), SCALAR(allows_null)),
+                     .name = IN_MODULE("Output")};
 
 static PyObject *new_dataset(PyTypeObject *Py_UNUSED(type), PyObject *arguments,
                              PyObject *Py_UNUSED(keywords)) {

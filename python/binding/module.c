@@ -26,11 +26,11 @@ static PyObject *limit(PyObject *Py_UNUSED(module), PyObject *arguments) {
 
 static bool fill_module(PyObject *module) {
     static ctype *const types[] = {
-        &limit_type,     &array_type,   &column_type,    &bad_sample_type,    &batch_type,
-        &field_type,     &file_type,    &table_type,     &interpolation_type, &padding_mode_type,
-        &transform_type, &dataset_type, &view_info_type, &view_type,          &order_type,
-        &stage_type,     &queue_type,   &event_type,     &metrics_type,       &loader_type,
-        &pass_type,      &writer_type};
+        &limit_type,        &array_type,     &column_type,  &bad_sample_type, &batch_type,
+        &field_type,        &file_type,      &table_type,   &output_type,     &interpolation_type,
+        &padding_mode_type, &transform_type, &dataset_type, &view_info_type,  &view_type,
+        &order_type,        &stage_type,     &queue_type,   &event_type,      &metrics_type,
+        &loader_type,       &pass_type,      &writer_type};
     PyMethodDef *const functions[] = {gil_functions, fallback_functions, storage_functions,
                                       transform_functions};
     for (size_t i = 0; i < Py_ARRAY_LENGTH(types); i++)
@@ -52,8 +52,8 @@ PyMODINIT_FUNC PyInit__core(void);
 PyMODINIT_FUNC PyInit__core(void) {
     static PyMethodDef functions[] = {
         METHOD(cpu_name, METH_NOARGS), METHOD(limit, METH_VARARGS), {0}};
-    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "minimal_dataset._core",
-                                     .m_size = -1, .m_methods = functions};
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = MODULE_NAME, .m_size = -1,
+                                     .m_methods = functions};
     PyObject *module = PyModule_Create(&definition);
     if (module && !fill_module(module))
         Py_CLEAR(module);

@@ -41,7 +41,7 @@ static const ctype file_list_type = {
     MEMBERS(COUNTED(paths, &text_type, count), COUNTED(labels, &int64_type, label_count))};
 
 static PyObject *of_files(PyObject *Py_UNUSED(type), PyObject *arguments) {
-    file_list files;
+    file_list files = {0};
     PyObject *keep = from_python(arguments, &file_list_type, &files);
     if (!keep)
         return NULL;

@@ -55,11 +55,19 @@ class TakenPathError(StorageError, FileExistsError):
     """A dataset cannot be written where something else lies."""
 
 
-def from_core(status: int, message: str, code: int) -> Exception:
+_FOR_STATUS: dict[str, type[Exception]] = {
+    "argument": ValueError,
+    "memory": MemoryError,
+    "storage": StorageError,
+    "format": FormatError,
+    "sample": SampleError,
+    "shape": RuntimeError,
+}
+
+
+def from_core(status: str, message: str, code: int) -> Exception:
     """The exception for an md_error."""
-    # In the order of md_status, from MD_ERROR_ARGUMENT on.
-    kinds = (ValueError, MemoryError, StorageError, FormatError, SampleError, RuntimeError, Error)
-    kind = kinds[status - 1]
+    kind = _FOR_STATUS.get(status, Error)
     if kind is StorageError and code:
         special = {errno.ENOENT: MissingFileError, errno.EEXIST: TakenPathError}
         return special.get(code, StorageError)(code, message)

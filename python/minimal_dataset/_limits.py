@@ -7,7 +7,7 @@ import os
 from minimal_dataset import _checks, _core
 
 _VARIABLE = "MD_LIMITS"
-# In the order of md_limit, each with its highest setting. Nesting takes room on threads' stacks.
+# Each with its highest setting. Nesting takes room on threads' stacks.
 _HIGHEST = {
     "pixels": 1 << 40,
     "value_bytes": (1 << 32) - 1,
@@ -19,7 +19,7 @@ _HIGHEST = {
 
 def get_limits() -> dict[str, int]:
     """The limits in force, by the names that `set_limits` takes."""
-    return {name: _core.limit_get(number) for number, name in enumerate(_HIGHEST)}
+    return {name: _core.limit(name) for name in _core.LIMITS}
 
 
 def set_limits(
@@ -40,9 +40,8 @@ def _change(changes: dict[str, int]) -> None:
     for name, value in changes.items():
         if _checks.integer(name, value, 1) > _HIGHEST[name]:
             raise ValueError(f"the {name} limit can be at most {_HIGHEST[name]}, not {value}")
-    for number, name in enumerate(_HIGHEST):
-        if name in changes:
-            _core.limit_set(number, int(changes[name]))
+    for name, value in changes.items():
+        _core.limit(name, int(value))
 
 
 def _from_environment() -> dict[str, int]:

@@ -10,12 +10,12 @@ from typing import Any, ClassVar, SupportsIndex
 import torch
 
 from minimal_dataset import _checks, transforms
-from minimal_dataset._data import classes as class_names
-from minimal_dataset._data import masks, splits
-from minimal_dataset._data.fields import VIRTUAL, Choice, choose
-from minimal_dataset._data.labels import Labels
-from minimal_dataset._data.outputs import Kind, Output, encode, scan
-from minimal_dataset._data.part import Filler, Part, Reader
+from minimal_dataset._data import masks
+from minimal_dataset._data.fields import Choice, choose
+from minimal_dataset._data.labels import Labels, splits
+from minimal_dataset._data.labels import classes as class_names
+from minimal_dataset._data.outputs import VIRTUAL, Output, scan
+from minimal_dataset._data.part import PaddingIndex, Part, Reader
 from minimal_dataset._data.sources import Path, Source
 from minimal_dataset._data.table import Table
 from minimal_dataset.transforms._compile import compile_transform
@@ -34,10 +34,10 @@ def _resizing(image_size: Any, transform: object) -> transforms.Compose:
 def _plain_output(choice: Choice, place: int, decode: bool) -> Output:
     name = choice.names[place]
     if name in VIRTUAL:
-        return Output(VIRTUAL[name])
+        return Output(name)
     if place in choice.images:
-        return Output(Kind.IMAGE if decode else Kind.BYTES, encode(name))
-    return Output(Kind.VALUE, encode(name))
+        return Output(name, "image" if decode else "bytes")
+    return Output.as_stored(name)
 
 
 class BaseDataset(torch.utils.data.Dataset[tuple[Any, ...]]):
@@ -128,15 +128,15 @@ class BaseDataset(torch.utils.data.Dataset[tuple[Any, ...]]):
             )
         target = self._label
         if target is None and self.target_transform is not None:
-            values = [i for i, output in enumerate(reader.outputs) if output.kind is Kind.VALUE]
+            values = [i for i, output in enumerate(reader.outputs) if output.allows_null]
             if not values:
                 raise ValueError(f"{reader.table.name}: there is no label for target_transform")
             target = values[0]
         pipeline = compile_transform(self.transform, self.exif_rotate, self._data_rotates)
         return Part.of(reader, pipeline, target, self.target_transform)
 
-    def _part(self) -> Part | str:
-        """The dataset as the loader should see it now, or why only Python can run it."""
+    def _part(self) -> Part:
+        """As the loader should see it now. It may raise OnlyPythonError."""
         return self._part_of(self._reader)
 
     def _checked(self, index: SupportsIndex) -> int:
@@ -152,7 +152,9 @@ class BaseDataset(torch.utils.data.Dataset[tuple[Any, ...]]):
         return self._length()
 
     def __getitem__(self, index: SupportsIndex) -> tuple[Any, ...]:
-        return self._part_of(self._reader).get(self._checked(index), not isinstance(index, Filler))
+        return self._part_of(self._reader).get(
+            self._checked(index), not isinstance(index, PaddingIndex)
+        )
 
     @property
     def format(self) -> str:
@@ -175,3 +177,20 @@ class BaseDataset(torch.utils.data.Dataset[tuple[Any, ...]]):
             f"{type(self).__name__}({self._reader.table.name!r}, {self._length():,} samples, "
             f"fields={self.fields}, {len(self.classes)} classes)"
         )
+
+
+# What the rest of the package may know of a dataset. Subclasses are the user's, so its own
+# attributes have private names.
+
+
+def part_of(dataset: BaseDataset) -> Part:
+    return dataset._part()
+
+
+def reader_of(dataset: BaseDataset) -> Reader:
+    return dataset._reader
+
+
+def label_of(dataset: BaseDataset) -> int | None:
+    """Its number among the fields."""
+    return dataset._label

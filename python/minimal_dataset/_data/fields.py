@@ -6,11 +6,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from minimal_dataset import _core
-from minimal_dataset._data.outputs import Kind, glimpse
+from minimal_dataset._data.outputs import VIRTUAL, glimpse
 from minimal_dataset._data.table import Field, Table
 from minimal_dataset._errors import warn
-
-VIRTUAL = {"__index__": Kind.INDEX, "__key__": Kind.KEY, "__valid__": Kind.VALID}
 
 _IMAGE_NAMES = frozenset(
     {"image", "img", "images", "photo", "picture", "jpg", "jpeg", "png", "webp"}

@@ -12,29 +12,29 @@ from typing import Any, SupportsIndex
 
 from minimal_dataset import _checks
 from minimal_dataset._data.dataset import BaseDataset
-from minimal_dataset._data.outputs import Kind, Output, scan
-from minimal_dataset._data.part import Filler, Part, Reader
+from minimal_dataset._data.outputs import Output, scan
+from minimal_dataset._data.part import OnlyPythonError, PaddingIndex, Part, Reader
 from minimal_dataset._data.sources import Source, expand, is_url
 from minimal_dataset._data.table import Table
 from minimal_dataset._errors import MissingFileError
 
 Samples = Sequence[tuple[Any, Any]]
 
-IMAGE_AND_LABEL = (Output(Kind.IMAGE, b"image"), Output(Kind.LABEL, b"label"))
+IMAGE_AND_LABEL = (Output("image", "image"), Output("label"))
 
 # As in the core, whose walk lists only images, while `is_valid_file` may take any file.
 _IGNORED = frozenset({"__MACOSX", "__pycache__", "@eaDir", "lost+found", "$RECYCLE.BIN"})
 
 
-def read_samples(samples: Samples, outputs: Sequence[Output] = IMAGE_AND_LABEL) -> Reader | str:
-    """A reader of (path, label) pairs, or why there can be none."""
+def read_samples(samples: Samples, outputs: Sequence[Output] = IMAGE_AND_LABEL) -> Reader:
+    """A reader of (path, label) pairs. It may raise OnlyPythonError."""
     try:
         if not all(issubclass(kind, numbers.Integral) for kind in {type(s[1]) for s in samples}):
-            return "not every label in its samples is an integer"
+            raise OnlyPythonError("not every label in its samples is an integer")
         labels = array("q", (label for _, label in samples))
         table = Table.of_images([path for path, _ in samples], labels)
     except (TypeError, ValueError, OverflowError, LookupError):
-        return "its samples are not all pairs of a path and an integer"
+        raise OnlyPythonError("its samples are not all pairs of a path and an integer") from None
     return Reader(table, outputs, len(samples))
 
 
@@ -141,7 +141,7 @@ class ImageFolder(BaseDataset):
                 os.path.join(file.url, key)
                 for file, key in zip(
                     (file for file in table.files for _ in range(file.rows)),
-                    scan(table, Output(Kind.KEY), length, "reading keys"),
+                    scan(table, Output("__key__"), length, "reading keys"),
                     strict=False,
                 )
             ]
@@ -156,7 +156,7 @@ class ImageFolder(BaseDataset):
 
     imgs = samples
 
-    def _reader_of(self, samples: Samples) -> Reader | str:
+    def _reader_of(self, samples: Samples) -> Reader:
         """Their labels are final, so no class is looked up again."""
         outputs = list(self._reader.outputs)
         if self._label is None:
@@ -164,21 +164,18 @@ class ImageFolder(BaseDataset):
         outputs[self._label] = IMAGE_AND_LABEL[1]
         return read_samples(samples, outputs)
 
-    def _part(self) -> Part | str:
+    def _part(self) -> Part:
         if self.loader is not None:
-            return "it has a loader of its own"
+            raise OnlyPythonError("it has a loader of its own")
         if self._samples is not None and not same_samples(self._read_samples, self._samples):
-            reader = self._reader_of(self._samples)
-            if isinstance(reader, str):
-                return reader
-            self._reader, self._read_samples = reader, list(self._samples)
+            self._reader, self._read_samples = self._reader_of(self._samples), list(self._samples)
         return super()._part()
 
     def _length(self) -> int:
         return super()._length() if self._samples is None else len(self._samples)
 
     def __getitem__(self, index: SupportsIndex) -> tuple[Any, ...]:
-        is_valid, index = not isinstance(index, Filler), self._checked(index)
+        is_valid, index = not isinstance(index, PaddingIndex), self._checked(index)
         if self.loader is not None:
             path, label = self.samples[index]
             return _apply(self.transform, self.loader(path)), _apply(self.target_transform, label)
@@ -186,9 +183,11 @@ class ImageFolder(BaseDataset):
         if self._samples is None or same_samples(read, [self._samples[index]]):
             return self._part_of(self._reader).get(index, is_valid)
         path, label = self._samples[index]
-        reader = self._reader_of([(path, 0)])
-        if isinstance(reader, str):
-            raise TypeError(f"samples[{index}] should be a path and a label, not {(path, label)!r}")
+        try:
+            reader = self._reader_of([(path, 0)])
+        except OnlyPythonError:
+            wrong = f"samples[{index}] should be a path and a label, not {(path, label)!r}"
+            raise TypeError(wrong) from None
         values = list(
             dataclasses.replace(self._part_of(reader), target_transform=None).get(0, is_valid)
         )

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import enum
-from array import array
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 
@@ -14,33 +12,21 @@ from minimal_dataset._data.table import Table
 from minimal_dataset._errors import SampleError
 from minimal_dataset._progress import Progress
 
+VIRTUAL = ("__index__", "__key__", "__valid__")
+
 _SCAN_ROWS = 1 << 16
 _GLIMPSED_ROWS = 8
 
 
-class Kind(enum.IntEnum):
-    """md_output_kind."""
+class Output(_core.Output):
+    @classmethod
+    def as_stored(cls, field: str) -> Output:
+        return cls(field, allows_null=True)
 
-    VALUE = 0
-    BYTES = 1
-    IMAGE = 2
-    LABEL = 3
-    GIVEN = 4
-    INDEX = 5
-    KEY = 6
-    VALID = 7
-
-
-class Output(NamedTuple):
-    """md_output."""
-
-    kind: Kind
-    field: bytes | None = None
-    classes: list[bytes] | None = None
-    given: array[Any] | None = None
-    given_is_real: bool = False
-    is_given: bytes = b""
-    clips_16_bits: bool = False
+    @property
+    def is_label(self) -> bool:
+        """A label is the one output that may not be null and names no decoder."""
+        return not (self.kind or self.allows_null or self.field in VIRTUAL)
 
 
 def encode(text: str) -> bytes:
@@ -57,41 +43,54 @@ def to_tensor(stored: _core.Array) -> torch.Tensor:
     return torch.frombuffer(buffer, dtype=dtype).resize_(shape)  # not a view, so detach_ works
 
 
-def holds_views(stored: tuple[Any, ...]) -> bool:
-    """Whether it is a tuple of Arrays, and not one Array."""
-    return type(stored[0]) is tuple
+def error_of(batch: _core.Batch) -> Exception | None:
+    """With the sample that caused it."""
+    if isinstance(batch.error, SampleError) and batch.bad_samples:
+        return SampleError(str(batch.error), *batch.bad_samples[-1])
+    return batch.error
 
 
-def to_value(item: Any) -> Any:
-    if type(item) is not tuple:
-        return item
-    return list(map(to_tensor, item)) if holds_views(item) else to_tensor(item)
+def _samples(values: list[Any]) -> list[Any]:
+    if _core.Array not in set(map(type, values)):
+        return values
+    return [to_tensor(value) if type(value) is _core.Array else value for value in values]
 
 
-def detailed(error: Exception, bad_samples: list[_core.BadSample]) -> Exception:
-    """A batch's error, with the sample that caused it."""
-    if isinstance(error, SampleError) and bad_samples:
-        return SampleError(str(error), *bad_samples[-1])
-    return error
-
-
-def columns_of(batch: _core.Batch) -> list[Any]:
-    """Raises the batch's error, if it has one."""
-    _, columns, bad_samples = batch
-    if isinstance(columns, Exception):
-        raise detailed(columns, bad_samples)
-    return columns
+def outputs_of(
+    batch: _core.Batch, stacked: Callable[[int, torch.Tensor], torch.Tensor] = lambda _, t: t
+) -> list[Any]:
+    """For each output, a tensor, a list of tensors, or a list of the samples' values. It raises the
+    batch's error. `stacked` sees each column that is a tensor, with its number."""
+    if error := error_of(batch):
+        raise error
+    outputs: list[Any] = []
+    for number, column in enumerate(batch.columns):
+        is_list = column.collation == "list"
+        value: Any = (
+            _samples(column.values) if is_list else stacked(number, to_tensor(column.values))
+        )
+        if column.collation == "channels_last":
+            value = value.permute(0, 3, 1, 2)
+        if not column.is_member:
+            outputs.append(value)
+        elif column.output == len(outputs):
+            outputs.append([[each] for each in value] if is_list else [value])
+        elif is_list:
+            for members, each in zip(outputs[-1], value, strict=True):
+                members.append(each)
+        else:
+            outputs[-1].append(value)
+    return outputs
 
 
 def glimpse(table: Table, fields: Sequence[str], spread: bool) -> list[list[Any]]:
     """Each field's values, other than nulls, in the first few rows or in a few from all over."""
-    outputs = [Output(Kind.VALUE, encode(name)) for name in fields]
-    dataset = _core.dataset_new(table.handle, outputs, table.length)
+    dataset = _core.Dataset(table.handle, list(map(Output.as_stored, fields)), table.length)
     count = min(table.length, _GLIMPSED_ROWS)
     runs = [((table.length - 1) * (i + 1) // count, 1) for i in range(count)]
     values: list[list[Any]] = [[] for _ in fields]
     for first, size in runs if spread else [(0, count)]:
-        columns = columns_of(_core.dataset_scan(dataset, first, size))
+        columns = outputs_of(dataset.scan(first, size))
         for found, column in zip(values, columns, strict=True):
             found += (value for value in column if value is not None)
     return values
@@ -99,11 +98,10 @@ def glimpse(table: Table, fields: Sequence[str], spread: bool) -> list[list[Any]
 
 def scan(table: Table, output: Output, length: int, activity: str) -> list[Any]:
     """One output of the first `length` samples, with None for each bad one."""
-    dataset = _core.dataset_new(table.handle, [output], length)
+    dataset = _core.Dataset(table.handle, [output], length)
     values: list[Any] = []
     with Progress() as progress:
         for first in range(0, length, _SCAN_ROWS):
             progress.update(activity, first, length)
-            batch = _core.dataset_scan(dataset, first, min(_SCAN_ROWS, length - first))
-            values += map(to_value, columns_of(batch)[0])
+            values += outputs_of(dataset.scan(first, min(_SCAN_ROWS, length - first)))[0]
     return values

@@ -10,13 +10,17 @@ from typing import Any
 import torch
 
 from minimal_dataset import _core, _generators
-from minimal_dataset._data.outputs import Kind, Output, columns_of, to_value
+from minimal_dataset._data.outputs import Output, outputs_of
 from minimal_dataset._data.table import Table
 from minimal_dataset.transforms._compile import Pipeline
 
 
-class Filler(int):
-    """An index that only fills a place: padding, or a stand-in. Its `__valid__` is false."""
+class OnlyPythonError(Exception):
+    """Its text says why the core cannot read a dataset."""
+
+
+class PaddingIndex(int):
+    """An index that is only there as padding, or as a replacement. Its `__valid__` is false."""
 
 
 class Reader:
@@ -26,8 +30,8 @@ class Reader:
         self.table = table
         self.outputs = list(outputs)
         self.length = length
-        self.handle = _core.dataset_new(table.handle, self.outputs, length)
-        self.images = [i for i, output in enumerate(outputs) if output.kind is Kind.IMAGE]
+        self.handle = _core.Dataset(table.handle, self.outputs, length)
+        self.images = [i for i, output in enumerate(outputs) if output.kind == "image"]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Reader, (self.table, self.outputs, self.length)
@@ -37,8 +41,8 @@ class Reader:
 
     def name(self, index: int) -> tuple[str, str]:
         """A sample's key and file."""
-        columns_of(batch := _core.dataset_name(self.handle, index))
-        return batch[2][0][1:3]
+        outputs_of(batch := self.handle.name(index))
+        return batch.bad_samples[0].key, batch.bad_samples[0].file
 
     def blame(self, index: int, error: Exception) -> None:
         """Names the sample in the error of a Python step."""
@@ -48,7 +52,7 @@ class Reader:
     @functools.cached_property
     def with_stored_images(self) -> Reader:
         """The same outputs, followed by each image's bytes."""
-        stored = [self.outputs[i]._replace(kind=Kind.BYTES) for i in self.images]
+        stored = [self.outputs[i]._replace(kind="bytes") for i in self.images]
         return Reader(self.table, self.outputs + stored, self.length)
 
 
@@ -106,10 +110,10 @@ class Part:
 
     def row(self, index: int, key: int, is_valid: bool) -> list[Any]:
         """One sample as the core leaves it."""
-        batch = _core.dataset_get(self.reader.handle, index, self.pipeline.native, key)
+        batch = self.reader.handle.get(index, self.pipeline.native, key)
         return [
-            is_valid if output.kind is Kind.VALID else to_value(items[0])
-            for output, items in zip(self.reader.outputs, columns_of(batch), strict=True)
+            is_valid if output.field == "__valid__" else items[0]
+            for output, items in zip(self.reader.outputs, outputs_of(batch), strict=True)
         ]
 
     def get(self, index: int, is_valid: bool) -> tuple[Any, ...]:

@@ -13,18 +13,14 @@ from typing import Any, NamedTuple
 from torch.utils.data import ConcatDataset, Subset
 
 from minimal_dataset import _core
-from minimal_dataset._data.dataset import BaseDataset
+from minimal_dataset._data.dataset import BaseDataset, part_of
 from minimal_dataset._data.folder import IMAGE_AND_LABEL, ImageFolder, read_samples, same_samples
-from minimal_dataset._data.part import Filler, Part, Reader
+from minimal_dataset._data.part import OnlyPythonError, PaddingIndex, Part, Reader
 from minimal_dataset._data.view import View
 from minimal_dataset.transforms._compile import compile_transform
 
 _TENSOR_STEPS = frozenset({"ToTensor", "ToImage", "PILToTensor"})
-_AS_PILLOW = (IMAGE_AND_LABEL[0]._replace(clips_16_bits=True), IMAGE_AND_LABEL[1])
-
-
-class _OnlyPythonError(Exception):
-    """Its text says why the core cannot read a dataset."""
+_AS_PILLOW = (IMAGE_AND_LABEL[0]._replace(mode="clipped"), IMAGE_AND_LABEL[1])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +32,7 @@ class NativeDataset:
     python_columns: list[int]  # those that Python code gets, sample by sample
 
     @property
-    def transforms(self) -> list[object]:
+    def transforms(self) -> list[_core.Transform]:
         return [part.pipeline.native for part in self.parts]
 
 
@@ -50,14 +46,14 @@ def unwrap_subsets(dataset: Any) -> tuple[Any, list[Any]]:
 
 
 def get_item(dataset: Any, index: Any) -> Any:
-    """`dataset[index]`, where a Filler stays one through subsets and concatenations."""
-    while isinstance(index, Filler) and type(dataset) in (Subset, ConcatDataset):
+    """`dataset[index]`, where a PaddingIndex stays one through subsets and concatenations."""
+    while isinstance(index, PaddingIndex) and type(dataset) in (Subset, ConcatDataset):
         if type(dataset) is Subset:
-            dataset, index = dataset.dataset, Filler(dataset.indices[index])
+            dataset, index = dataset.dataset, PaddingIndex(dataset.indices[index])
         else:
             starts = [0, *dataset.cumulative_sizes]
             member = bisect.bisect(starts, index) - 1
-            dataset, index = dataset.datasets[member], Filler(index - starts[member])
+            dataset, index = dataset.datasets[member], PaddingIndex(index - starts[member])
     return dataset[index]
 
 
@@ -89,29 +85,29 @@ def _is_plain(dataset: BaseDataset) -> bool:
 
 def _check_torchvision(dataset: Any, module: Any) -> None:
     if type(dataset) not in (module.ImageFolder, module.DatasetFolder):
-        raise _OnlyPythonError(f"{_name(dataset)} is a subclass, and may behave differently")
+        raise OnlyPythonError(f"{_name(dataset)} is a subclass, and may behave differently")
     is_pillow = sys.modules["torchvision"].get_image_backend() == "PIL"
     if dataset.loader is not module.pil_loader and not (
         dataset.loader is module.default_loader and is_pillow
     ):
-        raise _OnlyPythonError("it has a loader of its own")
+        raise OnlyPythonError("it has a loader of its own")
     code = (module.pil_loader, module.default_loader, type(dataset).__getitem__)
     if any(getattr(function, "__module__", None) != module.__name__ for function in code):
-        raise _OnlyPythonError("torchvision's loading code has been replaced")
+        raise OnlyPythonError("torchvision's loading code has been replaced")
     if getattr(sys.modules.get("PIL.ImageFile"), "LOAD_TRUNCATED_IMAGES", False):
-        raise _OnlyPythonError("Pillow is set to load truncated images, which the core refuses")
+        raise OnlyPythonError("Pillow is set to load truncated images, which the core refuses")
 
 
 def _check_alike(parts: list[Part]) -> None:
     """That their samples can share a batch."""
     aspects: dict[str, Callable[[Part], object]] = {
-        "fields": lambda part: _core.dataset_describe(part.reader.handle),
+        "fields": lambda part: part.reader.handle.agrees(parts[0].reader.handle),
         "Python steps": lambda part: (part.python_steps, part.width),
         "numbers of views": lambda part: part.pipeline.views,
     }
     for name, aspect in aspects.items():
         if any(aspect(part) != aspect(parts[0]) for part in parts[1:]):
-            raise _OnlyPythonError(f"its parts have different {name}")
+            raise OnlyPythonError(f"its parts have different {name}")
 
 
 class Resolver:
@@ -130,7 +126,7 @@ class Resolver:
         self.python_reason = ""  # why only Python can read it
         self.members: list[Any] = []  # the datasets inside its subsets and concatenations
         self._native: NativeDataset | None = None
-        self._folders: dict[int, tuple[list[Any], Reader | str]] = {}
+        self._folders: dict[int, tuple[list[Any], Reader]] = {}
         self._view: View | None = None
 
     @property
@@ -146,7 +142,7 @@ class Resolver:
         try:
             parts, indices = self._flatten(self._dataset)
             _check_alike(parts)
-        except _OnlyPythonError as reason:
+        except OnlyPythonError as reason:
             self._native, self.python_reason = None, str(reason)
             return
         readers = [part.reader for part in parts]
@@ -166,12 +162,10 @@ class Resolver:
             _check_torchvision(dataset, module)
             return _Flat([self._torchvision_part(dataset)], None)
         if not isinstance(dataset, BaseDataset):
-            raise _OnlyPythonError(f"{_name(dataset)} is written in Python")
+            raise OnlyPythonError(f"{_name(dataset)} is written in Python")
         if not _is_plain(dataset):
-            raise _OnlyPythonError(f"{_name(dataset)} is a subclass that gets samples its own way")
-        if isinstance(part := dataset._part(), str):
-            raise _OnlyPythonError(part)
-        return _Flat([part], None)
+            raise OnlyPythonError(f"{_name(dataset)} is a subclass that gets samples its own way")
+        return _Flat([part_of(dataset)], None)
 
     def _subset(self, dataset: Subset[Any]) -> _Flat:
         inner = self._flatten(dataset.dataset)
@@ -188,7 +182,7 @@ class Resolver:
         members = [self._flatten(member) for member in dataset.datasets]
         ends = list(itertools.accumulate(len(member.places) for member in members))
         if ends != list(dataset.cumulative_sizes):
-            raise _OnlyPythonError("its parts have changed their lengths since they were joined")
+            raise OnlyPythonError("its parts have changed their lengths since they were joined")
         parts = [part for member in members for part in member.parts]
         if all(member.indices is None for member in members):
             return _Flat(parts, None)
@@ -202,11 +196,9 @@ class Resolver:
         pipeline = compile_transform(dataset.transform, exif_rotate=False)
         steps = (*pipeline.native_steps, *pipeline.python_steps)
         if self._shows_samples and _TENSOR_STEPS.isdisjoint(steps):
-            raise _OnlyPythonError("its samples may be Pillow images, which your code would expect")
+            raise OnlyPythonError("its samples may be Pillow images, which your code would expect")
         samples = list(dataset.samples)
         known = self._folders.get(id(dataset))
         if not known or not same_samples(known[0], samples):
             known = self._folders[id(dataset)] = (samples, read_samples(samples, _AS_PILLOW))
-        if isinstance(known[1], str):
-            raise _OnlyPythonError(known[1])
         return Part.of(known[1], pipeline, 1, dataset.target_transform)

@@ -6,7 +6,7 @@ import dataclasses
 import os
 from array import array
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from minimal_dataset import _checks, _core
 from minimal_dataset._data import sources
@@ -16,15 +16,7 @@ from minimal_dataset._remote import cache, copies
 from minimal_dataset._remote.options import Access
 
 
-class Field(NamedTuple):
-    name: str
-    type: str  # as md_type_name has it
-    is_list: bool
-    is_image: bool
-    reason: str | None  # why it is unsupported
-    classes: list[str]
-    exif_rotate: bool
-
+class Field(_core.Field):
     @property
     def is_integer(self) -> bool:
         return "int" in self.type and not self.is_list
@@ -32,13 +24,6 @@ class Field(NamedTuple):
     @property
     def is_supported(self) -> bool:
         return self.type != "unsupported"
-
-
-class File(NamedTuple):
-    url: str
-    size: int
-    rows: int
-    wrapper: str  # the folders in an archive that its keys leave out
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,16 +34,16 @@ class _Containers:
     cache_size: int | None
     access: Access
 
-    def __call__(self) -> object:
+    def __call__(self) -> _core.Table:
         folder = cache.folder(self.cache_dir)
         with Progress() as progress:
-            return _core.table_open(
-                list(map(os.fsencode, self.urls)),
-                self.format,
-                os.fsencode(folder) if folder else None,
-                cache.capacity(self.cache_dir, self.cache_size),
-                self.access.for_core(self.urls),
-                progress,
+            return _core.Table(
+                *map(os.fsencode, self.urls),
+                format=self.format,
+                cache_dir=os.fsencode(folder) if folder else None,
+                cache_size=cache.capacity(self.cache_dir, self.cache_size),
+                storage=self.access.for_core(self.urls),
+                context=progress,
             )
 
 
@@ -67,19 +52,19 @@ class _Images:
     paths: bytes  # joined with zero bytes, so that no object is kept for each
     labels: array[int] | None
 
-    def __call__(self) -> object:
-        return _core.table_open_files(self.paths.split(b"\0") if self.paths else [], self.labels)
+    def __call__(self) -> _core.Table:
+        return _core.Table.of_files(self.paths.split(b"\0") if self.paths else [], self.labels)
 
 
 class Table:
     """It pickles as the way to open it again."""
 
-    def __init__(self, opener: Callable[[], object], identity: int | None = None) -> None:
+    def __init__(self, opener: Callable[[], _core.Table], identity: int | None = None) -> None:
         self._opener = opener
         self.handle = opener()
         self.copies: dict[object, copies.Copy] = {}  # which last as long as it does
-        self.format, self.length, self.identity, fields = _core.table_describe(self.handle)
-        self.fields = {field[0]: Field(*field) for field in fields}
+        self.format, self.length, self.identity, fields = self.handle.describe()
+        self.fields = {field.name: Field(*field) for field in fields}
         if identity not in (None, self.identity):
             raise StorageError(f"{self.name}: the data has changed since the dataset was made")
 
@@ -124,7 +109,7 @@ class Table:
         return self._opener.urls if isinstance(self._opener, _Containers) else []
 
     @property
-    def copy_places(self) -> list[copies.Place]:
+    def copy_places(self) -> list[copies.Location]:
         """The cache is one only if it is to keep data."""
         opener, places = self._opener, [copies.temporary()]
         if isinstance(opener, _Containers) and cache.capacity(opener.cache_dir, opener.cache_size):
@@ -133,8 +118,8 @@ class Table:
         return places
 
     @property
-    def files(self) -> list[File]:
-        return [File(*file) for file in _core.table_files(self.handle)]
+    def files(self) -> list[_core.File]:
+        return self.handle.files()
 
     @property
     def is_remote(self) -> bool:

@@ -8,27 +8,13 @@ import hashlib
 import itertools
 import os
 from array import array
-from typing import Any, NamedTuple
+from typing import Any
 
 from minimal_dataset import _core
 from minimal_dataset._data.fields import label_candidates
-from minimal_dataset._data.outputs import Kind, Output, encode
+from minimal_dataset._data.outputs import Output
 from minimal_dataset._data.part import Reader
 from minimal_dataset._progress import Progress
-
-
-class ViewInfo(NamedTuple):
-    """md_view_info."""
-
-    length: int
-    blocks: int
-    bytes: int
-    packed_bytes: int
-    remote_bytes: int
-    largest_block: int
-    layout: int
-    packed_key: int
-    is_unversioned: bool
 
 
 def _version(path: str) -> object:
@@ -39,22 +25,21 @@ def _version(path: str) -> object:
     return info.st_ino, info.st_size, info.st_ctime_ns
 
 
-def _labels(reader: Reader) -> list[object]:
+def _labels(reader: Reader) -> list[_core.Dataset]:
     """A dataset for the label that is in use, and for each other field that could be one: by its
     name, or failing that, since it is asked for."""
     fields = [field for field in label_candidates(reader.table) if field.is_supported]
-    used = [output for output in reader.outputs if output.kind in (Kind.LABEL, Kind.GIVEN)]
+    used = [output for output in reader.outputs if output.is_label]
     if not (fields or used):
         asked = {output.field for output in reader.outputs}
         fields = [
             field
             for field in reader.table.fields.values()
-            if encode(field.name) in asked
+            if field.name in asked
             and (field.is_integer or (reader.images and field.type == "text"))
         ]
-    names = [encode(field.name) for field in fields]
-    others = [Output(Kind.VALUE, name) for name in names if all(name != o.field for o in used)]
-    return [_core.dataset_new(reader.table.handle, [o], reader.length) for o in used + others]
+    others = [Output.as_stored(f.name) for f in fields if all(f.name != o.field for o in used)]
+    return [_core.Dataset(reader.table.handle, [o], reader.length) for o in used + others]
 
 
 class View:
@@ -86,13 +71,9 @@ class View:
         """Whether neighbours share labels, as they do in class order."""
         with Progress() as progress:
             return any(
-                _core.view_is_grouped(self.handle, list(labels), progress)
+                self.handle.is_grouped(labels, progress)
                 for labels in itertools.zip_longest(*map(_labels, self.readers))
             )
-
-    def choose_window(self, memory_budget: int) -> int:
-        """The bytes that a shuffle should mix within; 0 for the exact shuffle."""
-        return _core.view_choose_window(self.handle, memory_budget)
 
     def locate(self, index: int) -> tuple[int, int]:
         """The number of a sample's reader, and its index there."""
@@ -101,34 +82,36 @@ class View:
         return number, place - self._starts[number]
 
     @functools.cached_property
-    def handle(self) -> object:
+    def handle(self) -> _core.View:
         with Progress() as progress:
             parts = [reader.handle for reader in self.readers]
-            return _core.view_new(parts, self.indices, self.block_rows, progress)
+            return _core.View(
+                parts=parts, indices=self.indices, block_rows=self.block_rows, context=progress
+            )
 
     @functools.cached_property
-    def loader(self) -> object:
-        return _core.loader_new(self.handle)
+    def loader(self) -> _core.Loader:
+        return _core.Loader(self.handle)
 
     def refresh(self) -> None:
         """Before a pass, so that nothing which has changed since the last is served from memory."""
         for table in {reader.table for reader in self.readers}:
-            _core.table_check(table.handle)
+            table.handle.check()
         if any(reader.table.is_remote for reader in self.readers):  # whose reads are their checks
-            _core.loader_forget(self.loader)
+            self.loader.forget()
 
-    def versions(self, order: object, count: int) -> list[object] | None:
+    def versions(self, order: _core.Order, count: int) -> list[object] | None:
         """Of the image files at the order's first positions; None if that would take requests."""
         folders = [reader.table for reader in self.readers if reader.table.format == "folder"]
         if any(table.is_remote for table in folders):
             return None
-        indices = _core.order_draws(order, 0, count if folders else 0)[0]
+        indices = order.draws(0, count if folders else 0)[0]
         samples = (self.locate(max(index, ~index)) for index in indices)
         return [_version(self.readers[number].name(index)[1]) for number, index in samples]
 
     @functools.cached_property
-    def info(self) -> ViewInfo:
-        return ViewInfo(*_core.view_describe(self.handle))
+    def info(self) -> _core.ViewInfo:
+        return self.handle.describe()
 
     @functools.cached_property
     def identity(self) -> str:

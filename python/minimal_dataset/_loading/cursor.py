@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from minimal_dataset import _core
-from minimal_dataset._data.part import Filler
+from minimal_dataset._data.part import PaddingIndex
 from minimal_dataset._loading import user_sampler
 from minimal_dataset._loading.plan import Plan
 from minimal_dataset._loading.schedule import Position, read_order
@@ -23,7 +23,7 @@ _PROBED_INDICES = 256
 class Segment(NamedTuple):
     """Consecutive batches of one order."""
 
-    order: object
+    order: _core.Order
     start: int
     batch_ends: array[int] | None = None  # or else batches of the plan's size
     indices: Sequence[Any] = ()  # in place of the order's, since a Python dataset takes any key
@@ -68,9 +68,11 @@ def _checked(indices: Sequence[Any], length: int) -> Sequence[int]:
     if least < -length or most >= length:
         wrong = most if most >= length else least
         raise IndexError(f"the sampler gave {wrong}, which is out of range for {length} samples")
-    if least >= 0 and type(indices[-1] if numbers else 0) is not Filler:  # padding comes last
+    if least >= 0 and type(indices[-1] if numbers else 0) is not PaddingIndex:  # padding comes last
         return numbers
-    return [~i if type(i) is Filler else n % length for i, n in zip(indices, numbers, strict=True)]
+    return [
+        ~i if type(i) is PaddingIndex else n % length for i, n in zip(indices, numbers, strict=True)
+    ]
 
 
 class _Undelivered(NamedTuple):
@@ -95,7 +97,7 @@ class UserCursor:
         self._probe = probe
         self._ahead = plan.options.batches_ahead
         self._length = plan.native.view.info.length if plan.native else None
-        self._key = (plan.schedule.seed, position.epoch, user.ranks()[0])
+        self._key = {"seed": plan.schedule.seed, "epoch": position.epoch, "rank": user.ranks()[0]}
         self._hash = IndexHash(user.rank)  # of all that was drawn
         self._latest: deque[Any] = deque(maxlen=_PROBED_INDICES)
         self._waiting: deque[list[Any] | Exception] = deque()  # for an engine to take
@@ -180,9 +182,9 @@ class UserCursor:
         """`end` is where the indices end in the epoch, and `bounds` are those of their batches."""
         offset, ends = end - len(indices), array("q", bounds[1:])
         if self._length is None:  # the order only gives the random keys
-            order = _core.order_from_list(array("q", [0]) * len(indices), offset, 1, *self._key)
+            order = _core.Order(array("q", [0]) * len(indices), offset, length=1, **self._key)
             return Segment(order, bounds[0], ends, indices)
-        order = _core.order_from_list(array("q", indices), offset, self._length, *self._key)
+        order = _core.Order(array("q", indices), offset, length=self._length, **self._key)
         return Segment(order, bounds[0], ends)
 
     def segments(self) -> Iterator[Segment | None]:

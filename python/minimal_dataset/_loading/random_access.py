@@ -8,7 +8,6 @@ from array import array
 from collections.abc import Sequence
 from typing import Any
 
-from minimal_dataset import _core
 from minimal_dataset._data.view import View
 from minimal_dataset._errors import StorageError, Warnings
 from minimal_dataset._loading.plan import Plan
@@ -21,14 +20,14 @@ _MOST_READS = 2  # of all the data in an epoch, beyond which a copy costs less
 def outgrows(view: View, memory_budget: int) -> bool:
     """Whether its blocks that can only be read whole are too many to keep in memory."""
     packed = view.info.packed_bytes
-    return packed > 0 and 0 < view.choose_window(memory_budget) < packed
+    return packed > 0 and 0 < view.handle.choose_window(memory_budget) < packed
 
 
 def _is_scattered(view: View, indices: Sequence[Any], epoch_length: int) -> bool:
     """Whether an epoch that goes on like those indices would read each block many times."""
     with contextlib.suppress(TypeError, OverflowError, IndexError):  # the pass reports those
         numbers = array("q", indices)
-        leaps = _core.view_leap_bytes(view.handle, numbers) - 2 * view.info.largest_block
+        leaps = view.handle.leap_bytes(numbers) - 2 * view.info.largest_block
         if leaps * epoch_length <= _MOST_READS * view.info.packed_bytes * len(numbers):
             return False
         places = [number if view.indices is None else view.indices[number] for number in numbers]
@@ -52,7 +51,7 @@ def prepare(plan: Plan, indices: Sequence[Any], warnings: Warnings) -> bool:
             continue
         try:
             with Progress() as progress:
-                _core.loader_copy(view.loader, os.fsencode(copy.folder), budget, progress)
+                view.loader.copy(os.fsencode(copy.folder), budget, progress)
         except StorageError as error:
             if not str(error).startswith(str(copy.folder)):  # the source's, which may pass
                 table.copies[copy.folder] = copy

@@ -10,8 +10,7 @@ from typing import Any
 import torch
 from torch.utils import data
 
-from minimal_dataset import _core
-from minimal_dataset._data.part import Filler
+from minimal_dataset._data.part import PaddingIndex
 from minimal_dataset._loading.schedule import Schedule, read_order
 from minimal_dataset._machine import Ranks
 
@@ -89,7 +88,7 @@ class LockFreeSampler(data.Sampler[int]):
         if not schedule.is_attached:
             schedule.claim(position)
         order = schedule.order(position)
-        end = 0 if position.finished else _core.order_length(order)
+        end = 0 if position.finished else order.length()
         for start in range(position.taken, end, _INDICES_AT_A_TIME):
             yield from read_order(order, start, start + _INDICES_AT_A_TIME)[0]
 
@@ -185,7 +184,7 @@ class ShardedSampler(DistributedProxy):
             places = torch.randperm(len(indices), generator=self._generator(position.epoch))
             indices = [indices[place] for place in places.tolist()]
         if len(indices) < len(self):
-            indices.append(Filler(indices[-1] if indices else next(iter(sampler))))
+            indices.append(PaddingIndex(indices[-1] if indices else next(iter(sampler))))
         return iter(indices[: len(self)])
 
 

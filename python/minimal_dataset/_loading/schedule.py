@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import dataclasses
 import operator
-from array import array
 from collections.abc import Sized
 from typing import Any
 
 import torch
 
 from minimal_dataset import _checks, _core
-from minimal_dataset._data.part import Filler
+from minimal_dataset._data.part import PaddingIndex
 from minimal_dataset._data.resolve import Resolver
 from minimal_dataset._loading.options import Options
 from minimal_dataset._machine import Ranks
 
-_PAD, _DROP, _UNEVEN = range(3)  # md_remainder
 _IN_RUNS = 1  # any window makes an unshuffled order give each rank a contiguous run
 # A batch of n from w blocks of one class each loses up to n / 2w of its classes.
 _BLOCKS_PER_SAMPLE = 16
@@ -35,10 +33,10 @@ def seed_from(seed: Any, generator: torch.Generator | None) -> int:
         raise TypeError(f"seed must be an integer or None, not {seed!r}") from None
 
 
-def read_order(order: object, start: int, stop: int) -> tuple[list[int], list[int]]:
+def read_order(order: _core.Order, start: int, stop: int) -> tuple[list[int], list[int]]:
     """The indices and the random keys at those positions."""
-    indices, keys = _core.order_draws(order, start, stop)
-    return [index if index >= 0 else Filler(~index) for index in indices], keys
+    indices, keys = order.draws(start, stop)
+    return [index if index >= 0 else PaddingIndex(~index) for index in indices], keys
 
 
 @dataclasses.dataclass
@@ -210,7 +208,7 @@ class Schedule:
             in_blocks = asked is not None and info.packed_bytes + info.remote_bytes > 0
             window, is_grouped = _IN_RUNS if in_blocks or world_size == 1 else 0, False
         elif asked == "auto":
-            window = view.choose_window(self._options.memory_budget)
+            window = view.handle.choose_window(self._options.memory_budget)
             is_small = world_size == 1 and info.bytes <= min(window, _SMALL_BYTES)
             is_grouped = window > 0 and (is_small or view.is_grouped)
         else:
@@ -230,19 +228,19 @@ class Schedule:
             return even
         return even + (extra > 0 if self.pad else rank < extra)
 
-    def order(self, position: Position) -> object:
+    def order(self, position: Position) -> _core.Order:
         """This rank's, for the epoch of a position that was fitted."""
         native = self._resolver.native if self._resolver and position.window else None
-        return _core.order_new(
+        return _core.Order(
             length=len(self.data_source),
             shuffle=self.shuffle,
             seed=self.seed,
             epoch=position.epoch,
             rank=self.ranks.rank,
             world_size=position.world_size,
-            remainder=_DROP if self.drop_last else _PAD if self.pad else _UNEVEN,
+            remainder="drop" if self.drop_last else "pad" if self.pad else "uneven",
             window=position.window,
-            history=array("q", (number for pair in position.history for number in pair)),
+            history=position.history,
             view=native.view.cut(position.block_rows).handle if native else None,
             reshuffles=position.reshuffles or 0,
             starts_full=position.block_rows > 0,

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from minimal_dataset._metrics import report
-from minimal_dataset._metrics.sheet import pictures
+from minimal_dataset._metrics.thumbnails import pictures
 from minimal_dataset._metrics.units import printable, time_text
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

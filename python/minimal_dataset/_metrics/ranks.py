@@ -7,6 +7,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+from minimal_dataset import _core
 from minimal_dataset._errors import FormatError
 from minimal_dataset._metrics.files import SUMMARY_NAME
 from minimal_dataset._metrics.record import PassRecord
@@ -45,7 +46,7 @@ def _is_like(value: Any, model: Any) -> bool:
 def _model() -> dict[str, Any]:
     """A summary with an item in each of its lists."""
     record = PassRecord()
-    record.add_bad_samples([(0, "", "", "")])
+    record.add_bad_samples([_core.BadSample(0, "", "", "")])
     summary = summarise(record)
     return summary | {"timeline": {key: [0.0] for key in summary["timeline"]}}
 

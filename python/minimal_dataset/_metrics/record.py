@@ -12,21 +12,19 @@ from minimal_dataset import _core, _machine
 from minimal_dataset._metrics.processes import Processes, worker_pids
 from minimal_dataset._metrics.timeline import Mark, Timeline
 
-STAGES = ("fetch", "decode", "transform", "python", "wait")  # md_stage
-STAGING, BATCH, STARVED = range(3)  # md_queue
 MOST_BAD_SAMPLES = 10_000
 
 
-def queue_area(counters: dict[str, Any], queue: int) -> float:
+def queue_area(counters: dict[str, Any], queue: str) -> float:
     """Its mean size times the nanoseconds for which it was watched."""
-    return float(counters["queues"][queue][3] * counters["elapsed"])
+    return float(counters["queues"][queue]["mean"] * counters["elapsed"])
 
 
 @dataclasses.dataclass(eq=False)
 class PassRecord:
     """Any thread may read it. Times are nanoseconds of `time.perf_counter_ns`."""
 
-    counters: object = dataclasses.field(default_factory=lambda: _core.metrics_new(0))
+    counters: _core.Metrics = dataclasses.field(default_factory=lambda: _core.Metrics(0))
     epoch: int = 0
     rank: int = 0
     workers: int | None = 0  # None for a foreign loader that does not say how many it has
@@ -66,7 +64,7 @@ class PassRecord:
 
     def begin(self, now: int) -> None:
         self._started = self._last_wait_end = now
-        _core.metrics_start(self.counters)
+        self.counters.start()
 
     def begin_wait(self, now: int) -> None:
         self._waits, self._ended = (self._waits[0], now), 0
@@ -79,7 +77,7 @@ class PassRecord:
         self._waits = (waited + now - since, 0)
         if self._is_last:  # some training loops never ask for the end
             self._ended = now
-        _core.metrics_record_wait(self.counters, now - since)
+        self.counters.record_wait(now - since)
 
     def add_batch(self, size: int, is_last: bool) -> None:
         """Called during the wait for it, so that what this costs counts as waiting."""
@@ -108,25 +106,25 @@ class PassRecord:
         """For that worker's thread alone."""
         self.python_workers[worker][0] += samples
         self.python_workers[worker][1] += duration
-        _core.metrics_record_python(self.counters, worker, samples, duration)
+        self.counters.record_python(worker, samples, duration)
 
     def add_process(self, worker: int, samples: int, start: int, duration: int) -> None:
-        _core.metrics_record_process(self.counters, worker, samples, start, duration)
+        self.counters.record_python(worker, samples, duration, start)
 
     def set_ready(self, size: int, capacity: int) -> None:
         """The batch queue, where Python threads fill it."""
-        _core.metrics_set_batches(self.counters, size, capacity)
+        self.counters.set_batches(size, capacity)
 
     def end(self) -> None:
         self.end_wait()
         self._ended = self._last_wait_end
-        _core.metrics_stop(self.counters)
-        self._final = _core.metrics_read(self.counters)
+        self.counters.stop()
+        self._final = self.read_counters()
         if self.processes:
             self.processes.stop()
 
     def read_counters(self) -> dict[str, Any]:
-        return self._final or _core.metrics_read(self.counters)
+        return self._final or self.counters.snapshot() | {"workers": self.counters.workers()}
 
     def times(self) -> tuple[int, int]:
         """The pass's length so far, and how much of it the consumer waited."""
@@ -139,5 +137,5 @@ class PassRecord:
 
     def mark(self, counters: dict[str, Any]) -> Mark:
         elapsed, waited = self.times()
-        areas = (queue_area(counters, queue) for queue in (STAGING, BATCH))
+        areas = (queue_area(counters, queue) for queue in ("staging", "batch"))
         return Mark(elapsed, self.samples, waited, *areas)

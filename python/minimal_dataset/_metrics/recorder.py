@@ -36,8 +36,8 @@ class Recorder:
     def __reduce__(self) -> tuple[Any, ...]:
         return Recorder, (self._folder, self._trace_path)
 
-    def new_counters(self, workers: int) -> object:
-        return _core.metrics_new(workers, self._trace_path is not None)
+    def new_counters(self, workers: int) -> _core.Metrics:
+        return _core.Metrics(workers, self._trace_path is not None)
 
     def begin(self, record: PassRecord, now: int) -> None:
         record.begin(now)

@@ -6,7 +6,7 @@ import dataclasses
 from typing import Any
 
 from minimal_dataset._metrics.queue import STATS
-from minimal_dataset._metrics.record import BATCH, STAGES, STAGING, STARVED, PassRecord, queue_area
+from minimal_dataset._metrics.record import PassRecord, queue_area
 from minimal_dataset._metrics.verdict import judge
 
 VERSION = 1
@@ -32,13 +32,15 @@ def _stage(count: int, total: int, p50: int, p99: int) -> dict[str, Any]:
     }
 
 
-def _queue(size: int, capacity: int, peak: int, mean: float, full: int, empty: int) -> Any:
-    values = (size, capacity, mean, peak, full / _SECOND, empty / _SECOND)
+def _queue(
+    size: int, capacity: int, peak: int, mean: float, time_full: int, time_empty: int
+) -> Any:
+    values = (size, capacity, mean, peak, time_full / _SECOND, time_empty / _SECOND)
     return dict(zip(STATS, values, strict=True))
 
 
 def _workers(record: PassRecord, counters: dict[str, Any], elapsed: int) -> list[WorkerMetrics]:
-    counts = list(counters["workers"])
+    counts: list[Any] = [(each["samples"], each["busy"]) for each in counters["workers"]]
     if record.processes:
         pairs = zip(record.python_workers, record.processes.cpu_times(), strict=True)
         counts = [(samples, cpu) for (samples, _), cpu in pairs]
@@ -54,7 +56,11 @@ def _workers(record: PassRecord, counters: dict[str, Any], elapsed: int) -> list
 
 
 def _cpu_seconds(record: PassRecord, counters: dict[str, Any]) -> dict[str, float]:
-    times = dict(counters["cpu"])
+    times = {
+        "fetch": counters["fetch_cpu"],
+        "workers": counters["work_cpu"],
+        "python": counters["python_cpu"],
+    }
     if record.processes:
         times["python"] += sum(record.processes.cpu_times())
     return {name: time / _SECOND for name, time in times.items()}
@@ -92,23 +98,23 @@ def summarise(record: PassRecord) -> dict[str, Any]:
         "num_workers": record.workers,
         "cores": record.cores,
         "cpu_seconds": _cpu_seconds(record, counters),
-        "stages": {name: _stage(*s) for name, s in zip(STAGES, counters["stages"], strict=True)},
-        "queues": {"staging": _queue(*queues[STAGING]), "batch": _queue(*queues[BATCH])},
+        "stages": {name: _stage(**stage) for name, stage in counters["stages"].items()},
+        "queues": {name: _queue(**queues[name]) for name in ("staging", "batch")},
         "workers": [dataclasses.asdict(w) for w in _workers(record, counters, elapsed)],
         "storage": {
-            **counters["storage"],
+            **counters["traffic"],
             "blocked": counters["blocked"] / _SECOND,
-            "starved": queue_area(counters, STARVED) / _SECOND,
+            "starved": queue_area(counters, "starved") / _SECOND,
         },
-        "jpeg": dict(counters["jpeg"]),
+        "jpeg": {
+            "own": counters["counters"]["own_jpeg"],
+            "libjpeg": counters["counters"]["libjpeg"],
+        },
         "fetch_threads": counters["fetch_threads"],
         "peak_bytes": counters["peak_bytes"],
         "timeline": record.timeline.intervals(now),
         "bad_sample_count": record.bad_sample_count,
-        "bad_samples": [
-            dict(zip(("index", "key", "file", "cause"), bad, strict=True))
-            for bad in list(record.bad_samples)
-        ],
+        "bad_samples": [bad._asdict() for bad in list(record.bad_samples)],
     }
     return summary | judge(
         summary,

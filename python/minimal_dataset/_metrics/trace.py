@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
-import struct
 import threading
 import weakref
 from collections.abc import Iterator
@@ -18,15 +17,17 @@ from minimal_dataset._metrics.units import size_text
 LARGEST_FILE = 256 << 20  # a browser opens little more
 _HEAD = b'{"otherData":{"format":"minimal-dataset trace","version":1},"traceEvents":['
 _TAIL = b"\n]}\n"
-_EVENT = struct.Struct("5q")  # md_event
-_READ, _WORK, _PYTHON, _WAIT, _QUEUE, _LOST = range(6)  # md_event_kind
-_QUEUES = ("staging queue", "batch queue", "workers waiting for reads")  # md_queue
+_QUEUES = {
+    "staging": "staging queue",
+    "batch": "batch queue",
+    "starved": "workers waiting for reads",
+}
 # For each kind of span: its name, what it counts, and its threads' name and place in the list.
 _SPANS = {
-    _WAIT: ("wait", "batches", "training loop", 0),
-    _PYTHON: ("python", "samples", "python", 1),
-    _WORK: ("decode and transform", "samples", "worker", 2),
-    _READ: ("fetch", "reads", "fetch", 3),
+    "wait": ("wait", "batches", "training loop", 0),
+    "python": ("python", "samples", "python", 1),
+    "work": ("decode and transform", "samples", "worker", 2),
+    "read": ("fetch", "reads", "fetch", 3),
 }
 _THREADS_OF_A_KIND = 10_000
 _LOADERS_OF_A_RANK = 1000
@@ -104,27 +105,28 @@ class Trace:
     def _instant(self, name: str, time: int) -> str:
         return f'{{"ph":"i","s":"p","name":"{name}","pid":{self._pid},"ts":{_time(time)}}}'
 
-    def _span(self, kind: int, who: int, start: int, duration: int, count: int) -> Iterator[str]:
+    def _span(self, kind: str, who: int, start: int, duration: int, count: int) -> Iterator[str]:
         name, unit, thread_name, place = _SPANS[kind]
-        if kind == _READ:
+        if kind == "read":
             who = self._fetchers.setdefault(who, len(self._fetchers))
         thread = (place + 1) * _THREADS_OF_A_KIND + who % _THREADS_OF_A_KIND
         if thread not in self._named:
             self._named.add(thread)
-            yield self._name("thread_name", thread, thread_name + f" {who}" * (kind != _WAIT))
+            yield self._name("thread_name", thread, thread_name + f" {who}" * (kind != "wait"))
         yield (
             f'{{"ph":"X","name":"{name}","pid":{self._pid},"tid":{thread},"ts":{_time(start)},'
             f'"dur":{_time(duration)},"args":{{"{unit}":{count}}}}}'
         )
 
-    def _lines(self, events: bytes) -> Iterator[str]:
-        for kind, who, start, duration, count in _EVENT.iter_unpack(events):
-            if kind == _QUEUE:
+    def _lines(self, events: list[_core.Event]) -> Iterator[str]:
+        for kind, who, start, duration, count in events:
+            if kind == "queue":
+                name = _QUEUES[_core.QUEUES[who]]
                 yield (
-                    f'{{"ph":"C","name":"{_QUEUES[who]}","pid":{self._pid},"ts":{_time(start)},'
+                    f'{{"ph":"C","name":"{name}","pid":{self._pid},"ts":{_time(start)},'
                     f'"args":{{"size":{count}}}}}'
                 )
-            elif kind == _LOST:
+            elif kind == "lost":
                 yield self._instant(f"{count} events were lost", start)
             else:
                 yield from self._span(kind, who, start, duration, count)
@@ -133,8 +135,8 @@ class Trace:
         self._fetchers = {}
         self._pending.append(self._instant(f"epoch {epoch}", now))
 
-    def write(self, counters: object) -> None:
+    def write(self, counters: _core.Metrics) -> None:
         """Moves the events so far into the file."""
-        while not self._file.has_stopped and (events := _core.metrics_take_events(counters)):
+        while not self._file.has_stopped and (events := counters.take_events()):
             lines, self._pending = [*self._pending, *self._lines(events)], []
             self._file.add(lines)

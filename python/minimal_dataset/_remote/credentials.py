@@ -64,14 +64,14 @@ class Renewal:
     def __init__(self, find: Callable[[], Pairs]) -> None:
         self.latest = find()
         self.number = next(self._numbers)
-        self._find = find
+        self.find = find
         self._alive[self.number] = self
 
     @classmethod
     def renew(cls, number: int) -> Pairs:
         try:
             renewal = cls._alive[number]
-            renewal.latest = renewal._find()
+            renewal.latest = renewal.find()
         except Exception as error:
             raise StorageError(
                 f"renewing the credentials failed: {type(error).__name__}: {error}"

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 from torch.utils.data import Dataset
 
-from minimal_dataset._data import fields, splits
-from minimal_dataset._data.outputs import Kind, Output, encode
+from minimal_dataset._data import fields
+from minimal_dataset._data.labels import splits
+from minimal_dataset._data.outputs import VIRTUAL, Output
 from minimal_dataset._data.part import Reader
 from minimal_dataset._data.resolve import Resolver
 from minimal_dataset._data.table import Field, Table
 from minimal_dataset._data.view import View
-from minimal_dataset._store.output import Column
 
 _ARCHIVES = ("tar", "zip")
 _IMAGE_MEMBER = re.compile(r"(^|\.)(jpe?g|png|webp|bmp|p[pg]m|tiff?)$")
@@ -22,18 +22,18 @@ _IMAGE_MEMBER = re.compile(r"(^|\.)(jpe?g|png|webp|bmp|p[pg]m|tiff?)$")
 
 class Contents(NamedTuple):
     view: View  # whose outputs are the columns, and then the key
-    columns: list[Column]
+    columns: list[Field]
     label: int | None  # a place in `columns`
 
 
-def _column(field: Field, is_image: bool) -> Column:
+def _column(field: Field, is_image: bool) -> Field:
     name = field.name.removesuffix(".bytes") if is_image else field.name
-    classes = field.classes if field.is_integer else ()
-    return Column(name, field.type, field.is_list, is_image, classes, field.exif_rotate)
+    classes = field.classes if field.is_integer else []
+    return field._replace(name=name, is_image=is_image, classes=classes)
 
 
 def _reader(table: Table, outputs: list[Output], length: int) -> Reader:
-    return Reader(table, [*outputs, Output(Kind.KEY)], length)
+    return Reader(table, [*outputs, Output("__key__")], length)
 
 
 def _repeats_another(table: Table, field: Field, images: set[str]) -> bool:
@@ -41,7 +41,7 @@ def _repeats_another(table: Table, field: Field, images: set[str]) -> bool:
     stem, _, last = field.name.rpartition(".")
     if (
         field is table.folder_label
-        or field.name in fields.VIRTUAL
+        or field.name in VIRTUAL
         or (last == "path" and f"{stem}.bytes" in images)
     ):
         return True
@@ -70,29 +70,30 @@ def _of_table(table: Table) -> Contents:
         )
     kept.sort(key=lambda field: field.name not in images)
     columns = [_column(field, field.name in images) for field in kept]
-    outputs = [Output(Kind.BYTES if f.name in images else Kind.VALUE, encode(f.name)) for f in kept]
+    outputs = [
+        Output(f.name, "bytes") if f.name in images else Output.as_stored(f.name) for f in kept
+    ]
     place = kept.index(label) if label else None
     if label and place is not None:
         if label.classes and not label.is_integer:
-            outputs[place] = Output(
-                Kind.LABEL, encode(label.name), list(map(encode, label.classes))
-            )
-            columns[place] = Column(label.name, "int64", classes=label.classes)
+            outputs[place] = Output(label.name, classes=label.classes)
+            columns[place] = Field(label.name, "int64", classes=label.classes)
         if table.format in _ARCHIVES:
             columns[place] = columns[place]._replace(name="label")
     view = View([_reader(table, outputs, table.length)], None)
     return Contents(view, columns, place)
 
 
-def _stored(table: Table, output: Output, classes: list[str]) -> tuple[Output, Column]:
+def _stored(table: Table, output: Output, classes: list[str]) -> tuple[Output, Field]:
     if output.field is None:
-        type_name = "float64" if output.given_is_real else "int64"
-        return output, Column("label", type_name, classes=() if output.given_is_real else classes)
-    field = table.fields[output.field.decode(errors="surrogateescape")]
-    if output.kind in (Kind.IMAGE, Kind.BYTES):
-        return output._replace(kind=Kind.BYTES), _column(field, is_image=True)
-    if output.kind is Kind.LABEL and (field.is_integer or output.classes is not None):
-        return output, Column(field.name, "int64", classes=classes)
+        if output.given_type == "float64":
+            return output, Field("label", "float64")
+        return output, Field("label", "int64", classes=classes)
+    field = table.fields[output.field]
+    if output.kind in ("image", "bytes"):
+        return output._replace(kind="bytes"), _column(field, is_image=True)
+    if output.is_label and (field.is_integer or output.classes is not None):
+        return output, Field(field.name, "int64", classes=classes)
     return output, _column(field, is_image=False)
 
 
@@ -107,14 +108,10 @@ def _of_dataset(dataset: Dataset[Any]) -> Contents:
     readers = []
     for part in native.parts:
         reader, table = part.reader, part.reader.table
-        kept = [
-            output
-            for output in reader.outputs[: part.width]
-            if output.kind not in fields.VIRTUAL.values()
-        ]
+        kept = [output for output in reader.outputs[: part.width] if output.field not in VIRTUAL]
         pairs = [_stored(table, output, classes) for output in kept]
         readers.append(_reader(table, [output for output, _ in pairs], reader.length))
-    label = next((i for i, out in enumerate(kept) if out.kind in (Kind.LABEL, Kind.GIVEN)), None)
+    label = next((i for i, out in enumerate(kept) if out.is_label), None)
     columns = [column for _, column in pairs]
     return Contents(View(readers, native.view.indices), columns, label)
 

@@ -6,11 +6,10 @@ import errno
 import functools
 import importlib
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 from minimal_dataset import _checks, _core
-from minimal_dataset._data.outputs import encode
 from minimal_dataset._data.sources import Path, locate
 from minimal_dataset._errors import StorageError
 from minimal_dataset._remote.options import Access
@@ -18,17 +17,6 @@ from minimal_dataset._remote.options import Access
 SHARD_SIZE = 512 << 20
 
 _LMDB_SPARE_BYTES = 64 << 20
-
-
-class Column(NamedTuple):
-    """A field as it is stored."""
-
-    name: str
-    type: str  # as md_type_name has it
-    is_list: bool = False
-    is_image: bool = False
-    classes: Sequence[str] = ()
-    exif_rotate: bool = False
 
 
 def location(dest: Path) -> str:
@@ -78,15 +66,15 @@ class PendingDataset:
             raise TypeError(f"format must be a name such as 'parquet', not {format!r}")
         self.dest = location(dest)
         self._access = Access(storage_options)
-        self.handle = _core.writer_open(
+        lmdb = _import_lmdb() if format == "lmdb" else None
+        self._put = functools.partial(_put_in_lmdb, lmdb, self.dest)
+        self.handle = _core.Writer(
             os.fsencode(self.dest),
-            format,
-            _checks.integer("shard_size", shard_size, 1),
-            bool(overwrite),
             self._access.for_core([self.dest]),
-            functools.partial(
-                _put_in_lmdb, _import_lmdb() if format == "lmdb" else None, self.dest
-            ),
+            format=format,
+            shard_size=_checks.integer("shard_size", shard_size, 1),
+            overwrite=overwrite,
+            context=self._put,
         )
 
     def __enter__(self) -> PendingDataset:
@@ -95,13 +83,6 @@ class PendingDataset:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         try:
             if kind is None:
-                _core.writer_finish(self.handle)
+                self.handle.finish()
         finally:
-            _core.writer_close(self.handle)
-
-    def declare(self, columns: Sequence[Column]) -> None:
-        fields = [
-            (encode(name), type_name, is_list, is_image, list(map(encode, classes)), rotates)
-            for name, type_name, is_list, is_image, classes, rotates in columns
-        ]
-        _core.writer_declare(self.handle, fields)
+            self.handle.discard()

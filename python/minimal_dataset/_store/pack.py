@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import os
-from array import array
 from collections.abc import Mapping
 from typing import Any
 
 from torch.utils.data import Dataset
 
 from minimal_dataset import _checks, _core
-from minimal_dataset._data.outputs import columns_of
+from minimal_dataset._data.outputs import outputs_of
 from minimal_dataset._data.sources import Path, Source, is_url
+from minimal_dataset._data.table import Field
 from minimal_dataset._progress import Progress
 from minimal_dataset._store.contents import Contents, contents_of
-from minimal_dataset._store.output import SHARD_SIZE, Column, PendingDataset, location
+from minimal_dataset._store.output import SHARD_SIZE, PendingDataset, location
 
 # Reading ahead of the writer needs little. A shuffle of data that lies in blocks needs much.
 _COPY_BYTES = 64 << 20
 _SHUFFLE_BYTES = 1 << 30
+_BATCH_BYTES = 4 << 20
+_BATCH_SAMPLES = 1024
+_WAIT_NANOSECONDS = 50_000_000
 _IN_ORDER = 1  # any window makes an unshuffled order read whole blocks
 
 
@@ -37,7 +40,7 @@ def _check_apart(contents: Contents, dest: str) -> None:
             raise ValueError(f"{dest}: it holds the source {name}; choose another folder")
 
 
-def _columns(contents: Contents, format: str) -> list[Column]:
+def _columns(contents: Contents, format: str) -> list[Field]:
     """Records keep class names under one field name alone."""
     columns, place = list(contents.columns), contents.label
     is_free = all(column.name != "label" for column in columns)
@@ -48,28 +51,27 @@ def _columns(contents: Contents, format: str) -> list[Column]:
 
 def _copy(contents: Contents, output: PendingDataset, shuffle: bool, seed: int) -> None:
     view = contents.view
-    window = _core.view_choose_window(view.handle, _SHUFFLE_BYTES) if shuffle else _IN_ORDER
-    order = _core.order_new(
-        length=view.info.length,
-        shuffle=shuffle,
-        seed=seed,
-        epoch=0,
-        rank=0,
-        world_size=1,
-        remainder=0,
-        window=window,
-        history=array("q"),
-        view=view.handle,
-        reshuffles=0,
-        starts_full=False,
+    window = view.handle.choose_window(_SHUFFLE_BYTES) if shuffle else _IN_ORDER
+    length = view.info.length
+    size = 1 + min(_BATCH_BYTES // (1 + view.info.bytes // (length + 1)), _BATCH_SAMPLES)
+    source = _core.Pass(
+        _core.Loader(view.handle),
+        order=_core.Order(
+            length=length, shuffle=shuffle, seed=seed, window=window, view=view.handle
+        ),
+        batch_size=size,
+        collations=["list"] * len(view.readers[0].outputs),
+        workers=1,
+        memory_budget=_SHUFFLE_BYTES if shuffle and window else _COPY_BYTES,
     )
-    budget = _SHUFFLE_BYTES if shuffle and window else _COPY_BYTES
-    unstacked = b"\1" * len(view.readers[0].outputs)
-    with Progress() as progress:
-        if failed := _core.writer_copy(
-            output.handle, view.handle, order, unstacked, budget, progress
-        ):
-            columns_of(failed)
+    try:
+        with Progress() as progress:
+            while left := source.remaining():
+                progress.update("packing", max(length - left * size, 0), length)
+                if failed := output.handle.store_next(source, _WAIT_NANOSECONDS):
+                    outputs_of(failed)
+    finally:
+        source.stop(5 * _WAIT_NANOSECONDS)
 
 
 def pack(
@@ -101,5 +103,5 @@ def pack(
     if dest:
         _check_apart(contents, dest)
     with PendingDataset(dest, format, shard_size, overwrite, storage_options) as output:
-        output.declare(_columns(contents, format))
+        output.handle.declare(_columns(contents, format))
         _copy(contents, output, bool(shuffle), seed)

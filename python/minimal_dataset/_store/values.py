@@ -15,7 +15,7 @@ import torch
 
 from minimal_dataset import _core
 from minimal_dataset._data.outputs import encode
-from minimal_dataset._store.output import Column
+from minimal_dataset._data.table import Field
 
 _TYPES = frozenset(
     {"bool", "float16", "bfloat16", "float32", "float64"}
@@ -113,19 +113,19 @@ def tells_type(value: Stored | None) -> bool:
     return value is not None and value != Stored("int64", (0,), b"")
 
 
-def column_for(name: str, values: Sequence[Stored | None]) -> Column:
+def column_for(name: str, values: Sequence[Stored | None]) -> Field:
     """The field that suits its first values."""
     telling = [value for value in values if value and tells_type(value)]
     if not telling:
-        return Column(name, "int64", is_list=True) if any(values) else Column(name, "text")
+        return Field(name, "int64", is_list=True) if any(values) else Field(name, "text")
     type_name, shape, data = telling[0]
     if type_name in ("bytes", "text"):
         is_image = type_name == "bytes" and (name == "image" or _core.is_image(data))
-        return Column(name, type_name, is_image=is_image)
-    return Column(name, "npy") if len(shape) > 1 else Column(name, type_name, is_list=bool(shape))
+        return Field(name, type_name, is_image=is_image)
+    return Field(name, "npy") if len(shape) > 1 else Field(name, type_name, is_list=bool(shape))
 
 
-def fit(value: Stored | None, column: Column) -> Stored | None:
+def fit(value: Stored | None, column: Field) -> Stored | None:
     """Python's integers serve as floats, and its empty list as any list."""
     if value is None or value.type != "int64" or column.type == "int64":
         return value

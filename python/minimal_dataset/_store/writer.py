@@ -9,12 +9,12 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from minimal_dataset import _core
-from minimal_dataset._data import classes as class_names
+from minimal_dataset._data.labels import classes as class_names
 from minimal_dataset._data.sources import Path
+from minimal_dataset._data.table import Field
 from minimal_dataset._errors import warn
 from minimal_dataset._store import values
-from minimal_dataset._store.output import SHARD_SIZE, Column, PendingDataset
+from minimal_dataset._store.output import SHARD_SIZE, PendingDataset
 
 # How long samples wait for a field that has only been None to show its type.
 _MOST_WAITING_SAMPLES = 10_000
@@ -58,7 +58,7 @@ class Writer:
         self._classes = class_names.check(classes) or []
         self._labels = {name: i for i, name in enumerate(self._classes)}
         self._lock = threading.Lock()
-        self._columns: dict[str, Column] | None = None
+        self._columns: dict[str, Field] | None = None
         self._waiting: list[_StoredSample] = []
         self._waiting_bytes = 0
         self._untyped: dict[str, bool] = {}
@@ -164,9 +164,9 @@ class Writer:
             for name in names
         }
         if self._classes:
-            columns["label"] = Column("label", "int64", classes=self._classes)
+            columns["label"] = Field("label", "int64", classes=self._classes)
         try:
-            self._output.declare(list(columns.values()))
+            self._output.handle.declare(list(columns.values()))
             self._columns = columns
             for sample in waiting:
                 self._store(sample, columns)
@@ -175,11 +175,11 @@ class Writer:
                 self._output.__exit__(type(error))
             raise
 
-    def _store(self, sample: _StoredSample, columns: dict[str, Column]) -> None:
+    def _store(self, sample: _StoredSample, columns: dict[str, Field]) -> None:
         if not sample.values.keys() <= columns.keys():
             name = next(name for name in sample.values if name not in columns)
             raise ValueError(
                 self._refusal(f'"{name}" is a new field; give it in the first sample too, as None')
             )
         row = tuple(values.fit(sample.values.get(name), column) for name, column in columns.items())
-        _core.writer_write(self._output.handle, sample.key, row)
+        self._output.handle.store(sample.key, row)

@@ -24,11 +24,10 @@ class Transform(torch.nn.Module):
 
 def _run(steps: tuple[Step, ...], image: torch.Tensor, is_tensor: bool, key: int) -> torch.Tensor:
     channels, height, width = image.shape
-    type_name = "uint8" if image.dtype == torch.uint8 else "float32"
-    elements, _, shape = _core.steps_apply(
-        steps, _pillow.interleave(image), type_name, (height, width, channels), is_tensor, key
-    )
-    return torch.frombuffer(elements, dtype=image.dtype).view(shape)
+    pixels, shape = _pillow.interleave(image), (height, width, channels)
+    is_float = image.dtype != torch.uint8
+    result = _core.apply_steps([*map(dict, steps)], pixels, is_float, shape, is_tensor, key)
+    return torch.frombuffer(result.buffer, dtype=image.dtype).view(result.shape)
 
 
 class NativeTransform(Transform):

@@ -35,7 +35,7 @@ atexit.register(_core.stop_callbacks)
 class Pipeline:
     """A transform as it was when it was compiled."""
 
-    native: object  # the capsule of an md_transform
+    native: _core.Transform
     signature: Hashable  # equal where `native` behaves the same
     native_steps: tuple[str, ...]
     is_random: bool  # `native` uses its key
@@ -91,10 +91,16 @@ class _Tail:
 
 
 @functools.lru_cache(maxsize=64)
-def _native(steps: tuple[Step, ...], exif_rotate: bool) -> object:
-    """A capsule; or where the library refuses a step, a str that says why."""
+def _native(steps: tuple[Step, ...], exif_rotate: bool) -> _core.Transform:
+    return _core.Transform([*map(dict, steps)], exif_rotate)
+
+
+@functools.lru_cache(maxsize=64)
+def _refusal(steps: tuple[Step, ...], exif_rotate: bool) -> str | None:
+    """Why the core does not take these steps."""
     try:
-        return _core.transform_new(steps, exif_rotate)
+        _native(steps, exif_rotate)
+        return None
     except OverflowError:
         return "a size is too large"
     except ValueError as error:
@@ -119,7 +125,7 @@ def _split(transform: Function | None, start: Chain, exif_rotate: bool) -> _Spli
         if reason := translate(each, chain):
             break
         chains.append(chain)
-    while isinstance(refusal := _native(tuple(chains[-1].steps), exif_rotate), str):
+    while (refusal := _refusal(tuple(chains[-1].steps), exif_rotate)) is not None:
         reason = refusal
         chains.pop()
     chain, count = chains[-1], len(chains) - 1

@@ -206,8 +206,8 @@ core = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(core)
 files, recipes = pickle.load(sys.stdin.buffer)
 for steps in recipes:
-    transform = core.transform_new(steps, False)
-    images = [core.transform_apply(transform, f, k, k % 2)[0] for f in files for k in range(60)]
+    transform = core.Transform(list(map(dict, steps)), False)
+    images = [transform.apply(f, k, k % 2).buffer for f in files for k in range(60)]
     print(hashlib.sha256(b"".join(images)).hexdigest()[:16])
 """
 

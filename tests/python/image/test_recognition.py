@@ -163,11 +163,11 @@ def test_a_list_is_not_a_transform():
 
 def test_the_binding_refuses_a_step_that_it_cannot_read():
     with pytest.raises(KeyError, match="no member colour"):
-        _core.transform_new(((("kind", "pad"), ("colour", 1)),), False)
+        _core.Transform([{"kind": "pad", "colour": 1}], False)
     with pytest.raises(ValueError, match="unknown kind"):
-        _core.transform_new(((("kind", "swirl"),),), False)
+        _core.Transform([{"kind": "swirl"}], False)
     with pytest.raises(TypeError):
-        _core.transform_new(((("kind", "pad"), ("padding", (1, 2, 3, 4, 5))),), False)
+        _core.Transform([{"kind": "pad", "padding": (1, 2, 3, 4, 5)}], False)
 
 
 def test_a_size_past_an_int_is_left_to_python():

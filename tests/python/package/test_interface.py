@@ -14,7 +14,7 @@ from torch.nn import Module
 from torch.utils.data import Dataset, Sampler
 
 import minimal_dataset as md
-from minimal_dataset import cli
+from minimal_dataset.tools import cli
 
 ROOT = Path(__file__).parents[3]
 PINNED = Path(__file__).with_name("interface.txt")
@@ -82,7 +82,7 @@ def test_names_and_signatures_are_the_pinned_ones():
 
 
 def test_the_package_shows_nothing_else():
-    for module, also in ((md, {"cli"}), (md.transforms, set())):
+    for module, also in ((md, {"tools"}), (md.transforms, set())):
         assert {name for name in vars(module) if name[0] != "_"} == {*module.__all__, *also}
 
 

@@ -12,7 +12,7 @@ import torch
 from torchvision.transforms import v2
 
 import minimal_dataset as md
-from minimal_dataset import cli
+from minimal_dataset.tools import cli
 from support.archives import make_tar, make_tree
 from support.loading import jpeg, write_blocks, write_folder
 from support.records import write_lmdb, write_msgpack

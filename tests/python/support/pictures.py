@@ -10,7 +10,6 @@ import torchvision.transforms as v1
 from PIL import Image
 from torchvision.transforms import v2
 
-from minimal_dataset import _core
 from minimal_dataset import transforms as ours
 from minimal_dataset.transforms._compile import compile_transform
 
@@ -52,7 +51,7 @@ def in_c(transform, *, exif_rotate=False, channels_last=False):
     assert pipeline.python_reason is None
 
     def run(data, key=0):
-        elements, dtype, shape = _core.transform_apply(pipeline.native, data, key, channels_last)
+        elements, dtype, shape = pipeline.native.apply(data, key, channels_last)
         return torch.frombuffer(elements, dtype=getattr(torch, dtype)).view(shape)
 
     return run

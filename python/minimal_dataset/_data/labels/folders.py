@@ -7,8 +7,8 @@ import os
 import re
 from collections.abc import Sequence
 
-from minimal_dataset._data.splits import splits_in
-from minimal_dataset._data.table import File
+from minimal_dataset._core import File
+from minimal_dataset._data.labels.splits import splits_in
 
 _ABSOLUTE = re.compile(r"[/~]|\.\./|[A-Za-z][A-Za-z0-9]*:/")
 _SHARD_NAME = re.compile(r"[^\W\d]+(?<!_)")
@@ -26,7 +26,7 @@ def roots_of(file: File, is_folder: bool) -> tuple[str, ...]:
         return (file.url, os.path.realpath(file.url))
     parent, name = os.path.split(file.url)
     own = ("", name.partition(".")[0], *_SHARD_NAME.findall(name)[:1])  # train, for train-000.tar
-    return tuple(os.path.join(parent, folder, file.wrapper) for folder in own)
+    return tuple(os.path.join(parent, folder, file.wrapper or "") for folder in own)
 
 
 def _parts(path: str) -> list[str]:

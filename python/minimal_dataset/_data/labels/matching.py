@@ -10,7 +10,7 @@ from minimal_dataset._data.labels import Label, Labels, cells
 from minimal_dataset._data.labels.csv import CsvTable, choose_label_column, read_csv
 from minimal_dataset._data.labels.folders import has_twin, is_other_split
 from minimal_dataset._data.labels.names import SampleKeys, as_numbers, pair_names
-from minimal_dataset._data.splits import splits_in
+from minimal_dataset._data.labels.splits import splits_in
 
 
 def match_labels(labels: Labels, samples: SampleKeys, length: int) -> list[Label]:

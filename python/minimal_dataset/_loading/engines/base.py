@@ -81,7 +81,7 @@ def _index_batches(plan: Plan, cursor: Cursor) -> Iterator[BatchResult | None]:
             yield None
             continue
         order, start, ends, given = segment
-        limit = _core.order_length(order) + (1 if plan.drop_last else size)
+        limit = order.length() + (1 if plan.drop_last else size)
         for stop in ends or range(start + size, limit, size):
             indices, keys = read_order(order, start, stop)
             near = given[max(start - NEAR_INDICES, 0) : stop + NEAR_INDICES]

@@ -9,12 +9,11 @@ import os
 import time
 import weakref
 from array import array
-from typing import Any
 
 import torch
 
 from minimal_dataset import _core
-from minimal_dataset._data.outputs import detailed, holds_views, to_tensor, to_value
+from minimal_dataset._data.outputs import error_of, outputs_of
 from minimal_dataset._data.resolve import NativeDataset
 from minimal_dataset._errors import SampleError
 from minimal_dataset._loading.cursor import Cursor, Segment
@@ -27,18 +26,18 @@ from minimal_dataset._metrics.recorder import Recorder
 _SPECULATIVE_BATCHES = 2  # as in the core
 _STOP_NANOSECONDS = 250_000_000
 # Passes with a thread that is stuck in a read, and the memory that it may yet write to.
-_abandoned: dict[object, pinning.Lender] = {}
+_abandoned: dict[_core.Pass, pinning.Lender] = {}
 
 
 def _free_abandoned() -> None:
     for handle in list(_abandoned):
-        if _core.pass_stop(handle, 0):
+        if handle.stop(0):
             _abandoned.pop(handle, None)
 
 
-def _stop(handle: object, lender: pinning.Lender | None) -> None:
+def _stop(handle: _core.Pass, lender: pinning.Lender | None) -> None:
     _free_abandoned()
-    if not _core.pass_stop(handle, _STOP_NANOSECONDS) and lender:
+    if not handle.stop(_STOP_NANOSECONDS) and lender:
         _abandoned[handle] = lender
 
 
@@ -53,7 +52,7 @@ class _Pass:
         plan: Plan,
         native: NativeDataset,
         segment: Segment,
-        counters: object,
+        counters: _core.Metrics,
         pinned_sizes: pinning.Sizes,
         is_speculative: bool,
     ) -> None:
@@ -64,10 +63,14 @@ class _Pass:
         self.taken = 0
         self._segment = segment
         self._position = segment.start
-        self._permuted = reader.images if options.channels_last else ()
+        collations = ["stack"] * len(reader.outputs)
+        for output in reader.images if options.channels_last else ():
+            collations[output] = "channels_last"
+        for output in native.python_columns:
+            collations[output] = "list"
         self._is_final = not native.python_columns
-        self._handle = _core.pass_start(
-            loader=native.view.loader,
+        self._handle = _core.Pass(
+            native.view.loader,
             order=segment.order,
             metrics=counters,
             start=segment.start,
@@ -75,15 +78,14 @@ class _Pass:
             drop_last=plan.drop_last,
             batch_ends=segment.batch_ends,
             transforms=native.transforms,
-            unstacked=bytes(i in native.python_columns for i in range(len(reader.outputs))),
-            channels_last=options.channels_last,
-            replace=options.replaces,
-            is_early=is_speculative,
+            collations=collations,
+            replace_bad_samples=options.replaces,
+            is_speculative=is_speculative,
             workers=plan.workers,
-            prefetch=options.prefetch_factor or 0,
+            prefetch=options.prefetch_factor,
             memory_budget=options.memory_budget,
         )
-        self.prefetch = _core.pass_prefetch(self._handle)
+        self.prefetch = self._handle.prefetch()
         self._lender = pinning.Lender(self._handle, pinned_sizes) if options.pins else None
         self.close = weakref.finalize(self, _stop, self._handle, self._lender)
         self._lend(_SPECULATIVE_BATCHES if is_speculative else self.prefetch)
@@ -94,11 +96,11 @@ class _Pass:
 
     @property
     def remaining(self) -> int:
-        return _core.pass_remaining(self._handle)
+        return self._handle.remaining()
 
     @property
     def is_idle(self) -> bool:
-        return self.remaining <= self.prefetch and _core.pass_is_idle(self._handle)
+        return self.remaining <= self.prefetch and self._handle.is_idle()
 
     @property
     def rest(self) -> Segment:
@@ -106,38 +108,28 @@ class _Pass:
         order, _, ends, _ = self._segment
         return Segment(order, self._position, ends and ends[bisect.bisect(ends, self._position) :])
 
-    def _stack(self, column: int, stored: _core.Array, view: int = 0) -> torch.Tensor:
-        stack = to_tensor(stored)
-        if self._lender:
-            stack = self._lender.pinned((column, view), stack, is_last=not self.remaining)
-        return stack.permute(0, 3, 1, 2) if column in self._permuted else stack
-
-    def _column(self, column: int, stored: Any) -> Any:
-        if type(stored) is not tuple:
-            return list(map(to_value, stored)) if tuple in set(map(type, stored)) else stored
-        if holds_views(stored):
-            return [self._stack(column, each, view) for view, each in enumerate(stored)]
-        return self._stack(column, stored)
+    def _pinned(self, column: int, stack: torch.Tensor) -> torch.Tensor:
+        return self._lender.pinned(column, stack, not self.remaining) if self._lender else stack
 
     def take(self, seconds: float) -> BatchResult | None:
-        """A batch's value is a list of columns, each a tensor or a list."""
+        """A batch's value is what `outputs_of` gives."""
         # One to spare: workers begin a batch as soon as another is taken.
         self._lend(self.prefetch + 1)
-        if (batch := _core.pass_next(self._handle, int(seconds * 1e9))) is None:
+        if (batch := self._handle.next(int(seconds * 1e9))) is None:
             return None
-        (size, columns, bad), indices, keys = batch
-        if isinstance(columns, SampleError | RuntimeError):
-            result = BatchResult(Outcome.SKIP, size, None, detailed(columns, bad), bad)
-        elif isinstance(columns, Exception):
-            return retry(columns)
+        size, error, bad = batch.length, error_of(batch), batch.bad_samples
+        if isinstance(error, SampleError | RuntimeError):
+            result = BatchResult(Outcome.SKIP, size, None, error, bad)
+        elif error:
+            return retry(error)
         else:
             try:
-                value = [self._column(i, column) for i, column in enumerate(columns)]
+                value = outputs_of(batch, self._pinned)
                 if self._lender and self._is_final:
                     value = pinning.pin(value)  # what is in no lent memory, like the first batches
-            except (MemoryError, RuntimeError) as error:
-                return retry(error)
-            samples = array("q", indices), array("Q", keys)
+            except (MemoryError, RuntimeError) as failure:
+                return retry(failure)
+            samples = array("q", batch.indices), array("Q", batch.keys)
             result = BatchResult(Outcome.READY, size, value, None, bad, *samples)
         self._position += size
         self.taken += 1
@@ -196,11 +188,11 @@ class NativeEngine:
         self._current = begun or first
         self.counters = begun.counters if begun else recorder.new_counters(plan.workers)
 
-    def _start(self, segment: Segment, counters: object, is_speculative: bool) -> _Pass:
+    def _start(self, segment: Segment, counters: _core.Metrics, is_speculative: bool) -> _Pass:
         sizes = self._pinned_sizes
         return _Pass(self._plan, self._native, segment, counters, sizes, is_speculative)
 
-    def _key(self, position: Position, order: object) -> object:
+    def _key(self, position: Position, order: _core.Order) -> object:
         """All that the first batches from there depend on; None if that cannot be known."""
         plan, native, schedule = self._plan, self._native, self._plan.schedule
         versions = native.view.versions(order, _SPECULATIVE_BATCHES * (plan.batch_size or 1))

@@ -7,7 +7,6 @@ that are still queued, and does not hand a piece out again until they end.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable
 from typing import Any
 
 import torch
@@ -16,7 +15,7 @@ from minimal_dataset import _core
 from minimal_dataset._loading.nested import map_leaves
 
 # The bytes of each stacked column; 0 once they have varied.
-Sizes = dict[Hashable, int]
+Sizes = dict[int, int]
 
 
 def is_available() -> bool:
@@ -58,11 +57,11 @@ class Lender:
     never returns one to the system.
     """
 
-    def __init__(self, handle: object, sizes: Sizes) -> None:
+    def __init__(self, handle: _core.Pass, sizes: Sizes) -> None:
         self._handle = handle
         self._sizes = sizes
-        self._lent: dict[int, tuple[Hashable, torch.Tensor]] = {}  # by address, with its column
-        self._counts: Counter[Hashable] = Counter()
+        self._lent: dict[int, tuple[int, torch.Tensor]] = {}  # by address, with its column
+        self._counts: Counter[int] = Counter()
 
     def lend(self, wanted: int) -> None:
         """Until the pass has that many pieces for each column."""
@@ -71,9 +70,9 @@ class Lender:
                 piece = allocate(size)
                 self._lent[piece.data_ptr()] = (column, piece)
                 self._counts[column] += 1
-                _core.pass_lend(self._handle, piece.data_ptr(), size)
+                self._handle.lend(piece.data_ptr(), size)
 
-    def pinned(self, column: Hashable, stack: torch.Tensor, is_last: bool) -> torch.Tensor:
+    def pinned(self, column: int, stack: torch.Tensor, is_last: bool) -> torch.Tensor:
         """The stack as a view of the piece that it lies in, if any."""
         # The last batch may be short.
         if not is_last and self._sizes.setdefault(column, stack.nbytes) != stack.nbytes:

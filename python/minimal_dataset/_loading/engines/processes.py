@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import dataclasses
 import functools
+import itertools
 import time
 from collections import deque
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils.data import DataLoader as TorchLoader
 
+from minimal_dataset import _core
 from minimal_dataset._loading.engines.base import END, BatchResult, Engine, Outcome, retry
 from minimal_dataset._loading.engines.work import Work
 from minimal_dataset._loading.nested import map_leaves
@@ -177,7 +179,9 @@ class ProcessEngine:
         try:
             value, faults, span = next(self._iterator)
             self._record.add_process(*span)
-            job.result = self._pool.work.deliver(job.batch, value, list(map(tuple, faults)))
+            job.result = self._pool.work.deliver(
+                job.batch, value, list(itertools.starmap(_core.BadSample, faults))
+            )
         except Exception as error:
             if self._iterator._rcvd_idx == received:  # a timeout, or a dead worker
                 raise

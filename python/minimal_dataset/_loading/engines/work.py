@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 import torch
 
 from minimal_dataset import _core, _generators
-from minimal_dataset._data.part import Filler
+from minimal_dataset._data.part import PaddingIndex
 from minimal_dataset._data.resolve import NativeDataset, get_item, unwrap_subsets
 from minimal_dataset._errors import SampleError
 from minimal_dataset._loading.engines import pinning
@@ -189,15 +189,16 @@ class DatasetWork(Work):
     def _describe(self, index: Any, error: Exception) -> _core.BadSample:
         number = int(index) if hasattr(index, "__index__") else -1
         if isinstance(error, SampleError) and error.key is not None and error.file is not None:
-            return number, error.key, error.file, error.cause
-        return number, str(index), type(self.dataset).__name__, f"{type(error).__name__}: {error}"
+            return _core.BadSample(number, error.key, error.file, error.cause)
+        cause = f"{type(error).__name__}: {error}"
+        return _core.BadSample(number, str(index), type(self.dataset).__name__, cause)
 
     def _replacement(self, index: Any, others: Any, error: Exception) -> Any:
         others = others or range(len(self.dataset))
         draw = random.Random(f"{self.seed} {index}")
         for other in draw.sample(others, min(len(others), _MOST_REPLACEMENTS)):
             try:
-                marked = Filler(other) if hasattr(other, "__index__") else other
+                marked = PaddingIndex(other) if hasattr(other, "__index__") else other
                 return get_item(self.dataset, marked)
             except RETRIED:
                 raise

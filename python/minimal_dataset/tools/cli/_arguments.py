@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 import minimal_dataset as md
+from minimal_dataset._data.dataset import reader_of
 from minimal_dataset._data.table import Table
 
 FORMATS = ("parquet", "tar", "zip", "lmdb", "msgpack", "folder")
@@ -148,7 +149,7 @@ def open_workload(arguments: argparse.Namespace, **options: Any) -> md.BaseDatas
     """The source, with the transform if it has images."""
     steps, dataset = transform(arguments), open_source(arguments, **options)
     if len(dataset) == 0:
-        raise ValueError(f"{dataset._reader.table.name}: there is no sample to load")
-    if dataset._reader.images:
+        raise ValueError(f"{reader_of(dataset).table.name}: there is no sample to load")
+    if reader_of(dataset).images:
         dataset.transform = steps
     return dataset

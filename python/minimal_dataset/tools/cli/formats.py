@@ -20,8 +20,8 @@ from typing import Any
 import torch
 
 from minimal_dataset import BaseDataset, DataLoader, Error, pack
-from minimal_dataset._data.fields import VIRTUAL
-from minimal_dataset._data.outputs import Kind
+from minimal_dataset._data.dataset import label_of, reader_of
+from minimal_dataset._data.outputs import VIRTUAL
 from minimal_dataset._data.table import Table
 from minimal_dataset._metrics.units import size_text
 from minimal_dataset._progress import Progress
@@ -92,7 +92,7 @@ def _open_copy(work: Path, source: BaseDataset) -> BaseDataset:
     """With all its fields, in the source's order. A format may have renamed the image or label."""
     stored = [name.removesuffix(".bytes") for name in Table.open(work / "data", None, work).fields]
     fields = [
-        name if name in stored else "label" if place == source._label else "image"
+        name if name in stored else "label" if place == label_of(source) else "image"
         for place, name in enumerate(source.fields)
     ]
     return BaseDataset(work / "data", fields=fields, decode=False, cache_dir=work)
@@ -114,7 +114,7 @@ def _measure(
     facts["bytes"] = sum(max(info.st_size, info.st_blocks * 512) for info in map(os.stat, files))
 
     # Arrays may differ in shape, and be null.
-    stacks = all(output.kind is not Kind.VALUE for output in source._reader.outputs)
+    stacks = not any(output.allows_null for output in reader_of(source).outputs)
 
     def cold_and_warm(shuffle: bool) -> list[float]:
         copy = _open_copy(work, source)
@@ -170,7 +170,7 @@ def run(arguments: argparse.Namespace) -> Result:
     if "://" in arguments.dir:
         raise ValueError("--dir must be a local or mounted folder")
     source = _arguments.open_source(arguments, decode=False)
-    if not len(source) or VIRTUAL.keys() & source.fields:
+    if not len(source) or set(VIRTUAL).intersection(source.fields):
         raise ValueError("the source must have samples, and only stored fields")
     _, sizes, expected = zip(*_digests(source), strict=True)
     os.makedirs(arguments.dir, exist_ok=True)

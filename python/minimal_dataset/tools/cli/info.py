@@ -11,10 +11,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from minimal_dataset import BaseDataset, FormatError
-from minimal_dataset._data.outputs import Kind
+from minimal_dataset._core import ViewInfo
+from minimal_dataset._data.dataset import reader_of
 from minimal_dataset._data.sources import is_url
 from minimal_dataset._data.table import Field, Table
-from minimal_dataset._data.view import View, ViewInfo
+from minimal_dataset._data.view import View
 from minimal_dataset._metrics.units import count_text, size_text
 from minimal_dataset.tools.cli import _arguments
 from minimal_dataset.tools.cli._result import Result, table_text
@@ -76,7 +77,7 @@ def _describe(arguments: argparse.Namespace) -> dict[str, Any]:
     dataset: BaseDataset | None = None
     try:
         dataset = _arguments.open_source(arguments, decode=False)
-        table, advice = dataset._reader.table, []
+        table, advice = reader_of(dataset).table, []
     except ValueError as error:
         # Whoever must choose among the fields needs to see them.
         if isinstance(error, FormatError) or arguments.fields or arguments.labels:
@@ -86,8 +87,8 @@ def _describe(arguments: argparse.Namespace) -> dict[str, Any]:
         advice = [str(error)]
     advice += _advice_on_files(table)
     if dataset is not None:
-        has_images = any(output.kind is Kind.BYTES for output in dataset._reader.outputs)
-        advice += _advice_on_samples(View([dataset._reader], None).info, has_images)
+        has_images = any(output.kind == "bytes" for output in reader_of(dataset).outputs)
+        advice += _advice_on_samples(View([reader_of(dataset)], None).info, has_images)
     return {
         "format": table.format,
         "samples": table.length if dataset is None else len(dataset),

@@ -14,7 +14,7 @@ from typing import Any
 from torch.utils.data import Subset
 
 from minimal_dataset import pack
-from minimal_dataset._data import splits
+from minimal_dataset._data.labels import splits
 from minimal_dataset._metrics.units import printable, size_text, time_text
 from minimal_dataset._store.output import SHARD_SIZE, location
 from minimal_dataset.tools.cli import _arguments, verify

@@ -17,8 +17,9 @@ from typing import Any
 import torch
 
 from minimal_dataset import BaseDataset, DataLoader, DataWarning, DummyModel
+from minimal_dataset._data.dataset import label_of, reader_of
 from minimal_dataset._data.sources import is_url
-from minimal_dataset._metrics import files, ranks, sheet
+from minimal_dataset._metrics import files, ranks, thumbnails
 from minimal_dataset._metrics.page import page
 from minimal_dataset._metrics.report import BLAMED, report, wrapped
 from minimal_dataset._metrics.units import count_text, printable, time_text
@@ -112,7 +113,9 @@ def _measure(dataset: BaseDataset, arguments: argparse.Namespace, model: DummyMo
     size = arguments.batch_size
     repeats = min(-(-_SHORTEST_PASS * size // len(dataset)), _MOST_REPEATS)
     data: Any = dataset if repeats == 1 else torch.utils.data.ConcatDataset([dataset] * repeats)
-    is_remote = is_url(dataset._reader.table.name) or dict(arguments.storage_option).get("remote")
+    is_remote = is_url(reader_of(dataset).table.name) or dict(arguments.storage_option).get(
+        "remote"
+    )
     with _loader(data, arguments, trace=arguments.trace) as loader:
         one_pass = functools.partial(_one_pass, loader, bool(is_remote))
         if not is_remote:
@@ -143,16 +146,16 @@ def _measure(dataset: BaseDataset, arguments: argparse.Namespace, model: DummyMo
 
 def _thumbnails(dataset: BaseDataset, arguments: argparse.Namespace) -> tuple[Any, list[Any]]:
     """Some images, and each one's label and key."""
-    if not dataset._reader.images:
+    if not reader_of(dataset).images:
         return None, []
     fields = list(dict.fromkeys([*dataset.fields, "__key__"]))
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # they have been given
         keyed = _arguments.open_workload(arguments, fields=fields)
-        with _loader(keyed, arguments, batch_size=sheet.MOST_IMAGES) as loader:
+        with _loader(keyed, arguments, batch_size=thumbnails.MOST_IMAGES) as loader:
             batch = next(iter(loader))
-    images, columns = batch[min(keyed._reader.images)], [batch[fields.index("__key__")]]
-    if keyed._label is not None:
-        names, labels = dict(enumerate(keyed.classes)), batch[keyed._label]
+    images, columns = batch[min(reader_of(keyed).images)], [batch[fields.index("__key__")]]
+    if label_of(keyed) is not None:
+        names, labels = dict(enumerate(keyed.classes)), batch[label_of(keyed)]
         labels = labels.tolist() if isinstance(labels, torch.Tensor) else labels
         columns.insert(0, [names.get(one, one) if type(one) is int else one for one in labels])
     is_shown = isinstance(images, torch.Tensor) and images.dim() == 4 and images.shape[1] in (1, 3)
@@ -165,7 +168,7 @@ def _profile_data(arguments: argparse.Namespace, html: Path | None) -> Result:
     facts = _measure(dataset, arguments, model)
     note = _capacity_text(facts, arguments.gpu or "GPU")
     if html:
-        source = f"Data: {dataset._reader.table.name}, in batches of {arguments.batch_size:,}."
+        source = f"Data: {reader_of(dataset).table.name}, in batches of {arguments.batch_size:,}."
         text = page(facts["summary"], *_thumbnails(dataset, arguments), notes=[note, source])
         files.replace_file(html, text.encode())
     return Result(facts, f"{report(facts['summary'])}\n\n{wrapped(note)}")

@@ -18,6 +18,7 @@ from typing import Any
 import torch
 
 from minimal_dataset import BaseDataset, DataLoader, _machine
+from minimal_dataset._data.dataset import reader_of
 from minimal_dataset._data.view import View
 from minimal_dataset._metrics.files import writable_file
 from minimal_dataset._metrics.report import wrapped
@@ -149,7 +150,7 @@ def _prepare(arguments: argparse.Namespace) -> tuple[Setup, tuple[Any, Any]]:
         functools.partial(_arguments.open_source, arguments, decode=False),
     )
     work = [getattr(arguments, key) for key in ("transform", "size", "seconds")]
-    identity = ascii([View([dataset._reader], None).identity, dataset.fields, *work])
+    identity = ascii([View([reader_of(dataset)], None).identity, dataset.fields, *work])
     workload = "w" + hashlib.sha256(identity.encode()).hexdigest()[:11]  # never taken for a number
     return Setup(_machine.cpu_share(), name, workload), (dataset, for_torch)
 

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from minimal_dataset import BaseDataset
+from minimal_dataset._data.dataset import reader_of
 
 DESCRIPTIONS = {
     "ImageFolder": "torchvision's ImageFolder and transforms",
@@ -43,7 +44,7 @@ def choose(
     open_stored: Callable[[], BaseDataset],
 ) -> tuple[str, Any]:
     """Its key in DESCRIPTIONS, and the dataset."""
-    images, name = list(dataset._reader.images), dataset._reader.table.name
+    images, name = list(reader_of(dataset).images), reader_of(dataset).table.name
     try:
         torchvision = importlib.import_module("torchvision") if images else None
     except ImportError:

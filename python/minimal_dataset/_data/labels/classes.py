@@ -16,7 +16,7 @@ from minimal_dataset._data.labels import Labels
 from minimal_dataset._data.labels.folders import roots_of
 from minimal_dataset._data.labels.matching import match_labels
 from minimal_dataset._data.labels.names import SampleKeys
-from minimal_dataset._data.outputs import Kind, Output, encode, scan
+from minimal_dataset._data.outputs import Output, scan
 from minimal_dataset._data.table import Field, Table
 
 _FEW_LABELS = 20
@@ -97,7 +97,7 @@ def stored_label(
     """The label's output, and the dataset's classes. `is_named` if `fields` asks for it."""
     if classes is None and field.type in ("text", "bytes"):
         # Of the whole table, so that `max_samples` changes no label.
-        output = Output(Kind.VALUE, encode(field.name))
+        output = Output.as_stored(field.name)
         classes = field.classes or _inferred(scan(table, output, table.length, "reading labels"))
         if classes is None and not is_named:
             raise ValueError(
@@ -105,8 +105,8 @@ def stored_label(
                 "name it in fields= to get its text, or pass classes= to number them"
             )
     if classes is None or (field.is_integer and classes == field.classes):
-        return Output(Kind.LABEL, encode(field.name)), field.classes
-    return Output(Kind.LABEL, encode(field.name), list(map(encode, classes))), classes
+        return Output(field.name), field.classes
+    return Output(field.name, classes=tuple(classes)), classes
 
 
 def _samples(table: Table) -> SampleKeys:
@@ -114,7 +114,7 @@ def _samples(table: Table) -> SampleKeys:
         itertools.repeat(roots_of(file, table.format == "folder"), file.rows)
         for file in table.files
     )
-    keys = scan(table, Output(Kind.KEY), table.length, "reading keys")
+    keys = scan(table, Output("__key__"), table.length, "reading keys")
     return SampleKeys(keys, list(itertools.chain.from_iterable(roots)))
 
 
@@ -152,9 +152,8 @@ def given_label(
         values = list(map({name: i for i, name in enumerate(classes or ())}.get, values))
     is_real = float in kinds
     output = Output(
-        Kind.GIVEN,
         given=array("d" if is_real else "q", (value or 0 for value in values)),
-        given_is_real=is_real,
+        given_type="float64" if is_real else "int64",
         is_given=bytes(value is not None for value in values),
     )
     return output, classes or []

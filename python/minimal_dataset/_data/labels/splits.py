@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from minimal_dataset._data import sources
-from minimal_dataset._data.outputs import Kind, Output
+from minimal_dataset._data.outputs import Output
 from minimal_dataset._data.part import Reader
 from minimal_dataset._data.table import Table
 
@@ -78,7 +78,7 @@ def _refuse(folder: str, names: Iterable[str], is_archive: bool = False) -> None
 
 
 def _folders_of_samples(table: Table) -> set[str]:
-    keys = Reader(table, [Output(Kind.INDEX)], table.length)
+    keys = Reader(table, [Output("__index__")], table.length)
     rows = {(table.length - 1) * probe // _PROBES for probe in range(_PROBES + 1)}
     return {os.path.dirname(keys.name(row)[0]) for row in rows if row >= 0}
 
