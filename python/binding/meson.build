@@ -1,7 +1,7 @@
 binding_sources = files(
   'batch.c',
+  'call.c',
   'convert.c',
-  'ctype.c',
   'dataset.c',
   'fallback.c',
   'gil.c',
