@@ -30,4 +30,7 @@ md_status md_arena_hold(md_arena *arena, md_buffer *buffer, md_error *error);
 /* Ends every allocation, and leaves the arena empty. */
 void md_arena_free(md_arena *arena);
 
+/* The type of a local arena that ends with its scope. */
+#define MD_SCOPED_ARENA __attribute__((cleanup(md_arena_free))) md_arena
+
 #endif

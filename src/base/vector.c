@@ -2,9 +2,6 @@
 
 #include "base/numbers.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 md_status md_vector_grow(void *items, size_t *capacity, size_t count, size_t extra,
                          size_t item_size, md_error *error) {
     if (extra <= *capacity - count)

@@ -4,6 +4,9 @@
 
 #include "base/error.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #define MD_VECTOR(type)                                                                            \
     struct {                                                                                       \
         type *items; /* NOLINT(bugprone-macro-parentheses) */                                      \
@@ -24,6 +27,17 @@
 typedef MD_VECTOR(uint8_t) md_bytes;
 
 md_status md_bytes_append(md_bytes *bytes, const void *data, size_t size, md_error *error);
+
+/* Put before the type of an initialised local, to free it when its scope ends: a pointer from
+ * malloc, a vector, or an md_byte_writer. Each of those starts with the pointer to free.
+ * clang-tidy takes a malloc in the same file for a leak: use MD_SCOPED_ARENA there. */
+#define MD_SCOPED __attribute__((cleanup(md_free_local)))
+
+static inline void md_free_local(void *local) {
+    void *memory;
+    memcpy(&memory, local, sizeof memory);
+    free(memory);
+}
 
 /* For the macros above: `items` is the address of the array's pointer. */
 md_status md_vector_grow(void *items, size_t *capacity, size_t count, size_t extra,

@@ -5,9 +5,6 @@
 
 #include "base/arena.h"
 
-/* The type of a local arena that is freed however its function returns. */
-#define MD_SCOPED_ARENA __attribute__((cleanup(md_arena_free))) md_arena
-
 static inline const char *md_text_or_empty(const char *text) {
     return text ? text : "";
 }
