@@ -584,10 +584,10 @@ typedef enum md_remainder {
 } md_remainder;
 
 /* A part of the epoch that was done with another number of ranks. */
-typedef struct md_epoch_segment {
+typedef struct md_epoch_phase {
     int64_t world_size;
     int64_t taken; /* by each rank */
-} md_epoch_segment;
+} md_epoch_phase;
 
 typedef struct md_order_options {
     int64_t length;
@@ -604,7 +604,7 @@ typedef struct md_order_options {
     uint64_t window;
     bool starts_full; /* the window, which otherwise begins small, for a quick first batch */
     md_view *view;
-    const md_epoch_segment *history; /* what it left is shared out */
+    const md_epoch_phase *history; /* what it left is shared out */
     size_t history_count;
 } md_order_options;
 

@@ -4,14 +4,14 @@
 static const ctype remainder_type = {ENUM([MD_REMAINDER_PAD] = "pad", [MD_REMAINDER_DROP] = "drop",
                                           [MD_REMAINDER_UNEVEN] = "uneven")};
 
-#define OWNER md_epoch_segment
-static const ctype segment_type = {MEMBERS(SCALAR(world_size), SCALAR(taken))};
+#define OWNER md_epoch_phase
+static const ctype phase_type = {MEMBERS(SCALAR(world_size), SCALAR(taken))};
 #undef OWNER
 #define OWNER md_order_options
 static const ctype options_type = {MEMBERS(
     SCALAR(length), SCALAR(shuffle), SCALAR(seed), SCALAR(epoch), SCALAR(reshuffles), SCALAR(rank),
     SCALAR(world_size), TYPED(remainder, &remainder_type), SCALAR(window), SCALAR(starts_full),
-    TYPED(view, &view_type), COUNTED(history, &segment_type, history_count))};
+    TYPED(view, &view_type), COUNTED(history, &phase_type, history_count))};
 
 static PyObject *new_order(PyTypeObject *Py_UNUSED(type), PyObject *arguments, PyObject *keywords) {
     PyObject *list = Py_None, *keep;

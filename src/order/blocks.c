@@ -5,29 +5,29 @@
 #include <stdlib.h>
 
 /* Consecutive positions of one of the runs that the epoch began with. */
-typedef struct segment {
+typedef struct run_part {
     int64_t run_start, run_count;
     int64_t offset, count; /* in that run */
     md_shuffle window;
-} segment;
+} run_part;
 
 typedef struct block_order {
     md_order base;
     md_share share;
     bool shuffles;
     md_block_list blocks;
-    MD_VECTOR(segment) segments;
-    MD_VECTOR(int64_t) segment_starts;
+    MD_VECTOR(run_part) parts;
+    MD_VECTOR(int64_t) part_starts;
 } block_order;
 
 static int64_t run_start(int64_t total, int64_t ranks, int64_t rank) {
     return total / ranks * rank + MD_MIN(rank, total % ranks);
 }
 
-/* Adds the segments behind some samples of `level`. Those of level 0 are the first runs, end to
+/* Adds the parts behind some samples of `level`. Those of level 0 are the first runs, end to
  * end; those of a later level are the unread ends of the runs of the level before. */
-static md_status add_segments(block_order *order, const md_order_options *options, size_t level,
-                              int64_t start, int64_t count, md_error *error) {
+static md_status add_parts(block_order *order, const md_order_options *options, size_t level,
+                           int64_t start, int64_t count, md_error *error) {
     int64_t ranks = level ? options->history[level - 1].world_size : order->share.first_world_size;
     int64_t taken = level ? options->history[level - 1].taken : 0;
     int64_t total = md_share_total(options, level ? level - 1 : 0);
@@ -39,10 +39,10 @@ static md_status add_segments(block_order *order, const md_order_options *option
             continue;
         }
         if (level > 1) {
-            MD_TRY(add_segments(order, options, level - 1, first + taken + start, used, error));
+            MD_TRY(add_parts(order, options, level - 1, first + taken + start, used, error));
         } else {
-            segment part = {first, size, taken + start, used, .window = {0}};
-            MD_TRY(md_vector_push(&order->segments, part, error));
+            run_part part = {first, size, taken + start, used, .window = {0}};
+            MD_TRY(md_vector_push(&order->parts, part, error));
         }
         start = 0;
         count -= used;
@@ -59,13 +59,13 @@ static md_status plan(block_order *order, const md_order_options *options, md_er
     order->base.length = share->length;
     size_t level = options->history_count;
     int64_t start = run_start(share->total, share->world_size, share->rank);
-    MD_TRY(add_segments(order, options, level, start, share->own, error));
+    MD_TRY(add_parts(order, options, level, start, share->own, error));
     if (share->own == 0 && share->length > 0) /* it has only padding, and none of its own */
-        MD_TRY(add_segments(order, options, level, share->rank % share->total, 1, error));
+        MD_TRY(add_parts(order, options, level, share->rank % share->total, 1, error));
     int64_t position = 0;
-    for (size_t i = 0; i < order->segments.count; i++) {
-        segment *part = &order->segments.items[i];
-        MD_TRY(md_vector_push(&order->segment_starts, position, error));
+    for (size_t i = 0; i < order->parts.count; i++) {
+        run_part *part = &order->parts.items[i];
+        MD_TRY(md_vector_push(&order->part_starts, position, error));
         position += part->count;
         md_shuffle_options run = {share->deal_key, share->shuffle_key, part->run_start,
                                   part->run_count, options->window,    options->starts_full};
@@ -79,9 +79,9 @@ static md_draw blocks_at(const md_order *base, int64_t position) {
     const block_order *order = (const block_order *)base;
     /* Padding repeats the last sample. */
     int64_t at = MD_MIN(position, MD_MAX(order->share.own - 1, 0));
-    size_t number = md_find_run(order->segment_starts.items, order->segments.count, at);
-    const segment *part = &order->segments.items[number];
-    int64_t shift = part->offset - order->segment_starts.items[number];
+    size_t number = md_find_run(order->part_starts.items, order->parts.count, at);
+    const run_part *part = &order->parts.items[number];
+    int64_t shift = part->offset - order->part_starts.items[number];
     int64_t overall = part->run_start + at + shift;
     md_draw draw = md_share_draw(&order->share, position, overall, overall);
     if (order->shuffles) {
@@ -96,10 +96,10 @@ static md_draw blocks_at(const md_order *base, int64_t position) {
 
 static void blocks_clear(md_order *base) {
     block_order *order = (block_order *)base;
-    for (size_t i = 0; i < order->segments.count; i++)
-        md_shuffle_free(&order->segments.items[i].window);
-    free(order->segments.items);
-    free(order->segment_starts.items);
+    for (size_t i = 0; i < order->parts.count; i++)
+        md_shuffle_free(&order->parts.items[i].window);
+    free(order->parts.items);
+    free(order->part_starts.items);
     order->blocks.release(order->blocks.context);
 }
 

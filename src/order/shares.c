@@ -6,7 +6,7 @@
 int64_t md_share_total(const md_order_options *options, size_t level) {
     int64_t total = options->length;
     for (size_t i = 0; i < level; i++) {
-        md_epoch_segment done = options->history[i];
+        md_epoch_phase done = options->history[i];
         total = done.taken > total / done.world_size ? 0 : total - done.taken * done.world_size;
     }
     return total;

@@ -21,7 +21,7 @@ md_status md_share_plan(const md_order_options *options, md_share *share, md_err
 /* The draw of `index` at a position of this rank, which is `overall` in the whole epoch. */
 md_draw md_share_draw(const md_share *share, int64_t position, int64_t overall, int64_t index);
 
-/* The samples that the first `level` segments of the history left. */
+/* The samples that the first `level` phases of the history left. */
 int64_t md_share_total(const md_order_options *options, size_t level);
 
 /* A rank's part of `total` samples. Parts differ by at most one. */

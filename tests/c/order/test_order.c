@@ -58,7 +58,7 @@ static void take(md_order_options options, int64_t steps, uint8_t *seen) {
 
 static void test_each_sample_comes_once_through_any_changes_of_ranks(uint64_t seed) {
     md_random random = {.key = seed};
-    md_epoch_segment history[4];
+    md_epoch_phase history[4];
     md_order_options options = {
         .length = make_blocks(&random, (size_t)between(&random, 1, 80), 0, seed % 3 ? 30 : 2),
         .shuffle = seed % 5 != 0,
@@ -80,7 +80,7 @@ static void test_each_sample_comes_once_through_any_changes_of_ranks(uint64_t se
         if (options.remainder == MD_REMAINDER_DROP)
             steps = MD_MIN(steps, options.length / options.world_size / 5);
         take(options, steps, seen);
-        history[options.history_count] = (md_epoch_segment){options.world_size, steps};
+        history[options.history_count] = (md_epoch_phase){options.world_size, steps};
     }
     take(options, INT64_MAX, seen);
     int64_t lost = 0;
@@ -164,7 +164,7 @@ static void test_orders_are_pinned(void) {
             .rank = 1,
             .world_size = 3,
             .window = i * 700 * ROW_BYTES,
-            .history = &(md_epoch_segment){2, 100},
+            .history = &(md_epoch_phase){2, 100},
             .history_count = 1,
         };
         md_order *order = make_order(&options);

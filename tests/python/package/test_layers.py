@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from support.archives import make_tree
+
 ROOT = Path(__file__).parents[3]
 PACKAGE = ROOT / "python/minimal_dataset"
 C_LAYERS = ["base", "storage", "format", "image", "field", "order", "loader"]
@@ -89,6 +91,45 @@ def cycle(uses):
     return None
 
 
+def includes(folder):
+    """(file, what it includes) for all the C under a folder."""
+    found = [(path, name) for path in c_files(folder) for name in INCLUDE.findall(path.read_text())]
+    assert found
+    return found
+
+
+def reaches(name, layers):
+    return ".." in name or name.split("/")[0] in layers
+
+
+def test_every_folder_of_the_core_is_a_layer():
+    assert sorted(path.name for path in (ROOT / "src").iterdir()) == sorted(C_LAYERS)
+
+
+@pytest.mark.parametrize("layer", C_LAYERS)
+def test_a_layer_includes_none_after_it(layer):
+    later = [*C_LAYERS[C_LAYERS.index(layer) + 1 :], "Python.h", "binding.h"]
+    assert [pair for pair in includes(f"src/{layer}") if reaches(pair[1], later)] == []
+
+
+@pytest.mark.parametrize("folder", ["include", "python/binding", "examples"])
+def test_the_public_header_is_all_that_its_users_need(folder):
+    assert [pair for pair in includes(folder) if reaches(pair[1], C_LAYERS)] == []
+
+
+def test_the_loader_leaves_images_to_their_field_decoder():
+    assert [pair for pair in includes("src/loader") if reaches(pair[1], ["image"])] == []
+    code = "".join(COMMENT_OR_STRING.sub("", path.read_text()) for path in c_files("src/loader"))
+    assert re.findall(r"\w*(?:image|jpeg|variant)\w*", code, re.IGNORECASE) == []
+
+
+def test_no_two_c_types_share_a_name():
+    code = "".join(path.read_text() for path in c_files("include", "src"))
+    names = re.findall(r"^(?:typedef )?(?:struct|enum|union) (md_\w+) \{", code, re.MULTILINE)
+    assert len(names) > 100
+    assert {name for name in names if names.count(name) > 1} == set()
+
+
 def test_c_calls_only_earlier_layers():
     assert upward(c_uses(c_files("src")), ROOT / "src", C_LAYERS) == []
 
@@ -106,3 +147,23 @@ def test_python_imports_only_earlier_layers():
 
 def test_python_files_form_no_cycle():
     assert cycle(python_uses(PACKAGE)) is None
+
+
+def test_a_call_with_no_include_is_seen(tmp_path):
+    files = {
+        "base/a.c": "int md_a(void) {\n    return md_b(); /* md_c() */\n}\n",
+        "image/b.c": "int md_b(void) {\n    return md_a();\n}\n",
+        "image/c.c": "int md_c(void) {\n    return 0;\n}\n",
+    }
+    make_tree(tmp_path, {name: text.encode() for name, text in files.items()})
+    uses = c_uses(sorted(tmp_path.rglob("*.c")))
+    assert upward(uses, tmp_path, C_LAYERS) == ["base/a uses image/b"]
+    assert cycle(uses) == "base/a uses image/b uses base/a"
+
+
+def test_an_import_inside_a_function_is_seen(tmp_path):
+    files = {"p/a.py": b"def f():\n    from p.tools import b\n", "p/tools/b.py": b"import p.a\n"}
+    make_tree(tmp_path, files)
+    uses = python_uses(tmp_path / "p")
+    assert upward(uses, tmp_path / "p", PYTHON_LAYERS) == ["a.py uses tools/b.py"]
+    assert cycle(uses)
