@@ -47,7 +47,8 @@ static md_status take_output(md_dataset *dataset, md_dataset_output *output, con
         [MD_ORIGIN_INDEX] = {"__index__", .type = MD_TYPE_INT64},
         [MD_ORIGIN_VALID] = {"__valid__", .type = MD_TYPE_BOOL},
     };
-    for (md_origin origin = MD_ORIGIN_KEY; asked->field && origin <= MD_ORIGIN_VALID; origin++)
+    for (md_value_origin origin = MD_ORIGIN_KEY; asked->field && origin <= MD_ORIGIN_VALID;
+         origin++)
         if (strcmp(asked->field, virtual[origin].name) == 0)
             output->origin = origin;
     const md_field *field = &virtual[output->origin];

@@ -6,16 +6,16 @@
 #include "format/table.h"
 
 /* Where an output's values come from. The first two are read, each into a column of the rows. */
-typedef enum md_origin {
+typedef enum md_value_origin {
     MD_ORIGIN_STORED,
     MD_ORIGIN_KEY,
     MD_ORIGIN_INDEX,
     MD_ORIGIN_VALID,
     MD_ORIGIN_GIVEN,
-} md_origin;
+} md_value_origin;
 
 typedef struct md_dataset_output {
-    md_origin origin;
+    md_value_origin origin;
     size_t column;
     md_decoder decoder; /* which has its field */
     bool allows_null;
