@@ -23,13 +23,10 @@ static bool is_npy(const md_field *field, const md_output *output) {
 static md_status decode_npy(const md_decoder *decoder, md_sample_context *sample,
                             const md_value *value, md_slot slot, md_error *error) {
     (void)decoder, (void)sample;
-    md_arena arena = {0};
+    MD_SCOPED_ARENA arena = {0};
     md_array array;
-    md_status status = md_npy_parse(value->data, value->size, &array, &arena, error);
-    if (status == MD_OK)
-        status = md_slot_copy(slot, &array, array.data, error);
-    md_arena_free(&arena);
-    return status;
+    MD_TRY(md_npy_parse(value->data, value->size, &array, &arena, error));
+    return md_slot_copy(slot, &array, array.data, error);
 }
 
 const md_decoder_kind md_array_field = {"array", "arrays", is_list, .decode = decode_list};

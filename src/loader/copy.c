@@ -86,10 +86,11 @@ static md_status fail_writing(const char *path, md_error *error) {
 static md_status write_rows(int file, const char *path, const md_dataset *dataset, md_rows *rows,
                             int64_t first, md_error *error) {
     size_t table_size = ((size_t)rows->count + 1) * sizeof(uint64_t);
-    uint64_t *starts = malloc(table_size), written = table_size;
+    MD_SCOPED_ARENA arena = {0};
+    uint64_t *starts = md_arena_alloc(&arena, table_size), written = table_size;
     if (!starts)
         return md_fail_memory(error);
-    md_byte_writer out = {0};
+    MD_SCOPED md_byte_writer out = {0};
     starts[0] = written;
     bool is_good = lseek(file, (off_t)written, SEEK_SET) >= 0;
     for (int64_t row = 0; row < rows->count && is_good && !out.failed; row++) {
@@ -101,13 +102,9 @@ static md_status write_rows(int file, const char *path, const md_dataset *datase
             out.bytes.count = 0;
         }
     }
-    md_status status = md_byte_writer_status(&out, error);
-    if (status == MD_OK &&
-        !(is_good && lseek(file, 0, SEEK_SET) == 0 && md_write_all(file, starts, table_size)))
-        status = fail_writing(path, error);
-    free(out.bytes.items);
-    free(starts);
-    return status;
+    MD_TRY(md_byte_writer_status(&out, error));
+    is_good = is_good && lseek(file, 0, SEEK_SET) == 0 && md_write_all(file, starts, table_size);
+    return is_good ? MD_OK : fail_writing(path, error);
 }
 
 /* The checksums make up for the lack of an fsync. */

@@ -146,28 +146,27 @@ void md_metrics_record(md_metrics *metrics, md_stage stage, int64_t duration) {
     md_unlock(metrics);
 }
 
+static void add_python(md_metrics *metrics, md_event span, int64_t cpu) {
+    md_lock(metrics);
+    count_times(&metrics->stages[MD_STAGE_PYTHON], span.duration, span.count);
+    metrics->python_cpu += cpu;
+    md_trace_add(&metrics->trace, span);
+    md_unlock(metrics);
+}
+
 void md_metrics_record_python(md_metrics *metrics, size_t worker, int64_t samples,
                               int64_t duration) {
-    if (samples <= 0)
-        return;
-    int64_t cpu = take_cpu_time(duration);
-    md_lock(metrics);
-    count_times(&metrics->stages[MD_STAGE_PYTHON], duration, samples);
-    metrics->python_cpu += cpu;
-    trace_span(metrics, MD_EVENT_PYTHON, (int64_t)worker, duration, samples);
-    md_unlock(metrics);
+    md_event span = {MD_EVENT_PYTHON, (int64_t)worker, md_clock_now() - duration, duration,
+                     samples};
+    if (samples > 0)
+        add_python(metrics, span, take_cpu_time(duration));
 }
 
 void md_metrics_record_process(md_metrics *metrics, size_t worker, int64_t samples, int64_t start,
                                int64_t duration) {
-    if (samples <= 0)
-        return;
-    md_lock(metrics);
-    count_times(&metrics->stages[MD_STAGE_PYTHON], duration, samples);
-    if (metrics->trace.events)
-        md_trace_add(&metrics->trace,
-                     (md_event){MD_EVENT_PYTHON, (int64_t)worker, start, duration, samples});
-    md_unlock(metrics);
+    if (samples > 0)
+        add_python(metrics, (md_event){MD_EVENT_PYTHON, (int64_t)worker, start, duration, samples},
+                   0);
 }
 
 void md_metrics_add_work(md_metrics *metrics, size_t worker, int64_t samples, int64_t busy) {

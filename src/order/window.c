@@ -113,12 +113,9 @@ md_status md_shuffle_plan(md_shuffle *window, const md_block_list *blocks,
                           const md_shuffle_options *options, md_error *error) {
     window->key =
         md_key_derive(md_key_derive(options->shuffle_key, KEY_RUN), (uint64_t)options->start);
-    pieces run = {0};
-    md_status status = deal(blocks, options, &run, error);
-    if (status == MD_OK)
-        status = set_groups(window, &run, options, error);
-    free(run.items);
-    MD_TRY(status);
+    MD_SCOPED pieces run = {0};
+    MD_TRY(deal(blocks, options, &run, error));
+    MD_TRY(set_groups(window, &run, options, error));
     set_lives(window, options->window_bytes);
     /* The first tick ends before any group does. */
     const md_shuffle_group *groups = window->groups.items;
