@@ -21,19 +21,18 @@ md_status md_arena_hold(md_arena *arena, md_buffer *buffer, md_error *error) {
     return MD_OK;
 }
 
-static uint8_t *add_chunk(md_arena *arena, size_t size) {
-    md_buffer *buffer = md_buffer_new(size);
+void *md_arena_alloc_apart(md_arena *arena, size_t size) {
+    MD_SCOPED_BUFFER *buffer = md_buffer_new(size);
     md_error ignored;
-    uint8_t *data = buffer && md_arena_hold(arena, buffer, &ignored) == MD_OK ? buffer->data : NULL;
-    md_buffer_release(buffer);
-    arena->ran_short |= !data;
-    return data;
+    bool is_held = buffer && md_arena_hold(arena, buffer, &ignored) == MD_OK;
+    arena->ran_short |= !is_held;
+    return is_held ? buffer->data : NULL;
 }
 
 void md_arena_expect(md_arena *arena, size_t size) {
     if (MD_EXACT_ALLOCATIONS || size < SMALLEST_EXPECTED || size <= arena->spare_size)
         return;
-    uint8_t *data = add_chunk(arena, size);
+    uint8_t *data = md_arena_alloc_apart(arena, size);
     if (data) {
         arena->spare = data;
         arena->spare_size = size;
@@ -47,8 +46,8 @@ void *md_arena_alloc(md_arena *arena, size_t size) {
     if (padded > arena->spare_size) {
         size_t chunk = MD_CLAMP(arena->bytes / 4, SMALLEST_CHUNK, LARGEST_CHUNK);
         if (padded > chunk / 2 || MD_EXACT_ALLOCATIONS)
-            return add_chunk(arena, size);
-        uint8_t *data = add_chunk(arena, chunk);
+            return md_arena_alloc_apart(arena, size);
+        uint8_t *data = md_arena_alloc_apart(arena, chunk);
         if (!data)
             return NULL;
         arena->spare = data;

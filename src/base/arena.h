@@ -15,6 +15,7 @@ typedef struct md_arena {
 
 /* These return NULL when memory runs out. Memory is aligned to 16 bytes and never moves. */
 void *md_arena_alloc(md_arena *arena, size_t size);
+void *md_arena_alloc_apart(md_arena *arena, size_t size); /* as a buffer of just that size */
 void *md_arena_zeroed(md_arena *arena, size_t count, size_t item_size);
 char *md_arena_text(md_arena *arena, const void *text, size_t size); /* adds a terminator */
 char *md_arena_printf(md_arena *arena, const char *format, ...) MD_PRINTF(2);

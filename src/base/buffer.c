@@ -94,3 +94,7 @@ void md_buffer_release(md_buffer *buffer) {
     else
         md_buffer_destroy(buffer);
 }
+
+void md_buffer_release_local(md_buffer **buffer) {
+    md_buffer_release(*buffer);
+}

@@ -35,4 +35,8 @@ md_buffer *md_buffer_wrap(void *data, size_t size);
 /* Frees it whoever holds it. */
 void md_buffer_destroy(md_buffer *buffer);
 
+/* The type that a local points to, if it holds a buffer, or NULL, until its scope ends. */
+#define MD_SCOPED_BUFFER __attribute__((cleanup(md_buffer_release_local))) md_buffer
+void md_buffer_release_local(md_buffer **buffer);
+
 #endif

@@ -12,72 +12,61 @@
 #include <zstd_errors.h>
 #endif
 
-typedef enum outcome {
-    DONE,
-    DAMAGED,
-    NO_MEMORY,
-} outcome;
+/* Unless `whole` is set, it fills `output` and does not mind what follows. Damage is an
+ * MD_ERROR_FORMAT. */
+typedef md_status expand_fn(md_cursor input, uint8_t *output, size_t size, bool whole);
 
-/* Unless `whole` is set, it fills `output` and does not mind what follows. */
-typedef outcome expand_fn(md_cursor input, uint8_t *output, size_t size, bool whole);
-
-static outcome expand_none(md_cursor input, uint8_t *output, size_t size, bool whole) {
+static md_status expand_none(md_cursor input, uint8_t *output, size_t size, bool whole) {
     if (whole ? input.left != size : input.left < size)
-        return DAMAGED;
+        return MD_ERROR_FORMAT;
     memcpy(output, input.at, size);
-    return DONE;
+    return MD_OK;
 }
 
-static outcome expand_snappy(md_cursor input, uint8_t *output, size_t size, bool whole) {
-    bool done = whole ? md_snappy_decompress(input, output, size)
-                      : md_snappy_decompress_start(input, output, size);
-    return done ? DONE : DAMAGED;
-}
-
-static outcome expand_gzip(md_cursor input, uint8_t *output, size_t size, bool whole) {
+static md_status expand_gzip(md_cursor input, uint8_t *output, size_t size, bool whole) {
     enum {
         GZIP_OR_ZLIB_HEADER = 32
     };
     z_stream stream = {.next_in = input.at, .avail_in = (uInt)input.left, .avail_out = (uInt)size};
     stream.next_out = output;
     if (inflateInit2(&stream, MAX_WBITS + GZIP_OR_ZLIB_HEADER) != Z_OK)
-        return NO_MEMORY;
+        return MD_ERROR_MEMORY;
     int code = inflate(&stream, Z_FINISH);
     /* A page may hold several gzip members. */
     while (code == Z_STREAM_END && stream.avail_in && inflateReset(&stream) == Z_OK)
         code = inflate(&stream, Z_FINISH);
     inflateEnd(&stream);
     if (code == Z_MEM_ERROR)
-        return NO_MEMORY;
-    return !stream.avail_out && (!whole || code == Z_STREAM_END) ? DONE : DAMAGED;
+        return MD_ERROR_MEMORY;
+    return !stream.avail_out && (!whole || code == Z_STREAM_END) ? MD_OK : MD_ERROR_FORMAT;
 }
 
 #if MD_HAVE_ZSTD
-static outcome expand_zstd(md_cursor input, uint8_t *output, size_t size, bool whole) {
+static md_status expand_zstd(md_cursor input, uint8_t *output, size_t size, bool whole) {
     if (whole) {
         size_t result = ZSTD_decompress(output, size, input.at, input.left);
         if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
-            return NO_MEMORY;
-        return result == size ? DONE : DAMAGED;
+            return MD_ERROR_MEMORY;
+        return result == size ? MD_OK : MD_ERROR_FORMAT;
     }
     ZSTD_DStream *stream = ZSTD_createDStream();
     if (!stream)
-        return NO_MEMORY;
+        return MD_ERROR_MEMORY;
     ZSTD_inBuffer source = {.src = input.at, .size = input.left};
     ZSTD_outBuffer target = {.dst = output, .size = size};
     size_t result = ZSTD_decompressStream(stream, &target, &source);
     ZSTD_freeDStream(stream);
-    return !ZSTD_isError(result) && target.pos == size ? DONE : DAMAGED;
+    return !ZSTD_isError(result) && target.pos == size ? MD_OK : MD_ERROR_FORMAT;
 }
 #else
 #define expand_zstd NULL
 #endif
 
 #if MD_HAVE_LZ4
-static outcome expand_lz4_raw(md_cursor input, uint8_t *output, size_t size, bool whole) {
+static md_status expand_lz4_raw(md_cursor input, uint8_t *output, size_t size, bool whole) {
     bool done = whole && LZ4_decompress_safe((const char *)input.at, (char *)output,
                                              (int)input.left, (int)size) == (int)size;
-    return done ? DONE : DAMAGED;
+    return done ? MD_OK : MD_ERROR_FORMAT;
 }
 
 /* Each frame has its size, then one or more blocks that each follow their compressed size. */
@@ -100,9 +89,9 @@ static bool expand_hadoop_frames(md_cursor input, uint8_t *output, size_t size) 
 }
 
 /* Writers have disagreed on what this codec means. */
-static outcome expand_lz4(md_cursor input, uint8_t *output, size_t size, bool whole) {
+static md_status expand_lz4(md_cursor input, uint8_t *output, size_t size, bool whole) {
     if (whole && expand_hadoop_frames(input, output, size))
-        return DONE;
+        return MD_OK;
     return expand_lz4_raw(input, output, size, whole);
 }
 #else
@@ -122,7 +111,7 @@ static const struct {
     const char *refusal;
 } codecs[] = {
     [MD_CODEC_NONE] = {"uncompressed", expand_none, 1, NULL},
-    [MD_CODEC_SNAPPY] = {"Snappy", expand_snappy, 22, NULL},
+    [MD_CODEC_SNAPPY] = {"Snappy", md_snappy_expand, 22, NULL},
     [MD_CODEC_GZIP] = {"gzip", expand_gzip, 1032, NULL},
     [MD_CODEC_LZO] = {"LZO", NULL, 0, NOT_READ("LZO")},
     [MD_CODEC_BROTLI] = {"Brotli", NULL, 0, NOT_READ("Brotli")},
@@ -144,12 +133,12 @@ uint64_t md_codec_bound(int codec, uint32_t size) {
 
 md_status md_decompress(int codec, md_cursor input, uint8_t *output, size_t size, md_error *error) {
     /* Writers store nothing either as no bytes or as an empty stream. */
-    outcome result = size ? codecs[codec].expand(input, output, size, true) : DONE;
-    if (result == DAMAGED)
+    md_status result = size ? codecs[codec].expand(input, output, size, true) : MD_OK;
+    if (result == MD_ERROR_FORMAT)
         return md_fail(error, MD_ERROR_FORMAT, "its %s data is damaged", codecs[codec].name);
-    return result == DONE ? MD_OK : md_fail_memory(error);
+    return result == MD_OK ? MD_OK : md_fail_memory(error);
 }
 
 bool md_decompress_start(int codec, md_cursor input, uint8_t *output, size_t size) {
-    return !size || codecs[codec].expand(input, output, size, false) == DONE;
+    return !size || codecs[codec].expand(input, output, size, false) == MD_OK;
 }

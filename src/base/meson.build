@@ -14,6 +14,7 @@ sources += files(
   'sha256.c',
   'snappy.c',
   'stop.c',
+  'text.c',
   'thread.c',
   'type.c',
   'utf8.c',

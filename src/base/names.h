@@ -25,4 +25,7 @@ const char **md_names_sorted(const md_names *names, md_arena *arena);
 
 void md_names_free(md_names *names);
 
+/* The type of a local set that ends with its scope. */
+#define MD_SCOPED_NAMES __attribute__((cleanup(md_names_free))) md_names
+
 #endif

@@ -39,9 +39,10 @@ static size_t put_copy(size_t distance, size_t length, uint8_t *output, size_t r
     return count;
 }
 
-/* Returns the bytes written. It fails the cursor at damage, or if it stops inside an element. */
-static size_t expand(md_cursor *stream, uint8_t *output, size_t size) {
-    md_cursor input = *stream; /* a local, which writes to `output` cannot alias */
+md_status md_snappy_expand(md_cursor input, uint8_t *output, size_t size, bool whole) {
+    uint64_t stated = md_cursor_varint(&input);
+    if (whole ? stated != size : stated < size)
+        return MD_ERROR_FORMAT;
     size_t done = 0;
     while (done < size && input.left) {
         uint8_t tag = md_cursor_byte(&input);
@@ -66,18 +67,8 @@ static size_t expand(md_cursor *stream, uint8_t *output, size_t size) {
         if (distance && distance <= done && !input.failed)
             written = put_copy(distance, length, output + done, size - done);
         done += written;
-        if (written != length)
+        if (written != length) /* damage, or the output ends inside this element */
             md_cursor_fail(&input);
     }
-    *stream = input;
-    return done;
-}
-
-bool md_snappy_decompress(md_cursor input, uint8_t *output, size_t size) {
-    return md_cursor_varint(&input) == size && expand(&input, output, size) == size &&
-           !input.failed && !input.left;
-}
-
-bool md_snappy_decompress_start(md_cursor input, uint8_t *output, size_t size) {
-    return md_cursor_varint(&input) >= size && expand(&input, output, size) == size;
+    return done == size && (!whole || (!input.failed && !input.left)) ? MD_OK : MD_ERROR_FORMAT;
 }

@@ -3,11 +3,10 @@
 #define MD_BASE_SNAPPY_H
 
 #include "base/cursor.h"
+#include "minimal_dataset.h"
 
-/* False unless `input` is one well-formed stream of exactly `size` bytes. */
-bool md_snappy_decompress(md_cursor input, uint8_t *output, size_t size);
-
-/* The first `size` bytes of a stream, which may be cut short. False if it yields fewer. */
-bool md_snappy_decompress_start(md_cursor input, uint8_t *output, size_t size);
+/* With `whole`, an MD_ERROR_FORMAT unless `input` is one well-formed stream of exactly `size`
+ * bytes. Without, it gives the first `size` bytes of a stream that may be cut short. */
+md_status md_snappy_expand(md_cursor input, uint8_t *output, size_t size, bool whole);
 
 #endif

@@ -1,8 +1,8 @@
 /* Patterns, on storage that lists: md_glob. */
 #include "base/names.h"
 #include "base/parallel.h"
+#include "base/text.h"
 #include "base/thread.h"
-#include "storage/http/text.h"
 #include "storage/publish.h"
 
 #include <errno.h>

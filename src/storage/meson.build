@@ -18,7 +18,6 @@ sources += files(
   'http/curl.c',
   'http/remote.c',
   'http/reply.c',
-  'http/text.c',
   'http/web.c',
   'hub.c',
   'ranges.c',

@@ -41,8 +41,8 @@ static void parse_snappy(md_cursor input, md_arena *arena) {
     size_t size = md_cursor_varint(&header) % (1 << 16);
     uint8_t *whole = md_arena_alloc(arena, size), *start = md_arena_alloc(arena, size / 2);
     CHECK(whole && start);
-    bool has_start = md_snappy_decompress_start(input, start, size / 2);
-    if (md_snappy_decompress(input, whole, size))
+    bool has_start = md_snappy_expand(input, start, size / 2, false) == MD_OK;
+    if (md_snappy_expand(input, whole, size, true) == MD_OK)
         CHECK(has_start && memcmp(whole, start, size / 2) == 0);
 }
 

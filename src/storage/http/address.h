@@ -2,7 +2,7 @@
 #ifndef MD_STORAGE_HTTP_ADDRESS_H
 #define MD_STORAGE_HTTP_ADDRESS_H
 
-#include "storage/http/text.h"
+#include "base/text.h"
 
 /* Beside unreserved ones, the characters that may stand in a path, and in a whole address. */
 #define MD_PATH_CHARACTERS "/!$&'()*+,;=:@"

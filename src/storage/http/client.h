@@ -2,11 +2,11 @@
 #ifndef MD_STORAGE_HTTP_CLIENT_H
 #define MD_STORAGE_HTTP_CLIENT_H
 
+#include "base/text.h"
 #include "storage/backend.h"
 #include "storage/http/connections.h"
 #include "storage/http/curl.h"
 #include "storage/http/reply.h"
-#include "storage/http/text.h"
 
 #define MD_CLIENT_KEYS "header ca_file timeout attempts max_connections"
 

@@ -1,8 +1,8 @@
 #include "storage/http/reply.h"
 
 #include "base/numbers.h"
+#include "base/text.h"
 #include "storage/http/curl.h"
-#include "storage/http/text.h"
 
 #include <stdlib.h>
 #include <string.h>

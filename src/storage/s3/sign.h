@@ -2,8 +2,8 @@
 #ifndef MD_STORAGE_S3_SIGN_H
 #define MD_STORAGE_S3_SIGN_H
 
+#include "base/text.h"
 #include "storage/http/curl.h"
-#include "storage/http/text.h"
 #include "storage/s3/account.h"
 
 typedef struct md_s3_signing {

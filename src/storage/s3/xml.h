@@ -3,7 +3,7 @@
 #define MD_STORAGE_S3_XML_H
 
 #include "base/cursor.h"
-#include "storage/http/text.h"
+#include "base/text.h"
 
 /* Finds the next whole element of that name, at any depth, and passes over it. */
 bool md_xml_next(md_cursor *document, const char *name, md_cursor *contents);

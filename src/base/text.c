@@ -1,4 +1,4 @@
-#include "storage/http/text.h"
+#include "base/text.h"
 
 #include "base/numbers.h"
 
@@ -27,7 +27,7 @@ const char *md_text_escape(md_arena *texts, const char *text, const char *kept) 
         else
             end += sprintf(end, "%%%02X", (uint8_t)*text);
     }
-    return escaped ? escaped : "";
+    return md_text_or_empty(escaped);
 }
 
 const char *md_text_unescape(md_arena *texts, const char *text, bool plus_is_space) {
@@ -40,14 +40,14 @@ const char *md_text_unescape(md_arena *texts, const char *text, bool plus_is_spa
         *end = (char)(code ? code : *text == '+' && plus_is_space ? ' ' : *text);
         text += code ? 3 : 1;
     }
-    return plain ? plain : "";
+    return md_text_or_empty(plain);
 }
 
 const char *md_text_hex(md_arena *texts, const uint8_t *data, size_t size) {
     char *hex = md_text_alloc(texts, 2 * size);
     for (size_t i = 0; hex && i < 2 * size; i++)
         hex[i] = "0123456789abcdef"[i % 2 ? data[i / 2] & 15 : data[i / 2] >> 4];
-    return hex ? hex : "";
+    return md_text_or_empty(hex);
 }
 
 const char *md_text_base64(md_arena *texts, const char *text) {
@@ -69,7 +69,7 @@ const char *md_text_quote(md_arena *texts, const char *text) {
     char *quote = md_text_alloc(texts, size);
     for (size_t i = 0; quote && i < size; i++)
         quote[i] = (char)((uint8_t)text[i] < ' ' || text[i] == '\x7f' ? ' ' : text[i]);
-    return quote ? quote : "";
+    return md_text_or_empty(quote);
 }
 
 md_status md_texts_status(const md_arena *texts, md_error *error) {

@@ -1,7 +1,7 @@
-/* Building the strings of a request, in an arena. When memory runs out these give "", so that a
- * caller can build many and check once, with md_texts_status. */
-#ifndef MD_STORAGE_HTTP_TEXT_H
-#define MD_STORAGE_HTTP_TEXT_H
+/* Building strings in an arena. When memory runs out these give "", so that a caller can build many
+ * and check once, with md_texts_status. */
+#ifndef MD_BASE_TEXT_H
+#define MD_BASE_TEXT_H
 
 #include "base/arena.h"
 
