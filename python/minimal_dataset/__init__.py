@@ -17,8 +17,7 @@ from minimal_dataset._loading.loader import DataLoader
 from minimal_dataset._loading.sampler import LockFreeSampler
 from minimal_dataset._metrics.monitor import monitor
 from minimal_dataset._metrics.queue import MonitoredQueue
-from minimal_dataset._metrics.summary import WorkerMetrics
-from minimal_dataset._metrics.tracker import MetricsTracker
+from minimal_dataset._metrics.tracker import MetricsTracker, WorkerMetrics
 from minimal_dataset._store.pack import pack
 from minimal_dataset._store.writer import Writer
 from minimal_dataset.tools.simulator.model import DummyModel

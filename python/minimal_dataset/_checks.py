@@ -1,7 +1,8 @@
-"""Checks of arguments that datasets and loaders share."""
+"""Checks of arguments, and for optional packages."""
 
 from __future__ import annotations
 
+import importlib
 import operator
 from typing import Any
 
@@ -26,3 +27,11 @@ def integer(name: str, value: Any, least: int = 0) -> int:
 def function(name: str, value: Any) -> None:
     if value is not None and not callable(value):
         raise TypeError(f"{name} must be callable or None, not {type(value).__name__}")
+
+
+def package(name: str, advice: str) -> Any:
+    """Imports an optional one. `advice` is the error's message where it is missing."""
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise ImportError(advice) from error

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from pathlib import Path
 from typing import Any
 
 from minimal_dataset import _core
 from minimal_dataset._errors import FormatError
-from minimal_dataset._metrics.files import SUMMARY_NAME
 from minimal_dataset._metrics.record import PassRecord
 from minimal_dataset._metrics.report import BLAMED
 from minimal_dataset._metrics.summary import VERSION, summarise
@@ -24,7 +24,7 @@ def find(folder: Path) -> dict[int, dict[int, Path]]:
     """Its summaries, by epoch and rank. Empty for anything else, such as a dataset."""
     found: dict[int, dict[int, Path]] = {}
     for path in folder.glob("epoch-*-rank-*.json"):
-        if name := SUMMARY_NAME.fullmatch(path.name):
+        if name := re.fullmatch(r"epoch-(\d+)-rank-(\d+)\.json", path.name):
             found.setdefault(int(name[1]), {})[int(name[2])] = path
     return found
 
@@ -109,9 +109,8 @@ def sentences(job: dict[str, Any]) -> list[str]:
         "time on average."
     ]
     if missing := job["missing_ranks"]:
-        shown = ", ".join(map(str, missing[:_RANKS_SHOWN])) + ", ..." * (
-            len(missing) > _RANKS_SHOWN
-        )
+        more = ", ..." if len(missing) > _RANKS_SHOWN else ""
+        shown = ", ".join(map(str, missing[:_RANKS_SHOWN])) + more
         lines.append(f"This epoch has no summary from rank {shown}.")
     return lines
 

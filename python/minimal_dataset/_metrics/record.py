@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from minimal_dataset import _core, _machine
-from minimal_dataset._metrics.processes import Processes, worker_pids
+from minimal_dataset._metrics.processes import cpu_time, worker_pids
 from minimal_dataset._metrics.timeline import Mark, Timeline
 
 MOST_BAD_SAMPLES = 10_000
@@ -40,7 +40,7 @@ class PassRecord:
         self.bad_samples: list[_core.BadSample] = []
         self.bad_sample_count = 0
         self.python_workers: list[list[int]] = []  # samples and busy time
-        self.processes: Processes | None = None
+        self.processes: dict[int, int] = {}  # by pid, the CPU time of earlier passes
         self.timeline = Timeline()
         self.after_batch: Callable[[], None] | None = None
         self._final: dict[str, Any] | None = None  # the core's counters at the end
@@ -59,8 +59,14 @@ class PassRecord:
     def watch_processes(self, iterator: object) -> None:
         """Those of torch's iterator, if it has any."""
         if pids := worker_pids(iterator):
-            self.processes, self.workers = Processes(pids), len(pids)
+            self.workers = len(pids)
             self.expect_python()
+            self.processes = {pid: cpu_time(pid) for pid in pids}
+
+    def _read_processes(self) -> None:
+        """Their busy time is their CPU time. One that has ended keeps what was last seen."""
+        for worker, (pid, before) in zip(self.python_workers, self.processes.items(), strict=False):
+            worker[1] = max(worker[1], cpu_time(pid) - before)
 
     def begin(self, now: int) -> None:
         self._started = self._last_wait_end = now
@@ -89,11 +95,10 @@ class PassRecord:
         self.samples += size
         self.batches += 1
         self._is_last = is_last
-        is_due = elapsed >= self.timeline.due
-        if is_due:
+        if elapsed >= self.timeline.due:
             self.timeline.add(self.mark(self.read_counters()))
-        if self.processes and (is_due or is_last):
-            self.processes.cpu_times()
+        if is_last:  # they may be gone when the pass ends
+            self._read_processes()
         if self.after_batch:
             self.after_batch()
 
@@ -120,11 +125,12 @@ class PassRecord:
         self._ended = self._last_wait_end
         self.counters.stop()
         self._final = self.read_counters()
-        if self.processes:
-            self.processes.stop()
 
     def read_counters(self) -> dict[str, Any]:
-        return self._final or self.counters.snapshot() | {"workers": self.counters.workers()}
+        if self._final:
+            return self._final
+        self._read_processes()
+        return self.counters.snapshot() | {"workers": self.counters.workers()}
 
     def times(self) -> tuple[int, int]:
         """The pass's length so far, and how much of it the consumer waited."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from typing import Any
 
 from minimal_dataset._metrics.queue import STATS
@@ -11,15 +10,6 @@ from minimal_dataset._metrics.verdict import judge
 
 VERSION = 1
 _SECOND = 1e9
-
-
-@dataclasses.dataclass(frozen=True)
-class WorkerMetrics:
-    """One worker's part in a pass. Times are seconds."""
-
-    samples: int
-    busy: float
-    idle: float
 
 
 def _stage(count: int, total: int, p50: int, p99: int) -> dict[str, Any]:
@@ -39,37 +29,23 @@ def _queue(
     return dict(zip(STATS, values, strict=True))
 
 
-def _workers(record: PassRecord, counters: dict[str, Any], elapsed: int) -> list[WorkerMetrics]:
+def _workers(record: PassRecord, counters: dict[str, Any], elapsed: int) -> list[dict[str, Any]]:
     counts: list[Any] = [(each["samples"], each["busy"]) for each in counters["workers"]]
-    if record.processes:
-        pairs = zip(record.python_workers, record.processes.cpu_times(), strict=True)
-        counts = [(samples, cpu) for (samples, _), cpu in pairs]
-    elif record.is_python_alone:
+    if record.processes or record.is_python_alone:
         counts = list(record.python_workers)
     elif record.python_workers:  # each has a thread in C and one in Python, which take turns
         both = zip(counts, record.python_workers, strict=True)
         counts = [(samples, busy + python[1]) for (samples, busy), python in both]
     return [
-        WorkerMetrics(samples, busy / _SECOND, max(elapsed - busy, 0) / _SECOND)
+        {"samples": samples, "busy": busy / _SECOND, "idle": max(elapsed - busy, 0) / _SECOND}
         for samples, busy in counts
     ]
 
 
-def _cpu_seconds(record: PassRecord, counters: dict[str, Any]) -> dict[str, float]:
-    times = {
-        "fetch": counters["fetch_cpu"],
-        "workers": counters["work_cpu"],
-        "python": counters["python_cpu"],
-    }
-    if record.processes:
-        times["python"] += sum(record.processes.cpu_times())
-    return {name: time / _SECOND for name, time in times.items()}
-
-
-def _worker_time(record: PassRecord, summary: dict[str, Any]) -> dict[str, float]:
+def _slowest_stage(record: PassRecord, summary: dict[str, Any]) -> str:
     """Threads beyond the cores only queue for them, which must not count against their stage."""
     if record.is_python_alone:
-        return {"python": 1.0}
+        return "python"
     workers = max(record.workers or 0, 1)
     times = {name: summary["stages"][name]["total"] for name in ("decode", "transform", "python")}
     most = min(workers, summary["cores"]) * summary["seconds"]
@@ -78,13 +54,15 @@ def _worker_time(record: PassRecord, summary: dict[str, Any]) -> dict[str, float
         times[name] *= min(most / in_c, 1) if in_c else 0
     # The calling thread works alone, so its time counts for each of the workers.
     times["python"] = min(times["python"] * (workers if record.is_python_inline else 1), most)
-    return {"storage": summary["storage"]["starved"], **times}
+    times = {"storage": summary["storage"]["starved"], **times}
+    return max(times, key=times.__getitem__)
 
 
 def summarise(record: PassRecord) -> dict[str, Any]:
     counters = record.read_counters()
     now = record.mark(counters)
     elapsed, queues = now.elapsed, counters["queues"]
+    process_cpu = sum(busy for _, busy in record.python_workers) if record.processes else 0
     summary = {
         "version": VERSION,
         "epoch": record.epoch,
@@ -97,10 +75,14 @@ def summarise(record: PassRecord) -> dict[str, Any]:
         "wait_fraction": now.waited / elapsed if elapsed else 0.0,
         "num_workers": record.workers,
         "cores": record.cores,
-        "cpu_seconds": _cpu_seconds(record, counters),
+        "cpu_seconds": {
+            "fetch": counters["fetch_cpu"] / _SECOND,
+            "workers": counters["work_cpu"] / _SECOND,
+            "python": (counters["python_cpu"] + process_cpu) / _SECOND,
+        },
         "stages": {name: _stage(**stage) for name, stage in counters["stages"].items()},
         "queues": {name: _queue(**queues[name]) for name in ("staging", "batch")},
-        "workers": [dataclasses.asdict(w) for w in _workers(record, counters, elapsed)],
+        "workers": _workers(record, counters, elapsed),
         "storage": {
             **counters["traffic"],
             "blocked": counters["blocked"] / _SECOND,
@@ -116,11 +98,4 @@ def summarise(record: PassRecord) -> dict[str, Any]:
         "bad_sample_count": record.bad_sample_count,
         "bad_samples": [bad._asdict() for bad in list(record.bad_samples)],
     }
-    return summary | judge(
-        summary,
-        _worker_time(record, summary),
-        memory_budget=record.memory_budget,
-        is_foreign=record.is_foreign,
-        has_processes=record.processes is not None,
-        is_python_inline=record.is_python_inline,
-    )
+    return summary | judge(summary, record, _slowest_stage(record, summary))

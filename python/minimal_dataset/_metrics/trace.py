@@ -22,7 +22,7 @@ _QUEUES = {
     "batch": "batch queue",
     "starved": "workers waiting for reads",
 }
-# For each kind of span: its name, what it counts, and its threads' name and place in the list.
+# For each kind of span: its name, what it counts, and its threads' name and order in the list.
 _SPANS = {
     "wait": ("wait", "batches", "training loop", 0),
     "python": ("python", "samples", "python", 1),
@@ -99,17 +99,17 @@ class Trace:
         self._pending = [self._name("process_name", 0, name)]
 
     def _name(self, of: str, thread: int, name: str) -> str:
-        place = f'"pid":{self._pid},"tid":{thread}'
-        return f'{{"ph":"M","name":"{of}",{place},"args":{{"name":"{name}"}}}}'
+        ids = f'"pid":{self._pid},"tid":{thread}'
+        return f'{{"ph":"M","name":"{of}",{ids},"args":{{"name":"{name}"}}}}'
 
     def _instant(self, name: str, time: int) -> str:
         return f'{{"ph":"i","s":"p","name":"{name}","pid":{self._pid},"ts":{_time(time)}}}'
 
     def _span(self, kind: str, who: int, start: int, duration: int, count: int) -> Iterator[str]:
-        name, unit, thread_name, place = _SPANS[kind]
+        name, unit, thread_name, order = _SPANS[kind]
         if kind == "read":
             who = self._fetchers.setdefault(who, len(self._fetchers))
-        thread = (place + 1) * _THREADS_OF_A_KIND + who % _THREADS_OF_A_KIND
+        thread = (order + 1) * _THREADS_OF_A_KIND + who % _THREADS_OF_A_KIND
         if thread not in self._named:
             self._named.add(thread)
             yield self._name("thread_name", thread, thread_name + f" {who}" * (kind != "wait"))

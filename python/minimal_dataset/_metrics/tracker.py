@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 
-from minimal_dataset._metrics.files import writable_file, writable_folder
+from minimal_dataset._metrics.files import writable
 from minimal_dataset._metrics.page import page
 from minimal_dataset._metrics.queue import LoaderQueue, MonitoredQueue
 from minimal_dataset._metrics.recorder import Recorder
 from minimal_dataset._metrics.report import report
-from minimal_dataset._metrics.summary import WorkerMetrics, summarise
+from minimal_dataset._metrics.summary import summarise
+
+
+@dataclasses.dataclass(frozen=True)
+class WorkerMetrics:
+    """One worker's part in a pass. Times are seconds."""
+
+    samples: int
+    busy: float
+    idle: float
 
 
 class MetricsTracker:
@@ -24,8 +34,8 @@ class MetricsTracker:
         metrics_dir: str | os.PathLike[str] | None = None,
         trace: str | os.PathLike[str] | None = None,
     ) -> None:
-        folder = None if metrics_dir is None else writable_folder(metrics_dir, "metrics")
-        self.recorder = Recorder(folder, None if trace is None else writable_file(trace, "a trace"))
+        folder = None if metrics_dir is None else writable(metrics_dir, "metrics", is_folder=True)
+        self.recorder = Recorder(folder, None if trace is None else writable(trace, "a trace"))
 
     def summary(self) -> dict[str, Any]:
         """Plain JSON. Times are seconds."""

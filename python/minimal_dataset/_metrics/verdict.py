@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from minimal_dataset._metrics.record import PassRecord
 from minimal_dataset._metrics.units import count_text, size_text, time_text
 
 HARMLESS_WAIT = 0.05
@@ -24,12 +26,9 @@ class Remedy(NamedTuple):
 class _Figures:
     """Those of a summary that a verdict rests on."""
 
-    def __init__(
-        self, summary: dict[str, Any], memory_budget: int | None, is_foreign: bool
-    ) -> None:
+    def __init__(self, summary: dict[str, Any], record: PassRecord) -> None:
         self.summary = summary
-        self.memory_budget = memory_budget
-        self.is_foreign = is_foreign
+        self.record = record
         self.seconds: float = summary["seconds"]
         self.waited: float = summary["wait_fraction"] * self.seconds
         self.own = self.seconds - self.waited  # the training loop's
@@ -39,12 +38,9 @@ class _Figures:
         self.cpu: float = sum(summary["cpu_seconds"].values())
         self.busy: float = sum(worker["busy"] for worker in summary["workers"])
 
-    def total(self, stage: str) -> float:
-        return float(self.summary["stages"][stage]["total"])
-
     def keeps_up(self) -> bool:
         first = self.summary["first_batch_seconds"]
-        if self.waited < HARMLESS_WAIT * self.seconds:
+        if not self.waited or self.waited < HARMLESS_WAIT * self.seconds:
             return True
         is_steady = self.waited - first < HARMLESS_WAIT * (self.seconds - first)
         return bool(is_steady and first < _HARMLESS_START * self.seconds)
@@ -68,14 +64,6 @@ def _more_cores(it: _Figures, otherwise: str) -> Remedy:
     return Remedy("cores", f"Give this process more cores, or {otherwise}. {has}.")
 
 
-def _shared_cores(it: _Figures) -> Remedy:
-    return Remedy(
-        "cores",
-        f"Other threads or processes take the cores: loading got {it.cpu / it.seconds:.1f} of "
-        f"{it.cores}. Give this process more, or lower torch.set_num_threads.",
-    )
-
-
 def _for_storage(it: _Figures) -> Remedy:
     storage, fetch = it.summary["storage"], it.summary["stages"]["fetch"]
     if storage["blocked"] < fetch["total"] / 2:  # reads compute, or wait for a core
@@ -84,7 +72,7 @@ def _for_storage(it: _Figures) -> Remedy:
     reads = f"Workers wait for reads of {size_text(size)} that take {time_text(fetch['mean'])}"
     if storage["retries"]:
         reads += f" ({count_text(storage['retries'], 'retry', 'retries')})"
-    if it.memory_budget and it.summary["peak_bytes"] > _MOST * it.memory_budget:
+    if (budget := it.record.memory_budget) and it.summary["peak_bytes"] > _MOST * budget:
         return Remedy("memory", f"{reads}. Raise memory_budget, so that more run at once.")
     advice = "Move the data to faster storage, or name a cache_dir if it is remote."
     if size < _SMALL_READ:
@@ -104,18 +92,24 @@ def _for_workers(it: _Figures, otherwise: str) -> Remedy:
         return _more_workers(it, workers)
     wanted = running * (it.seconds - full) - it.summary["storage"]["starved"]
     if it.cpu < _MOST * wanted:
-        return _shared_cores(it)
+        advice = (
+            f"Other threads or processes take the cores: loading got {it.cpu / it.seconds:.1f} of "
+            f"{it.cores}. Give this process more, or lower torch.set_num_threads."
+        )
+        return Remedy("cores", advice)
     return _more_cores(it, otherwise)
 
 
-def _for_python(it: _Figures, has_processes: bool) -> Remedy:
-    to_c = (
-        "use md.DataLoader" if it.is_foreign else "move the work to C (explain() says what is not)"
-    )
+def _for_python(it: _Figures) -> Remedy:
+    is_ours, has_processes = not it.record.is_foreign, bool(it.record.processes)
+    to_c = "move the work to C (explain() says what is not)" if is_ours else "use md.DataLoader"
     if it.workers is None:
         return Remedy("unknown", f"Give that loader more workers or cores, or {to_c}.")
     if it.workers == 0:
         return _more_workers(it, 0)._replace(most_gain=math.inf)  # the code may be waiting
+    if it.record.is_python_inline:
+        advice = f"Your Python code runs on the calling thread: pass num_workers={it.cores}."
+        return Remedy("workers", advice)
     used = (it.cpu if has_processes else it.summary["cpu_seconds"]["python"]) / it.seconds
     running = min(it.workers, it.cores)
     if not has_processes and running > 1 and _GIL_CORES[0] < used < _GIL_CORES[1]:
@@ -133,35 +127,21 @@ def _for_python(it: _Figures, has_processes: bool) -> Remedy:
     return _more_workers(it, it.workers) if it.workers < it.cores else _more_cores(it, to_c)
 
 
-def _remedy(it: _Figures, bottleneck: str, has_processes: bool) -> Remedy:
-    if bottleneck == "storage":
-        return _for_storage(it)
-    if bottleneck == "python":
-        return _for_python(it, has_processes)
-    if bottleneck == "decode":
-        return _for_workers(it, "store smaller images")
-    return _for_workers(it, "make smaller images, or leave them as uint8")
+# For each bottleneck.
+_REMEDIES: dict[str, Callable[[_Figures], Remedy]] = {
+    "consumer": lambda it: Remedy("none", "The loader keeps up."),
+    "storage": _for_storage,
+    "decode": lambda it: _for_workers(it, "store smaller images"),
+    "transform": lambda it: _for_workers(it, "make smaller images, or leave them as uint8"),
+    "python": _for_python,
+}
 
 
-def judge(
-    summary: dict[str, Any],
-    worker_time: dict[str, float],
-    *,
-    memory_budget: int | None,
-    is_foreign: bool,
-    has_processes: bool,
-    is_python_inline: bool = False,
-) -> dict[str, Any]:
-    """`worker_time` is what each possible bottleneck took of the workers' time."""
-    it = _Figures(summary, memory_budget, is_foreign)
-    if not it.waited or it.keeps_up():
-        bottleneck, remedy = "consumer", Remedy("none", "The loader keeps up.")
-    else:
-        bottleneck = max(worker_time, key=worker_time.__getitem__)
-        remedy = _remedy(it, bottleneck, has_processes)
-        if bottleneck == "python" and is_python_inline and it.workers:
-            advice = f"Your Python code runs on the calling thread: pass num_workers={it.cores}."
-            remedy = Remedy("workers", advice)
+def judge(summary: dict[str, Any], record: PassRecord, slowest_stage: str) -> dict[str, Any]:
+    """The stage is blamed, unless the loader keeps up."""
+    it = _Figures(summary, record)
+    bottleneck = "consumer" if it.keeps_up() else slowest_stage
+    remedy = _REMEDIES[bottleneck](it)
     gain = 1.0
     if it.seconds:
         gain = min(math.inf if it.is_idle else it.seconds / it.own, remedy.most_gain)

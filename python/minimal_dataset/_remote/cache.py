@@ -7,7 +7,6 @@ import fcntl
 import os
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from minimal_dataset import _core
 from minimal_dataset._remote import copies
@@ -16,17 +15,6 @@ _DATA = "data1"
 _GROUP = re.compile(r"[0-9a-f]{16}")
 _ENTRY = re.compile(r"[0-9a-f]{16}-[0-9a-f]{16}")
 _INDEX = re.compile(r"[0-9a-f]{32}\.\w+\.(index|data|part[-\d]*)")
-
-
-class Amount(NamedTuple):
-    files: int
-    bytes: int
-
-
-class Usage(NamedTuple):
-    data: Amount
-    indexes: Amount  # with unpacked archives
-    copies: Amount  # for random access, with those in the temporary folder
 
 
 def folder(cache_dir: str | None) -> str | None:
@@ -57,45 +45,35 @@ def _ours(path: str, pattern: re.Pattern[str], *, folders: bool = False) -> list
         return []
 
 
-def _measure(entries: Iterable[os.DirEntry[str]], remove: bool) -> Amount:
+def _measure(entries: Iterable[os.DirEntry[str]], remove: bool) -> list[int]:
     sizes = []
     for entry in entries:
         with contextlib.suppress(FileNotFoundError):  # a job has evicted it meanwhile
             sizes.append(entry.stat().st_size)
             if remove:
                 os.unlink(entry)
-    return Amount(len(sizes), sum(sizes))
+    return sizes
 
 
-def _copies(root: str, remove: bool) -> Amount:
-    """One that is in use stays."""
-    locations = (copies.in_cache(root), copies.temporary())
-    sizes = {
-        folder: copies.size(folder) for location in locations for folder in copies.folders(location)
-    }
-    counted = [size for folder, size in sizes.items() if not remove or copies.remove(folder)]
-    return Amount(len(counted), sum(counted))
-
-
-def _scan(root: str, remove: bool) -> Usage:
+def contents(root: str, remove: bool = False) -> dict[str, list[int]]:
+    """The size of each file of "data", each of the "indexes" and unpacked archives, and each of the
+    "copies", those in the temporary folder too. A copy that is in use is not removed."""
     groups = _ours(os.path.join(root, _DATA), _GROUP, folders=True)
     data = _measure((entry for group in groups for entry in _ours(group.path, _ENTRY)), remove)
     for group in groups if remove else ():
         with contextlib.suppress(OSError):  # someone else's file is in it
             os.rmdir(group)
     indexes = _measure(_ours(os.path.join(root, "index"), _INDEX), remove)
-    return Usage(data, indexes, _copies(root, remove))
+    found = copies.sizes(copies.in_cache(root)) | copies.sizes(copies.temporary())
+    copied = [size for copy, size in found.items() if not remove or copies.remove(copy)]
+    return {"data": data, "indexes": indexes, "copies": copied}
 
 
-def describe(root: str) -> Usage:
-    return _scan(root, remove=False)
-
-
-def clear(root: str) -> Usage:
+def clear(root: str) -> dict[str, list[int]]:
     """Removes the cache's own files and no others, and says what they were."""
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(FileNotFoundError):
             usage_file = stack.enter_context(open(os.path.join(root, _DATA, "ledger"), "r+b"))
             fcntl.flock(usage_file, fcntl.LOCK_EX)
             usage_file.truncate(0)  # so that the next writer counts afresh
-        return _scan(root, remove=True)
+        return contents(root, remove=True)

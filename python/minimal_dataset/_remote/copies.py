@@ -8,7 +8,6 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
-import re
 import shutil
 from multiprocessing.util import Finalize
 from pathlib import Path
@@ -39,23 +38,22 @@ def _name(key: str) -> str:
     return f"minimal-dataset-copy1-{os.getuid()}-{key}"
 
 
-def folders(location: Location) -> list[Path]:
-    """This user's, from the one that was used longest ago on."""
-    found = []
-    for path in location.root.glob(_name("*")):
-        with contextlib.suppress(FileNotFoundError):
-            info, is_named = path.lstat(), re.fullmatch(_name("[0-9a-f]{16}"), path.name)
-            if is_named and info.st_uid == os.getuid() and not path.is_symlink():
-                found.append((info.st_mtime_ns, path))
-    return [path for _, path in sorted(found)]
-
-
-def size(folder: Path) -> int:
+def _size(folder: Path) -> int:
     total = 0
     for path in folder.glob("[0-9]*"):
         with contextlib.suppress(FileNotFoundError):
             total += path.stat().st_size
     return total
+
+
+def sizes(location: Location) -> dict[Path, int]:
+    """Of this user's folders, from the one that was used longest ago on."""
+    found = []
+    for path in location.root.glob(_name("[0-9a-f]" * 16)):
+        with contextlib.suppress(FileNotFoundError):
+            if (info := path.lstat()).st_uid == os.getuid() and not path.is_symlink():
+                found.append((info.st_mtime_ns, path))
+    return {path: _size(path) for _, path in sorted(found)}
 
 
 def remove(folder: Path) -> bool:
@@ -108,17 +106,16 @@ class Copy:
             raise
 
     def _make_room(self, location: Location, needed: int) -> None:
-        others = {folder: size(folder) for folder in folders(location) if folder != self.folder}
+        others = {path: size for path, size in sizes(location).items() if path != self.folder}
         disk = shutil.disk_usage(self.folder)
-        done = size(self.folder)
+        done = _size(self.folder)
         room = max(disk.free - min(_SPARE_BYTES, disk.total // 20), 0) + done + sum(others.values())
         room = room if location.capacity is None else min(room, location.capacity)
-        # Those in a temporary folder were left by killed jobs.
-        target = 0 if location.is_temporary else min(room, location.capacity or room / 2) - needed
+        target = min(room, location.capacity or room / 2) - needed
         for folder in list(others):
-            if (
-                location.is_temporary or (needed <= room and sum(others.values()) > target)
-            ) and remove(folder):
+            is_in_the_way = needed <= room and sum(others.values()) > target
+            # Those in a temporary folder were left by killed jobs.
+            if (is_in_the_way or location.is_temporary) and remove(folder):
                 del others[folder]
         if needed > (room := max(room - sum(others.values()), 0)):
             raise StorageError(f"it has room for {room / 1e6:,.0f} MB")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import difflib
 import functools
-import math
 import os
 import sys
 from collections.abc import Iterable, Mapping
@@ -16,16 +15,8 @@ from minimal_dataset._remote.credentials import Pairs, Renewal, interpret, to_pa
 
 _TEXTS = ("endpoint_url", "region", "profile", "key", "secret", "token")
 _FLAGS = ("anon", "remote")
-_KEYS = (
-    *_TEXTS,
-    *_FLAGS,
-    "credentials",
-    "headers",
-    "ca_file",
-    "timeout",
-    "retries",
-    "max_connections",
-)
+_OTHERS = ("credentials", "headers", "ca_file", "timeout", "retries", "max_connections")
+_KEYS = _TEXTS + _FLAGS + _OTHERS
 
 
 def _check_types(options: dict[str, Any]) -> None:
@@ -44,11 +35,7 @@ def _check_types(options: dict[str, Any]) -> None:
     ):
         raise TypeError("storage_options: headers must map names to strings")
     timeout = options.get("timeout", 1)
-    if (
-        isinstance(timeout, bool)
-        or not isinstance(timeout, int | float)
-        or not 0 < timeout <= math.inf
-    ):
+    if isinstance(timeout, bool) or not (isinstance(timeout, int | float) and timeout > 0):
         raise ValueError(f"storage_options: timeout must be seconds above 0, not {timeout!r}")
     for name, least in (("retries", 0), ("max_connections", 1)):
         if name in options:

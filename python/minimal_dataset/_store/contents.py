@@ -23,7 +23,7 @@ _IMAGE_MEMBER = re.compile(r"(^|\.)(jpe?g|png|webp|bmp|p[pg]m|tiff?)$")
 class Contents(NamedTuple):
     view: View  # whose outputs are the columns, and then the key
     columns: list[Field]
-    label: int | None  # a place in `columns`
+    label: int | None  # its number among the columns
 
 
 def _column(field: Field, is_image: bool) -> Field:
@@ -73,15 +73,15 @@ def _of_table(table: Table) -> Contents:
     outputs = [
         Output(f.name, "bytes") if f.name in images else Output.as_stored(f.name) for f in kept
     ]
-    place = kept.index(label) if label else None
-    if label and place is not None:
+    number = kept.index(label) if label else None
+    if label and number is not None:
         if label.classes and not label.is_integer:
-            outputs[place] = Output(label.name, classes=label.classes)
-            columns[place] = Field(label.name, "int64", classes=label.classes)
+            outputs[number] = Output(label.name, classes=label.classes)
+            columns[number] = Field(label.name, "int64", classes=label.classes)
         if table.format in _ARCHIVES:
-            columns[place] = columns[place]._replace(name="label")
+            columns[number] = columns[number]._replace(name="label")
     view = View([_reader(table, outputs, table.length)], None)
-    return Contents(view, columns, place)
+    return Contents(view, columns, number)
 
 
 def _stored(table: Table, output: Output, classes: list[str]) -> tuple[Output, Field]:

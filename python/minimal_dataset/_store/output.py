@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import functools
-import importlib
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -17,21 +16,13 @@ from minimal_dataset._remote.options import Access
 SHARD_SIZE = 512 << 20
 
 _LMDB_SPARE_BYTES = 64 << 20
+_NO_LMDB = "writing an LMDB needs the lmdb package: pip install lmdb, or choose another format"
 
 
 def location(dest: Path) -> str:
     if not isinstance(dest, str | bytes | os.PathLike):
         raise TypeError(f"dest must be a path or a URL, not {type(dest).__name__}")
     return locate(os.fsdecode(dest))
-
-
-def _import_lmdb() -> Any:
-    try:
-        return importlib.import_module("lmdb")
-    except ImportError as error:
-        raise ImportError(
-            "writing an LMDB needs the lmdb package: pip install lmdb, or choose another format"
-        ) from error
 
 
 def _put_in_lmdb(lmdb: Any, dest: str, path: bytes, records: list[tuple[bytes, bytes]]) -> None:
@@ -66,7 +57,7 @@ class PendingDataset:
             raise TypeError(f"format must be a name such as 'parquet', not {format!r}")
         self.dest = location(dest)
         self._access = Access(storage_options)
-        lmdb = _import_lmdb() if format == "lmdb" else None
+        lmdb = _checks.package("lmdb", _NO_LMDB) if format == "lmdb" else None
         self._put = functools.partial(_put_in_lmdb, lmdb, self.dest)
         self.handle = _core.Writer(
             os.fsencode(self.dest),

@@ -42,10 +42,10 @@ def _check_apart(contents: Contents, dest: str) -> None:
 
 def _columns(contents: Contents, format: str) -> list[Field]:
     """Records keep class names under one field name alone."""
-    columns, place = list(contents.columns), contents.label
+    columns, label = list(contents.columns), contents.label
     is_free = all(column.name != "label" for column in columns)
-    if format in ("lmdb", "msgpack") and place is not None and columns[place].classes and is_free:
-        columns[place] = columns[place]._replace(name="label")
+    if format in ("lmdb", "msgpack") and label is not None and columns[label].classes and is_free:
+        columns[label] = columns[label]._replace(name="label")
     return columns
 
 

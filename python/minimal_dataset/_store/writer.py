@@ -76,7 +76,7 @@ class Writer:
             return
         with self._lock:
             self._is_open = False
-            self._output.__exit__(kind)
+            self._output.handle.discard()
 
     def __del__(self) -> None:
         if getattr(self, "_is_open", False) and self._count and self._process == os.getpid():
@@ -170,9 +170,9 @@ class Writer:
             self._columns = columns
             for sample in waiting:
                 self._store(sample, columns)
-        except BaseException as error:
+        except BaseException:
             if len(waiting) > 1:  # samples that were accepted are lost, so nothing may be published
-                self._output.__exit__(type(error))
+                self._output.handle.discard()
             raise
 
     def _store(self, sample: _StoredSample, columns: dict[str, Field]) -> None:

@@ -69,4 +69,4 @@ class Stopwatch:
 def take_turns(measures: Sequence[Callable[[], _T]], rounds: int) -> list[list[_T]]:
     """Each one's results. In turns, so that a change in the machine's speed touches all alike."""
     turns = [[measure() for measure in measures] for _ in range(rounds)]
-    return [[turn[place] for turn in turns] for place in range(len(measures))]
+    return [[turn[number] for turn in turns] for number in range(len(measures))]

@@ -8,6 +8,7 @@ from slow_server import Server
 import minimal_dataset as md
 from minimal_dataset import _machine
 from minimal_dataset import transforms as T
+from minimal_dataset._metrics.record import PassRecord
 from minimal_dataset._metrics.verdict import judge
 from support.profiling import Slow, train, write_noise
 
@@ -119,8 +120,7 @@ def summary_of(workers=4, cpu=40.0, busy=40.0, blocked=0.0, full=0.0, first=0.1,
     ],
 )
 def test_causes_are_told_apart(stage, figures, cause, words, speedup):
-    options = {"memory_budget": 1000, "is_foreign": False, "has_processes": False}
-    verdict = judge(summary_of(**figures), {stage: 1.0}, **options)
+    verdict = judge(summary_of(**figures), PassRecord(memory_budget=1000), stage)
     assert verdict["cause"] == cause
     assert words in verdict["advice"]
     assert verdict["possible_speedup"] == pytest.approx(speedup)

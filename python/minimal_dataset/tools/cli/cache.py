@@ -12,6 +12,12 @@ from minimal_dataset._metrics.units import printable, size_text
 from minimal_dataset._remote import cache
 from minimal_dataset.tools.cli._result import Result, table_text
 
+_ROWS = (
+    ("data", "Fetched data", "files"),
+    ("indexes", "Indexes", "files"),
+    ("copies", "Copies", "datasets"),
+)
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cache-dir", metavar="DIR", help="default: as for md.open()")
@@ -22,13 +28,12 @@ def run(arguments: argparse.Namespace) -> Result:
     folder = cache.folder(arguments.cache_dir)
     if folder is None:
         raise ValueError("there is no home folder; name the cache with --cache-dir or MD_CACHE_DIR")
-    contents = cache.clear(folder) if arguments.clear else cache.describe(folder)
+    contents = cache.clear(folder) if arguments.clear else cache.contents(folder)
     rows = [
-        (title, f"{amount.files:,} files", size_text(amount.bytes))
-        for title, amount in (("Fetched data", contents.data), ("Indexes", contents.indexes))
+        (title, f"{len(contents[kind]):,} {unit}", size_text(sum(contents[kind])))
+        for kind, title, unit in _ROWS
     ]
-    rows.append(("Copies", f"{contents.copies.files:,} datasets", size_text(contents.copies.bytes)))
     title = f"{'Removed from' if arguments.clear else 'In'} {printable(folder)}:"
-    amounts = {name: amount._asdict() for name, amount in contents._asdict().items()}
+    amounts = {kind: {"files": len(sizes), "bytes": sum(sizes)} for kind, sizes in contents.items()}
     facts = {"folder": folder, "cleared": arguments.clear, **amounts}
     return Result(facts, f"{title}\n{table_text(rows)}")

@@ -8,14 +8,13 @@ from __future__ import annotations
 import argparse
 import functools
 import gc
-import importlib
 import itertools
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
 import torch
 
+from minimal_dataset import _checks
 from minimal_dataset._metrics.units import printable
 from minimal_dataset._progress import Progress
 from minimal_dataset.tools.cli import _arguments
@@ -31,7 +30,9 @@ _OPTIMIZERS: dict[str, Callable[[Any], torch.optim.Optimizer]] = {
 }
 _CLASSES = 1000
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "ALLOC_FAILED")
+_NO_TORCHVISION = "calibrate measures torchvision's models; install torchvision"
 
+_models = functools.partial(_checks.package, "torchvision.models", _NO_TORCHVISION)
 _count = functools.partial(_arguments.count, limit=2**31)
 _counts = functools.partial(_arguments.counts, limit=2**31)
 
@@ -71,13 +72,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--merge", nargs="+", metavar="OTHER", help="add these files' times, and measure nothing"
     )
-
-
-def _models() -> ModuleType:
-    try:
-        return importlib.import_module("torchvision.models")
-    except ImportError:
-        raise ValueError("calibrate measures torchvision's models; install torchvision") from None
 
 
 def _first_line(error: Exception) -> str:
@@ -151,7 +145,7 @@ def _measure(
         ) from None
 
 
-def _calibrate(arguments: argparse.Namespace) -> None:
+def _calibrate(arguments: argparse.Namespace) -> delays.Delays:
     models = _models().list_models(_models())
     if unknown := [name for name in arguments.models if name not in models]:
         raise ValueError(f"unknown model {unknown[0]!r}; torchvision has {', '.join(models)}")
@@ -179,6 +173,7 @@ def _calibrate(arguments: argparse.Namespace) -> None:
             known = delays.add(arguments.file, {(config, batch_size): step_ms})
             gc.collect()
             getattr(backend, "empty_cache", lambda: None)()
+    return known
 
 
 def _table(known: delays.Delays) -> str:
@@ -193,9 +188,8 @@ def _table(known: delays.Delays) -> str:
 
 def run(arguments: argparse.Namespace) -> Result:
     if arguments.merge:
-        delays.add(arguments.file, *map(delays.read, arguments.merge))
+        known = delays.add(arguments.file, *map(delays.read, arguments.merge))
     else:
-        _calibrate(arguments)
-    known = delays.read(arguments.file)
+        known = _calibrate(arguments)
     title = f"Milliseconds a step by batch size, in {printable(arguments.file)}"
     return Result(delays.to_document(known), f"{title}\n{_table(known)}")

@@ -92,8 +92,8 @@ def _open_copy(work: Path, source: BaseDataset) -> BaseDataset:
     """With all its fields, in the source's order. A format may have renamed the image or label."""
     stored = [name.removesuffix(".bytes") for name in Table.open(work / "data", None, work).fields]
     fields = [
-        name if name in stored else "label" if place == label_of(source) else "image"
-        for place, name in enumerate(source.fields)
+        name if name in stored else "label" if number == label_of(source) else "image"
+        for number, name in enumerate(source.fields)
     ]
     return BaseDataset(work / "data", fields=fields, decode=False, cache_dir=work)
 

@@ -27,7 +27,6 @@ _LARGE_BLOCK = 256 << 20
 _LARGE_IMAGE = 1 << 20
 _PACK = "`minimal-dataset pack SOURCE DEST"
 
-
 add_arguments = _arguments.add_source
 
 

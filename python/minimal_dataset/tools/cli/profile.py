@@ -113,11 +113,10 @@ def _measure(dataset: BaseDataset, arguments: argparse.Namespace, model: DummyMo
     size = arguments.batch_size
     repeats = min(-(-_SHORTEST_PASS * size // len(dataset)), _MOST_REPEATS)
     data: Any = dataset if repeats == 1 else torch.utils.data.ConcatDataset([dataset] * repeats)
-    is_remote = is_url(reader_of(dataset).table.name) or dict(arguments.storage_option).get(
-        "remote"
-    )
+    storage_options = dict(arguments.storage_option)
+    is_remote = is_url(reader_of(dataset).table.name) or bool(storage_options.get("remote"))
     with _loader(data, arguments, trace=arguments.trace) as loader:
-        one_pass = functools.partial(_one_pass, loader, bool(is_remote))
+        one_pass = functools.partial(_one_pass, loader, is_remote)
         if not is_remote:
             one_pass(0)  # the first batches pay for their memory
         simulated = None if model is None else one_pass(arguments.seconds, model)
@@ -192,7 +191,7 @@ def _profile_job(folder: Path, arguments: argparse.Namespace, html: Path | None)
 
 
 def run(arguments: argparse.Namespace) -> Result:
-    html = None if arguments.html is None else files.writable_file(arguments.html, "a page")
+    html = None if arguments.html is None else files.writable(arguments.html, "a page")
     folder = Path(arguments.source[0]).expanduser()
     if len(arguments.source) == 1 and ranks.find(folder):
         result = _profile_job(folder, arguments, html)

@@ -20,7 +20,7 @@ import torch
 from minimal_dataset import BaseDataset, DataLoader, _machine
 from minimal_dataset._data.dataset import reader_of
 from minimal_dataset._data.view import View
-from minimal_dataset._metrics.files import writable_file
+from minimal_dataset._metrics.files import writable
 from minimal_dataset._metrics.report import wrapped
 from minimal_dataset._metrics.units import count_text, printable, size_text
 from minimal_dataset._progress import Progress
@@ -60,7 +60,7 @@ def _plot_path(arguments: argparse.Namespace, output: Path) -> Path | None:
     path = Path(arguments.plot or output.with_suffix(".png"))
     if path.suffix.lower() not in plot.KINDS:
         raise ValueError(f"{path}: a plot's name must end in {', '.join(plot.KINDS)}")
-    if (path := writable_file(path, "a plot")) == output:
+    if (path := writable(path, "a plot")) == output:
         raise ValueError(f"{path}: the plot would replace the rows; name another --output")
     return path
 
@@ -157,7 +157,7 @@ def _prepare(arguments: argparse.Namespace) -> tuple[Setup, tuple[Any, Any]]:
 
 def run(arguments: argparse.Namespace) -> Result:
     watch = Stopwatch(arguments.time_limit or math.inf)
-    output = writable_file(arguments.output, "a sweep")
+    output = writable(arguments.output, "a sweep")
     picture = _plot_path(arguments, output)
     setup, datasets = _prepare(arguments)
     done, sample_bytes = results.read(output, setup), _sample_bytes(datasets[0])

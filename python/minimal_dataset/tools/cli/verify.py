@@ -22,7 +22,6 @@ from minimal_dataset.tools.cli._result import Result
 # read one by one, to tell which of them it touches.
 _READ_ALONE = 4096
 
-
 add_arguments = _arguments.add_source
 
 
@@ -64,8 +63,8 @@ def bad_samples(dataset: BaseDataset) -> list[dict[str, Any]]:
 
 
 def describe(bad: dict[str, Any]) -> str:
-    place = f" ({bad['key']}) in {bad['file']}" if bad["file"] else ""
-    return printable(f"sample {bad['index']}{place}: {bad['cause']}")
+    where = f" ({bad['key']}) in {bad['file']}" if bad["file"] else ""
+    return printable(f"sample {bad['index']}{where}: {bad['cause']}")
 
 
 def run(arguments: argparse.Namespace) -> Result:

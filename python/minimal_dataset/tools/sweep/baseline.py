@@ -33,8 +33,8 @@ class _Decoding:
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
         values = list(self._stored[index])
-        for place in self._images:
-            values[place] = self._transform(self._open(io.BytesIO(values[place])).convert("RGB"))
+        for column in self._images:
+            values[column] = self._transform(self._open(io.BytesIO(values[column])).convert("RGB"))
         return tuple(values)
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import io
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -29,15 +28,14 @@ def is_possible() -> bool:
     return importlib.util.find_spec("matplotlib") is not None
 
 
-def _draw_panel(axes: Any, key: str, rows: list[Row], colour_of: Callable[[int], Any]) -> None:
-    for workers in sorted({row.setting.workers for row in rows}):
+def _draw_panel(axes: Any, key: str, rows: list[Row], colours: dict[int, Any]) -> None:
+    for workers, colour in colours.items():
         lines = [row.cells() for row in rows if row.setting.workers == workers]
         for name, style in ((key, "-o"), (f"torch_{key}", "--")):
             points = [(line["batch_size"], line[name]) for line in lines if line.get(name)]
             if points:
                 label = count_text(workers, "worker") if name == key else None
-                options = {"color": colour_of(workers), "label": label, "markersize": 3}
-                axes.plot(*zip(*points, strict=True), style, **options)
+                axes.plot(*zip(*points, strict=True), style, c=colour, label=label, markersize=3)
     sizes = sorted({row.setting.batch_size for row in rows})
     axes.set(title=_PANELS[key], xlabel="Batch size", xscale="log")
     if key == "speedup":
@@ -53,18 +51,13 @@ def _draw_panel(axes: Any, key: str, rows: list[Row], colour_of: Callable[[int],
 
 
 def draw(path: Path, rows: list[Row], cores: int) -> None:
-    matplotlib = importlib.import_module("matplotlib")
+    shade = importlib.import_module("matplotlib").colormaps["viridis"]
     figure = importlib.import_module("matplotlib.figure").Figure((10, 7), layout="constrained")
     counts = sorted({row.setting.workers for row in rows})
-
-    def colour_of(workers: int) -> Any:
-        return matplotlib.colormaps["viridis"](
-            0.9 * counts.index(workers) / max(len(counts) - 1, 1)
-        )
-
+    colours = {count: shade(0.9 * i / max(len(counts) - 1, 1)) for i, count in enumerate(counts)}
     panels = figure.subplots(2, 2).flatten()
     for axes, key in zip(panels, _PANELS, strict=True):
-        _draw_panel(axes, key, rows, colour_of)
+        _draw_panel(axes, key, rows, colours)
     figure.suptitle(f"minimal-dataset (solid) and torch (dashed) on {count_text(cores, 'core')}")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=6)
     picture = io.BytesIO()

@@ -45,24 +45,22 @@ class Setting(NamedTuple):
     workers: int
 
 
-# Gives the batches, which are asked for until the time is over, and the processes that make them.
-Starter = Callable[[Any, Setting, Stopwatch], tuple[Iterable[Any], list[int]]]
+# Gives the batches, which are asked for until the time is over.
+Starter = Callable[[Any, Setting, Stopwatch], Iterator[Any]]
 
 
 def _endless(epoch: Iterable[Any]) -> Iterator[Any]:
     return itertools.chain.from_iterable(itertools.repeat(epoch))
 
 
-def start_ours(dataset: Any, setting: Setting, watch: Stopwatch) -> tuple[Iterable[Any], list[int]]:
+def start_ours(dataset: Any, setting: Setting, watch: Stopwatch) -> Iterator[Any]:
     """Workers share the batch that is due, so little is in flight when it stops."""
     batch_size, workers = setting
     loader: DataLoader[Any] = DataLoader(dataset, batch_size, shuffle=True, num_workers=workers)
-    return watch.until_over(_endless(loader)), []
+    return watch.until_over(_endless(loader))
 
 
-def start_torch(
-    dataset: Any, setting: Setting, watch: Stopwatch
-) -> tuple[Iterable[Any], list[int]]:
+def start_torch(dataset: Any, setting: Setting, watch: Stopwatch) -> Iterator[Any]:
     """With no pause between epochs, and without the time that its processes take to start."""
     epoch = BatchSampler(RandomSampler(dataset), setting.batch_size, drop_last=False)
     loader = torch.utils.data.DataLoader(
@@ -72,8 +70,7 @@ def start_torch(
         persistent_workers=True,
         multiprocessing_context="fork",
     )
-    iterator = iter(loader)
-    return iterator, worker_pids(iterator)
+    return iter(loader)
 
 
 def _run(start: Starter, dataset: Any, setting: Setting, seconds: float, pipe: Connection) -> None:
@@ -86,8 +83,8 @@ def _run(start: Starter, dataset: Any, setting: Setting, seconds: float, pipe: C
     torch.seed()  # or each trial would read what the one before has left in the page cache
     try:
         watch = Stopwatch()
-        batches, workers = start(dataset, setting, watch)
-        pipe.send(pids := [os.getpid(), *workers])
+        batches = start(dataset, setting, watch)
+        pipe.send(pids := [os.getpid(), *worker_pids(batches)])
         starting = watch.seconds
         watch.restart(seconds, lambda: sum(map(cpu_time, pids)) / 1e9)
         timing = watch.time(batches, lambda batch: len(batch[0]))
