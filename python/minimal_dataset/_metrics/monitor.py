@@ -23,7 +23,7 @@ _SAMPLERS_OF_ONE = (
 )
 
 
-def _count(batch: Any) -> int | None:
+def count_samples(batch: Any) -> int | None:
     """The length of the first tensor or array in it, or of the first list of plain values."""
     if shape := getattr(batch, "shape", None):
         return int(shape[0])
@@ -32,7 +32,7 @@ def _count(batch: Any) -> int | None:
     members = list(batch.values() if isinstance(batch, Mapping) else batch)
     if members and not isinstance(batch, Mapping) and isinstance(members[0], str | bytes | int):
         return len(members)
-    return next((count for count in map(_count, members) if count is not None), None)
+    return next((count for count in map(count_samples, members) if count is not None), None)
 
 
 class _MonitoredIterator(RecordedIterator[_Batch]):
@@ -73,11 +73,11 @@ class _MonitoredIterator(RecordedIterator[_Batch]):
         """A shape can mislead, as where time comes first, so torch's settings go before it."""
         loader = self._loader
         if self._batches is None or not self._is_torch:
-            return _count(batch) or 1
+            return count_samples(batch) or 1
         if loader.batch_size and isinstance(loader.sampler, Sized):
             return int(max(min(loader.batch_size, len(loader.sampler) - record.samples), 1))
         is_single = loader.batch_sampler is None and isinstance(loader.sampler, _SAMPLERS_OF_ONE)
-        return 1 if is_single else _count(batch) or 1
+        return 1 if is_single else count_samples(batch) or 1
 
     def __next__(self) -> _Batch:
         if self._is_over:

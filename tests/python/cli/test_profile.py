@@ -1,4 +1,6 @@
 import json
+import sys
+import types
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -41,6 +43,15 @@ def test_your_own_transform_can_be_blamed(images, tmp_path, monkeypatch, capsys)
     _, output, _ = command(capsys, "profile", images, *QUICK, *options)
     assert output.splitlines()[0].endswith("because of Python code.")
     assert "could feed 0.0" in " ".join(output.split())
+
+
+def test_the_model_takes_a_step_for_the_samples_and_not_the_views(images, monkeypatch, capsys):
+    views, sizes = md.transforms.Views(*[md.transforms.ToTensor()] * 3), set()
+    monkeypatch.setitem(sys.modules, "my_views", types.SimpleNamespace(views=views))
+    monkeypatch.setattr(md.DummyModel, "step_ms", lambda _, size: sizes.add(size) or 1.0)
+    options = ("--transform=my_views:views", "--gpu=H100")
+    assert command(capsys, "profile", images, *QUICK, *options)[0] == 0
+    assert sizes == {4}
 
 
 def test_a_slow_server_is_blamed_in_both_runs(images, tmp_path, capsys):

@@ -3,6 +3,7 @@ import json
 import os
 import signal
 import sys
+import types
 
 import pytest
 from PIL import Image
@@ -11,6 +12,7 @@ import minimal_dataset as md
 from minimal_dataset.tools import memory
 from minimal_dataset.tools.sweep import plot, results, trial
 from minimal_dataset.tools.sweep.trial import Figures, Setting
+from minimal_dataset.tools.timing import Stopwatch, Timing
 from support.profiling import Slow, command, refusal, write_noise
 
 
@@ -124,6 +126,24 @@ def test_a_trial_counts_the_work_and_memory_of_all_its_processes():
     assert figures.samples_per_second <= 2 / 0.02
     assert figures.memory_mb >= 70
     assert figures.cpu_us_per_sample > 0
+
+
+@pytest.mark.parametrize("start", [trial.start_ours, trial.start_torch])
+def test_a_trial_counts_samples_and_not_views(images, monkeypatch, start):
+    def one_batch_a_second(watch, batches, size_of):
+        return Timing(size_of(next(batches)), 1, 1, 1, 1)
+
+    monkeypatch.setattr(Stopwatch, "time", one_batch_a_second)
+    dataset = md.open(images, md.transforms.Views(*[md.transforms.ToTensor()] * 3))
+    assert trial.measure(start, dataset, Setting(8, 1), 10).samples_per_second == 8
+
+
+def test_every_view_counts_towards_the_memory_needed(sweep, trials, monkeypatch, capsys):
+    views = md.transforms.Views(*[md.transforms.ToTensor()] * 3)
+    monkeypatch.setitem(sys.modules, "my_views", types.SimpleNamespace(views=views))
+    monkeypatch.setattr(memory, "free_bytes", lambda is_shared: 1)
+    output = command(capsys, *sweep, "--transform=my_views:views", "--batch-sizes=2")[1]
+    assert "ours was left out: it may need 90.1 KB" in output  # 5 x 2 x (3 x 3,072 + 8)
 
 
 class Fatal(Slow):

@@ -24,6 +24,7 @@ from minimal_dataset._metrics.page import page
 from minimal_dataset._metrics.report import BLAMED, report, wrapped
 from minimal_dataset._metrics.units import count_text, printable, time_text
 from minimal_dataset._progress import Progress
+from minimal_dataset.tools.batches import batch_length
 from minimal_dataset.tools.cli import _arguments
 from minimal_dataset.tools.cli._result import Result, table_text
 from minimal_dataset.tools.timing import Stopwatch
@@ -75,7 +76,7 @@ def _one_pass(
             if count >= _FEWEST_BATCHES and watch.is_over:
                 break
             if model is not None:
-                model(batch[0]).sum().backward()
+                model(range(batch_length(batch))).sum().backward()
             progress.update("loading" if model is None else "simulating training", count, 0)
     if is_remote:
         loader.close()  # or the next pass would find its blocks in memory

@@ -15,8 +15,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from minimal_dataset import BaseDataset, DataLoader, _machine
 from minimal_dataset._data.dataset import reader_of
 from minimal_dataset._data.view import View
@@ -25,6 +23,7 @@ from minimal_dataset._metrics.report import wrapped
 from minimal_dataset._metrics.units import count_text, printable, size_text
 from minimal_dataset._progress import Progress
 from minimal_dataset.tools import memory
+from minimal_dataset.tools.batches import batch_bytes, batch_length
 from minimal_dataset.tools.cli import _arguments
 from minimal_dataset.tools.cli._result import Result, table_text
 from minimal_dataset.tools.sweep import baseline, plot, results, trial
@@ -70,14 +69,13 @@ def _sample_bytes(dataset: BaseDataset) -> float:
     loader: DataLoader[Any] = DataLoader(dataset, _TRIED_SAMPLES, num_workers=0)
     batch = next(iter(loader))
     loader.close()
-    size = sum(column.nbytes for column in batch if isinstance(column, torch.Tensor))
-    return size / len(batch[0])
+    return batch_bytes(batch) / batch_length(batch)
 
 
 def _measure(
     datasets: tuple[Any, Any], setting: Setting, seconds: float, sample_bytes: float
 ) -> Row:
-    batch_bytes = sample_bytes * min(setting.batch_size, len(datasets[0]))
+    one_batch = sample_bytes * min(setting.batch_size, len(datasets[0]))
     contenders = (
         ("ours", trial.start_ours, _OUR_BATCHES),
         ("torch", trial.start_torch, _TORCH_BATCHES * setting.workers),
@@ -85,7 +83,7 @@ def _measure(
     figures: dict[str, Figures] = {}
     notes = []
     for (name, start, batches), dataset in zip(contenders, datasets, strict=True):
-        if (needed := batches * batch_bytes) > _USABLE_MEMORY * memory.free_bytes(name == "torch"):
+        if (needed := batches * one_batch) > _USABLE_MEMORY * memory.free_bytes(name == "torch"):
             where = "memory and /dev/shm" if name == "torch" else "memory"
             notes.append(f"{name} was left out: it may need {size_text(needed)} of {where}")
             continue

@@ -23,6 +23,7 @@ from torch.utils.data import BatchSampler, RandomSampler
 from minimal_dataset import DataLoader
 from minimal_dataset._metrics.processes import cpu_time, worker_pids
 from minimal_dataset.tools import memory
+from minimal_dataset.tools.batches import batch_length
 from minimal_dataset.tools.timing import Stopwatch
 
 _MEMORY_INTERVAL = 0.1
@@ -87,7 +88,7 @@ def _run(start: Starter, dataset: Any, setting: Setting, seconds: float, pipe: C
         pipe.send(pids := [os.getpid(), *worker_pids(batches)])
         starting = watch.seconds
         watch.restart(seconds, lambda: sum(map(cpu_time, pids)) / 1e9)
-        timing = watch.time(batches, lambda batch: len(batch[0]))
+        timing = watch.time(batches, batch_length)
         first = starting + timing.first_batch_seconds
         pipe.send(Figures(timing.rate, timing.cpu_seconds * 1e6 / timing.samples, 0, first * 1e3))
     except Exception as error:
