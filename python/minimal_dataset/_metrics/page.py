@@ -119,7 +119,7 @@ def _bad_samples(summary: dict[str, Any]) -> Iterator[_Markup]:
         yield _table(keys, ([bad[key] for key in keys] for bad in shown), "text")
 
 
-def _sheet(images: torch.Tensor, captions: Sequence[object]) -> Iterator[_Markup]:
+def _thumbnails(images: torch.Tensor, captions: Sequence[object]) -> Iterator[_Markup]:
     sources, note = pictures(images)
     figures = []
     for number, source in enumerate(sources):
@@ -153,7 +153,7 @@ def page(
         body += [_table((), report.facts(summary).items(), "text")]
         body += [*_stages(summary), *_charts(summary), *_workers(summary), *_bad_samples(summary)]
     if images is not None:
-        body += _sheet(images, captions)
+        body += _thumbnails(images, captions)
     style = importlib.resources.files(__package__).joinpath("page.css").read_text("utf-8")
     head = (
         _tag("meta", charset="utf-8"),
