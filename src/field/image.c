@@ -27,11 +27,7 @@ static md_status take_mode(md_decoder *decoder, const md_output *output, md_aren
 
 static md_status render(md_image_worker *images, size_t variant, md_slot slot, md_error *error) {
     bool channels_last = slot.column->info.collation == MD_COLLATE_CHANNELS_LAST;
-    md_image_shape shape = md_image_shape_of(images, variant);
-    md_array form = {.type = shape.type, .dims = 3};
-    form.shape[channels_last ? 2 : 0] = shape.channels;
-    form.shape[channels_last ? 0 : 1] = shape.height;
-    form.shape[channels_last ? 1 : 2] = shape.width;
+    md_array form = md_image_form(images, variant, channels_last);
     void *destination;
     MD_TRY(md_slot_claim(slot, &form, &destination, error));
     return md_image_render(images, variant, destination, channels_last, error);
@@ -45,12 +41,8 @@ static md_status decode(const md_decoder *decoder, md_sample_context *sample, co
     md_image_worker *images = *scratch;
     md_worker_context *worker = sample->worker;
     int64_t start = md_clock_now();
-    md_image_worker_clip(images, *(const bool *)decoder->state);
-    MD_TRY(md_image_plan(images, sample->transform, value->data, value->size, sample->key, error));
-    MD_TRY(md_image_decode(images, error));
-    md_jpeg_counts counts = md_image_worker_take_counts(images);
-    worker->counters[MD_COUNTER_OWN_JPEG] += counts.own;
-    worker->counters[MD_COUNTER_LIBJPEG] += counts.libjpeg;
+    MD_TRY(md_image_decode(images, sample->transform, value->data, value->size, sample->key,
+                           *(const bool *)decoder->state, worker->counters, error));
     int64_t decoded = md_clock_now();
     size_t variants = md_transform_variants(sample->transform);
     for (size_t i = 0; i < MD_MAX(variants, 1); i++)

@@ -21,7 +21,7 @@ static pthread_once_t chosen = PTHREAD_ONCE_INIT;
 static md_cpu_flags in_use;
 static md_error bad_setting;
 
-static md_cpu_flags detect(void) {
+md_cpu_flags md_cpu_flags_up_to(md_tier tier) {
     md_cpu_flags flags = 0;
 #ifdef __x86_64__
     unsigned eax, ebx, ecx, edx; /* not every compiler's __builtin_cpu_supports knows F16C */
@@ -34,27 +34,20 @@ static md_cpu_flags detect(void) {
         __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni"))
         flags |= MD_CPU_AVX512;
 #endif
-    return flags;
+    return flags & tiers[tier].allows;
 }
 
-md_cpu_flags md_cpu_flags_up_to(md_tier tier) {
-    return detect() & tiers[tier].allows;
-}
-
-static md_cpu_flags read_setting(void) {
+/* With no setting, the highest tier, which allows every flag. */
+static void choose(void) {
     const char *setting = getenv("MD_CPU");
-    if (!setting || !*setting)
-        return detect();
-    for (md_tier tier = 0; tier < MD_TIER_COUNT; tier++)
-        if (strcmp(setting, tiers[tier].name) == 0)
-            return md_cpu_flags_up_to(tier);
+    for (md_tier tier = MD_TIER_COUNT; tier-- > 0;) {
+        if (!setting || !*setting || strcmp(setting, tiers[tier].name) == 0) {
+            in_use = md_cpu_flags_up_to(tier);
+            return;
+        }
+    }
     md_error_set(&bad_setting, MD_ERROR_ARGUMENT,
                  "MD_CPU is \"%.64s\"; set it to c, avx2 or avx512, or unset it", setting);
-    return 0;
-}
-
-static void choose(void) {
-    in_use = read_setting();
 }
 
 md_status md_cpu_flags_get(md_cpu_flags *flags, md_error *error) {

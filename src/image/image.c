@@ -18,7 +18,6 @@ struct md_image_worker {
     size_t plan_count;       /* of this image */
     md_span region[MD_AXES]; /* that holds all their regions */
     md_picture decoded;
-    md_jpeg_counts counts;
 };
 
 md_image_worker *md_image_worker_new(void) {
@@ -41,24 +40,8 @@ void md_image_worker_free(md_image_worker *worker) {
     free(worker);
 }
 
-void md_image_worker_clip(md_image_worker *worker, bool clips_16_bits) {
-    worker->decoding.clips_16_bits = clips_16_bits;
-}
-
-md_jpeg_counts md_image_worker_take_counts(md_image_worker *worker) {
-    md_jpeg_counts counts = worker->counts;
-    worker->counts = (md_jpeg_counts){0};
-    return counts;
-}
-
 size_t md_transform_variants(const md_transform *transform) {
     return transform ? transform->variants.count : 0;
-}
-
-md_transform *md_transform_retain(md_transform *transform) {
-    if (transform)
-        md_refcount_add(&transform->refcount);
-    return transform;
 }
 
 static md_span cover(md_span a, md_span b) {
@@ -81,37 +64,38 @@ static md_status add_plan(md_image_worker *worker, const md_transform *transform
     return MD_OK;
 }
 
-md_status md_image_plan(md_image_worker *worker, const md_transform *transform, const uint8_t *data,
-                        size_t size, uint64_t key, md_error *error) {
+md_status md_image_decode(md_image_worker *worker, const md_transform *transform,
+                          const uint8_t *data, size_t size, uint64_t key, bool clips_16_bits,
+                          int64_t counters[MD_COUNTER_COUNT], md_error *error) {
     if (!transform && !worker->no_steps)
         MD_TRY(md_transform_new(NULL, 0, false, &worker->no_steps, error));
     transform = transform ? transform : worker->no_steps;
     md_decoding *decoding = &worker->decoding;
+    decoding->clips_16_bits = clips_16_bits;
     MD_TRY(md_decoding_begin(decoding, data, size, transform->exif_rotate, error));
     int orientation = md_exif_orientation(transform->exif_rotate ? decoding->exif : (md_cursor){0});
     worker->plan_count = 0;
     for (size_t i = 0; i < transform->variants.count; i++)
         MD_TRY(add_plan(worker, transform->variants.items[i], orientation, key, error));
-    return worker->plan_count ? MD_OK : add_plan(worker, transform, orientation, key, error);
-}
-
-md_status md_image_decode(md_image_worker *worker, md_error *error) {
-    md_decoding *decoding = &worker->decoding;
+    if (!worker->plan_count)
+        MD_TRY(add_plan(worker, transform, orientation, key, error));
     md_status status =
         decoding->decoder->read_pixels(decoding, worker->region, &worker->decoded, error);
     if (status != MD_OK)
         md_scratch_trim(&worker->scratch, KEPT_SCRATCH);
     else if (decoding->decoder == &md_jpeg_decoder)
-        ++*(decoding->is_own_jpeg ? &worker->counts.own : &worker->counts.libjpeg);
+        counters[decoding->is_own_jpeg ? MD_COUNTER_OWN_JPEG : MD_COUNTER_LIBJPEG]++;
     return status;
 }
 
-md_image_shape md_image_shape_of(const md_image_worker *worker, size_t variant) {
+md_array md_image_form(const md_image_worker *worker, size_t variant, bool channels_last) {
     const md_plan *plan = &worker->plans.items[variant];
-    return (md_image_shape){.type = plan->transform->conversion.type,
-                            .channels = plan->transform->channels,
-                            .height = plan->size[MD_Y],
-                            .width = plan->size[MD_X]};
+    md_type type = plan->transform->conversion.type;
+    int channels = plan->transform->conversion.channels;
+    int height = plan->size[MD_Y], width = plan->size[MD_X];
+    size_t size = md_type_size(type) * channels * height * width;
+    return channels_last ? (md_array){type, 3, {height, width, channels}, .size = size}
+                         : (md_array){type, 3, {channels, height, width}, .size = size};
 }
 
 md_status md_image_render(md_image_worker *worker, size_t variant, void *destination,
@@ -136,22 +120,17 @@ static md_status refuse_variants(md_error *error) {
 
 static md_status render_array(md_image_worker *worker, bool channels_last, md_array *result,
                               md_error *error) {
-    md_image_shape shape = md_image_shape_of(worker, 0);
-    size_t size = md_type_size(shape.type) * shape.channels * shape.height * shape.width;
-    md_buffer *buffer = md_buffer_new(size);
-    if (!buffer)
+    md_array array = md_image_form(worker, 0, channels_last);
+    array.owner = md_buffer_new(array.size);
+    if (!array.owner)
         return md_fail_memory(error);
-    md_status status = md_image_render(worker, 0, buffer->data, channels_last, error);
-    if (status != MD_OK) {
-        md_buffer_release(buffer);
-        return status;
-    }
-    *result =
-        (md_array){shape.type, .dims = 3, .data = buffer->data, .size = size, .owner = buffer};
-    result->shape[channels_last ? 2 : 0] = shape.channels;
-    result->shape[channels_last ? 0 : 1] = shape.height;
-    result->shape[channels_last ? 1 : 2] = shape.width;
-    return MD_OK;
+    array.data = array.owner->data;
+    md_status status = md_image_render(worker, 0, array.data, channels_last, error);
+    if (status == MD_OK)
+        *result = array;
+    else
+        md_buffer_release(array.owner);
+    return status;
 }
 
 md_status md_transform_apply(const md_transform *transform, const void *data, size_t size,
@@ -161,9 +140,8 @@ md_status md_transform_apply(const md_transform *transform, const void *data, si
     md_image_worker *worker = md_image_worker_new();
     if (!worker)
         return md_fail_memory(error);
-    md_status status = md_image_plan(worker, transform, data, size, key, error);
-    if (status == MD_OK)
-        status = md_image_decode(worker, error);
+    int64_t unread[MD_COUNTER_COUNT] = {0};
+    md_status status = md_image_decode(worker, transform, data, size, key, false, unread, error);
     if (status == MD_OK)
         status = render_array(worker, channels_last, result, error);
     md_image_worker_free(worker);
@@ -182,7 +160,7 @@ static md_status check_image(const md_array *image, bool is_tensor, md_error *er
     return MD_OK;
 }
 
-/* Stands for md_image_plan and md_image_decode. */
+/* In place of md_image_decode. */
 static md_status take_pixels(md_image_worker *worker, const md_transform *transform,
                              const md_array *image, uint64_t key, md_error *error) {
     MD_TRY(md_decoding_set_size(&worker->decoding, image->shape[1], image->shape[0], error));

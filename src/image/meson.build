@@ -13,6 +13,15 @@ sources += files(
   'effects/tone.c',
   'effects/warp.c',
   'image.c',
+  'jpeg/baseline.c',
+  'jpeg/dispatch.c',
+  'jpeg/huffman.c',
+  'jpeg/huffman_tables.c',
+  'jpeg/lanes.c',
+  'jpeg/mcu_rows.c',
+  'jpeg/plain.c',
+  'jpeg/reconstruct.c',
+  'jpeg/scan.c',
   'kernels/plain.c',
   'picture.c',
   'plan/effects.c',
@@ -23,11 +32,9 @@ sources += files(
   'render.c',
   'resample.c',
   'steps.c',
-  'taps.c',
   'transform.c',
   'values.c',
 )
 if host_machine.cpu_family() == 'x86_64'
-  sources += files('kernels/avx2.c', 'kernels/avx512.c')
+  sources += files('jpeg/avx2.c', 'jpeg/avx512.c', 'kernels/avx2.c', 'kernels/avx512.c')
 endif
-subdir('jpeg')

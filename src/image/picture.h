@@ -78,6 +78,14 @@ static inline void md_picture_keep(md_picture *picture, md_span columns, md_span
     picture->height = rows.size;
 }
 
+/* Values in any layout. The steps are in elements. */
+typedef struct md_canvas {
+    void *data; /* the top left pixel */
+    md_type type;
+    int channels;
+    ptrdiff_t row_step, pixel_step, channel_step;
+} md_canvas;
+
 /* Refuses a size past MD_MAX_SIDE or MD_LIMIT_PIXELS. */
 md_status md_picture_check_size(int64_t width, int64_t height, md_error *error);
 

@@ -11,17 +11,17 @@ enum {
 };
 
 /* Gives the input pixel behind each wanted output pixel in turn. */
-typedef struct walk {
+typedef struct index_walk {
     const md_op *op;
     const md_axis *axis;
     int output;
     double step,
         position; /* Pillow finds positions by repeated addition, rounding errors and all */
-} walk;
+} index_walk;
 
-static walk walk_start(const md_op *op, const md_axis *axis) {
+static index_walk walk_start(const md_op *op, const md_axis *axis) {
     double step = (double)axis->input / axis->output;
-    walk at = {op, axis, axis->wanted.start, step, step / 2};
+    index_walk at = {op, axis, axis->wanted.start, step, step / 2};
     for (int i = 0; op->kind == MD_OP_NEAREST && i < at.output; i++)
         at.position += step;
     return at;
@@ -45,7 +45,7 @@ static int padded_index(int index, int size, md_padding_mode mode) {
     return phase < size ? phase : period - phase - repeats_edge;
 }
 
-static int walk_next(walk *at) {
+static int walk_next(index_walk *at) {
     const md_axis *axis = at->axis;
     int output = at->output++;
     if (at->op->kind == MD_OP_PAD)
@@ -59,7 +59,7 @@ static int walk_next(walk *at) {
 
 md_span md_remap_source(const md_op *op, const md_axis *axis) {
     int lowest = axis->input - 1, highest = 0;
-    walk at = walk_start(op, axis);
+    index_walk at = walk_start(op, axis);
     for (int i = 0; i < axis->wanted.size; i++) {
         int index = walk_next(&at);
         if (index != FILL) {
@@ -108,7 +108,7 @@ md_status md_remap(const md_op *op, md_scratch *scratch, md_picture *picture, md
                               picture, error));
     MD_TRY(md_scratch_reserve(&scratch->tables, picture->width * sizeof(int), error));
     int *columns = (int *)scratch->tables->data;
-    walk at = walk_start(op, across);
+    index_walk at = walk_start(op, across);
     for (int x = 0; x < picture->width; x++) {
         int index = walk_next(&at);
         columns[x] = index == FILL ? FILL : md_picture_column(&input, index - across->source.start);

@@ -7,7 +7,6 @@
 #include "image/effects/effects.h"
 #include "image/remap.h"
 #include "image/resample.h"
-#include "image/taps.h"
 
 typedef struct renderer {
     const md_kernels *kernels;
@@ -70,7 +69,7 @@ static void flip(const md_op *op, md_picture *picture) {
 }
 
 static md_status resample(renderer *at, const md_op *op) {
-    if (md_taps_are_float(op->stage))
+    if (md_resample_is_float(op->stage))
         MD_TRY(convert_up_to(at, op->stage));
     MD_TRY(md_resample(op, at->kernels, at->scratch, &at->picture, at->error));
     if (!at->picture.is_float)
@@ -143,18 +142,6 @@ static inline void store_floats(const md_picture *picture, md_type type, md_canv
     }
 }
 
-static void store_one_channel(md_picture picture, const md_conversion *conversion,
-                              void *destination) {
-    size_t element_size = md_type_size(conversion->type), index = 0;
-    for (int y = 0; y < picture.height; y++) {
-        const uint8_t *row = md_picture_row(&picture, y);
-        for (int x = 0; x < picture.width; x++, index++)
-            md_element_store(
-                destination, index, element_size,
-                conversion->table[0][row[md_picture_column(&picture, x) * MD_PIXEL_VALUES]]);
-    }
-}
-
 static md_status store(renderer *at, const md_transform *transform, bool channels_last,
                        md_canvas canvas) {
     const md_conversion *conversion = &transform->conversion;
@@ -164,26 +151,12 @@ static md_status store(renderer *at, const md_transform *transform, bool channel
             store_floats(&at->picture, MD_TYPE_FLOAT32, canvas);
         else
             store_floats(&at->picture, canvas.type, canvas);
-    } else if (canvas.channels == 1) {
-        store_one_channel(at->picture, conversion, canvas.data);
     } else if (conversion->has_formula && at->picture.width >= MD_NARROWEST_STORE) {
         at->kernels->store(&at->picture, conversion, channels_last, canvas.data);
     } else {
         md_store_by_table(&at->picture, conversion, channels_last, canvas.data);
     }
     return MD_OK;
-}
-
-static md_canvas canvas_of(const md_plan *plan, bool channels_last, void *destination) {
-    ptrdiff_t width = plan->size[MD_X], channels = plan->transform->channels;
-    return (md_canvas){
-        .data = destination,
-        .type = plan->transform->conversion.type,
-        .channels = (int)channels,
-        .row_step = channels_last ? width * channels : width,
-        .pixel_step = channels_last ? channels : 1,
-        .channel_step = channels_last ? 1 : width * plan->size[MD_Y],
-    };
 }
 
 md_status md_render(const md_plan *plan, md_scratch *scratch, md_picture decoded,
@@ -197,7 +170,8 @@ md_status md_render(const md_plan *plan, md_scratch *scratch, md_picture decoded
     renderer at = {&transform->kernels, scratch, decoded, transform->stages, error};
     for (size_t i = 0; i < before_store; i++)
         MD_TRY(apply_op(&at, &ops[i]));
-    md_canvas canvas = canvas_of(plan, channels_last, destination);
+    md_canvas canvas =
+        md_canvas_of(&at.picture, &transform->conversion, channels_last, destination);
     MD_TRY(store(&at, transform, channels_last, canvas));
     for (size_t i = before_store; i < plan->ops.count; i++)
         md_erase(&ops[i], (size_t)(transform->stages + transform->count - ops[i].stage), &canvas);

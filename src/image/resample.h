@@ -1,11 +1,17 @@
-/* Bilinear and bicubic resizing, one axis after the other. */
+/* Bilinear and bicubic resizing, one axis after the other, as Pillow or torch does it. */
 #ifndef MD_IMAGE_RESAMPLE_H
 #define MD_IMAGE_RESAMPLE_H
 
 #include "image/kernels/kernels.h"
 #include "image/op.h"
 
-/* Replaces `picture`, which has floats if md_taps_are_float says so, with the result of `op`. */
+/* Whether torchvision resizes what reaches `stage` in floating point. */
+bool md_resample_is_float(const md_typed_step *stage);
+
+/* The input that `axis->wanted` needs. */
+md_span md_resample_source(const md_typed_step *stage, const md_axis *axis);
+
+/* Replaces `picture`, which has floats if md_resample_is_float says so, with the result of `op`. */
 md_status md_resample(const md_op *op, const md_kernels *kernels, md_scratch *scratch,
                       md_picture *picture, md_error *error);
 

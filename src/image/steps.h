@@ -21,11 +21,6 @@ static inline size_t md_step_span(const md_step *step) {
     return md_step_family_of(step->kind) == MD_FAMILY_GROUP ? step->span : 0;
 }
 
-static inline bool md_step_has_amounts(const md_step *step) {
-    md_step_family family = md_step_family_of(step->kind);
-    return step->amount_count && (family == MD_FAMILY_WARP || family == MD_FAMILY_EFFECT);
-}
-
 /* Fills `stages` with the steps and what reaches each. `form` holds the type, channels and
  * `is_tensor` of the image before them, and is left with those of their result. */
 md_status md_steps_check(const md_step *steps, size_t count, md_typed_step *form,

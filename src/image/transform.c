@@ -38,21 +38,24 @@ static bool formula_is_exact(const md_conversion *conversion, const md_kernels *
     return memcmp(by_table, by_formula, size) == 0;
 }
 
-static void prepare_conversion(md_transform *transform, md_type type) {
+static void prepare_conversion(md_transform *transform, md_type type, int channels) {
     md_conversion *conversion = &transform->conversion;
     conversion->type = type;
+    conversion->channels = channels;
     for (int c = 0; c < MD_CHANNELS; c++)
         for (int level = 0; level < MD_LEVELS; level++)
             conversion->table[c][level] = md_element_bits(
                 md_element_convert(transform->stages, transform->count, c, (float)level), type);
     conversion->formula = guess_formula(transform);
-    conversion->has_formula = formula_is_exact(conversion, &transform->kernels);
+    conversion->has_formula =
+        channels == MD_CHANNELS && formula_is_exact(conversion, &transform->kernels);
 }
 
 static md_status copy_amounts(md_transform *transform, md_error *error) {
     for (size_t i = 0; i < transform->count; i++) {
         md_step *step = &transform->stages[i].step;
-        if (!md_step_has_amounts(step))
+        md_step_family family = md_step_family_of(step->kind);
+        if (!step->amount_count || (family != MD_FAMILY_WARP && family != MD_FAMILY_EFFECT))
             continue;
         double *copy = md_arena_zeroed(&transform->amounts, step->amount_count, sizeof *copy);
         if (!copy)
@@ -79,8 +82,7 @@ md_status md_transform_make(const md_step *steps, size_t count, md_typed_step fo
         md_transform_release(made);
         return status;
     }
-    made->channels = form.channels;
-    prepare_conversion(made, form.type);
+    prepare_conversion(made, form.type, form.channels);
     *transform = made;
     return MD_OK;
 }
@@ -93,20 +95,20 @@ static size_t next_variant(const md_step *steps, size_t count, size_t from) {
     return from;
 }
 
-/* `list` has room for all the steps. */
-static md_status make_variants(md_transform *transform, const md_step *steps, md_step *list,
-                               md_error *error) {
+static md_status make_variants(md_transform *transform, const md_step *steps, md_error *error) {
     size_t count = transform->count, shared = next_variant(steps, count, 0);
+    MD_SCOPED_ARENA arena = {0};
     for (size_t first = shared, end; first < count; first = end) {
         end = next_variant(steps, count, first + 1);
+        md_step *list = md_arena_zeroed(&arena, shared + end - first, sizeof *list);
+        if (!list)
+            return md_fail_memory(error);
         memcpy(list, steps, shared * sizeof *list);
         memcpy(list + shared, steps + first, (end - first) * sizeof *list);
-        md_transform *none = NULL;
-        MD_TRY(md_vector_push(&transform->variants, none, error));
-        size_t number = transform->variants.count - 1;
-        MD_TRY(md_transform_make(list, shared + end - first, decoded,
-                                 &transform->variants.items[number], error));
-        transform->variants.items[number]->variant = number;
+        MD_TRY(md_vector_reserve(&transform->variants, 1, error));
+        md_transform **variant = &transform->variants.items[transform->variants.count];
+        MD_TRY(md_transform_make(list, shared + end - first, decoded, variant, error));
+        (*variant)->variant = transform->variants.count++;
     }
     return MD_OK;
 }
@@ -116,14 +118,18 @@ md_status md_transform_new(const md_step *steps, size_t count, bool exif_rotate,
     md_transform *made;
     MD_TRY(md_transform_make(steps, count, decoded, &made, error));
     made->exif_rotate = exif_rotate;
-    md_step *list = calloc(count + 1, sizeof *list);
-    md_status status = list ? make_variants(made, steps, list, error) : md_fail_memory(error);
-    free(list);
+    md_status status = make_variants(made, steps, error);
     if (status == MD_OK)
         *transform = made;
     else
         md_transform_release(made);
     return status;
+}
+
+md_transform *md_transform_retain(md_transform *transform) {
+    if (transform)
+        md_refcount_add(&transform->refcount);
+    return transform;
 }
 
 void md_transform_release(md_transform *transform) {

@@ -12,7 +12,6 @@ struct md_transform {
     bool exif_rotate;
     md_kernels kernels;
     md_conversion conversion; /* all the steps that change values, in one */
-    int channels;             /* of the result */
     md_arena amounts;
     /* A transform with variants is never planned itself. Each of these has the shared steps, one
      * MD_STEP_VARIANT and that variant's steps, and knows its number. */

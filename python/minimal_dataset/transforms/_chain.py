@@ -15,7 +15,6 @@ import torch
 from minimal_dataset import _core
 from minimal_dataset.transforms import _arguments
 
-Range = tuple[float, float]
 Step = tuple[tuple[str, Any], ...]  # members of an md_step, by name; the others are zero
 
 # Methods that change what a transform does when they are replaced.
@@ -91,6 +90,16 @@ class Chain:
             raise ValueError(f"{name} is not one finite number, or one for each channel")
         return (values * 3)[:3]
 
+    def interpolation_of(self, transform: Any, library: Library) -> str:
+        if library is Library.V1 and isinstance(transform.interpolation, str):
+            raise TypeError("torchvision's v1 does not take text as an interpolation mode")
+        mode: str = _arguments.InterpolationMode(transform.interpolation).value
+        if mode == "nearest-exact" and not self.is_tensor:
+            return "nearest"
+        if mode not in _core.INTERPOLATIONS:
+            raise ValueError(f"{mode} interpolation is not implemented in C")
+        return mode
+
     def fill_of(self, transform: Any, library: Library) -> dict[str, Any]:
         """The settings for a transform's `fill`."""
         fill = transform.fill
@@ -117,17 +126,6 @@ def translates(*names: str) -> Callable[[Translator], Translator]:
         return translator
 
     return register
-
-
-def interpolation_of(transform: Any, library: Library, chain: Chain) -> str:
-    if library is Library.V1 and isinstance(transform.interpolation, str):
-        raise TypeError("torchvision's v1 does not take text as an interpolation mode")
-    mode: str = _arguments.InterpolationMode(transform.interpolation).value
-    if mode == "nearest-exact" and not chain.is_tensor:
-        return "nearest"
-    if mode not in _core.INTERPOLATIONS:
-        raise ValueError(f"{mode} interpolation is not implemented in C")
-    return mode
 
 
 def area_of(transform: Any, library: Library) -> dict[str, Any]:

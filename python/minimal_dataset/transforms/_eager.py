@@ -119,7 +119,7 @@ def to_tensor(image: Any) -> torch.Tensor:
     """A Pillow image, or an HWC array such as NumPy's, as a CHW tensor of the same elements."""
     if _pillow.is_image(image):
         return _pillow.to_tensor(image)
-    if isinstance(image, torch.Tensor) or not hasattr(image, "__array_interface__"):
+    if not hasattr(image, "__array_interface__"):
         raise TypeError(f"expected a Pillow image or an array, not {type(image).__name__}")
     pixels = torch.as_tensor(image.copy())
     return pixels[None] if pixels.dim() == 2 else pixels.permute(2, 0, 1)

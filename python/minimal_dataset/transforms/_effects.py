@@ -9,14 +9,7 @@ from typing import Any
 
 from minimal_dataset.transforms import _arguments, _eager
 from minimal_dataset.transforms._base import NativeTransform
-from minimal_dataset.transforms._chain import (
-    Chain,
-    Library,
-    Range,
-    area_of,
-    library_name,
-    translates,
-)
+from minimal_dataset.transforms._chain import Chain, Library, area_of, library_name, translates
 
 _JITTERS = ("brightness", "contrast", "saturation", "hue")
 _BITS = range(9)
@@ -36,7 +29,7 @@ def add_effect(chain: Chain, library: Library, kind: str, **settings: Any) -> No
     chain.add(kind, v1=chain.is_tensor and library is Library.V1, **settings)
 
 
-def _jitter_range(value: Any, name: str) -> Range | None:
+def _jitter_range(value: Any, name: str) -> tuple[float, float] | None:
     """None where it changes nothing."""
     neutral, lowest, highest = (0, -0.5, 0.5) if name == "hue" else (1, 0, math.inf)
     if value is None:

@@ -11,14 +11,7 @@ import torch
 from minimal_dataset.transforms import _arguments, _eager
 from minimal_dataset.transforms._arguments import InterpolationMode
 from minimal_dataset.transforms._base import Transform
-from minimal_dataset.transforms._chain import (
-    Chain,
-    Library,
-    area_of,
-    interpolation_of,
-    library_name,
-    translates,
-)
+from minimal_dataset.transforms._chain import Chain, Library, area_of, library_name, translates
 
 _RESIZED_CROP_TRIES = 10
 
@@ -29,7 +22,7 @@ def _crop_size(transform: Any) -> dict[str, int]:
 
 
 def _resampling(transform: Any, library: Library, chain: Chain) -> dict[str, Any]:
-    mode = interpolation_of(transform, library, chain)
+    mode = chain.interpolation_of(transform, library)
     is_smooth = chain.is_tensor and mode != "nearest"
     return {
         "interpolation": mode,

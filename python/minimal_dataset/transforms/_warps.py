@@ -9,7 +9,7 @@ from typing import Any
 from minimal_dataset.transforms import _arguments
 from minimal_dataset.transforms._arguments import InterpolationMode
 from minimal_dataset.transforms._base import NativeTransform
-from minimal_dataset.transforms._chain import Chain, Library, interpolation_of, translates
+from minimal_dataset.transforms._chain import Chain, Library, translates
 
 _MODES = ("nearest", "nearest-exact", "bilinear", "bicubic")
 
@@ -29,7 +29,7 @@ class Warping(NativeTransform):
 
 
 def warp_settings(transform: Any, library: Library, chain: Chain) -> dict[str, Any]:
-    mode = interpolation_of(transform, library, chain)
+    mode = chain.interpolation_of(transform, library)
     return {"v1": library is Library.V1, "interpolation": mode, **chain.fill_of(transform, library)}
 
 

@@ -236,12 +236,11 @@ static int crop_columns(struct jpeg_decompress_struct *info, md_span wanted) {
     for (int i = 0; i < info->num_components; i++)
         if (info->comp_info[i].h_samp_factor != info->max_h_samp_factor)
             margin = info->max_h_samp_factor;
-    JDIMENSION start = (JDIMENSION)MD_MAX(wanted.start - margin, 0);
-    JDIMENSION end = MD_MIN((JDIMENSION)(wanted.start + wanted.size + margin), info->output_width);
+    md_span wide = md_span_widen(wanted, margin, (int)info->output_width);
     /* A very narrow crop would be given the plain upsampler. */
-    if (end - start < (JDIMENSION)(2 * margin + 1))
+    if (wide.size <= 2 * margin)
         return 0;
-    JDIMENSION size = end - start;
+    JDIMENSION start = (JDIMENSION)wide.start, size = (JDIMENSION)wide.size;
     jpeg_crop_scanline(info, &start, &size);
     return (int)start;
 }

@@ -22,53 +22,42 @@ typedef struct workspace {
     size_t strips; /* in a row */
 } workspace;
 
-/* In bytes, but for the last two. */
-typedef struct sizes {
-    size_t ring, rows, line, weights;
-    size_t across, down;
-} sizes;
-
-static sizes sizes_for(const md_op *op, int width) {
-    size_t across = (size_t)op->axes[MD_X].reach, down = (size_t)op->axes[MD_Y].reach;
-    size_t strips = (size_t)md_divide_up(width, MD_STRIP);
-    return (sizes){.ring = (2 * down + 1) * strips * sizeof(md_strip),
-                   .rows = (2 * down + 1) * sizeof(const md_strip *),
-                   .line = (strips * MD_STRIP + 2 * across) * sizeof(float),
-                   .weights = (across + down + 2) * sizeof(float),
-                   .across = across,
-                   .down = down};
-}
-
-size_t md_blur_memory(const md_op *op, int width) {
-    sizes of = sizes_for(op, width);
-    return of.ring + of.rows + MD_CHANNELS * of.line + of.weights;
-}
-
-static workspace lay_out(const md_op *op, int width, uint8_t *memory) {
-    sizes of = sizes_for(op, width);
-    workspace space = {(md_strip *)memory, (const md_strip **)(memory + of.ring),
-                       .strips = (size_t)md_divide_up(width, MD_STRIP)};
-    memory += of.ring + of.rows;
-    for (int c = 0; c < MD_CHANNELS; c++, memory += of.line)
-        space.line[c] = (float *)memset(memory, 0, of.line) + of.across;
-    space.across = (kernel){(float *)memory, (int)of.across};
-    space.down = (kernel){(float *)memory + of.across + 1, (int)of.down};
-    return space;
-}
-
-static void weigh(kernel *by, double sigma) {
-    double total = by->weights[0] = 1;
-    for (int k = 1; k <= by->radius; k++) {
+/* `weights` has room for the whole `radius`, of which the kernel may need less. */
+static kernel weigh(float *weights, int radius, double sigma) {
+    double total = weights[0] = 1;
+    for (int k = 1; k <= radius; k++) {
         double weight = exp(-0.5 * (k / sigma) * (k / sigma));
         if (weight < NEGLIGIBLE_WEIGHT) {
-            by->radius = k - 1;
+            radius = k - 1;
             break;
         }
-        by->weights[k] = (float)weight;
+        weights[k] = (float)weight;
         total += 2 * weight;
     }
-    for (int k = 0; k <= by->radius; k++)
-        by->weights[k] = (float)(by->weights[k] / total);
+    for (int k = 0; k <= radius; k++)
+        weights[k] = (float)(weights[k] / total);
+    return (kernel){weights, radius};
+}
+
+/* `memory` holds the ring, its rows' addresses, the workspace, the lines and the weights. */
+md_status md_blur_prepare(md_effect *effect, md_buffer **memory, md_error *error) {
+    int across = effect->op->axes[MD_X].reach, down = effect->op->axes[MD_Y].reach;
+    size_t rows = 2 * (size_t)down + 1;
+    size_t strips = (size_t)md_divide_up(effect->input.width, MD_STRIP);
+    size_t line = strips * MD_STRIP + 2 * (size_t)across;
+    size_t size = rows * (strips * sizeof(md_strip) + sizeof(const md_strip *)) +
+                  sizeof(workspace) + (MD_CHANNELS * line + across + down + 2) * sizeof(float);
+    MD_TRY(md_scratch_reserve(memory, size, error));
+    md_strip *ring = (md_strip *)(*memory)->data;
+    const md_strip **window = (const md_strip **)(ring + rows * strips);
+    workspace *space = effect->workspace = window + rows;
+    float *next = memset(space + 1, 0, MD_CHANNELS * line * sizeof *next);
+    *space = (workspace){ring, window, .strips = strips};
+    for (int c = 0; c < MD_CHANNELS; c++, next += line)
+        space->line[c] = next + across;
+    space->across = weigh(next, across, effect->op->amount);
+    space->down = weigh(next + across + 1, down, effect->op->amount);
+    return MD_OK;
 }
 
 MD_INLINE void blur_across(const md_picture *input, int y, const workspace *space, md_strip *row) {
@@ -126,9 +115,7 @@ MD_INLINE void blur_down(const workspace *space, const md_picture *output, int y
 }
 
 MD_INLINE void blur(const md_effect *effect) {
-    workspace space = lay_out(effect->op, effect->input.width, effect->memory);
-    weigh(&space.across, effect->op->amount);
-    weigh(&space.down, effect->op->amount);
+    const workspace space = *(const workspace *)effect->workspace;
     int radius = space.down.radius, ring_rows = 2 * radius + 1, last = effect->input.height - 1;
     for (int y = 0, next = 0; y <= last; y++) {
         for (; next <= MD_MIN(y + radius, last); next++)

@@ -36,10 +36,8 @@ md_status md_effect_apply(const md_op *op, md_cpu_flags cpu, md_scratch *scratch
     MD_TRY(md_scratch_picture(scratch, is_warp ? across->wanted.size : picture->width,
                               is_warp ? down->wanted.size : picture->height, picture->is_float,
                               &effect.output, error));
-    if (effect.kind == MD_STEP_GAUSSIAN_BLUR) {
-        MD_TRY(md_scratch_reserve(&scratch->tables, md_blur_memory(op, picture->width), error));
-        effect.memory = scratch->tables->data;
-    }
+    if (effect.kind == MD_STEP_GAUSSIAN_BLUR)
+        MD_TRY(md_blur_prepare(&effect, &scratch->tables, error));
     function_for(op, cpu)(&effect);
     *picture = effect.output;
     if (!is_warp) {

@@ -10,14 +10,6 @@
 md_status md_effect_apply(const md_op *op, md_cpu_flags cpu, md_scratch *scratch,
                           md_picture *picture, md_error *error);
 
-/* Values in any layout. The steps are in elements. */
-typedef struct md_canvas {
-    void *data; /* the top left pixel */
-    md_type type;
-    int channels;
-    ptrdiff_t row_step, pixel_step, channel_step;
-} md_canvas;
-
 /* Makes an MD_OP_ERASE on a canvas that holds what the op wants, and has been through
  * `stage_count` stages from the op's own on. */
 void md_erase(const md_op *op, size_t stage_count, const md_canvas *canvas);

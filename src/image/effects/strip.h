@@ -33,7 +33,7 @@ typedef struct md_effect {
     bool is_grey; /* only the first channel counts */
     float white;  /* 255 or 1 */
     md_picture input, output;
-    void *memory; /* for a blur: md_blur_memory bytes */
+    void *workspace; /* of a blur */
 } md_effect;
 
 typedef void md_effect_fn(const md_effect *effect);
@@ -45,7 +45,8 @@ md_effect_fn *md_blur_for(md_cpu_flags cpu);
 md_effect_fn *md_sharpen_for(md_cpu_flags cpu);
 md_effect_fn *md_warp_for(md_cpu_flags cpu);
 
-size_t md_blur_memory(const md_op *op, int width);
+/* Sets the `workspace` of a blur, in `memory`. */
+md_status md_blur_prepare(md_effect *effect, md_buffer **memory, md_error *error);
 
 #define MD_COMPILE_FOR(tier, function, attribute)                                                  \
     __attribute__((attribute)) static void function##_##tier(const md_effect *effect) {            \

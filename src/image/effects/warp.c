@@ -27,12 +27,12 @@ static bool uses_fixed_point(const md_effect *effect) {
 }
 
 /* One coordinate of the input. Pillow finds it by repeated addition, rounding errors and all. */
-typedef struct walk {
+typedef struct coordinate {
     double position, across, down;
-} walk;
+} coordinate;
 
-static walk walk_start(const double row[3], bool is_fixed) {
-    walk at = {row[2] + row[MD_X] * 0.5 + row[MD_Y] * 0.5, row[MD_X], row[MD_Y]};
+static coordinate first_coordinate(const double row[3], bool is_fixed) {
+    coordinate at = {row[2] + row[MD_X] * 0.5 + row[MD_Y] * 0.5, row[MD_X], row[MD_Y]};
     double *numbers[] = {&at.position, &at.across, &at.down};
     for (size_t i = 0; is_fixed && i < MD_COUNT_OF(numbers); i++)
         *numbers[i] = floor(*numbers[i] * FIXED_ONE + 0.5) / FIXED_ONE;
@@ -43,8 +43,8 @@ static walk walk_start(const double row[3], bool is_fixed) {
 MD_INLINE void copy_nearest(const md_effect *effect, const md_pixel *fill, size_t size) {
     const md_picture *input = &effect->input;
     bool is_fixed = uses_fixed_point(effect);
-    walk x = walk_start(effect->op->matrix[MD_X], is_fixed);
-    walk y = walk_start(effect->op->matrix[MD_Y], is_fixed);
+    coordinate x = first_coordinate(effect->op->matrix[MD_X], is_fixed);
+    coordinate y = first_coordinate(effect->op->matrix[MD_Y], is_fixed);
     md_span columns = effect->op->axes[MD_X].wanted, rows = effect->op->axes[MD_Y].wanted;
     double width = input->width, height = input->height;
     for (int row = -rows.start; row < rows.size;

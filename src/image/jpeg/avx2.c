@@ -1,14 +1,9 @@
 /* The kernels for AVX2, with BMI2 for the bit readers' shifts. */
-#include "image/jpeg/kernels.h"
-
-#include <immintrin.h>
-
 #define TARGET __attribute__((target("avx2,bmi,bmi2")))
 #define INLINE TARGET MD_INLINE
+#define WORDS 16
 
-enum {
-    WORDS = 16, /* in a vector */
-};
+#include "image/jpeg/vectors.h"
 
 TARGET static void burst(md_huffman_state states[MD_LANES], const md_huffman_tables *tables,
                          const uint8_t *data) {
@@ -71,11 +66,6 @@ INLINE __m256i to_levels(const __m256i columns[2]) {
     return _mm256_xor_si256(bytes, _mm256_set1_epi8(INT8_MIN));
 }
 
-INLINE void store_two_rows(__m128i rows, uint8_t *to, size_t stride) {
-    _mm_storel_epi64((__m128i *)to, rows);
-    _mm_storeh_pi((__m64 *)(to + stride), _mm_castsi128_ps(rows));
-}
-
 INLINE void store_block(const __m256i columns[4], uint8_t *to, size_t stride) {
     __m256i left = to_levels(columns), right = to_levels(columns + 2);
     __m256i rows[2] = {_mm256_unpacklo_epi32(left, right), _mm256_unpackhi_epi32(left, right)};
@@ -109,28 +99,6 @@ TARGET static bool idct(const md_block_run *blocks, const md_quantiser *quantise
 
 INLINE __m256i load_words(const uint8_t *from) {
     return _mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)from));
-}
-
-INLINE __m256i triple(__m256i words) {
-    return _mm256_add_epi16(_mm256_add_epi16(words, words), words);
-}
-
-INLINE __m256i blend_rows(const md_chroma_rows *rows, int at) {
-    return _mm256_add_epi16(triple(load_words(rows->near + at)), load_words(rows->far + at));
-}
-
-TARGET static void upsample(const md_chroma_rows *chroma, int width, uint8_t *to) {
-    const md_chroma_rows rows = *chroma;
-    for (int i = 0; 2 * i < width; i += WORDS) {
-        __m256i middle = triple(blend_rows(&rows, i));
-        __m256i even =
-            _mm256_add_epi16(blend_rows(&rows, i - 1), _mm256_set1_epi16(rows.even_bias));
-        __m256i odd = _mm256_add_epi16(blend_rows(&rows, i + 1), _mm256_set1_epi16(rows.odd_bias));
-        even = _mm256_srli_epi16(_mm256_add_epi16(even, middle), 4);
-        odd = _mm256_srli_epi16(_mm256_add_epi16(odd, middle), 4);
-        _mm256_storeu_si256((__m256i *)(to + 2 * i),
-                            _mm256_or_si256(even, _mm256_slli_epi16(odd, 8)));
-    }
 }
 
 /* For a factor between 1 and 2. Its lowest bit never changes the rounded product of a chroma. */

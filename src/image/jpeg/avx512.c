@@ -1,14 +1,9 @@
 /* The kernels for AVX-512 with VNNI. Huffman decoding has no use for it. */
-#include "image/jpeg/kernels.h"
-
-#include <immintrin.h>
-
 #define TARGET __attribute__((target("avx512f,avx512bw,avx512vl,avx512vnni")))
 #define INLINE TARGET MD_INLINE
+#define WORDS 32
 
-enum {
-    WORDS = 32, /* in a vector */
-};
+#include "image/jpeg/vectors.h"
 
 INLINE __m512i set_pair(int16_t first, int16_t second) {
     return _mm512_set1_epi32((int32_t)((uint16_t)first | (uint32_t)(uint16_t)second << 16));
@@ -57,11 +52,6 @@ INLINE __m512i even_row_words(void) {
         _mm512_setr_epi64(0, 0, 2 * each, 2 * each, 8 * each, 8 * each, 10 * each, 10 * each));
 }
 
-INLINE void store_two_rows(__m128i rows, uint8_t *to, size_t stride) {
-    _mm_storel_epi64((__m128i *)to, rows);
-    _mm_storeh_pi((__m64 *)(to + stride), _mm_castsi128_ps(rows));
-}
-
 INLINE void store_block(const __m512i columns[2], __m512i even_words, uint8_t *to, size_t stride) {
     __m512i odd_words = _mm512_add_epi16(even_words, _mm512_set1_epi16(1));
     __m512i rows = _mm512_packs_epi16(_mm512_permutex2var_epi16(columns[0], even_words, columns[1]),
@@ -104,27 +94,6 @@ TARGET static bool idct(const md_block_run *blocks, const md_quantiser *quantise
 
 INLINE __m512i load_words(const uint8_t *from) {
     return _mm512_cvtepu8_epi16(_mm256_loadu_si256((const __m256i *)from));
-}
-
-INLINE __m512i triple(__m512i words) {
-    return _mm512_add_epi16(_mm512_add_epi16(words, words), words);
-}
-
-INLINE __m512i blend_rows(const md_chroma_rows *rows, int at) {
-    return _mm512_add_epi16(triple(load_words(rows->near + at)), load_words(rows->far + at));
-}
-
-TARGET static void upsample(const md_chroma_rows *chroma, int width, uint8_t *to) {
-    const md_chroma_rows rows = *chroma;
-    for (int i = 0; 2 * i < width; i += WORDS) {
-        __m512i middle = triple(blend_rows(&rows, i));
-        __m512i even =
-            _mm512_add_epi16(blend_rows(&rows, i - 1), _mm512_set1_epi16(rows.even_bias));
-        __m512i odd = _mm512_add_epi16(blend_rows(&rows, i + 1), _mm512_set1_epi16(rows.odd_bias));
-        even = _mm512_srli_epi16(_mm512_add_epi16(even, middle), 4);
-        odd = _mm512_srli_epi16(_mm512_add_epi16(odd, middle), 4);
-        _mm512_storeu_si512(to + 2 * i, _mm512_or_si512(even, _mm512_slli_epi16(odd, 8)));
-    }
 }
 
 /* For a factor between 1 and 2. Its lowest bit never changes the rounded product of a chroma. */

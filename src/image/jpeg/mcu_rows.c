@@ -11,10 +11,9 @@ enum {
 
 /* Where chroma is halved, a pixel also depends on that of its neighbours. */
 static md_span mcus_under(const md_frame *frame, int axis, md_span pixels) {
-    int margin = frame->luma_blocks[axis] - 1;
-    int start = MD_MAX(pixels.start - margin, 0) / (frame->luma_blocks[axis] * MD_BLOCK_SIDE);
-    int end = MD_MIN(pixels.start + pixels.size + margin, frame->size[axis]);
-    return (md_span){start, md_frame_mcus(frame, axis, end) - start};
+    pixels = md_span_widen(pixels, frame->luma_blocks[axis] - 1, frame->size[axis]);
+    int start = pixels.start / (frame->luma_blocks[axis] * MD_BLOCK_SIDE);
+    return (md_span){start, md_frame_mcus(frame, axis, pixels.start + pixels.size) - start};
 }
 
 /* There are spare bytes on both sides of each row. */

@@ -6,14 +6,14 @@
  */
 #include "image/jpeg/scan.h"
 
-#include "base/numbers.h"
-#include "image/jpeg/unstuff.h"
-
 enum {
     /* What a lane is given, if its blocks are of average length. It has room for shorter ones. */
     SHARE_BLOCKS = 512,
     /* Within about this many blocks, a lane has usually fallen into step. */
     OVERLAP_BLOCKS = 16,
+    ESCAPE = 0xff,
+    FIRST_RESTART = 0xd0,
+    RESTART_MARKERS = 8,
 };
 
 /* The MCUs between two restart markers, or all of them. */
@@ -22,7 +22,7 @@ typedef struct interval {
     size_t wanted, beyond; /* how many of its MCUs are still to be decoded, and how many never */
 } interval;
 
-typedef struct scan {
+typedef struct scan_decoder {
     md_lane_set *lanes;
     md_reconstructor *recon;
     size_t mcu_blocks, mcu_size;
@@ -32,18 +32,39 @@ typedef struct scan {
     size_t size;
     size_t interval_mcus, intervals_read;
     size_t mcu_count, wanted;
-} scan;
+} scan_decoder;
 
-static bool has_interval(const scan *at) {
+static bool has_interval(const scan_decoder *at) {
     return at->intervals_read * at->interval_mcus < at->wanted;
 }
 
-static bool read_interval(scan *at, interval *next) {
-    if (at->intervals_read && !md_unstuff_restart(&at->stuffed, at->intervals_read - 1))
+/* Copies `from` up to its next marker, without the zero that follows each 0xff (B.1.1.5). Returns
+ * how many bytes it wrote. */
+static size_t unstuff(md_cursor *from, uint8_t *to) {
+    static const uint8_t stuffed[] = {ESCAPE, 0};
+    md_cursor rest = *from;
+    size_t size = 0;
+    for (;;) {
+        const uint8_t *escape = memchr(rest.at, ESCAPE, rest.left);
+        size_t run = escape ? (size_t)(escape - rest.at) : rest.left;
+        memcpy(to + size, rest.at, run);
+        md_cursor_take(&rest, run);
+        size += run;
+        if (!md_cursor_match(&rest, stuffed, sizeof stuffed))
+            break;
+        to[size++] = ESCAPE;
+    }
+    *from = rest;
+    return size;
+}
+
+static bool read_interval(scan_decoder *at, interval *next) {
+    const uint8_t restart[] = {ESCAPE, FIRST_RESTART + (at->intervals_read - 1) % RESTART_MARKERS};
+    if (at->intervals_read && !md_cursor_match(&at->stuffed, restart, sizeof restart))
         return false;
     size_t first = at->intervals_read++ * at->interval_mcus;
     next->bit = at->size * 8;
-    at->size += md_unstuff(&at->stuffed, at->data + at->size);
+    at->size += unstuff(&at->stuffed, at->data + at->size);
     next->end = at->size * 8;
     next->wanted = MD_MIN(at->interval_mcus, at->wanted - first);
     next->beyond = MD_MIN(at->interval_mcus, at->mcu_count - first) - next->wanted;
@@ -52,7 +73,7 @@ static bool read_interval(scan *at, interval *next) {
 }
 
 /* Brings a lane that is known to be right to the end of an MCU, and hands on what it holds. */
-static bool drain(scan *at, interval *part, md_lane *lane) {
+static bool drain(scan_decoder *at, interval *part, md_lane *lane) {
     size_t begun =
         (size_t)md_divide_up(md_huffman_reach(&lane->state) - lane->unread, at->mcu_size);
     size_t count = MD_MIN(begun, part->wanted);
@@ -71,7 +92,7 @@ static bool drain(scan *at, interval *part, md_lane *lane) {
 
 /* Steps `lane` on until it is in the state of one of the marks of `ahead`, and returns that. NULL
  * if it passes them all, or has no room or need to go on. */
-static const md_huffman_state *catch_up(const scan *at, const interval *part, md_lane *lane,
+static const md_huffman_state *catch_up(const scan_decoder *at, const interval *part, md_lane *lane,
                                         const md_lane *ahead) {
     size_t held = (size_t)(md_huffman_reach(&lane->state) - lane->unread);
     if (held >= part->wanted * at->mcu_size)
@@ -94,7 +115,7 @@ static const md_huffman_state *catch_up(const scan *at, const interval *part, md
 }
 
 /* Spreads the lanes over the bits that should hold the next MCUs, and returns how many it used. */
-static int spread_lanes(const scan *at, const interval *part) {
+static int spread_lanes(const scan_decoder *at, const interval *part) {
     double block_bits =
         (double)(part->end - part->bit) / (double)((part->wanted + part->beyond) * at->mcu_blocks);
     size_t blocks = part->wanted * at->mcu_blocks;
@@ -113,7 +134,7 @@ static int spread_lanes(const scan *at, const interval *part) {
 }
 
 /* Hands on at least one more MCU. */
-static bool decode_round(scan *at, interval *part) {
+static bool decode_round(scan_decoder *at, interval *part) {
     int count = spread_lanes(at, part);
     md_lane_set_run(at->lanes, count);
     md_lane *lane = at->lanes->lanes;
@@ -133,7 +154,7 @@ static bool decode_round(scan *at, interval *part) {
     return drain(at, part, lane);
 }
 
-static bool finish_interval(scan *at, interval *part) {
+static bool finish_interval(scan_decoder *at, interval *part) {
     while (part->wanted)
         if (!decode_round(at, part))
             return false;
@@ -141,7 +162,7 @@ static bool finish_interval(scan *at, interval *part) {
 }
 
 /* Intervals that fit a lane need no guesses: each lane takes one. */
-static bool decode_short_intervals(scan *at) {
+static bool decode_short_intervals(scan_decoder *at) {
     interval parts[MD_LANES];
     int count = 0;
     for (; count < MD_LANES && has_interval(at); count++) {
@@ -170,7 +191,7 @@ bool md_scan_decode(const md_frame *frame, size_t mcu_count, uint8_t *data, md_l
                     md_reconstructor *recon) {
     size_t all = (size_t)md_frame_mcus(frame, MD_X, frame->size[MD_X]) *
                  (size_t)md_frame_mcus(frame, MD_Y, frame->size[MD_Y]);
-    scan at = {
+    scan_decoder at = {
         .lanes = lanes,
         .recon = recon,
         .mcu_blocks = (size_t)md_frame_mcu_blocks(frame),

@@ -2,18 +2,13 @@
  *
  * A 22-bit weight is split into two 16-bit digits, so that vpmaddwd multiplies two taps by one
  * digit each, and the two sums add up to exactly the sum that plain C gets. */
-#include "base/numbers.h"
-#include "base/type.h"
-#include "image/kernels/store.h"
-
-#include <immintrin.h>
-
 #define TARGET __attribute__((target("avx2,fma,f16c")))
 #define INLINE TARGET MD_INLINE
+#define VECTOR_SIZE 32
+
+#include "image/kernels/store.h"
 
 enum {
-    LANES = 8,
-    VECTOR_SIZE = 32,
     LOW_DIGIT_BITS = 11,
 };
 
@@ -168,110 +163,32 @@ TARGET static void resample_down(const md_picture *input, const md_taps *taps,
     }
 }
 
-/* An md_store_lanes and an md_formula, in registers. */
-typedef struct converter {
-    __m256i pixel, byte_shuffle;
-    __m256 gain, gain_rest, mean, std, inverse;
-    bool rounds_each_step;
-} converter;
-
-INLINE converter converter_for(const md_formula *formula, int vector, bool mirrored,
-                               bool channels_last) {
-    md_store_lanes lanes;
-    md_store_lanes_fill(&lanes, LANES, vector, mirrored, channels_last, formula);
-    __m256 std = _mm256_loadu_ps(lanes.std);
-    return (converter){
-        .pixel = _mm256_loadu_si256((const __m256i *)lanes.pixel),
-        .byte_shuffle = _mm256_loadu_si256((const __m256i *)lanes.byte_shuffle),
-        .gain = _mm256_set1_ps(formula->gain),
-        .gain_rest = _mm256_set1_ps(formula->gain_rest),
-        .mean = _mm256_loadu_ps(lanes.mean),
-        .std = std,
-        .inverse = _mm256_div_ps(_mm256_set1_ps(1), std),
-        .rounds_each_step = formula->rounds_each_step,
-    };
+INLINE floats multiply_add(floats a, floats b, floats addend) {
+    return _mm256_fmadd_ps(a, b, addend);
 }
 
-/* In the low half of each lane; ties go to even. */
-INLINE __m256i to_bfloat16(__m256 values) {
-    __m256i bits = _mm256_castps_si256(values);
-    __m256i odd = _mm256_and_si256(_mm256_srli_epi32(bits, 16), _mm256_set1_epi32(1));
-    bits = _mm256_add_epi32(bits, _mm256_add_epi32(odd, _mm256_set1_epi32(INT16_MAX)));
-    return _mm256_srli_epi32(bits, 16);
+INLINE floats round_to_float16(floats values) {
+    return _mm256_cvtph_ps(_mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
 }
 
-INLINE __m256 round_step(const converter *by, __m256 values, md_type type) {
-    if (type == MD_TYPE_FLOAT32 || !by->rounds_each_step)
-        return values;
-    if (type == MD_TYPE_FLOAT16)
-        return _mm256_cvtph_ps(_mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
-    return _mm256_castsi256_ps(_mm256_slli_epi32(to_bfloat16(values), 16));
-}
-
-INLINE __m256 convert(const converter *by, __m256i levels, md_type type) {
-    __m256 values = _mm256_cvtepi32_ps(levels);
-    values = _mm256_fmadd_ps(values, by->gain, _mm256_mul_ps(values, by->gain_rest));
-    values = round_step(by, _mm256_sub_ps(round_step(by, values, type), by->mean), type);
-    /* A quotient by the inverse, corrected by its remainder, rounds as a division does. */
-    __m256 quotient = _mm256_mul_ps(values, by->inverse);
-    return _mm256_fmadd_ps(_mm256_fnmadd_ps(quotient, by->std, values), by->inverse, quotient);
-}
-
-INLINE __m128i to_words(__m256i values) {
+INLINE __m128i pack_halves(__m256i values) {
     return _mm_packus_epi32(_mm256_castsi256_si128(values), _mm256_extracti128_si256(values, 1));
 }
 
-INLINE void store_vector(const converter *by, __m256i pixels, md_type type, bool streams,
-                         void *to) {
-    __m256i levels =
-        _mm256_shuffle_epi8(_mm256_permutevar8x32_epi32(pixels, by->pixel), by->byte_shuffle);
+INLINE void store_vector(const converter *by, words pixels, md_type type, bool streams, void *to) {
+    __m256i picked = _mm256_permutevar8x32_epi32((__m256i)pixels, (__m256i)by->pixel);
+    __m256i levels = _mm256_shuffle_epi8(picked, (__m256i)by->byte_shuffle);
+    floats values = convert(by, _mm256_cvtepi32_ps(levels), type);
     if (type == MD_TYPE_UINT8)
-        _mm_storel_epi64(to, _mm_packus_epi16(to_words(levels), _mm_setzero_si128()));
+        _mm_storel_epi64(to, _mm_packus_epi16(pack_halves(levels), _mm_setzero_si128()));
     else if (type == MD_TYPE_FLOAT16)
-        _mm_storeu_si128(to, _mm256_cvtps_ph(convert(by, levels, type), _MM_FROUND_TO_NEAREST_INT));
+        _mm_storeu_si128(to, _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
     else if (type == MD_TYPE_BFLOAT16)
-        _mm_storeu_si128(to, to_words(to_bfloat16(convert(by, levels, type))));
+        _mm_storeu_si128(to, pack_halves((__m256i)to_bfloat16(values)));
     else if (streams)
-        _mm256_stream_ps(to, convert(by, levels, type));
+        _mm256_stream_ps(to, values);
     else
-        _mm256_storeu_ps(to, convert(by, levels, type));
-}
-
-INLINE void store_as(md_type type, md_picture picture, const md_formula *formula,
-                     bool channels_last, uint8_t *destination) {
-    converter by[MD_CHANNELS];
-    for (int i = 0; i < MD_CHANNELS; i++)
-        by[i] = converter_for(formula, i, picture.mirrored, channels_last);
-    md_strides layout = md_strides_of(&picture, channels_last);
-    size_t element_size = md_type_size(type), pixel_size = layout.pixel_step * element_size;
-    size_t vector_step = (channels_last ? LANES : layout.channel_step) * element_size;
-    bool streams = md_store_can_stream(&picture, destination);
-    int last = picture.width - LANES;
-    for (int y = 0; y < picture.height; y++, destination += picture.width * pixel_size) {
-        const uint8_t *row = md_picture_row(&picture, y);
-        for (int next = 0; next < picture.width; next += LANES) {
-            int x = MD_MIN(next, last); /* the last vector may overlap the one before */
-            __m256i pixels = _mm256_loadu_si256(
-                (const __m256i *)(row + (picture.mirrored ? last - x : x) * MD_PIXEL_VALUES));
-            for (int i = 0; i < MD_CHANNELS; i++)
-                store_vector(&by[i], pixels, type, streams,
-                             destination + x * pixel_size + i * vector_step);
-        }
-    }
-}
-
-TARGET static void store(const md_picture *picture, const md_conversion *conversion,
-                         bool channels_last, void *destination) {
-    const md_formula *formula = &conversion->formula;
-    if (conversion->type == MD_TYPE_UINT8)
-        store_as(MD_TYPE_UINT8, *picture, formula, channels_last, destination);
-    else if (conversion->type == MD_TYPE_FLOAT16)
-        store_as(MD_TYPE_FLOAT16, *picture, formula, channels_last, destination);
-    else if (conversion->type == MD_TYPE_BFLOAT16)
-        store_as(MD_TYPE_BFLOAT16, *picture, formula, channels_last, destination);
-    else
-        store_as(MD_TYPE_FLOAT32, *picture, formula, channels_last, destination);
-    _mm_sfence(); /* no lock or atomic orders streaming stores */
+        _mm256_storeu_ps(to, values);
 }
 
 void md_kernels_fill_avx2(md_kernels *kernels) {

@@ -2,19 +2,15 @@
  *
  * A 22-bit weight is split into three signed base-256 digits, so that vpdpbusd multiplies four taps
  * by one digit each, and the three sums add up to exactly the sum that plain C gets. */
-#include "base/numbers.h"
-#include "base/type.h"
-#include "image/kernels/store.h"
-
-#include <immintrin.h>
-#include <stdlib.h>
-
 #define TARGET __attribute__((target("avx512f,avx512bw,avx512vl,avx512vnni")))
 #define INLINE TARGET MD_INLINE
+#define VECTOR_SIZE 64
+
+#include "image/kernels/store.h"
+
+#include <stdlib.h>
 
 enum {
-    LANES = 16,
-    VECTOR_SIZE = 64,
     QUARTERS = 4, /* the 128-bit parts of a vector */
     ROWS_AT_ONCE = 16,
 };
@@ -37,36 +33,36 @@ TARGET static void pack_weights(const md_taps *taps) {
 }
 
 /* One vector for each digit: of sums, or of the digits themselves. */
-typedef struct sums {
+typedef struct by_digit {
     __m512i low, middle, high;
-} sums;
+} by_digit;
 
 /* Holds the half that rounds the result. */
-INLINE sums start_sums(void) {
-    return (sums){_mm512_set1_epi32(1 << (MD_WEIGHT_BITS - 1)), _mm512_setzero_si512(),
-                  _mm512_setzero_si512()};
+INLINE by_digit start_sums(void) {
+    return (by_digit){_mm512_set1_epi32(1 << (MD_WEIGHT_BITS - 1)), _mm512_setzero_si512(),
+                      _mm512_setzero_si512()};
 }
 
-INLINE sums spread_digits(const md_weight *group) {
-    return (sums){_mm512_set1_epi32(group[0].fixed), _mm512_set1_epi32(group[1].fixed),
-                  _mm512_set1_epi32(group[2].fixed)};
+INLINE by_digit spread_digits(const md_weight *group) {
+    return (by_digit){_mm512_set1_epi32(group[0].fixed), _mm512_set1_epi32(group[1].fixed),
+                      _mm512_set1_epi32(group[2].fixed)};
 }
 
 /* Each 32-bit lane of `levels` holds the four taps of one value. */
-INLINE sums add_group(sums so_far, __m512i levels, sums digits) {
-    return (sums){_mm512_dpbusd_epi32(so_far.low, levels, digits.low),
-                  _mm512_dpbusd_epi32(so_far.middle, levels, digits.middle),
-                  _mm512_dpbusd_epi32(so_far.high, levels, digits.high)};
+INLINE by_digit add_group(by_digit so_far, __m512i levels, by_digit digits) {
+    return (by_digit){_mm512_dpbusd_epi32(so_far.low, levels, digits.low),
+                      _mm512_dpbusd_epi32(so_far.middle, levels, digits.middle),
+                      _mm512_dpbusd_epi32(so_far.high, levels, digits.high)};
 }
 
-INLINE __m512i finish_sums(sums all) {
+INLINE __m512i finish_sums(by_digit all) {
     __m512i upper = _mm512_add_epi32(_mm512_slli_epi32(all.high, 8), all.middle);
     return _mm512_srai_epi32(_mm512_add_epi32(_mm512_slli_epi32(upper, 8), all.low),
                              MD_WEIGHT_BITS);
 }
 
 /* The same result for a single group, with the additions left to vpdpbusd. */
-INLINE __m512i sum_one_group(__m512i levels, sums digits) {
+INLINE __m512i sum_one_group(__m512i levels, by_digit digits) {
     __m512i sum = _mm512_set1_epi32(1 << (MD_WEIGHT_BITS - 1 - 16));
     sum = _mm512_dpbusd_epi32(sum, levels, digits.high);
     sum = _mm512_dpbusd_epi32(_mm512_slli_epi32(sum, 8), levels, digits.middle);
@@ -94,7 +90,7 @@ INLINE __m512i sum_across(const uint8_t *const rows[QUARTERS], const md_taps *ta
     size_t start = (size_t)taps->starts[x];
     if (taps->width == MD_TAP_GROUP)
         return sum_one_group(load_across(rows, start), spread_digits(digits));
-    sums all = start_sums();
+    by_digit all = start_sums();
     for (int k = 0; k < taps->width; k += MD_TAP_GROUP)
         all = add_group(all, load_across(rows, start + k), spread_digits(digits + k));
     return finish_sums(all);
@@ -128,7 +124,7 @@ TARGET static void resample_across_by_rows(const md_picture *input, const md_tap
 typedef struct quad {
     size_t at;      /* of the lowest pixel that they read, in bytes */
     __m512i pixels; /* each tap's, counted from there */
-    sums digits;
+    by_digit digits;
 } quad;
 
 /* Outputs past the end, which nobody reads, repeat the last four. */
@@ -185,7 +181,7 @@ TARGET static void resample_across(const md_picture *input, const md_taps *taps,
 /* The four input rows of a group of taps, and their weights. */
 typedef struct row_group {
     const uint8_t *rows[MD_TAP_GROUP];
-    sums digits;
+    by_digit digits;
 } row_group;
 
 INLINE row_group row_group_at(const md_picture *input, const md_taps *taps, int y, int tap) {
@@ -219,7 +215,7 @@ INLINE __m512i sum_down(const md_picture *input, const md_taps *taps, const row_
             values[i] = sum_one_group(values[i], first->digits);
         return clamp_to_bytes(values);
     }
-    sums all[4] = {start_sums(), start_sums(), start_sums(), start_sums()};
+    by_digit all[4] = {start_sums(), start_sums(), start_sums(), start_sums()};
     for (int k = 0; k < taps->width; k += MD_TAP_GROUP) {
         row_group group = row_group_at(input, taps, y, k);
         load_down(&group, at, values);
@@ -242,107 +238,28 @@ TARGET static void resample_down(const md_picture *input, const md_taps *taps,
     }
 }
 
-/* An md_store_lanes and an md_formula, in registers. */
-typedef struct converter {
-    __m512i pixel, byte_shuffle;
-    __m512 gain, gain_rest, mean, std, inverse;
-    bool rounds_each_step;
-} converter;
-
-INLINE converter converter_for(const md_formula *formula, int vector, bool mirrored,
-                               bool channels_last) {
-    md_store_lanes lanes;
-    md_store_lanes_fill(&lanes, LANES, vector, mirrored, channels_last, formula);
-    __m512 std = _mm512_loadu_ps(lanes.std);
-    return (converter){
-        .pixel = _mm512_loadu_si512(lanes.pixel),
-        .byte_shuffle = _mm512_loadu_si512(lanes.byte_shuffle),
-        .gain = _mm512_set1_ps(formula->gain),
-        .gain_rest = _mm512_set1_ps(formula->gain_rest),
-        .mean = _mm512_loadu_ps(lanes.mean),
-        .std = std,
-        .inverse = _mm512_div_ps(_mm512_set1_ps(1), std),
-        .rounds_each_step = formula->rounds_each_step,
-    };
+INLINE floats multiply_add(floats a, floats b, floats addend) {
+    return _mm512_fmadd_ps(a, b, addend);
 }
 
-/* In the low half of each lane; ties go to even. */
-INLINE __m512i to_bfloat16(__m512 values) {
-    __m512i bits = _mm512_castps_si512(values);
-    __m512i odd = _mm512_and_si512(_mm512_srli_epi32(bits, 16), _mm512_set1_epi32(1));
-    bits = _mm512_add_epi32(bits, _mm512_add_epi32(odd, _mm512_set1_epi32(INT16_MAX)));
-    return _mm512_srli_epi32(bits, 16);
+INLINE floats round_to_float16(floats values) {
+    return _mm512_cvtph_ps(_mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
 }
 
-INLINE __m512 round_step(const converter *by, __m512 values, md_type type) {
-    if (type == MD_TYPE_FLOAT32 || !by->rounds_each_step)
-        return values;
-    if (type == MD_TYPE_FLOAT16)
-        return _mm512_cvtph_ps(_mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
-    return _mm512_castsi512_ps(_mm512_slli_epi32(to_bfloat16(values), 16));
-}
-
-INLINE __m512 convert(const converter *by, __m512i levels, md_type type) {
-    __m512 values = _mm512_cvtepi32_ps(levels);
-    values = _mm512_fmadd_ps(values, by->gain, _mm512_mul_ps(values, by->gain_rest));
-    values = round_step(by, _mm512_sub_ps(round_step(by, values, type), by->mean), type);
-    /* A quotient by the inverse, corrected by its remainder, rounds as a division does. */
-    __m512 quotient = _mm512_mul_ps(values, by->inverse);
-    return _mm512_fmadd_ps(_mm512_fnmadd_ps(quotient, by->std, values), by->inverse, quotient);
-}
-
-INLINE void store_vector(const converter *by, __m512i pixels, md_type type, bool streams,
-                         void *to) {
-    __m512i levels =
-        _mm512_shuffle_epi8(_mm512_permutexvar_epi32(by->pixel, pixels), by->byte_shuffle);
+INLINE void store_vector(const converter *by, words pixels, md_type type, bool streams, void *to) {
+    __m512i picked = _mm512_permutexvar_epi32((__m512i)by->pixel, (__m512i)pixels);
+    __m512i levels = _mm512_shuffle_epi8(picked, (__m512i)by->byte_shuffle);
+    floats values = convert(by, _mm512_cvtepi32_ps(levels), type);
     if (type == MD_TYPE_UINT8)
         _mm_storeu_si128(to, _mm512_cvtepi32_epi8(levels));
     else if (type == MD_TYPE_FLOAT16)
-        _mm256_storeu_si256(to,
-                            _mm512_cvtps_ph(convert(by, levels, type), _MM_FROUND_TO_NEAREST_INT));
+        _mm256_storeu_si256(to, _mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
     else if (type == MD_TYPE_BFLOAT16)
-        _mm256_storeu_si256(to, _mm512_cvtepi32_epi16(to_bfloat16(convert(by, levels, type))));
+        _mm256_storeu_si256(to, _mm512_cvtepi32_epi16((__m512i)to_bfloat16(values)));
     else if (streams)
-        _mm512_stream_ps(to, convert(by, levels, type));
+        _mm512_stream_ps(to, values);
     else
-        _mm512_storeu_ps(to, convert(by, levels, type));
-}
-
-INLINE void store_as(md_type type, md_picture picture, const md_formula *formula,
-                     bool channels_last, uint8_t *destination) {
-    converter by[MD_CHANNELS];
-    for (int i = 0; i < MD_CHANNELS; i++)
-        by[i] = converter_for(formula, i, picture.mirrored, channels_last);
-    md_strides layout = md_strides_of(&picture, channels_last);
-    size_t element_size = md_type_size(type), pixel_size = layout.pixel_step * element_size;
-    size_t vector_step = (channels_last ? LANES : layout.channel_step) * element_size;
-    bool streams = md_store_can_stream(&picture, destination);
-    int last = picture.width - LANES;
-    for (int y = 0; y < picture.height; y++, destination += picture.width * pixel_size) {
-        const uint8_t *row = md_picture_row(&picture, y);
-        for (int next = 0; next < picture.width; next += LANES) {
-            int x = MD_MIN(next, last); /* the last vector may overlap the one before */
-            __m512i pixels =
-                _mm512_loadu_si512(row + (picture.mirrored ? last - x : x) * MD_PIXEL_VALUES);
-            for (int i = 0; i < MD_CHANNELS; i++)
-                store_vector(&by[i], pixels, type, streams,
-                             destination + x * pixel_size + i * vector_step);
-        }
-    }
-}
-
-TARGET static void store(const md_picture *picture, const md_conversion *conversion,
-                         bool channels_last, void *destination) {
-    const md_formula *formula = &conversion->formula;
-    if (conversion->type == MD_TYPE_UINT8)
-        store_as(MD_TYPE_UINT8, *picture, formula, channels_last, destination);
-    else if (conversion->type == MD_TYPE_FLOAT16)
-        store_as(MD_TYPE_FLOAT16, *picture, formula, channels_last, destination);
-    else if (conversion->type == MD_TYPE_BFLOAT16)
-        store_as(MD_TYPE_BFLOAT16, *picture, formula, channels_last, destination);
-    else
-        store_as(MD_TYPE_FLOAT32, *picture, formula, channels_last, destination);
-    _mm_sfence(); /* no lock or atomic orders streaming stores */
+        _mm512_storeu_ps(to, values);
 }
 
 void md_kernels_fill_avx512(md_kernels *kernels) {

@@ -48,19 +48,22 @@ typedef struct md_formula {
 /* From each channel's levels to the elements of the result. */
 typedef struct md_conversion {
     md_type type;
+    int channels;
     uint32_t table[MD_CHANNELS][MD_LEVELS]; /* their bits */
     md_formula formula;
     bool has_formula; /* the kernels in use get exactly the table from it */
 } md_conversion;
 
-/* Distances in a CHW or HWC tensor, in elements. */
-typedef struct md_strides {
-    size_t pixel_step, channel_step;
-} md_strides;
-
-static inline md_strides md_strides_of(const md_picture *picture, bool channels_last) {
-    return channels_last ? (md_strides){MD_CHANNELS, 1}
-                         : (md_strides){1, (size_t)picture->width * picture->height};
+/* The CHW or HWC tensor at `destination` that `picture` is converted to. */
+static inline md_canvas md_canvas_of(const md_picture *picture, const md_conversion *conversion,
+                                     bool channels_last, void *destination) {
+    ptrdiff_t width = picture->width, pixel_step = channels_last ? conversion->channels : 1;
+    return (md_canvas){destination,
+                       conversion->type,
+                       conversion->channels,
+                       .row_step = width * pixel_step,
+                       .pixel_step = pixel_step,
+                       .channel_step = channels_last ? 1 : width * picture->height};
 }
 
 /* Both pictures hold bytes, and `output` is from md_scratch_picture. */
@@ -75,7 +78,7 @@ typedef struct md_kernels {
     /* Rewrites fixed-point weights, in place, in the form that the next two take. */
     void (*pack_weights)(const md_taps *taps);
     md_resample_fn *resample_across, *resample_down;
-    md_store_fn *store; /* needs a formula, and a width of MD_NARROWEST_STORE or more */
+    md_store_fn *store; /* needs `has_formula`, and a width of MD_NARROWEST_STORE or more */
 } md_kernels;
 
 /* The plain C store, which takes any conversion and any width. */

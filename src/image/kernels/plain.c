@@ -58,31 +58,33 @@ static void resample_down(const md_picture *input, const md_taps *taps, const md
     }
 }
 
-/* Inlined, so that `element_size` is a constant. */
-static inline void store_elements(md_picture picture, const md_conversion *conversion,
-                                  md_strides layout, size_t element_size, void *destination) {
+/* Inlined, so that `channels` and `element_size` can be constants. */
+MD_INLINE void store_elements(md_picture picture, const md_conversion *conversion, md_canvas canvas,
+                              int channels, size_t element_size) {
     ptrdiff_t step = picture.mirrored ? -MD_PIXEL_VALUES : MD_PIXEL_VALUES;
     size_t index = 0;
     for (int y = 0; y < picture.height; y++) {
         const uint8_t *first =
             md_picture_row(&picture, y) + md_picture_column(&picture, 0) * MD_PIXEL_VALUES;
-        for (int x = 0; x < picture.width; x++, index += layout.pixel_step)
-            for (int c = 0; c < MD_CHANNELS; c++)
-                md_element_store(destination, index + c * layout.channel_step, element_size,
+        for (int x = 0; x < picture.width; x++, index += canvas.pixel_step)
+            for (int c = 0; c < channels; c++)
+                md_element_store(canvas.data, index + c * canvas.channel_step, element_size,
                                  conversion->table[c][first[x * step + c]]);
     }
 }
 
 void md_store_by_table(const md_picture *picture, const md_conversion *conversion,
                        bool channels_last, void *destination) {
-    md_strides layout = md_strides_of(picture, channels_last);
+    md_canvas canvas = md_canvas_of(picture, conversion, channels_last, destination);
     size_t element_size = md_type_size(conversion->type);
-    if (element_size == sizeof(uint8_t))
-        store_elements(*picture, conversion, layout, sizeof(uint8_t), destination);
+    if (conversion->channels == 1)
+        store_elements(*picture, conversion, canvas, 1, element_size);
+    else if (element_size == sizeof(uint8_t))
+        store_elements(*picture, conversion, canvas, MD_CHANNELS, sizeof(uint8_t));
     else if (element_size == sizeof(uint16_t))
-        store_elements(*picture, conversion, layout, sizeof(uint16_t), destination);
+        store_elements(*picture, conversion, canvas, MD_CHANNELS, sizeof(uint16_t));
     else
-        store_elements(*picture, conversion, layout, sizeof(uint32_t), destination);
+        store_elements(*picture, conversion, canvas, MD_CHANNELS, sizeof(uint32_t));
 }
 
 md_kernels md_kernels_for(md_cpu_flags cpu) {

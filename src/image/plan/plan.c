@@ -3,8 +3,8 @@
 
 #include "image/plan/planner.h"
 #include "image/remap.h"
+#include "image/resample.h"
 #include "image/steps.h"
-#include "image/taps.h"
 
 static md_status plan_stage(md_planner *at, const md_typed_step *stage);
 
@@ -98,7 +98,7 @@ static md_span find_source(const md_op *op, int along) {
     case MD_OP_TRANSPOSE:
         return op->axes[!along].wanted;
     case MD_OP_RESAMPLE:
-        return md_taps_source(op->stage, axis);
+        return md_resample_source(op->stage, axis);
     case MD_OP_WARP:
         return (md_span){0, axis->input};
     case MD_OP_ERASE:

@@ -109,8 +109,9 @@ static bool storing_is_the_same(const md_kernels *tier, md_random *random) {
 
 static md_buffer *render(const md_plan *plan, md_picture picture) {
     const md_transform *transform = plan->transform;
-    md_buffer *result = md_buffer_new(md_type_size(transform->conversion.type) *
-                                      transform->channels * plan->size[MD_X] * plan->size[MD_Y]);
+    md_buffer *result =
+        md_buffer_new(md_type_size(transform->conversion.type) * transform->conversion.channels *
+                      plan->size[MD_X] * plan->size[MD_Y]);
     CHECK(result);
     md_scratch scratch = {0};
     md_picture_keep(&picture, plan->region[MD_X], plan->region[MD_Y]);

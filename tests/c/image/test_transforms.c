@@ -125,8 +125,8 @@ static void check_variant(md_image_worker *worker, size_t variant, const md_step
                           encoded file) {
     md_array alone;
     CHECK_OK(run(step, 1, file, 0, false, &alone));
-    md_image_shape shape = md_image_shape_of(worker, variant);
-    CHECK(shape.height == alone.shape[1] && shape.width == alone.shape[2]);
+    md_array form = md_image_form(worker, variant, false);
+    CHECK(form.shape[1] == alone.shape[1] && form.shape[2] == alone.shape[2]);
     void *pixels = malloc(alone.size);
     CHECK(pixels);
     CHECK_OK(md_image_render(worker, variant, pixels, false, &check_error));
@@ -149,8 +149,9 @@ static void a_variant_is_what_its_steps_give_alone(md_random *random, md_image_w
     md_transform *transform;
     CHECK_OK(md_transform_new(steps, 2 * count, false, &transform, &check_error));
     CHECK(md_transform_variants(transform) == count);
-    CHECK_OK(md_image_plan(worker, transform, file.data, file.size, 0, &check_error));
-    CHECK_OK(md_image_decode(worker, &check_error));
+    int64_t counters[MD_COUNTER_COUNT] = {0};
+    CHECK_OK(
+        md_image_decode(worker, transform, file.data, file.size, 0, false, counters, &check_error));
     for (size_t i = 0; i < count; i++)
         check_variant(worker, i, &steps[2 * i + 1], file);
     md_transform_release(transform);

@@ -6,14 +6,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static md_status decode(md_jpeg_counts *counts) {
+static md_status decode(int64_t counters[MD_COUNTER_COUNT]) {
     jpeg_file file = make_jpeg(&(recipe){32, 32, false, 2, 2, 75, .noise = 9}, &(md_random){0});
     md_image_worker *worker = md_image_worker_new();
     CHECK(worker);
-    md_status status = md_image_plan(worker, NULL, file.data, file.size, 0, &check_error);
-    if (status == MD_OK)
-        status = md_image_decode(worker, &check_error);
-    *counts = md_image_worker_take_counts(worker);
+    md_status status =
+        md_image_decode(worker, NULL, file.data, file.size, 0, false, counters, &check_error);
     md_image_worker_free(worker);
     free(file.data);
     return status;
@@ -25,12 +23,13 @@ static void check_setting(const char *jpeg, const char *cpu, md_jpeg_counts expe
     if (child == 0) {
         setenv("MD_JPEG", jpeg, true);
         setenv("MD_CPU", cpu, true);
-        md_jpeg_counts counts;
+        int64_t counters[MD_COUNTER_COUNT] = {0};
         if (expected.own || expected.libjpeg)
-            CHECK_OK(decode(&counts));
+            CHECK_OK(decode(counters));
         else
-            CHECK_FAILS(decode(&counts), MD_ERROR_ARGUMENT, "set it to libjpeg or own");
-        CHECK(counts.own == expected.own && counts.libjpeg == expected.libjpeg);
+            CHECK_FAILS(decode(counters), MD_ERROR_ARGUMENT, "set it to libjpeg or own");
+        CHECK(counters[MD_COUNTER_OWN_JPEG] == expected.own);
+        CHECK(counters[MD_COUNTER_LIBJPEG] == expected.libjpeg);
         _exit(0);
     }
     int status;
