@@ -28,6 +28,10 @@ char *md_text_alloc(md_arena *texts, size_t size);
 
 md_status md_texts_status(const md_arena *texts, md_error *error);
 
+static inline bool md_text_starts(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
 /* Whether it is among `words`, which have spaces between them. */
 bool md_text_is_one_of(const char *text, const char *words);
 

@@ -15,36 +15,32 @@ enum {
     SHARE_OF_LIMIT = 4
 };
 
-/* A ring of the open ones, in order of use; also the object that guards them all. */
-static md_descriptor ring = {.older = &ring, .newer = &ring};
-static size_t open_count;
+/* The open ones, the least recently used first; also the object that guards them all. */
+static TAILQ_HEAD(, md_descriptor) kept = TAILQ_HEAD_INITIALIZER(kept);
+static int open_count;
 
 static void unlink_descriptor(md_descriptor *descriptor) {
-    descriptor->older->newer = descriptor->newer;
-    descriptor->newer->older = descriptor->older;
+    TAILQ_REMOVE(&kept, descriptor, link);
     descriptor->is_open = false;
     open_count--;
 }
 
 static void link_as_newest(md_descriptor *descriptor) {
-    descriptor->older = ring.older;
-    descriptor->newer = &ring;
-    ring.older->newer = descriptor;
-    ring.older = descriptor;
+    TAILQ_INSERT_TAIL(&kept, descriptor, link);
     descriptor->is_open = true;
     open_count++;
 }
 
-static size_t most_kept(void) {
+int md_descriptors_share(int divisor, int most) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
         return 1;
-    return MD_MIN(limit.rlim_cur / SHARE_OF_LIMIT, MOST_KEPT);
+    return (int)MD_CLAMP(limit.rlim_cur / (rlim_t)divisor, 1, (rlim_t)most);
 }
 
-/* Takes the idle one that was used longest ago out of the ring; the caller closes its number. */
+/* Takes the idle one that was used longest ago out of the list; the caller closes its number. */
 static int evict(void) {
-    for (md_descriptor *old = ring.newer; old != &ring; old = old->newer) {
+    for (md_descriptor *old = TAILQ_FIRST(&kept); old; old = TAILQ_NEXT(old, link)) {
         if (old->users == 0) {
             unlink_descriptor(old);
             return old->number;
@@ -135,22 +131,22 @@ void md_end_dir(DIR **folder) {
 }
 
 md_status md_descriptor_acquire(md_descriptor *descriptor, const char *path, md_error *error) {
-    md_lock(&ring);
+    md_lock(&kept);
     bool was_open = descriptor->is_open;
     if (was_open) {
         descriptor->users++;
         unlink_descriptor(descriptor);
         link_as_newest(descriptor);
     }
-    md_unlock(&ring);
+    md_unlock(&kept);
     if (was_open)
         return MD_OK;
 
     int number = md_descriptor_open(path);
     if (number < 0)
         return md_fail_system(error, errno, "%s: cannot open", path);
-    size_t most = most_kept();
-    md_lock(&ring);
+    int most = md_descriptors_share(SHARE_OF_LIMIT, MOST_KEPT);
+    md_lock(&kept);
     descriptor->users++;
     int surplus = number; /* stays so if another thread opened it meanwhile */
     if (!descriptor->is_open) {
@@ -158,24 +154,24 @@ md_status md_descriptor_acquire(md_descriptor *descriptor, const char *path, md_
         link_as_newest(descriptor);
         surplus = open_count > most ? evict() : -1;
     }
-    md_unlock(&ring);
+    md_unlock(&kept);
     if (surplus >= 0)
         close(surplus);
     return MD_OK;
 }
 
 void md_descriptor_release(md_descriptor *descriptor) {
-    md_lock(&ring);
+    md_lock(&kept);
     descriptor->users--;
-    md_unlock(&ring);
+    md_unlock(&kept);
 }
 
 void md_descriptor_close(md_descriptor *descriptor) {
-    md_lock(&ring);
+    md_lock(&kept);
     bool was_open = descriptor->is_open;
     if (was_open)
         unlink_descriptor(descriptor);
-    md_unlock(&ring);
+    md_unlock(&kept);
     if (was_open)
         close(descriptor->number);
 }

@@ -7,14 +7,18 @@
 #include "base/error.h"
 
 #include <dirent.h>
+#include <sys/queue.h>
 
 /* One of the open files. A zeroed one is closed. */
 typedef struct md_descriptor {
-    struct md_descriptor *older, *newer;
+    TAILQ_ENTRY(md_descriptor) link;
     int number;
     int users;
     bool is_open;
 } md_descriptor;
+
+/* The process's limit on open files over `divisor`, but at least 1 and no more than `most`. */
+int md_descriptors_share(int divisor, int most);
 
 /* Opens a file for reading, without waiting on a pipe. Returns the descriptor, or -1 with errno. */
 int md_descriptor_open(const char *path);

@@ -32,7 +32,7 @@ static const char *after_parts(const char *text, int parts) {
 }
 
 static md_status parse(md_arena *texts, const char *url, location *found, md_error *error) {
-    const char *owner = strncmp(url, PREFIX, strlen(PREFIX)) == 0 ? url + strlen(PREFIX) : "";
+    const char *owner = md_text_starts(url, PREFIX) ? url + strlen(PREFIX) : "";
     const char *slash = after_parts(owner, 1);
     const char *end = *slash ? slash + 1 + strcspn(slash + 1, "/@") : slash;
     if (slash == owner || end - slash < 2)
@@ -41,8 +41,7 @@ static md_status parse(md_arena *texts, const char *url, location *found, md_err
     found->revision = "main";
     if (*end == '@') {
         const char *start = end + 1;
-        bool is_long = strncmp(start, "refs/convert/", strlen("refs/convert/")) == 0 ||
-                       strncmp(start, "refs/pr/", strlen("refs/pr/")) == 0;
+        bool is_long = md_text_starts(start, "refs/convert/") || md_text_starts(start, "refs/pr/");
         end = after_parts(start, is_long ? 3 : 1);
         found->revision =
             md_text_unescape(texts, md_text(texts, "%.*s", (int)(end - start), start), false);

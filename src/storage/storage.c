@@ -26,12 +26,12 @@ struct md_storage {
 /* NULL for an unknown scheme. */
 static const mount *mount_of(const md_storage *storage, const char *url) {
     size_t letters = strspn(url, "abcdefghijklmnopqrstuvwxyz0123456789+");
-    if (letters == 0 || strncmp(url + letters, "://", 3) != 0)
+    if (letters == 0 || !md_text_starts(url + letters, "://"))
         return storage->mounts;
     for (size_t i = 0; i < storage->count; i++) {
         const md_backend_kind *kind = storage->mounts[i].backend->kind;
         for (size_t k = 0; k < MD_COUNT_OF(kind->schemes) && kind->schemes[k]; k++) {
-            if (strncmp(url, kind->schemes[k], strlen(kind->schemes[k])) == 0)
+            if (md_text_starts(url, kind->schemes[k]))
                 return &storage->mounts[i];
         }
     }
@@ -229,13 +229,10 @@ md_status md_object_fetch(md_object *object, uint64_t offset, uint64_t size, md_
                        "%s: the %" PRIu64 " bytes at byte %" PRIu64
                        " are over the page_bytes limit of %" PRIu64,
                        object->url, size, offset, md_limit_get(MD_LIMIT_PAGE_BYTES));
-    md_buffer *buffer = md_buffer_new(size);
+    MD_SCOPED_BUFFER *buffer = md_buffer_new(size);
     if (!buffer)
         return md_fail_memory(error);
-    md_status status = md_object_read(object, offset, size, buffer->data, error);
-    if (status == MD_OK)
-        *contents = buffer;
-    else
-        md_buffer_release(buffer);
-    return status;
+    MD_TRY(md_object_read(object, offset, size, buffer->data, error));
+    *contents = md_buffer_retain(buffer);
+    return MD_OK;
 }

@@ -18,14 +18,12 @@ static md_cursor take_through(md_cursor *cursor, char last) {
     return md_cursor_split(cursor, end ? (size_t)(end + 1 - cursor->at) : cursor->left);
 }
 
-md_status answer(md_client *client, const md_request *request, md_reply *reply,
-                 md_transport_error *transport_error, md_error *error) {
+md_status answer(md_client *client, const md_request *request, md_reply *reply, md_error *error) {
     (void)client;
     /* Nothing that a server says may break a later request into more lines. */
     CHECK(!strpbrk(request->address, "\r\n "));
     for (const md_curl_list *header = request->headers; header; header = header->next)
         CHECK(!strpbrk(header->data, "\r\n"));
-    *transport_error = (md_transport_error){0};
     if (!answers.left)
         return md_fail(error, MD_ERROR_CANCELLED, "no more answers");
     md_cursor text = take_through(&answers, '\f');
@@ -42,8 +40,10 @@ md_status answer(md_client *client, const md_request *request, md_reply *reply,
                           : md_reply_take_line(reply, (const char *)line.at, line.left);
         is_body |= line.left == 1;
     }
-    if (goes_on && !is_body)
-        *transport_error = (md_transport_error){MD_CURLE_OPERATION_TIMEDOUT, "it broke off"};
+    if (goes_on && !is_body) {
+        reply->transport_error = MD_CURLE_OPERATION_TIMEDOUT;
+        snprintf(reply->transport_text, sizeof reply->transport_text, "it broke off");
+    }
     return MD_OK;
 }
 

@@ -11,11 +11,10 @@ enum {
     OVERHEAD_BYTES = 512, /* an entry, and the records of its buffers */
 };
 
-/* The least recently used entry leaves first. */
 static struct {
-    md_pq_cached *newest, *oldest;
+    TAILQ_HEAD(, md_pq_cached) entries; /* the least recently used comes first, and leaves first */
     uint64_t bytes, rows;
-} cache;
+} cache = {.entries = TAILQ_HEAD_INITIALIZER(cache.entries)};
 
 md_pq_cached *md_pq_cached_new(void) {
     md_pq_cached *cached = calloc(1, sizeof *cached);
@@ -41,16 +40,12 @@ static uint64_t room(void) {
 }
 
 static void link_as_newest(md_pq_cached *cached) {
-    cached->newer = NULL;
-    cached->older = cache.newest;
-    *(cache.newest ? &cache.newest->newer : &cache.oldest) = cached;
-    cache.newest = cached;
+    TAILQ_INSERT_TAIL(&cache.entries, cached, link);
     cache.bytes += bytes_of(cached);
 }
 
 static void unlink_entry(md_pq_cached *cached) {
-    *(cached->newer ? &cached->newer->older : &cache.newest) = cached->older;
-    *(cached->older ? &cached->older->newer : &cache.oldest) = cached->newer;
+    TAILQ_REMOVE(&cache.entries, cached, link);
     cache.bytes -= bytes_of(cached);
 }
 
@@ -58,7 +53,7 @@ static void unlink_entry(md_pq_cached *cached) {
 static void shrink_to_fit(void) {
     for (;;) {
         md_lock(&cache);
-        md_pq_cached *evicted = cache.bytes > room() ? cache.oldest : NULL;
+        md_pq_cached *evicted = cache.bytes > room() ? TAILQ_FIRST(&cache.entries) : NULL;
         if (evicted) {
             unlink_entry(evicted);
             *evicted->slot = NULL;

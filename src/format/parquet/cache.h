@@ -3,7 +3,9 @@
 #ifndef MD_FORMAT_PARQUET_CACHE_H
 #define MD_FORMAT_PARQUET_CACHE_H
 
-#include "format/parquet/values.h"
+#include "format/parquet/decode.h"
+
+#include <sys/queue.h>
 
 enum {
     /* The cache's room for each open row. Columns that take no more than this are "narrow". */
@@ -25,7 +27,8 @@ typedef struct md_pq_cached {
     size_t code_size;
     uint64_t base;
 
-    struct md_pq_cached **slot, *newer, *older; /* under the cache's lock */
+    struct md_pq_cached **slot; /* this and the next are under the cache's lock */
+    TAILQ_ENTRY(md_pq_cached) link;
 } md_pq_cached;
 
 /* An empty one with one holder, or NULL. */
@@ -53,9 +56,8 @@ md_status md_pq_cached_compact(md_pq_cached *cached, const md_pq_leaf *leaf, siz
                                md_error *error);
 
 /* Copies rows `skip` to `skip + count - 1` to a target, which then needs nothing of `cached`. */
-struct md_pq_target;
 md_status md_pq_cached_copy(const md_pq_cached *cached, const md_pq_leaf *leaf,
-                            const struct md_pq_target *target, md_error *error);
+                            const md_pq_target *target, md_error *error);
 
 /* Makes `arena` keep alive all that `other` does. */
 md_status md_pq_hold_all(md_arena *arena, const md_arena *other, md_error *error);

@@ -1,8 +1,6 @@
-/* The compact form of cached rows: a label takes a byte or two, and a path little beyond its text.
- */
+/* Cached rows, made compact: a label takes a byte or two, and a path little beyond its text. */
 #include "base/numbers.h"
 #include "format/parquet/cache.h"
-#include "format/parquet/decode.h"
 
 static bool has_contents(const md_pq_leaf *leaf) {
     return leaf->is_list || md_pq_leaf_is_bytes(leaf);

@@ -26,13 +26,12 @@ typedef struct page_reader {
     md_pq_values values;
 } page_reader;
 
-void md_pq_locate(const md_pq_chunk_ref *ref, uint64_t offset, md_error *error) {
-    md_error_locate(error, "%s: column \"%s\", the page at byte %" PRIu64, ref->file->object->url,
-                    ref->leaf->name, offset);
-}
-
-static md_status fail_levels(md_error *error) {
-    return md_fail(error, MD_ERROR_FORMAT, "its levels are damaged");
+md_status md_pq_locate(md_status status, const md_pq_chunk_ref *ref, uint64_t offset,
+                       md_error *error) {
+    if (status != MD_OK)
+        md_error_locate(error, "%s: column \"%s\", the page at byte %" PRIu64,
+                        ref->file->object->url, ref->leaf->name, offset);
+    return status;
 }
 
 /* Begins the next row, and returns its value if it is wanted. */
@@ -65,7 +64,7 @@ static md_status decode_flat_batch(decoder *state, page_reader *reader, size_t c
     md_value stored[MD_PQ_BATCH]; /* or numbers, which are smaller */
     size_t present;
     if (!read_definitions(reader, levels, count, &present))
-        return fail_levels(state->error);
+        return md_pq_fail_levels(state->error);
     bool is_bytes = md_pq_leaf_is_bytes(leaf);
     uint8_t *numbers = (uint8_t *)stored;
     MD_TRY(md_pq_values_read(&reader->values, stored, present, state->error));
@@ -113,7 +112,7 @@ static md_status decode_list_batch(decoder *state, page_reader *reader, size_t c
     if (!md_pq_rle_read(&reader->repetitions, repetitions, count) ||
         !read_definitions(reader, levels, count, &present) ||
         (!state->rows && repetitions[0] && !state->input->begins_mid_row))
-        return fail_levels(state->error);
+        return md_pq_fail_levels(state->error);
     MD_TRY(read_elements(state, reader, present));
     uint32_t top = leaf->present_level;
     uint8_t *next = state->elements;
@@ -128,7 +127,7 @@ static md_status decode_list_batch(decoder *state, page_reader *reader, size_t c
         if (levels[i] == top)
             next += size;
         else if (levels[i] < leaf->element_level && repetitions[i])
-            return fail_levels(state->error);
+            return md_pq_fail_levels(state->error);
         else if (levels[i] >= leaf->element_level && state->list)
             *state->list = md_value_bad("the list has a null in it");
     }
@@ -146,7 +145,7 @@ static md_status take_levels(md_cursor *body, const md_pq_page *page, bool repet
                     : repetition                  ? page->repetition_bytes
                                                   : page->definition_bytes;
     *levels = md_pq_rle_over(md_cursor_split(body, size), 32 - (unsigned)__builtin_clz(highest));
-    return body->failed ? fail_levels(error) : MD_OK;
+    return body->failed ? md_pq_fail_levels(error) : MD_OK;
 }
 
 static md_status decode_page(decoder *state, const md_pq_page *page, md_cursor body) {
@@ -221,19 +220,12 @@ md_status md_pq_decode_dictionary(const md_pq_chunk_ref *ref, const md_pq_input 
     md_status status = md_pq_page_take(&bytes, ref->chunk->codec, &page, error);
     if (status == MD_OK)
         status = read_dictionary(ref, input, &page, contents, entries, dictionary, error);
-    if (status != MD_OK)
-        md_pq_locate(ref, input->offset, error);
-    return status;
+    return md_pq_locate(status, ref, input->offset, error);
 }
 
 static md_status next_page(decoder *state, md_cursor *bytes, md_pq_page *page) {
     state->page_offset = state->input->offset + state->input->bytes.left - bytes->left;
     return md_pq_page_take(bytes, state->ref->chunk->codec, page, state->error);
-}
-
-static md_status fail_count(const decoder *state) {
-    return md_fail(state->error, MD_ERROR_FORMAT,
-                   "it is damaged: the pages up to here do not hold the rows that they should");
 }
 
 /* Bytes after the last value are ignored. */
@@ -244,7 +236,7 @@ static bool has_more(const decoder *state, md_cursor bytes, uint64_t values) {
 static md_status check_count(const decoder *state, uint64_t values) {
     bool is_right =
         state->expected ? values == state->expected : values <= (uint64_t)state->ref->chunk->values;
-    return is_right ? MD_OK : fail_count(state);
+    return is_right ? MD_OK : md_pq_fail_rows(state->error);
 }
 
 /* Checks every header before anything is allocated. Text and bytes stay in their pages, which lie
@@ -296,7 +288,7 @@ static md_status decode_pages(decoder *state) {
     }
     MD_TRY(check_count(state, values));
     end_list(state);
-    return ref->leaf->is_list && state->rows != input->rows ? fail_count(state) : MD_OK;
+    return ref->leaf->is_list && state->rows != input->rows ? md_pq_fail_rows(state->error) : MD_OK;
 }
 
 md_status md_pq_decode(const md_pq_chunk_ref *ref, const md_pq_input *input,
@@ -306,7 +298,5 @@ md_status md_pq_decode(const md_pq_chunk_ref *ref, const md_pq_input *input,
     state.expected = ref->leaf->is_list ? input->values : (uint64_t)input->rows;
     md_status status = decode_pages(&state);
     md_arena_free(&state.scratch);
-    if (status != MD_OK)
-        md_pq_locate(ref, state.page_offset, error);
-    return status;
+    return md_pq_locate(status, ref, state.page_offset, error);
 }

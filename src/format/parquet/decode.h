@@ -32,7 +32,8 @@ md_status md_pq_decode_dictionary(const md_pq_chunk_ref *ref, const md_pq_input 
                                   md_arena *contents, md_arena *entries,
                                   md_pq_dictionary *dictionary, md_error *error);
 
-/* Puts the file, column and byte before the message of an error that is already set. */
-void md_pq_locate(const md_pq_chunk_ref *ref, uint64_t offset, md_error *error);
+/* Returns `status`. If that is a failure, it puts the file, column and byte before its message. */
+md_status md_pq_locate(md_status status, const md_pq_chunk_ref *ref, uint64_t offset,
+                       md_error *error);
 
 #endif

@@ -119,7 +119,7 @@ md_status md_pq_footer_parse(md_pq_file *file, md_cursor footer, uint64_t data_e
                              md_error *error);
 
 /* schema.c: fills the fields and leaves from a list of schema elements. */
-md_status md_pq_schema_parse(md_pq_file *file, md_thrift *list, md_error *error);
+md_status md_pq_schema_parse(md_pq_file *file, md_thrift list, md_error *error);
 md_status md_pq_field_add(md_pq_file *file, md_field field, md_pq_origin origin, md_error *error);
 md_field *md_pq_field_find(const md_pq_file *file, const char *name); /* or NULL */
 

@@ -1,6 +1,7 @@
 /* FileMetaData: the row groups, and where each column's pages lie. */
 #include "base/numbers.h"
 #include "format/parquet/metadata.h"
+#include "format/parquet/page.h"
 
 #include <inttypes.h>
 
@@ -17,7 +18,7 @@ enum {
 /* A chunk, and what is needed only to check it. */
 typedef struct chunk_record {
     md_pq_chunk chunk;
-    int32_t physical;
+    int32_t physical, codec;
     int64_t data_offset, dictionary_offset;
     int64_t unencoded; /* or -1 */
     bool has_prefixes;
@@ -40,8 +41,7 @@ static int32_t count_dictionary_pages(md_thrift *at) {
             else if (field.id == MD_PQ_STATS_COUNT)
                 count = md_thrift_count(&field);
         }
-        if (type != MD_PQ_DICTIONARY_PAGE &&
-            (encoding == MD_PQ_PLAIN_DICTIONARY || encoding == MD_PQ_RLE_DICTIONARY))
+        if (type != MD_PQ_DICTIONARY_PAGE && md_pq_is_dictionary_encoding(encoding))
             total = MD_MIN(total + count, INT32_MAX);
     }
     return (int32_t)total;
@@ -59,44 +59,28 @@ static void parse_encodings(md_thrift *at, chunk_record *record) {
 static void parse_column_metadata(md_thrift *at, chunk_record *record) {
     md_pq_chunk *chunk = &record->chunk;
     for (md_thrift field = md_thrift_struct(at); md_thrift_next(&field);) {
-        switch (field.id) {
-        case MD_PQ_COLUMN_TYPE:
+        if (field.id == MD_PQ_COLUMN_TYPE)
             record->physical = md_thrift_count(&field);
-            break;
-        case MD_PQ_COLUMN_ENCODINGS:
+        else if (field.id == MD_PQ_COLUMN_ENCODINGS)
             parse_encodings(&field, record);
-            break;
-        case MD_PQ_COLUMN_CODEC: {
-            int32_t codec = md_thrift_count(&field);
-            chunk->codec = (uint8_t)MD_MIN(codec, UINT8_MAX);
-            break;
-        }
-        case MD_PQ_COLUMN_NUM_VALUES:
+        else if (field.id == MD_PQ_COLUMN_CODEC)
+            record->codec = md_thrift_count(&field);
+        else if (field.id == MD_PQ_COLUMN_NUM_VALUES)
             chunk->values = md_thrift_size(&field);
-            break;
-        case MD_PQ_COLUMN_UNCOMPRESSED_SIZE:
+        else if (field.id == MD_PQ_COLUMN_UNCOMPRESSED_SIZE)
             chunk->plain_size = (uint64_t)md_thrift_size(&field);
-            break;
-        case MD_PQ_COLUMN_COMPRESSED_SIZE:
+        else if (field.id == MD_PQ_COLUMN_COMPRESSED_SIZE)
             chunk->size = (uint64_t)md_thrift_size(&field);
-            break;
-        case MD_PQ_COLUMN_DATA_PAGE_OFFSET:
+        else if (field.id == MD_PQ_COLUMN_DATA_PAGE_OFFSET)
             record->data_offset = md_thrift_integer(&field);
-            break;
-        case MD_PQ_COLUMN_DICTIONARY_PAGE_OFFSET:
+        else if (field.id == MD_PQ_COLUMN_DICTIONARY_PAGE_OFFSET)
             record->dictionary_offset = md_thrift_integer(&field);
-            break;
-        case MD_PQ_COLUMN_ENCODING_STATS:
+        else if (field.id == MD_PQ_COLUMN_ENCODING_STATS)
             chunk->dictionary_pages = count_dictionary_pages(&field);
-            break;
-        case MD_PQ_COLUMN_SIZE_STATISTICS:
+        else if (field.id == MD_PQ_COLUMN_SIZE_STATISTICS)
             for (md_thrift sizes = md_thrift_struct(&field); md_thrift_next(&sizes);)
                 if (sizes.id == MD_PQ_SIZES_UNENCODED_BYTES)
                     record->unencoded = md_thrift_integer(&sizes);
-            break;
-        default:
-            break;
-        }
     }
 }
 
@@ -115,7 +99,7 @@ static chunk_record parse_chunk(md_thrift *at) {
             record.refusal = "encrypted";
     }
     if (!record.refusal)
-        record.refusal = md_codec_refusal(record.chunk.codec);
+        record.refusal = md_codec_refusal(record.codec);
     return record;
 }
 
@@ -127,6 +111,7 @@ static bool lies_within(uint64_t offset, uint64_t size, uint64_t end) {
 static bool complete_chunk(chunk_record *record, const md_pq_leaf *leaf, int64_t rows,
                            uint64_t data_end) {
     md_pq_chunk *chunk = &record->chunk;
+    chunk->codec = (uint8_t)record->codec;
     /* Some writers give a dictionary offset of 0 for none; others point both offsets at it. */
     int64_t dictionary = record->dictionary_offset, data = record->data_offset;
     bool has_dictionary = dictionary > 0 && dictionary < data;
@@ -223,13 +208,16 @@ md_status md_pq_footer_parse(md_pq_file *file, md_cursor footer, uint64_t data_e
     MD_TRY(md_vector_push(&file->starts, 0, error));
     for (md_thrift field = md_thrift_begin(&footer); md_thrift_next(&field);) {
         if (field.id == MD_PQ_FILE_SCHEMA && !has_schema) {
-            md_thrift list = md_thrift_list(&field);
-            MD_TRY(md_pq_schema_parse(file, &list, error));
+            MD_TRY(md_pq_schema_parse(file, md_thrift_list(&field), error));
             has_schema = true;
         } else if (field.id == MD_PQ_FILE_NUM_ROWS) {
             stated_rows = md_thrift_size(&field);
         } else if (field.id == MD_PQ_FILE_ROW_GROUPS && has_schema) {
-            for (md_thrift list = md_thrift_list(&field); md_thrift_next(&list);)
+            md_thrift list = md_thrift_list(&field);
+            /* Thousands of files may stay open, so the vector gets no more room than it needs. */
+            size_t chunks = MD_MIN(list.left * file->leaves.count, footer.left);
+            MD_TRY(md_vector_reserve(&file->chunks, chunks, error));
+            while (md_thrift_next(&list))
                 MD_TRY(add_group(file, &list, data_end, error));
         } else if (field.id == MD_PQ_FILE_KEY_VALUES) {
             find_metadata(&field, &features, &own);

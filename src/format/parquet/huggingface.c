@@ -3,6 +3,7 @@
  * Every shard of a dataset repeats it, with up to tens of thousands of class names, so shards that
  * are opened one after another share one parsed copy. */
 #include "base/json.h"
+#include "base/text.h"
 #include "base/thread.h"
 #include "format/parquet/metadata.h"
 
@@ -39,11 +40,8 @@ static md_status note_classes(md_pq_features *features, const char *path, md_jso
     if (!classes)
         return md_fail_memory(error);
     note.classes = classes;
-    for (md_json_walk walk = md_json_items(names); md_json_next(&walk, NULL, &name); classes++) {
-        *classes = md_json_text(name, &features->arena, NULL);
-        if (!*classes)
-            return md_fail_memory(error);
-    }
+    for (md_json_walk walk = md_json_items(names); md_json_next(&walk, NULL, &name);)
+        *classes++ = md_json_text(name, &features->arena, NULL);
     return note.class_count ? md_vector_push(&features->notes, note, error) : MD_OK;
 }
 
@@ -55,15 +53,10 @@ static md_status note_members(md_pq_features *features, const char *parent, md_j
     for (md_json_walk walk = md_json_items(members); md_json_next(&walk, &key, &feature);) {
         if (key.kind != MD_JSON_STRING || feature.kind != MD_JSON_OBJECT)
             continue;
-        const char *path = md_json_text(key, arena, NULL);
-        if (path && parent)
-            path = md_arena_printf(arena, "%s.%s", parent, path);
-        if (!path)
-            return md_fail_memory(error);
+        const char *name = md_text_or_empty(md_json_text(key, arena, NULL));
+        const char *path = parent ? md_text(arena, "%s.%s", parent, name) : name;
         if (has_type(feature, "Image")) {
-            md_field note = {.name = md_arena_printf(arena, "%s.bytes", path), .is_image = true};
-            if (!note.name)
-                return md_fail_memory(error);
+            md_field note = {.name = md_text(arena, "%s.bytes", path), .is_image = true};
             MD_TRY(md_vector_push(&features->notes, note, error));
         } else if (has_type(feature, "ClassLabel") && md_json_find(feature, "names", &names)) {
             MD_TRY(note_classes(features, path, names, error));
@@ -76,29 +69,25 @@ static md_status note_members(md_pq_features *features, const char *parent, md_j
 
 static md_status parse_features(md_pq_features *features, md_cursor json, md_error *error) {
     features->json = md_cursor_over(md_arena_text(&features->arena, json.at, json.left), json.left);
-    if (!features->json.at)
-        return md_fail_memory(error);
     md_json value;
     if (md_json_parse(json.at, json.left, &value) && md_json_find(value, "info", &value) &&
         md_json_find(value, "features", &value))
-        return note_members(features, NULL, value, error);
-    return MD_OK;
+        MD_TRY(note_members(features, NULL, value, error));
+    return md_texts_status(&features->arena, error);
 }
 
 static md_status share_features(md_pq_file *file, md_cursor json, md_error *error) {
     md_lock(&latest);
-    md_pq_features *features = latest;
-    if (features)
-        features->refcount++;
-    md_unlock(&latest);
-    if (features && features->json.left == json.left &&
-        memcmp(features->json.at, json.at, json.left) == 0) {
-        file->features = features;
-        return MD_OK;
+    if (latest && latest->json.left == json.left &&
+        memcmp(latest->json.at, json.at, json.left) == 0) {
+        file->features = latest;
+        latest->refcount++;
     }
-    md_pq_features_release(features);
+    md_unlock(&latest);
+    if (file->features)
+        return MD_OK;
 
-    features = file->features = calloc(1, sizeof *features);
+    md_pq_features *features = file->features = calloc(1, sizeof *features);
     if (!features)
         return md_fail_memory(error);
     features->refcount = 1;

@@ -4,8 +4,6 @@
 #include "format/parquet/plan.h"
 #include "storage/ranges.h"
 
-#include <stdlib.h>
-
 enum {
     /* A row group up to this size is one block; without an offset index, up to twice this. */
     WHOLE_GROUP_BYTES = 2 * MD_BLOCK_BYTES,
@@ -21,11 +19,13 @@ enum {
     SHARE_MARGIN = 4,
 };
 
+typedef MD_VECTOR(int) leaf_list;
+
 typedef struct cutter {
     const md_pq_file *file;
     const int *columns;
     size_t width;
-    MD_VECTOR(int) leaves; /* of those columns, each once */
+    leaf_list leaves; /* of those columns, each once */
     md_layout *layout;
     bool can_extend; /* the last block is made of whole row groups */
     md_error *error;
@@ -235,45 +235,36 @@ static bool has_row_pages(const cutter *state, bool indexes_are_loaded) {
 
 /* All at once, so that their reads can be joined. */
 static md_status load_indexes(const cutter *state, bool of_row_pages) {
-    MD_VECTOR(md_pq_chunk_ref) refs = {0};
-    md_status status = MD_OK;
+    MD_SCOPED MD_VECTOR(md_pq_chunk_ref) refs = {0};
     for (size_t group = 0; group < md_pq_group_count(state->file); group++) {
         bool is_cut = !stays_whole(state, group);
-        for (size_t i = 0; i < state->leaves.count && status == MD_OK; i++) {
+        for (size_t i = 0; i < state->leaves.count; i++) {
             md_pq_chunk_ref ref = md_pq_chunk_at(state->file, group, state->leaves.items[i]);
             if (is_cut ? md_pq_needs_index(&ref) : of_row_pages && md_pq_may_have_row_pages(&ref))
-                status = md_vector_push(&refs, ref, state->error);
+                MD_TRY(md_vector_push(&refs, ref, state->error));
         }
     }
-    if (status == MD_OK)
-        status = md_pq_indexes_load(refs.items, refs.count, true, state->error);
-    free(refs.items);
-    return status;
-}
-
-static md_status cut_file(cutter *state) {
-    for (size_t i = 0; i < state->width; i++) {
-        int leaf = md_pq_origin_of(state->file, state->columns[i]).leaf;
-        if (leaf >= 0 && md_pq_first_with_leaf(state->file, state->columns, i) == i)
-            MD_TRY(md_vector_push(&state->leaves, leaf, state->error));
-    }
-    bool has_ranges = has_row_pages(state, false);
-    bool is_in_doubt = has_ranges && !state->file->is_own;
-    MD_TRY(load_indexes(state, is_in_doubt));
-    if (is_in_doubt)
-        has_ranges = has_row_pages(state, true);
-    state->layout->access = has_ranges ? MD_ACCESS_RANGES : MD_ACCESS_BLOCKS;
-    for (size_t group = 0; group < md_pq_group_count(state->file); group++)
-        MD_TRY(stays_whole(state, group) ? add_whole_group(state, group) : cut_group(state, group));
-    return MD_OK;
+    return md_pq_indexes_load(refs.items, refs.count, true, state->error);
 }
 
 md_status md_pq_layout(md_shard *shard, const int *columns, size_t width, md_layout *layout,
                        md_error *error) {
-    cutter state = {.file = (md_pq_file *)shard, .columns = columns, .width = width};
-    state.layout = layout;
-    state.error = error;
-    md_status status = cut_file(&state);
-    free(state.leaves.items);
-    return status;
+    const md_pq_file *file = (md_pq_file *)shard;
+    MD_SCOPED leaf_list leaves = {0};
+    for (size_t i = 0; i < width; i++) {
+        int leaf = md_pq_origin_of(file, columns[i]).leaf;
+        if (leaf >= 0 && md_pq_first_with_leaf(file, columns, i) == i)
+            MD_TRY(md_vector_push(&leaves, leaf, error));
+    }
+    cutter state = {file, columns, width, leaves, layout, .error = error};
+    bool has_ranges = has_row_pages(&state, false);
+    bool is_in_doubt = has_ranges && !file->is_own;
+    MD_TRY(load_indexes(&state, is_in_doubt));
+    if (is_in_doubt)
+        has_ranges = has_row_pages(&state, true);
+    layout->access = has_ranges ? MD_ACCESS_RANGES : MD_ACCESS_BLOCKS;
+    for (size_t group = 0; group < md_pq_group_count(file); group++)
+        MD_TRY(stays_whole(&state, group) ? add_whole_group(&state, group)
+                                          : cut_group(&state, group));
+    return MD_OK;
 }

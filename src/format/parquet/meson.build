@@ -3,7 +3,6 @@ sources += files(
   'compact.c',
   'decode.c',
   'footer.c',
-  'header_reader.c',
   'huggingface.c',
   'layout.c',
   'names.c',

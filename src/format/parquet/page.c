@@ -40,30 +40,19 @@ static void parse_v2(md_thrift *at, md_pq_page *page) {
 bool md_pq_page_parse_header(md_cursor *cursor, md_pq_page *page) {
     *page = (md_pq_page){.type = -1, .encoding = -1, .is_compressed = true};
     for (md_thrift field = md_thrift_begin(cursor); md_thrift_next(&field);) {
-        switch (field.id) {
-        case MD_PQ_HEADER_TYPE:
+        page->has_crc |= field.id == MD_PQ_HEADER_CRC;
+        if (field.id == MD_PQ_HEADER_TYPE)
             page->type = md_thrift_count(&field);
-            break;
-        case MD_PQ_HEADER_UNCOMPRESSED_SIZE:
+        else if (field.id == MD_PQ_HEADER_UNCOMPRESSED_SIZE)
             page->plain_size = (uint32_t)md_thrift_count(&field);
-            break;
-        case MD_PQ_HEADER_COMPRESSED_SIZE:
+        else if (field.id == MD_PQ_HEADER_COMPRESSED_SIZE)
             page->size = (uint32_t)md_thrift_count(&field);
-            break;
-        case MD_PQ_HEADER_CRC:
+        else if (field.id == MD_PQ_HEADER_CRC)
             page->crc = (uint32_t)md_thrift_integer(&field);
-            page->has_crc = true;
-            break;
-        case MD_PQ_HEADER_DATA_PAGE:
-        case MD_PQ_HEADER_DICTIONARY_PAGE:
+        else if (field.id == MD_PQ_HEADER_DATA_PAGE || field.id == MD_PQ_HEADER_DICTIONARY_PAGE)
             parse_v1(&field, page);
-            break;
-        case MD_PQ_HEADER_DATA_PAGE_V2:
+        else if (field.id == MD_PQ_HEADER_DATA_PAGE_V2)
             parse_v2(&field, page);
-            break;
-        default:
-            break;
-        }
     }
     uint32_t levels = page->repetition_bytes + page->definition_bytes;
     return !cursor->failed && page->type >= 0 && levels <= page->size && levels <= page->plain_size;
@@ -90,7 +79,7 @@ md_status md_pq_page_check_sizes(const md_pq_page *page, int codec, md_error *er
 
 md_status md_pq_page_take(md_cursor *cursor, int codec, md_pq_page *page, md_error *error) {
     if (!md_pq_page_parse_header(cursor, page))
-        return md_fail(error, MD_ERROR_FORMAT, "its header is damaged");
+        return md_pq_fail_header(error);
     page->body = md_cursor_split(cursor, page->size);
     if (cursor->failed)
         return md_fail(error, MD_ERROR_FORMAT, "it is damaged: it runs past its place in the file");

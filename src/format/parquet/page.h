@@ -1,4 +1,4 @@
-/* One page: its header, its checksum and its compression. Messages lack the file and the place. */
+/* One page: its header, its checksum and its compression. Messages lack the file and offset. */
 #ifndef MD_FORMAT_PARQUET_PAGE_H
 #define MD_FORMAT_PARQUET_PAGE_H
 
@@ -11,21 +11,27 @@ typedef struct md_pq_page {
     uint32_t size, plain_size; /* of what follows the header: as stored, and uncompressed */
     uint32_t values;           /* nulls and empty lists included */
     int32_t encoding, definition_encoding, repetition_encoding;
-    uint32_t repetition_bytes,
-        definition_bytes; /* version 2's levels, which are never compressed */
-    bool is_compressed;   /* if its chunk is */
+    /* Of version 2's levels, which are never compressed. */
+    uint32_t repetition_bytes, definition_bytes;
+    bool is_compressed; /* if its chunk is */
     bool has_crc;
     uint32_t crc;
     md_cursor body; /* as stored; set by md_pq_page_take */
 } md_pq_page;
 
+static inline bool md_pq_is_dictionary_encoding(int32_t encoding) {
+    return encoding == MD_PQ_PLAIN_DICTIONARY || encoding == MD_PQ_RLE_DICTIONARY;
+}
+
 static inline bool md_pq_page_is_data(const md_pq_page *page) {
     return page->type == MD_PQ_DATA_PAGE || page->type == MD_PQ_DATA_PAGE_V2;
 }
 
-static inline bool md_pq_page_uses_dictionary(const md_pq_page *page) {
-    return page->encoding == MD_PQ_PLAIN_DICTIONARY || page->encoding == MD_PQ_RLE_DICTIONARY;
-}
+#define md_pq_fail_header(error) md_fail(error, MD_ERROR_FORMAT, "its header is damaged")
+#define md_pq_fail_levels(error) md_fail(error, MD_ERROR_FORMAT, "its levels are damaged")
+#define md_pq_fail_rows(error)                                                                     \
+    md_fail(error, MD_ERROR_FORMAT,                                                                \
+            "it is damaged: the pages up to here do not hold the rows that they should")
 
 /* Passes over a header. False if it is damaged or cut short. */
 bool md_pq_page_parse_header(md_cursor *cursor, md_pq_page *page);

@@ -1,6 +1,7 @@
 #include "format/parquet/parquet.h"
 
 #include "base/numbers.h"
+#include "base/text.h"
 #include "format/parquet/cache.h"
 #include "format/parquet/metadata.h"
 #include "format/parquet/page_index.h"
@@ -45,20 +46,20 @@ static md_status parse_trailer(const md_object *object, const md_buffer *tail,
     return MD_OK;
 }
 
-/* `*tail` ends up with the file's last bytes, and is the caller's after a failure too. */
-static md_status load_footer(md_pq_file *file, md_buffer **tail, md_error *error) {
+static md_status load_footer(md_pq_file *file, md_error *error) {
     md_object *object = file->object;
     uint64_t guess = MD_CLAMP(object->size / TAIL_SHARE, SHORTEST_TAIL, LONGEST_TAIL);
     uint64_t tail_size = MD_MIN(object->size, guess), footer_size;
-    MD_TRY(md_object_fetch(object, object->size - tail_size, tail_size, tail, error));
-    MD_TRY(parse_trailer(object, *tail, &footer_size, error));
+    MD_SCOPED_BUFFER *tail = NULL;
+    MD_TRY(md_object_fetch(object, object->size - tail_size, tail_size, &tail, error));
+    MD_TRY(parse_trailer(object, tail, &footer_size, error));
     uint64_t needed = footer_size + TRAILER_BYTES, data_end = object->size - needed;
     if (needed > tail_size) {
-        md_buffer_release(*tail);
-        *tail = NULL;
-        MD_TRY(md_object_fetch(object, data_end, needed, tail, error));
+        md_buffer_release(tail);
+        tail = NULL;
+        MD_TRY(md_object_fetch(object, data_end, needed, &tail, error));
     }
-    md_cursor footer = md_cursor_over((*tail)->data + (*tail)->size - needed, footer_size);
+    md_cursor footer = md_cursor_over(tail->data + tail->size - needed, footer_size);
     md_status status = md_pq_footer_parse(file, footer, data_end, error);
     if (status != MD_OK)
         md_error_locate(error, "%s", object->url);
@@ -84,30 +85,14 @@ static void parquet_close(md_shard *shard) {
     free(file);
 }
 
-/* Thousands of files may stay open, and a vector has up to twice the room that it uses. */
-static void trim_chunks(md_pq_file *file) {
-    size_t count = file->chunks.count;
-    md_pq_chunk *trimmed = count ? realloc(file->chunks.items, count * sizeof *trimmed) : NULL;
-    if (trimmed) {
-        file->chunks.items = trimmed;
-        file->chunks.capacity = count;
-    }
-}
-
 static md_status open_file(md_pq_file *file, const md_open_context *context, const char *url,
                            md_error *error) {
     MD_TRY(md_object_open(context->storage, url, &file->object, error));
     file->object->needs_no_scan = true;
-    if (context->cache_dir && md_storage_is_remote(context->storage, url)) {
-        file->cache_dir = md_arena_printf(&file->arena, "%s", context->cache_dir);
-        if (!file->cache_dir)
-            return md_fail_memory(error);
-    }
-    md_buffer *tail = NULL;
-    md_status status = load_footer(file, &tail, error);
-    md_buffer_release(tail);
-    MD_TRY(status);
-    trim_chunks(file);
+    if (context->cache_dir && md_storage_is_remote(context->storage, url))
+        file->cache_dir = md_text(&file->arena, "%s", context->cache_dir);
+    MD_TRY(md_texts_status(&file->arena, error));
+    MD_TRY(load_footer(file, error));
     return md_pq_partitions_add(file, file->object->url, error);
 }
 

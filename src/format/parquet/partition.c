@@ -1,5 +1,5 @@
-/* Hive's partition folders, which hold a column's value in their name: .../label=3/part-0.parquet
- */
+/* Hive's partition folders, whose names hold a column's value: .../label=3/part-0.parquet */
+#include "base/text.h"
 #include "format/parquet/file.h"
 
 #include <ctype.h>
@@ -7,19 +7,6 @@
 #include <stdlib.h>
 
 #define NULL_VALUE "__HIVE_DEFAULT_PARTITION__"
-
-/* In place. %00 stays as it is, since names end at a zero. */
-static void decode_percents(char *text) {
-    char *out = text;
-    for (const char *in = text; *in; in++) {
-        char byte = 0;
-        if (in[0] == '%' && isxdigit((unsigned char)in[1]) && isxdigit((unsigned char)in[2]))
-            byte = (char)strtol((char[]){in[1], in[2], '\0'}, NULL, 16);
-        *out++ = (char)(byte ? byte : *in);
-        in += byte ? 2 : 0;
-    }
-    *out = '\0';
-}
 
 static bool parse_integer(const char *text, int64_t *integer) {
     if (!isdigit((unsigned char)text[text[0] == '-']))
@@ -72,9 +59,8 @@ md_status md_pq_partitions_add(md_pq_file *file, const char *url, md_error *erro
         if (!value || value == folder)
             continue;
         *value++ = '\0';
-        decode_percents(folder);
-        decode_percents(value);
-        MD_TRY(add_partition(file, folder, value, error));
+        MD_TRY(add_partition(file, md_text_unescape(&file->arena, folder, false),
+                             md_text_unescape(&file->arena, value, false), error));
     }
-    return MD_OK;
+    return md_texts_status(&file->arena, error);
 }

@@ -1,8 +1,6 @@
 /* From the schema's tree to fields and leaves (LogicalTypes.md in apache/parquet-format). */
 #include "format/parquet/file.h"
 
-#include <stdlib.h>
-
 enum {
     LONGEST_NAME = 4096,
     FLOAT16_BYTES = 2,
@@ -37,8 +35,7 @@ typedef struct element {
 
 typedef struct schema_walk {
     md_pq_file *file;
-    MD_VECTOR(element) elements;
-    size_t next;
+    const element *next, *end;
     md_error *error;
 } schema_walk;
 
@@ -57,27 +54,19 @@ static int32_t parse_integer_type(md_thrift *at) {
 
 static void parse_logical_type(md_thrift *at, element *node) {
     for (md_thrift field = md_thrift_struct(at); md_thrift_next(&field);) {
-        switch (field.id) {
-        case MD_PQ_LOGICAL_STRING:
-        case MD_PQ_LOGICAL_ENUM:
-        case MD_PQ_LOGICAL_JSON:
+        if (field.id == MD_PQ_LOGICAL_STRING || field.id == MD_PQ_LOGICAL_ENUM ||
+            field.id == MD_PQ_LOGICAL_JSON)
             node->converted = MD_PQ_CONVERTED_UTF8;
-            break;
-        case MD_PQ_LOGICAL_MAP:
+        else if (field.id == MD_PQ_LOGICAL_MAP)
             node->converted = MD_PQ_CONVERTED_MAP;
-            break;
-        case MD_PQ_LOGICAL_LIST:
+        else if (field.id == MD_PQ_LOGICAL_LIST)
             node->converted = MD_PQ_CONVERTED_LIST;
-            break;
-        case MD_PQ_LOGICAL_DECIMAL:
+        else if (field.id == MD_PQ_LOGICAL_DECIMAL)
             node->converted = MD_PQ_CONVERTED_DECIMAL;
-            break;
-        case MD_PQ_LOGICAL_INTEGER:
+        else if (field.id == MD_PQ_LOGICAL_INTEGER)
             node->converted = parse_integer_type(&field);
-            break;
-        default:
+        else
             node->is_float16 = field.id == MD_PQ_LOGICAL_FLOAT16;
-        }
     }
 }
 
@@ -156,8 +145,8 @@ md_field *md_pq_field_find(const md_pq_file *file, const char *name) {
     return NULL;
 }
 
-static md_status fail_schema(const schema_walk *walk) {
-    return md_fail(walk->error, MD_ERROR_FORMAT, "the schema in its footer is damaged");
+static md_status fail_schema(md_error *error) {
+    return md_fail(error, MD_ERROR_FORMAT, "the schema in its footer is damaged");
 }
 
 /* Passes over the next element and all below it, as one field that cannot be read. */
@@ -165,9 +154,9 @@ static md_status add_unsupported(schema_walk *walk, const char *name, const char
     md_pq_file *file = walk->file;
     md_pq_leaf leaf = {.field = (int)file->fields.count};
     for (int64_t left = 1; left > 0; left--) {
-        if (walk->next == walk->elements.count)
-            return fail_schema(walk);
-        const element *node = &walk->elements.items[walk->next++];
+        if (walk->next == walk->end)
+            return fail_schema(walk->error);
+        const element *node = walk->next++;
         left += node->children;
         if (is_primitive(node))
             MD_TRY(md_vector_push(&file->leaves, leaf, walk->error));
@@ -183,7 +172,7 @@ static md_status add_primitive(schema_walk *walk, const char *name, const elemen
     if (refusal)
         return add_unsupported(walk, name, refusal);
     md_pq_file *file = walk->file;
-    walk->next = (size_t)(node - walk->elements.items) + 1;
+    walk->next = node + 1;
     leaf.name = name;
     leaf.field = (int)file->fields.count;
     leaf.type = primitive_type(node);
@@ -205,14 +194,13 @@ static bool names_a_struct(md_cursor name, md_cursor list_name) {
 
 /* The next element is a group marked as a list, whose own definition level is `level`. */
 static md_status add_list(schema_walk *walk, const char *name, uint32_t level) {
-    const element *list = &walk->elements.items[walk->next], *repeated = list + 1;
-    size_t after = walk->elements.count - walk->next - 1;
-    if (list->children != 1 || after < 1 || repeated->repetition != MD_PQ_REPEATED)
+    const element *list = walk->next, *repeated = list + 1;
+    if (list->children != 1 || repeated == walk->end || repeated->repetition != MD_PQ_REPEATED)
         return add_unsupported(walk, name, "a list of an unknown form");
     md_pq_leaf leaf = {.is_list = true, .element_level = level + 1, .present_level = level + 1};
     if (is_primitive(repeated))
         return add_primitive(walk, name, repeated, leaf);
-    if (repeated->children != 1 || after < 2)
+    if (repeated->children != 1 || repeated + 1 == walk->end)
         return add_unsupported(walk, name, "a list of structs");
     const element *item = repeated + 1;
     if (item->repetition == MD_PQ_REPEATED || item->converted == MD_PQ_CONVERTED_LIST)
@@ -226,12 +214,12 @@ static md_status add_list(schema_walk *walk, const char *name, uint32_t level) {
 /* Adds the fields of the next element. `parent` is NULL under the root. */
 static md_status add_element(schema_walk *walk, const char *parent, uint32_t level,
                              uint64_t depth) {
-    if (walk->next == walk->elements.count)
-        return fail_schema(walk);
-    const element *node = &walk->elements.items[walk->next];
+    if (walk->next == walk->end)
+        return fail_schema(walk->error);
+    const element *node = walk->next;
     if (node->name.left + (parent ? strlen(parent) : 0) > LONGEST_NAME ||
         node->repetition < MD_PQ_REQUIRED || node->repetition > MD_PQ_REPEATED)
-        return fail_schema(walk);
+        return fail_schema(walk->error);
     const char *name = md_arena_printf(&walk->file->arena, "%s%s%.*s", parent ? parent : "",
                                        parent ? "." : "", (int)node->name.left, node->name.at);
     if (!name)
@@ -257,20 +245,15 @@ static md_status add_element(schema_walk *walk, const char *parent, uint32_t lev
     return MD_OK;
 }
 
-static md_status walk_schema(schema_walk *walk, md_thrift *list) {
-    while (md_thrift_next(list))
-        MD_TRY(md_vector_push(&walk->elements, parse_element(list), walk->error));
-    if (list->cursor->failed || !walk->elements.count)
-        return fail_schema(walk);
-    walk->next = 1;
-    for (int32_t i = 0; i < walk->elements.items[0].children; i++)
-        MD_TRY(add_element(walk, NULL, 0, 1));
-    return walk->next == walk->elements.count ? MD_OK : fail_schema(walk);
-}
-
-md_status md_pq_schema_parse(md_pq_file *file, md_thrift *list, md_error *error) {
-    schema_walk walk = {.file = file, .error = error};
-    md_status status = walk_schema(&walk, list);
-    free(walk.elements.items);
-    return status;
+md_status md_pq_schema_parse(md_pq_file *file, md_thrift list, md_error *error) {
+    MD_SCOPED MD_VECTOR(element) elements = {0};
+    while (md_thrift_next(&list))
+        MD_TRY(md_vector_push(&elements, parse_element(&list), error));
+    if (list.cursor->failed || !elements.count)
+        return fail_schema(error);
+    const element *root = elements.items;
+    schema_walk walk = {file, .next = root + 1, .end = root + elements.count, .error = error};
+    for (int32_t i = 0; i < root->children; i++)
+        MD_TRY(add_element(&walk, NULL, 0, 1));
+    return walk.next == walk.end ? MD_OK : fail_schema(error);
 }

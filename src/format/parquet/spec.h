@@ -1,4 +1,4 @@
-/* The numbers of parquet.thrift (apache/parquet-format). */
+/* The numbers of parquet.thrift (apache/parquet-format) that are used here. */
 #ifndef MD_FORMAT_PARQUET_SPEC_H
 #define MD_FORMAT_PARQUET_SPEC_H
 
@@ -54,8 +54,7 @@ enum md_pq_encoding {
     MD_PQ_PLAIN,
     MD_PQ_PLAIN_DICTIONARY = 2,
     MD_PQ_RLE,
-    MD_PQ_BIT_PACKED,
-    MD_PQ_DELTA_BINARY_PACKED,
+    MD_PQ_DELTA_BINARY_PACKED = 5,
     MD_PQ_DELTA_LENGTH_BYTE_ARRAY,
     MD_PQ_DELTA_BYTE_ARRAY,
     MD_PQ_RLE_DICTIONARY,
@@ -64,8 +63,7 @@ enum md_pq_encoding {
 
 enum md_pq_page_type {
     MD_PQ_DATA_PAGE,
-    MD_PQ_INDEX_PAGE,
-    MD_PQ_DICTIONARY_PAGE,
+    MD_PQ_DICTIONARY_PAGE = 2,
     MD_PQ_DATA_PAGE_V2,
 };
 
@@ -170,9 +168,7 @@ enum md_pq_data_page_id {
 
 enum md_pq_data_page_v2_id {
     MD_PQ_V2_NUM_VALUES = 1,
-    MD_PQ_V2_NUM_NULLS,
-    MD_PQ_V2_NUM_ROWS,
-    MD_PQ_V2_ENCODING,
+    MD_PQ_V2_ENCODING = 4,
     MD_PQ_V2_DEFINITION_BYTES,
     MD_PQ_V2_REPETITION_BYTES,
     MD_PQ_V2_IS_COMPRESSED,

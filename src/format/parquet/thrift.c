@@ -4,7 +4,6 @@
 
 enum {
     TYPE_MASK = 0x0f,
-    UUID_BYTES = 16,
     LONG_LIST = 15, /* in place of a list's size, which then follows */
 };
 
@@ -50,45 +49,24 @@ static void skip_map(md_cursor *cursor, uint64_t depth) {
 }
 
 static void skip_value(md_cursor *cursor, int type, bool is_item, uint64_t depth) {
-    if (depth > md_limit_get(MD_LIMIT_NESTING)) {
+    /* A boolean takes a byte in a list, but a field's value is its type. */
+    const uint8_t sizes[] = {[MD_THRIFT_TRUE] = is_item,
+                             [MD_THRIFT_FALSE] = is_item,
+                             [MD_THRIFT_BYTE] = 1,
+                             [MD_THRIFT_DOUBLE] = 8,
+                             [MD_THRIFT_UUID] = 16};
+    if (type == MD_THRIFT_STOP || type > MD_THRIFT_UUID || depth > md_limit_get(MD_LIMIT_NESTING))
         md_cursor_fail(cursor);
-        return;
-    }
-    switch (type) {
-    case MD_THRIFT_TRUE:
-    case MD_THRIFT_FALSE: /* a field's value is its type */
-        md_cursor_take(cursor, is_item);
-        break;
-    case MD_THRIFT_BYTE:
-        md_cursor_take(cursor, 1);
-        break;
-    case MD_THRIFT_I16:
-    case MD_THRIFT_I32:
-    case MD_THRIFT_I64:
+    else if (type >= MD_THRIFT_I16 && type <= MD_THRIFT_I64)
         md_cursor_varint(cursor);
-        break;
-    case MD_THRIFT_DOUBLE:
-        md_cursor_take(cursor, sizeof(double));
-        break;
-    case MD_THRIFT_UUID:
-        md_cursor_take(cursor, UUID_BYTES);
-        break;
-    case MD_THRIFT_BINARY:
-        md_cursor_take(cursor, md_cursor_varint(cursor));
-        break;
-    case MD_THRIFT_LIST:
-    case MD_THRIFT_SET:
+    else if (type == MD_THRIFT_LIST || type == MD_THRIFT_SET)
         skip_children(begin_list(cursor), depth);
-        break;
-    case MD_THRIFT_MAP:
+    else if (type == MD_THRIFT_MAP)
         skip_map(cursor, depth);
-        break;
-    case MD_THRIFT_STRUCT:
+    else if (type == MD_THRIFT_STRUCT)
         skip_children(md_thrift_begin(cursor), depth);
-        break;
-    default:
-        md_cursor_fail(cursor);
-    }
+    else
+        md_cursor_take(cursor, type == MD_THRIFT_BINARY ? md_cursor_varint(cursor) : sizes[type]);
 }
 
 bool md_thrift_next(md_thrift *at) {

@@ -27,7 +27,7 @@ typedef enum md_thrift_type {
     MD_THRIFT_UUID,
 } md_thrift_type;
 
-/* A place among a struct's fields or a list's items. */
+/* A position among a struct's fields or a list's items. */
 typedef struct md_thrift {
     md_cursor *cursor;
     int id;       /* of the current field */

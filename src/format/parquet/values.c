@@ -24,17 +24,9 @@ static md_status check_limit(uint64_t size, md_error *error) {
 
 md_status md_pq_allocate(md_arena *arena, uint64_t size, uint8_t **memory, md_error *error) {
     MD_TRY(check_limit(size, error));
-    if (size < arena->spare_size) {
-        *memory = md_arena_alloc(arena, size);
-        return *memory ? MD_OK : md_fail_memory(error);
-    }
-    md_buffer *buffer = md_buffer_new(size);
-    if (!buffer)
-        return md_fail_memory(error);
-    *memory = buffer->data;
-    md_status status = md_arena_hold(arena, buffer, error);
-    md_buffer_release(buffer);
-    return status;
+    *memory =
+        size < arena->spare_size ? md_arena_alloc(arena, size) : md_arena_alloc_apart(arena, size);
+    return *memory ? MD_OK : md_fail_memory(error);
 }
 
 static bool suits(int encoding, int physical) {

@@ -1,4 +1,4 @@
-/* The values of one page, in any encoding, a batch at a time. Messages lack the file and place. */
+/* The values of one page, in any encoding, a batch at a time. Messages lack the file and offset. */
 #ifndef MD_FORMAT_PARQUET_VALUES_H
 #define MD_FORMAT_PARQUET_VALUES_H
 

@@ -63,21 +63,16 @@ static md_status cached_read_whole(md_backend *backend, const char *url, md_vali
     md_cache_claim(cache, key.group);
     md_validator validator = {0};
     bool is_confirmed = false;
-    md_buffer *kept = md_cache_read_whole(cache, key, &validator, &is_confirmed), *fresh = NULL;
-    md_status status =
-        is_confirmed ? MD_OK : inner->kind->read_whole(inner, url, &validator, &fresh, error);
-    if (status == MD_OK && !fresh) {
-        if (!is_confirmed)
-            md_cache_confirm(cache, key);
-        md_storage_traffic()->cache_hits++;
-        *contents = kept;
-        return MD_OK;
-    }
-    md_buffer_release(kept);
-    MD_TRY(status);
-    if (validator.text[0])
+    MD_SCOPED_BUFFER *kept = md_cache_read_whole(cache, key, &validator, &is_confirmed);
+    md_buffer *fresh = NULL;
+    if (!is_confirmed)
+        MD_TRY(inner->kind->read_whole(inner, url, &validator, &fresh, error));
+    if (fresh && validator.text[0])
         md_cache_write(cache, key, &validator, fresh->data, fresh->size);
-    *contents = fresh;
+    if (!fresh && !is_confirmed)
+        md_cache_confirm(cache, key);
+    md_storage_traffic()->cache_hits += !fresh;
+    *contents = fresh ? fresh : md_buffer_retain(kept);
     return MD_OK;
 }
 

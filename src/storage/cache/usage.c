@@ -27,8 +27,6 @@ typedef struct group {
     int64_t last_use;
 } group;
 
-typedef MD_VECTOR(group) group_list;
-
 /* Whether it is `count` hexadecimal numbers, joined by hyphens: nothing else is ever removed. */
 static bool is_ours(const char *name, int count) {
     if (strspn(name, "0123456789abcdef") != DIGITS)
@@ -53,19 +51,17 @@ static bool read_claims(int folder, const char *name, md_names *claimed) {
     MD_SCOPED_DESCRIPTOR descriptor = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
     if (descriptor < 0)
         return errno == ENOENT;
-    ssize_t size = 0;
     if (flock(descriptor, LOCK_SH | LOCK_NB) == 0) {
         unlinkat(folder, name, 0);
-    } else {
-        uint64_t groups[512];
-        md_error ignored;
-        while (size >= 0 && (size = read(descriptor, groups, sizeof groups)) > 0) {
-            for (ssize_t i = 0; i < size / (ssize_t)sizeof *groups; i++) {
-                if (claimed &&
-                    md_names_add(claimed, &groups[i], sizeof *groups, NULL, &ignored) != MD_OK)
-                    size = -1;
-            }
-        }
+        return true;
+    }
+    uint64_t groups[512];
+    md_error ignored;
+    ssize_t size = 0;
+    while (claimed && (size = read(descriptor, groups, sizeof groups)) > 0) {
+        for (size_t i = 0; i < (size_t)size / sizeof *groups; i++)
+            if (md_names_add(claimed, &groups[i], sizeof *groups, NULL, &ignored) != MD_OK)
+                return false;
     }
     return size == 0;
 }
@@ -84,8 +80,7 @@ static bool gather_claims(const char *root, md_names *claimed) {
     return are_known;
 }
 
-/* Removes a group's entries until `wanted` bytes are freed; returns those, or all if `wanted` is 0.
- */
+/* Removes a group's entries until `wanted` bytes are freed, and returns those. 0 only counts. */
 static uint64_t visit_group(int root, const char *name, uint64_t wanted) {
     MD_SCOPED_DIR *folder = md_open_folder(root, name);
     if (!folder)
@@ -105,36 +100,30 @@ static int compare_groups(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static uint64_t count_groups(DIR *root, const md_names *claimed, group_list *unclaimed) {
-    uint64_t used = 0;
-    struct stat info;
-    md_error ignored;
-    for (const char *name; (name = next_own_name(root, 1, S_IFDIR, &info));) {
-        used += visit_group(dirfd(root), name, 0);
-        uint64_t number = strtoull(name, NULL, 16);
-        group found = {.last_use = md_nanoseconds(info.st_mtim)};
-        memcpy(found.name, name, DIGITS);
-        if (claimed && md_names_find(claimed, &number, sizeof number) < 0)
-            (void)md_vector_push(unclaimed, found, &ignored);
-    }
-    return used;
-}
-
 bool md_usage_evict(md_usage_file *usage, const char *root, uint64_t target) {
     MD_SCOPED_DIR *folder = opendir(root);
     if (!folder)
         return false;
-    md_names claimed = {0};
-    group_list unclaimed = {0};
-    usage->used = count_groups(folder, gather_claims(root, &claimed) ? &claimed : NULL, &unclaimed);
+    MD_SCOPED_NAMES claimed = {0};
+    MD_SCOPED MD_VECTOR(group) unclaimed = {0};
+    bool are_claims_known = gather_claims(root, &claimed);
+    struct stat info;
+    md_error ignored;
+    usage->used = 0;
+    for (const char *name; (name = next_own_name(folder, 1, S_IFDIR, &info));) {
+        usage->used += visit_group(dirfd(folder), name, 0);
+        uint64_t number = strtoull(name, NULL, 16);
+        group found = {.last_use = md_nanoseconds(info.st_mtim)};
+        memcpy(found.name, name, DIGITS);
+        if (are_claims_known && md_names_find(&claimed, &number, sizeof number) < 0)
+            (void)md_vector_push(&unclaimed, found, &ignored);
+    }
     if (unclaimed.count)
         qsort(unclaimed.items, unclaimed.count, sizeof(group), compare_groups);
     for (size_t i = 0; i < unclaimed.count && usage->used > target; i++) {
         uint64_t freed = visit_group(dirfd(folder), unclaimed.items[i].name, usage->used - target);
         usage->used -= MD_MIN(freed, usage->used);
     }
-    free(unclaimed.items);
-    md_names_free(&claimed);
     return usage->used <= target;
 }
 

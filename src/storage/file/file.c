@@ -112,15 +112,12 @@ static md_status file_read_whole(md_backend *backend, const char *path, md_valid
         return md_fail(error, MD_ERROR_SAMPLE,
                        "%s: its %" PRIu64 " bytes are over the value_bytes limit of %" PRIu64, path,
                        entry.size, md_limit_get(MD_LIMIT_VALUE_BYTES));
-    md_buffer *buffer = md_buffer_new(entry.size);
+    MD_SCOPED_BUFFER *buffer = md_buffer_new(entry.size);
     if (!buffer)
         return md_fail_memory(error);
-    md_status status = read_exactly(number, path, 0, entry.size, buffer->data, error);
-    if (status == MD_OK)
-        *contents = buffer;
-    else
-        md_buffer_release(buffer);
-    return status;
+    MD_TRY(read_exactly(number, path, 0, entry.size, buffer->data, error));
+    *contents = md_buffer_retain(buffer);
+    return MD_OK;
 }
 
 static md_status file_open(md_object *object, md_error *error) {

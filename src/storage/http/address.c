@@ -1,8 +1,8 @@
 #include "storage/http/address.h"
 
-#include "base/numbers.h"
 #include "base/random.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -62,26 +62,12 @@ const char *md_address_resolve(md_arena *texts, const char *base, const char *re
 
 /* Those of S3, Google Cloud Storage, CloudFront and Azure. */
 static bool is_for_signing(const char *parameter) {
-    static const char *const starts[] = {
-        "X-Amz-",
-        "X-Goog-",
-        "AWSAccessKeyId=",
-        "GoogleAccessId=",
-        "Signature=",
-        "Expires=",
-        "Policy=",
-        "Key-Pair-Id=",
-        "sig=",
-        "se=",
-        "st=",
-        "skt=",
-        "ske=",
-    };
-    for (size_t i = 0; i < MD_COUNT_OF(starts); i++) {
-        if (strncmp(parameter, starts[i], strlen(starts[i])) == 0)
-            return true;
-    }
-    return false;
+    static const char names[] = "AWSAccessKeyId= GoogleAccessId= Signature= Expires= Policy= "
+                                "Key-Pair-Id= sig= se= st= skt= ske=";
+    char name[sizeof names];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(parameter, "=") + 1, parameter);
+    return md_text_starts(name, "X-Amz-") || md_text_starts(name, "X-Goog-") ||
+           md_text_is_one_of(name, names);
 }
 
 uint64_t md_address_hash(const char *address) {

@@ -4,9 +4,8 @@
 
 #include "base/text.h"
 
-/* Beside unreserved ones, the characters that may stand in a path, and in a whole address. */
-#define MD_PATH_CHARACTERS "/!$&'()*+,;=:@"
-#define MD_ADDRESS_CHARACTERS MD_PATH_CHARACTERS "%?[]"
+/* Beside unreserved ones, the characters that may stand in an address. */
+#define MD_ADDRESS_CHARACTERS "/!$&'()*+,;=:@%?[]"
 
 bool md_address_is_web(const char *text);
 bool md_address_is_secure(const char *address);

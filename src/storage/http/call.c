@@ -61,8 +61,7 @@ static md_status ask(md_call *call, md_error *error) {
     md_reply_free(&call->reply);
     call->reply.wanted = call->range;
     call->reply.body_limit = call->body_limit ? call->body_limit : DEFAULT_BODY_LIMIT;
-    return md_exchange(call->backend->client, &request, &call->reply, &call->transport_error,
-                       error);
+    return md_exchange(call->backend->client, &request, &call->reply, error);
 }
 
 static bool is_redirect(const md_call *call) {
@@ -96,7 +95,7 @@ static bool is_answered(const md_call *call) {
     if (reply->status == 416)
         return call->range.size > 0;
     return md_reply_is_success(reply) && !reply->fault &&
-           (!call->transport_error.code || reply->filled);
+           (!reply->transport_error || reply->filled);
 }
 
 static md_status attempt(md_call *call, md_retry_action *action, md_error *error) {
@@ -111,7 +110,7 @@ static md_status attempt(md_call *call, md_retry_action *action, md_error *error
     for (int redirects = 0;; redirects++) {
         call->cause = call->advice = NULL;
         MD_TRY(ask(call, error));
-        if (call->transport_error.code || md_reply_is_success(&call->reply) || is_answered(call))
+        if (call->reply.transport_error || md_reply_is_success(&call->reply) || is_answered(call))
             return MD_OK;
         MD_TRY(call->backend->kind->service->diagnose(call, action, error));
         if (*action != MD_RETRY_USUAL || !is_redirect(call))
@@ -132,45 +131,36 @@ static void report(md_call *call, int code, const char *what, const char *advice
 }
 
 static bool explain_transport(md_call *call, md_error *error) {
-    bool has_worked = call->backend->client->has_succeeded, may_pass = true;
-    const char *advice = NULL;
-    int code = 0;
-    switch (call->transport_error.code) {
-    case MD_CURLE_COULDNT_RESOLVE_HOST:
-        advice = "the host is unknown: check its name, and whether this machine needs a proxy";
-        may_pass = has_worked;
-        break;
-    case MD_CURLE_COULDNT_RESOLVE_PROXY:
-        advice = "check http_proxy, https_proxy and all_proxy";
-        may_pass = has_worked;
-        break;
-    case MD_CURLE_COULDNT_CONNECT:
-        advice = "check the host and port, and that the server or proxy is running";
-        code = ECONNREFUSED;
-        break;
-    case MD_CURLE_OPERATION_TIMEDOUT:
-        advice = "if it is only slow, raise \"timeout\" in storage_options";
-        code = ETIMEDOUT;
-        break;
-    case MD_CURLE_SSL_CONNECT_ERROR:
-        advice = "check that the server speaks TLS on that port";
-        break;
-    case MD_CURLE_PEER_FAILED_VERIFICATION:
-    case MD_CURLE_SSL_CACERT_BADFILE:
-        advice = "the server's certificate cannot be verified: name its authority's file in "
-                 "SSL_CERT_FILE, or as \"ca_file\" in storage_options";
-        may_pass = false;
-        break;
-    case MD_CURLE_URL_MALFORMAT:
-    case MD_CURLE_UNSUPPORTED_PROTOCOL:
-        advice = "check the address";
-        may_pass = false;
-        break;
-    default:
-        break;
-    }
-    report(call, code, md_text_quote(&call->texts, call->transport_error.text), advice, error);
-    return may_pass;
+    static const char unverified[] =
+        "the server's certificate cannot be verified: name its authority's file in "
+        "SSL_CERT_FILE, or as \"ca_file\" in storage_options";
+    static const struct cause {
+        const char *advice;
+        int code;
+        bool is_final, is_final_at_first_contact;
+    } causes[] = {
+        [MD_CURLE_COULDNT_RESOLVE_HOST] =
+            {"the host is unknown: check its name, and whether this machine needs a proxy",
+             .is_final_at_first_contact = true},
+        [MD_CURLE_COULDNT_RESOLVE_PROXY] = {"check http_proxy, https_proxy and all_proxy",
+                                            .is_final_at_first_contact = true},
+        [MD_CURLE_COULDNT_CONNECT] =
+            {"check the host and port, and that the server or proxy is running",
+             .code = ECONNREFUSED},
+        [MD_CURLE_OPERATION_TIMEDOUT] = {"if it is only slow, raise \"timeout\" in storage_options",
+                                         .code = ETIMEDOUT},
+        [MD_CURLE_SSL_CONNECT_ERROR] = {.advice = "check that the server speaks TLS on that port"},
+        [MD_CURLE_PEER_FAILED_VERIFICATION] = {unverified, .is_final = true},
+        [MD_CURLE_SSL_CACERT_BADFILE] = {unverified, .is_final = true},
+        [MD_CURLE_URL_MALFORMAT] = {"check the address", .is_final = true},
+        [MD_CURLE_UNSUPPORTED_PROTOCOL] = {"check the address", .is_final = true},
+    };
+    size_t number = (size_t)call->reply.transport_error;
+    struct cause cause = number < MD_COUNT_OF(causes) ? causes[number] : (struct cause){0};
+    report(call, cause.code, md_text_quote(&call->texts, call->reply.transport_text), cause.advice,
+           error);
+    return !cause.is_final &&
+           (!cause.is_final_at_first_contact || call->backend->client->has_succeeded);
 }
 
 static bool explain_fault(md_call *call, md_error *error) {
@@ -198,27 +188,20 @@ static bool explain_fault(md_call *call, md_error *error) {
 }
 
 static const char *status_name(int status) {
-    static const struct {
-        int status;
-        const char *name;
-    } names[] = {
-        {400, " Bad Request"},
-        {401, " Unauthorized"},
-        {403, " Forbidden"},
-        {404, " Not Found"},
-        {407, " Proxy Authentication Required"},
-        {410, " Gone"},
-        {429, " Too Many Requests"},
-        {500, " Internal Server Error"},
-        {502, " Bad Gateway"},
-        {503, " Service Unavailable"},
-        {504, " Gateway Timeout"},
+    static const char *const names[] = {
+        [400] = " Bad Request",
+        [401] = " Unauthorized",
+        [403] = " Forbidden",
+        [404] = " Not Found",
+        [407] = " Proxy Authentication Required",
+        [410] = " Gone",
+        [429] = " Too Many Requests",
+        [500] = " Internal Server Error",
+        [502] = " Bad Gateway",
+        [503] = " Service Unavailable",
+        [504] = " Gateway Timeout",
     };
-    for (size_t i = 0; i < MD_COUNT_OF(names); i++) {
-        if (names[i].status == status)
-            return names[i].name;
-    }
-    return "";
+    return (size_t)status < MD_COUNT_OF(names) ? md_text_or_empty(names[status]) : "";
 }
 
 static bool explain_status(md_call *call, md_error *error) {
@@ -238,9 +221,9 @@ static bool explain_status(md_call *call, md_error *error) {
 }
 
 bool md_call_explain(md_call *call, md_error *error) {
-    return call->reply.fault            ? explain_fault(call, error)
-           : call->transport_error.code ? explain_transport(call, error)
-                                        : explain_status(call, error);
+    return call->reply.fault             ? explain_fault(call, error)
+           : call->reply.transport_error ? explain_transport(call, error)
+                                         : explain_status(call, error);
 }
 
 static int allowed_attempts(const md_call *call) {

@@ -42,7 +42,6 @@ struct md_call {
     const char *own_address, *address; /* where the url lies, and where the answer came from */
     md_curl_list *origin_headers;
     md_reply reply;
-    md_transport_error transport_error;
     const char *cause, *advice; /* or NULL */
 
     int failures, repeats;

@@ -112,9 +112,9 @@ static void set_client_options(void *easy, const md_client *client, const char *
         set(easy, MD_CURLOPT_CAPATH, client->ca_folder);
 }
 
-static int set_request(void *easy, const md_request *request, md_reply *reply, char *error_text) {
+static int set_request(void *easy, const md_request *request, md_reply *reply) {
     int (*set)(void *, int, ...) = md_libcurl.easy_setopt;
-    set(easy, MD_CURLOPT_ERRORBUFFER, error_text);
+    set(easy, MD_CURLOPT_ERRORBUFFER, reply->transport_text);
     set(easy, MD_CURLOPT_HEADERFUNCTION, on_line);
     set(easy, MD_CURLOPT_HEADERDATA, reply);
     set(easy, MD_CURLOPT_WRITEFUNCTION, on_body);
@@ -130,16 +130,16 @@ static int set_request(void *easy, const md_request *request, md_reply *reply, c
 }
 
 /* Does what can be done without waiting. True once the transfer is over. */
-static bool advance(void *multi, md_transport_error *transport_error) {
+static bool advance(void *multi, md_reply *reply) {
     int count;
     md_curl_enter();
     bool has_failed = md_libcurl.multi_perform(multi, &count) != 0;
     const md_curl_message *message = md_libcurl.multi_info_read(multi, &count);
     md_curl_leave();
     if (message && message->msg == MD_CURLMSG_DONE)
-        transport_error->code = message->data.result;
+        reply->transport_error = message->data.result;
     else if (has_failed)
-        transport_error->code = MD_CURLE_OUT_OF_MEMORY;
+        reply->transport_error = MD_CURLE_OUT_OF_MEMORY;
     else
         return false;
     return true;
@@ -156,14 +156,13 @@ static bool wait_for_socket(void *multi) {
     return ready > 0;
 }
 
-static md_status transfer(void *multi, int64_t timeout, md_transport_error *transport_error,
-                          md_error *error) {
+static md_status transfer(void *multi, int64_t timeout, md_reply *reply, md_error *error) {
     int64_t silence = 0;
-    while (!advance(multi, transport_error)) {
+    while (!advance(multi, reply)) {
         MD_TRY(md_stop_check(error));
         if (silence > timeout) {
-            transport_error->code = MD_CURLE_OPERATION_TIMEDOUT;
-            snprintf(transport_error->text, sizeof transport_error->text,
+            reply->transport_error = MD_CURLE_OPERATION_TIMEDOUT;
+            snprintf(reply->transport_text, sizeof reply->transport_text,
                      "the server was silent for %g s", (double)timeout / MD_SECOND);
             break;
         }
@@ -174,23 +173,21 @@ static md_status transfer(void *multi, int64_t timeout, md_transport_error *tran
 }
 
 md_status md_exchange(md_client *client, const md_request *request, md_reply *reply,
-                      md_transport_error *transport_error, md_error *error) {
+                      md_error *error) {
     const char *address = request->address;
     uint64_t origin = md_key_hash(0, address, (size_t)(md_address_path(address) - address));
     md_connection *connection;
     MD_TRY(md_connection_take(&client->quota, origin, &connection, error));
-    *transport_error = (md_transport_error){0};
 
     md_curl_enter();
     set_client_options(connection->easy, client, address);
-    transport_error->code = set_request(connection->easy, request, reply, transport_error->text);
-    if (!transport_error->code &&
+    reply->transport_error = set_request(connection->easy, request, reply);
+    if (!reply->transport_error &&
         md_libcurl.multi_add_handle(connection->multi, connection->easy) != 0)
-        transport_error->code = MD_CURLE_OUT_OF_MEMORY;
+        reply->transport_error = MD_CURLE_OUT_OF_MEMORY;
     md_curl_leave();
-    md_status status = transport_error->code
-                           ? MD_OK
-                           : transfer(connection->multi, client->timeout, transport_error, error);
+    md_status status =
+        reply->transport_error ? MD_OK : transfer(connection->multi, client->timeout, reply, error);
     md_curl_enter();
     md_libcurl.multi_remove_handle(connection->multi, connection->easy);
     md_libcurl.easy_reset(connection->easy);
@@ -201,12 +198,12 @@ md_status md_exchange(md_client *client, const md_request *request, md_reply *re
     traffic->requests++;
     traffic->bytes += reply->seen;
     if (reply->has_enough || reply->fault)
-        transport_error->code = 0;
+        reply->transport_error = 0;
     /* libcurl quotes a malformed proxy address, password and all. */
-    if (transport_error->code && (!transport_error->text[0] || strchr(transport_error->text, '@')))
-        snprintf(transport_error->text, sizeof transport_error->text, "%s",
-                 md_libcurl.easy_strerror(transport_error->code));
-    if (reply->fault == MD_REPLY_NO_MEMORY || transport_error->code == MD_CURLE_OUT_OF_MEMORY)
+    if (reply->transport_error && (!reply->transport_text[0] || strchr(reply->transport_text, '@')))
+        snprintf(reply->transport_text, sizeof reply->transport_text, "%s",
+                 md_libcurl.easy_strerror(reply->transport_error));
+    if (reply->fault == MD_REPLY_NO_MEMORY || reply->transport_error == MD_CURLE_OUT_OF_MEMORY)
         return md_fail_memory(error);
     return status;
 }

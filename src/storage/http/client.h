@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "storage/backend.h"
 #include "storage/http/connections.h"
-#include "storage/http/curl.h"
 #include "storage/http/reply.h"
 
 #define MD_CLIENT_KEYS "header ca_file timeout attempts max_connections"
@@ -41,15 +40,9 @@ typedef struct md_request {
     size_t body_size;
 } md_request;
 
-/* Why a transfer did not end as it should. */
-typedef struct md_transport_error {
-    int code; /* a CURLcode, or 0 if nothing went wrong */
-    char text[MD_CURL_ERROR_SIZE];
-} md_transport_error;
-
 /* One request and its answer, on the calling thread. Fails only for want of memory or through
  * md_stop. libcurl must be loaded. */
 md_status md_exchange(md_client *client, const md_request *request, md_reply *reply,
-                      md_transport_error *transport_error, md_error *error);
+                      md_error *error);
 
 #endif

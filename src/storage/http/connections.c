@@ -3,10 +3,10 @@
 #include "base/numbers.h"
 #include "base/stop.h"
 #include "base/thread.h"
+#include "storage/descriptors.h"
 #include "storage/http/curl.h"
 
 #include <stdlib.h>
-#include <sys/resource.h>
 
 enum {
     MOST_CONNECTIONS = 128,
@@ -16,8 +16,9 @@ enum {
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t given_back;
-static md_connection *idle; /* the last one used comes first */
-static md_connection *inherited;
+/* The last one used comes first. */
+static TAILQ_HEAD(connection_list, md_connection) idle = TAILQ_HEAD_INITIALIZER(idle),
+                                                  inherited = TAILQ_HEAD_INITIALIZER(inherited);
 static int idle_count;
 static unsigned generation;
 
@@ -31,12 +32,7 @@ static void unlock(void) {
 
 /* Freeing a TLS connection would end it for the parent too. */
 static void disown_in_child(void) {
-    while (idle) {
-        md_connection *connection = idle;
-        idle = connection->next;
-        connection->next = inherited;
-        inherited = connection;
-    }
+    TAILQ_CONCAT(&inherited, &idle, link);
     idle_count = 0;
     generation++;
     md_condition_init(&given_back);
@@ -49,10 +45,7 @@ __attribute__((constructor)) static void prepare(void) {
 }
 
 int md_connections_affordable(void) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
-        return 1;
-    return (int)MD_CLAMP(limit.rlim_cur / DESCRIPTORS_PER_CONNECTION, 1, MOST_CONNECTIONS);
+    return md_descriptors_share(DESCRIPTORS_PER_CONNECTION, MOST_CONNECTIONS);
 }
 
 static void destroy(md_connection *connection) {
@@ -72,7 +65,8 @@ static md_connection *create(uint64_t origin) {
     if (!connection)
         return NULL;
     md_curl_enter();
-    *connection = (md_connection){md_libcurl.multi_init(), md_libcurl.easy_init(), origin, NULL};
+    *connection =
+        (md_connection){md_libcurl.multi_init(), md_libcurl.easy_init(), .origin = origin};
     md_curl_leave();
     if (connection->multi && connection->easy)
         return connection;
@@ -80,10 +74,9 @@ static md_connection *create(uint64_t origin) {
     return NULL;
 }
 
-static md_connection *unlink_idle(md_connection **link) {
-    md_connection *connection = *link;
+static md_connection *unlink_idle(md_connection *connection) {
     if (connection) {
-        *link = connection->next;
+        TAILQ_REMOVE(&idle, connection, link);
         idle_count--;
     }
     return connection;
@@ -105,13 +98,12 @@ md_status md_connection_take(md_connection_quota *quota, uint64_t origin,
         unlock();
         MD_TRY(md_stop_check(error));
     }
-    md_connection **link = &idle;
-    while (*link && (*link)->origin != origin)
-        link = &(*link)->next;
-    *connection = unlink_idle(link);
+    md_connection *found = TAILQ_FIRST(&idle);
+    while (found && found->origin != origin)
+        found = TAILQ_NEXT(found, link);
+    unlink_idle(found);
     unlock();
-    if (!*connection)
-        *connection = create(origin);
+    *connection = found ? found : create(origin);
     if (*connection)
         return MD_OK;
     md_connection_give_back(quota, NULL);
@@ -123,17 +115,11 @@ void md_connection_give_back(md_connection_quota *quota, md_connection *connecti
     lock();
     quota->used--;
     if (connection) {
-        connection->next = idle;
-        idle = connection;
+        TAILQ_INSERT_HEAD(&idle, connection, link);
         idle_count++;
     }
-    md_connection *oldest = NULL;
-    if (idle && idle_count > MD_MAX(most_idle, quota->most)) {
-        md_connection **link = &idle;
-        while ((*link)->next)
-            link = &(*link)->next;
-        oldest = unlink_idle(link);
-    }
+    bool has_too_many = idle_count > MD_MAX(most_idle, quota->most);
+    md_connection *oldest = has_too_many ? unlink_idle(TAILQ_LAST(&idle, connection_list)) : NULL;
     pthread_cond_broadcast(&given_back);
     unlock();
     destroy(oldest);

@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 
+#include <sys/queue.h>
+
 /* Limits how many connections its users have at once. Set `most`, and zero the rest. */
 typedef struct md_connection_quota {
     int most, used;
@@ -14,7 +16,7 @@ typedef struct md_connection_quota {
 typedef struct md_connection {
     void *multi, *easy; /* libcurl's; the first owns the sockets */
     uint64_t origin;
-    struct md_connection *next;
+    TAILQ_ENTRY(md_connection) link;
 } md_connection;
 
 /* How many the process can afford under its limit on open files. */

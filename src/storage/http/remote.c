@@ -44,7 +44,7 @@ uint64_t md_remote_identify(md_backend *backend, const char *url) {
 
 static const char *entity_tag(const md_reply *reply) {
     const char *tag = md_reply_header(reply, "ETag");
-    return strncmp(tag, "W/", 2) == 0 ? tag + 2 : tag;
+    return md_text_starts(tag, "W/") ? tag + 2 : tag;
 }
 
 static uint64_t tag_of(const md_reply *reply) {
@@ -238,7 +238,7 @@ md_status md_remote_read(md_object *object, uint64_t offset, size_t size, void *
                                  left->destination + reply->filled};
         if (reply->filled >= REAL_PROGRESS_BYTES)
             call.failures = 0;
-        if (call.transport_error.code)
+        if (reply->transport_error)
             md_call_explain(&call, error);
         else if (reply->filled == 0)
             md_error_set(error, MD_ERROR_STORAGE, "%s: the server's answer is empty", object->url);

@@ -5,8 +5,7 @@
 
 #include "storage/http/call.h"
 
-/* If the option is given, checks it, and makes it the backend's endpoint, less any final slashes.
- */
+/* If the option is given, checks it, and makes it the backend's endpoint, less final slashes. */
 md_status md_configure_endpoint(md_backend *backend, const md_option *pairs, const char *key,
                                 md_error *error);
 

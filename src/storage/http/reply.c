@@ -2,7 +2,6 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
-#include "storage/http/curl.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -150,9 +149,9 @@ static uint64_t rate_limit_wait(const char *text) {
         text++;
         if (!md_text_number(&text, &number))
             continue;
-        if (strncmp(name, "r=", 2) == 0)
+        if (md_text_starts(name, "r="))
             remaining = number;
-        else if ((strncmp(name, "t=", 2) == 0 || strncmp(name, "reset=", 6) == 0) && !remaining)
+        else if ((md_text_starts(name, "t=") || md_text_starts(name, "reset=")) && !remaining)
             longest = MD_MAX(longest, number);
     }
     return longest;

@@ -3,6 +3,7 @@
 #define MD_STORAGE_HTTP_REPLY_H
 
 #include "base/vector.h"
+#include "storage/http/curl.h"
 
 #define MD_SIZE_UNKNOWN UINT64_MAX
 
@@ -38,7 +39,9 @@ typedef struct md_reply {
     uint64_t seen;    /* bytes of the body, kept or not */
     uint64_t promised;
     md_reply_fault fault;
-    bool has_enough; /* the rest of the body was declined */
+    bool has_enough;     /* the rest of the body was declined */
+    int transport_error; /* a CURLcode, if the transfer did not end as it should; or 0 */
+    char transport_text[MD_CURL_ERROR_SIZE];
 } md_reply;
 
 /* Both return false to end the transfer. A line includes its line break. */

@@ -56,7 +56,7 @@ static md_status s3_find_leftovers(md_backend *backend, const char *url, md_name
     MD_TRY(status);
     MD_TRY(md_names_add(names, MD_INCOMPLETE_MARKER, strlen(MD_INCOMPLETE_MARKER), NULL, error));
     const char *line = md_reply_text(&call.reply);
-    if (strncmp(line, MARKER_START, strlen(MARKER_START)) != 0)
+    if (!md_text_starts(line, MARKER_START))
         return MD_OK;
     while ((line = strchr(line, '\n')) && *++line) {
         const char *name = md_text(&call.texts, "%.*s", (int)strcspn(line, "\n"), line);
@@ -75,9 +75,8 @@ static md_status fail_taken(const publishing *work, md_error *error) {
 static md_status check_marker(const publishing *work, int attempts, md_error *error) {
     MD_SCOPED_CALL call = {.backend = work->backend, .url = work->marker_url, .attempts = attempts};
     md_status status = md_call_send(&call, error);
-    if (status == MD_OK
-            ? strncmp(md_reply_text(&call.reply), work->heading, strlen(work->heading)) != 0
-            : error->system_code == ENOENT)
+    if (status == MD_OK ? !md_text_starts(md_reply_text(&call.reply), work->heading)
+                        : error->system_code == ENOENT)
         return fail_taken(work, error);
     return status;
 }

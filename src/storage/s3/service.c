@@ -27,7 +27,7 @@ static const char *address_of(md_call *call, const char *bucket, const char *reg
     const char *endpoint = account->base.endpoint;
     if (!endpoint)
         endpoint = md_text(texts, "https://s3.%s.amazonaws.com%s", region,
-                           strncmp(region, "cn-", 3) == 0 ? ".cn" : "");
+                           md_text_starts(region, "cn-") ? ".cn" : "");
     /* AWS's certificate covers one more label in the host name, so none with a dot. */
     bool is_in_host = md_text_is_one_of(account->addressing, "path virtual")
                           ? strcmp(account->addressing, "virtual") == 0
@@ -40,27 +40,6 @@ static const char *address_of(md_call *call, const char *bucket, const char *reg
     return md_text(texts, "%s%s%s%s%s", base, is_in_host || key[0] ? "/" : "",
                    md_text_escape(texts, key, "/"), call->query ? "?" : "",
                    call->query ? call->query : "");
-}
-
-static void sign(md_call *call, const char *region, const md_s3_keys *keys) {
-    md_arena *texts = &call->texts;
-    char now[32];
-    struct tm parts;
-    strftime(now, sizeof now, "%Y%m%dT%H%M%SZ", gmtime_r(&(time_t){time(NULL)}, &parts));
-    const char *body_hash = md_s3_hash(texts, call->body, call->body_size);
-    md_curl_list **headers = &call->origin_headers;
-    md_call_add_header(call, headers, md_text(texts, "x-amz-date: %s", now));
-    md_call_add_header(call, headers, md_text(texts, "x-amz-content-sha256: %s", body_hash));
-    if (keys->token[0])
-        md_call_add_header(call, headers, md_text(texts, "x-amz-security-token: %s", keys->token));
-    md_s3_signing request = {call->method ? call->method : "GET",
-                             call->own_address,
-                             region,
-                             now,
-                             body_hash,
-                             *headers,
-                             keys};
-    md_call_add_header(call, headers, md_s3_sign(texts, &request));
 }
 
 static md_status s3_prepare(md_call *call, md_error *error) {
@@ -78,7 +57,7 @@ static md_status s3_prepare(md_call *call, md_error *error) {
     call->credentials_used = keys.generation;
     call->region_used = region;
     if (keys.key[0])
-        sign(call, region, &keys);
+        md_s3_sign(call, region, &keys, time(NULL));
     return MD_OK;
 }
 

@@ -15,7 +15,7 @@ typedef struct header {
     const char *name, *value;
 } header;
 
-const char *md_s3_hash(md_arena *texts, const void *data, size_t size) {
+static const char *hash_of(md_arena *texts, const void *data, size_t size) {
     md_digest digest = md_sha256(data, size);
     return md_text_hex(texts, digest.bytes, sizeof digest.bytes);
 }
@@ -43,46 +43,51 @@ static int compare_headers(const void *left, const void *right) {
     return strcmp(((const header *)left)->name, ((const header *)right)->name);
 }
 
-static void list_headers(md_arena *texts, const md_s3_signing *request, const char **lines,
-                         const char **names) {
-    *lines = md_text(texts, "host:%s\n", md_address_authority(texts, request->address));
+/* The canonical request, and in `names`, the headers that it covers. */
+static const char *canonical_request(md_call *call, const char *body_hash, const char **names) {
+    md_arena *texts = &call->texts;
+    MD_SCOPED MD_VECTOR(header) sorted = {0};
+    md_error ignored;
+    for (const md_curl_list *item = call->origin_headers; item; item = item->next) {
+        if (strncasecmp(item->data, "x-amz-", strlen("x-amz-")) == 0 &&
+            md_vector_push(&sorted, canonical_header(texts, item->data), &ignored) != MD_OK)
+            texts->ran_short = true;
+    }
+    if (sorted.count)
+        qsort(sorted.items, sorted.count, sizeof(header), compare_headers);
+    const char *lines = md_text(texts, "host:%s\n", md_address_authority(texts, call->own_address));
     *names = "host";
-    size_t count = 0;
-    for (const md_curl_list *item = request->headers; item; item = item->next)
-        count++;
-    header *sorted = md_arena_zeroed(texts, count + 1, sizeof *sorted);
-    if (texts->ran_short)
-        return;
-    count = 0;
-    for (const md_curl_list *item = request->headers; item; item = item->next) {
-        if (strncasecmp(item->data, "x-amz-", strlen("x-amz-")) == 0)
-            sorted[count++] = canonical_header(texts, item->data);
+    for (size_t i = 0; i < sorted.count; i++) {
+        lines = md_text(texts, "%s%s:%s\n", lines, sorted.items[i].name, sorted.items[i].value);
+        *names = md_text(texts, "%s;%s", *names, sorted.items[i].name);
     }
-    qsort(sorted, count, sizeof *sorted, compare_headers);
-    for (size_t i = 0; i < count; i++) {
-        *lines = md_text(texts, "%s%s:%s\n", *lines, sorted[i].name, sorted[i].value);
-        *names = md_text(texts, "%s;%s", *names, sorted[i].name);
-    }
+    const char *path = md_address_path(call->own_address), *query = strchrnul(path, '?');
+    return md_text(texts, "%s\n%.*s\n%s\n%s\n%s\n%s", call->method ? call->method : "GET",
+                   (int)(query - path), path, query + (*query == '?'), lines, *names, body_hash);
 }
 
-const char *md_s3_sign(md_arena *texts, const md_s3_signing *request) {
-    const char *lines, *names, *path = md_address_path(request->address);
-    list_headers(texts, request, &lines, &names);
-    size_t path_size = strcspn(path, "?");
-    const char *canonical =
-        md_text(texts, "%s\n%.*s\n%s\n%s\n%s\n%s", request->method, (int)path_size, path,
-                path + path_size + (path[path_size] == '?'), lines, names, request->body_hash);
+void md_s3_sign(md_call *call, const char *region, const md_s3_keys *keys, time_t now) {
+    md_arena *texts = &call->texts;
+    char moment[32];
+    strftime(moment, sizeof moment, "%Y%m%dT%H%M%SZ", gmtime_r(&now, &(struct tm){0}));
+    const char *names, *body_hash = hash_of(texts, call->body, call->body_size);
+    md_curl_list **headers = &call->origin_headers;
+    md_call_add_header(call, headers, md_text(texts, "x-amz-date: %s", moment));
+    md_call_add_header(call, headers, md_text(texts, "x-amz-content-sha256: %s", body_hash));
+    if (keys->token[0])
+        md_call_add_header(call, headers, md_text(texts, "x-amz-security-token: %s", keys->token));
+    const char *canonical = canonical_request(call, body_hash, &names);
 
-    const char *date = md_text(texts, "%.*s", DATE_SIZE, request->time);
-    const char *scope = md_text(texts, "%s/%s/s3/aws4_request", date, request->region);
-    const char *signed_text = md_text(texts, "AWS4-HMAC-SHA256\n%s\n%s\n%s", request->time, scope,
-                                      md_s3_hash(texts, canonical, strlen(canonical)));
-    const char *secret = md_text(texts, "AWS4%s", request->keys->secret);
-    md_digest digest = md_hmac_sha256(secret, strlen(secret), date, strlen(date));
-    const char *steps[] = {request->region, "s3", "aws4_request", signed_text};
+    const char *scope = md_text(texts, "%.*s/%s/s3/aws4_request", DATE_SIZE, moment, region);
+    const char *signed_text = md_text(texts, "AWS4-HMAC-SHA256\n%s\n%s\n%s", moment, scope,
+                                      hash_of(texts, canonical, strlen(canonical)));
+    const char *secret = md_text(texts, "AWS4%s", keys->secret);
+    md_digest digest = md_hmac_sha256(secret, strlen(secret), moment, DATE_SIZE);
+    const char *steps[] = {region, "s3", "aws4_request", signed_text};
     for (size_t i = 0; i < MD_COUNT_OF(steps); i++)
         digest = md_hmac_sha256(digest.bytes, sizeof digest.bytes, steps[i], strlen(steps[i]));
-    return md_text(
+    const char *authorization = md_text(
         texts, "Authorization: AWS4-HMAC-SHA256 Credential=%s/%s, SignedHeaders=%s, Signature=%s",
-        request->keys->key, scope, names, md_text_hex(texts, digest.bytes, sizeof digest.bytes));
+        keys->key, scope, names, md_text_hex(texts, digest.bytes, sizeof digest.bytes));
+    md_call_add_header(call, headers, authorization);
 }

@@ -3,22 +3,11 @@
 #define MD_STORAGE_S3_SIGN_H
 
 #include "base/text.h"
-#include "storage/http/curl.h"
+#include "storage/http/call.h"
 #include "storage/s3/account.h"
 
-typedef struct md_s3_signing {
-    const char *method;
-    const char *address; /* encoded as AWS wants it, with a sorted query whose names all have "=" */
-    const char *region;
-    const char *time;            /* "20130524T000000Z" */
-    const char *body_hash;       /* in hexadecimal */
-    const md_curl_list *headers; /* the "x-amz-" ones are signed, and the host */
-    const md_s3_keys *keys;
-} md_s3_signing;
-
-/* "Authorization: ..." */
-const char *md_s3_sign(md_arena *texts, const md_s3_signing *request);
-
-const char *md_s3_hash(md_arena *texts, const void *data, size_t size);
+/* Adds to the call's `origin_headers`, of which the "x-amz-" ones are signed, as the host is. Its
+ * `own_address` must be encoded as AWS wants it, with a sorted query whose names all have "=". */
+void md_s3_sign(md_call *call, const char *region, const md_s3_keys *keys, time_t now);
 
 #endif

@@ -1,5 +1,6 @@
 #include "storage/s3/upload.h"
 
+#include "base/byte_writer.h"
 #include "base/numbers.h"
 #include "base/parallel.h"
 #include "storage/http/remote.h"
@@ -18,7 +19,6 @@ enum {
     EQUAL_PARTS = 5000,
     PARTS_PER_DOUBLING = 600,
     MOST_PARTS = 10000,
-    MARKUP_BYTES = 64, /* around a part's tag, or around them all */
 };
 
 typedef struct part_tag {
@@ -151,40 +151,36 @@ static md_status s3_amend(md_sink *base, size_t offset, const void *data, size_t
     return MD_OK;
 }
 
-static md_status list_parts(const s3_sink *sink, md_call *call, md_error *error) {
-    char *xml =
-        md_text_alloc(&call->texts, (sink->tags.count + 1) * (sizeof(part_tag) + MARKUP_BYTES));
-    if (!xml)
-        return md_fail_memory(error);
-    char *end = stpcpy(xml, "<CompleteMultipartUpload>");
-    for (size_t i = 0; i < sink->tags.count; i++)
-        end += sprintf(end, "<Part><PartNumber>%zu</PartNumber><ETag>%s</ETag></Part>", i + 1,
-                       sink->tags.items[i].text);
-    call->body = xml;
-    call->body_size = (size_t)(stpcpy(end, "</CompleteMultipartUpload>") - xml);
-    return MD_OK;
-}
-
 /* S3 answers 200 before it knows the outcome, which is in the body. */
-static md_status request_completion(const s3_sink *sink, md_call *call, md_error *error) {
+static md_status complete_upload(const s3_sink *sink, md_error *error) {
+    MD_SCOPED md_byte_writer xml = {0};
+    md_put_printf(&xml, "<CompleteMultipartUpload>");
+    for (size_t i = 0; i < sink->tags.count; i++)
+        md_put_printf(&xml, "<Part><PartNumber>%zu</PartNumber><ETag>%s</ETag></Part>", i + 1,
+                      sink->tags.items[i].text);
+    md_put_printf(&xml, "</CompleteMultipartUpload>");
+    MD_TRY(md_byte_writer_status(&xml, error));
+    MD_SCOPED_CALL call = {
+        sink->queue->backend,  sink->base.url,          "POST",
+        .query = sink->upload, .body = xml.bytes.items, .body_size = xml.bytes.count};
     for (;;) {
-        md_status status = md_call_send(call, error);
-        if (status == MD_ERROR_STORAGE && error->system_code == ENOENT && call->failures > 0) {
+        md_status status = md_call_send(&call, error);
+        if (status == MD_ERROR_STORAGE && error->system_code == ENOENT && call.failures > 0) {
             /* An earlier attempt may have worked, though its answer was lost. */
             md_entry entry;
             md_error ignored;
-            if (md_remote_stat(call->backend, call->url, &entry, &ignored) == MD_OK &&
+            if (md_remote_stat(call.backend, call.url, &entry, &ignored) == MD_OK &&
                 entry.size == sink->base.size)
                 return MD_OK;
         }
         MD_TRY(status);
-        md_cursor answer = md_s3_answer(call), result;
+        md_cursor answer = md_s3_answer(&call), result;
         if (md_xml_next(&answer, "CompleteMultipartUploadResult", &result))
             return MD_OK;
         md_error_set(
-            error, MD_ERROR_STORAGE, "%s: the server could not join its parts (%s)", call->url,
-            md_text_quote(&call->texts, md_xml_text(&call->texts, md_s3_answer(call), "Code")));
-        MD_TRY(md_call_back_off(call, error));
+            error, MD_ERROR_STORAGE, "%s: the server could not join its parts (%s)", call.url,
+            md_text_quote(&call.texts, md_xml_text(&call.texts, md_s3_answer(&call), "Code")));
+        MD_TRY(md_call_back_off(&call, error));
     }
 }
 
@@ -196,9 +192,7 @@ static md_status s3_finish(md_sink *base, md_error *error) {
     if (!sink->upload)
         return MD_OK;
     MD_TRY(md_s3_queue_flush(sink->queue, error));
-    MD_SCOPED_CALL call = {sink->queue->backend, base->url, "POST", .query = sink->upload};
-    MD_TRY(list_parts(sink, &call, error));
-    MD_TRY(request_completion(sink, &call, error));
+    MD_TRY(complete_upload(sink, error));
     sink->upload = NULL;
     return MD_OK;
 }

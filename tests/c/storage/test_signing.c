@@ -25,26 +25,21 @@ static void every_length_hashes_as_elsewhere(void) {
         digests[2 * i] = md_sha256(data, i);
         digests[2 * i + 1] = md_hmac_sha256(data, i, data, LENGTHS - i);
     }
-    CHECK_TEXT(md_s3_hash(&texts, digests, sizeof digests),
+    md_digest sum = md_sha256(digests, sizeof digests);
+    CHECK_TEXT(md_text_hex(&texts, sum.bytes, sizeof sum.bytes),
                "0f664ad9e019ba673e47da8e0aaf39b05639c5a162e219738ba54abacfc64e45");
 }
 
 /* The signature is botocore's. */
 static void a_request_is_signed_as_elsewhere(void) {
-    const char *empty = md_s3_hash(&texts, NULL, 0);
-    md_curl_list headers[] = {
-        {"X-Amz-Meta-B:  two   words ", &headers[1]},
-        {"x-amz-date: 20130524T000000Z", &headers[2]},
-        {"Range: bytes=0-9", &headers[3]},
-        {md_text(&texts, "x-amz-content-sha256: %s", empty), NULL},
-    };
-    md_s3_keys keys = {.key = "key", .secret = "secret"};
-    md_s3_signing request = {
-        "GET",       "https://bucket.s3.amazonaws.com:443/a%20b?list-type=2&prefix=c%2F",
-        "eu-west-1", "20130524T000000Z",
-        empty,       headers,
-        &keys};
-    CHECK_TEXT(md_s3_sign(&texts, &request),
+    md_curl_list headers[] = {{"X-Amz-Meta-B:  two   words ", &headers[1]},
+                              {"Range: bytes=0-9", NULL}};
+    MD_SCOPED_CALL call = {.own_address =
+                               "https://bucket.s3.amazonaws.com:443/a%20b?list-type=2&prefix=c%2F",
+                           .origin_headers = headers};
+    md_s3_keys keys = {.key = "key", .secret = "secret", .token = ""};
+    md_s3_sign(&call, "eu-west-1", &keys, 1369353600); /* 20130524T000000Z */
+    CHECK_TEXT(call.origin_headers->data,
                "Authorization: AWS4-HMAC-SHA256 Credential=key/20130524/eu-west-1/s3/aws4_request, "
                "SignedHeaders=host;x-amz-content-sha256;x-amz-date;x-amz-meta-b, "
                "Signature=747f8ec4c1588b665a6b7a9f17600da5f1b1f833cbba4b22e44929a96490c273");
@@ -77,6 +72,9 @@ static void origins_differ_by_scheme_host_and_port(void) {
 static void only_signatures_are_left_out_of_a_hash(void) {
     uint64_t hash = md_address_hash("https://a/b?id=1&X-Amz-Signature=x");
     CHECK(hash == md_address_hash("https://me@a/b?X-Amz-Date=y&id=1"));
+    CHECK(hash == md_address_hash("https://a/b?se=1&id=1&Key-Pair-Id=x&X-Goog-Date"));
+    CHECK(hash != md_address_hash("https://a/b?id=1&se") &&
+          hash != md_address_hash("https://a/b?id=1&use=1"));
     CHECK(hash != md_address_hash("https://a/b?id=2&X-Amz-Signature=x"));
 }
 

@@ -1,8 +1,5 @@
 /* FileMetaData, as parquet.thrift and LogicalTypes.md (apache/parquet-format) define it. */
-#include "base/numbers.h"
 #include "format/parquet/write/builder.h"
-
-#include <stdlib.h>
 
 enum {
     FORMAT_VERSION = 1,
@@ -93,12 +90,11 @@ static void add_schema(md_thrift_writer *file, const md_pq_builder *builder) {
 
 static void add_column_metadata(md_thrift_writer *record, const md_pq_column *column,
                                 const md_pq_written_chunk *chunk) {
-    static const unsigned encodings[] = {MD_PQ_PLAIN, MD_PQ_RLE};
     md_thrift_writer metadata = md_thrift_put_struct(record, MD_PQ_CHUNK_METADATA);
     md_thrift_put_i32(&metadata, MD_PQ_COLUMN_TYPE, md_pq_types[column->type].physical);
-    md_thrift_put_list(&metadata, MD_PQ_COLUMN_ENCODINGS, MD_THRIFT_I32, MD_COUNT_OF(encodings));
-    for (size_t i = 0; i < MD_COUNT_OF(encodings); i++)
-        md_put_zigzag(record->out, encodings[i]);
+    md_thrift_put_list(&metadata, MD_PQ_COLUMN_ENCODINGS, MD_THRIFT_I32, 2);
+    md_put_zigzag(record->out, MD_PQ_PLAIN);
+    md_put_zigzag(record->out, MD_PQ_RLE);
     path names = path_of(column);
     md_thrift_put_list(&metadata, MD_PQ_COLUMN_PATH, MD_THRIFT_BINARY, names.count);
     for (size_t i = 0; i < names.count; i++)
@@ -133,7 +129,7 @@ static void put_row_group(md_byte_writer *output, const md_pq_builder *builder,
 
 static void put_pair(md_byte_writer *output, const char *key, const md_pq_builder *builder,
                      void (*put_value)(md_byte_writer *, const md_pq_builder *)) {
-    md_byte_writer value = {0};
+    MD_SCOPED md_byte_writer value = {0};
     put_value(&value, builder);
     output->failed |= value.failed;
     md_thrift_writer pair = {.out = output};
@@ -141,7 +137,6 @@ static void put_pair(md_byte_writer *output, const char *key, const md_pq_builde
     md_put_sized(md_thrift_put_field(&pair, MD_PQ_PAIR_VALUE, MD_THRIFT_BINARY), value.bytes.items,
                  value.bytes.count);
     md_thrift_put_end(&pair);
-    free(value.bytes.items);
 }
 
 void md_pq_put_footer(md_byte_writer *output, const md_pq_builder *builder,
