@@ -51,7 +51,6 @@ sources += files(
   'value/pixels.c',
   'value/text.c',
   'zip/member.c',
-  'zip/name.c',
   'zip/writer.c',
   'zip/zip.c',
 )

@@ -22,19 +22,6 @@ size_t md_path_trimmed_size(const char *url) {
     return size;
 }
 
-size_t md_path_common_size(const char *const *paths, size_t count) {
-    size_t size = count ? strlen(paths[0]) : 0;
-    for (size_t i = 1; i < count; i++) {
-        size_t same = 0;
-        while (same < size && paths[i][same] == paths[0][same])
-            same++;
-        size = same;
-    }
-    while (size > 0 && paths[0][size - 1] != '/')
-        size--;
-    return size;
-}
-
 bool md_extension_is_image(const char *extension) {
     /* torchvision's list. Any addition would renumber the samples of a tree with such a file. */
     static const char *const known[] = {"jpg", "jpeg", "png", "webp", "bmp",

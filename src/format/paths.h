@@ -18,9 +18,6 @@ const char *md_path_extension(const char *path);
 /* The size of a folder's url without the slashes that end it. */
 size_t md_path_trimmed_size(const char *url);
 
-/* The size of the folder, with its slash, that all `count` paths begin with. */
-size_t md_path_common_size(const char *const *paths, size_t count);
-
 /* Whether the extension is one that ImageFolder takes, in any case. */
 bool md_extension_is_image(const char *extension);
 bool md_path_is_image(const char *path);

@@ -1,12 +1,7 @@
 #include "format/registry.h"
 
 #include "base/numbers.h"
-#include "format/folder/folder.h"
-#include "format/lmdb/lmdb.h"
-#include "format/msgpack/msgpack.h"
 #include "format/parquet/parquet.h"
-#include "format/tar/tar.h"
-#include "format/zip/zip.h"
 
 #include <stdio.h>
 #include <strings.h>
@@ -15,19 +10,11 @@
  * Contents are tried in this order, so a format with no signature comes last. */
 static const md_format_entry formats[] = {
     {&md_folder_format, &md_folder_writer, NULL, {NULL}},
-    {&md_parquet_format,
-
-     &md_parquet_writer,
-     "Parquet",
-     {".parquet", ".parq", ".pq"}},
+    {&md_parquet_format, &md_parquet_writer, "Parquet", {".parquet", ".parq", ".pq"}},
     {&md_tar_format, &md_tar_writer, "tar", {".tar", ".tar.gz", ".tgz"}},
     {&md_zip_format, &md_zip_writer, "zip", {".zip"}},
     {&md_lmdb_format, &md_lmdb_writer, "LMDB", {".mdb", ".lmdb"}},
-    {&md_msgpack_format,
-
-     &md_msgpack_writer,
-     "MessagePack",
-     {".msgpack", ".mpk", ".msgpk"}},
+    {&md_msgpack_format, &md_msgpack_writer, "MessagePack", {".msgpack", ".mpk", ".msgpk"}},
 };
 
 enum {

@@ -75,32 +75,30 @@ static md_status merge_field(md_joint_schema *schema, md_field *joined, const md
  * some shard declares none. */
 static md_status merge_classes(md_joint_schema *schema, md_field *joined, md_shard *const *shards,
                                size_t count, md_error *error) {
-    md_names names = {0};
-    md_status status = MD_OK;
-    bool differ = false, all_declare = true;
-    for (size_t i = 0; i < count && all_declare && status == MD_OK; i++) {
+    MD_SCOPED_BY(md_names_free) md_names names = {0};
+    bool differ = false;
+    for (size_t i = 0; i < count; i++) {
         int column = md_joint_schema_column(joined, shards[i]);
         if (column == MD_COLUMN_ABSENT || shards[i]->info.rows == 0)
             continue;
         const md_field *own = &shards[i]->fields[column];
-        all_declare = own->class_count > 0 &&
-                      md_type_is_integer(own->type) == md_type_is_integer(joined->type);
+        if (!own->class_count ||
+            md_type_is_integer(own->type) != md_type_is_integer(joined->type)) {
+            joined->classes = NULL;
+            joined->class_count = 0;
+            return MD_OK;
+        }
         if (names.texts.count > 0 && same_classes(joined, own))
             continue;
         differ |= names.texts.count > 0;
-        for (size_t k = 0; k < own->class_count && status == MD_OK; k++)
-            status = md_names_add(&names, own->classes[k], strlen(own->classes[k]), NULL, error);
+        for (size_t k = 0; k < own->class_count; k++)
+            MD_TRY(md_names_add(&names, own->classes[k], strlen(own->classes[k]), NULL, error));
     }
-    if (status == MD_OK && !all_declare) {
-        joined->classes = NULL;
-        joined->class_count = 0;
-    } else if (status == MD_OK && differ) {
+    if (differ) {
         joined->classes = md_names_sorted(&names, &schema->arena);
         joined->class_count = names.texts.count;
-        status = joined->classes ? MD_OK : md_fail_memory(error);
     }
-    md_names_free(&names);
-    return status;
+    return joined->classes ? MD_OK : md_fail_memory(error);
 }
 
 md_status md_joint_schema_join(md_joint_schema *schema, md_shard *const *shards, size_t count,

@@ -17,6 +17,7 @@ typedef struct md_source {
 
 typedef struct md_sources {
     MD_VECTOR(md_source) found;
+    MD_VECTOR(const char *) images; /* the `files` of one of those */
     md_arena arena;
 } md_sources;
 

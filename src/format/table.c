@@ -16,7 +16,7 @@ enum {
 
 typedef struct opening {
     md_open_context context;
-    const char *const *urls;
+    const char **urls; /* without their secrets */
     size_t url_count;
     const char *format;
     md_sources sources;
@@ -77,21 +77,9 @@ static md_status open_shard(void *context, size_t index, md_error *error) {
                    shard->info.url, shard->omission, source->format->name);
 }
 
-static md_status conceal_secrets(opening *work, md_error *error) {
-    const char **urls = md_arena_zeroed(&work->sources.arena, work->url_count, sizeof *urls);
-    if (!urls)
-        return md_fail_memory(error);
-    for (size_t i = 0; i < work->url_count; i++)
-        MD_TRY(md_storage_conceal(work->table->storage, work->urls[i], &urls[i], error));
-    work->urls = urls;
-    return MD_OK;
-}
-
 static md_status open_shards(opening *work, md_error *error) {
     md_table *table = work->table;
     md_watch *watch = work->context.watch;
-    work->context.storage = table->storage;
-    MD_TRY(conceal_secrets(work, error));
     MD_TRY(md_parallel_run(find_sources, work, 1, 1, watch, error));
     MD_TRY(reserve_shards(table, work->sources.found.count, error));
     size_t threads = md_storage_is_remote(table->storage, work->urls[0]) ? REMOTE_OPENING_THREADS
@@ -105,12 +93,9 @@ static md_status open_shards(opening *work, md_error *error) {
     return join_shards(table, error);
 }
 
-static md_status hand_over(md_table *opened, md_status status, md_table **table) {
-    if (status == MD_OK)
-        *table = opened;
-    else
-        md_table_release(opened);
-    return status;
+static void end_opening(opening *work) {
+    md_sources_free(&work->sources);
+    md_table_release(work->table);
 }
 
 md_status md_table_open(const char *const *sources, size_t count, const md_open_options *options,
@@ -121,30 +106,29 @@ md_status md_table_open(const char *const *sources, size_t count, const md_open_
         return md_fail(error, MD_ERROR_ARGUMENT, "no source was given; name a file or a folder");
     md_watch watch = {
         .progress = options->progress, .notice = options->notice, .context = options->context};
-    opening work = {
-        .context = {.cache_dir = options->cache_dir, .watch = &watch},
-        .urls = sources,
-        .url_count = count,
-        .format = options->format,
-    };
-    md_status status = new_table(options, &work.table, error);
-    if (status == MD_OK)
-        status = open_shards(&work, error);
-    md_sources_free(&work.sources);
-    return hand_over(work.table, status, table);
+    MD_SCOPED_BY(end_opening) opening work = {.url_count = count, .format = options->format};
+    MD_TRY(new_table(options, &work.table, error));
+    work.context = (md_open_context){work.table->storage, options->cache_dir, &watch};
+    work.urls = md_arena_zeroed(&work.sources.arena, count, sizeof *work.urls);
+    if (!work.urls)
+        return md_fail_memory(error);
+    for (size_t i = 0; i < count; i++)
+        MD_TRY(md_storage_conceal(work.table->storage, sources[i], &work.urls[i], error));
+    MD_TRY(open_shards(&work, error));
+    *table = md_table_retain(work.table);
+    return MD_OK;
 }
 
 md_status md_table_open_files(const char *const *paths, const int64_t *labels, size_t count,
                               md_table **table, md_error *error) {
-    md_table *opened;
-    md_status status = new_table(&(md_open_options){0}, &opened, error);
-    if (status == MD_OK)
-        status = reserve_shards(opened, 1, error);
-    if (status == MD_OK)
-        status = md_folder_from_files(opened->storage, paths, labels, count, opened->shards, error);
-    if (status == MD_OK)
-        status = join_shards(opened, error);
-    return hand_over(opened, status, table);
+    MD_SCOPED_BY(end_opening) opening work = {0};
+    MD_TRY(new_table(NULL, &work.table, error));
+    MD_TRY(reserve_shards(work.table, 1, error));
+    MD_TRY(
+        md_folder_from_files(work.table->storage, paths, labels, count, work.table->shards, error));
+    MD_TRY(join_shards(work.table, error));
+    *table = md_table_retain(work.table);
+    return MD_OK;
 }
 
 md_table *md_table_retain(md_table *table) {

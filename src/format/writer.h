@@ -7,7 +7,6 @@
 #ifndef MD_FORMAT_WRITER_H
 #define MD_FORMAT_WRITER_H
 
-#include "base/byte_writer.h"
 #include "format/rows.h"
 #include "format/sources/manifest.h"
 
@@ -68,6 +67,18 @@ static inline md_status md_sink_drain(md_sink *sink, md_byte_writer *out, md_err
 static inline md_status md_store_create(const md_store *store, const char *name, md_sink **sink,
                                         md_error *error) {
     return store->publication->publisher->create(store->publication, name, sink, error);
+}
+
+/* Writes a whole file. */
+static inline md_status md_store_put(const md_store *store, const char *name, const void *data,
+                                     size_t size, md_error *error) {
+    md_sink *sink;
+    MD_TRY(md_store_create(store, name, &sink, error));
+    md_status status = md_sink_write(sink, data, size, error);
+    if (status == MD_OK)
+        status = md_sink_finish(sink, error);
+    md_sink_close(sink);
+    return status;
 }
 
 /* Finishes and closes a file at the top of the folder, sets `sink` to NULL, and lists the file as

@@ -50,7 +50,7 @@ typedef struct grouping {
 
 static int64_t find_own_image(const grouping *group, const char *ending) {
     const char *extension = md_last_extension(ending);
-    if (!md_is_image_extension(extension))
+    if (!md_extension_is_stored_image(extension))
         return -1;
     char pattern[MD_MAX_PATH];
     size_t size = (size_t)(extension - ending);
@@ -196,25 +196,19 @@ static bool looks_like_tree(const grouping *group, const sample_counts *counts) 
 
 static md_status scan_json(grouping *group, uint32_t field, md_error *error) {
     const char *name = group->schema.fields.items[field].name;
-    md_json_keys keys = {0};
-    md_status status = MD_OK;
+    MD_SCOPED_BY(md_json_keys_free) md_json_keys keys = {0};
     md_watch_expect(group->watch, "reading JSON members", group->members->all.count);
-    for (size_t i = 0; i < group->members->all.count && status == MD_OK; i++) {
-        status = md_watch_advance(group->watch, 1, error);
-        if (group->links[i].field != field || status != MD_OK)
+    for (size_t i = 0; i < group->members->all.count; i++) {
+        MD_TRY(md_watch_advance(group->watch, 1, error));
+        if (group->links[i].field != field)
             continue;
-        md_arena contents = {0};
+        MD_SCOPED_ARENA contents = {0};
         md_value member;
-        status = md_extent_load(&group->members->all.items[i].extent, &group->ahead, &contents,
-                                &member, error);
-        if (status == MD_OK)
-            status = md_json_keys_add(&keys, name, member, error);
-        md_arena_free(&contents);
+        MD_TRY(md_extent_load(&group->members->all.items[i].extent, &group->ahead, &contents,
+                              &member, error));
+        MD_TRY(md_json_keys_add(&keys, name, member, error));
     }
-    if (status == MD_OK)
-        status = md_json_keys_to_fields(&keys, &group->schema, field, &group->arena, error);
-    md_json_keys_free(&keys);
-    return status;
+    return md_json_keys_to_fields(&keys, &group->schema, field, &group->arena, error);
 }
 
 /* The list that our writer left, unless the archive was added to, or joined with another. */
@@ -450,8 +444,8 @@ static md_status drop_ignored(md_members *members, const char *url, md_error *er
     return MD_OK;
 }
 
-static md_status index_members(const md_scan *source, md_members *members, md_byte_writer *blob,
-                               md_error *error) {
+md_status md_archive_index(const md_scan *source, md_members *members, md_byte_writer *blob,
+                           md_error *error) {
     for (size_t i = 0; i < members->all.count; i++)
         members->is_ours |= strcmp(members->all.items[i].name, MD_FIELDS_MEMBER) == 0;
     /* A key of ours may look like anything. */
@@ -460,14 +454,4 @@ static md_status index_members(const md_scan *source, md_members *members, md_by
     bool is_tree = false;
     MD_TRY(group_members(source, members, blob, &is_tree, error));
     return is_tree ? md_class_tree_index(members, true, blob, error) : MD_OK;
-}
-
-md_status md_archive_scan(const md_scan *source, md_archive_list_fn *list, md_byte_writer *blob,
-                          md_error *error) {
-    md_members members = {0};
-    md_status status = list(source, &members, error);
-    if (status == MD_OK)
-        status = index_members(source, &members, blob, error);
-    md_members_free(&members);
-    return status;
 }

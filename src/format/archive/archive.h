@@ -5,12 +5,10 @@
 #include "format/archive/members.h"
 #include "format/index/shard.h"
 
-/* Adds the archive's files and folders to `members`, with links resolved. */
-typedef md_status md_archive_list_fn(const md_scan *source, md_members *members, md_error *error);
-
-/* An md_scan_fn, but for `list`. */
-md_status md_archive_scan(const md_scan *source, md_archive_list_fn *list, md_byte_writer *blob,
-                          md_error *error);
+/* Appends to `blob` the sample index of an archive's files and folders, whose links are resolved.
+ * It may drop some of the members. */
+md_status md_archive_index(const md_scan *source, md_members *members, md_byte_writer *blob,
+                           md_error *error);
 
 /* For md_format. */
 md_status md_archive_layout(md_shard *shard, const int *columns, size_t width, md_layout *layout,

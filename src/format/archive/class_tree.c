@@ -154,15 +154,12 @@ md_status md_class_tree_arrange(md_class_tree *tree, const md_members *members, 
     tree->schema.wrapper = md_arena_text(&tree->arena, outer.name, outer.size);
     if (!tree->schema.wrapper)
         return md_fail_memory(error);
-    md_names folders = {0};
+    MD_SCOPED_BY(md_names_free) md_names folders = {0};
     size_t first = 0;
-    md_status status = collect(tree, members, outer, &folders, error);
-    if (status == MD_OK)
-        status = find_classes(tree, &folders, &first, error);
-    if (status == MD_OK)
-        number_classes(tree, first);
-    md_names_free(&folders);
-    return status;
+    MD_TRY(collect(tree, members, outer, &folders, error));
+    MD_TRY(find_classes(tree, &folders, &first, error));
+    number_classes(tree, first);
+    return MD_OK;
 }
 
 void md_class_tree_free(md_class_tree *tree) {
@@ -173,19 +170,14 @@ void md_class_tree_free(md_class_tree *tree) {
 
 md_status md_class_tree_index(const md_members *members, bool unwraps, md_byte_writer *blob,
                               md_error *error) {
-    md_class_tree tree = {0};
-    md_status status = md_class_tree_arrange(&tree, members, unwraps, error);
-    if (status == MD_OK)
-        status = md_class_tree_schema(&tree.schema, tree.label, error);
-    if (status == MD_OK) {
-        tree.schema.notice = tree.schema.notice ? tree.schema.notice : members->notice;
-        md_sample_index_builder builder = {0};
-        for (size_t i = 0; i < tree.images.count; i++) {
-            const md_class_tree_image *image = &tree.images.items[i];
-            md_class_tree_add_image(&builder, image->key, image->label, &image->member->extent);
-        }
-        status = md_sample_index_save(&builder, &tree.schema, blob, error);
+    MD_SCOPED_BY(md_class_tree_free) md_class_tree tree = {0};
+    MD_TRY(md_class_tree_arrange(&tree, members, unwraps, error));
+    MD_TRY(md_class_tree_schema(&tree.schema, tree.label, error));
+    tree.schema.notice = tree.schema.notice ? tree.schema.notice : members->notice;
+    md_sample_index_builder builder = {0};
+    for (size_t i = 0; i < tree.images.count; i++) {
+        const md_class_tree_image *image = &tree.images.items[i];
+        md_class_tree_add_image(&builder, image->key, image->label, &image->member->extent);
     }
-    md_class_tree_free(&tree);
-    return status;
+    return md_sample_index_save(&builder, &tree.schema, blob, error);
 }

@@ -51,7 +51,7 @@ const char *md_image_extension(md_value image) {
     return image_kinds[i].extension;
 }
 
-bool md_is_image_extension(const char *extension) {
+bool md_extension_is_stored_image(const char *extension) {
     for (size_t i = 0; i < MD_COUNT_OF(image_kinds); i++) {
         if (strcmp(extension, image_kinds[i].extension) == 0)
             return true;

@@ -12,9 +12,9 @@ const char *md_last_extension(const char *name);
 md_type md_extension_type(const char *extension);
 bool md_extension_is_json(const char *extension);
 
-/* The extension that suits an image's bytes, and whether it is one of those. */
+/* The extension that suits an image's bytes, and whether one is among those or ImageFolder's. */
 const char *md_image_extension(md_value image);
-bool md_is_image_extension(const char *extension);
+bool md_extension_is_stored_image(const char *extension);
 
 /* Whether its members spell an integer. */
 bool md_field_is_decimal(const md_field *field);

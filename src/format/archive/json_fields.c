@@ -72,10 +72,8 @@ md_status md_json_keys_add(md_json_keys *keys, const char *parent, md_value memb
     if (member.state != MD_VALUE_PRESENT || !md_json_parse(member.data, member.size, &document) ||
         document.kind != MD_JSON_OBJECT)
         return MD_OK;
-    md_arena scratch = {0};
-    md_status status = count_object(keys, parent, document, 0, &scratch, error);
-    md_arena_free(&scratch);
-    return status;
+    MD_SCOPED_ARENA scratch = {0};
+    return count_object(keys, parent, document, 0, &scratch, error);
 }
 
 md_status md_json_keys_to_fields(const md_json_keys *keys, md_index_schema *schema, size_t parent,

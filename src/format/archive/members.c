@@ -47,11 +47,6 @@ enum {
     MAX_HOPS = 40 /* as in Linux */
 };
 
-typedef struct lookup {
-    md_names names;
-    MD_VECTOR(md_extent) extents; /* of the latest member with each name */
-} lookup;
-
 char *md_link_target(md_arena *arena, const char *name, const void *target, size_t size) {
     if (size == 0 || size >= MD_MAX_PATH || *(const char *)target == '/')
         return md_arena_text(arena, "/", 1);
@@ -65,33 +60,38 @@ static bool is_link(const md_extent *extent) {
     return extent->kind == MD_EXTENT_HARD_LINK || extent->kind == MD_EXTENT_SOFT_LINK;
 }
 
-static md_extent follow(const lookup *known, const md_extent *link) {
+/* `extents` has that of the latest member with each of the `names`. */
+static md_extent follow(const md_names *names, const md_extent *extents, const md_extent *link) {
     const char *target = (const char *)link->data;
-    int64_t number = md_names_find(&known->names, target, strlen(target));
-    return number < 0 || (size_t)number >= known->extents.count
-               ? (md_extent){.kind = MD_EXTENT_BROKEN}
-               : known->extents.items[number];
+    int64_t number = md_names_find(names, target, strlen(target));
+    return number < 0 ? (md_extent){.kind = MD_EXTENT_BROKEN} : extents[number];
 }
 
-static md_status resolve(md_members *members, lookup *known, md_error *error) {
+md_status md_members_resolve_links(md_members *members, md_error *error) {
+    size_t first = 0;
+    while (first < members->all.count && !is_link(&members->all.items[first].extent))
+        first++;
+    if (first == members->all.count)
+        return MD_OK;
+    MD_SCOPED_BY(md_names_free) md_names names = {0};
+    md_extent *extents = md_arena_zeroed(&names.arena, members->all.count, sizeof *extents);
+    if (!extents)
+        return md_fail_memory(error);
     /* A hard link means the member that had the name at that point, a soft one the last. */
     for (size_t i = 0; i < members->all.count; i++) {
         md_member *member = &members->all.items[i];
         if (member->extent.kind == MD_EXTENT_HARD_LINK)
-            member->extent = follow(known, &member->extent);
+            member->extent = follow(&names, extents, &member->extent);
         int64_t number;
-        MD_TRY(md_names_add(&known->names, member->name, strlen(member->name), &number, error));
-        if ((size_t)number < known->extents.count)
-            known->extents.items[number] = member->extent;
-        else
-            MD_TRY(md_vector_push(&known->extents, member->extent, error));
+        MD_TRY(md_names_add(&names, member->name, strlen(member->name), &number, error));
+        extents[number] = member->extent;
     }
-    for (size_t i = 0; i < members->all.count; i++) {
+    for (size_t i = first; i < members->all.count; i++) {
         md_member *member = &members->all.items[i];
         if (!is_link(&member->extent))
             continue;
         for (int hops = 0; hops < MAX_HOPS && is_link(&member->extent); hops++)
-            member->extent = follow(known, &member->extent);
+            member->extent = follow(&names, extents, &member->extent);
         if (is_link(&member->extent))
             member->extent = (md_extent){.kind = MD_EXTENT_BROKEN};
         bool may_be_folder =
@@ -103,17 +103,4 @@ static md_status resolve(md_members *members, lookup *known, md_error *error) {
                                               member->name);
     }
     return MD_OK;
-}
-
-md_status md_members_resolve_links(md_members *members, md_error *error) {
-    size_t first = 0;
-    while (first < members->all.count && !is_link(&members->all.items[first].extent))
-        first++;
-    if (first == members->all.count)
-        return MD_OK;
-    lookup known = {0};
-    md_status status = resolve(members, &known, error);
-    md_names_free(&known.names);
-    free(known.extents.items);
-    return status;
 }

@@ -1,8 +1,8 @@
 #include "format/archive/writer.h"
 
-#include "base/names.h"
 #include "base/type.h"
 #include "format/archive/contents.h"
+#include "format/value/npy.h"
 #include "format/write/values.h"
 
 #include <inttypes.h>
@@ -25,7 +25,8 @@ static const char *usual_extension(const md_field *field) {
 /* Whether a name such as "json" or "mp3" already says what the field holds. */
 static bool is_own_extension(const md_field *field, const char *stem) {
     const char *last = md_last_extension(stem);
-    return !field->is_image && !md_is_image_extension(last) && strcmp(stem, MD_NULL_ENDING) != 0 &&
+    return !field->is_image && !md_extension_is_stored_image(last) &&
+           strcmp(stem, MD_NULL_ENDING) != 0 &&
            md_extension_type(last) == md_extension_type(usual_extension(field));
 }
 
@@ -46,22 +47,6 @@ static const char *propose_ending(const md_field *field, bool is_first_image, md
                : md_arena_printf(arena, "%s.%s", stem, usual_extension(field));
 }
 
-static md_status choose_endings(md_member_writer *writer, md_names *taken, md_error *error) {
-    bool has_image = false;
-    for (size_t i = 0; i < writer->base.field_count; i++) {
-        const md_field *field = &writer->base.fields[i];
-        const char *ending = propose_ending(field, field->is_image && !has_image, &writer->arena);
-        has_image |= field->is_image;
-        while (ending && md_names_find(taken, ending, strlen(ending)) >= 0)
-            ending = md_arena_printf(&writer->arena, "%zu.%s", i, ending);
-        if (!ending)
-            return md_fail_memory(error);
-        MD_TRY(md_names_add(taken, ending, strlen(ending), NULL, error));
-        writer->endings[i] = ending;
-    }
-    return MD_OK;
-}
-
 md_status md_member_writer_open(md_member_writer *writer, md_member_put_fn *put, md_error *error) {
     const md_store *base = &writer->base;
     if (base->field_count > MD_MAX_ARCHIVE_FIELDS)
@@ -69,13 +54,21 @@ md_status md_member_writer_open(md_member_writer *writer, md_member_put_fn *put,
                        "a tar or zip holds at most %d fields, not %zu; use format=\"parquet\"",
                        MD_MAX_ARCHIVE_FIELDS, base->field_count);
     writer->put = put;
-    writer->endings = md_arena_zeroed(&writer->arena, base->field_count, sizeof *writer->endings);
     writer->json = md_arena_zeroed(&writer->arena, base->field_count, sizeof *writer->json);
-    md_names taken = {0};
-    md_status status = writer->endings && writer->json ? choose_endings(writer, &taken, error)
-                                                       : md_fail_memory(error);
-    md_names_free(&taken);
-    return status;
+    if (!writer->json)
+        return md_fail_memory(error);
+    bool has_image = false;
+    for (size_t i = 0; i < base->field_count; i++) {
+        const md_field *field = &base->fields[i];
+        const char *ending = propose_ending(field, field->is_image && !has_image, &writer->arena);
+        has_image |= field->is_image;
+        while (ending && md_names_find(&writer->endings, ending, strlen(ending)) >= 0)
+            ending = md_arena_printf(&writer->arena, "%zu.%s", i, ending);
+        if (!ending)
+            return md_fail_memory(error);
+        MD_TRY(md_names_add(&writer->endings, ending, strlen(ending), NULL, error));
+    }
+    return MD_OK;
 }
 
 /* Keys that are file names would otherwise give members such as "a%2Ejpg.jpg". */
@@ -106,23 +99,19 @@ static md_status put_value(md_member_writer *writer, size_t stem_size, size_t co
                            md_value value, md_error *error) {
     const md_field *field = &writer->base.fields[column];
     char digits[24];
-    md_arena arena = {0};
-    md_status status = MD_OK;
+    MD_SCOPED_ARENA arena = {0};
     if (md_field_is_decimal(field)) {
         int size = snprintf(digits, sizeof digits, "%" PRId64, value.integer);
         value = md_value_bytes(digits, (size_t)size);
     } else if (md_type_is_number(field->type)) {
         md_array array = field->is_list
-                             ? md_list_as_array(field->type, value)
+                             ? md_array_of(field->type, value.data, value.size)
                              : (md_array){.type = MD_TYPE_FLOAT64, .data = &value.real, .size = 8};
-        status = md_npy_make(&array, &arena, &value, error);
+        MD_TRY(md_npy_make(&array, &arena, &value, error));
     } else if (md_field_holds_json(field)) {
-        status = md_json_keys_add(&writer->json[column], field->name, value, error);
+        MD_TRY(md_json_keys_add(&writer->json[column], field->name, value, error));
     }
-    if (status == MD_OK)
-        status = put_member(writer, stem_size, writer->endings[column], value, error);
-    md_arena_free(&arena);
-    return status;
+    return put_member(writer, stem_size, writer->endings.texts.items[column], value, error);
 }
 
 md_status md_member_writer_write(md_store *base, md_value key, const md_value *values,
@@ -150,45 +139,34 @@ md_status md_member_writer_write(md_store *base, md_value key, const md_value *v
 
 static md_status put_field_list(md_member_writer *writer, const char *name, md_field_list list,
                                 md_error *error) {
-    md_byte_writer text = {0};
+    MD_SCOPED md_byte_writer text = {0};
     md_field_list_encode(&list, &text);
-    md_status status = md_byte_writer_status(&text, error);
-    if (status == MD_OK)
-        status = writer->put(writer, name, text.bytes.items, text.bytes.count, error);
-    free(text.bytes.items);
-    return status;
-}
-
-/* Each field that holds JSON, and then its keys. */
-static md_status list_json_keys(md_member_writer *writer, md_index_schema *listed,
-                                md_error *error) {
-    for (size_t i = 0; i < writer->base.field_count; i++) {
-        if (!md_field_holds_json(&writer->base.fields[i]))
-            continue;
-        MD_TRY(md_index_schema_add(listed, writer->base.fields[i], (md_origin){0}, error));
-        MD_TRY(md_json_keys_to_fields(&writer->json[i], listed, i, &writer->arena, error));
-    }
-    return MD_OK;
+    MD_TRY(md_byte_writer_status(&text, error));
+    return writer->put(writer, name, text.bytes.items, text.bytes.count, error);
 }
 
 md_status md_member_writer_finish(md_member_writer *writer, md_error *error) {
-    md_index_schema listed = {0};
-    md_status status = list_json_keys(writer, &listed, error);
-    if (status == MD_OK && listed.fields.count && listed.fields.count <= MD_MAX_ARCHIVE_FIELDS)
-        status = put_field_list(writer, MD_JSON_MEMBER,
-                                (md_field_list){listed.fields.items, NULL, listed.fields.count, ""},
-                                error);
-    md_index_schema_free(&listed);
-    MD_TRY(status);
-    return put_field_list(writer, MD_FIELDS_MEMBER,
-                          (md_field_list){writer->base.fields, writer->endings,
-                                          writer->base.field_count, writer->key_suffix},
-                          error);
+    const md_store *base = &writer->base;
+    /* Each field that holds JSON, and then its keys. */
+    MD_SCOPED_BY(md_index_schema_free) md_index_schema json = {0};
+    for (size_t i = 0; i < base->field_count; i++) {
+        if (!md_field_holds_json(&base->fields[i]))
+            continue;
+        MD_TRY(md_index_schema_add(&json, base->fields[i], (md_origin){0}, error));
+        MD_TRY(md_json_keys_to_fields(&writer->json[i], &json, i, &writer->arena, error));
+    }
+    md_field_list keys = {json.fields.items, NULL, json.fields.count, ""};
+    if (keys.count && keys.count <= MD_MAX_ARCHIVE_FIELDS)
+        MD_TRY(put_field_list(writer, MD_JSON_MEMBER, keys, error));
+    md_field_list fields = {base->fields, writer->endings.texts.items, base->field_count,
+                            writer->key_suffix};
+    return put_field_list(writer, MD_FIELDS_MEMBER, fields, error);
 }
 
 void md_member_writer_close(md_member_writer *writer) {
     for (size_t i = 0; writer->json && i < writer->base.field_count; i++)
         md_json_keys_free(&writer->json[i]);
+    md_names_free(&writer->endings);
     free(writer->keys.slots);
     free(writer->name.bytes.items);
     md_arena_free(&writer->arena);

@@ -17,7 +17,7 @@ typedef md_status md_member_put_fn(md_member_writer *writer, const char *name, c
 struct md_member_writer {
     md_store base;
     md_member_put_fn *put;
-    const char **endings;
+    md_names endings;   /* numbered like the fields */
     md_json_keys *json; /* for each field */
     char key_suffix[MD_MAX_KEY_SUFFIX + 1];
     md_seen keys;

@@ -4,7 +4,6 @@
 #include "format/archive/class_tree.h"
 #include "format/folder/listing.h"
 #include "format/folder/scan.h"
-#include "format/index/cache.h"
 
 #include <errno.h>
 
@@ -13,95 +12,81 @@ enum {
     USUAL_IMAGE_BYTES = 128 << 10
 };
 
-typedef struct opening {
+typedef struct folder_opening {
     const md_open_context *context;
     md_indexed_shard *shard;
     const char *listing; /* its url, if the folder was packed */
     bool trusts_listing; /* remote storage is taken at its word, and is not scanned */
     bool is_fresh;
-} opening;
+} folder_opening;
 
-md_indexed_shard *md_folder_shard_new(md_storage *storage, const char *path, size_t size,
-                                      const char *slash) {
-    md_indexed_shard *shard = md_indexed_new(&md_folder_format, storage);
-    if (!shard)
-        return NULL;
-    shard->root = md_arena_printf(&shard->arena, "%.*s%s", (int)size, path, slash);
-    if (shard->root) {
-        size_t trimmed = md_path_trimmed_size(shard->root);
-        shard->base.info.url = trimmed          ? md_arena_text(&shard->arena, shard->root, trimmed)
-                               : shard->root[0] ? "/"
-                                                : ".";
-    }
-    if (shard->base.info.url)
-        return shard;
-    md_indexed_close(&shard->base);
-    return NULL;
+md_status md_folder_shard_new(md_storage *storage, const char *path, size_t size, const char *slash,
+                              md_indexed_shard **result, md_error *error) {
+    MD_TRY(md_indexed_new(&md_folder_format, storage, result, error));
+    md_indexed_shard *shard = *result;
+    const char *root = shard->root =
+        md_arena_printf(&shard->arena, "%.*s%s", (int)size, path, slash);
+    if (!root)
+        return md_fail_memory(error);
+    size = md_path_trimmed_size(root);
+    shard->base.info.url = size ? md_arena_text(&shard->arena, root, size) : root[0] ? "/" : ".";
+    return shard->base.info.url ? MD_OK : md_fail_memory(error);
 }
 
 static md_status build_index(void *context, md_index_output *output, md_error *error) {
-    opening *open = context;
+    folder_opening *open = context;
     open->is_fresh = true;
-    md_members members = {0};
-    md_status status = MD_OK;
+    MD_SCOPED_BY(md_members_free) md_members members = {0};
     if (open->trusts_listing)
         md_put_varint(&output->blob, 0); /* no folders to compare */
     else
-        status = md_folder_scan(open->context, open->shard->root, &members, &output->blob,
-                                &output->is_volatile, error);
-    bool is_outdated = false;
-    if (status == MD_OK && open->listing)
-        status = md_listing_index(open->context->storage, open->listing,
-                                  open->trusts_listing ? NULL : &members, &output->blob,
-                                  &is_outdated, error);
-    if (is_outdated)
+        MD_TRY(md_folder_scan(open->context, open->shard->root, &members, output, error));
+    if (open->listing) {
+        bool is_outdated = false;
+        MD_TRY(md_listing_index(open->context->storage, open->listing,
+                                open->trusts_listing ? NULL : &members, &output->blob, &is_outdated,
+                                error));
+        if (!is_outdated)
+            return MD_OK;
         members.notice = "images were added after it was packed, so its samples are in the order "
                          "of their names";
-    if (status == MD_OK && (is_outdated || !open->listing))
-        status = md_class_tree_index(&members, false, &output->blob, error);
-    md_members_free(&members);
-    return status;
+    }
+    return md_class_tree_index(&members, false, &output->blob, error);
 }
 
 static md_status load_index(void *context, md_buffer *blob, md_error *error) {
-    const opening *open = context;
+    const folder_opening *open = context;
     md_cursor cursor = md_cursor_over(blob->data, blob->size);
     MD_TRY(md_folder_check(open->context, open->shard->root, &cursor, !open->is_fresh, error));
     return md_sample_index_load(&open->shard->index, blob, cursor, 0, error);
 }
 
-static md_status open_index(opening *open, const char *url, md_error *error) {
-    md_storage *storage = open->context->storage;
-    md_indexed_shard *shard = open->shard;
-    MD_TRY(md_listing_find(storage, shard->root, &shard->arena, &open->listing, error));
-    open->trusts_listing = open->listing && strstr(url, "://");
+static md_status folder_open(const md_open_context *context, const char *url, md_shard **result,
+                             md_error *error) {
+    md_storage *storage = context->storage;
+    MD_SCOPED_BY(md_indexed_abandon) md_indexed_shard *shard = NULL;
+    MD_TRY(md_folder_shard_new(storage, url, md_path_trimmed_size(url), "/", &shard, error));
+    folder_opening open = {.context = context, .shard = shard};
+    MD_TRY(md_listing_find(storage, shard->root, &shard->arena, &open.listing, error));
+    open.trusts_listing = open.listing && strstr(url, "://");
     md_index_job job = {.kind = "folder" MD_SAMPLE_INDEX_VERSION,
-                        .url = open->trusts_listing ? open->listing : url,
-                        .context = open,
+                        .url = open.trusts_listing ? open.listing : url,
+                        .context = &open,
                         .build = build_index,
                         .load = load_index};
     md_entry entry;
     MD_TRY(md_storage_stat(storage, job.url, &entry, error));
-    if (!open->trusts_listing && entry.kind != MD_ENTRY_FOLDER)
+    if (!open.trusts_listing && entry.kind != MD_ENTRY_FOLDER)
         return md_fail(error, MD_ERROR_ARGUMENT, "%s: not a folder", url);
     job.version = entry.version;
-    return md_index_open(open->context, &job, error);
-}
-
-static md_status folder_open(const md_open_context *context, const char *url, md_shard **result,
-                             md_error *error) {
-    opening open = {.context = context,
-                    .shard =
-                        md_folder_shard_new(context->storage, url, md_path_trimmed_size(url), "/")};
-    if (!open.shard)
-        return md_fail_memory(error);
-    md_status status = open_index(&open, url, error);
-    if (status == MD_OK && open.shard->index.rows == 0)
-        status = md_fail(error, MD_ERROR_ARGUMENT,
-                         "%s: no images (.jpg, .jpeg, .png, .webp, .bmp, .ppm, .pgm, .tif, .tiff) "
-                         "in it or below it; give a folder laid out as CLASS/IMAGE",
-                         url);
-    return md_indexed_finish(open.shard, status, context->watch, result);
+    MD_TRY(md_index_open(context, &job, error));
+    if (shard->index.rows == 0)
+        return md_fail(error, MD_ERROR_ARGUMENT,
+                       "%s: no images (.jpg, .jpeg, .png, .webp, .bmp, .ppm, .pgm, .tif, .tiff) "
+                       "in it or below it; give a folder laid out as CLASS/IMAGE",
+                       url);
+    *result = md_indexed_finish(&shard, context->watch);
+    return MD_OK;
 }
 
 static bool is_picture(const md_indexed_shard *shard, int column) {

@@ -4,11 +4,9 @@
 
 #include "format/index/shard.h"
 
-extern const md_format md_folder_format;
-
-/* With no index yet, or NULL. The root is the first `size` bytes of `path`, and then `slash`. */
-md_indexed_shard *md_folder_shard_new(md_storage *storage, const char *path, size_t size,
-                                      const char *slash);
+/* As md_indexed_new, with a url. The root is the first `size` bytes of `path`, and then `slash`. */
+md_status md_folder_shard_new(md_storage *storage, const char *path, size_t size, const char *slash,
+                              md_indexed_shard **result, md_error *error);
 
 /* These keep the order given, and read nothing until a sample is read. A key is a path from the
  * folder that all of them share. `storage` must outlive the shard. */

@@ -10,22 +10,19 @@
 
 md_status md_listing_find(md_storage *storage, const char *root, md_arena *arena, const char **url,
                           md_error *error) {
-    md_manifest manifest = {0};
-    md_status status = md_manifest_read(storage, root, &manifest, error);
+    MD_SCOPED_BY(md_manifest_free) md_manifest manifest = {0};
+    MD_TRY(md_manifest_read(storage, root, &manifest, error));
     *url = NULL;
-    for (size_t i = 0; i < manifest.files.count && status == MD_OK; i++) {
+    for (size_t i = 0; i < manifest.files.count; i++) {
         const md_manifest_file *file = &manifest.files.items[i];
-        if (!file->is_folder &&
-            strncmp(file->name, MD_LISTING_NAME, strlen(MD_LISTING_NAME)) == 0) {
+        if (!file->is_folder && strncmp(file->name, MD_LISTING_NAME, strlen(MD_LISTING_NAME)) == 0)
             *url = md_arena_printf(arena, "%s%s", root, file->name);
-            status = *url ? MD_OK : md_fail_memory(error);
-        }
     }
-    md_manifest_free(&manifest);
-    return status;
+    return arena->ran_short ? md_fail_memory(error) : MD_OK;
 }
 
-typedef struct reading {
+typedef struct listing_reader {
+    md_buffer *text;
     bool is_scanned;
     md_class_tree tree;
     md_names present, classes; /* the first has the tree's images, in its order */
@@ -36,9 +33,9 @@ typedef struct reading {
     int64_t missing;
     const char *first_missing;
     md_arena arena;
-} reading;
+} listing_reader;
 
-static bool parse_label(reading *list, md_json item, int64_t *label) {
+static bool parse_label(listing_reader *list, md_json item, int64_t *label) {
     if (list->label.type != MD_TYPE_TEXT)
         return md_json_integer(item, label);
     size_t size;
@@ -54,7 +51,7 @@ static bool stays_inside(const char *path, size_t size) {
 }
 
 /* [path, size] or [path, size, label] */
-static bool add_sample(reading *list, md_cursor line) {
+static bool add_sample(listing_reader *list, md_cursor line) {
     md_json row, item;
     if (!md_json_parse(line.at, line.left, &row))
         return false;
@@ -83,7 +80,7 @@ static bool add_sample(reading *list, md_cursor line) {
 }
 
 /* The fields come last, since a writer learns text labels as it goes. Leaves the lines before. */
-static md_status take_fields(reading *list, md_cursor *text, md_error *error) {
+static md_status take_fields(listing_reader *list, md_cursor *text, md_error *error) {
     const uint8_t *end = text->left ? memrchr(text->at, '\n', text->left - 1) : NULL;
     size_t size = end ? (size_t)(end + 1 - text->at) : 0;
     md_field_list field_list;
@@ -104,8 +101,8 @@ static md_status take_fields(reading *list, md_cursor *text, md_error *error) {
     return MD_OK;
 }
 
-static md_status make_index(reading *list, md_cursor text, md_byte_writer *blob, bool *is_outdated,
-                            md_error *error) {
+static md_status make_index(listing_reader *list, md_cursor text, md_byte_writer *blob,
+                            bool *is_outdated, md_error *error) {
     MD_TRY(take_fields(list, &text, error));
     for (int64_t number = 1; text.left > 0; number++) {
         const uint8_t *end = memchr(text.at, '\n', text.left);
@@ -128,34 +125,33 @@ static md_status make_index(reading *list, md_cursor text, md_byte_writer *blob,
     return md_sample_index_save(&list->builder, &list->schema, blob, error);
 }
 
+static void free_reader(listing_reader *list) {
+    md_sample_index_builder_free(&list->builder);
+    md_class_tree_free(&list->tree);
+    md_index_schema_free(&list->schema);
+    md_names_free(&list->present);
+    md_names_free(&list->classes);
+    md_arena_free(&list->arena);
+    md_buffer_release(list->text);
+}
+
 md_status md_listing_index(md_storage *storage, const char *url, const md_members *present,
                            md_byte_writer *blob, bool *is_outdated, md_error *error) {
+    MD_SCOPED_BY(free_reader) listing_reader list = {.is_scanned = present};
     md_object *object;
     MD_TRY(md_object_open(storage, url, &object, error));
-    md_buffer *text = NULL;
-    reading list = {.is_scanned = present};
-    md_status status = md_object_fetch(object, 0, object->size, &text, error);
-    if (status == MD_OK && present)
-        status = md_class_tree_arrange(&list.tree, present, false, error);
-    for (size_t i = 0; i < list.tree.images.count && status == MD_OK; i++) {
-        const char *path = list.tree.images.items[i].key;
-        status = md_names_add(&list.present, path, strlen(path), NULL, error);
-    }
-    if (status == MD_OK) {
-        status =
-            make_index(&list, md_cursor_over(text->data, text->size), blob, is_outdated, error);
-        if (list.arena.ran_short)
-            status = md_fail_memory(error);
-        if (status == MD_ERROR_FORMAT)
-            md_error_locate(error, "%s", object->url);
-    }
-    md_sample_index_builder_free(&list.builder);
-    md_class_tree_free(&list.tree);
-    md_index_schema_free(&list.schema);
-    md_names_free(&list.present);
-    md_names_free(&list.classes);
-    md_arena_free(&list.arena);
-    md_buffer_release(text);
+    md_status status = md_object_fetch(object, 0, object->size, &list.text, error);
     md_object_close(object);
-    return status;
+    MD_TRY(status);
+    if (present)
+        MD_TRY(md_class_tree_arrange(&list.tree, present, false, error));
+    for (size_t i = 0; i < list.tree.images.count; i++) {
+        const char *path = list.tree.images.items[i].key;
+        MD_TRY(md_names_add(&list.present, path, strlen(path), NULL, error));
+    }
+    status = make_index(&list, md_cursor_over(list.text->data, list.text->size), blob, is_outdated,
+                        error);
+    if (status == MD_ERROR_FORMAT)
+        md_error_locate(error, "%s", url);
+    return list.arena.ran_short ? md_fail_memory(error) : status;
 }

@@ -2,7 +2,6 @@
 
 #include "base/names.h"
 #include "base/numbers.h"
-#include "format/index/cache.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -21,25 +20,21 @@ typedef struct folder {
     md_entry entry;   /* MD_ENTRY_BROKEN_LINK: not listed, but it may become a folder */
     const struct folder *parent;
     /* Filled by the thread that lists it. */
+    const char *url;
+    md_watch *watch;
     md_members images;
     MD_VECTOR(struct folder *) children;
     bool is_volatile;
 } folder;
 
-typedef struct scan {
+typedef struct tree_walk {
     const md_open_context *context;
     const char *root;
     MD_VECTOR(folder *) folders; /* level by level */
     size_t level_start;
     md_names inodes;
     MD_VECTOR(size_t) ways; /* to each of those */
-} scan;
-
-typedef struct listing {
-    folder *at;
-    const char *url;
-    md_watch *watch;
-} listing;
+} tree_walk;
 
 static bool is_loop(const folder *at, const md_entry *entry) {
     for (; at && entry->inode; at = at->parent) {
@@ -60,11 +55,10 @@ static md_status add_child(folder *at, const char *name, const md_entry *entry, 
 }
 
 static md_status visit(void *context, const char *name, const md_entry *entry, md_error *error) {
-    const listing *list = context;
-    folder *at = list->at;
-    MD_TRY(md_watch_advance(list->watch, 1, error));
+    folder *at = context;
+    MD_TRY(md_watch_advance(at->watch, 1, error));
     if (strcmp(name, MD_INCOMPLETE_MARKER) == 0)
-        return md_fail_incomplete(list->url, error);
+        return md_fail_incomplete(at->url, error);
     bool is_folder = entry->kind == MD_ENTRY_FOLDER;
     if (entry->kind == MD_ENTRY_OTHER || md_path_is_ignored(name, is_folder) ||
         (is_folder && is_loop(at, entry)))
@@ -80,21 +74,20 @@ static md_status visit(void *context, const char *name, const md_entry *entry, m
 }
 
 static md_status list_folder(void *context, size_t index, md_error *error) {
-    const scan *walk = context;
+    const tree_walk *walk = context;
     folder *at = walk->folders.items[walk->level_start + index];
     if (at->entry.kind != MD_ENTRY_FOLDER)
         return MD_OK;
-    listing list = {.at = at,
-                    .url = md_arena_printf(&at->images.arena, "%s%s", walk->root, at->name),
-                    .watch = walk->context->watch};
-    if (!list.url)
+    at->watch = walk->context->watch;
+    at->url = md_arena_printf(&at->images.arena, "%s%s", walk->root, at->name);
+    if (!at->url)
         return md_fail_memory(error);
     at->is_volatile = at->entry.version == 0 ||
                       (walk->context->cache_dir && !md_index_settle(at->entry.modified));
-    return md_storage_list(walk->context->storage, list.url, visit, &list, error);
+    return md_storage_list(walk->context->storage, at->url, visit, at, error);
 }
 
-static md_status queue_folder(scan *walk, folder *next, md_error *error) {
+static md_status queue_folder(tree_walk *walk, folder *next, md_error *error) {
     MD_TRY(md_vector_push(&walk->folders, next, error));
     if (!next->entry.inode)
         return MD_OK;
@@ -111,7 +104,7 @@ static md_status queue_folder(scan *walk, folder *next, md_error *error) {
     return MD_OK;
 }
 
-static md_status list_levels(scan *walk, md_error *error) {
+static md_status list_levels(tree_walk *walk, md_error *error) {
     for (uint64_t depth = 0; walk->level_start < walk->folders.count; depth++) {
         size_t end = walk->folders.count;
         if (depth > md_limit_get(MD_LIMIT_NESTING))
@@ -129,40 +122,34 @@ static md_status list_levels(scan *walk, md_error *error) {
     return MD_OK;
 }
 
-static md_status gather(const scan *walk, md_members *members, md_byte_writer *versions,
-                        bool *is_volatile, md_error *error) {
-    md_put_varint(versions, walk->folders.count);
-    for (size_t i = 0; i < walk->folders.count; i++) {
-        folder *at = walk->folders.items[i];
-        md_put_text(versions, at->name);
-        md_put_bytes(versions, &at->entry.version, sizeof at->entry.version);
-        *is_volatile |= at->is_volatile;
-        MD_TRY(md_members_absorb(members, &at->images, error));
+static void free_walk(tree_walk *walk) {
+    /* Backwards, since a folder lies in its parent's arena. */
+    for (size_t i = walk->folders.count; i-- > 0;) {
+        free(walk->folders.items[i]->children.items);
+        md_members_free(&walk->folders.items[i]->images);
     }
-    return md_byte_writer_status(versions, error);
+    free(walk->folders.items);
+    free(walk->ways.items);
+    md_names_free(&walk->inodes);
 }
 
 md_status md_folder_scan(const md_open_context *context, const char *root, md_members *members,
-                         md_byte_writer *versions, bool *is_volatile, md_error *error) {
-    scan walk = {.context = context, .root = root};
+                         md_index_output *output, md_error *error) {
     folder top = {.name = ""};
+    MD_SCOPED_BY(free_walk) tree_walk walk = {.context = context, .root = root};
     md_watch_expect(context->watch, "listing files", 0);
-    md_status status = md_storage_stat(context->storage, root, &top.entry, error);
-    if (status == MD_OK)
-        status = queue_folder(&walk, &top, error);
-    if (status == MD_OK)
-        status = list_levels(&walk, error);
-    if (status == MD_OK)
-        status = gather(&walk, members, versions, is_volatile, error);
-    /* Backwards, since a folder lies in its parent's arena. */
-    for (size_t i = walk.folders.count; i-- > 0;) {
-        free(walk.folders.items[i]->children.items);
-        md_members_free(&walk.folders.items[i]->images);
+    MD_TRY(md_storage_stat(context->storage, root, &top.entry, error));
+    MD_TRY(queue_folder(&walk, &top, error));
+    MD_TRY(list_levels(&walk, error));
+    md_put_varint(&output->blob, walk.folders.count);
+    for (size_t i = 0; i < walk.folders.count; i++) {
+        folder *at = walk.folders.items[i];
+        md_put_text(&output->blob, at->name);
+        md_put_bytes(&output->blob, &at->entry.version, sizeof at->entry.version);
+        output->is_volatile |= at->is_volatile;
+        MD_TRY(md_members_absorb(members, &at->images, error));
     }
-    free(walk.folders.items);
-    free(walk.ways.items);
-    md_names_free(&walk.inodes);
-    return status;
+    return md_byte_writer_status(&output->blob, error);
 }
 
 typedef struct folder_version {
@@ -194,20 +181,17 @@ static md_status compare_versions(void *context, size_t job, md_error *error) {
 md_status md_folder_check(const md_open_context *context, const char *root, md_cursor *versions,
                           bool compare, md_error *error) {
     check tree = {.context = context, .root = root, .count = md_cursor_count(versions)};
-    tree.versions = calloc(tree.count + 1, sizeof *tree.versions);
+    MD_SCOPED_ARENA arena = {0};
+    tree.versions = md_arena_zeroed(&arena, tree.count, sizeof *tree.versions);
     if (!tree.versions)
         return md_fail_memory(error);
     for (size_t i = 0; i < tree.count; i++) {
         tree.versions[i].name = md_cursor_text(versions);
         tree.versions[i].version = md_cursor_le(versions, sizeof(uint64_t));
     }
-    md_status status = MD_OK;
     if (versions->failed)
-        status = md_fail(error, MD_ERROR_FORMAT, "%s: its list of folders is damaged", root);
-    else if (compare)
-        status = md_parallel_run(compare_versions, &tree,
-                                 (size_t)md_divide_up((int64_t)tree.count, VERSIONS_PER_JOB),
-                                 SCAN_THREADS, NULL, error);
-    free(tree.versions);
-    return status;
+        return md_fail(error, MD_ERROR_FORMAT, "%s: its list of folders is damaged", root);
+    size_t jobs = (size_t)md_divide_up((int64_t)tree.count, VERSIONS_PER_JOB);
+    return compare ? md_parallel_run(compare_versions, &tree, jobs, SCAN_THREADS, NULL, error)
+                   : MD_OK;
 }

@@ -2,15 +2,14 @@
 #ifndef MD_FORMAT_FOLDER_SCAN_H
 #define MD_FORMAT_FOLDER_SCAN_H
 
-#include "base/byte_writer.h"
 #include "format/archive/members.h"
-#include "format/format.h"
+#include "format/index/cache.h"
 
 /* Adds the images and the top folders under `root`, which ends with a slash, to `members`, and
- * appends a record of every folder's version to `versions`. Sets `is_volatile` if some folder could
+ * appends a record of every folder's version to the output, which is volatile if some folder could
  * change and keep its version. */
 md_status md_folder_scan(const md_open_context *context, const char *root, md_members *members,
-                         md_byte_writer *versions, bool *is_volatile, md_error *error);
+                         md_index_output *output, md_error *error);
 
 /* Passes over such a record. MD_ERROR_FORMAT if it is damaged, or if `compare` is set and the tree
  * no longer matches it. */

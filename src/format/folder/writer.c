@@ -132,15 +132,8 @@ static md_status find_folder(tree_store *work, md_value label, bool *is_new, md_
 
 static md_status put_file(tree_store *work, md_value contents, md_error *error) {
     const char *name = md_byte_writer_string(&work->path);
-    if (!name)
-        return md_fail_memory(error);
-    md_sink *sink;
-    MD_TRY(md_store_create(&work->base, name, &sink, error));
-    md_status status = md_sink_write(sink, contents.data, contents.size, error);
-    if (status == MD_OK)
-        status = md_sink_finish(sink, error);
-    md_sink_close(sink);
-    return status;
+    return name ? md_store_put(&work->base, name, contents.data, contents.size, error)
+                : md_fail_memory(error);
 }
 
 /* The key's last part, with an extension that readers of image folders take. */
@@ -200,7 +193,7 @@ static md_status tree_finish(md_store *store, md_error *error) {
     md_field fields[] = {store->fields[work->image], store->fields[work->label]};
     MD_TRY(add_empty_classes(work, fields[1].class_count, error));
     if (fields[1].type == MD_TYPE_TEXT) {
-        fields[1].classes = md_names_sorted(&work->labels, &store->manifest->arena);
+        fields[1].classes = md_names_sorted(&work->labels, &work->labels.arena);
         fields[1].class_count = work->labels.texts.count;
         if (!fields[1].classes)
             return md_fail_memory(error);

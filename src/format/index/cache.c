@@ -30,7 +30,6 @@ typedef struct file_header {
 
 typedef struct cache_paths {
     char *folder, *index, *lock, *file, *scratch;
-    md_arena arena;
 } cache_paths;
 
 bool md_index_settle(int64_t modified) {
@@ -63,24 +62,21 @@ static file_header header_for(const md_index_job *job, const uint8_t *blob, size
 }
 
 /* Files are named by a hash, since a url may be long, or hold a secret. */
-static md_status find_paths(const char *cache_dir, const md_index_job *job, cache_paths *paths,
-                            md_error *error) {
-    char *resolved = realpath(job->url, NULL);
+static md_status find_paths(const char *cache_dir, const md_index_job *job, md_arena *arena,
+                            cache_paths *paths, md_error *error) {
+    MD_SCOPED char *resolved = realpath(job->url, NULL);
     const char *url = resolved ? resolved : job->url;
-    md_arena *arena = &paths->arena;
     paths->folder = md_arena_printf(arena, "%s/index", cache_dir);
     const char *stem = md_arena_printf(arena, "%s/index/%016" PRIx64 "%016" PRIx64 ".%s", cache_dir,
                                        md_key_hash(1, url, strlen(url)),
                                        md_key_hash(2, url, strlen(url)), job->kind);
-    free(resolved);
-    if (!paths->folder || !stem)
+    if (!stem)
         return md_fail_memory(error);
     paths->index = md_arena_printf(arena, "%s.index", stem);
     paths->lock = md_arena_printf(arena, "%s.lock", stem);
     paths->file = md_arena_printf(arena, "%s.data", stem);
     paths->scratch = md_arena_printf(arena, "%s.part", stem);
-    return paths->index && paths->lock && paths->file && paths->scratch ? MD_OK
-                                                                        : md_fail_memory(error);
+    return arena->ran_short ? md_fail_memory(error) : MD_OK;
 }
 
 static md_buffer *read_blob(FILE *file, const md_index_job *job) {
@@ -158,39 +154,26 @@ static bool is_settled(md_storage *storage, const char *url) {
            md_index_settle(entry.modified);
 }
 
-static md_status load_or_build(const md_open_context *context, const md_index_job *job,
-                               cache_paths *paths, bool is_alone, md_error *error) {
-    md_status status = load_cached(paths->index, job, error);
-    if (status != MD_ERROR_FORMAT)
-        return status;
-    if (!is_alone)
-        paths->scratch = md_arena_printf(&paths->arena, "%s-%d-%" PRId64, paths->scratch,
-                                         (int)gettid(), md_clock_now());
-    if (!paths->scratch)
-        return md_fail_memory(error);
-    unlink(paths->scratch); /* left by a build that was killed */
-    return build(paths, job, is_settled(context->storage, job->url), error);
-}
-
-static md_status open_through_cache(const md_open_context *context, const md_index_job *job,
-                                    cache_paths *paths, md_error *error) {
-    MD_TRY(find_paths(context->cache_dir, job, paths, error));
-    md_status status = load_cached(paths->index, job, error);
-    if (status != MD_ERROR_FORMAT)
-        return status;
-    md_make_folders(paths->folder);
-    md_index_lock lock;
-    MD_TRY(md_index_lock_acquire(&lock, paths->lock, context->watch, error));
-    status = load_or_build(context, job, paths, lock.is_held, error);
-    md_index_lock_release(&lock);
-    return status;
-}
-
 md_status md_index_open(const md_open_context *context, const md_index_job *job, md_error *error) {
     cache_paths paths = {0};
     if (!context->cache_dir || !context->cache_dir[0] || job->version == 0)
         return build(&paths, job, false, error);
-    md_status status = open_through_cache(context, job, &paths, error);
-    md_arena_free(&paths.arena);
-    return status;
+    MD_SCOPED_ARENA arena = {0};
+    MD_TRY(find_paths(context->cache_dir, job, &arena, &paths, error));
+    md_status status = load_cached(paths.index, job, error);
+    if (status != MD_ERROR_FORMAT)
+        return status;
+    md_make_folders(paths.folder);
+    MD_SCOPED_BY(md_index_lock_release) md_index_lock lock = {0};
+    MD_TRY(md_index_lock_acquire(&lock, paths.lock, context->watch, error));
+    status = load_cached(paths.index, job, error); /* the last holder may have built it */
+    if (status != MD_ERROR_FORMAT)
+        return status;
+    if (!lock.is_held)
+        paths.scratch =
+            md_arena_printf(&arena, "%s-%d-%" PRId64, paths.scratch, (int)gettid(), md_clock_now());
+    if (!paths.scratch)
+        return md_fail_memory(error);
+    unlink(paths.scratch); /* left by a build that was killed */
+    return build(&paths, job, is_settled(context->storage, job->url), error);
 }

@@ -180,10 +180,6 @@ md_status md_sample_key(const md_sample_cursor *sample, const char *prefix, md_a
     return MD_OK;
 }
 
-static bool is_one_of(const md_field *field, uint32_t types) {
-    return (types >> field->type) & 1;
-}
-
 /* Whether readers would fill the member of md_value that the field's type promises. */
 static bool suits_origin(const md_index_schema *schema, const md_field *field, md_origin origin) {
     enum {
@@ -213,7 +209,8 @@ static bool suits_origin(const md_index_schema *schema, const md_field *field, m
         (origin.part >= schema->fields.count ||
          strlen(field->name) <= strlen(schema->fields.items[origin.part].name)))
         return false;
-    return is_one_of(field, field->is_list ? types[origin.kind].lists : types[origin.kind].singles);
+    uint32_t allowed = field->is_list ? types[origin.kind].lists : types[origin.kind].singles;
+    return (allowed >> field->type) & 1;
 }
 
 static md_status load_field(md_sample_index *index, md_cursor *cursor, md_error *error) {

@@ -10,12 +10,13 @@ enum {
     FEW_PARTS = 16 /* enough for most single rows, without asking for memory */
 };
 
-md_indexed_shard *md_indexed_new(const md_format *format, md_storage *storage) {
-    md_indexed_shard *shard = malloc(sizeof *shard);
-    if (shard)
-        *shard =
-            (md_indexed_shard){.base.format = format, .storage = storage, .temporary_file = -1};
-    return shard;
+md_status md_indexed_new(const md_format *format, md_storage *storage, md_indexed_shard **shard,
+                         md_error *error) {
+    *shard = malloc(sizeof **shard);
+    if (!*shard)
+        return md_fail_memory(error);
+    **shard = (md_indexed_shard){.base.format = format, .storage = storage, .temporary_file = -1};
+    return MD_OK;
 }
 
 void md_indexed_close(md_shard *shard) {
@@ -28,7 +29,13 @@ void md_indexed_close(md_shard *shard) {
     free(self);
 }
 
-void md_indexed_describe(md_indexed_shard *shard, md_watch *watch) {
+void md_indexed_abandon(md_indexed_shard **shard) {
+    if (*shard)
+        md_indexed_close(&(*shard)->base);
+}
+
+md_shard *md_indexed_finish(md_indexed_shard **opened, md_watch *watch) {
+    md_indexed_shard *shard = *opened;
     const md_index_schema *schema = &shard->index.schema;
     md_shard *base = &shard->base;
     base->info.size = shard->object ? shard->object->size : shard->index.bytes;
@@ -40,33 +47,24 @@ void md_indexed_describe(md_indexed_shard *shard, md_watch *watch) {
     base->omission = schema->leaves_out_many ? schema->notice : NULL;
     if (schema->notice)
         md_watch_notice(watch, "%s: %s", base->info.url, schema->notice);
+    *opened = NULL;
+    return base;
 }
 
-md_status md_indexed_finish(md_indexed_shard *shard, md_status status, md_watch *watch,
-                            md_shard **result) {
-    if (status == MD_OK) {
-        md_indexed_describe(shard, watch);
-        *result = &shard->base;
-    } else {
-        md_indexed_close(&shard->base);
-    }
-    return status;
-}
-
-typedef struct opening {
+typedef struct file_opening {
     md_indexed_shard *shard;
     md_scan_fn *scan;
     md_watch *watch;
-} opening;
+} file_opening;
 
 static md_status build_index(void *context, md_index_output *output, md_error *error) {
-    const opening *open = context;
+    const file_opening *open = context;
     md_scan source = {open->shard->object, open->watch, open->shard->is_remote};
     return open->scan(&source, &output->blob, error);
 }
 
 static md_status load_index(void *context, md_buffer *blob, md_error *error) {
-    md_indexed_shard *shard = ((const opening *)context)->shard;
+    md_indexed_shard *shard = ((const file_opening *)context)->shard;
     md_status status = md_sample_index_load(
         &shard->index, blob, md_cursor_over(blob->data, blob->size), shard->object->size, error);
     if (status == MD_ERROR_FORMAT)
@@ -74,33 +72,26 @@ static md_status load_index(void *context, md_buffer *blob, md_error *error) {
     return status;
 }
 
-static md_status open_file(const md_open_context *context, md_indexed_shard *shard, const char *url,
-                           const char *path, md_scan_fn *scan, md_error *error) {
-    MD_TRY(md_object_open(context->storage, path, &shard->object, error));
-    shard->is_remote = md_storage_is_remote(context->storage, path);
-    /* An object's url has lost its secrets. */
-    shard->base.info.url =
-        strcmp(url, path) == 0 ? shard->object->url : md_arena_printf(&shard->arena, "%s", url);
+md_status md_indexed_open(const md_open_context *context, const md_format *format, const char *url,
+                          const char *path, md_scan_fn *scan, md_shard **result, md_error *error) {
+    MD_SCOPED_BY(md_indexed_abandon) md_indexed_shard *shard = NULL;
+    MD_TRY(md_indexed_new(format, context->storage, &shard, error));
+    shard->base.info.url = md_arena_printf(&shard->arena, "%s", url);
     if (!shard->base.info.url)
         return md_fail_memory(error);
+    MD_TRY(md_object_open(context->storage, path, &shard->object, error));
+    shard->is_remote = md_storage_is_remote(context->storage, path);
     char kind[32];
-    snprintf(kind, sizeof kind, "%s" MD_SAMPLE_INDEX_VERSION, shard->base.format->name);
+    snprintf(kind, sizeof kind, "%s" MD_SAMPLE_INDEX_VERSION, format->name);
     md_index_job job = {.kind = kind,
                         .url = path,
                         .version = shard->object->version,
-                        .context = &(opening){shard, scan, context->watch},
+                        .context = &(file_opening){shard, scan, context->watch},
                         .build = build_index,
                         .load = load_index};
-    return md_index_open(context, &job, error);
-}
-
-md_status md_indexed_open(const md_open_context *context, const md_format *format, const char *url,
-                          const char *path, md_scan_fn *scan, md_shard **shard, md_error *error) {
-    md_indexed_shard *opened = md_indexed_new(format, context->storage);
-    if (!opened)
-        return md_fail_memory(error);
-    md_status status = open_file(context, opened, url, path, scan, error);
-    return md_indexed_finish(opened, status, context->watch, shard);
+    MD_TRY(md_index_open(context, &job, error));
+    *result = md_indexed_finish(&shard, context->watch);
+    return MD_OK;
 }
 
 md_status md_indexed_blocks(const md_indexed_shard *shard, md_row_cost_fn *add_cost, void *context,

@@ -17,16 +17,14 @@ typedef struct md_indexed_shard {
     md_arena arena;
 } md_indexed_shard;
 
-/* With no index yet, or NULL. */
-md_indexed_shard *md_indexed_new(const md_format *format, md_storage *storage);
+/* A shard with no url or index yet. Keep it in a local that is MD_SCOPED_BY(md_indexed_abandon),
+ * which closes it unless it is finished. */
+md_status md_indexed_new(const md_format *format, md_storage *storage, md_indexed_shard **shard,
+                         md_error *error);
+void md_indexed_abandon(md_indexed_shard **shard);
 
-/* Fills the base of a shard from its index, but for the url, and gives the index's notice. */
-void md_indexed_describe(md_indexed_shard *shard, md_watch *watch);
-
-/* If `status` is MD_OK, describes the shard and gives it as `result`; else closes it. Returns
- * `status`. */
-md_status md_indexed_finish(md_indexed_shard *shard, md_status status, md_watch *watch,
-                            md_shard **result);
+/* Takes the shard out of `opened`, fills its base from its index, and gives the index's notice. */
+md_shard *md_indexed_finish(md_indexed_shard **opened, md_watch *watch);
 
 /* What a scan reads, and how it may go about it. */
 typedef struct md_scan {
@@ -40,7 +38,7 @@ typedef md_status md_scan_fn(const md_scan *source, md_byte_writer *blob, md_err
 
 /* Opens the file `path` as a shard called `url`, from the index cache or else through `scan`. */
 md_status md_indexed_open(const md_open_context *context, const md_format *format, const char *url,
-                          const char *path, md_scan_fn *scan, md_shard **shard, md_error *error);
+                          const char *path, md_scan_fn *scan, md_shard **result, md_error *error);
 
 /* For md_format. */
 void md_indexed_close(md_shard *shard);

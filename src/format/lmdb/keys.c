@@ -73,9 +73,19 @@ void md_lmdb_sort_by_number(md_lmdb_entries *entries) {
     sort_by_rank(entries);
 }
 
-/* `names` has the entries' keys, in order. */
-static md_status rank_as_listed(const md_lmdb_file *file, md_lmdb_entries *entries,
-                                const md_names *names, const md_record *listed, md_error *error) {
+md_status md_lmdb_sort_as_listed(const md_lmdb_file *file, md_lmdb_entries *entries,
+                                 const md_record *listed, md_error *error) {
+    if (listed->root.kind != MD_NODE_LIST)
+        return MD_OK;
+    MD_SCOPED_BY(md_names_free) md_names names = {0};
+    for (size_t i = 0; i < entries->count; i++) {
+        md_lmdb_entry *entry = &entries->items[i];
+        entry->rank = listed->root.size + i;
+        MD_TRY(md_names_add(&names, entry->key, entry->key_range.size, NULL, error));
+    }
+    if (names.texts.count != entries->count)
+        return md_fail(error, MD_ERROR_FORMAT, "%s: damaged: its tree has a key twice",
+                       file->source->object->url);
     size_t found = 0;
     md_value missing = {0};
     for (uint32_t i = 0; i < listed->root.size; i++) {
@@ -86,7 +96,7 @@ static md_status rank_as_listed(const md_lmdb_file *file, md_lmdb_entries *entri
         md_cursor name = md_node_name(&key, digits);
         if (!name.left || md_lmdb_is_metadata(name))
             continue;
-        int64_t number = md_names_find(names, name.at, name.left);
+        int64_t number = md_names_find(&names, name.at, name.left);
         if (number >= 0) {
             entries->items[number].rank = MD_MIN(entries->items[number].rank, i);
             found++;
@@ -99,29 +109,8 @@ static md_status rank_as_listed(const md_lmdb_file *file, md_lmdb_entries *entri
                        "%s: __keys__ lists \"%.*s\", which is not there; write it again, or "
                        "delete __keys__ to read the samples that are left",
                        file->source->object->url, (int)missing.size, missing.data);
+    sort_by_rank(entries);
     return MD_OK;
-}
-
-md_status md_lmdb_sort_as_listed(const md_lmdb_file *file, md_lmdb_entries *entries,
-                                 const md_record *listed, md_error *error) {
-    if (listed->root.kind != MD_NODE_LIST)
-        return MD_OK;
-    md_names names = {0};
-    md_status status = MD_OK;
-    for (size_t i = 0; status == MD_OK && i < entries->count; i++) {
-        md_lmdb_entry *entry = &entries->items[i];
-        entry->rank = listed->root.size + i;
-        status = md_names_add(&names, entry->key, entry->key_range.size, NULL, error);
-    }
-    if (status == MD_OK && names.texts.count != entries->count)
-        status = md_fail(error, MD_ERROR_FORMAT, "%s: damaged: its tree has a key twice",
-                         file->source->object->url);
-    if (status == MD_OK)
-        status = rank_as_listed(file, entries, &names, listed, error);
-    if (status == MD_OK)
-        sort_by_rank(entries);
-    md_names_free(&names);
-    return status;
 }
 
 typedef struct pairing {

@@ -1,6 +1,5 @@
-/* The scan of an LMDB: its keys from the tree, and its fields from the values. */
-#include "format/lmdb/lmdb.h"
-
+/* The data file of an LMDB, read without liblmdb: no mapping, and no locks. A scan takes its keys
+ * from the tree, and its fields from the values. */
 #include "base/magic.h"
 #include "base/random.h"
 #include "format/lmdb/keys.h"
@@ -21,14 +20,14 @@ enum {
     LONGEST_LISTING = 512,
 };
 
-typedef struct scanner {
+typedef struct lmdb_scan {
     md_lmdb_file file;
     md_record_builder *builder;
     md_lmdb_entries entries;
     md_lmdb_entries databases;
     md_record_range classes, listed_keys;
     md_error *error;
-} scanner;
+} lmdb_scan;
 
 /* The values that are looked at first. */
 typedef struct probes {
@@ -39,7 +38,7 @@ typedef struct probes {
 } probes;
 
 /* Adds a tree's samples to the entries, and sets aside what else it has. */
-static md_status walk(scanner *scan, const md_lmdb_tree *tree) {
+static md_status walk(lmdb_scan *scan, const md_lmdb_tree *tree) {
     size_t kept = scan->entries.count;
     MD_TRY(md_lmdb_walk(&scan->file, tree, &scan->entries, scan->error));
     bool has_integer_keys = tree->flags & MD_LMDB_INTEGER_KEYS;
@@ -63,7 +62,7 @@ static md_status walk(scanner *scan, const md_lmdb_tree *tree) {
 }
 
 /* Finds the samples in the one database that has any: the main one, or a named one. */
-static md_status find_samples(scanner *scan) {
+static md_status find_samples(lmdb_scan *scan) {
     MD_TRY(walk(scan, &scan->file.main));
     size_t filled = scan->entries.count > 0;
     char listing[LONGEST_LISTING];
@@ -88,7 +87,7 @@ static md_status find_samples(scanner *scan) {
 }
 
 /* Decodes a metadata value; the root stays null if it is absent or cannot be decoded. */
-static md_status read_metadata(scanner *scan, md_record_range range, md_record *record) {
+static md_status read_metadata(lmdb_scan *scan, md_record_range range, md_record *record) {
     if (!range.size || range.size > md_limit_get(MD_LIMIT_VALUE_BYTES))
         return MD_OK;
     uint8_t *data = md_arena_alloc(record->arena, range.size);
@@ -104,31 +103,25 @@ static md_status read_metadata(scanner *scan, md_record_range range, md_record *
     return status == MD_ERROR_SAMPLE ? MD_OK : status;
 }
 
-static md_status read_classes(scanner *scan) {
-    md_arena arena = {0};
+static md_status read_classes(lmdb_scan *scan) {
+    MD_SCOPED_ARENA arena = {0};
     md_record stored = {.arena = &arena};
-    md_status status = read_metadata(scan, scan->classes, &stored);
-    if (status == MD_OK) {
-        status = md_record_builder_add_classes(scan->builder, &stored.root, scan->error);
-        if (status == MD_ERROR_FORMAT)
-            md_error_locate(scan->error, "%s: " MD_RECORD_CLASSES, scan->file.source->object->url);
-    }
-    md_arena_free(&arena);
+    MD_TRY(read_metadata(scan, scan->classes, &stored));
+    md_status status = md_record_builder_add_classes(scan->builder, &stored.root, scan->error);
+    if (status == MD_ERROR_FORMAT)
+        md_error_locate(scan->error, "%s: " MD_RECORD_CLASSES, scan->file.source->object->url);
     return status;
 }
 
-static md_status sort_entries(scanner *scan) {
+static md_status sort_entries(lmdb_scan *scan) {
     md_lmdb_sort_by_number(&scan->entries);
-    md_arena arena = {0};
+    MD_SCOPED_ARENA arena = {0};
     md_record listed = {.arena = &arena};
-    md_status status = read_metadata(scan, scan->listed_keys, &listed);
-    if (status == MD_OK)
-        status = md_lmdb_sort_as_listed(&scan->file, &scan->entries, &listed, scan->error);
-    md_arena_free(&arena);
-    return status;
+    MD_TRY(read_metadata(scan, scan->listed_keys, &listed));
+    return md_lmdb_sort_as_listed(&scan->file, &scan->entries, &listed, scan->error);
 }
 
-static md_status make_rows(scanner *scan) {
+static md_status make_rows(lmdb_scan *scan) {
     md_record_builder *builder = scan->builder;
     if (builder->coding.key_form == MD_KEYS_BYTES) {
         bool is_paired;
@@ -189,64 +182,50 @@ static md_status choose_encoding(const probes *chosen, uint8_t *encoding, md_err
 }
 
 /* MD_ERROR_SAMPLE if it cannot be decoded. */
-static md_status count_value(scanner *scan, uint32_t part, md_cursor bytes) {
-    md_arena arena = {0};
+static md_status count_value(lmdb_scan *scan, uint32_t part, md_cursor bytes) {
+    MD_SCOPED_ARENA arena = {0};
     md_record record = {.arena = &arena};
-    md_status status =
-        md_record_decode(&record, scan->builder->coding.encodings[part], bytes, scan->error);
-    if (status == MD_OK)
-        status =
-            md_record_fields_add(&scan->builder->fields, part, &record, bytes.left, scan->error);
-    md_arena_free(&arena);
-    return status;
+    MD_TRY(md_record_decode(&record, scan->builder->coding.encodings[part], bytes, scan->error));
+    return md_record_fields_add(&scan->builder->fields, part, &record, bytes.left, scan->error);
 }
 
-static md_status count_ranges(scanner *scan, uint32_t part, const md_range *ranges, size_t count,
-                              md_readahead *ahead) {
-    md_watch *watch = scan->file.source->watch;
-    md_watch_expect(watch, "indexing", count);
-    size_t refused = 0;
+/* Any record may have a field or a type that the others lack. They are read as they lie in the
+ * file, after the first sample, which decides the order of the fields. */
+static md_status count_all(lmdb_scan *scan, uint32_t part) {
+    MD_SCOPED_ARENA arena = {0};
+    md_range *ranges = md_arena_zeroed(&arena, scan->builder->rows + 1, sizeof *ranges);
+    if (!ranges)
+        return md_fail_memory(scan->error);
+    size_t count = 0, refused = 0;
+    for (uint64_t row = 0; row < scan->builder->rows; row++) {
+        md_record_range range = *md_record_builder_range(scan->builder, row, part);
+        if (range.offset && range.size <= md_limit_get(MD_LIMIT_VALUE_BYTES))
+            ranges[count++] = (md_range){range.offset, range.size};
+    }
+    md_ranges_sort(MD_RANGES(ranges + 1, count ? count - 1 : 0));
+    const md_scan *source = scan->file.source;
+    MD_SCOPED_BY(md_readahead_free) md_readahead ahead = {.object = source->object};
+    ahead.limit = source->object->size;
+    md_watch_expect(source->watch, "indexing", count);
     for (size_t i = 0; i < count; i++) {
         const uint8_t *data;
-        MD_TRY(md_watch_advance(watch, 1, scan->error));
-        MD_TRY(md_readahead_read(ahead, ranges[i].offset, ranges[i].size, &data, scan->error));
+        MD_TRY(md_watch_advance(source->watch, 1, scan->error));
+        MD_TRY(md_readahead_read(&ahead, ranges[i].offset, ranges[i].size, &data, scan->error));
         md_status status = count_value(scan, part, md_cursor_over(data, ranges[i].size));
         if (status != MD_OK && status != MD_ERROR_SAMPLE)
             return status;
         if (status == MD_ERROR_SAMPLE && ++refused == count) {
             md_error_locate(scan->error,
                             "%s: none of its values can be read; the one at byte %" PRIu64,
-                            ahead->object->url, ranges[i].offset);
+                            source->object->url, ranges[i].offset);
             return scan->error->status = MD_ERROR_FORMAT;
         }
     }
     return MD_OK;
 }
 
-/* Any record may have a field or a type that the others lack. They are read as they lie in the
- * file, after the first sample, which decides the order of the fields. */
-static md_status count_all(scanner *scan, uint32_t part) {
-    const md_record_builder *builder = scan->builder;
-    md_range *ranges = malloc((builder->rows + 1) * sizeof *ranges);
-    if (!ranges)
-        return md_fail_memory(scan->error);
-    size_t count = 0;
-    for (uint64_t row = 0; row < builder->rows; row++) {
-        md_record_range range = *md_record_builder_range(builder, row, part);
-        ranges[count] = (md_range){range.offset, range.size};
-        count += ranges[count].offset && ranges[count].size <= md_limit_get(MD_LIMIT_VALUE_BYTES);
-    }
-    md_ranges_sort(MD_RANGES(ranges + 1, count ? count - 1 : 0));
-    md_object *object = scan->file.source->object;
-    md_readahead ahead = {.object = object, .limit = object->size};
-    md_status status = count_ranges(scan, part, ranges, count, &ahead);
-    md_readahead_free(&ahead);
-    free(ranges);
-    return status;
-}
-
 /* Bare images and whole numbers have nothing more to show, so the probes stand for them. */
-static md_status count_values(scanner *scan, uint32_t part, const probes *chosen) {
+static md_status count_values(lmdb_scan *scan, uint32_t part, const probes *chosen) {
     uint8_t *encoding = &scan->builder->coding.encodings[part];
     if (*encoding != MD_ENCODING_DECIMAL)
         MD_TRY(choose_encoding(chosen, encoding, scan->error));
@@ -260,7 +239,7 @@ static md_status count_values(scanner *scan, uint32_t part, const probes *chosen
     return MD_OK;
 }
 
-static md_status count_part(scanner *scan, uint32_t part) {
+static md_status count_part(lmdb_scan *scan, uint32_t part) {
     const md_scan *source = scan->file.source;
     probes chosen = {.object = source->object};
     choose_probes(scan->builder, part, &chosen);
@@ -276,7 +255,7 @@ static md_status count_part(scanner *scan, uint32_t part) {
     return status;
 }
 
-static md_status scan_all(scanner *scan, const md_scan *source) {
+static md_status scan_all(lmdb_scan *scan, const md_scan *source) {
     MD_TRY(md_lmdb_open(&scan->file, source, scan->error));
     scan->builder->coding.paging = scan->file.paging;
     MD_TRY(find_samples(scan));
@@ -287,13 +266,13 @@ static md_status scan_all(scanner *scan, const md_scan *source) {
 }
 
 static md_status scan_file(const md_scan *source, md_byte_writer *blob, md_error *error) {
-    md_record_builder builder = {.coding.part_count = 1};
-    scanner scan = {.builder = &builder, .error = error};
+    MD_SCOPED_BY(md_record_builder_free) md_record_builder builder = {.coding.part_count = 1};
+    lmdb_scan scan = {.builder = &builder, .error = error};
     md_status status = scan_all(&scan, source);
     free(scan.entries.items);
     free(scan.databases.items);
     md_arena_free(&scan.file.keys);
-    return md_record_builder_finish(&builder, status, blob, error);
+    return status == MD_OK ? md_record_builder_save(&builder, blob, error) : status;
 }
 
 static md_status lmdb_open(const md_open_context *context, const char *url, md_shard **shard,

@@ -68,8 +68,8 @@ typedef struct page_run {
 typedef struct level {
     md_lmdb_file *file;
     bool is_leaves;
-    MD_VECTOR(page_slot) slots; /* in the order of their keys */
-    page_range *sorted;         /* in the order of the file */
+    page_slot *slots;   /* in the order of their keys */
+    page_range *sorted; /* in the order of the file */
     MD_VECTOR(page_run) runs;
 } level;
 
@@ -251,19 +251,20 @@ static md_status read_run(void *context, size_t index, md_error *error) {
     return status;
 }
 
-static md_status read_level(level *pages, md_error *error) {
+static md_status read_level(level *pages, const md_lmdb_entries *above, md_error *error) {
     const md_lmdb_file *file = pages->file;
-    size_t count = pages->slots.count;
+    size_t count = above->count;
     uint64_t size = file->paging.page_size;
     page_range *sorted = pages->sorted = calloc(count + 1, sizeof *sorted);
-    if (!sorted)
+    pages->slots = calloc(count + 1, sizeof *pages->slots);
+    if (!sorted || !pages->slots)
         return md_fail_memory(error);
     for (size_t i = 0; i < count; i++)
-        sorted[i] = (page_range){{pages->slots.items[i].number, size}, &pages->slots.items[i]};
+        sorted[i] = (page_range){{above->items[i].rank, size}, &pages->slots[i]};
     /* By their numbers, which become offsets once they are known to lie inside the file. */
     md_ranges_sort(MD_RANGES(sorted, count));
     for (size_t i = 0; i < count; i++) {
-        uint64_t number = sorted[i].slot->number;
+        uint64_t number = sorted[i].slot->number = sorted[i].range.offset;
         if (number >= page_count(file))
             return fail_page(file, number, "lies past the end of the file", error);
         if (i > 0 && number == sorted[i - 1].slot->number)
@@ -281,30 +282,6 @@ static md_status read_level(level *pages, md_error *error) {
                            file->source->is_remote ? REMOTE_THREADS : LOCAL_THREADS, NULL, error);
 }
 
-static md_status gather_children(const level *pages, level *below, md_error *error) {
-    for (size_t i = 0; i < pages->slots.count; i++) {
-        const page_slot *slot = &pages->slots.items[i];
-        for (size_t j = 0; j < slot->count; j++)
-            MD_TRY(md_vector_push(&below->slots, ((page_slot){.number = slot->entries[j].rank}),
-                                  error));
-    }
-    return MD_OK;
-}
-
-static md_status gather_entries(const level *pages, md_lmdb_entries *entries, md_error *error) {
-    for (size_t i = 0; i < pages->slots.count; i++) {
-        const page_slot *slot = &pages->slots.items[i];
-        for (size_t j = 0; j < slot->count; j++)
-            MD_TRY(md_vector_push(entries, slot->entries[j], error));
-    }
-    for (size_t i = 0; i < pages->runs.count; i++) {
-        const md_arena *keys = &pages->runs.items[i].keys;
-        for (size_t j = 0; j < keys->buffers.count; j++)
-            MD_TRY(md_arena_hold(&pages->file->keys, keys->buffers.items[j], error));
-    }
-    return MD_OK;
-}
-
 static void free_level(level *pages) {
     for (size_t i = 0; i < pages->runs.count; i++) {
         md_arena_free(&pages->runs.items[i].entries);
@@ -312,7 +289,24 @@ static void free_level(level *pages) {
     }
     free(pages->runs.items);
     free(pages->sorted);
-    free(pages->slots.items);
+    free(pages->slots);
+}
+
+/* Appends the entries of the pages that those `above` point to. */
+static md_status descend(md_lmdb_file *file, const md_lmdb_entries *above, bool is_leaves,
+                         md_lmdb_entries *entries, md_error *error) {
+    MD_SCOPED_BY(free_level) level pages = {.file = file, .is_leaves = is_leaves};
+    MD_TRY(read_level(&pages, above, error));
+    for (size_t i = 0; i < above->count; i++) {
+        for (size_t j = 0; j < pages.slots[i].count; j++)
+            MD_TRY(md_vector_push(entries, pages.slots[i].entries[j], error));
+    }
+    for (size_t i = 0; i < pages.runs.count; i++) {
+        const md_arena *keys = &pages.runs.items[i].keys;
+        for (size_t j = 0; j < keys->buffers.count; j++)
+            MD_TRY(md_arena_hold(&file->keys, keys->buffers.items[j], error));
+    }
+    return MD_OK;
 }
 
 md_status md_lmdb_walk(md_lmdb_file *file, const md_lmdb_tree *tree, md_lmdb_entries *entries,
@@ -324,23 +318,17 @@ md_status md_lmdb_walk(md_lmdb_file *file, const md_lmdb_tree *tree, md_lmdb_ent
                        "each sample under a key of its own",
                        url);
     size_t before = entries->count;
-    level pages = {.file = file};
-    md_status status = md_vector_push(&pages.slots, ((page_slot){.number = tree->root}), error);
-    for (int left = MD_MIN(tree->depth, DEEPEST); status == MD_OK && left > 0; left--) {
-        level below = {.file = file};
-        pages.is_leaves = left == 1;
-        status = read_level(&pages, error);
-        if (status == MD_OK)
-            status = pages.is_leaves ? gather_entries(&pages, entries, error)
-                                     : gather_children(&pages, &below, error);
-        free_level(&pages);
-        pages = below;
+    MD_SCOPED md_lmdb_entries branches = {0};
+    MD_TRY(md_vector_push(&branches, (md_lmdb_entry){.rank = tree->root}, error));
+    for (int left = MD_MIN(tree->depth, DEEPEST); left > 0; left--) {
+        MD_SCOPED md_lmdb_entries above = branches;
+        branches = (md_lmdb_entries){0};
+        MD_TRY(descend(file, &above, left == 1, left == 1 ? entries : &branches, error));
     }
-    free_level(&pages);
-    if (status == MD_OK && entries->count - before != tree->entries)
+    if (entries->count - before != tree->entries)
         return md_fail(error, MD_ERROR_FORMAT,
                        "%s: damaged: the tree at page %" PRIu64 " has %zu of its %" PRIu64
                        " entries",
                        url, tree->root, entries->count - before, tree->entries);
-    return status;
+    return MD_OK;
 }

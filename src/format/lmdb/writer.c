@@ -2,6 +2,8 @@
 #include "format/writer.h"
 #include "format/records/reserved.h"
 #include "format/write/record.h"
+#include "format/write/values.h"
+#include "storage/descriptors.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,11 +27,13 @@ typedef struct lmdb_store {
     bool is_temporary;      /* it is built elsewhere, to be copied */
     md_byte_writer pending; /* keys and values, one after another */
     MD_VECTOR(size_t) ends;
+    md_record_extras extras;
+    md_sink *copy;
 } lmdb_store;
 
 static md_status lmdb_open(md_store *store, md_error *error) {
     lmdb_store *work = (lmdb_store *)store;
-    MD_TRY(md_record_check_fields(store->fields, store->field_count, error));
+    MD_TRY(md_record_extras_of(store->fields, store->field_count, &work->extras, error));
     snprintf(work->name, sizeof work->name, "data%s.mdb", store->publication->tag);
     if (store->publication->folder) {
         snprintf(work->path, sizeof work->path, "%s/%s", store->publication->folder, work->name);
@@ -38,14 +42,14 @@ static md_status lmdb_open(md_store *store, md_error *error) {
     const char *folder = getenv("TMPDIR");
     snprintf(work->path, sizeof work->path, "%s/minimal-dataset-XXXXXX",
              folder && folder[0] ? folder : "/tmp");
-    int descriptor = mkostemp(work->path, O_CLOEXEC);
+    MD_SCOPED_DESCRIPTOR descriptor = mkostemp(work->path, O_CLOEXEC);
     if (descriptor < 0)
         return md_fail_system(error, errno, "%s: cannot create", work->path);
     work->is_temporary = true;
-    close(descriptor);
     return MD_OK;
 }
 
+/* Ends a key or a value, which is what `pending` has gained since the last. */
 static md_status end_item(lmdb_store *work, md_error *error) {
     MD_TRY(md_byte_writer_status(&work->pending, error));
     return md_vector_push(&work->ends, work->pending.bytes.count, error);
@@ -53,20 +57,17 @@ static md_status end_item(lmdb_store *work, md_error *error) {
 
 static md_status put_pending(lmdb_store *work, md_error *error) {
     size_t count = work->ends.count;
-    md_array *items = calloc(count + 1, sizeof *items);
+    MD_SCOPED_ARENA arena = {0};
+    md_array *items = md_arena_zeroed(&arena, count, sizeof *items);
     if (!items)
         return md_fail_memory(error);
-    for (size_t i = 0, start = 0; i < count; start = work->ends.items[i++])
-        items[i] = (md_array){.type = MD_TYPE_BYTES,
-                              .dims = 1,
-                              .shape = {(int64_t)(work->ends.items[i] - start)},
-                              .data = work->pending.bytes.items + start,
-                              .size = work->ends.items[i] - start};
-    const md_writer_options *options = work->base.options;
-    md_status status = options->lmdb_put(options->context, work->path, items, count / 2, error);
-    free(items);
+    for (size_t i = 0, start = 0; i < count; start = work->ends.items[i++]) {
+        size_t size = work->ends.items[i] - start;
+        items[i] = md_array_of(MD_TYPE_BYTES, work->pending.bytes.items + start, size);
+    }
     work->pending.bytes.count = work->ends.count = 0;
-    return status;
+    const md_writer_options *options = work->base.options;
+    return options->lmdb_put(options->context, work->path, items, count / 2, error);
 }
 
 static md_status lmdb_write(md_store *store, md_value key, const md_value *values,
@@ -82,41 +83,28 @@ static md_status lmdb_write(md_store *store, md_value key, const md_value *value
     return end_item(work, error);
 }
 
-static md_status copy_file(const lmdb_store *work, int descriptor, md_sink *sink, md_error *error) {
-    uint8_t *piece = malloc(COPY_BYTES);
-    md_status status = piece ? MD_OK : md_fail_memory(error);
-    for (ssize_t size; status == MD_OK && (size = read(descriptor, piece, COPY_BYTES)) != 0;) {
-        if (size > 0)
-            status = md_sink_write(sink, piece, (size_t)size, error);
-        else if (errno != EINTR)
-            status = md_fail_system(error, errno, "%s: cannot read", work->path);
-    }
-    free(piece);
-    return status;
-}
-
 static md_status upload(lmdb_store *work, md_error *error) {
-    int descriptor = open(work->path, O_RDONLY | O_CLOEXEC);
+    MD_SCOPED_DESCRIPTOR descriptor = open(work->path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return md_fail_system(error, errno, "%s: cannot read", work->path);
-    md_sink *sink = NULL;
-    md_status status = md_store_create(&work->base, work->name, &sink, error);
-    if (status == MD_OK)
-        status = copy_file(work, descriptor, sink, error);
-    if (status == MD_OK)
-        status = md_store_keep(&work->base, work->name, &sink, error);
-    md_sink_close(sink);
-    close(descriptor);
-    return status;
+    MD_TRY(md_store_create(&work->base, work->name, &work->copy, error));
+    md_bytes *piece = &work->pending.bytes;
+    MD_TRY(md_vector_reserve(piece, COPY_BYTES, error));
+    do {
+        piece->count = md_read_all(descriptor, piece->items, COPY_BYTES, work->copy->size);
+        if (piece->count < COPY_BYTES && errno)
+            return md_fail_system(error, errno, "%s: cannot read", work->path);
+        MD_TRY(md_sink_write(work->copy, piece->items, piece->count, error));
+    } while (piece->count == COPY_BYTES);
+    return md_store_keep(&work->base, work->name, &work->copy, error);
 }
 
 static md_status lmdb_finish(md_store *store, md_error *error) {
     lmdb_store *work = (lmdb_store *)store;
-    md_record_extras extras = md_record_extras_of(store->fields, store->field_count);
-    for (size_t i = 0; i < extras.count; i++) {
-        md_put_printf(&work->pending, "%s", extras.keys[i]);
+    for (size_t i = 0; i < work->extras.count; i++) {
+        md_put_printf(&work->pending, "%s", work->extras.keys[i]);
         MD_TRY(end_item(work, error));
-        md_record_put_extra(&work->pending, &extras, i);
+        md_record_put_extra(&work->pending, &work->extras, i);
         MD_TRY(end_item(work, error));
     }
     MD_TRY(put_pending(work, error));
@@ -134,6 +122,7 @@ static void lmdb_close(md_store *store) {
     lmdb_store *work = (lmdb_store *)store;
     if (work->is_temporary)
         unlink(work->path);
+    md_sink_close(work->copy);
     free(work->pending.bytes.items);
     free(work->ends.items);
 }

@@ -1,6 +1,5 @@
-/* Nothing marks where a record begins, so the scan parses the file from its start. */
-#include "format/msgpack/msgpack.h"
-
+/* Files of MessagePack maps or tuples: one after another, or inside top-level arrays. Nothing marks
+ * where a record begins, so the scan parses the file from its start. */
 #include "base/magic.h"
 #include "base/numbers.h"
 #include "format/records/builder.h"
@@ -18,7 +17,7 @@ enum {
     NODE_SPACE = 16 << 10,
 };
 
-typedef struct scanner {
+typedef struct file_scan {
     const md_scan *source;
     md_record_builder *builder;
     md_readahead ahead;
@@ -26,31 +25,31 @@ typedef struct scanner {
     md_node_kind record_kind;
     int64_t declared_rows; /* or -1 */
     md_error *error;
-} scanner;
+} file_scan;
 
-static md_cursor in_hand(const scanner *scan) {
+static md_cursor in_hand(const file_scan *scan) {
     return md_readahead_peek(&scan->ahead, scan->offset);
 }
 
 /* Has at least `size` bytes in hand, or all that are left. */
-static md_status look_ahead(scanner *scan, uint64_t size) {
+static md_status look_ahead(file_scan *scan, uint64_t size) {
     size_t before = in_hand(scan).left;
     MD_TRY(md_readahead_stream(&scan->ahead, scan->offset, size, scan->error));
     return md_watch_advance(scan->source->watch, in_hand(scan).left - before, scan->error);
 }
 
 /* Adds the position to a cause that is already in the error. */
-static md_status fail_here(const scanner *scan, const char *verdict) {
+static md_status fail_here(const file_scan *scan, const char *verdict) {
     md_error_locate(scan->error, "%s: %s at sample %" PRIu64 ", byte %" PRIu64,
                     scan->source->object->url, verdict, scan->builder->rows, scan->offset);
     return scan->error->status = MD_ERROR_FORMAT;
 }
 
 /* The integer field that is likeliest to be asked for alone. */
-static md_status choose_label(scanner *scan) {
-    md_index_schema seen = {0};
-    md_status status = md_record_fields_list(&scan->builder->fields, NULL, &seen, scan->error);
-    for (size_t i = 0; status == MD_OK && i < seen.fields.count; i++) {
+static md_status choose_label(file_scan *scan) {
+    MD_SCOPED_BY(md_index_schema_free) md_index_schema seen = {0};
+    MD_TRY(md_record_fields_list(&scan->builder->fields, NULL, &seen, scan->error));
+    for (size_t i = 0; i < seen.fields.count; i++) {
         const md_field *field = &seen.fields.items[i];
         bool is_usual = strstr(field->name, "label") || strstr(field->name, "class") ||
                         strcmp(field->name, "cls") == 0 || strcmp(field->name, "target") == 0;
@@ -61,11 +60,10 @@ static md_status choose_label(scanner *scan) {
         if (is_usual)
             break;
     }
-    md_index_schema_free(&seen);
-    return status;
+    return MD_OK;
 }
 
-static md_status take_first_record(scanner *scan, const md_node *root) {
+static md_status take_first_record(file_scan *scan, const md_node *root) {
     scan->record_kind = root->kind;
     const md_node *length = md_node_get(root, MD_RECORD_LENGTH);
     if (length && length->kind == MD_NODE_INTEGER)
@@ -79,7 +77,7 @@ static md_status take_first_record(scanner *scan, const md_node *root) {
     return status == MD_OK ? choose_label(scan) : status;
 }
 
-static md_status add_record(scanner *scan, const md_record *record, size_t size) {
+static md_status add_record(file_scan *scan, const md_record *record, size_t size) {
     md_record_builder *builder = scan->builder;
     const md_node *root = &record->root;
     bool is_first = builder->rows == 0;
@@ -105,7 +103,7 @@ static md_status add_record(scanner *scan, const md_record *record, size_t size)
     return MD_OK;
 }
 
-static md_status scan_record(scanner *scan) {
+static md_status scan_record(file_scan *scan) {
     uint64_t limit = MD_MIN(md_limit_get(MD_LIMIT_VALUE_BYTES), UINT32_MAX / 2);
     for (;;) {
         alignas(16) uint8_t space[NODE_SPACE];
@@ -148,7 +146,7 @@ static bool begins_with_batch(md_cursor head, md_arena *arena) {
                                      (!is_whole || !md_node_is_number(&first.root));
 }
 
-static md_status scan_batch(scanner *scan) {
+static md_status scan_batch(file_scan *scan) {
     MD_TRY(look_ahead(scan, LONGEST_ARRAY_HEADER));
     md_cursor cursor = in_hand(scan);
     uint64_t count;
@@ -162,7 +160,7 @@ static md_status scan_batch(scanner *scan) {
     return MD_OK;
 }
 
-static md_status scan_all(scanner *scan) {
+static md_status scan_all(file_scan *scan) {
     const md_object *object = scan->source->object;
     if (object->size == 0)
         return md_fail(scan->error, MD_ERROR_FORMAT, "%s: the file is empty", object->url);
@@ -184,15 +182,16 @@ static md_status scan_all(scanner *scan) {
 }
 
 static md_status scan_file(const md_scan *source, md_byte_writer *blob, md_error *error) {
-    md_record_builder builder = {.coding = {.part_count = 1, .encodings = {MD_ENCODING_MSGPACK}}};
-    scanner scan = {.source = source,
-                    .builder = &builder,
-                    .ahead = {.object = source->object, .limit = source->object->size},
-                    .declared_rows = -1,
-                    .error = error};
+    MD_SCOPED_BY(md_record_builder_free) md_record_builder builder = {.coding.part_count = 1};
+    builder.coding.encodings[0] = MD_ENCODING_MSGPACK;
+    file_scan scan = {.source = source,
+                      .builder = &builder,
+                      .ahead = {.object = source->object, .limit = source->object->size},
+                      .declared_rows = -1,
+                      .error = error};
     md_status status = scan_all(&scan);
     md_readahead_free(&scan.ahead);
-    return md_record_builder_finish(&builder, status, blob, error);
+    return status == MD_OK ? md_record_builder_save(&builder, blob, error) : status;
 }
 
 /* There is no signature. A file passes if its first map has a name for its first key, or its first
@@ -212,14 +211,12 @@ static bool msgpack_recognise(const char *url, const uint8_t *head, size_t size)
             if (md_is_common_image(cursor.at + skipped, cursor.left - skipped))
                 return true;
     }
-    md_arena arena = {0};
+    MD_SCOPED_ARENA arena = {0};
     md_record key = {.arena = &arena};
     md_error ignored;
-    bool is_name =
-        kind == MD_NODE_MAP && count && md_msgpack_decode(&key, &cursor, &ignored) == MD_OK &&
-        md_node_is_string(&key.root) && key.root.size && md_is_printable(md_node_bytes(&key.root));
-    md_arena_free(&arena);
-    return is_name;
+    return kind == MD_NODE_MAP && count && md_msgpack_decode(&key, &cursor, &ignored) == MD_OK &&
+           md_node_is_string(&key.root) && key.root.size &&
+           md_is_printable(md_node_bytes(&key.root));
 }
 
 static md_status msgpack_open(const md_open_context *context, const char *url, md_shard **shard,

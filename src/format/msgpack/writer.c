@@ -7,12 +7,14 @@
 
 typedef struct msgpack_writer {
     md_store base;
+    md_record_extras extras;
     md_byte_writer record;
     size_t length_at; /* where the first map counts the samples */
 } msgpack_writer;
 
 static md_status msgpack_open(md_store *base, md_error *error) {
-    return md_record_check_fields(base->fields, base->field_count, error);
+    msgpack_writer *writer = (msgpack_writer *)base;
+    return md_record_extras_of(base->fields, base->field_count, &writer->extras, error);
 }
 
 static md_status msgpack_write(md_store *base, md_value key, const md_value *values,
@@ -20,16 +22,15 @@ static md_status msgpack_write(md_store *base, md_value key, const md_value *val
     msgpack_writer *writer = (msgpack_writer *)base;
     md_byte_writer *record = &writer->record;
     bool is_first = base->rows == 0;
-    md_record_extras extras = md_record_extras_of(base->fields, is_first ? base->field_count : 0);
-    md_record_put_map(record, 1 + base->field_count + is_first + extras.count);
+    md_record_put_map(record, 1 + base->field_count + (is_first ? 1 + writer->extras.count : 0));
     if (is_first) {
         md_record_put_text(record, MD_RECORD_LENGTH);
         writer->length_at = record->bytes.count;
         md_record_put_wide(record, UINT64_MAX);
-    }
-    for (size_t i = 0; i < extras.count; i++) {
-        md_record_put_text(record, extras.keys[i]);
-        md_record_put_extra(record, &extras, i);
+        for (size_t i = 0; i < writer->extras.count; i++) {
+            md_record_put_text(record, writer->extras.keys[i]);
+            md_record_put_extra(record, &writer->extras, i);
+        }
     }
     MD_TRY(md_record_put_pairs(record, base->fields, base->field_count, key, values, error));
     return md_sink_drain(base->sink, record, error);

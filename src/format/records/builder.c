@@ -82,28 +82,24 @@ static void add_sample(md_sample_index_builder *index, int64_t label, const md_r
     }
 }
 
-md_status md_record_builder_finish(md_record_builder *builder, md_status status,
-                                   md_byte_writer *blob, md_error *error) {
-    md_index_schema schema = {.records = builder->coding};
-    if (status == MD_OK)
-        status = md_record_fields_list(&builder->fields,
-                                       builder->coding.part_count > 1 ? builder->part_names : NULL,
-                                       &schema, error);
-    if (status == MD_OK) {
-        bool has_label = complete_fields(builder, &schema);
-        size_t width = md_record_width(&builder->coding);
-        md_sample_index_builder index = {0};
-        for (size_t row = 0; row < builder->rows; row++)
-            add_sample(&index, has_label ? builder->labels.items[row] : 0,
-                       md_record_builder_range(builder, row, 0), width);
-        index.identity = 0; /* saved loader states know such a file by its size and rows alone */
-        status = md_sample_index_save(&index, &schema, blob, error);
-    }
-    md_index_schema_free(&schema);
+md_status md_record_builder_save(md_record_builder *builder, md_byte_writer *blob,
+                                 md_error *error) {
+    MD_SCOPED_BY(md_index_schema_free) md_index_schema schema = {.records = builder->coding};
+    const char *const *part_names = builder->coding.part_count > 1 ? builder->part_names : NULL;
+    MD_TRY(md_record_fields_list(&builder->fields, part_names, &schema, error));
+    bool has_label = complete_fields(builder, &schema);
+    md_sample_index_builder index = {0};
+    for (size_t row = 0; row < builder->rows; row++)
+        add_sample(&index, has_label ? builder->labels.items[row] : 0,
+                   md_record_builder_range(builder, row, 0), md_record_width(&builder->coding));
+    index.identity = 0; /* saved loader states know such a file by its size and rows alone */
+    return md_sample_index_save(&index, &schema, blob, error);
+}
+
+void md_record_builder_free(md_record_builder *builder) {
     free(builder->ranges.items);
     md_inference_free(&builder->fields.inference);
     free(builder->labels.items);
     free((void *)builder->classes.items);
     md_arena_free(&builder->arena);
-    return status;
 }

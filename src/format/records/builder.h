@@ -41,8 +41,8 @@ static inline md_record_range *md_record_builder_range(const md_record_builder *
 md_status md_record_builder_add_classes(md_record_builder *builder, const md_node *stored,
                                         md_error *error);
 
-/* If `status` is MD_OK, appends the sample index to `blob`. Either way it frees the builder. */
-md_status md_record_builder_finish(md_record_builder *builder, md_status status,
-                                   md_byte_writer *blob, md_error *error);
+/* Appends the sample index to `blob`. */
+md_status md_record_builder_save(md_record_builder *builder, md_byte_writer *blob, md_error *error);
+void md_record_builder_free(md_record_builder *builder);
 
 #endif

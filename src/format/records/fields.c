@@ -15,13 +15,13 @@ enum {
     LARGEST_SHARE = 16 * MD_SHARE_UNIT,
 };
 
-typedef struct walk {
+typedef struct record_walk {
     md_schema_inference *inference;
     md_arena *arena;
     char path[LONGEST_PATH];
     size_t steps_left; /* a pickle can repeat one map exponentially often */
     md_error *error;
-} walk;
+} record_walk;
 
 static unsigned kind_bits(const md_node *node) {
     bool is_negative = node->kind == MD_NODE_INTEGER && node->integer < 0;
@@ -50,7 +50,7 @@ static void inspect_string(md_field_stats *stats, const md_node *node) {
         stats->images += is_array || md_is_common_image(node->data, node->size);
 }
 
-static md_status count_leaf(walk *state, md_node node, size_t path_size, bool is_position) {
+static md_status count_leaf(record_walk *state, md_node node, size_t path_size, bool is_position) {
     md_cursor path = md_cursor_over(state->path, path_size);
     md_field_stats *stats = md_inference_find(state->inference, path);
     if (!stats) {
@@ -72,7 +72,7 @@ static md_status count_leaf(walk *state, md_node node, size_t path_size, bool is
 }
 
 /* Visits a map or a tuple, whose path with its last dot is the first `used` bytes of the walk's. */
-static md_status visit_items(walk *state, const md_node *parent, size_t used) {
+static md_status visit_items(record_walk *state, const md_node *parent, size_t used) {
     bool is_map = parent->kind == MD_NODE_MAP;
     for (uint32_t i = 0; i < parent->size && state->steps_left; i++) {
         state->steps_left--;
@@ -95,11 +95,11 @@ static md_status visit_items(walk *state, const md_node *parent, size_t used) {
 
 md_status md_record_fields_add(md_record_fields *fields, uint32_t part, const md_record *record,
                                size_t size, md_error *error) {
-    walk state = {.inference = &fields->inference,
-                  .arena = record->arena,
-                  .path = {(char)('a' + part)},
-                  .steps_left = MAX_FIELDS,
-                  .error = error};
+    record_walk state = {.inference = &fields->inference,
+                         .arena = record->arena,
+                         .path = {(char)('a' + part)},
+                         .steps_left = MAX_FIELDS,
+                         .error = error};
     fields->record_bytes[part] += size;
     if (md_node_is_tuple(&record->root))
         fields->tuple_size = MD_MAX(fields->tuple_size, record->root.size);

@@ -135,7 +135,7 @@ static bool ends_suffice(const record_reader *reader, const md_part *part, md_cu
 static md_status fill_row(record_reader *reader, const md_part *part, bool has_only_ends,
                           md_cursor bytes) {
     alignas(16) uint8_t space[NODE_SPACE];
-    md_arena arena = {.spare = space, .spare_size = sizeof space};
+    MD_SCOPED_ARENA arena = {.spare = space, .spare_size = sizeof space};
     md_record record = {.arena = &arena};
     md_status status = decode(reader, part, bytes, &record);
     if (status == MD_OK && has_only_ends && !ends_suffice(reader, part, bytes, &record))
@@ -145,7 +145,6 @@ static md_status fill_row(record_reader *reader, const md_part *part, bool has_o
         if (path)
             status = fill_value(reader, part, i, md_node_find(&record.root, path));
     }
-    md_arena_free(&arena);
     if (status != MD_ERROR_SAMPLE || has_only_ends)
         return status;
     mark_bad(reader, part);

@@ -2,6 +2,7 @@
 
 #include "base/names.h"
 #include "base/numbers.h"
+#include "format/parquet/parquet.h"
 #include "format/paths.h"
 #include "format/registry.h"
 
@@ -22,11 +23,11 @@ enum {
     UNKNOWN_TRIED = 16,
 };
 
-typedef struct folder {
+typedef struct subfolder {
     const char *name; /* from the top, with a final slash unless it is the top */
     uint64_t inode, depth;
     bool is_hidden; /* by an underscore, which hides containers but not images */
-} folder;
+} subfolder;
 
 typedef MD_VECTOR(md_source) source_list;
 
@@ -35,17 +36,13 @@ typedef struct detection {
     const md_format *wanted;
     const char *url;
     md_arena *arena;
-    MD_VECTOR(folder) folders;
-    folder at;
+    MD_VECTOR(subfolder) folders;
+    subfolder at;
     source_list containers, unknown;
     size_t images, image_folders, images_here;
     const char *image; /* an example */
     bool has_seen_enough;
 } detection;
-
-static bool is_format(const md_format *format, const char *name) {
-    return format && strcmp(format->name, name) == 0;
-}
 
 md_status md_source_locate(md_source *source, const char *top, const char *folders,
                            const char *name, md_arena *arena, md_error *error) {
@@ -74,8 +71,8 @@ static md_status add_folder(detection *found, const char *name, const md_entry *
         return md_fail(error, MD_ERROR_FORMAT,
                        "%s: its folders go deeper than the nesting limit of %" PRIu64, found->url,
                        md_limit_get(MD_LIMIT_NESTING));
-    folder child = {md_arena_printf(found->arena, "%s%s/", found->at.name, name), entry->inode,
-                    found->at.depth + 1, is_hidden};
+    subfolder child = {md_arena_printf(found->arena, "%s%s/", found->at.name, name), entry->inode,
+                       found->at.depth + 1, is_hidden};
     return child.name ? md_vector_push(&found->folders, child, error) : md_fail_memory(error);
 }
 
@@ -126,7 +123,7 @@ static md_status visit(void *context, const char *name, const md_entry *entry, m
 }
 
 static int compare_folders(const void *left, const void *right) {
-    return strcmp(((const folder *)left)->name, ((const folder *)right)->name);
+    return strcmp(((const subfolder *)left)->name, ((const subfolder *)right)->name);
 }
 
 static int compare_sources(const void *left, const void *right) {
@@ -147,7 +144,7 @@ static md_status list_folder(detection *found, md_error *error) {
     found->images_here = 0;
     found->has_seen_enough = false;
     md_status status = md_storage_list(found->context->storage, url, visit, found, error);
-    qsort(found->folders.items + known, found->folders.count - known, sizeof(folder),
+    qsort(found->folders.items + known, found->folders.count - known, sizeof(subfolder),
           compare_folders);
     return found->has_seen_enough ? MD_OK : status;
 }
@@ -165,18 +162,19 @@ static bool holds_one_lmdb(detection *found) {
 }
 
 /* Breadth first, and each folder once, however many links lead to it. */
-static md_status walk(detection *found, md_names *inodes, md_error *error) {
+static md_status walk(detection *found, md_error *error) {
+    MD_SCOPED_BY(md_names_free) md_names inodes = {0};
     md_entry top;
     MD_TRY(md_storage_stat(found->context->storage, found->url, &top, error));
-    MD_TRY(md_vector_push(&found->folders, ((folder){.name = "", .inode = top.inode}), error));
+    MD_TRY(md_vector_push(&found->folders, ((subfolder){.name = "", .inode = top.inode}), error));
     for (size_t i = 0; i < found->folders.count; i++) {
         found->at = found->folders.items[i];
-        size_t seen = inodes->texts.count;
-        MD_TRY(md_names_add(inodes, &found->at.inode, sizeof found->at.inode, NULL, error));
-        if (found->at.inode && inodes->texts.count == seen)
+        size_t seen = inodes.texts.count;
+        MD_TRY(md_names_add(&inodes, &found->at.inode, sizeof found->at.inode, NULL, error));
+        if (found->at.inode && inodes.texts.count == seen)
             continue;
         MD_TRY(list_folder(found, error));
-        if (i == 0 && (!found->wanted || is_format(found->wanted, "lmdb")) && holds_one_lmdb(found))
+        if (i == 0 && (!found->wanted || found->wanted == &md_lmdb_format) && holds_one_lmdb(found))
             break;
         if (!found->wanted && found->images >= ENOUGH_IMAGES)
             break;
@@ -214,7 +212,7 @@ static md_status try_unknown(detection *found, md_error *error) {
 
 /* Whether it describes other files: img2dataset's beside its tar, or Hugging Face's of images. */
 static bool is_metadata(const detection *found, const md_source *source, bool has_tars) {
-    if (!is_format(source->format, "parquet"))
+    if (source->format != &md_parquet_format)
         return false;
     if (found->images > 0 && strcmp(md_path_base(source->name), "metadata.parquet") == 0)
         return true;
@@ -228,7 +226,7 @@ static bool is_metadata(const detection *found, const md_source *source, bool ha
 static md_status drop_unwanted(detection *found, md_error *error) {
     bool has_tars = false;
     for (size_t i = 0; i < found->containers.count; i++)
-        has_tars |= is_format(found->containers.items[i].format, "tar");
+        has_tars |= found->containers.items[i].format == &md_tar_format;
     source_list kept = {0};
     MD_TRY(md_vector_reserve(&kept, found->containers.count, error));
     for (size_t i = 0; i < found->containers.count; i++) {
@@ -246,7 +244,7 @@ static bool has_only_stray_archives(const detection *found) {
     size_t count = found->containers.count;
     for (size_t i = 0; i < count; i++) {
         const md_format *format = found->containers.items[i].format;
-        if (!is_format(format, "zip") && !is_format(format, "tar"))
+        if (format != &md_zip_format && format != &md_tar_format)
             return false;
     }
     return count == 1 || (count <= STRAY_ARCHIVES && found->images >= count * TREE_IMAGES);
@@ -302,11 +300,9 @@ static md_status conclude(detection *found, md_sources *sources, md_error *error
 md_status md_detect_folder(const md_open_context *context, const char *url, const md_format *format,
                            md_sources *sources, md_error *error) {
     detection found = {.context = context, .wanted = format, .url = url, .arena = &sources->arena};
-    md_names inodes = {0};
-    md_status status = walk(&found, &inodes, error);
+    md_status status = walk(&found, error);
     if (status == MD_OK)
         status = conclude(&found, sources, error);
-    md_names_free(&inodes);
     free(found.folders.items);
     free(found.containers.items);
     free(found.unknown.items);

@@ -2,7 +2,6 @@
 #ifndef MD_FORMAT_SOURCES_DETECT_H
 #define MD_FORMAT_SOURCES_DETECT_H
 
-#include "format/folder/folder.h"
 #include "format/sources.h"
 
 static inline md_source md_source_of_tree(const char *url) {

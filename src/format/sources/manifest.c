@@ -1,6 +1,5 @@
 #include "format/sources/manifest.h"
 
-#include "base/byte_writer.h"
 #include "base/json.h"
 #include "format/paths.h"
 
@@ -15,30 +14,26 @@ enum {
 };
 
 md_status md_manifest_add(md_manifest *manifest, md_manifest_file file, md_error *error) {
-    file.name = md_arena_text(&manifest->arena, file.name, strlen(file.name));
-    return file.name ? md_vector_push(&manifest->files, file, error) : md_fail_memory(error);
+    int64_t number;
+    MD_TRY(md_names_add(&manifest->names, file.name, strlen(file.name), &number, error));
+    file.name = manifest->names.texts.items[number];
+    return md_vector_push(&manifest->files, file, error);
 }
 
-md_status md_manifest_write(const md_manifest *manifest, md_sink *sink, md_error *error) {
-    md_byte_writer text = {0};
-    md_put_printf(&text, "{\"" VERSION_KEY "\": %d, \"format\": \"%s\", \"files\": [", VERSION,
+void md_manifest_encode(const md_manifest *manifest, md_byte_writer *text) {
+    md_put_printf(text, "{\"" VERSION_KEY "\": %d, \"format\": \"%s\", \"files\": [", VERSION,
                   manifest->format);
     for (size_t i = 0; i < manifest->files.count; i++) {
         const md_manifest_file *file = &manifest->files.items[i];
-        md_put_printf(&text, "%s\n{\"name\": ", i ? "," : "");
-        md_put_json(&text, file->name, strlen(file->name));
+        md_put_printf(text, "%s\n{\"name\": ", i ? "," : "");
+        md_put_json(text, file->name, strlen(file->name));
         if (file->is_folder)
-            md_put_printf(&text, ", \"folder\": true}");
+            md_put_printf(text, ", \"folder\": true}");
         else
-            md_put_printf(&text, ", \"size\": %" PRIu64 ", \"samples\": %" PRId64 "}", file->size,
+            md_put_printf(text, ", \"size\": %" PRIu64 ", \"samples\": %" PRId64 "}", file->size,
                           file->samples);
     }
-    md_put_printf(&text, "\n]}\n");
-    md_status status = md_byte_writer_status(&text, error);
-    if (status == MD_OK)
-        status = md_sink_write(sink, text.bytes.items, text.bytes.count, error);
-    free(text.bytes.items);
-    return status;
+    md_put_printf(text, "\n]}\n");
 }
 
 static bool find_count(md_json object, const char *key, int64_t *count) {
@@ -83,14 +78,14 @@ static md_status parse(const md_buffer *text, const char *url, md_manifest *mani
                        "%s: it has version %" PRId64 ", and this release reads version %d; upgrade "
                        "minimal-dataset",
                        url, version, VERSION);
-    manifest->format = find_text(document, "format", &manifest->arena);
+    manifest->format = find_text(document, "format", &manifest->names.arena);
     if (!manifest->format || !md_json_find(document, "files", &files))
         return fail_damaged(url, error);
     for (md_json_walk walk = md_json_items(files); md_json_next(&walk, NULL, &item);) {
         md_manifest_file file;
-        if (!parse_file(item, &manifest->arena, &file))
+        if (!parse_file(item, &manifest->names.arena, &file))
             return fail_damaged(url, error);
-        MD_TRY(md_vector_push(&manifest->files, file, error));
+        MD_TRY(md_manifest_add(manifest, file, error));
     }
     return manifest->files.count ? MD_OK : fail_damaged(url, error);
 }
@@ -103,7 +98,7 @@ static bool says_absent(const char *url, const md_error *error) {
 
 md_status md_manifest_read(md_storage *storage, const char *folder, md_manifest *manifest,
                            md_error *error) {
-    const char *url = md_arena_printf(&manifest->arena, "%.*s/" MD_MANIFEST_NAME,
+    const char *url = md_arena_printf(&manifest->names.arena, "%.*s/" MD_MANIFEST_NAME,
                                       (int)md_path_trimmed_size(folder), folder);
     if (!url)
         return md_fail_memory(error);
@@ -115,11 +110,10 @@ md_status md_manifest_read(md_storage *storage, const char *folder, md_manifest 
     if (text->size == 0 || memmem(text->data, text->size, VERSION_KEY, strlen(VERSION_KEY)))
         status = parse(text, url, manifest, error);
     md_buffer_release(text);
-    return manifest->arena.ran_short ? md_fail_memory(error) : status;
+    return manifest->names.arena.ran_short ? md_fail_memory(error) : status;
 }
 
 void md_manifest_free(md_manifest *manifest) {
     free(manifest->files.items);
-    md_arena_free(&manifest->arena);
-    *manifest = (md_manifest){0};
+    md_names_free(&manifest->names);
 }

@@ -2,6 +2,7 @@
 #ifndef MD_FORMAT_SOURCES_MANIFEST_H
 #define MD_FORMAT_SOURCES_MANIFEST_H
 
+#include "base/byte_writer.h"
 #include "storage/publish.h"
 
 typedef struct md_manifest_file {
@@ -15,13 +16,13 @@ typedef struct md_manifest_file {
 typedef struct md_manifest {
     const char *format;
     MD_VECTOR(md_manifest_file) files;
-    md_arena arena;
+    md_names names; /* of the files; its arena has the other strings too */
 } md_manifest;
 
 /* Copies the name. */
 md_status md_manifest_add(md_manifest *manifest, md_manifest_file file, md_error *error);
 
-md_status md_manifest_write(const md_manifest *manifest, md_sink *sink, md_error *error);
+void md_manifest_encode(const md_manifest *manifest, md_byte_writer *text);
 
 /* Fills an empty manifest from the one in `folder`; `format` stays NULL if there is none. The
  * caller frees it, after a failure too. */

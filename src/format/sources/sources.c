@@ -1,5 +1,6 @@
 #include "format/sources.h"
 
+#include "format/folder/folder.h"
 #include "format/paths.h"
 #include "format/registry.h"
 #include "format/sources/detect.h"
@@ -10,13 +11,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct search {
+typedef struct source_search {
     const md_open_context *context;
     const md_format *wanted; /* or NULL */
     md_sources *sources;
-    MD_VECTOR(const char *) images;
     const char *last_file;
-} search;
+} source_search;
 
 /* What a glob sweeps up beside the shards. */
 static bool is_bookkeeping(const char *url) {
@@ -28,7 +28,7 @@ static bool is_bookkeeping(const char *url) {
 }
 
 /* Spares a million images, or a thousand remote shards, a request each. */
-static bool is_like_last_file(const search *find, const char *url) {
+static bool is_like_last_file(const source_search *find, const char *url) {
     if (!find->last_file)
         return false;
     if (md_path_is_image(url))
@@ -38,7 +38,8 @@ static bool is_like_last_file(const search *find, const char *url) {
            strcmp(extension, md_path_extension(find->last_file)) == 0;
 }
 
-static md_status look_at(const search *find, const char *url, md_entry *entry, md_error *error) {
+static md_status look_at(const source_search *find, const char *url, md_entry *entry,
+                         md_error *error) {
     md_status status = md_storage_stat(find->context->storage, url, entry, error);
     if (status == MD_ERROR_STORAGE && error->system_code == ENOENT && !strstr(url, "://"))
         return md_fail_system(error, ENOENT,
@@ -54,9 +55,10 @@ static md_status look_at(const search *find, const char *url, md_entry *entry, m
 typedef struct inspection {
     const md_format *format;
     const char *url;
-    md_names listed;
+    const md_names *listed;
 } inspection;
 
+/* Where a listing is cheap, it shows what has happened to the folder since the pack. */
 static md_status inspect_entry(void *context, const char *name, const md_entry *entry,
                                md_error *error) {
     const inspection *folder = context;
@@ -64,7 +66,7 @@ static md_status inspect_entry(void *context, const char *name, const md_entry *
         return md_fail_incomplete(folder->url, error);
     if (entry->kind == MD_ENTRY_FILE && name[0] != '.' &&
         md_format_of_name(name) == folder->format &&
-        md_names_find(&folder->listed, name, strlen(name)) < 0)
+        md_names_find(folder->listed, name, strlen(name)) < 0)
         return md_fail(error, MD_ERROR_FORMAT,
                        "%s: its " MD_MANIFEST_NAME " does not list %s; move that shard away, or "
                        "delete " MD_MANIFEST_NAME " to read all that is there",
@@ -72,23 +74,8 @@ static md_status inspect_entry(void *context, const char *name, const md_entry *
     return MD_OK;
 }
 
-/* Where a listing is cheap, it shows what has happened to the folder since the pack. */
-static md_status inspect(const md_open_context *context, const char *url, const md_format *format,
-                         const md_manifest *manifest, md_error *error) {
-    inspection folder = {.format = format, .url = url};
-    md_status status = MD_OK;
-    for (size_t i = 0; i < manifest->files.count && status == MD_OK; i++) {
-        const char *name = manifest->files.items[i].name;
-        status = md_names_add(&folder.listed, name, strlen(name), NULL, error);
-    }
-    if (status == MD_OK)
-        status = md_storage_list(context->storage, url, inspect_entry, &folder, error);
-    md_names_free(&folder.listed);
-    return status;
-}
-
 /* A folder with a manifest. Remote storage is not asked for a listing. */
-static md_status add_pack(const search *find, const char *url, const md_manifest *manifest,
+static md_status add_pack(const source_search *find, const char *url, const md_manifest *manifest,
                           md_error *error) {
     const md_format *wanted = find->wanted;
     const md_format *format;
@@ -104,7 +91,8 @@ static md_status add_pack(const search *find, const char *url, const md_manifest
     if (format == &md_folder_format)
         return md_vector_push(&find->sources->found, md_source_of_tree(url), error);
     if (!strstr(url, "://"))
-        MD_TRY(inspect(find->context, url, format, manifest, error));
+        MD_TRY(md_storage_list(find->context->storage, url, inspect_entry,
+                               &(inspection){format, url, &manifest->names}, error));
     for (size_t i = 0; i < manifest->files.count; i++) {
         const md_manifest_file *file = &manifest->files.items[i];
         md_source shard = {.format = format, .is_listed = true, .size = file->size};
@@ -120,24 +108,19 @@ static bool may_be_packed(const char *url) {
     return !strstr(url, "://") || !(md_format_of_name(url) || md_path_is_image(url));
 }
 
-static md_status add_url(search *find, const char *given, md_error *error) {
+static md_status add_url(source_search *find, const char *given, md_error *error) {
     md_sources *sources = find->sources;
     const char *url = md_arena_text(&sources->arena, given, strlen(given));
     if (!url)
         return md_fail_memory(error);
     md_entry entry = {.kind = MD_ENTRY_FILE};
     if (!is_like_last_file(find, url)) {
-        md_manifest manifest = {0};
-        md_status status = may_be_packed(url)
-                               ? md_manifest_read(find->context->storage, url, &manifest, error)
-                               : MD_OK;
-        bool is_packed = manifest.format;
-        if (status == MD_OK)
-            status = is_packed ? add_pack(find, url, &manifest, error)
-                               : look_at(find, url, &entry, error);
-        md_manifest_free(&manifest);
-        if (status != MD_OK || is_packed)
-            return status;
+        MD_SCOPED_BY(md_manifest_free) md_manifest manifest = {0};
+        if (may_be_packed(url))
+            MD_TRY(md_manifest_read(find->context->storage, url, &manifest, error));
+        if (manifest.format)
+            return add_pack(find, url, &manifest, error);
+        MD_TRY(look_at(find, url, &entry, error));
     }
     bool wants_tree = find->wanted == &md_folder_format;
     if (entry.kind == MD_ENTRY_FOLDER && wants_tree)
@@ -146,7 +129,7 @@ static md_status add_url(search *find, const char *given, md_error *error) {
         return md_detect_folder(find->context, url, find->wanted, sources, error);
     find->last_file = url;
     if (md_path_is_image(url) && (wants_tree || !find->wanted))
-        return md_vector_push(&find->images, url, error);
+        return md_vector_push(&sources->images, url, error);
     if (wants_tree)
         return md_fail(error, MD_ERROR_ARGUMENT,
                        "%s: neither a folder nor an image; open it with md.open(), which detects "
@@ -156,22 +139,8 @@ static md_status add_url(search *find, const char *given, md_error *error) {
     return md_vector_push(&sources->found, file, error);
 }
 
-static md_status add_image_list(const search *find, md_error *error) {
-    size_t count = find->images.count;
-    const char **files = md_arena_zeroed(&find->sources->arena, count, sizeof *files);
-    if (!files)
-        return md_fail_memory(error);
-    memcpy(files, find->images.items, count * sizeof *files);
-    md_source list = {.format = &md_folder_format,
-                      .url = files[0],
-                      .name = "",
-                      .files = files,
-                      .file_count = count};
-    return md_vector_push(&find->sources->found, list, error);
-}
-
 /* A damaged file keeps the format that its name suggests, whose `open` then says what is wrong. */
-static md_status detect(const search *find, md_source *source, md_error *error) {
+static md_status detect(const source_search *find, md_source *source, md_error *error) {
     if (source->format == &md_folder_format || source->is_listed)
         return MD_OK;
     const md_format *format;
@@ -191,7 +160,7 @@ static bool is_named_alike(const md_source *source, const md_format *suggested, 
 }
 
 /* Reads the first file, and others only where their names suggest something else. */
-static md_status settle_formats(const search *find, md_error *error) {
+static md_status settle_formats(const source_search *find, md_error *error) {
     md_source *found = find->sources->found.items;
     const md_format *suggested = found[0].format;
     if (!find->wanted)
@@ -212,30 +181,28 @@ static md_status settle_formats(const search *find, md_error *error) {
     return MD_OK;
 }
 
-static md_status find_all(search *find, const char *const *urls, size_t count, md_error *error) {
+md_status md_sources_find(const md_open_context *context, const char *const *urls, size_t count,
+                          const char *format, md_sources *sources, md_error *error) {
+    source_search find = {.context = context, .sources = sources};
+    if (format)
+        MD_TRY(md_format_named(format, &find.wanted, error));
     for (size_t i = 0; i < count; i++) {
-        MD_TRY(md_watch_advance(find->context->watch, 0, error));
+        MD_TRY(md_watch_advance(context->watch, 0, error));
         if (strcmp(md_path_base(urls[i]), MD_INCOMPLETE_MARKER) == 0)
             return md_fail_incomplete(urls[i], error);
         if (count == 1 || !is_bookkeeping(urls[i]))
-            MD_TRY(add_url(find, urls[i], error));
+            MD_TRY(add_url(&find, urls[i], error));
     }
-    if (find->images.count)
-        MD_TRY(add_image_list(find, error));
-    if (find->sources->found.count == 0)
+    if (sources->images.count) {
+        md_source list = md_source_of_tree(sources->images.items[0]);
+        list.files = sources->images.items;
+        list.file_count = sources->images.count;
+        MD_TRY(md_vector_push(&sources->found, list, error));
+    }
+    if (sources->found.count == 0)
         return md_fail(error, MD_ERROR_ARGUMENT,
                        "the source names no data; give a folder, a file, or a list of them");
-    return settle_formats(find, error);
-}
-
-md_status md_sources_find(const md_open_context *context, const char *const *urls, size_t count,
-                          const char *format, md_sources *sources, md_error *error) {
-    search find = {.context = context, .sources = sources};
-    if (format)
-        MD_TRY(md_format_named(format, &find.wanted, error));
-    md_status status = find_all(&find, urls, count, error);
-    free(find.images.items);
-    return status;
+    return settle_formats(&find, error);
 }
 
 md_status md_source_open(const md_open_context *context, const md_source *source, md_shard **shard,
@@ -264,6 +231,6 @@ md_status md_source_open(const md_open_context *context, const md_source *source
 
 void md_sources_free(md_sources *sources) {
     free(sources->found.items);
+    free((void *)sources->images.items);
     md_arena_free(&sources->arena);
-    *sources = (md_sources){0};
 }

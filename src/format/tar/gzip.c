@@ -23,13 +23,14 @@ enum {
 typedef struct unpacking {
     const md_open_context *context;
     md_readahead ahead;
-    md_unpacked *result;
+    char *path; /* these two are the results */
+    int *descriptor;
     int output;
     const char *output_path;
     z_stream stream;
     bool is_between_members;
     uint64_t written;
-    uint8_t piece[PIECE_BYTES];
+    uint8_t *piece;
 } unpacking;
 
 static md_status fail_writing(const unpacking *job, md_error *error) {
@@ -49,7 +50,7 @@ static md_status inflate_input(unpacking *job, uint64_t input_end, md_error *err
         if (job->is_between_members && stream->avail_in == 0)
             break;
         stream->next_out = job->piece;
-        stream->avail_out = sizeof job->piece;
+        stream->avail_out = PIECE_BYTES;
         int result = inflate(stream, Z_NO_FLUSH);
         if (result == Z_MEM_ERROR)
             return md_fail_memory(error);
@@ -58,7 +59,7 @@ static md_status inflate_input(unpacking *job, uint64_t input_end, md_error *err
                            "%s: damaged: bad gzip data before byte %" PRIu64
                            "; copy or download it again",
                            job->ahead.object->url, input_end - stream->avail_in);
-        size_t size = sizeof job->piece - stream->avail_out;
+        size_t size = PIECE_BYTES - stream->avail_out;
         job->written += size;
         if (md_expands_too_far(input_end - stream->avail_in, job->written))
             return md_fail(error, MD_ERROR_FORMAT,
@@ -75,7 +76,10 @@ static md_status inflate_input(unpacking *job, uint64_t input_end, md_error *err
     return MD_OK;
 }
 
-static md_status inflate_pieces(unpacking *job, md_error *error) {
+static md_status inflate_file(unpacking *job, md_error *error) {
+    job->piece = malloc(PIECE_BYTES);
+    if (!job->piece || inflateInit2(&job->stream, GZIP_WINDOW_BITS) != Z_OK)
+        return md_fail_memory(error);
     const md_object *object = job->ahead.object;
     md_watch_expect(job->context->watch, "unpacking gzip files", object->size);
     for (uint64_t at = 0; at < object->size;) {
@@ -96,24 +100,15 @@ static md_status inflate_pieces(unpacking *job, md_error *error) {
                    object->url, object->size);
 }
 
-static md_status inflate_file(unpacking *job, md_error *error) {
-    if (inflateInit2(&job->stream, GZIP_WINDOW_BITS) != Z_OK)
-        return md_fail_memory(error);
-    md_status status = inflate_pieces(job, error);
-    inflateEnd(&job->stream);
-    return status;
-}
-
 static md_status unpack_to_temporary_file(unpacking *job, md_error *error) {
     const char *folder = getenv("TMPDIR");
     job->output_path = folder && folder[0] ? folder : "/tmp";
-    char *path = job->result->path;
-    snprintf(path, MD_MAX_PATH, "%s/minimal-dataset-XXXXXX", job->output_path);
-    job->output = job->result->descriptor = mkostemp(path, O_CLOEXEC);
+    snprintf(job->path, MD_MAX_PATH, "%s/minimal-dataset-XXXXXX", job->output_path);
+    job->output = *job->descriptor = mkostemp(job->path, O_CLOEXEC);
     if (job->output < 0)
         return fail_writing(job, error);
-    unlink(path);
-    snprintf(path, MD_MAX_PATH, "/proc/self/fd/%d", job->output);
+    unlink(job->path);
+    snprintf(job->path, MD_MAX_PATH, "/proc/self/fd/%d", job->output);
     md_watch_notice(job->context->watch,
                     "%s: gzip has no random access and there is no writable cache, so it is "
                     "unpacked into %s on every open; pass cache_dir=",
@@ -151,7 +146,7 @@ static md_status build(void *context, md_index_output *output, md_error *error) 
 
 static md_status load(void *context, md_buffer *blob, md_error *error) {
     const unpacking *job = context;
-    if (job->result->descriptor >= 0)
+    if (*job->descriptor >= 0)
         return MD_OK;
     md_cursor cursor = md_cursor_over(blob->data, blob->size);
     uint64_t version = md_cursor_varint(&cursor);
@@ -162,33 +157,29 @@ static md_status load(void *context, md_buffer *blob, md_error *error) {
         entry.version != version)
         return md_fail(error, MD_ERROR_FORMAT, "%s: its unpacked copy has gone from the cache",
                        job->ahead.object->url);
-    memcpy(job->result->path, path, strlen(path) + 1);
+    memcpy(job->path, path, strlen(path) + 1);
     return MD_OK;
 }
 
-md_status md_gzip_unpack(const md_open_context *context, const char *url, md_unpacked *unpacked,
-                         md_error *error) {
-    unpacked->descriptor = -1;
-    unpacking *job = calloc(1, sizeof *job);
-    if (!job)
-        return md_fail_memory(error);
-    job->context = context;
-    job->result = unpacked;
-    md_status status = md_object_open(context->storage, url, &job->ahead.object, error);
-    if (status == MD_OK) {
-        job->ahead.limit = job->ahead.object->size;
-        md_index_job index = {.kind = "gunzip1",
-                              .url = url,
-                              .version = job->ahead.object->version,
-                              .context = job,
-                              .build = build,
-                              .load = load};
-        status = md_index_open(context, &index, error);
-    }
-    if (status != MD_OK && unpacked->descriptor >= 0)
-        close(unpacked->descriptor);
+static void end_unpacking(unpacking *job) {
+    inflateEnd(&job->stream);
     md_readahead_free(&job->ahead);
     md_object_close(job->ahead.object);
-    free(job);
-    return status;
+    free(job->piece);
+}
+
+md_status md_gzip_unpack(const md_open_context *context, const char *url, char path[MD_MAX_PATH],
+                         int *descriptor, md_error *error) {
+    MD_SCOPED_BY(end_unpacking) unpacking job = {.context = context};
+    job.path = path;
+    job.descriptor = descriptor;
+    MD_TRY(md_object_open(context->storage, url, &job.ahead.object, error));
+    job.ahead.limit = job.ahead.object->size;
+    md_index_job index = {.kind = "gunzip1",
+                          .url = url,
+                          .version = job.ahead.object->version,
+                          .context = &job,
+                          .build = build,
+                          .load = load};
+    return md_index_open(context, &index, error);
 }

@@ -5,15 +5,10 @@
 #include "format/format.h"
 #include "format/paths.h"
 
-typedef struct md_unpacked {
-    char path[MD_MAX_PATH];
-    /* -1 for a file in the cache. Else the file has no name, and lasts until the caller closes
-     * this descriptor. */
-    int descriptor;
-} md_unpacked;
-
-/* Unpacks `url` into the cache unless it is there, or without a writable cache into $TMPDIR. */
-md_status md_gzip_unpack(const md_open_context *context, const char *url, md_unpacked *unpacked,
-                         md_error *error);
+/* Unpacks `url` into the cache unless it is there, and gives the copy's path. Without a writable
+ * cache it makes a file in $TMPDIR that has no name, and sets `descriptor`, which is -1 at first.
+ * That file lasts until the caller closes it, after a failure too. */
+md_status md_gzip_unpack(const md_open_context *context, const char *url, char path[MD_MAX_PATH],
+                         int *descriptor, md_error *error);
 
 #endif

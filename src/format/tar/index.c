@@ -7,8 +7,6 @@
 #include "format/archive/json_fields.h"
 #include "format/tar/header.h"
 
-#include <stdlib.h>
-
 enum {
     TAIL_BYTES = 64 << 10, /* covers the end marker and any usual padding */
     HAS_CONTENTS = 1,
@@ -49,25 +47,14 @@ md_status md_tar_index_add(md_tar_index *index, const char *name, uint64_t offse
     return md_byte_writer_status(out, error);
 }
 
-md_status md_tar_index_finish(const md_tar_index *index, uint64_t offset, md_bytes *tail,
-                              md_error *error) {
-    MD_TRY(md_byte_writer_status(&index->entries, error));
-    const md_bytes *entries = &index->entries.bytes;
-    trailer end = trailer_for(offset, entries->items, entries->count);
-    size_t size = md_tar_padded(entries->count + sizeof end), all = size + 3 * MD_TAR_BLOCK;
-    MD_TRY(md_vector_reserve(tail, all, error));
-    uint8_t *header = memset(tail->items + tail->count, 0, all);
-    md_tar_header_make(header, '0', MD_TAR_INDEX_MEMBER, size);
-    if (entries->count)
-        memcpy(header + MD_TAR_BLOCK, entries->items, entries->count);
-    memcpy(header + MD_TAR_BLOCK + size - sizeof end, &end, sizeof end);
-    tail->count += all;
-    return MD_OK;
-}
-
-void md_tar_index_free(md_tar_index *index) {
-    free(index->entries.bytes.items);
-    *index = (md_tar_index){0};
+md_status md_tar_index_finish(md_tar_index *index, uint64_t offset, md_error *error) {
+    static const uint8_t zeros[MD_TAR_BLOCK];
+    md_byte_writer *out = &index->entries;
+    trailer end = trailer_for(offset, out->bytes.items, out->bytes.count);
+    size_t size = out->bytes.count + sizeof end;
+    md_put_bytes(out, zeros, md_tar_padded(size) - size);
+    md_put_bytes(out, &end, sizeof end);
+    return md_byte_writer_status(out, error);
 }
 
 /* MD_ERROR_FORMAT, with no message, if they are malformed. `limit` is where members end. */
@@ -120,9 +107,8 @@ static md_status read_index(md_readahead *ahead, md_members *members, md_error *
 }
 
 md_status md_tar_index_read(md_object *object, md_members *members, md_error *error) {
-    md_readahead ahead = {.object = object, .limit = object->size};
+    MD_SCOPED_BY(md_readahead_free) md_readahead ahead = {.object = object, .limit = object->size};
     md_status status = read_index(&ahead, members, error);
-    md_readahead_free(&ahead);
     members->is_ours = status == MD_OK;
     if (status != MD_ERROR_FORMAT)
         return status;

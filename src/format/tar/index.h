@@ -1,8 +1,8 @@
 /* The last member of a tar that we write, which lists the others so that no reader of ours scans.
  * docs/archives.md gives its layout.
  *
- * A writer calls md_tar_index_add for every member, MD_FIELDS_MEMBER too, and ends the file with
- * what md_tar_index_finish makes. */
+ * A writer calls md_tar_index_add for every member, MD_FIELDS_MEMBER too, and then stores what
+ * md_tar_index_finish makes as MD_TAR_INDEX_MEMBER, just before the end marker. */
 #ifndef MD_FORMAT_TAR_INDEX_H
 #define MD_FORMAT_TAR_INDEX_H
 
@@ -12,7 +12,7 @@
 
 #define MD_TAR_INDEX_MEMBER "__index__"
 
-/* One thread at a time; a zeroed one is empty. */
+/* One thread at a time; a zeroed one is empty, and free(entries.bytes.items) ends it. */
 typedef struct md_tar_index {
     md_byte_writer entries;
     uint64_t end;
@@ -24,13 +24,8 @@ typedef struct md_tar_index {
 md_status md_tar_index_add(md_tar_index *index, const char *name, uint64_t offset,
                            const void *contents, size_t size, md_error *error);
 
-/* Appends the rest of the file to `tail`: the index member, whose header is to lie at `offset`, and
- * the end marker. */
-md_status md_tar_index_finish(const md_tar_index *index, uint64_t offset, md_bytes *tail,
-                              md_error *error);
-
-/* Leaves it empty. */
-void md_tar_index_free(md_tar_index *index);
+/* Makes `entries` the contents of the index member, whose header is to lie at `offset`. */
+md_status md_tar_index_finish(md_tar_index *index, uint64_t offset, md_error *error);
 
 /* Fills an empty `members` from the tar's index, in one or two reads, and sets its `is_ours`. Where
  * there is none, or it is damaged or no longer in its place, `members` stays empty. */

@@ -29,16 +29,17 @@ typedef struct overrides {
     bool has_size, is_sparse, is_pending;
 } overrides;
 
-typedef struct scan {
+typedef struct tar_scan {
     md_readahead ahead; /* its limit is the tar's end */
     uint64_t at;
     uint64_t json_room; /* for members that would have to be read again */
     const char *folder; /* that the members go in */
     md_members *members;
     overrides next;
-} scan;
+} tar_scan;
 
-static md_status fail_at(const scan *tar, const char *fault, const char *advice, md_error *error) {
+static md_status fail_at(const tar_scan *tar, const char *fault, const char *advice,
+                         md_error *error) {
     const md_members *seen = tar->members;
     bool has_last = seen->all.count > 0;
     return md_fail(error, MD_ERROR_FORMAT, "%s: %s at byte %" PRIu64 "%s%.300s; %s",
@@ -46,7 +47,7 @@ static md_status fail_at(const scan *tar, const char *fault, const char *advice,
                    has_last ? seen->all.items[seen->all.count - 1].name : "", advice);
 }
 
-static md_status fail_damaged(const scan *tar, const char *fault, md_error *error) {
+static md_status fail_damaged(const tar_scan *tar, const char *fault, md_error *error) {
     return fail_at(tar, fault, "copy or download it again", error);
 }
 
@@ -75,7 +76,7 @@ static bool apply_pax(overrides *next, md_cursor records) {
     return is_good;
 }
 
-static md_status read_extension(scan *tar, const md_tar_header *header, md_error *error) {
+static md_status read_extension(tar_scan *tar, const md_tar_header *header, md_error *error) {
     if (header->size > MAX_EXTENDED_HEADER)
         return fail_damaged(tar, "damaged: an oversized extended header", error);
     const uint8_t *bytes;
@@ -93,7 +94,8 @@ static md_status read_extension(scan *tar, const md_tar_header *header, md_error
 
 /* Labels are kept in the index, so that listing them all takes no reads. JSON is read for its keys.
  */
-static md_status keep_if_needed(scan *tar, const char *name, md_extent *extent, md_error *error) {
+static md_status keep_if_needed(tar_scan *tar, const char *name, md_extent *extent,
+                                md_error *error) {
     const char *extension = md_path_extension(name);
     if (md_extension_is_json(extension) && extent->size < tar->json_room)
         tar->json_room -= extent->size;
@@ -105,7 +107,7 @@ static md_status keep_if_needed(scan *tar, const char *name, md_extent *extent, 
     return MD_OK;
 }
 
-static md_status set_link_target(scan *tar, md_member *member, const char *target,
+static md_status set_link_target(tar_scan *tar, md_member *member, const char *target,
                                  md_error *error) {
     md_arena *arena = &tar->members->arena;
     char *path = member->extent.kind == MD_EXTENT_SOFT_LINK
@@ -119,7 +121,7 @@ static md_status set_link_target(scan *tar, md_member *member, const char *targe
     return MD_OK;
 }
 
-static md_status add_member(scan *tar, const md_tar_header *header, md_error *error) {
+static md_status add_member(tar_scan *tar, const md_tar_header *header, md_error *error) {
     const char *name = tar->next.name[0] ? tar->next.name : header->name;
     size_t size = strlen(name);
     md_extent extent = {.kind = MD_EXTENT_RANGE};
@@ -146,7 +148,7 @@ static bool is_type(const md_tar_header *header, const char *types) {
 }
 
 /* Takes in the header at `tar->at`, and moves past its data. */
-static md_status read_member(scan *tar, const uint8_t *block, md_error *error) {
+static md_status read_member(tar_scan *tar, const uint8_t *block, md_error *error) {
     md_tar_header header;
     if (!md_tar_header_parse(block, &header))
         return tar->at == 0 ? fail_at(tar, "not a tar, or damaged: no header",
@@ -179,7 +181,7 @@ static md_status read_member(scan *tar, const uint8_t *block, md_error *error) {
 
 /* Downloaders make a file of the full size first, so what they did not fetch reads as zeros.
  * `size` is that of the tar up to the end of these. */
-static md_status check_zeros(scan *tar, uint64_t zeros, uint64_t size, bool is_last,
+static md_status check_zeros(tar_scan *tar, uint64_t zeros, uint64_t size, bool is_last,
                              md_error *error) {
     uint64_t record = is_last ? MD_CLAMP(size & -size, USUAL_RECORD, LARGEST_RECORD)
                       : size % USUAL_RECORD == 0 ? USUAL_RECORD
@@ -193,7 +195,7 @@ static md_status check_zeros(scan *tar, uint64_t zeros, uint64_t size, bool is_l
 }
 
 /* Reads on past the end marker, where other readers stop: samples may follow it. */
-static md_status read_members(scan *tar, md_watch *watch, md_error *error) {
+static md_status read_members(tar_scan *tar, md_watch *watch, md_error *error) {
     md_members *members = tar->members;
     uint64_t zeros = 0, start = tar->at, reported = tar->at;
     md_watch_expect(watch, "scanning tar files", tar->ahead.limit - tar->at);
@@ -227,11 +229,11 @@ static md_status read_members(scan *tar, md_watch *watch, md_error *error) {
 
 static md_status scan_range(const md_scan *source, md_range range, const char *folder,
                             md_members *members, md_error *error) {
-    scan tar = {.ahead = {.object = source->object, .limit = range.offset + range.size},
-                .at = range.offset,
-                .json_room = MOST_KEPT_JSON,
-                .folder = folder,
-                .members = members};
+    tar_scan tar = {.ahead = {.object = source->object, .limit = range.offset + range.size},
+                    .at = range.offset,
+                    .json_room = MOST_KEPT_JSON,
+                    .folder = folder,
+                    .members = members};
     md_status status = read_members(&tar, source->watch, error);
     md_readahead_free(&tar.ahead);
     return status;

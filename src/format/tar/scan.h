@@ -4,7 +4,7 @@
 
 #include "format/archive/archive.h"
 
-/* In a tar of tars, such as ImageNet's, each inner one stands for a folder of its name. */
-md_archive_list_fn md_tar_scan;
+/* Links are resolved. In a tar of tars, such as ImageNet's, each inner one stands for a folder. */
+md_status md_tar_scan(const md_scan *source, md_members *members, md_error *error);
 
 #endif

@@ -1,13 +1,11 @@
-#include "format/tar/tar.h"
-
+/* Tar files: WebDataset shards, and archives of class folders. */
 #include "base/codec.h"
 #include "base/numbers.h"
 #include "format/tar/gzip.h"
 #include "format/tar/header.h"
 #include "format/tar/index.h"
 #include "format/tar/scan.h"
-
-#include <unistd.h>
+#include "storage/descriptors.h"
 
 /* The program that compressed a file which begins so, or NULL. */
 static const char *compressor_of(const uint8_t *head, size_t size) {
@@ -39,28 +37,27 @@ static bool tar_recognise(const char *url, const uint8_t *head, size_t size) {
     return compressor && strstr(md_path_base(url), ".tar.");
 }
 
-static md_status list_members(const md_scan *source, md_members *members, md_error *error) {
-    MD_TRY(md_tar_index_read(source->object, members, error));
-    return members->is_ours ? MD_OK : md_tar_scan(source, members, error);
-}
-
 static md_status scan_file(const md_scan *source, md_byte_writer *blob, md_error *error) {
-    return md_archive_scan(source, list_members, blob, error);
+    MD_SCOPED_BY(md_members_free) md_members members = {0};
+    MD_TRY(md_tar_index_read(source->object, &members, error));
+    if (!members.is_ours)
+        MD_TRY(md_tar_scan(source, &members, error));
+    return md_archive_index(source, &members, blob, error);
 }
 
 static md_status open_gzipped(const md_open_context *context, const char *url, md_shard **shard,
                               md_error *error) {
-    md_unpacked unpacked;
-    MD_TRY(md_gzip_unpack(context, url, &unpacked, error));
+    char path[MD_MAX_PATH];
+    MD_SCOPED_DESCRIPTOR temporary_file = -1;
+    MD_TRY(md_gzip_unpack(context, url, path, &temporary_file, error));
     md_open_context inner = *context;
-    if (unpacked.descriptor >= 0)
+    if (temporary_file >= 0)
         inner.cache_dir = NULL;
-    md_status status =
-        md_indexed_open(&inner, &md_tar_format, url, unpacked.path, scan_file, shard, error);
-    if (status == MD_OK)
-        ((md_indexed_shard *)*shard)->temporary_file = unpacked.descriptor;
-    else if (unpacked.descriptor >= 0)
-        close(unpacked.descriptor);
+    md_status status = md_indexed_open(&inner, &md_tar_format, url, path, scan_file, shard, error);
+    if (status == MD_OK) {
+        ((md_indexed_shard *)*shard)->temporary_file = temporary_file;
+        temporary_file = -1;
+    }
     if (status == MD_ERROR_FORMAT)
         md_error_locate(error, "%s: once unpacked", url);
     return status;

@@ -11,9 +11,10 @@ typedef struct tar_writer {
     md_tar_index index;
 } tar_writer;
 
+static const uint8_t zeros[2 * MD_TAR_BLOCK]; /* as many as the end marker has */
+
 static md_status put_entry(md_sink *sink, char type, const char *name, const void *data,
                            size_t size, md_error *error) {
-    static const uint8_t zeros[MD_TAR_BLOCK];
     uint8_t header[MD_TAR_BLOCK];
     md_tar_header_make(header, type, name, size);
     MD_TRY(md_sink_write(sink, header, sizeof header, error));
@@ -42,8 +43,7 @@ static md_status tar_put(md_member_writer *base, const char *name, const void *d
                          md_error *error) {
     md_tar_index *index = &((tar_writer *)base)->index;
     md_sink *sink = base->base.sink;
-    bool fits = fits_header(name);
-    if (!fits)
+    if (!fits_header(name))
         MD_TRY(put_long_name(sink, name, error));
     MD_TRY(md_tar_index_add(index, name, sink->size + MD_TAR_BLOCK, data, size, error));
     base->base.pending_bytes = index->entries.bytes.count;
@@ -57,16 +57,14 @@ static md_status tar_open(md_store *base, md_error *error) {
 static md_status tar_finish(md_store *base, md_error *error) {
     tar_writer *writer = (tar_writer *)base;
     MD_TRY(md_member_writer_finish(&writer->base, error));
-    md_bytes tail = {0};
-    md_status status = md_tar_index_finish(&writer->index, base->sink->size, &tail, error);
-    if (status == MD_OK)
-        status = md_sink_write(base->sink, tail.items, tail.count, error);
-    free(tail.items);
-    return status;
+    MD_TRY(md_tar_index_finish(&writer->index, base->sink->size, error));
+    const md_bytes *index = &writer->index.entries.bytes;
+    MD_TRY(put_entry(base->sink, '0', MD_TAR_INDEX_MEMBER, index->items, index->count, error));
+    return md_sink_write(base->sink, zeros, sizeof zeros, error);
 }
 
 static void tar_close(md_store *base) {
-    md_tar_index_free(&((tar_writer *)base)->index);
+    free(((tar_writer *)base)->index.entries.bytes.items);
     md_member_writer_close((md_member_writer *)base);
 }
 

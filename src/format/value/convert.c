@@ -1,6 +1,5 @@
 #include "format/value/convert.h"
 
-#include "base/type.h"
 #include "base/utf8.h"
 #include "format/value/npy.h"
 #include "format/value/pixels.h"
@@ -81,22 +80,15 @@ static md_status to_list(const md_node *node, const md_field *field, md_arena *a
 }
 
 /* An array as the bytes of a file: a PNG for pixels, or else a .npy. */
-static md_status to_file(const md_node *array, md_arena *arena, md_value *value, md_error *error) {
-    const md_node *lengths = &array->items[MD_ARRAY_SHAPE];
-    int64_t shape[MD_MAX_DIMS] = {0};
-    for (uint32_t i = 0; i < lengths->size; i++)
-        shape[i] = lengths->items[i].integer;
-    md_cursor elements = md_node_bytes(&array->items[MD_ARRAY_DATA]);
-    size_t size;
-    const uint8_t *file = array->kind == MD_NODE_PIXELS
-                              ? md_pixels_to_png(elements.at, (size_t)shape[0], (size_t)shape[1],
-                                                 (size_t)shape[2], arena, &size)
-                              : md_npy_wrap(md_node_bytes(&array->items[MD_ARRAY_DTYPE]), shape,
-                                            (int)lengths->size, elements, arena, &size);
-    if (!file)
-        return md_fail_memory(error);
-    *value = md_value_bytes(file, size);
-    return MD_OK;
+static md_status to_file(const md_node *node, md_arena *arena, md_value *value, md_error *error) {
+    const md_node *shape = &node->items[MD_ARRAY_SHAPE], *elements = &node->items[MD_ARRAY_DATA];
+    md_array array = {
+        .dims = (int)shape->size, .data = (void *)elements->data, .size = elements->size};
+    for (int axis = 0; axis < array.dims; axis++)
+        array.shape[axis] = shape->items[axis].integer;
+    if (node->kind == MD_NODE_PIXELS)
+        return md_pixels_to_png(&array, arena, value, error);
+    return md_npy_wrap(md_node_bytes(&node->items[MD_ARRAY_DTYPE]), &array, arena, value, error);
 }
 
 static md_status convert(md_node node, const md_field *field, md_arena *arena, md_value *value,

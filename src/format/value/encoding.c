@@ -31,13 +31,6 @@ md_status md_record_decode(md_record *record, md_encoding encoding, md_cursor by
     return MD_OK;
 }
 
-static md_status try_decoding(md_encoding encoding, md_cursor bytes, md_error *error) {
-    md_arena arena = {0};
-    md_status status = md_record_decode(&(md_record){.arena = &arena}, encoding, bytes, error);
-    md_arena_free(&arena);
-    return status;
-}
-
 md_status md_encoding_guess(md_cursor bytes, md_encoding *guess, md_error *error) {
     static const md_encoding tried[] = {MD_ENCODING_MSGPACK, MD_ENCODING_DATUM};
     *guess = md_is_printable(bytes) ? MD_ENCODING_TEXT : MD_ENCODING_BYTES;
@@ -49,7 +42,8 @@ md_status md_encoding_guess(md_cursor bytes, md_encoding *guess, md_error *error
         return MD_OK;
     }
     for (size_t i = 0; i < MD_COUNT_OF(tried); i++) {
-        md_status status = try_decoding(tried[i], bytes, error);
+        MD_SCOPED_ARENA arena = {0};
+        md_status status = md_record_decode(&(md_record){.arena = &arena}, tried[i], bytes, error);
         if (status == MD_OK)
             *guess = tried[i];
         if (status != MD_ERROR_SAMPLE)

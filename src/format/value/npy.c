@@ -1,7 +1,6 @@
 #include "format/value/npy.h"
 
 #include "base/numbers.h"
-#include "base/type.h"
 #include "format/value/text.h"
 
 #include <ctype.h>
@@ -20,14 +19,11 @@ enum {
     LONGEST_HEADER = 6 * HEADER_ALIGNMENT,
 };
 
-static const struct {
-    char code[3];
-    md_type type;
-} dtypes[] = {
-    {"b1", MD_TYPE_BOOL},    {"i1", MD_TYPE_INT8},    {"u1", MD_TYPE_UINT8},
-    {"i2", MD_TYPE_INT16},   {"u2", MD_TYPE_UINT16},  {"i4", MD_TYPE_INT32},
-    {"u4", MD_TYPE_UINT32},  {"i8", MD_TYPE_INT64},   {"u8", MD_TYPE_UINT64},
-    {"f2", MD_TYPE_FLOAT16}, {"f4", MD_TYPE_FLOAT32}, {"f8", MD_TYPE_FLOAT64},
+static const char *const dtypes[] = {
+    [MD_TYPE_BOOL] = "b1",    [MD_TYPE_INT8] = "i1",    [MD_TYPE_UINT8] = "u1",
+    [MD_TYPE_INT16] = "i2",   [MD_TYPE_UINT16] = "u2",  [MD_TYPE_INT32] = "i4",
+    [MD_TYPE_UINT32] = "u4",  [MD_TYPE_INT64] = "i8",   [MD_TYPE_UINT64] = "u8",
+    [MD_TYPE_FLOAT16] = "f2", [MD_TYPE_FLOAT32] = "f4", [MD_TYPE_FLOAT64] = "f8",
 };
 
 /* How the file's elements differ from an md_array's. */
@@ -68,11 +64,9 @@ static md_status read_dtype(md_cursor *header, md_array *array, element_order *o
     order->is_big_endian = *code.at == '>';
     if (*code.at && strchr("<>|=", *code.at))
         md_cursor_take(&code, 1);
-    for (size_t i = 0; i < MD_COUNT_OF(dtypes); i++) {
-        if (md_cursor_equals(code, dtypes[i].code)) {
-            array->type = dtypes[i].type;
+    for (array->type = 0; array->type < MD_COUNT_OF(dtypes); array->type++) {
+        if (dtypes[array->type] && md_cursor_equals(code, dtypes[array->type]))
             return MD_OK;
-        }
     }
     if (md_cursor_match(&code, "O", 1))
         return md_fail(error, MD_ERROR_SAMPLE,
@@ -199,26 +193,32 @@ md_status md_npy_parse(const uint8_t *data, size_t size, md_array *array, md_are
     return MD_OK;
 }
 
-uint8_t *md_npy_wrap(md_cursor dtype, const int64_t *shape, int dims, md_cursor elements,
-                     md_arena *arena, size_t *size) {
+md_status md_npy_wrap(md_cursor dtype, const md_array *array, md_arena *arena, md_value *file,
+                      md_error *error) {
     char text[LONGEST_HEADER];
     size_t used = (size_t)sprintf(text, "{'descr': '%.*s', 'fortran_order': False, 'shape': (",
                                   (int)MD_MIN(dtype.left, LONGEST_QUOTED_DTYPE), dtype.at);
-    for (int axis = 0; axis < dims; axis++)
-        used += (size_t)sprintf(text + used, "%" PRId64 ",", shape[axis]);
+    for (int axis = 0; axis < array->dims; axis++)
+        used += (size_t)sprintf(text + used, "%" PRId64 ",", array->shape[axis]);
     used += (size_t)sprintf(text + used, ")}");
     size_t start = ((PREAMBLE_SIZE + used) / HEADER_ALIGNMENT + 1) * HEADER_ALIGNMENT;
-    *size = start + elements.left;
-    uint8_t *file = md_arena_alloc(arena, *size);
-    if (!file)
-        return NULL;
+    uint8_t *bytes = md_arena_alloc(arena, start + array->size);
+    if (!bytes)
+        return md_fail_memory(error);
     size_t length = start - PREAMBLE_SIZE;
     const uint8_t version_and_length[] = {1, 0, (uint8_t)length, (uint8_t)(length >> 8)};
-    memset(file, ' ', start);
-    memcpy(file, magic, MAGIC_SIZE);
-    memcpy(file + MAGIC_SIZE, version_and_length, sizeof version_and_length);
-    memcpy(file + PREAMBLE_SIZE, text, used);
-    file[start - 1] = '\n';
-    memcpy(file + start, elements.at, elements.left);
-    return file;
+    memset(bytes, ' ', start);
+    memcpy(bytes, magic, MAGIC_SIZE);
+    memcpy(bytes + MAGIC_SIZE, version_and_length, sizeof version_and_length);
+    memcpy(bytes + PREAMBLE_SIZE, text, used);
+    bytes[start - 1] = '\n';
+    memcpy(bytes + start, array->data, array->size);
+    *file = md_value_bytes(bytes, start + array->size);
+    return MD_OK;
+}
+
+md_status md_npy_make(const md_array *array, md_arena *arena, md_value *file, md_error *error) {
+    const char *code = dtypes[array->type];
+    const char dtype[] = {code[1] == '1' ? '|' : '<', code[0], code[1]};
+    return md_npy_wrap(md_cursor_over(dtype, sizeof dtype), array, arena, file, error);
 }

@@ -2,8 +2,8 @@
 #ifndef MD_FORMAT_VALUE_NPY_H
 #define MD_FORMAT_VALUE_NPY_H
 
-#include "base/arena.h"
 #include "base/cursor.h"
+#include "format/rows.h"
 
 /* Whether the bytes begin as a .npy file does. */
 bool md_npy_recognise(const uint8_t *data, size_t size);
@@ -14,9 +14,11 @@ bool md_npy_recognise(const uint8_t *data, size_t size);
 md_status md_npy_parse(const uint8_t *data, size_t size, md_array *array, md_arena *arena,
                        md_error *error);
 
-/* Makes a .npy file in `arena`, and returns it, or NULL when memory runs out. `dtype` is NumPy's
- * name, such as "<f4", and `dims` is at most MD_MAX_DIMS; md_npy_parse checks the rest. */
-uint8_t *md_npy_wrap(md_cursor dtype, const int64_t *shape, int dims, md_cursor elements,
-                     md_arena *arena, size_t *size);
+/* Makes a .npy file in `arena`, of numbers that are not bfloat16. `array` may point into `file`. */
+md_status md_npy_make(const md_array *array, md_arena *arena, md_value *file, md_error *error);
+
+/* The same, with NumPy's name, such as "<f4", in place of its type. md_npy_parse checks that. */
+md_status md_npy_wrap(md_cursor dtype, const md_array *array, md_arena *arena, md_value *file,
+                      md_error *error);
 
 #endif

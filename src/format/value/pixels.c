@@ -3,7 +3,6 @@
 
 #include "base/numbers.h"
 
-#include <string.h>
 #include <zlib.h>
 
 enum {
@@ -45,14 +44,16 @@ static void interleave(const uint8_t *planes, size_t channels, size_t height, si
     }
 }
 
-uint8_t *md_pixels_to_png(const uint8_t *planes, size_t channels, size_t height, size_t width,
-                          md_arena *arena, size_t *size) {
+md_status md_pixels_to_png(const md_array *planes, md_arena *arena, md_value *file,
+                           md_error *error) {
+    size_t channels = planes->shape[0], height = planes->shape[1], width = planes->shape[2];
     size_t left = height * (1 + channels * width);
     size_t headers = BLOCK_HEADER * (size_t)md_divide_up((int64_t)left, LONGEST_BLOCK);
-    *size = BEFORE_BLOCKS + headers + left + AFTER_BLOCKS;
-    uint8_t *png = md_arena_alloc(arena, *size);
+    size_t size = BEFORE_BLOCKS + headers + left + AFTER_BLOCKS;
+    uint8_t *png = md_arena_alloc(arena, size);
     if (!png)
-        return NULL;
+        return md_fail_memory(error);
+    *file = md_value_bytes(png, size);
     uint8_t *chunk = put(png, UINT64_C(0x89504e470d0a1a0a), 8);
     uint8_t *at = put(put(chunk + CHUNK_HEADER, width, 4), height, 4);
     at = put(put(put(at, 8, 1), channels == 1 ? GREY : TRUECOLOUR, 1), 0, 3);
@@ -61,7 +62,7 @@ uint8_t *md_pixels_to_png(const uint8_t *planes, size_t channels, size_t height,
     /* The lines are made at the far end, and then moved down between their blocks' headers. */
     at = put(chunk + CHUNK_HEADER, ZLIB_HEADER, 2);
     uint8_t *lines = at + headers;
-    interleave(planes, channels, height, width, lines);
+    interleave(planes->data, channels, height, width, lines);
     uLong checksum = adler32_z(1, lines, left);
     while (left) {
         uint16_t length = (uint16_t)MD_MIN(left, LONGEST_BLOCK), stored = __builtin_bswap16(length);
@@ -73,5 +74,5 @@ uint8_t *md_pixels_to_png(const uint8_t *planes, size_t channels, size_t height,
     }
     chunk = close_chunk(chunk, "IDAT", put(at, checksum, 4));
     close_chunk(chunk, "IEND", chunk + CHUNK_HEADER);
-    return png;
+    return MD_OK;
 }

@@ -2,11 +2,11 @@
 #ifndef MD_FORMAT_VALUE_PIXELS_H
 #define MD_FORMAT_VALUE_PIXELS_H
 
-#include "base/arena.h"
+#include "format/rows.h"
 
-/* An uncompressed PNG in `arena`, or NULL when memory runs out. `planes` holds one plane of grey,
- * or three in the order that Caffe takes from OpenCV: blue, green, red. */
-uint8_t *md_pixels_to_png(const uint8_t *planes, size_t channels, size_t height, size_t width,
-                          md_arena *arena, size_t *size);
+/* An uncompressed PNG in `arena`. `planes` has one plane of grey, or three in the order that Caffe
+ * takes from OpenCV: blue, green, red. */
+md_status md_pixels_to_png(const md_array *planes, md_arena *arena, md_value *file,
+                           md_error *error);
 
 #endif

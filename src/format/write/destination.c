@@ -5,7 +5,6 @@
 #include "format/sources/manifest.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 typedef struct destination {
@@ -53,29 +52,15 @@ static md_status check_entry(void *context, const char *name, const md_entry *en
 
 static md_status find_replaced(md_storage *storage, const char *url, md_names *replaced,
                                md_error *error) {
-    md_manifest manifest = {0};
-    md_status status = md_manifest_read(storage, url, &manifest, error);
-    if (status == MD_OK && manifest.format)
-        status = md_names_add(replaced, MD_MANIFEST_NAME, strlen(MD_MANIFEST_NAME), NULL, error);
-    for (size_t i = 0; i < manifest.files.count && status == MD_OK; i++) {
+    MD_SCOPED_BY(md_manifest_free) md_manifest manifest = {0};
+    MD_TRY(md_manifest_read(storage, url, &manifest, error));
+    if (manifest.format)
+        MD_TRY(md_names_add(replaced, MD_MANIFEST_NAME, strlen(MD_MANIFEST_NAME), NULL, error));
+    for (size_t i = 0; i < manifest.files.count; i++) {
         const char *name = manifest.files.items[i].name;
-        status = md_names_add(replaced, name, strlen(name), NULL, error);
+        MD_TRY(md_names_add(replaced, name, strlen(name), NULL, error));
     }
-    md_manifest_free(&manifest);
-    return status;
-}
-
-static md_status check_writable(md_storage *storage, md_backend *backend, const char *url,
-                                bool overwrite, md_names *replaced, md_error *error) {
-    MD_TRY(find_replaced(storage, url, replaced, error));
-    if (backend->kind->publisher->find_leftovers)
-        MD_TRY(backend->kind->publisher->find_leftovers(backend, url, replaced, error));
-    md_status status =
-        md_storage_list(storage, url, check_entry, &(destination){url, overwrite, replaced}, error);
-    int code = status == MD_ERROR_STORAGE ? error->system_code : 0;
-    if (code == ENOTDIR)
-        return md_fail_system(error, code, "%s: a dataset is written to a folder", url);
-    return code == ENOENT ? MD_OK : status;
+    return MD_OK;
 }
 
 md_status md_destination_claim(md_storage *storage, const char *dest, bool overwrite,
@@ -90,11 +75,20 @@ md_status md_destination_claim(md_storage *storage, const char *dest, bool overw
     if (md_path_trimmed_size(dest) == 0)
         return md_fail(error, MD_ERROR_ARGUMENT, "\"%s\" is no place for a dataset; name a folder",
                        dest);
-    char *url = strndup(dest, md_path_trimmed_size(dest));
-    md_status status = url ? check_writable(storage, backend, url, overwrite, replaced, error)
-                           : md_fail_memory(error);
-    if (status == MD_OK)
-        status = backend->kind->publisher->begin(backend, url, replaced, publication, error);
-    free(url);
-    return status;
+    MD_SCOPED_ARENA arena = {0};
+    const char *url = md_arena_text(&arena, dest, md_path_trimmed_size(dest));
+    if (!url)
+        return md_fail_memory(error);
+    const md_publisher *publisher = backend->kind->publisher;
+    MD_TRY(find_replaced(storage, url, replaced, error));
+    if (publisher->find_leftovers)
+        MD_TRY(publisher->find_leftovers(backend, url, replaced, error));
+    md_status status =
+        md_storage_list(storage, url, check_entry, &(destination){url, overwrite, replaced}, error);
+    int code = status == MD_ERROR_STORAGE ? error->system_code : 0;
+    if (code == ENOTDIR)
+        return md_fail_system(error, code, "%s: a dataset is written to a folder", url);
+    if (status != MD_OK && code != ENOENT)
+        return status;
+    return publisher->begin(backend, url, replaced, publication, error);
 }

@@ -1,6 +1,7 @@
 #include "format/write/record.h"
 
 #include "format/records/reserved.h"
+#include "format/value/npy.h"
 #include "format/write/values.h"
 
 /* First bytes, from the MessagePack specification. Each wider form follows its narrower one. */
@@ -84,8 +85,8 @@ static bool is_native(md_type type) {
 }
 
 static md_status put_value(md_byte_writer *out, const md_field *field, md_value value,
-                           md_arena *arena, md_error *error) {
-    md_array list = md_list_as_array(field->type, value);
+                           md_error *error) {
+    md_array list = md_array_of(field->type, value.data, value.size);
     if (value.state != MD_VALUE_PRESENT) {
         put(out, NIL, 0, 0);
     } else if (!md_field_has_data(field)) {
@@ -97,8 +98,9 @@ static md_status put_value(md_byte_writer *out, const md_field *field, md_value 
         for (size_t at = 0; at < value.size; at += md_type_size(field->type))
             put_number(out, field->type, md_value_of_element(field->type, value.data + at));
     } else {
+        MD_SCOPED_ARENA arena = {0};
         if (field->is_list)
-            MD_TRY(md_npy_make(&list, arena, &value, error));
+            MD_TRY(md_npy_make(&list, &arena, &value, error));
         put_narrowest(out, BIN8, 1, value.size);
         md_put_bytes(out, value.data, value.size);
     }
@@ -109,34 +111,31 @@ md_status md_record_put_pairs(md_byte_writer *out, const md_field *fields, size_
                               md_value key, const md_value *values, md_error *error) {
     md_record_put_text(out, MD_RECORD_KEY);
     put_string(out, key.data, key.size);
-    md_arena arena = {0};
-    md_status status = MD_OK;
-    for (size_t i = 0; i < count && status == MD_OK; i++) {
-        md_record_put_text(out, fields[i].name);
-        status = put_value(out, &fields[i], values[i], &arena, error);
-    }
-    md_arena_free(&arena);
-    return status == MD_OK ? md_byte_writer_status(out, error) : status;
-}
-
-/* The field whose classes a record file can name, or NULL. */
-static const md_field *classed_field(const md_field *fields, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        if (fields[i].class_count && strcmp(fields[i].name, MD_RECORD_LABEL) == 0)
-            return &fields[i];
+        md_record_put_text(out, fields[i].name);
+        MD_TRY(put_value(out, &fields[i], values[i], error));
     }
-    return NULL;
+    return md_byte_writer_status(out, error);
 }
 
-md_record_extras md_record_extras_of(const md_field *fields, size_t count) {
-    md_record_extras extras = {.label = classed_field(fields, count)};
-    if (extras.label)
-        extras.keys[extras.count++] = MD_RECORD_CLASSES;
-    while (count > 0 && !fields[count - 1].exif_rotate)
-        count--;
-    if (count > 0)
-        extras.keys[extras.count++] = MD_RECORD_EXIF_ROTATE;
-    return extras;
+md_status md_record_extras_of(const md_field *fields, size_t count, md_record_extras *extras,
+                              md_error *error) {
+    bool rotates = false;
+    for (size_t i = 0; i < count; i++) {
+        rotates |= fields[i].exif_rotate;
+        if (!fields[i].class_count)
+            continue;
+        if (strcmp(fields[i].name, MD_RECORD_LABEL) != 0)
+            return md_fail(error, MD_ERROR_ARGUMENT,
+                           "MessagePack and LMDB keep class names for \"" MD_RECORD_LABEL
+                           "\" alone, and \"%s\" has some; leave it out, or use another format",
+                           fields[i].name);
+        extras->label = &fields[i];
+        extras->keys[extras->count++] = MD_RECORD_CLASSES;
+    }
+    if (rotates)
+        extras->keys[extras->count++] = MD_RECORD_EXIF_ROTATE;
+    return MD_OK;
 }
 
 void md_record_put_extra(md_byte_writer *out, const md_record_extras *extras, size_t index) {
@@ -152,15 +151,4 @@ void md_record_put_extra(md_byte_writer *out, const md_record_extras *extras, si
     put_count(out, FIXARRAY, ARRAY16, field->class_count);
     for (size_t i = 0; i < field->class_count; i++)
         md_record_put_text(out, field->classes[i]);
-}
-
-md_status md_record_check_fields(const md_field *fields, size_t count, md_error *error) {
-    for (size_t i = 0; i < count; i++) {
-        if (fields[i].class_count && strcmp(fields[i].name, MD_RECORD_LABEL) != 0)
-            return md_fail(error, MD_ERROR_ARGUMENT,
-                           "MessagePack and LMDB keep class names for \"" MD_RECORD_LABEL
-                           "\" alone, and \"%s\" has some; leave it out, or use another format",
-                           fields[i].name);
-    }
-    return MD_OK;
 }

@@ -5,9 +5,6 @@
 #include "base/byte_writer.h"
 #include "format/rows.h"
 
-/* Refuses fields whose classes would be lost. */
-md_status md_record_check_fields(const md_field *fields, size_t count, md_error *error);
-
 /* These append to `out`. A sample is a map of 1 + `count` pairs, and any that its caller adds. */
 void md_record_put_map(md_byte_writer *out, size_t pairs);
 void md_record_put_text(md_byte_writer *out, const char *text);
@@ -28,7 +25,9 @@ typedef struct md_record_extras {
     const md_field *label;
 } md_record_extras;
 
-md_record_extras md_record_extras_of(const md_field *fields, size_t count);
+/* Fills a zeroed one. Refuses fields whose classes would be lost. */
+md_status md_record_extras_of(const md_field *fields, size_t count, md_record_extras *extras,
+                              md_error *error);
 
 /* The value for one of its keys. */
 void md_record_put_extra(md_byte_writer *out, const md_record_extras *extras, size_t index);

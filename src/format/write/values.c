@@ -74,43 +74,26 @@ md_status md_fields_normalise(const md_field *given, size_t count, md_arena *are
     if (count == 0)
         return md_fail(error, MD_ERROR_ARGUMENT, "a sample needs at least one field");
     md_field *copies = md_arena_zeroed(arena, count, sizeof *copies);
-    md_names names = {0};
-    md_status status = copies ? MD_OK : md_fail_memory(error);
-    for (size_t i = 0; i < count && status == MD_OK; i++) {
-        status = normalise_field(&given[i], arena, &copies[i], error);
-        if (status == MD_OK)
-            status = md_names_add(&names, copies[i].name, strlen(copies[i].name), NULL, error);
-        if (status == MD_OK && names.texts.count <= i)
-            status =
-                md_fail(error, MD_ERROR_ARGUMENT, "two fields are called \"%s\"", copies[i].name);
+    if (!copies)
+        return md_fail_memory(error);
+    MD_SCOPED_BY(md_names_free) md_names names = {0};
+    for (size_t i = 0; i < count; i++) {
+        MD_TRY(normalise_field(&given[i], arena, &copies[i], error));
+        MD_TRY(md_names_add(&names, copies[i].name, strlen(copies[i].name), NULL, error));
+        if (names.texts.count <= i)
+            return md_fail(error, MD_ERROR_ARGUMENT, "two fields are called \"%s\"",
+                           copies[i].name);
     }
-    md_names_free(&names);
     *fields = copies;
-    return status;
+    return MD_OK;
 }
 
-md_array md_list_as_array(md_type type, md_value list) {
+md_array md_array_of(md_type type, const void *elements, size_t size) {
     return (md_array){.type = type,
                       .dims = 1,
-                      .shape = {(int64_t)(list.size / md_type_size(type))},
-                      .data = (void *)list.data,
-                      .size = list.size};
-}
-
-md_status md_npy_make(const md_array *array, md_arena *arena, md_value *file, md_error *error) {
-    md_type type = array->type;
-    bool is_unsigned = type == MD_TYPE_UINT8 || type == MD_TYPE_UINT16 || type == MD_TYPE_UINT32 ||
-                       type == MD_TYPE_UINT64;
-    int kind = type == MD_TYPE_BOOL ? 'b' : md_type_is_float(type) ? 'f' : is_unsigned ? 'u' : 'i';
-    size_t size = md_type_size(type);
-    char dtype[] = {size == 1 ? '|' : '<', (char)kind, (char)('0' + size)};
-    const uint8_t *data =
-        md_npy_wrap(md_cursor_over(dtype, sizeof dtype), array->shape, array->dims,
-                    md_cursor_over(array->data, array->size), arena, &size);
-    if (!data)
-        return md_fail_memory(error);
-    *file = md_value_bytes(data, size);
-    return MD_OK;
+                      .shape = {(int64_t)(size / md_type_size(type))},
+                      .data = (void *)elements,
+                      .size = size};
 }
 
 /* No format has bfloat16, which is the upper half of a float32. */

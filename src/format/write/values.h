@@ -18,9 +18,7 @@ md_status md_value_from_array(const md_field *field, const md_array *array, md_a
  * is MD_VALUE_BAD when memory runs out. */
 md_value md_text_to_utf8(const char *text, size_t size, md_arena *arena);
 
-md_array md_list_as_array(md_type type, md_value list);
-
-/* A .npy file in `arena`. `array` may point into `file`. */
-md_status md_npy_make(const md_array *array, md_arena *arena, md_value *file, md_error *error);
+/* With one dimension. */
+md_array md_array_of(md_type type, const void *elements, size_t size);
 
 #endif

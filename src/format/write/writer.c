@@ -59,21 +59,9 @@ static void close_store(md_writer *writer) {
     writer->store = NULL;
 }
 
-static void destroy(md_writer *writer) {
-    close_store(writer);
-    if (writer->publication)
-        writer->publication->publisher->close(writer->publication);
-    md_manifest_free(&writer->manifest);
-    md_names_free(&writer->replaced);
-    md_storage_free(writer->storage);
-    md_arena_free(&writer->arena);
-    free(writer);
-}
-
 md_status md_writer_open(const char *dest, const md_writer_options *options, md_writer **writer,
                          md_error *error) {
     static const md_writer_options defaults;
-    static const md_open_options plain_storage;
     const md_format_entry *entry;
     options = options ? options : &defaults;
     MD_TRY(md_format_to_write(options->format, &entry, error));
@@ -85,15 +73,14 @@ md_status md_writer_open(const char *dest, const md_writer_options *options, md_
     *made = (md_writer){.options = *options, .format = entry->writer, .process = getpid()};
     made->manifest.format = entry->reader->name;
     made->options.shard_size = options->shard_size ? options->shard_size : DEFAULT_SHARD_BYTES;
-    md_status status =
-        md_storage_new(options->storage ? options->storage : &plain_storage, &made->storage, error);
+    md_status status = md_storage_new(options->storage, &made->storage, error);
     if (status == MD_OK)
         status = md_destination_claim(made->storage, dest, options->overwrite, &made->replaced,
                                       &made->publication, error);
     if (status == MD_OK)
         *writer = made;
     else
-        destroy(made);
+        md_writer_free(made);
     return status;
 }
 
@@ -172,26 +159,14 @@ md_status md_writer_write(md_writer *writer, const char *key, size_t key_size,
         key_size = (size_t)snprintf(number, sizeof number, "%09" PRId64, writer->rows);
         key = number;
     }
-    md_arena arena = {0};
+    MD_SCOPED_ARENA arena = {0};
     md_value name = md_text_to_utf8(key, key_size, &arena);
     md_status status = arena.ran_short ? md_fail_memory(error)
                                        : convert_sample(writer, name, values, &arena, error);
     if (status == MD_OK)
-        status = end_on_failure(writer, store_sample(writer, name, error));
-    else
-        md_error_locate(error, "%s: sample %" PRId64 " (%.*s)", writer->publication->url,
-                        writer->rows, (int)MD_MIN(key_size, 200), key);
-    md_arena_free(&arena);
-    return status;
-}
-
-static md_status write_manifest(md_writer *writer, md_error *error) {
-    md_sink *sink;
-    MD_TRY(md_store_create(writer->store, MD_MANIFEST_NAME, &sink, error));
-    md_status status = md_manifest_write(&writer->manifest, sink, error);
-    if (status == MD_OK)
-        status = md_sink_finish(sink, error);
-    md_sink_close(sink);
+        return end_on_failure(writer, store_sample(writer, name, error));
+    md_error_locate(error, "%s: sample %" PRId64 " (%.*s)", writer->publication->url, writer->rows,
+                    (int)MD_MIN(key_size, 200), key);
     return status;
 }
 
@@ -202,12 +177,24 @@ md_status md_writer_finish(md_writer *writer, md_error *error) {
         return md_fail(error, MD_ERROR_ARGUMENT, "%s: no samples were written, so it is unchanged",
                        writer->publication->url);
     MD_TRY(finish_store(writer, error));
-    MD_TRY(write_manifest(writer, error));
+    MD_SCOPED md_byte_writer text = {0};
+    md_manifest_encode(&writer->manifest, &text);
+    MD_TRY(md_byte_writer_status(&text, error));
+    MD_TRY(
+        md_store_put(writer->store, MD_MANIFEST_NAME, text.bytes.items, text.bytes.count, error));
     return writer->publication->publisher->commit(writer->publication, error);
 }
 
 void md_writer_free(md_writer *writer) {
     /* The child of a fork must leave the parent's files alone. */
-    if (writer && writer->process == getpid())
-        destroy(writer);
+    if (!writer || writer->process != getpid())
+        return;
+    close_store(writer);
+    if (writer->publication)
+        writer->publication->publisher->close(writer->publication);
+    md_manifest_free(&writer->manifest);
+    md_names_free(&writer->replaced);
+    md_storage_free(writer->storage);
+    md_arena_free(&writer->arena);
+    free(writer);
 }

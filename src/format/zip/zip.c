@@ -1,12 +1,9 @@
-/* A zip's members, from its central directory. Numbers in comments are sections of PKWARE's
- * APPNOTE. */
-#include "format/zip/zip.h"
-
+/* Zip files: stored and deflated members, and ZIP64, from the central directory. Numbers in
+ * comments are sections of PKWARE's APPNOTE. */
 #include "base/numbers.h"
 #include "format/archive/archive.h"
 #include "format/archive/contents.h"
 #include "format/zip/member.h"
-#include "format/zip/name.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -37,13 +34,13 @@ typedef struct entry {
     size_t name_size, extra_size, comment_size;
 } entry;
 
-typedef struct listing {
+typedef struct zip_scan {
     md_readahead ahead;
     md_watch *watch;
     md_members *members;
     md_bytes name;
     MD_VECTOR(size_t) links; /* numbers of members */
-} listing;
+} zip_scan;
 
 static md_status fail_damaged(const md_object *object, const char *what, uint64_t offset,
                               md_error *error) {
@@ -170,7 +167,7 @@ static md_status check_method(const entry *found, const char *url, const char *n
                    url, name, method ? method : "something unknown", found->method);
 }
 
-static md_status add_entry(listing *list, const entry *found, const uint8_t *stored_name,
+static md_status add_entry(zip_scan *list, const entry *found, const uint8_t *stored_name,
                            md_error *error) {
     const char *url = list->ahead.object->url;
     MD_TRY(md_zip_name(stored_name, found->name_size,
@@ -197,7 +194,7 @@ static md_status add_entry(listing *list, const entry *found, const uint8_t *sto
     return status;
 }
 
-static md_status read_entries(listing *list, const directory *bounds, md_error *error) {
+static md_status read_entries(zip_scan *list, const directory *bounds, md_error *error) {
     md_readahead *ahead = &list->ahead;
     md_watch_expect(list->watch, "reading zip directories", bounds->size);
     for (uint64_t at = bounds->offset; at < bounds->end_at;) {
@@ -234,28 +231,27 @@ static int compare_offsets(const void *left, const void *right) {
 }
 
 /* Ends each member where the next begins, so that one read takes its header and its data. */
-static md_status bound_members(const listing *list, uint64_t end, md_error *error) {
+static md_status bound_members(const zip_scan *list, uint64_t end, md_error *error) {
     size_t count = list->members->all.count;
-    md_extent **order = calloc(count + 1, sizeof(md_extent *));
+    MD_SCOPED_ARENA arena = {0};
+    md_extent **order = md_arena_zeroed(&arena, count, sizeof(md_extent *));
     if (!order)
         return md_fail_memory(error);
     for (size_t i = 0; i < count; i++)
         order[i] = &list->members->all.items[i].extent;
     qsort(order, count, sizeof(md_extent *), compare_offsets);
-    md_status status = MD_OK;
-    for (size_t i = count; i-- > 0 && status == MD_OK;) {
+    for (size_t i = count; i-- > 0;) {
         md_extent *extent = order[i];
         extent->range.size = MD_MIN(extent->range.size, end - extent->range.offset);
         end = extent->range.offset;
         if (extent->range.size < MD_ZIP_LOCAL_HEADER_BYTES + extent->stored_size)
-            status = fail_damaged(list->ahead.object, "members overlap", end, error);
+            return fail_damaged(list->ahead.object, "members overlap", end, error);
     }
-    free(order);
-    return status;
+    return MD_OK;
 }
 
 /* Info-ZIP keeps a link's target as its contents. */
-static md_status read_links(listing *list, md_error *error) {
+static md_status read_links(zip_scan *list, md_error *error) {
     md_arena *arena = &list->members->arena;
     for (size_t i = 0; i < list->links.count; i++) {
         md_member *member = &list->members->all.items[list->links.items[i]];
@@ -271,7 +267,7 @@ static md_status read_links(listing *list, md_error *error) {
     return md_members_resolve_links(list->members, error);
 }
 
-static md_status read_directory(listing *list, md_error *error) {
+static md_status list_members(zip_scan *list, md_error *error) {
     directory found;
     MD_TRY(find_directory(&list->ahead, &found, error));
     MD_TRY(read_entries(list, &found, error));
@@ -279,19 +275,16 @@ static md_status read_directory(listing *list, md_error *error) {
     return read_links(list, error);
 }
 
-static md_status list_members(const md_scan *source, md_members *members, md_error *error) {
-    listing list = {.ahead = {.object = source->object, .limit = source->object->size},
-                    .watch = source->watch,
-                    .members = members};
-    md_status status = read_directory(&list, error);
+static md_status scan_file(const md_scan *source, md_byte_writer *blob, md_error *error) {
+    MD_SCOPED_BY(md_members_free) md_members members = {0};
+    zip_scan list = {.ahead = {.object = source->object, .limit = source->object->size},
+                     .watch = source->watch,
+                     .members = &members};
+    md_status status = list_members(&list, error);
     md_readahead_free(&list.ahead);
     free(list.name.items);
     free(list.links.items);
-    return status;
-}
-
-static md_status scan_file(const md_scan *source, md_byte_writer *blob, md_error *error) {
-    return md_archive_scan(source, list_members, blob, error);
+    return status == MD_OK ? md_archive_index(source, &members, blob, error) : status;
 }
 
 static bool zip_recognise(const char *url, const uint8_t *head, size_t size) {

@@ -87,8 +87,11 @@ static inline md_bytes maker_finish(maker *out) {
     static const uint8_t end_marker[2 * MD_TAR_BLOCK];
     uint64_t end = out->file.bytes.count;
     if (out->kind == INDEXED_TAR) {
-        CHECK_OK(md_tar_index_finish(&out->index, end, &out->file.bytes, &check_error));
-    } else if (out->kind < STORED_ZIP) {
+        CHECK_OK(md_tar_index_finish(&out->index, end, &check_error));
+        const md_bytes *index = &out->index.entries.bytes;
+        put_tar_member(out, '0', MD_TAR_INDEX_MEMBER, index->items, index->count);
+    }
+    if (out->kind < STORED_ZIP) {
         md_put_bytes(&out->file, end_marker, sizeof end_marker);
     } else {
         md_put_bytes(&out->file, out->directory.bytes.items, out->directory.bytes.count);
@@ -99,7 +102,7 @@ static inline md_bytes maker_finish(maker *out) {
     }
     CHECK(!out->file.failed && !out->directory.failed);
     free(out->directory.bytes.items);
-    md_tar_index_free(&out->index);
+    free(out->index.entries.bytes.items);
     return out->file.bytes;
 }
 

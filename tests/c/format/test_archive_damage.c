@@ -157,7 +157,7 @@ static void test_an_index_that_loads_can_be_read(archive_kind kind) {
         md_sample_index_free(&archive->index);
         if (md_sample_index_load(&archive->index, blob, md_cursor_over(bytes, good.count),
                                  file.count, &check_error) == MD_OK) {
-            md_indexed_describe(archive, NULL);
+            md_indexed_finish(&(md_indexed_shard *){archive}, NULL);
             read_everything(shard);
             loaded++;
         }

@@ -57,7 +57,24 @@ static void check_refused(const char *dtype, const char *shape, const char *caus
                 cause);
 }
 
+static void test_a_made_file_parses_to_its_array(void) {
+    uint8_t elements[48] = {1};
+    for (md_type type = MD_TYPE_BOOL; type <= MD_TYPE_FLOAT64; type++) {
+        if (type == MD_TYPE_BFLOAT16)
+            continue;
+        MD_SCOPED_ARENA arena = {0};
+        md_array given = {.type = type, .dims = 2, .shape = {2, 3}, .data = elements}, found;
+        given.size = 6 * md_type_size(type);
+        md_value file;
+        CHECK_OK(md_npy_make(&given, &arena, &file, &check_error));
+        CHECK_OK(md_npy_parse(file.data, file.size, &found, &arena, &check_error));
+        CHECK(found.type == type && found.dims == 2 && found.shape[1] == 3);
+        CHECK(found.size == given.size && memcmp(found.data, elements, found.size) == 0);
+    }
+}
+
 int main(void) {
+    test_a_made_file_parses_to_its_array();
     test_damage_is_refused_or_read();
     check_refused("'<f8'", "(1000000000000,2)", "cut short");
     check_refused("'<f8'", "(4294967296,4294967296,0)", "damaged");

@@ -111,7 +111,7 @@ static void test_an_index_that_loads_can_be_read(record_kind kind) {
         md_sample_index_free(index);
         if (md_sample_index_load(index, blob, md_cursor_over(bytes, good->size), shard->info.size,
                                  &check_error) == MD_OK) {
-            md_indexed_describe((md_indexed_shard *)shard, NULL);
+            md_indexed_finish(&(md_indexed_shard *){(md_indexed_shard *)shard}, NULL);
             read_everything(shard);
             loaded++;
         }
