@@ -75,7 +75,7 @@ static md_status merge_field(md_joint_schema *schema, md_field *joined, const md
  * some shard declares none. */
 static md_status merge_classes(md_joint_schema *schema, md_field *joined, md_shard *const *shards,
                                size_t count, md_error *error) {
-    MD_SCOPED_BY(md_names_free) md_names names = {0};
+    MD_SCOPED_NAMES names = {0};
     bool differ = false;
     for (size_t i = 0; i < count; i++) {
         int column = md_joint_schema_column(joined, shards[i]);

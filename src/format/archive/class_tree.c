@@ -154,7 +154,7 @@ md_status md_class_tree_arrange(md_class_tree *tree, const md_members *members, 
     tree->schema.wrapper = md_arena_text(&tree->arena, outer.name, outer.size);
     if (!tree->schema.wrapper)
         return md_fail_memory(error);
-    MD_SCOPED_BY(md_names_free) md_names folders = {0};
+    MD_SCOPED_NAMES folders = {0};
     size_t first = 0;
     MD_TRY(collect(tree, members, outer, &folders, error));
     MD_TRY(find_classes(tree, &folders, &first, error));

@@ -73,7 +73,7 @@ md_status md_members_resolve_links(md_members *members, md_error *error) {
         first++;
     if (first == members->all.count)
         return MD_OK;
-    MD_SCOPED_BY(md_names_free) md_names names = {0};
+    MD_SCOPED_NAMES names = {0};
     md_extent *extents = md_arena_zeroed(&names.arena, members->all.count, sizeof *extents);
     if (!extents)
         return md_fail_memory(error);

@@ -33,16 +33,14 @@ static md_status open_files(md_storage *storage, const char *const *paths, const
     }
     MD_SCOPED md_byte_writer saved = {0};
     MD_TRY(md_sample_index_save(&builder, &schema, &saved, error));
-    md_buffer *blob = md_buffer_new(saved.bytes.count);
+    MD_SCOPED_BUFFER *blob = md_buffer_new(saved.bytes.count);
     if (!blob)
         return md_fail_memory(error);
     memcpy(blob->data, saved.bytes.items, blob->size);
-    md_status status =
-        md_sample_index_load(&shard->index, blob, md_cursor_over(blob->data, blob->size), 0, error);
-    md_buffer_release(blob);
-    if (status == MD_OK)
-        *result = md_indexed_finish(&shard, NULL);
-    return status;
+    md_cursor bytes = md_cursor_over(blob->data, blob->size);
+    MD_TRY(md_sample_index_load(&shard->index, blob, bytes, 0, error));
+    *result = md_indexed_finish(&shard, NULL);
+    return MD_OK;
 }
 
 md_status md_folder_from_files(md_storage *storage, const char *const *paths, const int64_t *labels,
@@ -69,7 +67,7 @@ md_status md_folder_from_classed_files(md_storage *storage, const char *const *p
         in_root++;
     if (in_root == count)
         return md_folder_from_files(storage, paths, NULL, count, shard, error);
-    MD_SCOPED_BY(md_names_free) md_names seen = {0}, sorted = {0};
+    MD_SCOPED_NAMES seen = {0}, sorted = {0};
     for (size_t i = 0; i < count; i++) {
         const char *name = parent_name(paths[i], &size);
         if (size)

@@ -135,20 +135,18 @@ static bool spoils_one_sample(const md_indexed_shard *shard, const md_error *fai
 
 static md_status read_image(const md_indexed_shard *shard, const char *path, md_arena *arena,
                             md_value *value, md_error *error) {
-    md_buffer *contents = NULL;
+    MD_SCOPED_BUFFER *contents = NULL;
     md_status status = md_storage_read_whole(shard->storage, path, &contents, error);
     if (status == MD_OK) {
         *value = md_value_bytes(contents->data, contents->size);
-        status = md_arena_hold(arena, contents, error);
-        md_buffer_release(contents);
-    } else if (spoils_one_sample(shard, error)) {
-        size_t size = strlen(path);
-        bool is_named = strncmp(error->message, path, size) == 0 && error->message[size] == ':';
-        *value =
-            md_value_bad(md_arena_printf(arena, "%s", error->message + (is_named ? size + 2 : 0)));
-        status = MD_OK;
+        return md_arena_hold(arena, contents, error);
     }
-    return status;
+    if (!spoils_one_sample(shard, error))
+        return status;
+    size_t size = strlen(path);
+    bool is_named = strncmp(error->message, path, size) == 0 && error->message[size] == ':';
+    *value = md_value_bad(md_arena_printf(arena, "%s", error->message + (is_named ? size + 2 : 0)));
+    return MD_OK;
 }
 
 /* A sample's one part is its file. */

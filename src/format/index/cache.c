@@ -86,14 +86,11 @@ static md_buffer *read_blob(FILE *file, const md_index_job *job) {
         fread(&header, sizeof header, 1, file) != 1 || header.source_version != version_of(job) ||
         header.blob_size != (uint64_t)info.st_size - sizeof header)
         return NULL;
-    md_buffer *blob = md_buffer_new(header.blob_size);
-    if (blob && fread(blob->data, 1, blob->size, file) == blob->size) {
-        file_header expected = header_for(job, blob->data, blob->size);
-        if (memcmp(&header, &expected, sizeof header) == 0)
-            return blob;
-    }
-    md_buffer_release(blob);
-    return NULL;
+    MD_SCOPED_BUFFER *blob = md_buffer_new(header.blob_size);
+    if (!blob || fread(blob->data, 1, blob->size, file) != blob->size)
+        return NULL;
+    file_header expected = header_for(job, blob->data, blob->size);
+    return memcmp(&header, &expected, sizeof header) == 0 ? md_buffer_retain(blob) : NULL;
 }
 
 /* MD_ERROR_FORMAT stands for an index that is missing, stale or damaged. */
@@ -101,11 +98,9 @@ static md_status load_cached(const char *path, const md_index_job *job, md_error
     FILE *file = fopen(path, "rbe");
     if (!file)
         return MD_ERROR_FORMAT;
-    md_buffer *blob = read_blob(file, job);
+    MD_SCOPED_BUFFER *blob = read_blob(file, job);
     fclose(file);
-    md_status status = blob ? job->load(job->context, blob, error) : MD_ERROR_FORMAT;
-    md_buffer_release(blob);
-    return status;
+    return blob ? job->load(job->context, blob, error) : MD_ERROR_FORMAT;
 }
 
 /* A failure costs only the next open's time. The checksum makes up for the lack of an fsync. */
@@ -132,16 +127,15 @@ static md_status build(const cache_paths *paths, const md_index_job *job, bool m
                        md_error *error) {
     md_index_output output = {.file_path = paths->file, .scratch_path = paths->scratch};
     md_status status = job->build(job->context, &output, error);
-    md_buffer *blob = status == MD_OK ? md_buffer_new(output.blob.bytes.count) : NULL;
+    MD_SCOPED_BUFFER *blob = status == MD_OK ? md_buffer_new(output.blob.bytes.count) : NULL;
     if (blob && blob->size)
         memcpy(blob->data, output.blob.bytes.items, blob->size);
     free(output.blob.bytes.items);
-    if (status == MD_OK)
-        status = blob ? load_fresh(job, blob, error) : md_fail_memory(error);
-    if (status == MD_OK && may_keep && !output.is_volatile)
+    MD_TRY(status);
+    MD_TRY(blob ? load_fresh(job, blob, error) : md_fail_memory(error));
+    if (may_keep && !output.is_volatile)
         keep(paths, job, blob);
-    md_buffer_release(blob);
-    return status;
+    return MD_OK;
 }
 
 static bool is_settled(md_storage *storage, const char *url) {

@@ -77,7 +77,7 @@ md_status md_lmdb_sort_as_listed(const md_lmdb_file *file, md_lmdb_entries *entr
                                  const md_record *listed, md_error *error) {
     if (listed->root.kind != MD_NODE_LIST)
         return MD_OK;
-    MD_SCOPED_BY(md_names_free) md_names names = {0};
+    MD_SCOPED_NAMES names = {0};
     for (size_t i = 0; i < entries->count; i++) {
         md_lmdb_entry *entry = &entries->items[i];
         entry->rank = listed->root.size + i;

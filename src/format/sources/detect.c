@@ -163,7 +163,7 @@ static bool holds_one_lmdb(detection *found) {
 
 /* Breadth first, and each folder once, however many links lead to it. */
 static md_status walk(detection *found, md_error *error) {
-    MD_SCOPED_BY(md_names_free) md_names inodes = {0};
+    MD_SCOPED_NAMES inodes = {0};
     md_entry top;
     MD_TRY(md_storage_stat(found->context->storage, found->url, &top, error));
     MD_TRY(md_vector_push(&found->folders, ((subfolder){.name = "", .inode = top.inode}), error));

@@ -102,14 +102,13 @@ md_status md_manifest_read(md_storage *storage, const char *folder, md_manifest 
                                       (int)md_path_trimmed_size(folder), folder);
     if (!url)
         return md_fail_memory(error);
-    md_buffer *text;
+    MD_SCOPED_BUFFER *text = NULL;
     md_status status = md_storage_read_whole(storage, url, &text, error);
     if (status != MD_OK)
         return says_absent(url, error) ? MD_OK : status;
     /* It may be another program's, or the page that a server gives for any name. */
     if (text->size == 0 || memmem(text->data, text->size, VERSION_KEY, strlen(VERSION_KEY)))
         status = parse(text, url, manifest, error);
-    md_buffer_release(text);
     return manifest->names.arena.ran_short ? md_fail_memory(error) : status;
 }
 

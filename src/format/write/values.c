@@ -76,7 +76,7 @@ md_status md_fields_normalise(const md_field *given, size_t count, md_arena *are
     md_field *copies = md_arena_zeroed(arena, count, sizeof *copies);
     if (!copies)
         return md_fail_memory(error);
-    MD_SCOPED_BY(md_names_free) md_names names = {0};
+    MD_SCOPED_NAMES names = {0};
     for (size_t i = 0; i < count; i++) {
         MD_TRY(normalise_field(&given[i], arena, &copies[i], error));
         MD_TRY(md_names_add(&names, copies[i].name, strlen(copies[i].name), NULL, error));
