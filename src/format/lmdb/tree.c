@@ -71,6 +71,7 @@ typedef struct level {
     page_slot *slots;   /* in the order of their keys */
     page_range *sorted; /* in the order of the file */
     MD_VECTOR(page_run) runs;
+    md_arena arena;
 } level;
 
 /* The size of a page header, found from where the magic lies; or 0. */
@@ -255,8 +256,8 @@ static md_status read_level(level *pages, const md_lmdb_entries *above, md_error
     const md_lmdb_file *file = pages->file;
     size_t count = above->count;
     uint64_t size = file->paging.page_size;
-    page_range *sorted = pages->sorted = calloc(count + 1, sizeof *sorted);
-    pages->slots = calloc(count + 1, sizeof *pages->slots);
+    page_range *sorted = pages->sorted = md_arena_zeroed(&pages->arena, count, sizeof *sorted);
+    pages->slots = md_arena_zeroed(&pages->arena, count, sizeof *pages->slots);
     if (!sorted || !pages->slots)
         return md_fail_memory(error);
     for (size_t i = 0; i < count; i++)
@@ -288,8 +289,7 @@ static void free_level(level *pages) {
         md_arena_free(&pages->runs.items[i].keys);
     }
     free(pages->runs.items);
-    free(pages->sorted);
-    free(pages->slots);
+    md_arena_free(&pages->arena);
 }
 
 /* Appends the entries of the pages that those `above` point to. */
