@@ -31,11 +31,11 @@ def _resizing(image_size: Any, transform: object) -> transforms.Compose:
     return transforms.Compose([transforms.Resize((height, width)), transforms.ToTensor()])
 
 
-def _plain_output(choice: Choice, place: int, decode: bool) -> Output:
-    name = choice.names[place]
+def _plain_output(choice: Choice, column: int, decode: bool) -> Output:
+    name = choice.names[column]
     if name in VIRTUAL:
         return Output(name)
-    if place in choice.images:
+    if column in choice.images:
         return Output(name, "image" if decode else "bytes")
     return Output.as_stored(name)
 
@@ -97,7 +97,7 @@ class BaseDataset(torch.utils.data.Dataset[tuple[Any, ...]]):
         length = table.length if limit is None else min(table.length, limit)
         choice = choose(table, fields, labels is not None, names is not None)
         outputs = [_plain_output(choice, i, decode) for i in range(len(choice.names))]
-        images = [table.fields[choice.names[place]] for place in choice.images]
+        images = [table.fields[choice.names[column]] for column in choice.images]
         masks.check(table, [image.name for image in images if decode])
         self.exif_rotate = exif_rotate
         self._data_rotates = any(image.exif_rotate for image in images)
@@ -133,7 +133,7 @@ class BaseDataset(torch.utils.data.Dataset[tuple[Any, ...]]):
                 raise ValueError(f"{reader.table.name}: there is no label for target_transform")
             target = values[0]
         pipeline = compile_transform(self.transform, self.exif_rotate, self._data_rotates)
-        return Part.of(reader, pipeline, target, self.target_transform)
+        return Part(reader, pipeline, target, self.target_transform)
 
     def _part(self) -> Part:
         """As the loader should see it now. It may raise OnlyPythonError."""
@@ -152,9 +152,8 @@ class BaseDataset(torch.utils.data.Dataset[tuple[Any, ...]]):
         return self._length()
 
     def __getitem__(self, index: SupportsIndex) -> tuple[Any, ...]:
-        return self._part_of(self._reader).get(
-            self._checked(index), not isinstance(index, PaddingIndex)
-        )
+        is_valid = not isinstance(index, PaddingIndex)
+        return self._part_of(self._reader).get(self._checked(index), is_valid)
 
     @property
     def format(self) -> str:
@@ -166,7 +165,7 @@ class BaseDataset(torch.utils.data.Dataset[tuple[Any, ...]]):
         reader = self._reader
         if self._label is None:
             raise AttributeError(f"{reader.table.name} has no label, and so no targets")
-        labels = scan(reader.table, reader.outputs[self._label], reader.length, "reading labels")
+        labels = scan(reader.table, reader.outputs[self._label], reader.length)
         return [
             label.item() if isinstance(label, torch.Tensor) and label.dim() == 0 else label
             for label in labels

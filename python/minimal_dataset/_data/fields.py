@@ -22,7 +22,7 @@ _LABEL_NAMES = frozenset(
 
 class Choice(NamedTuple):
     names: list[str]  # of stored fields, virtual ones, and the label that `labels=` gives
-    images: list[int]  # places in `names`
+    images: list[int]  # indices into `names`
     label: int | None
 
 
@@ -120,14 +120,6 @@ def _stored_name(table: Table, name: str) -> str:
     )
 
 
-def _named_label(table: Table, stored: dict[int, Field], has_classes: bool) -> int | None:
-    """Text that is not plainly a label, such as a caption, has to stay text."""
-    places = [place for place, field in stored.items() if _is_label(table, field)]
-    if not places and has_classes:
-        places = [i for i, field in stored.items() if field.type == "text" or field.is_integer]
-    return places[0] if places else None
-
-
 def choose(
     table: Table, fields: str | Sequence[str] | None, has_given_labels: bool, has_classes: bool
 ) -> Choice:
@@ -144,6 +136,8 @@ def choose(
         i: table.fields[name] for i, name in enumerate(names) if i != given and name not in VIRTUAL
     }
     images = [i for i, field in stored.items() if is_image(table, field)]
-    return Choice(
-        names, images, given if has_given_labels else _named_label(table, stored, has_classes)
-    )
+    labels = [given] if has_given_labels else [i for i in stored if _is_label(table, stored[i])]
+    # Text that is not plainly a label, such as a caption, has to stay text.
+    if not labels and has_classes:
+        labels = [i for i, field in stored.items() if field.type == "text" or field.is_integer]
+    return Choice(names, images, labels[0] if labels else None)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
 import errno
 import numbers
 import os
-from array import array
 from collections.abc import Callable, Sequence
 from typing import Any, SupportsIndex
 
@@ -31,8 +29,7 @@ def read_samples(samples: Samples, outputs: Sequence[Output] = IMAGE_AND_LABEL) 
     try:
         if not all(issubclass(kind, numbers.Integral) for kind in {type(s[1]) for s in samples}):
             raise OnlyPythonError("not every label in its samples is an integer")
-        labels = array("q", (label for _, label in samples))
-        table = Table.of_images([path for path, _ in samples], labels)
+        table = Table.of_images(samples)
     except (TypeError, ValueError, OverflowError, LookupError):
         raise OnlyPythonError("its samples are not all pairs of a path and an integer") from None
     return Reader(table, outputs, len(samples))
@@ -114,7 +111,7 @@ class ImageFolder(BaseDataset):
             for path in filter(self._is_valid_file, _files_under(os.path.join(root, name)))
         ]
         self._paths = [path for path, _ in samples]
-        table = Table.of_images(self._paths, array("q", (label for _, label in samples)))
+        table = Table.of_images(samples)
         table.fields["label"] = table.fields["label"]._replace(classes=list(labels))
         return table
 
@@ -122,9 +119,7 @@ class ImageFolder(BaseDataset):
         if self._label is None:
             return
         reader = self._reader
-        found = set(
-            scan(reader.table, reader.outputs[self._label], reader.length, "reading labels")
-        )
+        found = set(scan(reader.table, reader.outputs[self._label], reader.length))
         if empty := [name for i, name in enumerate(self.classes) if i not in found]:
             raise MissingFileError(
                 errno.ENOENT,
@@ -137,14 +132,10 @@ class ImageFolder(BaseDataset):
         """(path, label) pairs. They may be changed or replaced, as torchvision's may."""
         if self._samples is None:
             table, length = self._reader.table, self._reader.length
-            paths = self._paths or [
-                os.path.join(file.url, key)
-                for file, key in zip(
-                    (file for file in table.files for _ in range(file.rows)),
-                    scan(table, Output("__key__"), length, "reading keys"),
-                    strict=False,
-                )
-            ]
+            folders = (file.url for file in table.files for _ in range(file.rows))
+            paths = self._paths or map(
+                os.path.join, folders, scan(table, Output("__key__"), length)
+            )
             labels = [None] * length if self._label is None else self.targets
             self._samples = list(zip(paths, labels, strict=False))
             self._read_samples = list(self._samples)
@@ -188,9 +179,9 @@ class ImageFolder(BaseDataset):
         except OnlyPythonError:
             wrong = f"samples[{index}] should be a path and a label, not {(path, label)!r}"
             raise TypeError(wrong) from None
-        values = list(
-            dataclasses.replace(self._part_of(reader), target_transform=None).get(0, is_valid)
-        )
+        part = self._part_of(reader)
+        part.target_transform = None  # it gets the real label, below
+        values = list(part.get(0, is_valid))
         for column, name in enumerate(self.fields):
             if column == self._label:
                 values[column] = _apply(self.target_transform, label)

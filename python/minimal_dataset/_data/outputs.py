@@ -96,9 +96,10 @@ def glimpse(table: Table, fields: Sequence[str], spread: bool) -> list[list[Any]
     return values
 
 
-def scan(table: Table, output: Output, length: int, activity: str) -> list[Any]:
+def scan(table: Table, output: Output, length: int) -> list[Any]:
     """One output of the first `length` samples, with None for each bad one."""
     dataset = _core.Dataset(table.handle, [output], length)
+    activity = "reading keys" if output.field == "__key__" else "reading labels"
     values: list[Any] = []
     with Progress() as progress:
         for first in range(0, length, _SCAN_ROWS):

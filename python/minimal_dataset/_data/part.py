@@ -44,11 +44,6 @@ class Reader:
         outputs_of(batch := self.handle.name(index))
         return batch.bad_samples[0].key, batch.bad_samples[0].file
 
-    def blame(self, index: int, error: Exception) -> None:
-        """Names the sample in the error of a Python step."""
-        key, file = self.name(index)
-        error.add_note(f"{file}: sample {index} ({key}): raised by a Python step")
-
     @functools.cached_property
     def with_stored_images(self) -> Reader:
         """The same outputs, followed by each image's bytes."""
@@ -56,7 +51,7 @@ class Reader:
         return Reader(self.table, self.outputs + stored, self.length)
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Part:
     """A dataset as it stands at one moment."""
 
@@ -64,18 +59,11 @@ class Part:
     pipeline: Pipeline
     target: int | None  # the column that `target_transform` takes
     target_transform: Callable[[Any], Any] | None
-    width: int  # of a sample; any columns after those are the stored images
 
-    @classmethod
-    def of(
-        cls,
-        reader: Reader,
-        pipeline: Pipeline,
-        target: int | None,
-        target_transform: Callable[[Any], Any] | None,
-    ) -> Part:
-        wide = reader.with_stored_images if pipeline.shows_metadata else reader
-        return cls(wide, pipeline, target, target_transform, len(reader.outputs))
+    def __post_init__(self) -> None:
+        self.width = len(self.reader.outputs)  # of a sample; any later columns are stored images
+        if self.pipeline.shows_metadata:
+            self.reader = self.reader.with_stored_images
 
     @functools.cached_property
     def python_steps(self) -> dict[int, Callable[..., Any]]:
@@ -93,19 +81,24 @@ class Part:
         """Whether Python steps have to repeat their random choices, for a sample's other images."""
         return self.pipeline.python_tail is not None and len(self.reader.images) > 1
 
-    def sample(self, row: list[Any], wanted: Iterable[int]) -> tuple[Any, ...]:
-        """Some of one sample's values, after their Python steps."""
-        steps, images, values, rewind = self.python_steps, self.reader.images, [], None
-        for column in wanted:
-            value = row[column]
-            if self.shares_draws and column in images:
-                rewind = rewind or _generators.bookmark(steps[column])
-                rewind()
-            if self.pipeline.shows_metadata and column in images:
-                value = steps[column](value, row[self.width + images.index(column)])
-            elif column in steps:
-                value = steps[column](value)
-            values.append(value)
+    def sample(self, index: int, row: list[Any], wanted: Iterable[int]) -> tuple[Any, ...]:
+        """Some of one sample's values, after their Python steps. An error names the sample."""
+        steps, images, values, bookmark = self.python_steps, self.reader.images, [], None
+        try:
+            for column in wanted:
+                value = row[column]
+                if self.shares_draws and column in images:
+                    bookmark = bookmark or _generators.Bookmark(steps[column])
+                    bookmark.rewind()
+                if self.pipeline.shows_metadata and column in images:
+                    value = steps[column](value, row[self.width + images.index(column)])
+                elif column in steps:
+                    value = steps[column](value)
+                values.append(value)
+        except Exception as error:
+            key, file = self.reader.name(index)
+            error.add_note(f"{file}: sample {index} ({key}): raised by a Python step")
+            raise
         return tuple(values)
 
     def row(self, index: int, key: int, is_valid: bool) -> list[Any]:
@@ -118,9 +111,4 @@ class Part:
 
     def get(self, index: int, is_valid: bool) -> tuple[Any, ...]:
         key = int(torch.empty((), dtype=torch.int64, device="cpu").random_())
-        row = self.row(index, key, is_valid)
-        try:
-            return self.sample(row, range(self.width))
-        except Exception as error:
-            self.reader.blame(index, error)
-            raise
+        return self.sample(index, self.row(index, key, is_valid), range(self.width))

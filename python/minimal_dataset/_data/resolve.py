@@ -7,8 +7,8 @@ import dataclasses
 import itertools
 import sys
 from array import array
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from torch.utils.data import ConcatDataset, Subset
 
@@ -57,21 +57,12 @@ def get_item(dataset: Any, index: Any) -> Any:
     return dataset[index]
 
 
-class _Flat(NamedTuple):
-    parts: list[Part]
-    indices: array[int] | None
-
-    @property
-    def total(self) -> int:
-        return sum(part.reader.length for part in self.parts)
-
-    @property
-    def places(self) -> array[int] | range:
-        return range(self.total) if self.indices is None else self.indices
-
-
-def _name(dataset: object) -> str:
-    return type(dataset).__name__
+def _chosen(indices: Sequence[int], subset: Any) -> array[int]:
+    subset = subset.tolist() if hasattr(subset, "tolist") else subset
+    try:
+        return array("q", map(indices.__getitem__, subset))
+    except IndexError:
+        raise IndexError(f"a Subset has an index out of range for {len(indices)} samples") from None
 
 
 def _is_plain(dataset: BaseDataset) -> bool:
@@ -85,7 +76,7 @@ def _is_plain(dataset: BaseDataset) -> bool:
 
 def _check_torchvision(dataset: Any, module: Any) -> None:
     if type(dataset) not in (module.ImageFolder, module.DatasetFolder):
-        raise OnlyPythonError(f"{_name(dataset)} is a subclass, and may behave differently")
+        raise OnlyPythonError(f"{type(dataset).__name__} is a subclass, and may behave differently")
     is_pillow = sys.modules["torchvision"].get_image_backend() == "PIL"
     if dataset.loader is not module.pil_loader and not (
         dataset.loader is module.default_loader and is_pillow
@@ -139,58 +130,46 @@ class Resolver:
     def resolve(self, shows_samples: bool) -> None:
         """Reads the dataset's attributes again."""
         self._shows_samples, self.members = shows_samples, []
+        parts: list[Part] = []
         try:
-            parts, indices = self._flatten(self._dataset)
+            samples = self._flatten(self._dataset, parts, ends=[0])
             _check_alike(parts)
         except OnlyPythonError as reason:
             self._native, self.python_reason = None, str(reason)
             return
         readers = [part.reader for part in parts]
+        indices = None if isinstance(samples, range) else samples
         if not self._view or (self._view.readers, self._view.indices) != (readers, indices):
             self._view = View(readers, indices)
         columns = sorted(range(parts[0].width) if shows_samples else parts[0].python_steps)
         self._native, self.python_reason = NativeDataset(self._view, parts, columns), ""
 
-    def _flatten(self, dataset: Any) -> _Flat:
+    def _flatten(self, dataset: Any, parts: list[Part], ends: list[int]) -> range | array[int]:
+        """Appends its parts and their ends, and gives its samples' indices in all parts joined."""
         if type(dataset) is Subset:
-            return self._subset(dataset)
+            return _chosen(self._flatten(dataset.dataset, parts, ends), dataset.indices)
         if type(dataset) is ConcatDataset:
-            return self._concatenation(dataset)
+            start, members = ends[-1], [self._flatten(m, parts, ends) for m in dataset.datasets]
+            if list(itertools.accumulate(map(len, members))) != list(dataset.cumulative_sizes):
+                raise OnlyPythonError("its parts have changed their lengths since they were joined")
+            if all(isinstance(member, range) for member in members):
+                return range(start, ends[-1])
+            return array("q", itertools.chain(*members))
         self.members.append(dataset)
-        module = sys.modules.get("torchvision.datasets.folder")
+        parts.append(self._part_of(dataset))
+        ends.append(ends[-1] + parts[-1].reader.length)
+        return range(*ends[-2:])
+
+    def _part_of(self, dataset: Any) -> Part:
+        module, name = sys.modules.get("torchvision.datasets.folder"), type(dataset).__name__
         if module and isinstance(dataset, module.DatasetFolder):
             _check_torchvision(dataset, module)
-            return _Flat([self._torchvision_part(dataset)], None)
+            return self._torchvision_part(dataset)
         if not isinstance(dataset, BaseDataset):
-            raise OnlyPythonError(f"{_name(dataset)} is written in Python")
+            raise OnlyPythonError(f"{name} is written in Python")
         if not _is_plain(dataset):
-            raise OnlyPythonError(f"{_name(dataset)} is a subclass that gets samples its own way")
-        return _Flat([part_of(dataset)], None)
-
-    def _subset(self, dataset: Subset[Any]) -> _Flat:
-        inner = self._flatten(dataset.dataset)
-        places, chosen = inner.places, dataset.indices
-        chosen = chosen.tolist() if hasattr(chosen, "tolist") else chosen
-        try:
-            return _Flat(inner.parts, array("q", map(places.__getitem__, chosen)))
-        except IndexError:
-            raise IndexError(
-                f"a Subset has an index out of range for {len(places)} samples"
-            ) from None
-
-    def _concatenation(self, dataset: ConcatDataset[Any]) -> _Flat:
-        members = [self._flatten(member) for member in dataset.datasets]
-        ends = list(itertools.accumulate(len(member.places) for member in members))
-        if ends != list(dataset.cumulative_sizes):
-            raise OnlyPythonError("its parts have changed their lengths since they were joined")
-        parts = [part for member in members for part in member.parts]
-        if all(member.indices is None for member in members):
-            return _Flat(parts, None)
-        indices, offset = array("q"), 0
-        for member in members:
-            indices.extend(place + offset for place in member.places)
-            offset += member.total
-        return _Flat(parts, indices)
+            raise OnlyPythonError(f"{name} is a subclass that gets samples its own way")
+        return part_of(dataset)
 
     def _torchvision_part(self, dataset: Any) -> Part:
         pipeline = compile_transform(dataset.transform, exif_rotate=False)
@@ -201,4 +180,4 @@ class Resolver:
         known = self._folders.get(id(dataset))
         if not known or not same_samples(known[0], samples):
             known = self._folders[id(dataset)] = (samples, read_samples(samples, _AS_PILLOW))
-        return Part.of(known[1], pipeline, 1, dataset.target_transform)
+        return Part(known[1], pipeline, 1, dataset.target_transform)

@@ -77,10 +77,8 @@ def _match(pattern: str) -> list[str]:
 def _match_url(pattern: str, access: Access) -> list[str]:
     scheme, _, rest = pattern.partition("://")
     pattern = f"{scheme.lower()}://{rest}"
-    if (
-        pattern.startswith(("http://", "https://"))
-        and "*" in re.split("[?#]", rest)[0].partition("/")[2]
-    ):
+    path = re.split("[?#]", rest)[0].partition("/")[2]
+    if pattern.startswith(("http://", "https://")) and "*" in path:
         raise ValueError(
             "a web server cannot be listed, so * means nothing in its URLs; name the files with a "
             'list, or with a range such as "train-{0000..0127}.tar"'

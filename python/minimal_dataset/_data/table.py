@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import os
 from array import array
 from collections.abc import Callable, Mapping, Sequence
@@ -47,13 +48,9 @@ class _Containers:
             )
 
 
-@dataclasses.dataclass(frozen=True)
-class _Images:
-    paths: bytes  # joined with zero bytes, so that no object is kept for each
-    labels: array[int] | None
-
-    def __call__(self) -> _core.Table:
-        return _core.Table.of_files(self.paths.split(b"\0") if self.paths else [], self.labels)
+def _open_images(paths: bytes, labels: array[int]) -> _core.Table:
+    """The paths are joined with zero bytes, so that no object is kept for each."""
+    return _core.Table.of_files(paths.split(b"\0") if paths else [], labels)
 
 
 class Table:
@@ -80,28 +77,21 @@ class Table:
         if not isinstance(format, str | None):
             raise TypeError(f"format must be a name such as 'parquet', not {format!r}")
         access = Access(storage_options)
-        return cls(
-            _Containers(
-                sources.expand(source, access),
-                format,
-                None if cache_dir is None else os.fsdecode(cache_dir),
-                None if cache_size is None else _checks.integer("cache_size", cache_size),
-                access,
-            )
-        )
+        urls = sources.expand(source, access)
+        folder = None if cache_dir is None else os.fsdecode(cache_dir)
+        size = None if cache_size is None else _checks.integer("cache_size", cache_size)
+        return cls(_Containers(urls, format, folder, size, access))
 
     @classmethod
-    def of_images(cls, paths: Sequence[sources.Path], labels: array[int] | None) -> Table:
-        joined = b"\0".join(map(os.fsencode, paths))
-        if joined.count(0) > max(len(paths) - 1, 0):
+    def of_images(cls, samples: Sequence[tuple[sources.Path, int]]) -> Table:
+        paths = b"\0".join(os.fsencode(path) for path, _ in samples)
+        if paths.count(0) > max(len(samples) - 1, 0):
             raise ValueError("a path holds a zero byte")
-        return cls(_Images(joined, labels))
+        labels = array("q", (label for _, label in samples))
+        return cls(functools.partial(_open_images, paths, labels))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Table, (self._opener, self.identity)
-
-    def __deepcopy__(self, memo: object) -> Table:
-        return self  # it never changes
 
     @property
     def sources(self) -> list[str]:
@@ -109,13 +99,13 @@ class Table:
         return self._opener.urls if isinstance(self._opener, _Containers) else []
 
     @property
-    def copy_places(self) -> list[copies.Location]:
+    def copy_locations(self) -> list[copies.Location]:
         """The cache is one only if it is to keep data."""
-        opener, places = self._opener, [copies.temporary()]
+        opener, locations = self._opener, [copies.temporary()]
         if isinstance(opener, _Containers) and cache.capacity(opener.cache_dir, opener.cache_size):
             folder = cache.folder(opener.cache_dir)
-            places[:0] = [copies.in_cache(folder, opener.cache_size)] if folder else []
-        return places
+            locations[:0] = [copies.in_cache(folder, opener.cache_size)] if folder else []
+        return locations
 
     @property
     def files(self) -> list[_core.File]:

@@ -77,9 +77,9 @@ class View:
 
     def locate(self, index: int) -> tuple[int, int]:
         """The number of a sample's reader, and its index there."""
-        place = index if self.indices is None else self.indices[index]
-        number = bisect.bisect(self._starts, place) - 1
-        return number, place - self._starts[number]
+        joined = index if self.indices is None else self.indices[index]
+        number = bisect.bisect(self._starts, joined) - 1
+        return number, joined - self._starts[number]
 
     @functools.cached_property
     def handle(self) -> _core.View:

@@ -58,8 +58,10 @@ class OwnCursor:
         position.finished = position.taken > self._last_start
 
 
-def _checked(indices: Sequence[Any], length: int) -> Sequence[int]:
-    """As the core takes them."""
+def _checked(indices: Sequence[Any], length: int | None) -> Sequence[Any]:
+    """As the core takes them. A dataset that it does not read has no `length`, and takes any."""
+    if length is None:
+        return indices
     try:
         numbers = array("q", indices)
     except (TypeError, OverflowError) as error:
@@ -175,9 +177,6 @@ class UserCursor:
             raise batch
         return batch
 
-    def _check(self, indices: list[Any]) -> Sequence[Any]:
-        return indices if self._length is None else _checked(indices, self._length)
-
     def _segment(self, indices: list[Any], end: int, bounds: list[int]) -> Segment:
         """`end` is where the indices end in the epoch, and `bounds` are those of their batches."""
         offset, ends = end - len(indices), array("q", bounds[1:])
@@ -191,12 +190,12 @@ class UserCursor:
         """Gives None while the calling thread has yet to draw more."""
         while not self._is_probed or (iteration := self._iteration) is None:
             yield None
-        indices, end = list(self._check(iteration.recent)), iteration.skipped.length
+        indices, end = list(_checked(iteration.recent, self._length)), iteration.skipped.length
         while not self._is_drained or self._waiting:
             bounds, failure = [len(indices)], None
             try:
                 while batch := self._take(iteration):
-                    indices += self._check(batch)
+                    indices += _checked(batch, self._length)
                     bounds.append(len(indices))
                     if not iteration.is_fixed or len(indices) >= user_sampler.SEGMENT_INDICES:
                         break

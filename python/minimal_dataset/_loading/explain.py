@@ -12,12 +12,9 @@ from minimal_dataset._metrics.units import size_text
 
 
 def _steps(part: Part) -> list[tuple[str, str]]:
-    pipeline, lines = part.pipeline, []
-    if part.reader.images:
-        steps = ", ".join(("decode", *pipeline.native_steps))
-        lines.append(("In C", f"read, {steps} ({_core.cpu_name()} kernels)"))
-    else:
-        lines.append(("In C", "read"))
+    pipeline = part.pipeline
+    steps = ", ".join(("read", "decode", *pipeline.native_steps))
+    lines = [("In C", f"{steps} ({_core.cpu_name()} kernels)" if part.reader.images else "read")]
     if pipeline.python_steps:
         reason = f"{pipeline.python_steps[0]} is not in C: {pipeline.python_reason}"
         lines.append(("In Python", f"{', '.join(pipeline.python_steps)} ({reason})"))

@@ -71,7 +71,7 @@ def use_directly(loader: Any) -> None:
     _wrappers.pop(loader, None)
 
 
-def _stand_in(adapter: Any) -> None:
+def _note_wrapper(adapter: Any) -> None:
     if adapter.base_dataloader in _origins:
         _wrappers[_origins[adapter.base_dataloader]] = weakref.ref(adapter)
 
@@ -82,9 +82,9 @@ def _share_epochs(adapter_class: Any) -> None:
     iterate = adapter_class.__iter__
 
     @functools.wraps(make)
-    def make_as_stand_in(adapter: Any, *arguments: Any, **options: Any) -> None:
+    def make_and_note(adapter: Any, *arguments: Any, **options: Any) -> None:
         make(adapter, *arguments, **options)
-        _stand_in(adapter)
+        _note_wrapper(adapter)
 
     def set_epoch_of_both(adapter: Any, epoch: int) -> None:
         set_epoch(adapter, epoch)
@@ -95,11 +95,11 @@ def _share_epochs(adapter_class: Any) -> None:
         if adapter.base_dataloader in _loaders:
             upcoming = _loaders[adapter.base_dataloader].upcoming()
             adapter.iteration = max(adapter.iteration, upcoming.epoch)
-            _stand_in(adapter)
+            _note_wrapper(adapter)
         return iterate(adapter)
 
     adapter_class.set_epoch, adapter_class.__iter__ = set_epoch_of_both, iterate_from_ours
-    adapter_class.__init__ = make_as_stand_in
+    adapter_class.__init__ = make_and_note
 
 
 def _show_through(wrapper_class: Any) -> None:

@@ -16,12 +16,7 @@ from minimal_dataset._data.resolve import Resolver
 from minimal_dataset._loading import frameworks, state
 from minimal_dataset._loading.explain import explain
 from minimal_dataset._loading.iterator import BatchIterator
-from minimal_dataset._loading.options import (
-    ASSIGNABLE,
-    Options,
-    check_as_torch_does,
-    default_collate_fn,
-)
+from minimal_dataset._loading.options import ASSIGNABLE, Options, check_as_torch_does
 from minimal_dataset._loading.plan import Plan
 from minimal_dataset._loading.runner import Runner
 from minimal_dataset._loading.sampler import (
@@ -104,7 +99,7 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
         arguments = dict(locals())
         checked = check_as_torch_does(arguments)
         arguments["multiprocessing_context"] = checked.multiprocessing_context
-        arguments["collate_fn"] = collate_fn or default_collate_fn(batch_size is not None)
+        arguments["collate_fn"] = collate_fn or checked.collate_fn
         self._show_arguments(arguments)
 
         order = {"seed": seed, "distributed": distributed, "rank": rank, "world_size": world_size}

@@ -128,8 +128,9 @@ class Options:
 
     @property
     def pins(self) -> bool:
+        """For when a pass begins, as in torch: no later fork of this process can use CUDA."""
         is_for_gpu = self.device is not None and self.device.type == "cuda"
-        return bool(self.pin_memory or is_for_gpu) and pinning.is_available()
+        return bool(self.pin_memory or is_for_gpu) and torch.cuda.is_available()
 
     @property
     def shows_samples(self) -> bool:

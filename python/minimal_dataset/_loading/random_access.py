@@ -30,8 +30,8 @@ def _is_scattered(view: View, indices: Sequence[Any], epoch_length: int) -> bool
         leaps = view.handle.leap_bytes(numbers) - 2 * view.info.largest_block
         if leaps * epoch_length <= _MOST_READS * view.info.packed_bytes * len(numbers):
             return False
-        places = [number if view.indices is None else view.indices[number] for number in numbers]
-        return sorted(places) != places  # in stored order, no block is read twice
+        stored = [number if view.indices is None else view.indices[number] for number in numbers]
+        return sorted(stored) != stored  # in stored order, no block is read twice
     return False
 
 
@@ -43,11 +43,11 @@ def prepare(plan: Plan, indices: Sequence[Any], warnings: Warnings) -> bool:
     if not _is_scattered(view, indices, view.info.length // plan.ranks()[1]):
         return True
     info, table, refusals = view.info, view.readers[0].table, []
-    for place in table.copy_places[-1 if info.is_unversioned else 0 :]:
+    for location in table.copy_locations[-1 if info.is_unversioned else 0 :]:
         try:
-            copy = Copy(place, info.packed_key, info.packed_bytes, info.is_unversioned)
+            copy = Copy(location, info.packed_key, info.packed_bytes, info.is_unversioned)
         except OSError as error:
-            refusals.append(f"{place.root}: {error}")
+            refusals.append(f"{location.root}: {error}")
             continue
         try:
             with Progress() as progress:

@@ -12,7 +12,6 @@ from minimal_dataset._errors import Warnings
 from minimal_dataset._loading import random_access
 from minimal_dataset._loading.agreement import Agreement
 from minimal_dataset._loading.cursor import Cursor, OwnCursor, UserCursor
-from minimal_dataset._loading.engines import pinning
 from minimal_dataset._loading.engines.base import Engine, IndexEngine
 from minimal_dataset._loading.engines.device import DeviceEngine
 from minimal_dataset._loading.engines.native import Carryover, NativeEngine
@@ -83,7 +82,7 @@ class Runner:
             agreement.check_indices(plan, indices)
             has_room = has_room and random_access.prepare(plan, indices, warnings)
 
-        if plan.options.pin_memory and not pinning.is_available():
+        if plan.options.pin_memory and not torch.cuda.is_available():
             warnings.once("pin", "pin_memory=True has no effect, since torch finds no GPU")
         position = plan.begin()
         agreement.check_order(plan, position)

@@ -79,14 +79,21 @@ class LockFreeSampler(data.Sampler[int]):
         """Names the next pass's epoch. A loaded position is kept if this is its epoch."""
         self.schedule.set_epoch(epoch)
 
+    def _with_own_ranks(self) -> Schedule:
+        """A copy of the schedule, since a subclass may override `rank`, `world_size` and `seed`."""
+        schedule = copy.copy(self.schedule)
+        schedule.ranks = Ranks(True, self.rank, self.world_size)
+        return schedule
+
     def __len__(self) -> int:
-        return self.schedule.share(len(self.data_source), self.rank)
+        return self._with_own_ranks().share(len(self.data_source), self.rank)
 
     def __iter__(self) -> Iterator[int]:
-        schedule = self.schedule
+        schedule = self._with_own_ranks()
+        schedule.generator, schedule.seed = None, self.seed
         position = schedule.fit(schedule.upcoming())
-        if not schedule.is_attached:
-            schedule.claim(position)
+        if schedule.resolver is None:
+            self.schedule.claim(position)
         order = schedule.order(position)
         end = 0 if position.finished else order.length()
         for start in range(position.taken, end, _INDICES_AT_A_TIME):
@@ -181,8 +188,8 @@ class ShardedSampler(DistributedProxy):
             sampler.generator = self._generator(position.epoch - reshuffles)
         indices = list(itertools.islice(sampler, ranks.rank, None, ranks.world_size))
         if is_random and reshuffles:
-            places = torch.randperm(len(indices), generator=self._generator(position.epoch))
-            indices = [indices[place] for place in places.tolist()]
+            shuffled = torch.randperm(len(indices), generator=self._generator(position.epoch))
+            indices = [indices[i] for i in shuffled.tolist()]
         if len(indices) < len(self):
             indices.append(PaddingIndex(indices[-1] if indices else next(iter(sampler))))
         return iter(indices[: len(self)])

@@ -1,4 +1,4 @@
-"""The owner of the epoch: its seed, its number, its kind of shuffle, and the place in it."""
+"""The owner of the epoch: its seed, its number, its kind of shuffle, and the position in it."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def read_order(order: _core.Order, start: int, stop: int) -> tuple[list[int], li
 
 @dataclasses.dataclass
 class Position:
-    """A place in an epoch. With our sampler, it is the same on every rank that is in step."""
+    """How far an epoch has got. With our sampler, it is the same on every rank that is in step."""
 
     epoch: int
     batches: int = 0
@@ -82,7 +82,7 @@ class Schedule:
     # It only holds the seed, for a framework that shares seeds by copying a generator's state.
     generator: torch.Generator | None = None
     inner: Schedule | None = None  # see `detach`
-    _resolver: Resolver | None = None  # of the loader's dataset; None for a sampler on its own
+    resolver: Resolver | None = None  # of the loader's dataset; None for a sampler on its own
     _current: Position | None = None
     _loaded: Position | None = None  # until a pass claims it
     _peeked: Position | None = None  # as it was loaded, if an unnamed pass then took it
@@ -110,7 +110,7 @@ class Schedule:
 
     def attach(self, resolver: Resolver, options: Options, batch_size: int) -> None:
         """To a loader. From now on the shuffle suits the way that its data is stored."""
-        self._resolver, self._options, self._batch_size = resolver, options, batch_size
+        self.resolver, self._options, self._batch_size = resolver, options, batch_size
         self._resumed: Position | None = None  # whose kind of shuffle goes on
 
     def detach(self) -> Schedule:
@@ -118,12 +118,8 @@ class Schedule:
         Gives a schedule for the loader's count, which passes a loaded seed on to this one."""
         arguments = (self.data_source, self.shuffle, self.pad, self.drop_last, self.ranks)
         outer = Schedule(*arguments, self.seed)
-        outer.is_seed_given, outer.inner, self._resolver = self.is_seed_given, self, None
+        outer.is_seed_given, outer.inner, self.resolver = self.is_seed_given, self, None
         return outer
-
-    @property
-    def is_attached(self) -> bool:
-        return self._resolver is not None
 
     @property
     def seed(self) -> int:
@@ -199,7 +195,7 @@ class Schedule:
 
     def _choose_shuffle(self, world_size: int) -> tuple[int, int]:
         """The window and the rows of a block, for a new epoch. 0 and 0 is the exact shuffle."""
-        if not (native := self._resolver and self._resolver.native):
+        if not (native := self.resolver and self.resolver.native):
             return 0, 0
         view, info, asked = native.view, native.view.info, self._options.shuffle_window
         if asked == "auto" and self._resumed:
@@ -230,7 +226,7 @@ class Schedule:
 
     def order(self, position: Position) -> _core.Order:
         """This rank's, for the epoch of a position that was fitted."""
-        native = self._resolver.native if self._resolver and position.window else None
+        native = self.resolver.native if self.resolver and position.window else None
         return _core.Order(
             length=len(self.data_source),
             shuffle=self.shuffle,

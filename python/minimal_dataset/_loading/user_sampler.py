@@ -1,4 +1,4 @@
-"""A user's sampler: its batches, its own state, and finding its place in an epoch again."""
+"""A user's sampler: its batches, its own state, and finding its position in an epoch again."""
 
 from __future__ import annotations
 
@@ -236,7 +236,7 @@ class UserSampler:
         return iteration if saved.rank != rank or saved == iteration.skipped else None
 
     def _counts_its_draws(self, state: Any) -> bool:
-        """Whether that state holds a place in the epoch, and not only the way to begin it."""
+        """Whether that state holds a position in the epoch, and not only the way to begin it."""
         batches = itertools.islice(self._start(Position(0), IndexHash(0), state).batches, 2)
         states = [_text(self.state()) for _ in batches]
         return len(states) < 2 or states[0] != states[1]
@@ -245,7 +245,7 @@ class UserSampler:
         start, state = position.sampler_start, position.sampler_state
         if state is None or self.having("load_state_dict") is None:
             return self._replay(position, rank, None)
-        # A replay is preferred even to a place of its own, as the hash proves it right.
+        # A replay is preferred even to a position of its own, as the hash proves it right.
         if self._counts_its_draws(state):
             for beginning in (start, None):  # the start may hold the count of the epoch before
                 iteration = self._replay(position, rank, beginning)

@@ -32,7 +32,7 @@ def test_a_bad_sample_raises_when_its_batch_is_due_and_the_pass_can_go_on(spoile
     assert loader.state_dict()["taken"] == 12
 
 
-def test_a_stand_in_is_a_good_sample_with_its_own_label(spoiled):
+def test_a_replacement_is_a_good_sample_with_its_own_label(spoiled):
     dataset = md.open(spoiled, fields=("image", "label", "__index__", "__valid__"))
     runs = []
     for workers in (0, 3):
@@ -64,7 +64,7 @@ class TestReplacing:
             loader = md.DataLoader(open_cropped(spoiled), 3, shuffle=True, **options)
             assert [len(batch[0]) for batch in loader] == [3, 3, 2]
 
-    def test_a_stand_in_never_comes_from_outside_a_subset_or_a_sampler(self, spoiled):
+    def test_a_replacement_never_comes_from_outside_a_subset_or_a_sampler(self, spoiled):
         dataset, chosen = open_cropped(spoiled), [5, 6, 7, 21]
         subset = torch.utils.data.Subset(dataset, chosen)
         assert column(md.DataLoader(subset, 2, on_error="replace"), 1) == [7] * 4
@@ -75,7 +75,7 @@ class TestReplacing:
         with pytest.raises(md.SampleError, match=r"0005\.jpg"):
             list(md.DataLoader(subset, 2, on_error="replace"))
 
-    def test_a_resumed_run_gets_the_same_stand_ins(self, spoiled):
+    def test_a_resumed_run_gets_the_same_replacements(self, spoiled):
         def make():
             return md.DataLoader(open_cropped(spoiled), 4, True, seed=3, on_error="replace")
 

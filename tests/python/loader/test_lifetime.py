@@ -177,7 +177,7 @@ def test_each_pinned_batch_lies_in_a_new_piece_from_torchs_allocator(folder, mon
         pieces.append(torch.zeros(size, dtype=torch.uint8))
         return pieces[-1]
 
-    monkeypatch.setattr(pinning, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(pinning, "allocate", allocate)
     monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: tensor)
     dataset = md.open(folder, image_size=(16, 16), max_samples=100)

@@ -275,7 +275,7 @@ def test_a_stop_iteration_does_not_end_the_epoch(folder, options):
 
 
 @everywhere
-def test_a_python_datasets_stand_ins_come_from_the_sampler(options):
+def test_a_python_datasets_replacements_come_from_the_sampler(options):
     dataset = {i: i for i in range(100) if i % 10}
     loader = md.DataLoader(dataset, 1, sampler=range(50), on_error="replace", **options)
     with pytest.warns(md.DataWarning, match="replaced"):

@@ -287,6 +287,20 @@ def test_the_samplers_attributes_can_be_read_and_assigned():
     assert not hasattr(sampler, "anything_else")
 
 
+@pytest.mark.parametrize("override", [{"seed": 9}, {"rank": 2}, {"world_size": 4}])
+def test_a_subclass_of_the_sampler_may_override_its_seed_and_ranks(override):
+    ((name, value),) = override.items()
+    subclass = type("Own", (md.LockFreeSampler,), {name: property(lambda _: value)})
+    dataset, arguments = range(30), {"seed": 0, "rank": 1, "world_size": 3}
+    expected = md.LockFreeSampler(dataset, **arguments | override)
+    epochs = [list(expected), list(expected)]
+    sampler = subclass(dataset, **arguments)
+    assert len(sampler) == len(expected)
+    assert [list(sampler), list(sampler)] == epochs
+    loader = md.DataLoader(dataset, None, sampler=subclass(dataset, **arguments))
+    assert [list(loader), list(loader)] == epochs
+
+
 def test_what_getitems_returns_reaches_collate_fn_untouched():
     class Collating(Records):
         def __getitems__(self, indices):

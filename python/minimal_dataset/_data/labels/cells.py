@@ -48,9 +48,8 @@ def _read_reals(
     # A spreadsheet that writes 0,5 separates with something else, and may write 1.000 for 1000.
     has_commas = separator != "," and not any("." in text for text in spellings.values())
     fractions = [cell for cell, text in spellings.items() if not _INTEGER.fullmatch(text)]
-    if (has_commas or separator == ";") and all(
-        _THOUSANDS.fullmatch(spellings[cell]) for cell in fractions
-    ):
+    may_be_thousands = all(_THOUSANDS.fullmatch(spellings[cell]) for cell in fractions)
+    if may_be_thousands and (has_commas or separator == ";"):
         raise ValueError(
             f"line {lines[fractions[0]]}: {fractions[0]!r} could be a fraction or thousands; "
             "write numbers with no thousands separator, or with a fourth decimal"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import itertools
 import os
 import unicodedata
 import weakref
@@ -47,20 +46,15 @@ def check(classes: Any) -> list[str] | None:
     return names
 
 
-def _is_misnumbered(part: _Numbering, whole: _Numbering) -> bool:
-    """Whether the other has all of its classes, with other numbers."""
-    return (
-        part.is_inferred
-        and part.classes != whole.classes[: len(part.classes)]
-        and set(part.classes) <= set(whole.classes)
-    )
-
-
 def _clash(new: _Numbering, are_given: bool) -> tuple[_Numbering, _Numbering] | None:
-    """To open the same data again with `classes` is the remedy, and no clash."""
+    """One with inferred classes, and another that has them all with other numbers. To open the same
+    data again with `classes` is the remedy, and no clash."""
     others = [o for o in list(_open.values()) if not (are_given and o.identity == new.identity)]
-    pairs = (pair for other in others for pair in ((new, other), (other, new)))
-    return next((pair for pair in pairs if _is_misnumbered(*pair)), None)
+    for part, whole in (pair for other in others for pair in ((new, other), (other, new))):
+        is_misnumbered = part.is_inferred and part.classes != whole.classes[: len(part.classes)]
+        if is_misnumbered and set(part.classes) <= set(whole.classes):
+            return part, whole
+    return None
 
 
 def register(table: Table, classes: list[str], are_given: bool, is_inferred: bool) -> None:
@@ -98,7 +92,7 @@ def stored_label(
     if classes is None and field.type in ("text", "bytes"):
         # Of the whole table, so that `max_samples` changes no label.
         output = Output.as_stored(field.name)
-        classes = field.classes or _inferred(scan(table, output, table.length, "reading labels"))
+        classes = field.classes or _inferred(scan(table, output, table.length))
         if classes is None and not is_named:
             raise ValueError(
                 f'{table.name}: nearly every "{field.name}" is different, so they are no classes; '
@@ -110,12 +104,10 @@ def stored_label(
 
 
 def _samples(table: Table) -> SampleKeys:
-    roots = (
-        itertools.repeat(roots_of(file, table.format == "folder"), file.rows)
-        for file in table.files
-    )
-    keys = scan(table, Output("__key__"), table.length, "reading keys")
-    return SampleKeys(keys, list(itertools.chain.from_iterable(roots)))
+    roots = []
+    for file in table.files:
+        roots += [roots_of(file, table.format == "folder")] * file.rows
+    return SampleKeys(scan(table, Output("__key__"), table.length), roots)
 
 
 def _given_classes(values: Sequence[Any], labels: Labels) -> list[str]:
@@ -128,10 +120,8 @@ def _given_classes(values: Sequence[Any], labels: Labels) -> list[str]:
         )
     spellings: dict[str, str] = {}
     for name in classes if is_file else ():  # which people type
-        other = spellings.setdefault(
-            unicodedata.normalize("NFKC", name).casefold().rstrip("."), name
-        )
-        if other != name:
+        folded = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if (other := spellings.setdefault(folded, name)) != name:
             raise ValueError(
                 f"{source}: {other!a} and {name!a} may be one class; spell it one way, or pass "
                 "classes= if they are two"

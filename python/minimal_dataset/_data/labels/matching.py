@@ -98,8 +98,8 @@ def _plain_label(name: str, value: Any) -> Label:
 def _without_other_splits(table: CsvTable, samples: SampleKeys, base: str) -> CsvTable:
     if (column := table.split_column) is None:
         return table
-    words, places = {row.cell(column) for row in table.rows}, set(samples.roots)
-    others = {word for word in words if all(is_other_split(word, at, base) for at in places)}
+    words, roots = {row.cell(column) for row in table.rows}, set(samples.roots)
+    others = {word for word in words if all(is_other_split(word, at, base) for at in roots)}
     if others == words:
         raise ValueError(f"its rows are all of another split: {', '.join(sorted(others))}")
     return table._replace(rows=[row for row in table.rows if row.cell(column) not in others])
@@ -170,18 +170,18 @@ def _check_numbers(
 
 
 def _by_row(
-    owners: dict[int, int], labels: list[Label], keys: Sequence[str], place: Callable[[int], str]
+    owners: dict[int, int], labels: list[Label], keys: Sequence[str], where: Callable[[int], str]
 ) -> list[Label]:
-    """`labels` has one for each of `owners`, and `place` says where an entry stands."""
+    """`labels` has one for each of `owners`, and `where` says where an entry stands."""
     found: dict[int, Label] = {}
     for (entry, row), label in zip(owners.items(), labels, strict=True):
         if isinstance(label, int) and not -(2**63) <= label < 2**63:
-            raise ValueError(f"the label {label} {place(entry)} does not fit in 64 bits")
+            raise ValueError(f"the label {label} {where(entry)} does not fit in 64 bits")
         if label is not None and found.setdefault(row, label) != label:
             first = next(other for other, owner in owners.items() if owner == row)
             raise ValueError(
-                f"the sample {keys[row]!r} has the label {found[row]!r} {place(first)}, "
-                f"and {label!r} {place(entry)}"
+                f"the sample {keys[row]!r} has the label {found[row]!r} {where(first)}, "
+                f"and {label!r} {where(entry)}"
             )
     if not found:
         raise ValueError("every sample's label is empty")

@@ -72,20 +72,20 @@ class _Pairing:
     def _in_our_folders(self, pairs: list[tuple[str, int, int]]) -> list[tuple[str, int]]:
         """Each pair comes with the number of folders that the name has before the key."""
         fits: dict[tuple[str, tuple[str, ...]], Fit] = {}
-        places = []
+        claims = []
         for name, row, depth in pairs:
             path = self.free[name]
             prefix = path[: len(path) - len(path.split("/", depth)[-1])]
-            places.append(place := (prefix, self.samples.roots[row]))
-            if place not in fits:
-                fits[place] = fit(prefix, path, place[1], self.base)
+            claims.append(claim := (prefix, self.samples.roots[row]))
+            if claim not in fits:
+                fits[claim] = fit(prefix, path, claim[1], self.base)
         rivals = [roots for (prefix, roots), verdict in fits.items() if prefix and verdict]
         good = {
-            place
-            for place, verdict in fits.items()
-            if verdict is Fit.SURE or (verdict and rivals.count(place[1]) == 1)
+            claim
+            for claim, verdict in fits.items()
+            if verdict is Fit.SURE or (verdict and rivals.count(claim[1]) == 1)
         }
-        return [pair[:2] for pair, place in zip(pairs, places, strict=True) if place in good]
+        return [pair[:2] for pair, claim in zip(pairs, claims, strict=True) if claim in good]
 
     def match(self, keys: Sequence[str], names: Mapping[str, str]) -> None:
         """By these spellings of them: first the names that have all of a key, then the shorter."""

@@ -30,7 +30,7 @@ class Outcome(enum.Enum):
 
 
 class BatchResult(NamedTuple):
-    """A batch, or the error that stands in its place."""
+    """A batch, or the error that comes instead."""
 
     outcome: Outcome
     size: int = 0  # the positions that it uses up; none for RETRY and END
@@ -47,6 +47,10 @@ class BatchResult(NamedTuple):
         return self.outcome is Outcome.READY
 
     @property
+    def is_retry(self) -> bool:
+        return self.outcome is Outcome.RETRY
+
+    @property
     def halts(self) -> bool:
         """Nothing follows the end, and it is the consumer who decides on another try."""
         return self.outcome in (Outcome.RETRY, Outcome.END)
@@ -55,6 +59,7 @@ class BatchResult(NamedTuple):
         """For an error of the Python work on this batch."""
         if isinstance(error, RETRIED):
             return retry(error)
+        error = stop_error(error) if isinstance(error, StopIteration) else error
         return BatchResult(Outcome.SKIP, self.size, None, error, self.bad_samples)
 
 
@@ -63,6 +68,14 @@ END = BatchResult(Outcome.END)
 
 def retry(error: BaseException) -> BatchResult:
     return BatchResult(Outcome.RETRY, error=error)
+
+
+def stop_error(stop: StopIteration) -> RuntimeError:
+    """To raise instead, since the training loop would take that for the end of the epoch."""
+    notes = getattr(stop, "__notes__", ())
+    error = RuntimeError("; ".join(["your code raised StopIteration", *notes]))
+    error.__cause__ = stop
+    return error
 
 
 class Engine(Protocol):
@@ -81,10 +94,11 @@ def _index_batches(plan: Plan, cursor: Cursor) -> Iterator[BatchResult | None]:
             yield None
             continue
         order, start, ends, given = segment
+        spare = given if plan.options.replaces else ()
         limit = order.length() + (1 if plan.drop_last else size)
         for stop in ends or range(start + size, limit, size):
             indices, keys = read_order(order, start, stop)
-            near = given[max(start - NEAR_INDICES, 0) : stop + NEAR_INDICES]
+            near = spare[max(start - NEAR_INDICES, 0) : stop + NEAR_INDICES]
             batch = given[start:stop] or indices
             yield BatchResult(Outcome.READY, len(batch), near, indices=batch, keys=keys)
             start = stop

@@ -5,12 +5,11 @@ from __future__ import annotations
 import bisect
 import contextlib
 import dataclasses
+import functools
 import os
 import time
 import weakref
 from array import array
-
-import torch
 
 from minimal_dataset import _core
 from minimal_dataset._data.outputs import error_of, outputs_of
@@ -51,9 +50,9 @@ class _Pass:
         self,
         plan: Plan,
         native: NativeDataset,
+        pinned_sizes: pinning.Sizes,
         segment: Segment,
         counters: _core.Metrics,
-        pinned_sizes: pinning.Sizes,
         is_speculative: bool,
     ) -> None:
         _free_abandoned()
@@ -88,11 +87,8 @@ class _Pass:
         self.prefetch = self._handle.prefetch()
         self._lender = pinning.Lender(self._handle, pinned_sizes) if options.pins else None
         self.close = weakref.finalize(self, _stop, self._handle, self._lender)
-        self._lend(_SPECULATIVE_BATCHES if is_speculative else self.prefetch)
-
-    def _lend(self, pieces: int) -> None:
         if self._lender:
-            self._lender.lend(min(pieces, self.remaining))
+            self._lender.lend(_SPECULATIVE_BATCHES if is_speculative else self.prefetch)
 
     @property
     def remaining(self) -> int:
@@ -108,13 +104,10 @@ class _Pass:
         order, _, ends, _ = self._segment
         return Segment(order, self._position, ends and ends[bisect.bisect(ends, self._position) :])
 
-    def _pinned(self, column: int, stack: torch.Tensor) -> torch.Tensor:
-        return self._lender.pinned(column, stack, not self.remaining) if self._lender else stack
-
     def take(self, seconds: float) -> BatchResult | None:
         """A batch's value is what `outputs_of` gives."""
-        # One to spare: workers begin a batch as soon as another is taken.
-        self._lend(self.prefetch + 1)
+        if lender := self._lender:
+            lender.lend(self.prefetch + 1)  # workers begin a batch as soon as another is taken
         if (batch := self._handle.next(int(seconds * 1e9))) is None:
             return None
         size, error, bad = batch.length, error_of(batch), batch.bad_samples
@@ -124,8 +117,8 @@ class _Pass:
             return retry(error)
         else:
             try:
-                value = outputs_of(batch, self._pinned)
-                if self._lender and self._is_final:
+                value = outputs_of(batch, lender.pinned) if lender else outputs_of(batch)
+                if lender and self._is_final:
                     value = pinning.pin(value)  # what is in no lent memory, like the first batches
             except (MemoryError, RuntimeError) as failure:
                 return retry(failure)
@@ -180,17 +173,14 @@ class NativeEngine:
         self._native = dataclasses.replace(native, view=native.view.cut(position.block_rows))
         self._carryover = carryover
         self._recorder = recorder
-        self._pinned_sizes = carryover.pinned_sizes((native.transforms, plan.batch_size))
+        pinned_sizes = carryover.pinned_sizes((native.transforms, plan.batch_size))
+        self._start = functools.partial(_Pass, plan, self._native, pinned_sizes)
         self._native.view.refresh()
         self._segments = cursor.segments()
         first = None if plan.user else next(self._segments, None)
         begun = carryover.take(carryover.speculative and first and self._key(position, first.order))
         self._current = begun or first
         self.counters = begun.counters if begun else recorder.new_counters(plan.workers)
-
-    def _start(self, segment: Segment, counters: _core.Metrics, is_speculative: bool) -> _Pass:
-        sizes = self._pinned_sizes
-        return _Pass(self._plan, self._native, segment, counters, sizes, is_speculative)
 
     def _key(self, position: Position, order: _core.Order) -> object:
         """All that the first batches from there depend on; None if that cannot be known."""
@@ -258,7 +248,7 @@ class NativeEngine:
             return None
         if (batch := current.take(seconds)) is None:
             return None
-        if batch.outcome is Outcome.RETRY:
+        if batch.is_retry:
             current.close()
             self._current = current.rest
             # A speculative pass may have met its fault long ago.

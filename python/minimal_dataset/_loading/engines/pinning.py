@@ -6,7 +6,6 @@ that are still queued, and does not hand a piece out again until they end.
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import Any
 
 import torch
@@ -18,13 +17,8 @@ from minimal_dataset._loading.nested import map_leaves
 Sizes = dict[int, int]
 
 
-def is_available() -> bool:
-    """For when a pass begins, as in torch: no later fork of this process can use CUDA."""
-    return torch.cuda.is_available()
-
-
 def require_gpu(device: torch.device) -> None:
-    if not is_available():
+    if not torch.cuda.is_available():
         raise ValueError(f"device={str(device)!r} needs a GPU, and torch finds none that works")
 
 
@@ -61,23 +55,21 @@ class Lender:
         self._handle = handle
         self._sizes = sizes
         self._lent: dict[int, tuple[int, torch.Tensor]] = {}  # by address, with its column
-        self._counts: Counter[int] = Counter()
 
     def lend(self, wanted: int) -> None:
-        """Until the pass has that many pieces for each column."""
+        """Until the pass has that many pieces for each column, or enough for all its batches."""
+        wanted, held = min(wanted, self._handle.remaining()), [c for c, _ in self._lent.values()]
         for column, size in list(self._sizes.items()):
-            while size and self._counts[column] < wanted:
+            for _ in range(held.count(column), wanted if size else 0):
                 piece = allocate(size)
                 self._lent[piece.data_ptr()] = (column, piece)
-                self._counts[column] += 1
                 self._handle.lend(piece.data_ptr(), size)
 
-    def pinned(self, column: int, stack: torch.Tensor, is_last: bool) -> torch.Tensor:
+    def pinned(self, column: int, stack: torch.Tensor) -> torch.Tensor:
         """The stack as a view of the piece that it lies in, if any."""
-        # The last batch may be short.
+        is_last = not self._handle.remaining()  # and so may be short
         if not is_last and self._sizes.setdefault(column, stack.nbytes) != stack.nbytes:
             self._sizes[column] = 0
         if lent := self._lent.pop(stack.data_ptr(), None):
-            self._counts[lent[0]] -= 1
             return lent[1].view(stack.dtype).view(stack.shape).detach()
         return stack

@@ -5,17 +5,14 @@ from __future__ import annotations
 import ctypes
 import dataclasses
 import functools
-import itertools
 import time
 from collections import deque
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch.utils.data import DataLoader as TorchLoader
 
-from minimal_dataset import _core
-from minimal_dataset._loading.engines.base import END, BatchResult, Engine, Outcome, retry
+from minimal_dataset._loading.engines.base import END, BatchResult, Engine, retry, stop_error
 from minimal_dataset._loading.engines.work import Work
 from minimal_dataset._loading.nested import map_leaves
 from minimal_dataset._loading.options import FOR_PROCESSES
@@ -28,18 +25,15 @@ def _view(start: int, dtype: torch.dtype, shape: torch.Size, memory: torch.Tenso
     return memory[start : start + shape.numel() * dtype.itemsize].view(dtype).view(shape)
 
 
-class _Task(NamedTuple):
+class _Task:
     """A batch on its way to a worker. torch would take a file for each of its tensors."""
 
-    batch: BatchResult  # with a function of `memory` in the place of each
-    memory: torch.Tensor | None
-
-    @classmethod
-    def of(cls, batch: BatchResult, memory: torch.Tensor | None) -> _Task:
+    def __init__(self, batch: BatchResult, memory: Any) -> None:
         """Uses that memory again if it is large enough: fresh pages cost more than the copy."""
         copies, size = [], 0
 
-        def place(leaf: Any) -> Any:
+        def reserve(leaf: Any) -> Any:
+            """A tensor becomes a function that finds it in the memory."""
             nonlocal size
             if not isinstance(leaf, torch.Tensor):
                 return leaf
@@ -47,21 +41,19 @@ class _Task(NamedTuple):
             size += leaf.nbytes + -leaf.nbytes % _ALIGNMENT
             return copies[-1][0]
 
-        batch = batch._replace(value=map_leaves(place, batch.value))
-        if not copies:
-            return cls(batch, None)
-        if memory is None or len(memory) < size:
+        self._batch = batch._replace(value=map_leaves(reserve, batch.value))
+        if copies and (memory is None or len(memory) < size):
             storage = torch.UntypedStorage._new_shared(size + 1)  # type: ignore[no-untyped-call]
             memory = torch.empty(0, dtype=torch.uint8, device="cpu").set_(storage)
         for view, tensor in copies:  # `copy_` would set torch's threads against the core's
             ctypes.memmove(view(memory).data_ptr(), tensor.data_ptr(), tensor.nbytes)
-        return cls(batch, memory)
+        self.memory: torch.Tensor | None = memory if copies else None
 
     def unpack(self) -> BatchResult:
         def find(leaf: Any) -> Any:
             return leaf(self.memory).clone() if isinstance(leaf, functools.partial) else leaf
 
-        return self.batch._replace(value=map_leaves(find, self.batch.value))
+        return self._batch._replace(value=map_leaves(find, self._batch.value))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,16 +64,20 @@ class _Worker:
 
     def __getitem__(self, task: _Task) -> Any:
         start, batch = time.perf_counter_ns(), task.unpack()
-        value, faults = self.work.collate(batch, self.work.make(batch, range(batch.size)))
+        try:
+            value, faults = self.work.collate(batch, self.work.make(batch, range(batch.size)))
+        except StopIteration as stop:
+            raise stop_error(stop) from stop
         worker = getattr(torch.utils.data.get_worker_info(), "id", 0)
         return value, faults, (worker, batch.size, start, time.perf_counter_ns() - start)
 
 
-def _start_worker(worker_init_fn: Callable[[int], None] | None, number: int) -> None:
+def _start_worker(number: int) -> None:
     info: Any = torch.utils.data.get_worker_info()
-    object.__setattr__(info, "dataset", info.dataset.work.dataset)  # as the user's code expects
-    if worker_init_fn:
-        worker_init_fn(number)
+    work = info.dataset.work
+    object.__setattr__(info, "dataset", work.dataset)  # as the user's code expects
+    if work.options.worker_init_fn:
+        work.options.worker_init_fn(number)
 
 
 def _as_it_is(result: Any) -> Any:
@@ -109,7 +105,7 @@ class ProcessPool:
         self.passes = 0
         options = work.options
         arguments = {name: getattr(options, name) for name in FOR_PROCESSES}
-        arguments["worker_init_fn"] = functools.partial(_start_worker, options.worker_init_fn)
+        arguments["worker_init_fn"] = _start_worker
         worker: Any = _Worker(work)
         self.loader = TorchLoader(
             worker,
@@ -124,7 +120,7 @@ class ProcessPool:
 
 
 @dataclasses.dataclass
-class _Job:
+class _ProcessJob:
     batch: BatchResult
     result: BatchResult | None = None
     is_sent: bool = False
@@ -140,19 +136,19 @@ class ProcessEngine:
         self._source = source
         self._pool = pool
         self._record = record
-        self._jobs: deque[_Job] = deque()
+        self._jobs: deque[_ProcessJob] = deque()
         # With their memory, in the order of their answers, which a retry changes.
-        self._sent: deque[tuple[_Job, torch.Tensor | None]] = deque()
+        self._sent: deque[tuple[_ProcessJob, torch.Tensor | None]] = deque()
         self._spare: torch.Tensor | None = None
         self._pass = pool.passes = pool.passes + 1
         pool.loader.generator = seeds
         self._iterator: Any = iter(pool.loader)
         record.watch_processes(self._iterator)
 
-    def _send(self, job: _Job) -> None:
+    def _send(self, job: _ProcessJob) -> None:
         needed = job.batch._replace(value=self._pool.work.needs(job.batch.value), bad_samples=())
         try:
-            task = _Task.of(needed, self._spare)
+            task = _Task(needed, self._spare)
         except RuntimeError as error:  # shared memory is full
             job.result = retry(error)
             return
@@ -170,7 +166,7 @@ class ProcessEngine:
                 batch = retry(error)
             if batch is None:
                 return
-            jobs.append(job := _Job(batch, None if batch.is_ready else batch))
+            jobs.append(job := _ProcessJob(batch, None if batch.is_ready else batch))
             if job.result is None:
                 self._send(job)
 
@@ -179,9 +175,7 @@ class ProcessEngine:
         try:
             value, faults, span = next(self._iterator)
             self._record.add_process(*span)
-            job.result = self._pool.work.deliver(
-                job.batch, value, list(itertools.starmap(_core.BadSample, faults))
-            )
+            job.result = self._pool.work.deliver(job.batch, value, faults)
         except Exception as error:
             if self._iterator._rcvd_idx == received:  # a timeout, or a dead worker
                 raise
@@ -200,7 +194,7 @@ class ProcessEngine:
         while job.result is None:
             self._receive()
         result = job.result
-        if job.batch.is_ready and result.outcome is Outcome.RETRY:
+        if job.batch.is_ready and result.is_retry:
             job.result, job.is_sent = None, False
         elif result is not END:
             self._jobs.popleft()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import contextlib
 import ctypes
-import dataclasses
 import itertools
 import math
 import os
@@ -20,14 +19,7 @@ import torch
 
 from minimal_dataset import _generators
 from minimal_dataset._loading.engines import pinning
-from minimal_dataset._loading.engines.base import (
-    END,
-    WAIT_SECONDS,
-    BatchResult,
-    Engine,
-    Outcome,
-    retry,
-)
+from minimal_dataset._loading.engines.base import END, WAIT_SECONDS, BatchResult, Engine, retry
 from minimal_dataset._loading.engines.work import Work
 from minimal_dataset._loading.plan import Plan
 from minimal_dataset._metrics.record import PassRecord
@@ -50,13 +42,16 @@ class InlineEngine:
         if batch is None or not batch.is_ready:
             return batch
         self._batch, start = batch._replace(is_repeat=True), time.perf_counter_ns()
+        bookmark = _generators.Bookmark() if self._work.is_seeded else None
         try:
-            with _generators.preserved() if self._work.is_seeded else contextlib.nullcontext():
-                result = self._work.finish(batch, self._work.make(batch, range(batch.size)))
+            result = self._work.finish(batch, self._work.make(batch, range(batch.size)))
         except Exception as error:
             result = batch.failed(error)
+        finally:
+            if bookmark:
+                bookmark.rewind()
         self._record.add_python(0, batch.size, time.perf_counter_ns() - start)
-        if result.outcome is not Outcome.RETRY:
+        if not result.is_retry:
             self._batch = None
         return result
 
@@ -65,19 +60,14 @@ class InlineEngine:
         self._source.close()
 
 
-@dataclasses.dataclass
-class _Job:
-    batch: BatchResult
-    samples: list[Any]
-    unclaimed: int  # the first slot that no thread has begun
-    unfinished: int
-    failure: tuple[int, BaseException] | None = None  # that of the lowest slot
-    result: BatchResult | None = None
-
-    @classmethod
-    def of(cls, batch: BatchResult) -> _Job:
-        size = batch.size if batch.is_ready else 0
-        return cls(batch, [None] * size, 0, size, result=None if size else batch)
+class _ThreadJob:
+    def __init__(self, batch: BatchResult) -> None:
+        self.batch = batch
+        self.result = None if batch.is_ready else batch
+        self.samples: list[Any] = [None] * batch.size
+        self.unclaimed = 0  # the first slot that no thread has begun
+        self.unfinished = batch.size
+        self.errors: dict[int, BaseException] = {}  # by slot; the lowest is raised
 
 
 def _compute_on_one_thread() -> None:
@@ -87,8 +77,8 @@ def _compute_on_one_thread() -> None:
         ctypes.CDLL(None).omp_set_num_threads(1)
 
 
-class _ThreadPool:
-    """Threads that share each batch. They hold this, and never the engine, so it can be dropped."""
+class ThreadEngine:
+    """Threads that share each batch. They run from the first `take` until `close`."""
 
     def __init__(self, plan: Plan, source: Engine, work: Work, record: PassRecord) -> None:
         self._source = source
@@ -101,94 +91,77 @@ class _ThreadPool:
         self._lock = threading.Lock()
         self._can_work = threading.Condition(self._lock)
         self._has_batch = threading.Condition(self._lock)
-        self._jobs: deque[_Job] = deque()
+        self._jobs: deque[_ThreadJob] = deque()
         self._retry: BatchResult | None = None  # it comes first, if the consumer goes on
         self._is_feeding = False
         self._is_stopping = False
         self._threads: list[threading.Thread] = []
+        self._gpu = pinning.gpu_for(plan.options.device)
+        _engines.add(self)
 
-    def start(self, gpu: int | None) -> None:
-        _pools.add(self)
-        for number in range(self._workers):
-            thread = threading.Thread(
-                target=self._run, args=(number, gpu), name="md-python", daemon=True
-            )
-            thread.start()
-            self._threads.append(thread)
-
-    def _may_feed(self) -> bool:
-        is_blocked = bool(self._jobs) and self._jobs[-1].batch.halts
-        return not self._is_feeding and not is_blocked and len(self._jobs) < self._depth
+    def _unlocked(self, call: Callable[[], Any]) -> tuple[Any, BaseException | None]:
+        """Makes the call with the lock released, and gives its value or its error."""
+        self._lock.release()
+        try:
+            return call(), None
+        except BaseException as error:
+            return None, error
+        finally:
+            self._lock.acquire()
 
     def _feed(self) -> None:
         self._is_feeding = True
-        self._lock.release()
-        try:
-            batch = self._source.take(WAIT_SECONDS)
-        except BaseException as error:
-            batch = retry(error)
-        self._lock.acquire()
+        batch, error = self._unlocked(lambda: self._source.take(WAIT_SECONDS))
         self._is_feeding = False
         if self._is_stopping:
             self._source.close()
-        elif batch is not None:
-            self._jobs.append(_Job.of(batch))
+        elif error is not None or batch is not None:
+            self._jobs.append(_ThreadJob(batch if error is None else retry(error)))
             self._can_work.notify_all()
             self._has_batch.notify()
 
-    def _attempt(self, job: _Job, slot: int, call: Callable[[], Any]) -> Any:
-        """Makes the call with the lock released."""
-        self._lock.release()
-        try:
-            return call()
-        except BaseException as error:
-            with self._lock:
-                if job.failure is None or slot < job.failure[0]:
-                    job.failure = (slot, error)
-        finally:
-            self._lock.acquire()
-        return None
-
-    def _fill(self, job: _Job, worker: int) -> None:
+    def _fill(self, job: _ThreadJob, worker: int) -> None:
         size, work = job.batch.size, self._work
         share = min(max(size // (2 * self._workers), 1), _LARGEST_TASK) if work.divides else size
         slots = range(job.unclaimed, min(job.unclaimed + share, size))
         job.unclaimed = slots.stop
         start = time.perf_counter_ns()
         wanted = itertools.takewhile(lambda _: not self._is_stopping, slots)
-        samples = self._attempt(job, slots.start, lambda: work.make(job.batch, wanted))
+        samples, error = self._unlocked(lambda: work.make(job.batch, wanted))
         if self._is_stopping:
             return
-        if not work.divides:
-            job.samples = samples
-        elif samples is not None:
+        if error is not None:
+            job.errors[slots.start] = error
+        elif work.divides:
             job.samples[slots.start : slots.stop] = samples
+        else:
+            job.samples = samples
         job.unfinished -= len(slots)
         if job.unfinished == 0:
-            if job.failure is None:
-                job.result = self._attempt(job, 0, lambda: work.finish(job.batch, job.samples))
-            if job.failure is not None:
-                job.result = job.batch.failed(job.failure[1])
+            if job.errors:
+                error = job.errors[min(job.errors)]
+            else:
+                result, error = self._unlocked(lambda: work.finish(job.batch, job.samples))
+            job.result = result if error is None else job.batch.failed(error)
             job.samples = []
             self._has_batch.notify()
             self._report()
         self._record.add_python(worker, len(slots), time.perf_counter_ns() - start)
 
     def _step(self, worker: int) -> None:
-        job = next(
-            (job for job in self._jobs if not job.result and job.unclaimed < job.batch.size), None
-        )
-        if job:
+        jobs = self._jobs
+        unclaimed = (job for job in jobs if not job.result and job.unclaimed < job.batch.size)
+        if job := next(unclaimed, None):
             self._fill(job, worker)
-        elif self._may_feed():
-            self._feed()
-        else:
+        elif self._is_feeding or len(jobs) >= self._depth or (jobs and jobs[-1].batch.halts):
             self._can_work.wait()
+        else:
+            self._feed()
 
-    def _run(self, worker: int, gpu: int | None) -> None:
+    def _run(self, worker: int) -> None:
         _compute_on_one_thread()
-        if gpu is not None:
-            torch.cuda.set_device(gpu)  # or pinning would make a context on the first GPU
+        if self._gpu is not None:
+            torch.cuda.set_device(self._gpu)  # or pinning would make a context on the first GPU
         with self._lock:
             while not self._is_stopping:
                 self._step(worker)
@@ -197,10 +170,15 @@ class _ThreadPool:
         self._record.set_ready(sum(bool(job.result) for job in self._jobs), self._depth)
 
     def take(self, seconds: float) -> BatchResult | None:
+        for worker in range(len(self._threads), self._workers):
+            thread = threading.Thread(target=self._run, args=[worker], name="md-python")
+            thread.daemon = True
+            thread.start()
+            self._threads.append(thread)
         with self._lock:
             jobs = self._jobs
             if self._retry:
-                jobs.appendleft(_Job.of(self._retry))
+                jobs.appendleft(_ThreadJob(self._retry))
                 self._retry = None
                 self._can_work.notify_all()
             self._has_batch.wait_for(
@@ -210,17 +188,17 @@ class _ThreadPool:
             if result is None or result is END:
                 return result
             batch = jobs.popleft().batch
-            if batch.is_ready and result.outcome is Outcome.RETRY:
+            if batch.is_ready and result.is_retry:
                 self._retry = batch._replace(is_repeat=True)
             self._can_work.notify()
             self._report()
             return result
 
-    def stop(self, seconds: float = _STOP_SECONDS) -> None:
+    def close(self, seconds: float = _STOP_SECONDS) -> None:
         if os.getpid() != self._process:
             return  # a fork copied no thread, and perhaps a held lock
         if threading.current_thread() in self._threads:  # the collector ran, maybe under the lock
-            threading.Thread(target=self.stop, daemon=True).start()
+            threading.Thread(target=self.close, daemon=True).start()
             return
         with self._lock:
             self._is_stopping = True
@@ -234,25 +212,12 @@ class _ThreadPool:
             thread.join(max(deadline - time.monotonic(), 0))
 
 
-_pools: weakref.WeakSet[_ThreadPool] = weakref.WeakSet()
+_engines: weakref.WeakSet[ThreadEngine] = weakref.WeakSet()
 
 
 @atexit.register
-def _wait_for_pools() -> None:
+def _wait_for_threads() -> None:
     """A thread that is inside torch when the interpreter ends would abort the process."""
     deadline = time.monotonic() + _EXIT_SECONDS
-    for pool in list(_pools):
-        pool.stop(deadline - time.monotonic())
-
-
-class ThreadEngine:
-    def __init__(self, plan: Plan, source: Engine, work: Work, record: PassRecord) -> None:
-        self._pool = _ThreadPool(plan, source, work, record)
-        self._stop = weakref.finalize(self, self._pool.stop)
-        self._pool.start(pinning.gpu_for(plan.options.device))
-
-    def take(self, seconds: float) -> BatchResult | None:
-        return self._pool.take(seconds)
-
-    def close(self) -> None:
-        self._stop()
+    for engine in list(_engines):
+        engine.close(deadline - time.monotonic())

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import random
 import reprlib
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import torch
 
@@ -24,22 +23,6 @@ _MOST_REPLACEMENTS = 1000
 _COLLATION_KEY = 0x9E3779B97F4A7C15  # added to that of a batch's first sample
 _INDICES = reprlib.Repr()
 _INDICES.maxlist = 32
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
-
-
-def _never_stopping(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """The training loop would take a StopIteration for the end of the epoch."""
-
-    @functools.wraps(function)
-    def guarded(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
-        try:
-            return function(*arguments, **options)
-        except StopIteration as error:
-            notes = getattr(error, "__notes__", ())
-            raise RuntimeError("; ".join(["your code raised StopIteration", *notes])) from error
-
-    return guarded
 
 
 def _to_channels_last(leaf: Any) -> Any:
@@ -65,9 +48,8 @@ class Work:
 
     def needs(self, value: Any) -> Any:
         """The part of a batch's value that they read."""
-        raise NotImplementedError
+        return value
 
-    @_never_stopping
     def make(self, batch: BatchResult, slots: Iterable[int]) -> Any:
         """A list of those samples."""
         samples = []
@@ -77,13 +59,12 @@ class Work:
             samples.append(self._sample(batch, slot))
         return samples
 
-    @_never_stopping
     def collate(self, batch: BatchResult, samples: list[Any]) -> tuple[Any, list[_core.BadSample]]:
         """And the faults of those that were replaced."""
         if self.is_seeded:
             _generators.seed((batch.keys[0] + _COLLATION_KEY) % (1 << 64))
         try:
-            return self._collate(samples)
+            return self._collate(samples), []
         except Exception as error:
             error.add_note(f"raised in collating the samples {_INDICES.repr(list(batch.indices))}")
             raise
@@ -99,10 +80,7 @@ class Work:
     def _sample(self, batch: BatchResult, slot: int) -> Any:
         raise NotImplementedError
 
-    def _collate(self, samples: list[Any]) -> tuple[Any, list[_core.BadSample]]:
-        raise NotImplementedError
-
-    def _call_collate_fn(self, samples: list[Any]) -> Any:
+    def _collate(self, samples: list[Any]) -> Any:
         options = self.options
         collate_fn = options.collate_fn or default_collate_fn(options.is_batched)
         value = collate_fn(samples if options.is_batched else samples[0])
@@ -131,16 +109,13 @@ class StepWork(Work):
         if batch.is_repeat:
             pairs = zip(row, part.row(index, batch.keys[slot], True), strict=True)
             row = [new if isinstance(old, torch.Tensor | list) else old for old, new in pairs]
-        try:
-            return part.sample(row, self.native.python_columns)
-        except Exception as error:
-            part.reader.blame(index, error)
-            raise
+        return part.sample(index, row, self.native.python_columns)
 
-    def _collate(self, samples: list[Any]) -> tuple[Any, list[_core.BadSample]]:
+    def _collate(self, samples: list[Any]) -> Any:
+        collate = super()._collate
         if self.options.shows_samples:
-            return self._call_collate_fn(samples), []
-        return [self._call_collate_fn(list(each)) for each in zip(*samples, strict=True)], []
+            return collate(samples)
+        return [collate(list(column)) for column in zip(*samples, strict=True)]
 
 
 class _Replaced(NamedTuple):
@@ -160,10 +135,6 @@ class DatasetWork(Work):
         has_getitems = getattr(unwrap_subsets(self.dataset)[0], "__getitems__", None)
         return self.options.replaces or not (self.options.is_batched and has_getitems)
 
-    def needs(self, value: Any) -> Any:
-        return value if self.options.replaces else None
-
-    @_never_stopping
     def make(self, batch: BatchResult, slots: Iterable[int]) -> Any:
         if self.divides:
             return super().make(batch, slots)
@@ -174,6 +145,13 @@ class DatasetWork(Work):
         except Exception as error:
             error.add_note(f"raised for one of the samples {_INDICES.repr(batch.indices)}")
             raise
+
+    def collate(self, batch: BatchResult, samples: list[Any]) -> tuple[Any, list[_core.BadSample]]:
+        if not self.options.replaces:
+            return super().collate(batch, samples)
+        good = [each.sample if type(each) is _Replaced else each for each in samples]
+        faults = [each.fault for each in samples if type(each) is _Replaced]
+        return super().collate(batch, good)[0], faults
 
     def _sample(self, batch: BatchResult, slot: int) -> Any:
         index = batch.indices[slot]
@@ -205,10 +183,3 @@ class DatasetWork(Work):
             except Exception:
                 continue
         raise error
-
-    def _collate(self, samples: list[Any]) -> tuple[Any, list[_core.BadSample]]:
-        if not self.options.replaces:
-            return self._call_collate_fn(samples), []
-        good = [each.sample if type(each) is _Replaced else each for each in samples]
-        faults = [each.fault for each in samples if type(each) is _Replaced]
-        return self._call_collate_fn(good), faults
