@@ -1,7 +1,6 @@
 #include "base/random.h"
 
 #include "base/cursor.h"
-#include "base/numbers.h"
 
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 

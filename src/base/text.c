@@ -1,7 +1,5 @@
 #include "base/text.h"
 
-#include "base/numbers.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -17,6 +17,28 @@ md_status md_entry_check(md_entry *known, const md_entry *now, const char *path,
     return is_same ? MD_OK : md_fail_changed(path, error);
 }
 
+md_status md_backend_open(md_backend *backend, md_storage *storage, const char *url,
+                          md_object **object, md_error *error) {
+    md_object *opened = calloc(1, backend->kind->object_size);
+    if (!opened)
+        return md_fail_memory(error);
+    *opened = (md_object){storage, backend, .url = strdup(url)};
+    md_status status = opened->url ? backend->kind->open(opened, error) : md_fail_memory(error);
+    if (status == MD_OK)
+        *object = opened;
+    else
+        md_object_close(opened);
+    return status;
+}
+
+void md_object_close(md_object *object) {
+    if (!object)
+        return;
+    object->backend->kind->close(object);
+    free(object->url);
+    free(object);
+}
+
 md_traffic *md_storage_traffic(void) {
     static _Thread_local md_traffic traffic;
     return &traffic;

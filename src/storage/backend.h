@@ -39,7 +39,7 @@ typedef struct md_entry {
  * have, as by chmod or a backup's hard link, it brings `known` up to date. */
 md_status md_entry_check(md_entry *known, const md_entry *now, const char *path, md_error *error);
 
-/* A file, as it was when it was opened. It needs no descriptor of its own. */
+/* A file, as it was when it was opened. A backend's own struct for it begins with this. */
 typedef struct md_object {
     md_storage *storage;
     md_backend *backend;
@@ -47,7 +47,6 @@ typedef struct md_object {
     uint64_t size;
     uint64_t version;
     bool needs_no_scan; /* a format sets it, to have even what it reads while opening cached */
-    void *state;        /* the backend's */
 } md_object;
 
 typedef md_status md_entry_fn(void *context, const char *name, const md_entry *entry,
@@ -62,7 +61,7 @@ typedef struct md_validator {
 typedef struct md_backend_kind {
     const char *schemes[2]; /* such as "s3://"; none for local paths, which alone are not remote */
     const char *keys;       /* of its options, with spaces between; or NULL */
-    size_t size;            /* of its struct, which starts zeroed */
+    size_t size, object_size;             /* of its struct and of a file's, which start zeroed */
     const struct md_service *service;     /* if it is built on http/remote.h */
     const struct md_publisher *publisher; /* NULL if it cannot be written to */
 
@@ -82,7 +81,7 @@ typedef struct md_backend_kind {
      * the validator, unless it is NULL, is brought up to date. */
     md_status (*read_whole)(md_backend *backend, const char *url, md_validator *validator,
                             md_buffer **contents, md_error *error);
-    /* Sets the object's size, version and state. */
+    /* Sets the object's size and version. */
     md_status (*open)(md_object *object, md_error *error);
     /* The range is not empty, and lies inside the object. */
     md_status (*read)(md_object *object, uint64_t offset, size_t size, void *destination,
@@ -90,6 +89,11 @@ typedef struct md_backend_kind {
     /* Called after a failed `open` too. */
     void (*close)(md_object *object);
 } md_backend_kind;
+
+/* md_object_open, once the backend is known. */
+md_status md_backend_open(md_backend *backend, md_storage *storage, const char *url,
+                          md_object **object, md_error *error);
+void md_object_close(md_object *object);
 
 /* A copy of the key's first value; `otherwise` if it has none, or if `texts` runs short. */
 const char *md_option_text(const md_option *pairs, const char *key, const char *otherwise,

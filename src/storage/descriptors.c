@@ -103,8 +103,8 @@ bool md_make_folders(char *path) {
 DIR *md_open_folder(int parent, const char *name) {
     int descriptor = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
     DIR *folder = descriptor < 0 ? NULL : fdopendir(descriptor);
-    if (!folder && descriptor >= 0)
-        close(descriptor);
+    if (!folder)
+        md_close_if_open(&descriptor);
     return folder;
 }
 
@@ -116,14 +116,14 @@ const char *md_next_name(DIR *folder) {
     return found ? found->d_name : NULL;
 }
 
-void md_end_descriptor(const int *descriptor) {
+void md_close_if_open(const int *descriptor) {
     int code = errno;
     if (*descriptor >= 0)
         close(*descriptor);
     errno = code;
 }
 
-void md_end_dir(DIR **folder) {
+void md_close_folder(DIR **folder) {
     int code = errno;
     if (*folder)
         closedir(*folder);
@@ -155,8 +155,7 @@ md_status md_descriptor_acquire(md_descriptor *descriptor, const char *path, md_
         surplus = open_count > most ? evict() : -1;
     }
     md_unlock(&kept);
-    if (surplus >= 0)
-        close(surplus);
+    md_close_if_open(&surplus);
     return MD_OK;
 }
 

@@ -39,12 +39,13 @@ DIR *md_open_folder(int parent, const char *name);
 /* The next name in it, other than "." and "..". After NULL, errno is 0 if that was all. */
 const char *md_next_name(DIR *folder);
 
-/* The types of locals that are closed however their function returns, with errno left as it is.
- * They may hold -1 and NULL. */
-#define MD_SCOPED_DESCRIPTOR __attribute__((cleanup(md_end_descriptor))) int
-#define MD_SCOPED_DIR __attribute__((cleanup(md_end_dir))) DIR
-void md_end_descriptor(const int *descriptor);
-void md_end_dir(DIR **folder);
+/* Both leave errno as it is, and do nothing for -1 or NULL. */
+void md_close_if_open(const int *descriptor);
+void md_close_folder(DIR **folder);
+
+/* The types of locals that are closed when their scope ends. */
+#define MD_SCOPED_DESCRIPTOR __attribute__((cleanup(md_close_if_open))) int
+#define MD_SCOPED_DIR __attribute__((cleanup(md_close_folder))) DIR
 
 static inline int64_t md_nanoseconds(struct timespec time) {
     return (int64_t)((uint64_t)time.tv_sec * MD_SECOND) + time.tv_nsec;

@@ -64,8 +64,8 @@ static md_status hub_prepare(md_call *call, md_error *error) {
         md_text_escape(texts, at.revision, ""), at.path[0] ? "/" : "",
         md_text_escape(texts, at.path, call->query ? "" : "/"), call->query ? call->query : "");
     if (hub->token[0])
-        md_call_add_header(call, &call->origin_headers,
-                           md_text(texts, "Authorization: Bearer %s", hub->token));
+        md_header_add(texts, &call->origin_headers,
+                      md_text(texts, "Authorization: Bearer %s", hub->token));
     return MD_OK;
 }
 
@@ -97,7 +97,7 @@ static md_status fail_listing(const md_call *call, md_error *error) {
 
 static md_status visit_page(md_call *call, md_entry_fn *visit, void *context, md_error *error) {
     md_json page, item, type, path, size;
-    if (!md_json_parse(md_reply_text(&call->reply), call->reply.body.count, &page) ||
+    if (!md_json_parse(md_reply_text(&call->reply), call->reply.body.bytes.count, &page) ||
         page.kind != MD_JSON_ARRAY)
         return fail_listing(call, error);
     for (md_json_walk walk = md_json_items(page); md_json_next(&walk, NULL, &item);) {

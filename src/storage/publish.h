@@ -51,4 +51,8 @@ typedef struct md_publisher {
     void (*close)(md_publication *publication);
 } md_publisher;
 
+/* The `create` for a publication with a `folder`. It makes FOLDER if only that is missing. */
+md_status md_file_create(md_publication *publication, const char *name, md_sink **result,
+                         md_error *error);
+
 #endif

@@ -25,10 +25,6 @@ typedef struct md_sink_backend {
     void (*close)(md_sink *sink);
 } md_sink_backend;
 
-/* Creates a local file, which must not exist, and its folder, if only that is missing. Messages
- * call it `url`. */
-md_status md_file_sink_open(const char *path, const char *url, md_sink **result, md_error *error);
-
 /* Small writes are cheap. */
 static inline md_status md_sink_write(md_sink *sink, const void *data, size_t size,
                                       md_error *error) {

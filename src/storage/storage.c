@@ -128,7 +128,7 @@ void md_storage_free(md_storage *storage) {
         free(backend);
     }
     md_cache_free(storage->caching.cache);
-    md_client_free(&storage->client);
+    md_arena_free(&storage->client.texts);
     free(storage);
 }
 
@@ -177,27 +177,8 @@ md_status md_storage_read_whole(md_storage *storage, const char *url, md_buffer 
 md_status md_object_open(md_storage *storage, const char *url, md_object **object,
                          md_error *error) {
     const mount *found = mount_of(storage, url);
-    if (!found)
-        return fail_scheme(storage, url, error);
-    md_object *opened = malloc(sizeof *opened);
-    if (!opened)
-        return md_fail_memory(error);
-    *opened = (md_object){.storage = storage, .backend = found->reader, .url = strdup(url)};
-    md_status status =
-        opened->url ? found->reader->kind->open(opened, error) : md_fail_memory(error);
-    if (status == MD_OK)
-        *object = opened;
-    else
-        md_object_close(opened);
-    return status;
-}
-
-void md_object_close(md_object *object) {
-    if (!object)
-        return;
-    object->backend->kind->close(object);
-    free(object->url);
-    free(object);
+    return found ? md_backend_open(found->reader, storage, url, object, error)
+                 : fail_scheme(storage, url, error);
 }
 
 uint64_t md_object_identify(const md_object *object) {

@@ -47,8 +47,8 @@ md_status md_storage_list(md_storage *storage, const char *url, md_entry_fn *vis
 md_status md_storage_read_whole(md_storage *storage, const char *url, md_buffer **contents,
                                 md_error *error);
 
+/* End it with md_object_close. It needs no descriptor of its own. */
 md_status md_object_open(md_storage *storage, const char *url, md_object **object, md_error *error);
-void md_object_close(md_object *object);
 
 /* A hash that tells it from any other file, and from its other versions. */
 uint64_t md_object_identify(const md_object *object);

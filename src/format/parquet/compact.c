@@ -12,39 +12,32 @@ md_status md_pq_hold_all(md_arena *arena, const md_arena *other, md_error *error
     return MD_OK;
 }
 
-typedef struct value_stats {
-    int64_t lowest, highest; /* of numbers; a float's bits count as an integer */
-    uint64_t text_size;
-    bool has_null, has_bad;
-} value_stats;
-
-static value_stats stats_of(const md_value *values, size_t count) {
-    value_stats found = {.lowest = INT64_MAX, .highest = INT64_MIN};
-    for (size_t i = 0; i < count; i++) {
-        found.has_null |= values[i].state == MD_VALUE_NULL;
-        found.has_bad |= values[i].state == MD_VALUE_BAD;
-        if (values[i].state != MD_VALUE_PRESENT)
-            continue;
-        found.lowest = MD_MIN(found.lowest, values[i].integer);
-        found.highest = MD_MAX(found.highest, values[i].integer);
-        found.text_size += values[i].size;
-    }
-    return found;
-}
-
 md_status md_pq_cached_compact(md_pq_cached *cached, const md_pq_leaf *leaf, size_t count,
                                md_error *error) {
     const md_value *values = cached->values;
-    value_stats found = stats_of(values, count);
+    int64_t lowest = INT64_MAX, highest = INT64_MIN; /* a float's bits count as an integer */
+    uint64_t text_size = 0;
+    bool has_null = false;
+    for (size_t i = 0; i < count; i++) {
+        if (values[i].state == MD_VALUE_BAD)
+            return MD_OK;
+        has_null |= values[i].state == MD_VALUE_NULL;
+        if (values[i].state == MD_VALUE_PRESENT) {
+            lowest = MD_MIN(lowest, values[i].integer);
+            highest = MD_MAX(highest, values[i].integer);
+            text_size += values[i].size;
+        }
+    }
+
     bool is_text = has_contents(leaf);
-    uint64_t base = is_text ? 0 : (uint64_t)found.lowest;
-    uint64_t highest_code = is_text ? found.text_size : (uint64_t)found.highest - base;
+    uint64_t base = is_text ? 0 : (uint64_t)lowest;
+    uint64_t highest_code = is_text ? text_size : (uint64_t)highest - base;
     size_t code_size = (size_t)(64 - __builtin_clzll(highest_code | 1) + 7) / 8;
     /* Codes are read and written as whole words, so one word follows the last. */
     size_t codes_size = count * code_size + sizeof(uint64_t);
-    size_t nulls_size = found.has_null ? count / 8 + 1 : 0;
-    uint64_t size = codes_size + nulls_size + found.text_size;
-    if (found.has_bad || size >= cached->contents.bytes + cached->entries.bytes)
+    size_t nulls_size = has_null ? count / 8 + 1 : 0;
+    uint64_t size = codes_size + nulls_size + text_size;
+    if (size >= cached->contents.bytes + cached->entries.bytes)
         return MD_OK;
 
     md_arena compact = {0};
@@ -69,7 +62,7 @@ md_status md_pq_cached_compact(md_pq_cached *cached, const md_pq_leaf *leaf, siz
     cached->values = NULL;
     cached->codes = codes;
     cached->text = is_text ? text : NULL;
-    cached->nulls = found.has_null ? nulls : NULL;
+    cached->nulls = has_null ? nulls : NULL;
     cached->code_size = code_size;
     cached->base = base;
     return MD_OK;

@@ -135,15 +135,19 @@ static md_status decode_list_batch(decoder *state, page_reader *reader, size_t c
     return MD_OK;
 }
 
-/* Passes over one kind of level, of which `highest` is not 0. */
+/* Passes over one kind of level. */
 static md_status take_levels(md_cursor *body, const md_pq_page *page, bool repetition,
                              uint32_t highest, md_pq_rle *levels, md_error *error) {
+    uint64_t size = repetition ? page->repetition_bytes : page->definition_bytes;
+    if (!highest) { /* a version 2 page may store levels that its column has no use for */
+        md_cursor_take(body, size);
+        return MD_OK;
+    }
     if ((repetition ? page->repetition_encoding : page->definition_encoding) != MD_PQ_RLE)
         return md_fail(error, MD_ERROR_FORMAT,
                        "it is damaged, or has its levels in the obsolete BIT_PACKED encoding");
-    uint64_t size = page->type == MD_PQ_DATA_PAGE ? md_cursor_le(body, MD_PQ_LENGTH_BYTES)
-                    : repetition                  ? page->repetition_bytes
-                                                  : page->definition_bytes;
+    if (page->type == MD_PQ_DATA_PAGE)
+        size = md_cursor_le(body, MD_PQ_LENGTH_BYTES);
     *levels = md_pq_rle_over(md_cursor_split(body, size), 32 - (unsigned)__builtin_clz(highest));
     return body->failed ? md_pq_fail_levels(error) : MD_OK;
 }
@@ -152,15 +156,8 @@ static md_status decode_page(decoder *state, const md_pq_page *page, md_cursor b
     const md_pq_leaf *leaf = state->ref->leaf;
     md_error *error = state->error;
     page_reader reader = {0};
-    /* A version 2 page may store levels that its column has no use for. */
-    if (leaf->is_list)
-        MD_TRY(take_levels(&body, page, true, 1, &reader.repetitions, error));
-    else
-        md_cursor_take(&body, page->repetition_bytes);
-    if (leaf->present_level)
-        MD_TRY(take_levels(&body, page, false, leaf->present_level, &reader.definitions, error));
-    else
-        md_cursor_take(&body, page->definition_bytes);
+    MD_TRY(take_levels(&body, page, true, leaf->is_list, &reader.repetitions, error));
+    MD_TRY(take_levels(&body, page, false, leaf->present_level, &reader.definitions, error));
 
     reader.values.leaf = leaf;
     reader.values.dictionary =

@@ -30,22 +30,15 @@ md_status md_pq_allocate(md_arena *arena, uint64_t size, uint8_t **memory, md_er
 }
 
 static bool suits(int encoding, int physical) {
-    switch (encoding) {
-    case MD_PQ_PLAIN:
-    case MD_PQ_RLE_DICTIONARY:
-        return true;
-    case MD_PQ_RLE:
+    if (encoding == MD_PQ_RLE)
         return physical == MD_PQ_BOOLEAN;
-    case MD_PQ_DELTA_BINARY_PACKED:
+    if (encoding == MD_PQ_DELTA_BINARY_PACKED)
         return physical == MD_PQ_INT32 || physical == MD_PQ_INT64;
-    case MD_PQ_DELTA_LENGTH_BYTE_ARRAY:
-    case MD_PQ_DELTA_BYTE_ARRAY:
+    if (encoding == MD_PQ_DELTA_LENGTH_BYTE_ARRAY || encoding == MD_PQ_DELTA_BYTE_ARRAY)
         return physical == MD_PQ_BYTE_ARRAY || physical == MD_PQ_FIXED_LEN_BYTE_ARRAY;
-    case MD_PQ_BYTE_STREAM_SPLIT:
+    if (encoding == MD_PQ_BYTE_STREAM_SPLIT)
         return physical != MD_PQ_BOOLEAN && physical != MD_PQ_BYTE_ARRAY;
-    default:
-        return false;
-    }
+    return encoding == MD_PQ_PLAIN || encoding == MD_PQ_RLE_DICTIONARY;
 }
 
 /* A page of nulls may have no bytes here, so damage is left to show when a value is read. */

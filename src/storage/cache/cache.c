@@ -129,14 +129,13 @@ bool md_cache_read(md_cache *cache, md_cache_key key, md_validator *validator, v
                    size_t size) {
     char path[PATH_MAX];
     entry_path(cache, key, path);
-    int descriptor = cache->root[0] ? md_descriptor_open(path) : -1;
+    MD_SCOPED_DESCRIPTOR descriptor = cache->root[0] ? md_descriptor_open(path) : -1;
     if (descriptor < 0)
         return false;
     entry_trailer trailer;
     bool is_good = md_read_all(descriptor, &trailer, sizeof trailer, size) == sizeof trailer &&
                    trailer.size == size && md_read_all(descriptor, destination, size, 0) == size &&
                    checksum(key, &trailer.validator, destination, size) == trailer.checksum;
-    close(descriptor);
     trailer.validator.text[sizeof trailer.validator.text - 1] = '\0';
     if (is_good && validator)
         *validator = trailer.validator;
@@ -151,14 +150,13 @@ md_buffer *md_cache_read_whole(md_cache *cache, md_cache_key key, md_validator *
     if (stat(path, &info) != 0 || (size_t)info.st_size < sizeof(entry_trailer))
         return NULL;
     size_t size = (size_t)info.st_size - sizeof(entry_trailer);
-    md_buffer *contents = size <= md_limit_get(MD_LIMIT_VALUE_BYTES) ? md_buffer_new(size) : NULL;
-    if (!contents || !md_cache_read(cache, key, validator, contents->data, size)) {
-        md_buffer_release(contents);
+    MD_SCOPED_BUFFER *contents =
+        size <= md_limit_get(MD_LIMIT_VALUE_BYTES) ? md_buffer_new(size) : NULL;
+    if (!contents || !md_cache_read(cache, key, validator, contents->data, size))
         return NULL;
-    }
     int64_t confirmed = md_nanoseconds(info.st_mtim);
     *is_confirmed = confirmed >= cache->made && confirmed <= md_nanoseconds(present());
-    return contents;
+    return md_buffer_retain(contents);
 }
 
 void md_cache_confirm(md_cache *cache, md_cache_key key) {
@@ -168,18 +166,14 @@ void md_cache_confirm(md_cache *cache, md_cache_key key) {
     utimensat(AT_FDCWD, path, (struct timespec[]){now, now}, AT_SYMLINK_NOFOLLOW);
 }
 
-static uint64_t capacity_of(md_cache *cache, const md_usage_file *usage) {
+static bool make_room(md_cache *cache, md_usage_file *usage, uint64_t cost) {
     if (cache->capacity == MD_CACHE_HALF_OF_FREE_SPACE) {
         struct statvfs disk;
         cache->capacity = fstatvfs(usage->descriptor, &disk) == 0
                               ? ((uint64_t)disk.f_bavail * disk.f_frsize + usage->used) / 2
                               : 0;
     }
-    return cache->capacity;
-}
-
-static bool make_room(md_cache *cache, md_usage_file *usage, uint64_t cost) {
-    uint64_t capacity = capacity_of(cache, usage);
+    uint64_t capacity = cache->capacity;
     if (cost > capacity)
         return false;
     uint64_t most = capacity - cost;
@@ -206,8 +200,7 @@ static int reserve(md_cache *cache, md_usage_file *usage, md_cache_key key, uint
         usage->used += cost - MD_MIN(held, usage->used);
         return descriptor;
     }
-    if (descriptor >= 0)
-        close(descriptor);
+    md_close_if_open(&descriptor);
     cache->paused_until = md_clock_now() + PAUSE;
     return -1;
 }

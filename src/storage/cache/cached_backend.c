@@ -2,24 +2,20 @@
 
 #include "base/random.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 typedef struct cached_file {
-    md_object inner;
+    md_object base, *inner;
     uint64_t group; /* 0 if it has no version, and so is not cached */
 } cached_file;
 
 static md_status cached_open(md_object *object, md_error *error) {
     const md_cached_backend *cached = (md_cached_backend *)object->backend;
     md_backend *inner = cached->inner;
-    cached_file *file = object->state = malloc(sizeof *file);
-    if (!file)
-        return md_fail_memory(error);
-    *file = (cached_file){.inner = {object->storage, inner, .url = object->url}};
-    MD_TRY(inner->kind->open(&file->inner, error));
-    object->size = file->inner.size;
-    object->version = file->inner.version;
+    cached_file *file = (cached_file *)object;
+    MD_TRY(md_backend_open(inner, object->storage, object->url, &file->inner, error));
+    object->size = file->inner->size;
+    object->version = file->inner->version;
     if (object->version) {
         file->group = md_key_derive(inner->kind->identify(inner, object->url), object->version) | 1;
         md_cache_claim(cached->caching->cache, file->group);
@@ -31,23 +27,20 @@ static md_status cached_open(md_object *object, md_error *error) {
 static md_status cached_read(md_object *object, uint64_t offset, size_t size, void *destination,
                              md_error *error) {
     const md_caching *caching = ((md_cached_backend *)object->backend)->caching;
-    cached_file *file = object->state;
+    cached_file *file = (cached_file *)object;
     md_cache_key key = {file->group, offset, size};
     if (file->group && md_cache_read(caching->cache, key, NULL, destination, size)) {
         md_storage_traffic()->cache_hits++;
         return MD_OK;
     }
-    MD_TRY(file->inner.backend->kind->read(&file->inner, offset, size, destination, error));
+    MD_TRY(file->inner->backend->kind->read(file->inner, offset, size, destination, error));
     if (file->group && (caching->is_open || object->needs_no_scan) && !caching->pauses)
         md_cache_write(caching->cache, key, NULL, destination, size);
     return MD_OK;
 }
 
 static void cached_close(md_object *object) {
-    cached_file *file = object->state;
-    if (file)
-        file->inner.backend->kind->close(&file->inner);
-    free(file);
+    md_object_close(((cached_file *)object)->inner);
 }
 
 /* Nobody has asked for such a file's version, so its entry holds a validator, which the server is
@@ -78,7 +71,8 @@ static md_status cached_read_whole(md_backend *backend, const char *url, md_vali
 
 md_backend *md_cached_backend_init(md_cached_backend *cached, md_backend *inner,
                                    md_caching *caching) {
-    static const md_backend_kind kind = {.read_whole = cached_read_whole,
+    static const md_backend_kind kind = {.object_size = sizeof(cached_file),
+                                         .read_whole = cached_read_whole,
                                          .open = cached_open,
                                          .read = cached_read,
                                          .close = cached_close};

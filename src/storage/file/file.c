@@ -7,11 +7,11 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 typedef struct local_file {
+    md_object base;
     md_descriptor descriptor;
     md_entry entry;
 } local_file;
@@ -121,9 +121,7 @@ static md_status file_read_whole(md_backend *backend, const char *path, md_valid
 }
 
 static md_status file_open(md_object *object, md_error *error) {
-    local_file *file = object->state = calloc(1, sizeof *file);
-    if (!file)
-        return md_fail_memory(error);
+    local_file *file = (local_file *)object;
     MD_TRY(md_descriptor_acquire(&file->descriptor, object->url, error));
     md_status status =
         describe_open_file(file->descriptor.number, object->url, &file->entry, error);
@@ -135,7 +133,7 @@ static md_status file_open(md_object *object, md_error *error) {
 
 static md_status file_read(md_object *object, uint64_t offset, size_t size, void *destination,
                            md_error *error) {
-    local_file *file = object->state;
+    local_file *file = (local_file *)object;
     md_descriptor *descriptor = &file->descriptor;
     MD_TRY(md_descriptor_acquire(descriptor, object->url, error));
     md_status status =
@@ -151,15 +149,14 @@ static md_status file_read(md_object *object, uint64_t offset, size_t size, void
 }
 
 static void file_close(md_object *object) {
-    if (object->state)
-        md_descriptor_close(&((local_file *)object->state)->descriptor);
-    free(object->state);
+    md_descriptor_close(&((local_file *)object)->descriptor);
 }
 
 extern const md_publisher md_file_publisher;
 
 const md_backend_kind md_file_backend = {
     .size = sizeof(md_backend),
+    .object_size = sizeof(local_file),
     .publisher = &md_file_publisher,
     .identify = file_identify,
     .stat = file_stat,

@@ -96,14 +96,6 @@ static md_status file_begin(md_backend *backend, const char *url, const md_names
     return MD_OK;
 }
 
-static md_status file_create(md_publication *base, const char *name, md_sink **sink,
-                             md_error *error) {
-    char path[2 * PATH_MAX], url[2 * PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", base->folder, name);
-    snprintf(url, sizeof url, "%s/%s", base->url, name);
-    return md_file_sink_open(path, url, sink, error);
-}
-
 /* The user's own files, such as a README, must be in both folders when they change places. */
 static bool link_kept_files(const publishing *work) {
     MD_SCOPED_DIR *names = md_open_folder(work->folder, ".");
@@ -249,7 +241,7 @@ static md_status file_commit(md_publication *base, md_error *error) {
 
 const md_publisher md_file_publisher = {
     .begin = file_begin,
-    .create = file_create,
+    .create = md_file_create,
     .commit = file_commit,
     .close = file_close,
 };

@@ -1,10 +1,11 @@
 /* Writing local and mounted files. */
-#include "storage/sink.h"
-
 #include "storage/descriptors.h"
+#include "storage/publish.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -18,10 +19,9 @@ typedef struct file_sink {
     md_sink base;
     int descriptor; /* -1 once it is closed */
     bool is_finished;
-    const char *path;
     size_t buffered;
     uint8_t buffer[BUFFER_BYTES];
-    char names[]; /* the path, then the url */
+    char path[2 * PATH_MAX], url[2 * PATH_MAX];
 } file_sink;
 
 static md_status append(const file_sink *sink, const void *data, size_t size, md_error *error) {
@@ -68,8 +68,7 @@ static md_status file_finish(md_sink *base, md_error *error) {
 
 static void file_close(md_sink *base) {
     file_sink *sink = (file_sink *)base;
-    if (sink->descriptor >= 0)
-        close(sink->descriptor);
+    md_close_if_open(&sink->descriptor);
     if (!sink->is_finished)
         unlink(sink->path);
     free(sink);
@@ -87,21 +86,21 @@ static int create(char *path) {
     return has_folder ? open(path, flags, 0666) : -1;
 }
 
-md_status md_file_sink_open(const char *path, const char *url, md_sink **result, md_error *error) {
+md_status md_file_create(md_publication *publication, const char *name, md_sink **result,
+                         md_error *error) {
     static const md_sink_backend backend = {file_write, file_amend, file_finish, file_close};
-    size_t path_size = strlen(path) + 1, url_size = strlen(url) + 1;
-    file_sink *sink = malloc(sizeof *sink + path_size + url_size);
+    file_sink *sink = malloc(sizeof *sink);
     if (!sink)
         return md_fail_memory(error);
     memset(sink, 0, offsetof(file_sink, buffer));
-    sink->base.backend = &backend;
-    sink->path = memcpy(sink->names, path, path_size);
-    sink->base.url = memcpy(sink->names + path_size, url, url_size);
-    sink->descriptor = create(sink->names);
+    sink->base = (md_sink){.backend = &backend, .url = sink->url};
+    snprintf(sink->path, sizeof sink->path, "%s/%s", publication->folder, name);
+    snprintf(sink->url, sizeof sink->url, "%s/%s", publication->url, name);
+    sink->descriptor = create(sink->path);
     if (sink->descriptor < 0) {
-        int code = errno;
+        md_status status = md_fail_system(error, errno, "%s: cannot create", sink->url);
         free(sink);
-        return md_fail_system(error, code, "%s: cannot create", url);
+        return status;
     }
     *result = &sink->base;
     return MD_OK;

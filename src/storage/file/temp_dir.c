@@ -31,7 +31,15 @@ static bool name_temp_dir(char path[PATH_MAX], const char *dest, bool is_inside,
     return size < PATH_MAX;
 }
 
-static bool populate(md_temp_dir *temp) {
+bool md_temp_dir_make(md_temp_dir *temp, const char *dest, bool is_inside) {
+    *temp = (md_temp_dir){.folder = -1, .fresh = -1, .lock = -1};
+    if (!name_temp_dir(temp->path, dest, is_inside, RANDOM_PART) || !mkdtemp(temp->path)) {
+        temp->path[0] = '\0';
+        return false;
+    }
+    temp->folder = open(temp->path, FOLDER_FLAGS);
+    if (temp->folder < 0)
+        return false;
     const int flags = O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC;
     temp->lock = openat(temp->folder, LOCK_NAME, flags, 0600);
     /* Where there are no locks, no other pack gets this one either, and nothing is ever swept. */
@@ -41,16 +49,6 @@ static bool populate(md_temp_dir *temp) {
     temp->fresh = openat(temp->folder, "new", FOLDER_FLAGS);
     int marker = temp->fresh >= 0 ? openat(temp->fresh, MD_INCOMPLETE_MARKER, flags, 0666) : -1;
     return marker >= 0 && close(marker) == 0;
-}
-
-bool md_temp_dir_make(md_temp_dir *temp, const char *dest, bool is_inside) {
-    *temp = (md_temp_dir){.folder = -1, .fresh = -1, .lock = -1};
-    if (!name_temp_dir(temp->path, dest, is_inside, RANDOM_PART) || !mkdtemp(temp->path)) {
-        temp->path[0] = '\0';
-        return false;
-    }
-    temp->folder = open(temp->path, FOLDER_FLAGS);
-    return temp->folder >= 0 && populate(temp);
 }
 
 bool md_temp_dir_move_out(md_temp_dir *temp, const char *dest) {
@@ -105,14 +103,11 @@ void md_temp_dir_close(md_temp_dir *temp, bool removes) {
     if (!temp->path[0])
         return;
     /* NFS keeps a name for a deleted file while it is open. */
-    if (temp->lock >= 0)
-        close(temp->lock);
-    if (temp->fresh >= 0)
-        close(temp->fresh);
+    md_close_if_open(&temp->lock);
+    md_close_if_open(&temp->fresh);
     if (removes)
         remove_temp_dir(temp->path, temp->folder);
-    if (temp->folder >= 0)
-        close(temp->folder);
+    md_close_if_open(&temp->folder);
     temp->path[0] = '\0';
 }
 

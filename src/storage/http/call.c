@@ -20,29 +20,22 @@ enum {
 #define FIRST_WAIT (100 * MD_MILLISECOND)
 #define LONGEST_WAIT (10 * MD_SECOND)
 
-void md_call_add_header(md_call *call, md_curl_list **list, const char *header) {
-    md_curl_list *item = md_arena_alloc(&call->texts, sizeof *item);
-    if (item) {
-        *item = (md_curl_list){header, *list};
-        *list = item;
-    }
-}
-
 static md_curl_list *headers_for(md_call *call) {
+    md_arena *texts = &call->texts;
     const md_reply_range *range = &call->range;
-    bool is_same_origin = md_address_same_origin(&call->texts, call->address, call->own_address);
+    bool is_same_origin = md_address_same_origin(texts, call->address, call->own_address);
     md_curl_list *list = is_same_origin ? call->origin_headers : NULL;
-    md_call_add_header(call, &list, "Accept-Encoding: identity");
+    md_header_add(texts, &list, "Accept-Encoding: identity");
     if (range->size)
-        md_call_add_header(call, &list,
-                           md_text(&call->texts, "Range: bytes=%" PRIu64 "-%" PRIu64, range->offset,
-                                   range->offset + range->size - 1));
+        md_header_add(texts, &list,
+                      md_text(texts, "Range: bytes=%" PRIu64 "-%" PRIu64, range->offset,
+                              range->offset + range->size - 1));
     if (call->header)
-        md_call_add_header(call, &list, call->header);
+        md_header_add(texts, &list, call->header);
     if (call->method) {
         /* With no value, these hold back libcurl's own. */
-        md_call_add_header(call, &list, "Content-Type:");
-        md_call_add_header(call, &list, "Expect:");
+        md_header_add(texts, &list, "Content-Type:");
+        md_header_add(texts, &list, "Expect:");
     }
     return list;
 }
@@ -102,9 +95,7 @@ static md_status attempt(md_call *call, md_retry_action *action, md_error *error
     md_client *client = call->backend->client;
     MD_TRY(md_stop_check(error));
     MD_TRY(md_stop_sleep_until(client->quiet_until, error));
-    call->origin_headers = NULL;
-    for (size_t i = 0; i < client->headers.count; i++)
-        md_call_add_header(call, &call->origin_headers, client->headers.items[i]);
+    call->origin_headers = client->headers;
     MD_TRY(call->backend->kind->service->prepare(call, error));
     call->address = call->redirect_url ? call->redirect_url : call->own_address;
     for (int redirects = 0;; redirects++) {

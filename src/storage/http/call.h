@@ -62,9 +62,6 @@ bool md_call_explain(md_call *call, md_error *error);
  * message that there are none left, and fails. */
 md_status md_call_back_off(md_call *call, md_error *error);
 
-/* Adds "Name: value" to a list, which lives as long as the call. */
-void md_call_add_header(md_call *call, md_curl_list **list, const char *header);
-
 void md_call_free(md_call *call);
 
 /* The type of a local call that is freed however its function returns. */

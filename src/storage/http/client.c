@@ -32,6 +32,14 @@ md_status md_check_header_text(const char *text, const char *what, md_error *err
     return MD_OK;
 }
 
+void md_header_add(md_arena *texts, md_curl_list **list, const char *header) {
+    md_curl_list *item = md_arena_alloc(texts, sizeof *item);
+    if (item) {
+        *item = (md_curl_list){header, *list};
+        *list = item;
+    }
+}
+
 static md_status add_header(md_client *client, const char *header, md_error *error) {
     MD_TRY(md_check_header_text(header, "a header", error));
     size_t name_size = strcspn(header, ": \t");
@@ -39,7 +47,8 @@ static md_status add_header(md_client *client, const char *header, md_error *err
         return md_fail(error, MD_ERROR_ARGUMENT, "a header's name is empty or holds a space");
     if (strncasecmp(header, "Range:", name_size + 1) == 0)
         return md_fail(error, MD_ERROR_ARGUMENT, "the Range header cannot be set");
-    return md_vector_push(&client->headers, md_text(&client->texts, "%s", header), error);
+    md_header_add(&client->texts, &client->headers, md_text(&client->texts, "%s", header));
+    return MD_OK;
 }
 
 md_status md_client_init(md_client *client, const md_option *pairs, md_error *error) {
@@ -66,11 +75,6 @@ md_status md_client_init(md_client *client, const md_option *pairs, md_error *er
     client->https_proxy = variable(client, "https_proxy", "HTTPS_PROXY", any_proxy);
     client->no_proxy = variable(client, "no_proxy", "NO_PROXY", "");
     return md_texts_status(&client->texts, error);
-}
-
-void md_client_free(md_client *client) {
-    free(client->headers.items);
-    md_arena_free(&client->texts);
 }
 
 static size_t on_line(char *line, size_t one, size_t size, void *reply) {

@@ -11,7 +11,7 @@
 
 typedef struct md_client {
     /* Fixed at the start. */
-    MD_VECTOR(const char *) headers;
+    md_curl_list *headers;
     const char *ca_file, *ca_folder;                 /* or NULL */
     const char *http_proxy, *https_proxy, *no_proxy; /* or "" */
     int64_t timeout;
@@ -23,10 +23,12 @@ typedef struct md_client {
     _Atomic int64_t quiet_until; /* a server said that there are too many requests */
 } md_client;
 
-/* Fills a zeroed client, which the caller frees after a failure too. The environment is read here
+/* Fills a zeroed client, whose texts are freed after a failure too. The environment is read here
  * alone: on another thread, that would race with the program's changes to it. */
 md_status md_client_init(md_client *client, const md_option *pairs, md_error *error);
-void md_client_free(md_client *client);
+
+/* Puts "Name: value" at the front of a list, which then lives no longer than `texts`. */
+void md_header_add(md_arena *texts, md_curl_list **list, const char *header);
 
 /* Fails, without showing it, unless the text can stand in a header. */
 md_status md_check_header_text(const char *text, const char *what, md_error *error);

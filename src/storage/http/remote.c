@@ -16,11 +16,6 @@ enum {
     SHORTEST_CONTENT_TAG = 32, /* an MD5 sum; nginx and Apache make shorter ones from the time */
 };
 
-typedef struct remote_file {
-    uint64_t tag;       /* a hash of its validator, or 0 */
-    char *redirect_url; /* where it was last redirected to, or NULL; under md_lock */
-} remote_file;
-
 md_status md_configure_endpoint(md_backend *backend, const md_option *pairs, const char *key,
                                 md_error *error) {
     const char *given = md_option_text(pairs, key, NULL, &backend->texts);
@@ -154,16 +149,16 @@ md_status md_remote_read_whole(md_backend *backend, const char *url, md_validato
     *contents = NULL;
     if (call.reply.status == 304)
         return MD_OK;
-    if (!(*contents = md_buffer_new(call.reply.body.count)))
+    if (!(*contents = md_buffer_new(call.reply.body.bytes.count)))
         return md_fail_memory(error);
-    memcpy((*contents)->data, md_reply_text(&call.reply), call.reply.body.count);
+    memcpy((*contents)->data, md_reply_text(&call.reply), call.reply.body.bytes.count);
     if (validator)
         make_validator(&call.reply, validator);
     return MD_OK;
 }
 
 /* Later reads go straight to where this call was sent. */
-static void remember_redirect(remote_file *file, const md_call *call) {
+static void remember_redirect(md_remote_file *file, const md_call *call) {
     if (call->address == call->redirect_url)
         return;
     char *address = call->address == call->own_address ? NULL : strdup(call->address);
@@ -186,9 +181,7 @@ md_status md_remote_open(md_object *object, md_error *error) {
     }
     if (entry.kind != MD_ENTRY_FILE)
         return md_fail(error, MD_ERROR_STORAGE, "%s: a folder, where a file should be", call.url);
-    remote_file *file = object->state = calloc(1, sizeof *file);
-    if (!file)
-        return md_fail_memory(error);
+    md_remote_file *file = (md_remote_file *)object;
     object->size = entry.size;
     object->version = entry.version;
     file->tag = entry.version ? tag_of(&call.reply) : 0;
@@ -196,14 +189,14 @@ md_status md_remote_open(md_object *object, md_error *error) {
     return MD_OK;
 }
 
-static const char *current_redirect(const remote_file *file, md_arena *texts) {
+static const char *current_redirect(const md_remote_file *file, md_arena *texts) {
     md_lock(file);
     const char *address = file->redirect_url ? md_text(texts, "%s", file->redirect_url) : NULL;
     md_unlock(file);
     return address;
 }
 
-static md_status send_redirected(remote_file *file, md_call *call, md_error *error) {
+static md_status send_redirected(md_remote_file *file, md_call *call, md_error *error) {
     const char *used = call->redirect_url = current_redirect(file, &call->texts);
     md_status status = md_call_send(call, error);
     if (status == MD_ERROR_STORAGE && used && call->reply.status / 100 == 4 &&
@@ -225,7 +218,7 @@ md_status md_remote_read(md_object *object, uint64_t offset, size_t size, void *
                          md_error *error) {
     MD_SCOPED_CALL call = {
         .backend = object->backend, .url = object->url, .range = {offset, size, destination}};
-    remote_file *file = object->state;
+    md_remote_file *file = (md_remote_file *)object;
     const md_reply *reply = &call.reply;
     for (md_reply_range *left = &call.range;;) {
         MD_TRY(send_redirected(file, &call, error));
@@ -249,8 +242,5 @@ md_status md_remote_read(md_object *object, uint64_t offset, size_t size, void *
 }
 
 void md_remote_close(md_object *object) {
-    remote_file *file = object->state;
-    if (file)
-        free(file->redirect_url);
-    free(file);
+    free(((md_remote_file *)object)->redirect_url);
 }

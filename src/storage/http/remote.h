@@ -5,6 +5,12 @@
 
 #include "storage/http/call.h"
 
+typedef struct md_remote_file {
+    md_object base;
+    uint64_t tag;       /* a hash of its validator, or 0 */
+    char *redirect_url; /* where it was last redirected to, or NULL; under md_lock */
+} md_remote_file;
+
 /* If the option is given, checks it, and makes it the backend's endpoint, less final slashes. */
 md_status md_configure_endpoint(md_backend *backend, const md_option *pairs, const char *key,
                                 md_error *error);
@@ -28,7 +34,7 @@ md_status md_remote_read(md_object *object, uint64_t offset, size_t size, void *
 void md_remote_close(md_object *object);
 
 #define MD_REMOTE_FILE_FUNCTIONS                                                                   \
-    .read_whole = md_remote_read_whole, .open = md_remote_open, .read = md_remote_read,            \
-    .close = md_remote_close
+    .object_size = sizeof(md_remote_file), .read_whole = md_remote_read_whole,                     \
+    .open = md_remote_open, .read = md_remote_read, .close = md_remote_close
 
 #endif

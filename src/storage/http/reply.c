@@ -15,8 +15,8 @@ enum {
 
 const char *md_reply_header(const md_reply *reply, const char *name) {
     size_t size = strlen(name);
-    for (size_t at = 0; at < reply->headers.count;) {
-        const char *line = (const char *)reply->headers.items + at;
+    for (size_t at = 0; at < reply->headers.bytes.count;) {
+        const char *line = (const char *)reply->headers.bytes.items + at;
         if (strncasecmp(line, name, size) == 0 && line[size] == ':')
             return line + size + 1 + strspn(line + size + 1, " \t");
         at += strlen(line) + 1;
@@ -25,7 +25,7 @@ const char *md_reply_header(const md_reply *reply, const char *name) {
 }
 
 const char *md_reply_text(const md_reply *reply) {
-    return reply->body.count ? (const char *)reply->body.items : "";
+    return reply->body.bytes.count ? (const char *)reply->body.bytes.items : "";
 }
 
 static bool refuse(md_reply *reply, md_reply_fault fault) {
@@ -35,14 +35,9 @@ static bool refuse(md_reply *reply, md_reply_fault fault) {
 }
 
 /* Appends, and puts a terminator after the end. */
-static bool append(md_reply *reply, md_bytes *bytes, const void *data, size_t size) {
-    md_error ignored;
-    if (md_vector_reserve(bytes, size + 1, &ignored) != MD_OK)
-        return refuse(reply, MD_REPLY_NO_MEMORY);
-    memcpy(bytes->items + bytes->count, data, size);
-    bytes->count += size;
-    bytes->items[bytes->count] = '\0';
-    return true;
+static bool append(md_reply *reply, md_byte_writer *out, const void *data, size_t size) {
+    md_put_bytes(out, data, size);
+    return md_byte_writer_string(out) || refuse(reply, MD_REPLY_NO_MEMORY);
 }
 
 /* "bytes FIRST-LAST/TOTAL". A server may send less than was asked for, but nothing else. */
@@ -86,14 +81,14 @@ bool md_reply_take_line(md_reply *reply, const char *line, size_t size) {
         return reply->seen > 0 || begin_body(reply);
     bool is_status = reply->seen == 0 && size > 5 && memcmp(line, "HTTP/", 5) == 0;
     if (is_status)
-        reply->headers.count = 0; /* those of an interim answer */
-    if (reply->headers.count + size > MOST_HEADER_BYTES)
+        reply->headers.bytes.count = 0; /* those of an interim answer */
+    if (reply->headers.bytes.count + size > MOST_HEADER_BYTES)
         return refuse(reply, MD_REPLY_TOO_LARGE);
     if (!append(reply, &reply->headers, line, size))
         return false;
-    reply->headers.count++;
+    reply->headers.bytes.count++;
     if (is_status) {
-        const char *code = (const char *)reply->headers.items;
+        const char *code = (const char *)reply->headers.bytes.items;
         code += strcspn(code, " ");
         code += strspn(code, " ");
         uint64_t status;
@@ -128,8 +123,8 @@ bool md_reply_take_body(md_reply *reply, const uint8_t *data, size_t size) {
 }
 
 void md_reply_free(md_reply *reply) {
-    free(reply->headers.items);
-    free(reply->body.items);
+    free(reply->headers.bytes.items);
+    free(reply->body.bytes.items);
     *reply = (md_reply){0};
 }
 

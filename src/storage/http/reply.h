@@ -2,7 +2,7 @@
 #ifndef MD_STORAGE_HTTP_REPLY_H
 #define MD_STORAGE_HTTP_REPLY_H
 
-#include "base/vector.h"
+#include "base/byte_writer.h"
 #include "storage/http/curl.h"
 
 #define MD_SIZE_UNKNOWN UINT64_MAX
@@ -32,11 +32,11 @@ typedef struct md_reply {
     uint64_t body_limit; /* of a successful answer that is not for a range */
 
     int status;
-    md_bytes headers; /* lines, each with a terminator */
-    md_bytes body;    /* unless it went to the range; a terminator follows it */
-    uint64_t total;   /* the size of the whole resource, or MD_SIZE_UNKNOWN */
-    size_t filled;    /* bytes of the range; none, once there is a fault */
-    uint64_t seen;    /* bytes of the body, kept or not */
+    md_byte_writer headers; /* lines, each with a terminator */
+    md_byte_writer body;    /* unless it went to the range; a terminator follows it */
+    uint64_t total;         /* the size of the whole resource, or MD_SIZE_UNKNOWN */
+    size_t filled;          /* bytes of the range; none, once there is a fault */
+    uint64_t seen;          /* bytes of the body, kept or not */
     uint64_t promised;
     md_reply_fault fault;
     bool has_enough;     /* the rest of the body was declined */

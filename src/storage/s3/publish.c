@@ -6,6 +6,7 @@
  * remove, and a pack that was only slow finds that it has been replaced. */
 #include "storage/publish.h"
 
+#include "base/byte_writer.h"
 #include "base/clock.h"
 #include "base/parallel.h"
 #include "base/random.h"
@@ -31,8 +32,7 @@ typedef struct publishing {
     const char *marker_url, *manifest_url;
     const char *heading;           /* the marker's first line */
     md_names top_names;            /* its others */
-    md_bytes marker;               /* all of them */
-    size_t announced;              /* how many of those bytes the server has */
+    size_t announced;              /* how many of those the server has */
     md_names created;              /* urls */
     MD_VECTOR(const char *) stale; /* urls of earlier files, to remove after the commit */
     bool is_claimed, may_be_published;
@@ -81,22 +81,18 @@ static md_status check_marker(const publishing *work, int attempts, md_error *er
     return status;
 }
 
-/* Adds the first `size` bytes of `name` to the next marker, unless it has them. */
-static md_status add_top_name(publishing *work, const char *name, size_t size, md_error *error) {
-    if (md_names_find(&work->top_names, name, size) >= 0)
-        return MD_OK;
-    MD_SCOPED_ARENA texts = {0};
-    const char *escaped = md_text_escape(&texts, md_text(&texts, "%.*s", (int)size, name), "");
-    const char *line = md_text(&texts, "%s\n", escaped);
-    MD_TRY(md_texts_status(&texts, error));
-    MD_TRY(md_bytes_append(&work->marker, line, strlen(line), error));
-    return md_names_add(&work->top_names, name, size, NULL, error);
-}
-
 static md_status write_marker(publishing *work, const char *condition, md_error *error) {
-    MD_SCOPED_CALL call = {
-        work->backend,       work->marker_url,           "PUT",
-        .header = condition, .body = work->marker.items, .body_size = work->marker.count};
+    MD_SCOPED_CALL call = {work->backend, work->marker_url, "PUT", .header = condition};
+    MD_SCOPED md_byte_writer marker = {0};
+    md_put_printf(&marker, "%s", work->heading);
+    for (size_t i = 0; i < work->top_names.texts.count; i++) {
+        const char *line = md_text_escape(&call.texts, work->top_names.texts.items[i], "");
+        md_put_bytes(&marker, line, strlen(line));
+        md_put_printf(&marker, "\n");
+    }
+    MD_TRY(md_byte_writer_status(&marker, error));
+    call.body = marker.bytes.items;
+    call.body_size = marker.bytes.count;
     md_status status = md_call_send(&call, error);
     if (status == MD_ERROR_STORAGE && call.header && call.reply.status == 501) {
         call.header = NULL; /* a store with no conditional writes */
@@ -105,14 +101,14 @@ static md_status write_marker(publishing *work, const char *condition, md_error 
     if (status == MD_ERROR_STORAGE && error->system_code == EEXIST)
         status = check_marker(work, 0, error); /* it is ours if only an answer was lost */
     if (status == MD_OK)
-        work->announced = work->marker.count;
+        work->announced = work->top_names.texts.count;
     return status;
 }
 
 static md_status announce(void *context, md_error *error) {
     publishing *work = context;
     MD_TRY(check_marker(work, 0, error));
-    return work->announced < work->marker.count ? write_marker(work, NULL, error) : MD_OK;
+    return work->announced < work->top_names.texts.count ? write_marker(work, NULL, error) : MD_OK;
 }
 
 typedef struct removal {
@@ -146,9 +142,9 @@ static md_status abort_one(void *context, size_t index, md_error *error) {
 
 static md_status claim(publishing *work, md_error *error) {
     const md_names *replaced = work->replaced;
-    MD_TRY(md_bytes_append(&work->marker, work->heading, strlen(work->heading), error));
     for (size_t i = 0; i < replaced->texts.count; i++)
-        MD_TRY(add_top_name(work, replaced->texts.items[i], replaced->sizes.items[i], error));
+        MD_TRY(md_names_add(&work->top_names, replaced->texts.items[i], replaced->sizes.items[i],
+                            NULL, error));
     bool was_marked = holds(replaced, MD_INCOMPLETE_MARKER);
     MD_TRY(write_marker(work, was_marked ? NULL : "If-None-Match: *", error));
     work->is_claimed = true;
@@ -178,7 +174,6 @@ static void s3_close(md_publication *base) {
         remove_all(work, &work->marker_url, 1, MD_S3_CLEARING_ATTEMPTS, &ignored);
     md_names_free(&work->top_names);
     md_names_free(&work->created);
-    free(work->marker.items);
     free(work->stale.items);
     md_arena_free(&work->texts);
     free(work);
@@ -221,7 +216,7 @@ static md_status s3_create(md_publication *base, const char *name, md_sink **sin
         work->may_be_published = true;
         return md_s3_sink_open(&work->queue, work->manifest_url, sink, error);
     }
-    MD_TRY(add_top_name(work, name, strcspn(name, "/"), error));
+    MD_TRY(md_names_add(&work->top_names, name, strcspn(name, "/"), NULL, error));
     MD_SCOPED_ARENA texts = {0};
     const char *url = md_text(&texts, "%s/%s", base->url, name);
     MD_TRY(md_texts_status(&texts, error));

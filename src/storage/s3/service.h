@@ -13,7 +13,7 @@ extern const md_service md_s3_service;
 const char *md_s3_key(const char *url);
 
 static inline md_cursor md_s3_answer(const md_call *call) {
-    return md_cursor_over(md_reply_text(&call->reply), call->reply.body.count);
+    return md_cursor_over(md_reply_text(&call->reply), call->reply.body.bytes.count);
 }
 
 /* Visits the keys and folders just below `url` whose names begin with `start`. If that is NULL,

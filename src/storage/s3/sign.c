@@ -72,10 +72,10 @@ void md_s3_sign(md_call *call, const char *region, const md_s3_keys *keys, time_
     strftime(moment, sizeof moment, "%Y%m%dT%H%M%SZ", gmtime_r(&now, &(struct tm){0}));
     const char *names, *body_hash = hash_of(texts, call->body, call->body_size);
     md_curl_list **headers = &call->origin_headers;
-    md_call_add_header(call, headers, md_text(texts, "x-amz-date: %s", moment));
-    md_call_add_header(call, headers, md_text(texts, "x-amz-content-sha256: %s", body_hash));
+    md_header_add(texts, headers, md_text(texts, "x-amz-date: %s", moment));
+    md_header_add(texts, headers, md_text(texts, "x-amz-content-sha256: %s", body_hash));
     if (keys->token[0])
-        md_call_add_header(call, headers, md_text(texts, "x-amz-security-token: %s", keys->token));
+        md_header_add(texts, headers, md_text(texts, "x-amz-security-token: %s", keys->token));
     const char *canonical = canonical_request(call, body_hash, &names);
 
     const char *scope = md_text(texts, "%.*s/%s/s3/aws4_request", DATE_SIZE, moment, region);
@@ -89,5 +89,5 @@ void md_s3_sign(md_call *call, const char *region, const md_s3_keys *keys, time_
     const char *authorization = md_text(
         texts, "Authorization: AWS4-HMAC-SHA256 Credential=%s/%s, SignedHeaders=%s, Signature=%s",
         keys->key, scope, names, md_text_hex(texts, digest.bytes, sizeof digest.bytes));
-    md_call_add_header(call, headers, authorization);
+    md_header_add(texts, headers, authorization);
 }

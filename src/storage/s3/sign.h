@@ -2,7 +2,6 @@
 #ifndef MD_STORAGE_S3_SIGN_H
 #define MD_STORAGE_S3_SIGN_H
 
-#include "base/text.h"
 #include "storage/http/call.h"
 #include "storage/s3/account.h"
 

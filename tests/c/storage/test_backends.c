@@ -50,6 +50,7 @@ static md_status assemble(const md_option *pairs, md_storage **storage) {
         .schemes = {"echo://", "echoes://"},
         .keys = "echo.text",
         .size = sizeof(echo_backend),
+        .object_size = sizeof(md_object),
         .configure = echo_configure,
         .identify = echo_identify,
         .open = echo_open,
