@@ -35,7 +35,7 @@ void md_error_locate(md_error *error, const char *format, ...) {
     memcpy(cause, error->message, strlen(error->message) + 1);
     va_list arguments;
     va_start(arguments, format);
-    /* A long place must leave room for the cause. */
+    /* A long location must leave room for the cause. */
     vsnprintf(error->message, sizeof error->message / 2, format, arguments);
     va_end(arguments);
     append(error, cause);

@@ -29,7 +29,7 @@ void md_error_set(md_error *error, md_status status, const char *format, ...) MD
  * errno value `code`. */
 void md_error_set_system(md_error *error, int code, const char *format, ...) MD_PRINTF(3);
 
-/* Puts the place, and ": ", before the message of an error that is already set. */
+/* Puts a location, and ": ", before the message of an error that is already set. */
 void md_error_locate(md_error *error, const char *format, ...) MD_PRINTF(2);
 
 #endif

@@ -136,8 +136,7 @@ static void watch_threads(job_team *team, size_t threads) {
 
 md_status md_parallel_run(md_job_fn *job, void *context, size_t count, size_t threads,
                           md_watch *watch, md_error *error) {
-    job_team team = {.job = job, .context = context, .watch = watch, .end = count, .error = error};
-    team.callers_stop = md_stop_get();
+    job_team team = {job, context, watch, md_stop_get(), .end = count, .error = error};
     pthread_mutex_init(&team.mutex, NULL);
     md_condition_init(&team.left);
 

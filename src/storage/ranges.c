@@ -14,8 +14,7 @@ enum {
 typedef struct read_team {
     md_job_fn *job;
     void *context;
-    md_traffic *traffic; /* the calling thread's */
-    md_traffic others;
+    md_traffic traffic; /* its threads hand theirs over after each job */
 } read_team;
 
 /* Set inside a job, so that threads do not multiply. */
@@ -33,13 +32,10 @@ static md_status run_counted(void *context, size_t index, md_error *error) {
     is_in_team = true;
     md_status status = team->job(team->context, index, error);
     is_in_team = false;
-    md_traffic *traffic = md_storage_traffic();
-    if (traffic != team->traffic) {
-        md_lock(team);
-        add_traffic(&team->others, traffic);
-        md_unlock(team);
-        *traffic = (md_traffic){0};
-    }
+    md_lock(team);
+    add_traffic(&team->traffic, md_storage_traffic());
+    md_unlock(team);
+    *md_storage_traffic() = (md_traffic){0};
     return status;
 }
 
@@ -50,9 +46,9 @@ md_status md_reads_run(const md_object *object, md_job_fn *job, void *context, s
             MD_TRY(job(context, i, error));
         return MD_OK;
     }
-    read_team team = {.job = job, .context = context, .traffic = md_storage_traffic()};
+    read_team team = {.job = job, .context = context};
     md_status status = md_parallel_run(run_counted, &team, count, REMOTE_THREADS, NULL, error);
-    add_traffic(team.traffic, &team.others);
+    add_traffic(md_storage_traffic(), &team.traffic);
     return status;
 }
 

@@ -49,17 +49,11 @@ md_status md_readahead_read(md_readahead *ahead, uint64_t offset, uint64_t size,
     return MD_OK;
 }
 
-/* The part of a stream's buffer that is still to be read. */
-typedef struct refill {
-    const md_readahead *ahead;
-    uint64_t end;
-} refill;
-
+/* Reads a piece of what lies between the bytes that an md_readahead holds and its limit. */
 static md_status read_piece(void *context, size_t index, md_error *error) {
-    const refill *job = context;
-    const md_readahead *ahead = job->ahead;
-    uint64_t at = ahead->size + index * PIECE_BYTES;
-    return md_object_read(ahead->object, ahead->start + at, MD_MIN(job->end - at, PIECE_BYTES),
+    const md_readahead *ahead = context;
+    uint64_t at = ahead->size + index * PIECE_BYTES, offset = ahead->start + at;
+    return md_object_read(ahead->object, offset, MD_MIN(ahead->limit - offset, PIECE_BYTES),
                           ahead->buffer->data + at, error);
 }
 
@@ -79,7 +73,8 @@ md_status md_readahead_stream(md_readahead *ahead, uint64_t offset, uint64_t siz
     md_buffer_release(ahead->buffer);
     *ahead = (md_readahead){ahead->object, ahead->limit, buffer, offset, kept.left};
     size_t pieces = (size_t)md_divide_up((int64_t)(size - kept.left), PIECE_BYTES);
-    MD_TRY(md_reads_run(ahead->object, read_piece, &(refill){ahead, size}, pieces, error));
+    md_readahead refill = {ahead->object, offset + size, buffer, offset, kept.left};
+    MD_TRY(md_reads_run(ahead->object, read_piece, &refill, pieces, error));
     ahead->size = size;
     return MD_OK;
 }

@@ -79,8 +79,9 @@ static md_status add_backend(md_storage *storage, const md_backend_kind *kind,
     *backend = (md_backend){.kind = kind, .client = &storage->client};
     mount *added = &storage->mounts[storage->count++];
     added->backend = added->reader = backend;
+    added->cached = (md_cached_backend){{.kind = &md_cached_kind}, backend, &storage->caching};
     if (storage->caching.cache && is_remote(storage, added))
-        added->reader = md_cached_backend_init(&added->cached, backend, &storage->caching);
+        added->reader = &added->cached.base;
     if (kind->configure)
         MD_TRY(kind->configure(backend, options, error));
     return md_texts_status(&backend->texts, error);

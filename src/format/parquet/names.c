@@ -1,6 +1,7 @@
 /* Which column names a sample, and which fields a file of our own was written with. */
 #include "base/json.h"
 #include "base/numbers.h"
+#include "base/text.h"
 #include "format/parquet/metadata.h"
 
 static int find_text(const md_pq_file *file, const char *name) {
@@ -44,15 +45,14 @@ static int find_key(const md_pq_file *file) {
 /* Gives each field the name that it was written with, or none. A file of a later layout is left to
  * be read as any other. */
 static md_status restore_names(md_pq_file *file, md_cursor own, md_error *error) {
-    md_json document, value, columns, column;
+    md_json document, value, columns = {0}, column;
     int64_t layout;
     if (!md_json_parse(own.at, own.left, &document) || !md_json_find(document, "layout", &value) ||
         !md_json_integer(value, &layout))
         return md_fail(error, MD_ERROR_FORMAT, "the layout version in its footer is damaged");
     if (layout != MD_PQ_OWN_LAYOUT)
         return MD_OK;
-    if (!md_json_find(document, "columns", &columns))
-        columns = (md_json){0};
+    md_json_find(document, "columns", &columns);
     md_json_walk walk = md_json_items(columns);
     for (size_t i = 0; i < file->fields.count; i++) {
         md_field *field = &file->fields.items[i];
@@ -60,15 +60,13 @@ static md_status restore_names(md_pq_file *file, md_cursor own, md_error *error)
             return md_fail(error, MD_ERROR_FORMAT, "the list of fields in its footer is damaged");
         bool is_shown = md_json_find(column, "field", &value) && value.kind == MD_JSON_STRING;
         field->name = is_shown ? md_json_text(value, &file->arena, NULL) : NULL;
-        if (is_shown && !field->name)
-            return md_fail_memory(error);
         field->exif_rotate = md_json_find(column, "exif_rotate", &value);
         if (field->type == MD_TYPE_BYTES && md_json_find(column, "type", &value) &&
             md_json_equals(value, "npy", strlen("npy")))
             field->type = MD_TYPE_NPY;
     }
     file->is_own = true;
-    return MD_OK;
+    return md_texts_status(&file->arena, error);
 }
 
 md_status md_pq_names_resolve(md_pq_file *file, md_cursor own, md_error *error) {

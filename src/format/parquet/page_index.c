@@ -171,16 +171,15 @@ static md_status fill_through_cache(listing *all, const char *cache_dir, md_erro
 
 md_status md_pq_indexes_load(const md_pq_chunk_ref *refs, size_t count, bool keep,
                              md_error *error) {
-    if (!count)
-        return MD_OK;
-    listing all = {.lists = calloc(count, sizeof *all.lists), .object = refs->file->object};
-    if (!all.lists)
-        return md_fail_memory(error);
+    MD_SCOPED MD_VECTOR(md_pq_page_list) lists = {0};
     for (int is_indexed = 1; is_indexed >= 0; is_indexed--)
         for (size_t i = 0; i < count; i++)
             if (!refs[i].chunk->page_index && (refs[i].chunk->index_size > 0) == is_indexed)
-                all.lists[all.count++].ref = &refs[i];
-    md_status status = all.count && keep && refs->file->cache_dir
+                MD_TRY(md_vector_push(&lists, (md_pq_page_list){.ref = &refs[i]}, error));
+    if (!lists.count)
+        return MD_OK;
+    listing all = {lists.items, lists.count, .object = refs->file->object};
+    md_status status = keep && refs->file->cache_dir
                            ? fill_through_cache(&all, refs->file->cache_dir, error)
                            : fill_lists(&all, error);
     md_fetch_list_free(&all.offset_indexes);
@@ -189,6 +188,5 @@ md_status md_pq_indexes_load(const md_pq_chunk_ref *refs, size_t count, bool kee
             status = publish(&all.lists[i], error);
         free(all.lists[i].pages.items);
     }
-    free(all.lists);
     return status;
 }

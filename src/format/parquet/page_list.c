@@ -138,18 +138,11 @@ static md_status count_rows(header_reader *reader, md_pq_page_location *page, in
     }
 }
 
-/* Adds a data page in which `rows` begin. */
-static md_status add_walked(md_pq_page_list *list, md_pq_page_location page, int64_t rows,
-                            md_error *error) {
-    if (rows)
-        return md_vector_push(&list->pages, page, error);
-    if (list->pages.count) {
-        md_pq_page_location *last = &list->pages.items[list->pages.count - 1];
-        last->plain_size += page.plain_size;
-        last->values += page.values;
-        last->uses_dictionary |= page.uses_dictionary;
-    }
-    return MD_OK;
+/* Counts a data page in which no row begins as part of the last in which one does. */
+static void extend_page(md_pq_page_location *last, const md_pq_page_location *page) {
+    last->plain_size += page->plain_size;
+    last->values += page->values;
+    last->uses_dictionary |= page->uses_dictionary;
 }
 
 static md_status walk_headers(md_pq_page_list *list, header_reader *reader, md_error *error) {
@@ -171,7 +164,10 @@ static md_status walk_headers(md_pq_page_list *list, header_reader *reader, md_e
             MD_TRY(count_rows(reader, &page, &begun, error));
         if (page.begins_mid_row && !rows)
             break;
-        MD_TRY(add_walked(list, page, begun, error));
+        if (begun)
+            MD_TRY(md_vector_push(&list->pages, page, error));
+        else if (rows)
+            extend_page(&list->pages.items[list->pages.count - 1], &page);
         rows += begun;
         values += header->values;
         /* One small page is often a dictionary's indices, with large pages after it. */

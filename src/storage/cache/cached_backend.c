@@ -69,13 +69,10 @@ static md_status cached_read_whole(md_backend *backend, const char *url, md_vali
     return MD_OK;
 }
 
-md_backend *md_cached_backend_init(md_cached_backend *cached, md_backend *inner,
-                                   md_caching *caching) {
-    static const md_backend_kind kind = {.object_size = sizeof(cached_file),
-                                         .read_whole = cached_read_whole,
-                                         .open = cached_open,
-                                         .read = cached_read,
-                                         .close = cached_close};
-    *cached = (md_cached_backend){{.kind = &kind}, inner, caching};
-    return &cached->base;
-}
+const md_backend_kind md_cached_kind = {
+    .object_size = sizeof(cached_file),
+    .read_whole = cached_read_whole,
+    .open = cached_open,
+    .read = cached_read,
+    .close = cached_close,
+};

@@ -12,13 +12,12 @@ typedef struct md_caching {
     atomic_int pauses;
 } md_caching;
 
+/* It owns nothing. */
 typedef struct md_cached_backend {
     md_backend base, *inner;
     md_caching *caching;
 } md_cached_backend;
 
-/* Returns its base. It owns nothing. */
-md_backend *md_cached_backend_init(md_cached_backend *cached, md_backend *inner,
-                                   md_caching *caching);
+extern const md_backend_kind md_cached_kind;
 
 #endif

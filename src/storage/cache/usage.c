@@ -143,10 +143,8 @@ bool md_usage_lock(md_usage_file *usage, const char *root) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/ledger", root);
     *usage = (md_usage_file){open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666), 0};
-    if (usage->descriptor < 0)
-        return false;
-    if (!lock_file(usage->descriptor)) {
-        close(usage->descriptor);
+    if (usage->descriptor < 0 || !lock_file(usage->descriptor)) {
+        md_close_if_open(&usage->descriptor);
         return false;
     }
     uint64_t stored[2];

@@ -173,7 +173,7 @@ static bool move_all_but_manifest(move_list *done, const md_names *names, int fr
 /* At each step the manifest in `dest` lists all that a pack put there, so that after a kill the
  * next pack can replace it. After a failure, the moves are undone. */
 static bool trade_entries(publishing *work, const md_names *fresh, int old) {
-    move_list done = {0};
+    MD_SCOPED move_list done = {0};
     bool is_done = move_all_but_manifest(&done, work->replaced, work->folder, old) &&
                    move_entry(&done, (move){work->folder, old, MD_MANIFEST_NAME}) &&
                    move_entry(&done, (move){work->temp.fresh, work->folder, MD_MANIFEST_NAME}) &&
@@ -183,7 +183,6 @@ static bool trade_entries(publishing *work, const md_names *fresh, int old) {
         move step = done.items[--done.count];
         work->holds_earlier |= renameat(step.to, step.name, step.from, step.name) != 0;
     }
-    free(done.items);
     errno = code;
     return is_done;
 }
@@ -202,7 +201,7 @@ static int mark_incomplete(const publishing *work) {
 }
 
 static bool move_in(publishing *work) {
-    md_names fresh = {0};
+    MD_SCOPED_NAMES fresh = {0};
     MD_SCOPED_DESCRIPTOR old =
         mkdirat(work->temp.folder, "old", 0777) == 0
             ? openat(work->temp.folder, "old", O_RDONLY | O_DIRECTORY | O_CLOEXEC)
@@ -216,7 +215,6 @@ static bool move_in(publishing *work) {
     int code = errno;
     if (!is_done && marked > 0 && !work->holds_earlier)
         unlinkat(work->folder, MD_INCOMPLETE_MARKER, 0);
-    md_names_free(&fresh);
     errno = code;
     return is_done;
 }

@@ -140,13 +140,10 @@ static bool advance(void *multi, md_reply *reply) {
     bool has_failed = md_libcurl.multi_perform(multi, &count) != 0;
     const md_curl_message *message = md_libcurl.multi_info_read(multi, &count);
     md_curl_leave();
-    if (message && message->msg == MD_CURLMSG_DONE)
-        reply->transport_error = message->data.result;
-    else if (has_failed)
-        reply->transport_error = MD_CURLE_OUT_OF_MEMORY;
-    else
-        return false;
-    return true;
+    bool is_done = message && message->msg == MD_CURLMSG_DONE;
+    if (is_done || has_failed)
+        reply->transport_error = is_done ? message->data.result : MD_CURLE_OUT_OF_MEMORY;
+    return is_done || has_failed;
 }
 
 /* Whether a socket became ready. */

@@ -82,7 +82,6 @@ md_status md_s3_queue_flush(md_s3_queue *queue, md_error *error) {
 void md_s3_queue_free(md_s3_queue *queue) {
     drop_pieces(queue, NULL);
     free(queue->pieces.items);
-    *queue = (md_s3_queue){0};
 }
 
 /* Takes `body` over. Room is made beforehand, so the last piece waits for a flush. */

@@ -5,5 +5,6 @@ c_tests += files(
   'test_magic.c',
   'test_random.c',
   'test_reads.c',
+  'test_scoped.c',
   'test_utf8.c',
 )

@@ -1,4 +1,5 @@
-/* From values to uncompressed PLAIN pages, each with a checksum and a place in the offset index. */
+/* From values to uncompressed PLAIN pages, each with a checksum and an entry in the offset index.
+ */
 #include "base/crc.h"
 #include "format/parquet/write/builder.h"
 

@@ -13,16 +13,11 @@ typedef struct path {
 } path;
 
 static path path_of(const md_pq_column *column) {
-    switch (column->role) {
-    case MD_PQ_ROLE_LIST:
-        return (path){{column->name, "list", "element"}, 3};
-    case MD_PQ_ROLE_IMAGE_BYTES:
-        return (path){{column->name, "bytes"}, 2};
-    case MD_PQ_ROLE_IMAGE_PATH:
-        return (path){{column->name, "path"}, 2};
-    default:
+    if (column->role == MD_PQ_ROLE_PLAIN)
         return (path){{column->name}, 1};
-    }
+    if (column->role == MD_PQ_ROLE_LIST)
+        return (path){{column->name, "list", "element"}, 3};
+    return (path){{column->name, column->role == MD_PQ_ROLE_IMAGE_PATH ? "path" : "bytes"}, 2};
 }
 
 /* Older readers know the converted type alone. `integer` is the type that LOGICAL_INTEGER means. */
