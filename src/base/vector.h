@@ -33,6 +33,9 @@ md_status md_bytes_append(md_bytes *bytes, const void *data, size_t size, md_err
  * clang-tidy takes a malloc in the same file for a leak: use MD_SCOPED_ARENA there. */
 #define MD_SCOPED __attribute__((cleanup(md_free_local)))
 
+/* The same for any local, which `end(&local)` ends. */
+#define MD_SCOPED_BY(end) __attribute__((cleanup(end)))
+
 static inline void md_free_local(void *local) {
     void *memory;
     memcpy(&memory, local, sizeof memory);

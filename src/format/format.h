@@ -81,7 +81,7 @@ typedef struct md_format {
     void (*close)(md_shard *shard);
 } md_format;
 
-extern const md_format md_folder_format, md_tar_format, md_zip_format, md_lmdb_format,
-    md_msgpack_format;
+extern const md_format md_folder_format, md_parquet_format, md_tar_format, md_zip_format,
+    md_lmdb_format, md_msgpack_format;
 
 #endif

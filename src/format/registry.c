@@ -1,7 +1,6 @@
 #include "format/registry.h"
 
 #include "base/numbers.h"
-#include "format/parquet/parquet.h"
 
 #include <stdio.h>
 #include <strings.h>

@@ -6,7 +6,6 @@
 #include "base/arena.h"
 #include "base/half.h"
 #include "base/type.h"
-#include "format/scoped.h"
 
 typedef enum md_value_state {
     MD_VALUE_NULL, /* stored as null, or missing from this sample */

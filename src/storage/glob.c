@@ -35,15 +35,15 @@ typedef struct search {
     md_arena texts;
 } search;
 
-typedef struct listing {
+typedef struct name_matcher {
     search *walk;
     step at;
     const char *part, *after; /* the pattern for its names, and what follows that, or NULL */
     bool has_match;
-} listing;
+} name_matcher;
 
 /* With no `rest`, the name is a match. */
-static md_status add(listing *list, const char *name, const char *rest, md_error *error) {
+static md_status add(name_matcher *list, const char *name, const char *rest, md_error *error) {
     search *walk = list->walk;
     list->has_match |= !rest;
     md_lock(walk);
@@ -57,7 +57,7 @@ static md_status add(listing *list, const char *name, const char *rest, md_error
 }
 
 static md_status visit(void *context, const char *name, const md_entry *entry, md_error *error) {
-    listing *list = context;
+    name_matcher *list = context;
     bool is_folder = entry->kind == MD_ENTRY_FOLDER, is_deep = strcmp(list->part, "**") == 0;
     if (fnmatch(list->part, name, FNM_NOESCAPE | FNM_PERIOD) != 0 && strcmp(list->part, name) != 0)
         return MD_OK;
@@ -76,8 +76,8 @@ static md_status take_step(void *context, size_t index, md_error *error) {
     MD_SCOPED_ARENA texts = {0};
     step at = walk->level.items[index];
     size_t size = strcspn(at.rest, "/");
-    listing list = {walk, at, .part = md_text(&texts, "%.*s", (int)size, at.rest),
-                    .after = at.rest[size] ? at.rest + size + 1 : NULL};
+    name_matcher list = {walk, at, .part = md_text(&texts, "%.*s", (int)size, at.rest),
+                         .after = at.rest[size] ? at.rest + size + 1 : NULL};
     const char *start = md_text(&texts, "%.*s", (int)strcspn(at.rest, "/" WILDCARDS), at.rest);
     MD_TRY(md_texts_status(&texts, error));
     if (strcmp(list.part, "**") == 0 && list.after && list.after[0]) /* it may be no folder */
@@ -86,7 +86,7 @@ static md_status take_step(void *context, size_t index, md_error *error) {
     if (!list.has_match || !kind->publisher || !kind->publisher->find_leftovers)
         return MD_OK;
     /* A pattern would pick up the shards that an unfinished pack left, and miss its marker. */
-    list = (listing){walk, at, .part = MD_INCOMPLETE_MARKER};
+    list = (name_matcher){walk, at, .part = MD_INCOMPLETE_MARKER};
     md_status status = kind->list(walk->backend, at.folder, list.part, visit, &list, error);
     return status == MD_ERROR_STORAGE && error->system_code == EACCES ? MD_OK : status;
 }

@@ -29,11 +29,6 @@ class Output(_core.Output):
         return not (self.kind or self.allows_null or self.field in VIRTUAL)
 
 
-def encode(text: str) -> bytes:
-    """The bytes that the core made this text of."""
-    return text.encode(errors="surrogateescape")
-
-
 def to_tensor(stored: _core.Array) -> torch.Tensor:
     """Shares the memory, which is reused only after the last view of the tensor has died."""
     buffer, type_name, shape = stored

@@ -22,11 +22,11 @@ from minimal_dataset._loading.runner import Runner
 from minimal_dataset._loading.sampler import (
     LockFreeSampler,
     ShardedSampler,
+    is_ours,
     schedule_of,
     unwrap,
     wrap_for_ranks,
 )
-from minimal_dataset._loading.schedule import Schedule
 from minimal_dataset._loading.user_sampler import UserSampler
 from minimal_dataset._metrics.tracker import MetricsTracker
 
@@ -104,12 +104,12 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
 
         order = {"seed": seed, "distributed": distributed, "rank": rank, "world_size": world_size}
         own, size, _ = unwrap(sampler, batch_sampler)
-        if not (size and schedule_of(own) and own.data_source is dataset):
+        if not (size and is_ours(own) and own.data_source is dataset):
             passed = {name: arguments[name] for name in (*order, "generator", "pad", "drop_last")}
             own = LockFreeSampler(dataset, bool(shuffle), **passed)
         elif any(value is not None for value in order.values()) or not pad:
             raise ValueError(f"give {', '.join(order)} and pad to the LockFreeSampler instead")
-        self._schedule: Schedule = own.schedule
+        self._schedule = schedule_of(own)
         are_ranks_open = self._schedule.ranks.are_open
         # Whether it is left to a framework. The copy that Accelerate shards has False.
         self.needs_sharding = are_ranks_open and sampler is None and batch_sampler is None
@@ -242,14 +242,16 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
             plan.schedule.require_seed("a random transform")
         return plan
 
+    def _shows_schedule(self, sampler: Any) -> bool:
+        return is_ours(sampler) and schedule_of(sampler) is self._schedule
+
     def _plan(self) -> Plan:
         """With the samplers as they are now, and the rest as it was last read."""
         batch_sampler, skipped = frameworks.without_skip(self.batch_sampler)
         sampler, size, drop_last = unwrap(self.sampler, batch_sampler)
         user = None
-        if not size or schedule_of(sampler) is not self._schedule:
-            is_ours = schedule_of(self.sampler) is self._schedule
-            if is_ours and not isinstance(sampler, ShardedSampler):
+        if not size or not self._shows_schedule(sampler):
+            if self._shows_schedule(self.sampler) and not isinstance(sampler, ShardedSampler):
                 self._schedule = self._schedule.detach()  # another sampler may wrap ours
                 frameworks.register(self, self._schedule)
             user = UserSampler(sampler, size, drop_last, self._schedule)

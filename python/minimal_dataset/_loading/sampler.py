@@ -42,46 +42,51 @@ class LockFreeSampler(data.Sampler[int]):
         drop_last: bool = False,
     ) -> None:
         ranks = Ranks(distributed, rank, world_size)
-        self.schedule = Schedule(data_source, shuffle, pad, drop_last, ranks, seed, generator)
+        # Under a name that no subclass is likely to use.
+        self._md_schedule = Schedule(data_source, shuffle, pad, drop_last, ranks, seed, generator)
         if type(self) is LockFreeSampler:  # frameworks tell by torch's classes what is left to do
             unsharded = _Random if shuffle else _Sequential
             self.__class__ = unsharded if ranks.are_open else _Distributed
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.schedule, name) if name in _IN_SCHEDULE else self.__getattribute__(name)
+        return (
+            getattr(self._md_schedule, name)
+            if name in _IN_SCHEDULE
+            else self.__getattribute__(name)
+        )
 
     def __setattr__(self, name: str, value: Any) -> None:
-        owner = vars(self).get("schedule", self) if name in _IN_SCHEDULE else self
+        owner = vars(self).get("_md_schedule", self) if name in _IN_SCHEDULE else self
         object.__setattr__(owner, name, value)
 
     @property
     def seed(self) -> int:
-        return self.schedule.seed
+        return self._md_schedule.seed
 
     @seed.setter
     def seed(self, seed: int) -> None:
-        self.schedule.seed = seed
+        self._md_schedule.seed = seed
 
     @property
     def rank(self) -> int:
-        return self.schedule.ranks.rank
+        return self._md_schedule.ranks.rank
 
     @property
     def world_size(self) -> int:
-        return self.schedule.ranks.world_size
+        return self._md_schedule.ranks.world_size
 
     @property
     def epoch(self) -> int:
         """Of the pass in progress or the last one, unless the next has been named."""
-        return self.schedule.latest().epoch
+        return self._md_schedule.latest().epoch
 
     def set_epoch(self, epoch: int) -> None:
         """Names the next pass's epoch. A loaded position is kept if this is its epoch."""
-        self.schedule.set_epoch(epoch)
+        self._md_schedule.set_epoch(epoch)
 
     def _with_own_ranks(self) -> Schedule:
         """A copy of the schedule, since a subclass may override `rank`, `world_size` and `seed`."""
-        schedule = copy.copy(self.schedule)
+        schedule = copy.copy(self._md_schedule)
         schedule.ranks = Ranks(True, self.rank, self.world_size)
         return schedule
 
@@ -93,7 +98,7 @@ class LockFreeSampler(data.Sampler[int]):
         schedule.generator, schedule.seed = None, self.seed
         position = schedule.fit(schedule.upcoming())
         if schedule.resolver is None:
-            self.schedule.claim(position)
+            self._md_schedule.claim(position)
         order = schedule.order(position)
         end = 0 if position.finished else order.length()
         for start in range(position.taken, end, _INDICES_AT_A_TIME):
@@ -111,13 +116,13 @@ class _Random(LockFreeSampler, data.RandomSampler):
     @property
     def generator(self) -> torch.Generator:
         """Accelerate gives every rank the state of the first's."""
-        if self.schedule.generator is None:
-            self.schedule.generator = torch.Generator().manual_seed(self.seed)
-        return self.schedule.generator
+        if self._md_schedule.generator is None:
+            self._md_schedule.generator = torch.Generator().manual_seed(self.seed)
+        return self._md_schedule.generator
 
     @generator.setter
     def generator(self, generator: torch.Generator) -> None:
-        self.schedule.generator = generator
+        self._md_schedule.generator = generator
 
 
 class _Distributed(LockFreeSampler, data.DistributedSampler[int]):  # type: ignore[override]
@@ -126,9 +131,13 @@ class _Distributed(LockFreeSampler, data.DistributedSampler[int]):  # type: igno
         return self.world_size
 
 
-def schedule_of(sampler: Any) -> Schedule | None:
-    """None unless the sampler is ours, and no subclass of the user's."""
-    return sampler.schedule if type(sampler) in (_Sequential, _Random, _Distributed) else None
+def schedule_of(sampler: LockFreeSampler) -> Schedule:
+    return sampler._md_schedule
+
+
+def is_ours(sampler: Any) -> bool:
+    """False for a subclass of the user's."""
+    return type(sampler) in (_Sequential, _Random, _Distributed)
 
 
 class DistributedProxy(data.DistributedSampler[Any]):

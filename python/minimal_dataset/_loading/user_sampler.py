@@ -16,7 +16,12 @@ from torch.utils.data import DistributedSampler
 
 from minimal_dataset import _machine
 from minimal_dataset._loading.nested import map_leaves
-from minimal_dataset._loading.sampler import RANDOM_SAMPLERS, LockFreeSampler, ShardedSampler
+from minimal_dataset._loading.sampler import (
+    RANDOM_SAMPLERS,
+    LockFreeSampler,
+    ShardedSampler,
+    schedule_of,
+)
 from minimal_dataset._loading.schedule import Position, Schedule
 
 # A sampler that cannot react to training is read this far ahead, so that reads can be too.
@@ -138,7 +143,7 @@ class UserSampler:
     def epoch(self) -> int | None:
         sampler = self.having("set_epoch")
         if isinstance(sampler, LockFreeSampler):
-            return sampler.schedule.upcoming().epoch
+            return schedule_of(sampler).upcoming().epoch
         epoch = getattr(sampler, "epoch", None)
         return epoch if type(epoch) is int else None
 

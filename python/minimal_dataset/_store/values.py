@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import torch
 
 from minimal_dataset import _core
-from minimal_dataset._data.outputs import encode
 from minimal_dataset._data.table import Field
 
 _TYPES = frozenset(
@@ -84,7 +83,7 @@ def convert(value: Any) -> Stored | None:
     if isinstance(value, bytes | bytearray | memoryview):
         return _string("bytes", bytes(value))
     if isinstance(value, str):
-        return _string("text", encode(value))
+        return _string("text", value.encode(errors="surrogateescape"))
     if isinstance(value, bool):
         return Stored("bool", (), bytes([value]))
     if isinstance(value, int):

@@ -91,22 +91,22 @@ static md_status publish(const md_pq_page_list *list, md_error *error) {
 }
 
 /* The page lists of some chunks of one file. Those with an offset index come first. */
-typedef struct listing {
+typedef struct index_job {
     md_pq_page_list *lists;
     size_t count;
     md_object *object;
     md_fetch_list offset_indexes;
-} listing;
+} index_job;
 
 static md_status fill_job(void *context, size_t i, md_error *error) {
-    const listing *all = context;
+    const index_job *all = context;
     const md_fetch_list *fetched = &all->offset_indexes;
     md_cursor offsets = i < fetched->count ? fetched->items[i].bytes : (md_cursor){0};
     all->lists[i].pages.count = 0;
     return md_pq_page_list_fill(&all->lists[i], offsets, error);
 }
 
-static md_status fill_lists(listing *all, md_error *error) {
+static md_status fill_lists(index_job *all, md_error *error) {
     for (size_t i = 0; i < all->count && all->lists[i].ref->chunk->index_size; i++) {
         const md_pq_chunk *chunk = all->lists[i].ref->chunk;
         MD_TRY(
@@ -118,7 +118,7 @@ static md_status fill_lists(listing *all, md_error *error) {
 
 /* For each list, the index cache has four words and then its pages. */
 static md_status build_blob(void *context, md_index_output *output, md_error *error) {
-    listing *all = context;
+    index_job *all = context;
     MD_TRY(fill_lists(all, error));
     for (const md_pq_page_list *list = all->lists; list < all->lists + all->count; list++) {
         size_t size = list->pages.count * sizeof(md_pq_page_location);
@@ -130,7 +130,7 @@ static md_status build_blob(void *context, md_index_output *output, md_error *er
 }
 
 static md_status load_blob(void *context, md_buffer *blob, md_error *error) {
-    const listing *all = context;
+    const index_job *all = context;
     md_cursor cursor = md_cursor_over(blob->data, blob->size);
     for (md_pq_page_list *list = all->lists; list < all->lists + all->count; list++) {
         list->end = md_cursor_le(&cursor, sizeof(uint64_t));
@@ -150,7 +150,7 @@ static md_status load_blob(void *context, md_buffer *blob, md_error *error) {
 }
 
 /* Worth it because, with no offset index, a list takes a request for each page in turn. */
-static md_status fill_through_cache(listing *all, const char *cache_dir, md_error *error) {
+static md_status fill_through_cache(index_job *all, const char *cache_dir, md_error *error) {
     /* Each choice of columns has an index of its own. */
     uint64_t chunks = all->object->size;
     for (size_t i = 0; i < all->count; i++)
@@ -178,7 +178,7 @@ md_status md_pq_indexes_load(const md_pq_chunk_ref *refs, size_t count, bool kee
                 MD_TRY(md_vector_push(&lists, (md_pq_page_list){.ref = &refs[i]}, error));
     if (!lists.count)
         return MD_OK;
-    listing all = {lists.items, lists.count, .object = refs->file->object};
+    index_job all = {lists.items, lists.count, .object = refs->file->object};
     md_status status = keep && refs->file->cache_dir
                            ? fill_through_cache(&all, refs->file->cache_dir, error)
                            : fill_lists(&all, error);

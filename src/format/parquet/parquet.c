@@ -1,4 +1,3 @@
-#include "format/parquet/parquet.h"
 
 #include "base/numbers.h"
 #include "base/text.h"

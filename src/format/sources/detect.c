@@ -2,7 +2,6 @@
 
 #include "base/names.h"
 #include "base/numbers.h"
-#include "format/parquet/parquet.h"
 #include "format/paths.h"
 #include "format/registry.h"
 

@@ -5,7 +5,6 @@
 #include "base/numbers.h"
 #include "base/random.h"
 #include "base/type.h"
-#include "format/parquet/parquet.h"
 #include "format/writer.h"
 #include "temp_dir.h"
 

@@ -272,3 +272,12 @@ def test_one_rank_saves_for_all_unless_the_samplers_state_may_tell_them_apart(da
     )
     with pytest.raises(ValueError, match="save each rank's"):
         second.load_state_dict(first.state_dict())
+
+
+def test_a_subclass_of_our_sampler_may_have_a_schedule_of_its_own():
+    class Curriculum(md.LockFreeSampler):
+        def __init__(self, data):
+            super().__init__(data, seed=3)
+            self.schedule = [0.5, 1.0]
+
+    assert list(Curriculum(range(20))) == list(md.LockFreeSampler(range(20), seed=3))
