@@ -114,9 +114,9 @@ def make_loaders(arguments: Any, device: torch.device) -> tuple[Any, Any, list[s
 def save(path: Path | None, epoch: int, parts: dict[str, Any]) -> None:
     """Every rank's loader has the same state, so one file serves any number of ranks."""
     if path and is_first_rank():
-        draft = path.with_name(path.name + ".tmp")
-        torch.save({"epoch": epoch, **{k: part.state_dict() for k, part in parts.items()}}, draft)
-        draft.replace(path)
+        temp = path.with_name(path.name + ".tmp")
+        torch.save({"epoch": epoch, **{k: part.state_dict() for k, part in parts.items()}}, temp)
+        temp.replace(path)
 
 
 def resume(path: Path | None, parts: dict[str, Any]) -> int:

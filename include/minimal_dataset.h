@@ -162,6 +162,9 @@ typedef struct md_storage_options {
 
 typedef struct md_table md_table;
 
+/* "parquet", "tar" and so on; NULL past the last. */
+MD_API const char *md_format_name(size_t index);
+
 /* Reports long work, one call at a time, on the thread that began it. `total` is 0 where it is
  * unknown. Returning false cancels the work. */
 typedef bool md_progress_fn(void *context, const char *activity, uint64_t done, uint64_t total);
@@ -278,7 +281,7 @@ MD_API void md_writer_free(md_writer *writer);
 
 /* Each step gives the result of torchvision's transform or function of that name. An image starts
  * as a Pillow image would, and is a tensor from the first MD_STEP_PIL_TO_TENSOR or MD_STEP_TO_DTYPE
- * on. */
+ * on. The library tells the families below apart by their order. */
 typedef enum md_step_kind {
     MD_STEP_RESIZE,
     MD_STEP_CENTER_CROP,

@@ -47,41 +47,30 @@ extern const ctype flag_type, int_type, int64_type, uint64_type, double_type, te
 #define MODULE_NAME "minimal_dataset._core"
 #define IN_MODULE(name) MODULE_NAME "." name
 
-/* These describe the members of the struct OWNER, which the file defines beforehand. */
-#define SCALAR_TYPE(value)                                                                         \
-    _Generic((value), bool: &flag_type, int: &int_type, int64_t: &int64_type, uint64_t: &uint64_type, double: &double_type, const char *: &text_type, void *: &object_type)
+/* clang-format off */
 #define OF(name) (((OWNER *)0)->name)
-#define TYPED(name, type)                                                                          \
-    { #name, type, .offset = offsetof(OWNER, name) }
+#define SCALAR_TYPE(value) _Generic((value), \
+    bool: &flag_type, int: &int_type, int64_t: &int64_type, uint64_t: &uint64_type, \
+    double: &double_type, const char *: &text_type, void *: &object_type)
+
+/* Each is a `member` of the struct OWNER, which the file defines beforehand. */
+#define TYPED(name, type) {#name, type, .offset = offsetof(OWNER, name)}
 #define SCALAR(name) TYPED(name, SCALAR_TYPE(OF(name)))
-#define ARRAY(name)                                                                                \
-    { #name, SCALAR_TYPE(*OF(name)), offsetof(OWNER, name), .size = sizeof OF(name) }
-#define KEYED(name, type, by)                                                                      \
-    { #name, type, offsetof(OWNER, name), sizeof OF(name), .keys = (by) }
-#define LIST(name, type)                                                                           \
-    { #name, type, offsetof(OWNER, name), .is_list = true }
-#define COUNTED(name, type, count)                                                                 \
-    { #name, type, offsetof(OWNER, name), .is_list = true, .count_offset = offsetof(OWNER, count) }
-#define MEMBERS(...)                                                                               \
-    CTYPE_STRUCT, sizeof(OWNER), .members = (const member[]) {                                     \
-        __VA_ARGS__, {                                                                             \
-            0                                                                                      \
-        }                                                                                          \
-    }
-#define ENUM(...)                                                                                  \
-    CTYPE_ENUM, sizeof(int), .names = (const char *const[]) {                                      \
-        __VA_ARGS__, NULL                                                                          \
-    }
-#define HANDLE(constructor, destructor, ...)                                                       \
-    CTYPE_HANDLE, sizeof(void *), .create = (constructor),                                         \
-                                  .release = (void (*)(void *))(destructor),                       \
-                                  .methods = (PyMethodDef[]) {                                     \
-        __VA_ARGS__, {                                                                             \
-            0                                                                                      \
-        }                                                                                          \
-    }
-#define METHOD(name, flags)                                                                        \
-    { #name, (PyCFunction)(void (*)(void))(name), flags, NULL }
+#define ARRAY(name) {#name, SCALAR_TYPE(*OF(name)), offsetof(OWNER, name), .size = sizeof OF(name)}
+#define KEYED(name, type, by) {#name, type, offsetof(OWNER, name), sizeof OF(name), .keys = (by)}
+#define LIST(name, type) {#name, type, offsetof(OWNER, name), .is_list = true}
+#define COUNTED(name, type, count) \
+    {#name, type, offsetof(OWNER, name), .is_list = true, .count_offset = offsetof(OWNER, count)}
+
+/* Each begins the initialiser of a `ctype`, which may go on with its `.name`. */
+#define MEMBERS(...) CTYPE_STRUCT, sizeof(OWNER), .members = (const member[]){__VA_ARGS__, {0}}
+#define ENUM(...) CTYPE_ENUM, sizeof(int), .names = (const char *const[]){__VA_ARGS__, NULL}
+#define HANDLE(constructor, destructor, ...) \
+    CTYPE_HANDLE, sizeof(void *), .create = (constructor), \
+    .release = (void (*)(void *))(destructor), .methods = (PyMethodDef[]){__VA_ARGS__, {0}}
+
+#define METHOD(name, flags) {#name, (PyCFunction)(void (*)(void))(name), flags, NULL}
+/* clang-format on */
 
 /* Sets what `object` gives of `*value`, but for Nones. It then points into `object`, and into the
  * result, which the caller drops after using it. NULL with an exception. A list of numbers may be

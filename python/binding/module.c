@@ -39,8 +39,14 @@ static bool fill_module(PyObject *module) {
     for (size_t i = 0; i < Py_ARRAY_LENGTH(functions); i++)
         if (PyModule_AddFunctions(module, functions[i]) < 0)
             return false;
+    PyObject *formats = PyList_New(0);
+    for (size_t i = 0; formats && md_format_name(i); i++)
+        if (!append_new(formats, PyUnicode_FromString(md_format_name(i))))
+            Py_CLEAR(formats);
     PyObject *half = PyLong_FromUnsignedLongLong(MD_CACHE_HALF_OF_FREE_SPACE);
-    int result = PyModule_AddObjectRef(module, "HALF_OF_FREE_SPACE", half);
+    int result = PyModule_AddObjectRef(module, "FORMATS", formats) |
+                 PyModule_AddObjectRef(module, "HALF_OF_FREE_SPACE", half);
+    Py_XDECREF(formats);
     Py_XDECREF(half);
     return result == 0 && PyModule_AddStringConstant(module, "VERSION", md_version()) == 0 &&
            PyModule_AddIntConstant(module, "ORDER_VERSION", MD_ORDER_VERSION) == 0 &&

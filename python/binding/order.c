@@ -22,12 +22,15 @@ static PyObject *new_order(PyTypeObject *Py_UNUSED(type), PyObject *arguments, P
     if (!PyArg_ParseTuple(arguments, "|OL", &list, &offset) ||
         !(keep = list_from_python(list, &int64_type, &indices, &count)))
         return NULL;
+    if (!append_new(keep, from_python(keywords, &options_type, &options))) {
+        Py_DECREF(keep);
+        return NULL;
+    }
     md_order *order;
     md_error error;
     md_status status =
-        !append_new(keep, from_python(keywords, &options_type, &options)) ? MD_ERROR_ARGUMENT
-        : indices ? md_order_from_list(&options, indices, (int64_t)count, offset, &order, &error)
-                  : md_order_new(&options, &order, &error);
+        indices ? md_order_from_list(&options, indices, (int64_t)count, offset, &order, &error)
+                : md_order_new(&options, &order, &error);
     return finish_call(status, &error, &order_type, &order, keep);
 }
 

@@ -20,8 +20,10 @@ static PyObject *new_table(PyTypeObject *Py_UNUSED(type), PyObject *arguments, P
     const char **sources;
     size_t count;
     PyObject *keep = list_from_python(arguments, &text_type, &sources, &count);
-    if (!keep || !append_new(keep, from_python(keywords, &options_type, &options)))
-        return finish_call(MD_ERROR_ARGUMENT, NULL, NULL, NULL, keep);
+    if (!keep || !append_new(keep, from_python(keywords, &options_type, &options))) {
+        Py_XDECREF(keep);
+        return NULL;
+    }
     set_renewal(&options.storage);
     md_table *table;
     md_error error;

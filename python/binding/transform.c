@@ -18,7 +18,7 @@ static const ctype step_kind_type = {ENUM(
     [MD_STEP_AUTOCONTRAST] = "autocontrast", [MD_STEP_EQUALIZE] = "equalize",
     [MD_STEP_INVERT] = "invert", [MD_STEP_GRAYSCALE] = "grayscale",
     [MD_STEP_RANDOM_APPLY] = "random_apply", [MD_STEP_RANDOM_CHOICE] = "random_choice",
-    [MD_STEP_RANDOM_ORDER] = "random_order", [MD_STEP_VARIANT] = "view")};
+    [MD_STEP_RANDOM_ORDER] = "random_order", [MD_STEP_VARIANT] = "variant")};
 ctype interpolation_type = {
     ENUM([MD_INTERPOLATION_BILINEAR] = "bilinear", [MD_INTERPOLATION_NEAREST] = "nearest",
          [MD_INTERPOLATION_BICUBIC] = "bicubic"),
@@ -97,14 +97,14 @@ static PyObject *apply_steps(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return status == MD_OK ? result_to_python(&result) : raise_error(&error);
 }
 
-static PyObject *is_image(PyObject *Py_UNUSED(module), PyObject *argument) {
+static PyObject *image_kind(PyObject *Py_UNUSED(module), PyObject *argument) {
     Py_buffer data;
     if (PyObject_GetBuffer(argument, &data, PyBUF_SIMPLE) < 0)
         return NULL;
-    bool recognised = md_image_recognise(data.buf, (size_t)data.len);
+    const char *kind = md_image_recognise(data.buf, (size_t)data.len);
     PyBuffer_Release(&data);
-    return PyBool_FromLong(recognised);
+    return to_python(&text_type, &kind);
 }
 
 PyMethodDef transform_functions[] = {
-    METHOD(apply_steps, METH_VARARGS), METHOD(is_image, METH_O), {0}};
+    METHOD(apply_steps, METH_VARARGS), METHOD(image_kind, METH_O), {0}};

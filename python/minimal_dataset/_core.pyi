@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 VERSION: str
 ORDER_VERSION: int
 HALF_OF_FREE_SPACE: int
+FORMATS: list[str]
 LIMITS: list[str]
 INTERPOLATIONS: list[str]
 PADDING_MODES: list[str]
@@ -19,7 +20,7 @@ QUEUES: list[str]
 
 _Collation: TypeAlias = Literal["stack", "channels_last", "list"]
 _Pairs: TypeAlias = Sequence[tuple[str, bytes]]
-_Storage: TypeAlias = tuple[_Pairs, int, bool]  # md_storage_options, with a Renewal's number
+_Storage: TypeAlias = dict[str, Any]  # md_storage_options
 _Steps: TypeAlias = Sequence[dict[str, Any]]
 _Progress: TypeAlias = object  # a _progress.Progress
 
@@ -29,7 +30,7 @@ def limit(name: str, value: int = 0, /) -> int:
 
 def glob(pattern: bytes, storage: _Storage, progress: _Progress, /) -> list[bytes]: ...
 def set_credentials_source(source: Callable[[int], _Pairs], /) -> None: ...
-def is_image(data: bytes, /) -> bool: ...
+def image_kind(data: bytes, /) -> str | None: ...
 def apply_steps(
     steps: _Steps,
     pixels: bytearray,

@@ -1,6 +1,7 @@
 /* Text and bytes, as stored. Short ones share a chunk, in place of an allocation each. */
 #include "field/decoder.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -12,28 +13,37 @@ static bool suits(const md_field *field, const md_output *output) {
     return field->type == MD_TYPE_TEXT || field->type == MD_TYPE_BYTES;
 }
 
-/* The scratch is the chunk, whose `size` is cut to what is still free. It fills from the end. */
+typedef struct chunk {
+    md_buffer *buffer;
+    size_t left;
+} chunk;
+
 static md_status decode(const md_decoder *decoder, md_sample_context *sample, const md_value *value,
                         md_slot slot, md_error *error) {
     md_array item = {decoder->type, 1, {value->size}, .size = value->size};
     if (item.size == 0 || item.size > CHUNK_BYTES / 8)
         return md_slot_copy(slot, &item, value->data, error);
     void **scratch = md_decoder_scratch(decoder, sample);
-    item.owner = *scratch;
-    if (!item.owner || item.size > item.owner->size) {
-        md_buffer_release(item.owner);
-        *scratch = item.owner = md_buffer_new(CHUNK_BYTES);
-        if (!item.owner)
+    if (!*scratch && !(*scratch = calloc(1, sizeof(chunk))))
+        return md_fail_memory(error);
+    chunk *shared = *scratch;
+    if (item.size > shared->left) {
+        md_buffer_release(shared->buffer);
+        shared->buffer = md_buffer_new(CHUNK_BYTES);
+        shared->left = shared->buffer ? CHUNK_BYTES : 0;
+        if (!shared->buffer)
             return md_fail_memory(error);
     }
-    item.owner->size -= item.size;
-    item.data = memcpy(item.owner->data + item.owner->size, value->data, item.size);
+    item.owner = shared->buffer;
+    item.data = memcpy(item.owner->data + CHUNK_BYTES - shared->left, value->data, item.size);
+    shared->left -= item.size;
     md_slot_share(slot, &item);
     return MD_OK;
 }
 
-static void free_chunk(void *chunk) {
-    md_buffer_release(chunk);
+static void free_chunk(void *shared) {
+    md_buffer_release(((chunk *)shared)->buffer);
+    free(shared);
 }
 
 const md_decoder_kind md_bytes_field = {"bytes", "bytes", suits, decode,

@@ -31,8 +31,10 @@ typedef struct md_decoder {
     const struct md_decoder_kind *kind;
     size_t number; /* of its kind, and so of its scratch */
     const md_field *field;
-    md_type type; /* of what it gives before any transform; the field's, unless `open` changes it */
-    void *state;  /* for its kind */
+    /* Of what it gives before any transform. It is the field's unless `open` changes it, and text
+     * and bytes are never stacked. */
+    md_type type;
+    void *state; /* for its kind */
 } md_decoder;
 
 /* All after `decode` may be left out. */
@@ -57,7 +59,7 @@ typedef struct md_decoder_kind {
 
     const char *shape_advice; /* for values of different shapes, in place of padding them */
     bool is_scalar;           /* it gives one number */
-    bool is_costly;           /* it does far more than a copy */
+    bool is_costly; /* it does far more than a copy, so no other kind can share its columns */
 } md_decoder_kind;
 
 static inline size_t md_decoder_members(const md_decoder *decoder, const md_transform *transform) {

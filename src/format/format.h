@@ -1,4 +1,4 @@
-/* What a storage format provides. A new format is a new file, and a line in registry.c.
+/* What a storage format provides. A new one is declared here, and has a line in registry.c.
  *
  * A damaged container is an MD_ERROR_FORMAT whose message begins with the file's url and names the
  * place. A fault that spoils one value alone is no error: it is an MD_VALUE_BAD. */

@@ -33,6 +33,10 @@ md_format_list md_format_titles(void) {
     return list;
 }
 
+const char *md_format_name(size_t index) {
+    return index < COUNT ? formats[(FIRST_CONTAINER + index) % COUNT].reader->name : NULL;
+}
+
 /* An error lists the names from `first` on, and ends with `advice`. */
 static md_status find(const char *name, size_t first, const char *advice,
                       const md_format_entry **entry, md_error *error) {

@@ -8,7 +8,7 @@
 typedef struct run_part {
     int64_t run_start, run_count;
     int64_t offset, count; /* in that run */
-    md_shuffle window;
+    md_shuffle_window window;
 } run_part;
 
 typedef struct block_order {

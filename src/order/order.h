@@ -50,7 +50,7 @@ md_order *md_order_retain(md_order *order);
  * more. The first are drawn near it, and so are likely to be in memory. */
 int64_t md_order_replacement(const md_order *order, int64_t position, int64_t attempt);
 
-/* The two kinds behind md_order_new. They ignore `options->view`. */
+/* The two kinds behind md_order_new, which is in loader/view.c. They ignore `options->view`. */
 
 /* exact.c: ranks take turns, sample by sample. */
 md_status md_order_exact(const md_order_options *options, md_order **order, md_error *error);

@@ -45,7 +45,7 @@ static md_status deal(const md_block_list *blocks, const md_shuffle_options *opt
     return MD_OK;
 }
 
-static md_status set_groups(md_shuffle *window, const pieces *run,
+static md_status set_groups(md_shuffle_window *window, const pieces *run,
                             const md_shuffle_options *options, md_error *error) {
     bool is_reshuffled = options->shuffle_key != options->deal_key;
     md_shuffle_group *group = NULL;
@@ -64,7 +64,7 @@ static md_status set_groups(md_shuffle *window, const pieces *run,
     return MD_OK;
 }
 
-static void set_lives(md_shuffle *window, uint64_t window_bytes) {
+static void set_lives(md_shuffle_window *window, uint64_t window_bytes) {
     md_shuffle_group *groups = window->groups.items;
     size_t count = window->groups.count, end = 0;
     uint64_t held = 0;
@@ -90,7 +90,7 @@ static void set_lives(md_shuffle *window, uint64_t window_bytes) {
 }
 
 /* How many of group g's samples come before `tick`. */
-static int64_t given_before(const md_shuffle *window, size_t g, size_t tick) {
+static int64_t given_before(const md_shuffle_window *window, size_t g, size_t tick) {
     const md_shuffle_group *group = &window->groups.items[g];
     if (tick == window->groups.count)
         return group->count;
@@ -99,7 +99,7 @@ static int64_t given_before(const md_shuffle *window, size_t g, size_t tick) {
     return group->count * (int64_t)(tick - g) / group->life;
 }
 
-static md_status set_ticks(md_shuffle *window, md_error *error) {
+static md_status set_ticks(md_shuffle_window *window, md_error *error) {
     int64_t position = 0;
     for (size_t tick = 0; tick < window->groups.count; tick++) {
         MD_TRY(md_vector_push(&window->tick_starts, position, error));
@@ -109,7 +109,7 @@ static md_status set_ticks(md_shuffle *window, md_error *error) {
     return md_vector_push(&window->tick_starts, position, error);
 }
 
-md_status md_shuffle_plan(md_shuffle *window, const md_block_list *blocks,
+md_status md_shuffle_plan(md_shuffle_window *window, const md_block_list *blocks,
                           const md_shuffle_options *options, md_error *error) {
     window->key =
         md_key_derive(md_key_derive(options->shuffle_key, KEY_RUN), (uint64_t)options->start);
@@ -127,14 +127,14 @@ md_status md_shuffle_plan(md_shuffle *window, const md_block_list *blocks,
     return set_ticks(window, error);
 }
 
-void md_shuffle_free(md_shuffle *window) {
+void md_shuffle_free(md_shuffle_window *window) {
     free(window->piece_starts.items);
     free(window->piece_samples.items);
     free(window->groups.items);
     free(window->tick_starts.items);
 }
 
-int64_t md_shuffle_at(const md_shuffle *window, int64_t position, int64_t *needed_until) {
+int64_t md_shuffle_at(const md_shuffle_window *window, int64_t position, int64_t *needed_until) {
     const int64_t *ticks = window->tick_starts.items;
     size_t tick_count = window->groups.count;
     size_t tick = md_find_run(ticks, tick_count, position);

@@ -27,14 +27,14 @@ typedef struct md_shuffle_group {
     size_t oldest_live; /* the first group with a slice in this group's first tick */
 } md_shuffle_group;
 
-typedef struct md_shuffle {
+typedef struct md_shuffle_window {
     uint64_t key;
     size_t first_tick;                /* which takes all that was due before it */
     MD_VECTOR(int64_t) piece_starts;  /* in the run, of each block's part of it */
     MD_VECTOR(int64_t) piece_samples; /* the first sample of that part */
     MD_VECTOR(md_shuffle_group) groups;
     MD_VECTOR(int64_t) tick_starts; /* each tick's first position, then the run's length */
-} md_shuffle;
+} md_shuffle_window;
 
 /* The `count` samples from `start` on of the blocks as `deal_key` permutes them. If `shuffle_key`
  * is another, it permutes that run's blocks again. */
@@ -46,12 +46,12 @@ typedef struct md_shuffle_options {
 } md_shuffle_options;
 
 /* Fills a zeroed window. Free it after a failure too. */
-md_status md_shuffle_plan(md_shuffle *window, const md_block_list *blocks,
+md_status md_shuffle_plan(md_shuffle_window *window, const md_block_list *blocks,
                           const md_shuffle_options *options, md_error *error);
 
-void md_shuffle_free(md_shuffle *window);
+void md_shuffle_free(md_shuffle_window *window);
 
 /* The sample at a position of the run, and a position from which its block is not drawn again. */
-int64_t md_shuffle_at(const md_shuffle *window, int64_t position, int64_t *needed_until);
+int64_t md_shuffle_at(const md_shuffle_window *window, int64_t position, int64_t *needed_until);
 
 #endif

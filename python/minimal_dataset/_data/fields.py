@@ -42,7 +42,7 @@ def _holds_images(table: Table, field: Field) -> bool:
     if field.type != "bytes":
         return False
     values = glimpse(table, [field.name], False)[0] or glimpse(table, [field.name], True)[0]
-    return any(map(_core.is_image, values))
+    return any(map(_core.image_kind, values))
 
 
 def is_image(table: Table, field: Field) -> bool:

@@ -14,9 +14,9 @@ _JPEG_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 
 
 def _kind_of(data: bytes) -> str:
-    if data.startswith(b"\x89PNG"):
+    if _core.image_kind(data) == "PNG":
         return _PNG_COLOUR_TYPES.get(data[25:26], _COLOUR)
-    if data.startswith(b"\xff\xd8"):
+    if _core.image_kind(data) == "JPEG":
         at = 2
         while at + 9 < len(data) and data[at + 1] not in _JPEG_FRAMES:
             at += 2 + int.from_bytes(data[at + 2 : at + 4])
@@ -32,7 +32,7 @@ def check(table: Table, names: Sequence[str]) -> None:
     kinds: dict[str, list[str]] = {name: [] for name in names}
     for spread in (False, True):
         for name, values in zip(names, glimpse(table, names, spread), strict=True):
-            kinds[name] += map(_kind_of, filter(_core.is_image, values))
+            kinds[name] += map(_kind_of, filter(_core.image_kind, values))
         if all(2 * found.count(_COLOUR) > len(found) for found in kinds.values()):
             return
     # From the surest mask to the surest photograph.

@@ -68,9 +68,9 @@ def outputs_of(
             value = value.permute(0, 3, 1, 2)
         if not column.is_member:
             outputs.append(value)
-        elif column.output == len(outputs):
+        elif column.output == len(outputs):  # the first member of a list, such as Views gives
             outputs.append([[each] for each in value] if is_list else [value])
-        elif is_list:
+        elif is_list:  # where each sample has its own list
             for members, each in zip(outputs[-1], value, strict=True):
                 members.append(each)
         else:

@@ -130,7 +130,7 @@ def _thumbnails(images: torch.Tensor, captions: Sequence[object]) -> Iterator[_M
         figures.append(_tag("figure", _tag("img", src=source, alt=f"image {number}"), below))
     yield _tag("h2", "Images as the model gets them")
     yield _tag("p", _tag("small", note))
-    yield _tag("div", *figures, class_="sheet")
+    yield _tag("div", *figures, class_="thumbnails")
 
 
 def page(

@@ -46,7 +46,7 @@ class MetricsTracker:
         return report(self.summary())
 
     def html(self, images: torch.Tensor | None = None, captions: Sequence[object] = ()) -> str:
-        """The report as a self-contained page, with charts, and a sheet of a batch's images."""
+        """The report as a self-contained page, with charts, and thumbnails of a batch's images."""
         return page(self.summary(), images, captions)
 
     @property

@@ -105,8 +105,8 @@ class Access:
     def _renewal(self) -> Renewal:
         return Renewal(functools.partial(_find_credentials, self._options))
 
-    def for_core(self, urls: Iterable[str]) -> tuple[Pairs, int, bool]:
-        """The pairs, the number of a `Renewal` or 0, and whether local paths count as remote.
+    def for_core(self, urls: Iterable[str]) -> dict[str, Any]:
+        """An md_storage_options, whose context is the number of a `Renewal`, or 0.
 
         Only the services among `urls` have their variables and files looked at.
         """
@@ -140,4 +140,8 @@ class Access:
             values["hub.endpoint"] = endpoint or variable("HF_ENDPOINT")
             values["hub.token"] = None if options.get("anon") else token or _saved_hub_token()
         pairs = to_pairs([*values.items(), *(("header", header) for header in headers)])
-        return pairs + credentials, renewal, options.get("remote", False)
+        return {
+            "pairs": pairs + credentials,
+            "renew_context": renewal,
+            "remote": options.get("remote"),
+        }

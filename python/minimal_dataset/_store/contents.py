@@ -90,8 +90,8 @@ def _stored(table: Table, output: Output, classes: list[str]) -> tuple[Output, F
             return output, Field("label", "float64")
         return output, Field("label", "int64", classes=classes)
     field = table.fields[output.field]
-    if output.kind in ("image", "bytes"):
-        return output._replace(kind="bytes"), _column(field, is_image=True)
+    if output.kind:  # a decoder, which the copy does without
+        return Output(field.name, "bytes"), _column(field, output.kind in ("image", "bytes"))
     if output.is_label and (field.is_integer or output.classes is not None):
         return output, Field(field.name, "int64", classes=classes)
     return output, _column(field, is_image=False)

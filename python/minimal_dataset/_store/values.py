@@ -119,7 +119,7 @@ def column_for(name: str, values: Sequence[Stored | None]) -> Field:
         return Field(name, "int64", is_list=True) if any(values) else Field(name, "text")
     type_name, shape, data = telling[0]
     if type_name in ("bytes", "text"):
-        is_image = type_name == "bytes" and (name == "image" or _core.is_image(data))
+        is_image = type_name == "bytes" and (name == "image" or bool(_core.image_kind(data)))
         return Field(name, type_name, is_image=is_image)
     return Field(name, "npy") if len(shape) > 1 else Field(name, type_name, is_list=bool(shape))
 

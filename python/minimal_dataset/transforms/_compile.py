@@ -25,7 +25,7 @@ from minimal_dataset.transforms._chain import (
 from minimal_dataset.transforms._groups import Views, apply_all
 
 Function = Callable[[Any], Any]
-_VIEW: Step = (("kind", "view"),)  # begins each of the views
+_VIEW: Step = (("kind", "variant"),)  # begins each of the views
 
 _core.start_fallback_decoder(_pillow.decode)
 atexit.register(_core.stop_callbacks)

@@ -37,7 +37,7 @@ static bool is_needed(const md_index_schema *schema, const int *columns, size_t 
 }
 
 /* Fills the columns that are made from one member. Unless `lasts`, its bytes must be copied. */
-static md_status fill_columns(const md_row_reader *reader, const md_part *member,
+static md_status fill_columns(const md_row_reader *reader, const md_row_range *member,
                               const uint8_t *bytes, bool lasts) {
     const md_index_schema *schema = &reader->shard->index.schema;
     md_arena *arena = &reader->rows->arena;
@@ -78,8 +78,8 @@ static md_status fill_columns(const md_row_reader *reader, const md_part *member
     return MD_OK;
 }
 
-static md_status plan_member(md_row_reader *reader, const md_sample_cursor *sample, md_part *member,
-                             bool *is_wanted) {
+static md_status plan_member(md_row_reader *reader, const md_sample_cursor *sample,
+                             md_row_range *member, bool *is_wanted) {
     (void)sample;
     if (!is_needed(&reader->shard->index.schema, reader->columns, reader->rows->width,
                    member->number))
@@ -90,24 +90,24 @@ static md_status plan_member(md_row_reader *reader, const md_sample_cursor *samp
 
 typedef struct member_reader {
     const md_row_reader *reader;
-    const md_part *members;
+    const md_row_range *members;
 } member_reader;
 
 static md_status take_read(void *context, const md_joined_read *read, md_error *error) {
     const member_reader *job = context;
-    const md_part *first = job->members + read->first, *end = job->members + read->end;
+    const md_row_range *first = job->members + read->first, *end = job->members + read->end;
     uint64_t useful = 0;
-    for (const md_part *at = first; at < end; at++)
+    for (const md_row_range *at = first; at < end; at++)
         useful += at->extent.kind == MD_EXTENT_ZIP_DEFLATED ? 0 : at->extent.size;
     bool is_kept = useful + useful / WASTE_RATIO >= read->size;
     if (is_kept)
         MD_TRY(md_arena_hold(&job->reader->rows->arena, read->buffer, error));
-    for (const md_part *at = first; at < end; at++)
+    for (const md_row_range *at = first; at < end; at++)
         MD_TRY(fill_columns(job->reader, at, md_joined_bytes(read, at->extent.range).at, is_kept));
     return MD_OK;
 }
 
-static md_status read_members(md_row_reader *reader, md_part *members, size_t count) {
+static md_status read_members(md_row_reader *reader, md_row_range *members, size_t count) {
     md_join_rule rule = {.free_gap = reader->shard->is_remote ? REMOTE_GAP : LOCAL_GAP,
                          .longest = LONGEST_RUN};
     return md_ranges_read(reader->shard->object, MD_RANGES(members, count), &rule, take_read,

@@ -150,8 +150,8 @@ static md_status read_image(const md_indexed_shard *shard, const char *path, md_
 }
 
 /* A sample's one part is its file. */
-static md_status read_file(md_row_reader *reader, const md_sample_cursor *sample, md_part *part,
-                           bool *is_wanted) {
+static md_status read_file(md_row_reader *reader, const md_sample_cursor *sample,
+                           md_row_range *part, bool *is_wanted) {
     const md_indexed_shard *shard = reader->shard;
     md_rows *rows = reader->rows;
     md_value path = {0}, image = {0};

@@ -135,11 +135,11 @@ static md_status fill_from_index(md_row_reader *reader, const md_sample_cursor *
     return MD_OK;
 }
 
-static md_status plan_rows(md_row_reader *reader, md_part_plan_fn *plan, md_part *wanted,
+static md_status plan_rows(md_row_reader *reader, md_part_plan_fn *plan, md_row_range *wanted,
                            size_t capacity, size_t *count) {
     md_sample_cursor sample;
     md_sample_seek(&sample, &reader->shard->index, reader->first);
-    for (md_part part = {.row = 0}; part.row < reader->rows->count; part.row++) {
+    for (md_row_range part = {.row = 0}; part.row < reader->rows->count; part.row++) {
         md_sample_next(&sample);
         MD_TRY(fill_from_index(reader, &sample, md_rows_at(reader->rows, part.row, 0)));
         while (md_sample_next_part(&sample, &part.number, &part.extent)) {
@@ -153,9 +153,9 @@ static md_status plan_rows(md_row_reader *reader, md_part_plan_fn *plan, md_part
 }
 
 md_status md_indexed_read(md_row_reader *reader, md_part_plan_fn *plan, md_parts_read_fn *read) {
-    md_part few[FEW_PARTS];
+    md_row_range few[FEW_PARTS];
     size_t capacity = (size_t)reader->rows->count * reader->rows->width, count = 0;
-    md_part *wanted = capacity <= FEW_PARTS ? few : malloc(capacity * sizeof *wanted);
+    md_row_range *wanted = capacity <= FEW_PARTS ? few : malloc(capacity * sizeof *wanted);
     if (!wanted)
         return md_fail_memory(reader->error);
     md_status status = plan_rows(reader, plan, wanted, capacity, &count);

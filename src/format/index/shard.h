@@ -63,19 +63,19 @@ typedef struct md_row_reader {
 } md_row_reader;
 
 /* It begins with an md_range, so parts can be md_ranges. */
-typedef struct md_part {
+typedef struct md_row_range {
     md_extent extent;
     size_t number;
     int64_t row; /* among the reader's */
-} md_part;
+} md_row_range;
 
 /* Sees each part of each row. It fills what needs no range of the file, or else sets `is_wanted`,
  * and then may widen the range. */
 typedef md_status md_part_plan_fn(md_row_reader *reader, const md_sample_cursor *sample,
-                                  md_part *part, bool *is_wanted);
+                                  md_row_range *part, bool *is_wanted);
 
 /* Reads the wanted parts, of which there is at least one, and fills their columns. */
-typedef md_status md_parts_read_fn(md_row_reader *reader, md_part *parts, size_t count);
+typedef md_status md_parts_read_fn(md_row_reader *reader, md_row_range *parts, size_t count);
 
 /* Fills the keys and labels that the index holds, and the rest through the two functions. A column
  * may want one part of a row. */

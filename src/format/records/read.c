@@ -29,7 +29,7 @@ typedef struct record_reader {
     size_t first_part, end_part; /* those that this pass reads */
     bool wants_only_small;       /* no bytes or arrays */
     /* A run is the parts that lie near enough for one read. */
-    const md_part *run;
+    const md_row_range *run;
     size_t run_used; /* by the records that are wanted */
     bool run_is_dense, run_is_kept;
     md_buffer *in_hand; /* the run's bytes, or a piece of them */
@@ -42,7 +42,7 @@ static const md_origin *record_origin(const md_index_schema *schema, int column)
 }
 
 /* The path of a column that the part has to fill, or NULL. */
-static const char *path_in(const record_reader *reader, const md_part *part, size_t i) {
+static const char *path_in(const record_reader *reader, const md_row_range *part, size_t i) {
     if (md_rows_at(reader->base.rows, part->row, i)->state != MD_VALUE_NULL)
         return NULL;
     if (reader->base.columns[i] == MD_COLUMN_KEY)
@@ -54,7 +54,7 @@ static const char *path_in(const record_reader *reader, const md_part *part, siz
 }
 
 /* Makes a value outlive the run: by holding that where the value is most of it, or by a copy. */
-static md_status keep(record_reader *reader, const md_part *part, md_value *value) {
+static md_status keep(record_reader *reader, const md_row_range *part, md_value *value) {
     md_arena *arena = &reader->base.rows->arena;
     if ((uintptr_t)value->data - (uintptr_t)reader->in_hand->data > reader->in_hand->size)
         return MD_OK;
@@ -70,7 +70,7 @@ static md_status keep(record_reader *reader, const md_part *part, md_value *valu
     return value->data ? MD_OK : md_fail_memory(reader->base.error);
 }
 
-static md_status fill_value(record_reader *reader, const md_part *part, size_t i,
+static md_status fill_value(record_reader *reader, const md_row_range *part, size_t i,
                             const md_node *node) {
     md_rows *rows = reader->base.rows;
     md_value *value = md_rows_at(rows, part->row, i);
@@ -88,7 +88,7 @@ static md_status fill_value(record_reader *reader, const md_part *part, size_t i
 }
 
 /* Gives the fields of a record the cause that is in the reader's error. */
-static void mark_bad(record_reader *reader, const md_part *part) {
+static void mark_bad(record_reader *reader, const md_row_range *part) {
     md_rows *rows = reader->base.rows;
     const char *reason = md_arena_printf(&rows->arena, "%s", reader->base.error->message);
     for (size_t i = 0; i < rows->width; i++)
@@ -96,7 +96,7 @@ static void mark_bad(record_reader *reader, const md_part *part) {
             *md_rows_at(rows, part->row, i) = md_value_bad(reason);
 }
 
-static md_status decode(const record_reader *reader, const md_part *part, md_cursor bytes,
+static md_status decode(const record_reader *reader, const md_row_range *part, md_cursor bytes,
                         md_record *record) {
     const md_record_coding *coding = &reader->schema->records;
     uint64_t start = part->extent.range.offset, page_size = coding->paging.page_size;
@@ -116,7 +116,7 @@ static md_status decode(const record_reader *reader, const md_part *part, md_cur
 }
 
 /* Whether the bytes between a record's ends lie inside one string, which no column wants. */
-static bool ends_suffice(const record_reader *reader, const md_part *part, md_cursor bytes,
+static bool ends_suffice(const record_reader *reader, const md_row_range *part, md_cursor bytes,
                          const md_record *record) {
     md_cursor longest = record->longest;
     if (!longest.left || longest.at > bytes.at + END_BYTES ||
@@ -132,7 +132,7 @@ static bool ends_suffice(const record_reader *reader, const md_part *part, md_cu
 }
 
 /* With `has_only_ends`, an MD_ERROR_SAMPLE asks for the whole record; otherwise there is none. */
-static md_status fill_row(record_reader *reader, const md_part *part, bool has_only_ends,
+static md_status fill_row(record_reader *reader, const md_row_range *part, bool has_only_ends,
                           md_cursor bytes) {
     alignas(16) uint8_t space[NODE_SPACE];
     MD_SCOPED_ARENA arena = {.spare = space, .spare_size = sizeof space};
@@ -152,7 +152,7 @@ static md_status fill_row(record_reader *reader, const md_part *part, bool has_o
 }
 
 /* MD_ERROR_SAMPLE if they do not suffice. */
-static md_status read_ends(record_reader *reader, const md_part *part) {
+static md_status read_ends(record_reader *reader, const md_row_range *part) {
     md_range range = part->extent.range;
     md_error *error = reader->base.error;
     md_buffer sparse = {.data = calloc(1, range.size), .size = range.size};
@@ -173,8 +173,8 @@ static md_status read_ends(record_reader *reader, const md_part *part) {
     return status;
 }
 
-static md_status plan_record(md_row_reader *base, const md_sample_cursor *sample, md_part *part,
-                             bool *is_wanted) {
+static md_status plan_record(md_row_reader *base, const md_sample_cursor *sample,
+                             md_row_range *part, bool *is_wanted) {
     (void)sample;
     record_reader *reader = (record_reader *)base;
     if (part->number < reader->first_part || part->number >= reader->end_part ||
@@ -207,12 +207,13 @@ static md_status take_read(void *context, const md_joined_read *read, md_error *
     (void)error;
     record_reader *reader = context;
     reader->in_hand = read->buffer;
-    for (const md_part *part = reader->run + read->first; part < reader->run + read->end; part++)
+    for (const md_row_range *part = reader->run + read->first; part < reader->run + read->end;
+         part++)
         MD_TRY(fill_row(reader, part, false, md_joined_bytes(read, part->extent.range)));
     return MD_OK;
 }
 
-static md_status read_records(md_row_reader *base, md_part *parts, size_t count) {
+static md_status read_records(md_row_reader *base, md_row_range *parts, size_t count) {
     static const md_join_rule whole = {.free_gap = WIDEST_GAP, .longest = LONGEST_RUN};
     static const md_join_rule in_pieces = {.free_gap = WIDEST_GAP, .longest = SPARSE_PIECE};
     record_reader *reader = (record_reader *)base;

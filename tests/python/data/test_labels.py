@@ -27,7 +27,7 @@ def parquet(path, **columns):
     return path
 
 
-def sheet(path, *prefixes):
+def csv_file(path, *prefixes):
     """Labels 0.png and 1.png under the first prefix 0 and 1, under the next 10 and 11."""
     rows = [f"{p}{i}.png,{10 * n + i}\n" for n, p in enumerate(prefixes) for i in range(2)]
     path.write_text("file,label\n" + "".join(rows))
@@ -55,7 +55,7 @@ def root(tmp_path):
 )
 def test_a_label_file_serves_each_split_its_own_rows(root, form):
     train, val = (form.replace("ROOT", str(root)).format(split) for split in ("train", "val"))
-    both = sheet(root / "both.csv", train, val)
+    both = csv_file(root / "both.csv", train, val)
     assert md.open(root / "train/images", labels=both).targets == [0, 1]
     assert md.open(root / "val/images", labels=both).targets == [10, 11]
     assert md.open(root / "val", labels=both).targets == [10, 11]
@@ -65,12 +65,12 @@ def test_a_label_file_serves_each_split_its_own_rows(root, form):
     assert md.open(root / "val/images", labels=mapping).targets == [None, 6]
     for other in ("val/images", "val", "fold1/images"):
         with pytest.raises(ValueError, match=r"train\.csv: it names none"):
-            md.open(root / other, labels=sheet(root / "train.csv", train))
+            md.open(root / other, labels=csv_file(root / "train.csv", train))
 
 
 @pytest.mark.parametrize(("folder", "prefix"), [("train", "images/"), ("train/images", "")])
 def test_names_of_files_beside_the_label_file_are_no_other_splits(root, folder, prefix):
-    own = sheet(root / folder / "labels.csv", prefix)
+    own = csv_file(root / folder / "labels.csv", prefix)
     copy = make_tree(root / "train_small/images", images("0.png", "1.png"))
     for source in (root / "train/images", copy):
         assert md.open(source, labels=own).targets == [0, 1]
@@ -101,9 +101,9 @@ def test_a_column_of_splits_says_whose_a_row_is(root):
 
 def test_folders_are_resolved_through_links_and_into_archives(root):
     (root / "link").symlink_to("val/images")
-    both = sheet(root / "both.csv", "train/images/", "val/images/")
+    both = csv_file(root / "both.csv", "train/images/", "val/images/")
     assert md.open(root / "link", labels=both).targets == [10, 11]
-    assert md.open(root / "val/images", labels=sheet(root / "l.csv", "link/")).targets == [0, 1]
+    assert md.open(root / "val/images", labels=csv_file(root / "l.csv", "link/")).targets == [0, 1]
     for name, folder in (("a", "val/images/"), ("val", "images/"), ("val-000", "images/")):
         archive = make_zip(root / f"{name}.zip", images(f"{folder}0.png", f"{folder}1.png"))
         assert md.open(archive, labels=both).targets == [10, 11]

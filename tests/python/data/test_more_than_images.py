@@ -99,11 +99,11 @@ def test_a_field_that_is_not_there_is_refused_with_those_that_are(source):
 
 
 def test_given_labels_replace_the_stored_ones(source, tmp_path):
-    sheet = tmp_path / "labels.csv"
-    sheet.write_bytes(
+    csv_file = tmp_path / "labels.csv"
+    csv_file.write_bytes(
         "Scores\r\n\r\nid;y\r\n4;0,5\r\n0;2\r\n1;-1,25\r\n3;0\r\n".encode("utf-8-sig")
     )
-    dataset = md.open(source[0], labels=sheet, decode=False)
+    dataset = md.open(source[0], labels=csv_file, decode=False)
     assert dataset.targets == [2.0, -1.25, None, 0.0, 0.5]
     assert pickle.loads(pickle.dumps(dataset))[4] == (ROWS[4]["image"], 0.5)
     with pytest.raises(md.SampleError, match="label"):
@@ -133,8 +133,10 @@ def test_a_folder_of_images_takes_its_classes_from_a_csv_file(tmp_path):
     (folder := tmp_path / "train").mkdir()
     for n, name in enumerate(["000a", "0010", "b"]):
         (folder / f"{name}.png").write_bytes(ROWS[n]["image"])
-    (sheet := tmp_path / "labels.csv").write_text("id,breed\nb,pug\n10,akita\n000a,pug\nz,husky\n")
-    dataset = md.open(folder, labels=sheet)
+    (csv_file := tmp_path / "labels.csv").write_text(
+        "id,breed\nb,pug\n10,akita\n000a,pug\nz,husky\n"
+    )
+    dataset = md.open(folder, labels=csv_file)
     assert (dataset.classes, dataset.targets) == (["akita", "pug"], [1, 0, 1])
     dataset = md.open(folder, labels={"b.png": "pug", "000a": "husky"}, classes=["pug", "husky"])
     assert dataset.targets == [1, None, 0]

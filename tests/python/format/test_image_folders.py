@@ -38,9 +38,9 @@ def test_the_photos_match_torchvision(shared_data):
     assert samples(shared_data / "photos", "__key__", "image", "label") == expected
 
 
-def test_litter_pipes_and_loops_are_ignored(tmp_path):
-    litter = [".ipynb_checkpoints/1.jpg", "cat/.ipynb_checkpoints/1.jpg", "__MACOSX/cat/1.jpg"]
-    make_tree(tmp_path, named("cat/1.jpg", "dog/2.jpg", "cat/._1.jpg", ".DS_Store", *litter))
+def test_ignored_pipes_and_loops_are_ignored(tmp_path):
+    ignored = [".ipynb_checkpoints/1.jpg", "cat/.ipynb_checkpoints/1.jpg", "__MACOSX/cat/1.jpg"]
+    make_tree(tmp_path, named("cat/1.jpg", "dog/2.jpg", "cat/._1.jpg", ".DS_Store", *ignored))
     os.mkfifo(tmp_path / "cat/pipe.jpg")
     (tmp_path / "dog/up").symlink_to("..")
     (tmp_path / "dog/itself").symlink_to("itself")

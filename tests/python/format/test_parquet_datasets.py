@@ -98,8 +98,8 @@ def test_other_column_names_and_text_labels(path):
 def test_partition_folders_are_fields(tmp_path, labels, classes, expected):
     table = pa.table({"image": [png(i) for i in range(3)], "label": labels})
     pq.write_to_dataset(table, tmp_path, partition_cols=["label"])
-    for litter in ("_SUCCESS", "_common_metadata", ".part-0.parquet.crc"):
-        (tmp_path / litter).write_bytes(b"PAR1")
+    for ignored in ("_SUCCESS", "_common_metadata", ".part-0.parquet.crc"):
+        (tmp_path / ignored).write_bytes(b"PAR1")
     dataset = md.open(tmp_path, classes=classes)
     assert sorted(shades_and_labels(dataset)) == list(enumerate(expected))
 

@@ -25,7 +25,7 @@ def test_a_file_is_known_by_its_contents(tmp_path, make, name):
     assert keys(make(tmp_path / name, shard("a"))) == ["a"]
 
 
-def test_shards_are_found_at_any_depth_among_litter(tmp_path):
+def test_shards_are_found_at_any_depth_among_ignored(tmp_path):
     for key, name in enumerate(["b.tar", "data/_day=1/a.tar", "data/z.tar"]):
         make_tar(tmp_path / name, shard(key))
     for name in ["_temporary/a.tar", ".staging/a.tar", ".a.tar", "_a.tar", "._b.tar"]:

@@ -10,7 +10,7 @@ from minimal_dataset import _core
 
 
 @pytest.mark.skipif(
-    "MD_JPEG" in os.environ or _core.cpu_name() == "c", reason="the default route is not in use"
+    "MD_JPEG" in os.environ or _core.cpu_name() == "c", reason="the default path is not in use"
 )
 @pytest.mark.parametrize("workers", [0, 2])
 def test_metrics_count_the_images_that_took_each_path(tmp_path, workers):

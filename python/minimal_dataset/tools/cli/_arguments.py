@@ -13,10 +13,9 @@ from types import ModuleType
 from typing import Any
 
 import minimal_dataset as md
+from minimal_dataset._core import FORMATS
 from minimal_dataset._data.dataset import reader_of
 from minimal_dataset._data.table import Table
-
-FORMATS = ("parquet", "tar", "zip", "lmdb", "msgpack", "folder")
 
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmgt]?)(?:i?b)?", re.IGNORECASE)
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)

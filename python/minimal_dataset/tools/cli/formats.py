@@ -20,13 +20,13 @@ from typing import Any
 import torch
 
 from minimal_dataset import BaseDataset, DataLoader, Error, pack
+from minimal_dataset._core import FORMATS
 from minimal_dataset._data.dataset import label_of, reader_of
 from minimal_dataset._data.outputs import VIRTUAL
 from minimal_dataset._data.table import Table
 from minimal_dataset._metrics.units import size_text
 from minimal_dataset._progress import Progress
 from minimal_dataset.tools.cli import _arguments
-from minimal_dataset.tools.cli._arguments import FORMATS
 from minimal_dataset.tools.cli._result import Result, table_text
 from minimal_dataset.tools.timing import Stopwatch, take_turns
 

@@ -14,11 +14,11 @@ from typing import Any
 from torch.utils.data import Subset
 
 from minimal_dataset import pack
+from minimal_dataset._core import FORMATS
 from minimal_dataset._data.labels import splits
 from minimal_dataset._metrics.units import printable, size_text, time_text
 from minimal_dataset._store.output import SHARD_SIZE, location
 from minimal_dataset.tools.cli import _arguments, verify
-from minimal_dataset.tools.cli._arguments import FORMATS
 from minimal_dataset.tools.cli._result import Result
 from minimal_dataset.tools.timing import Stopwatch
 
