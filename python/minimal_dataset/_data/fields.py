@@ -39,7 +39,7 @@ def _is_known_image(field: Field) -> bool:
 
 
 def _holds_images(table: Table, field: Field) -> bool:
-    if field.type != "bytes":
+    if field.type != "bytes" or field.name in VIRTUAL:  # whose name hides what is stored
         return False
     values = glimpse(table, [field.name], False)[0] or glimpse(table, [field.name], True)[0]
     return any(map(_core.image_kind, values))

@@ -188,9 +188,9 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
         """Names the next pass's epoch, to a sampler of your own too."""
         if (prepared := frameworks.prepared(self)) is not None:
             prepared.set_epoch(epoch)
-        plan = self._plan()
-        plan.schedule.set_epoch(epoch)
-        if plan.user and (sampler := plan.user.having("set_epoch")) is not None:
+        user = self._user_sampler()
+        self._schedule.set_epoch(epoch)
+        if user and (sampler := user.having("set_epoch")) is not None:
             sampler.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
@@ -245,15 +245,20 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
     def _shows_schedule(self, sampler: Any) -> bool:
         return is_ours(sampler) and schedule_of(sampler) is self._schedule
 
+    def _user_sampler(self) -> UserSampler | None:
+        """None while the order is the schedule's own."""
+        batch_sampler, _ = frameworks.without_skip(self.batch_sampler)
+        sampler, size, drop_last = unwrap(self.sampler, batch_sampler)
+        if size and self._shows_schedule(sampler):
+            return None
+        if self._shows_schedule(self.sampler) and not isinstance(sampler, ShardedSampler):
+            self._schedule = self._schedule.detach()  # another sampler may wrap ours
+            frameworks.register(self, self._schedule)
+        return UserSampler(sampler, size, drop_last, self._schedule)
+
     def _plan(self) -> Plan:
         """With the samplers as they are now, and the rest as it was last read."""
         batch_sampler, skipped = frameworks.without_skip(self.batch_sampler)
-        sampler, size, drop_last = unwrap(self.sampler, batch_sampler)
-        user = None
-        if not size or not self._shows_schedule(sampler):
-            if self._shows_schedule(self.sampler) and not isinstance(sampler, ShardedSampler):
-                self._schedule = self._schedule.detach()  # another sampler may wrap ours
-                frameworks.register(self, self._schedule)
-            user = UserSampler(sampler, size, drop_last, self._schedule)
-        dataset, native = self.dataset, self._resolver.native
+        _, size, drop_last = unwrap(self.sampler, batch_sampler)
+        dataset, native, user = self.dataset, self._resolver.native, self._user_sampler()
         return Plan(dataset, native, self._options, self._schedule, user, size, drop_last, skipped)

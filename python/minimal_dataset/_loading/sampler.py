@@ -42,22 +42,23 @@ class LockFreeSampler(data.Sampler[int]):
         drop_last: bool = False,
     ) -> None:
         ranks = Ranks(distributed, rank, world_size)
+        self.data_source = data_source
+        self.shuffle, self.pad, self.drop_last = bool(shuffle), bool(pad), bool(drop_last)
         # Under a name that no subclass is likely to use.
         self._md_schedule = Schedule(data_source, shuffle, pad, drop_last, ranks, seed, generator)
         if type(self) is LockFreeSampler:  # frameworks tell by torch's classes what is left to do
             unsharded = _Random if shuffle else _Sequential
             self.__class__ = unsharded if ranks.are_open else _Distributed
 
-    def __getattr__(self, name: str) -> Any:
-        return (
-            getattr(self._md_schedule, name)
-            if name in _IN_SCHEDULE
-            else self.__getattribute__(name)
-        )
-
     def __setattr__(self, name: str, value: Any) -> None:
-        owner = vars(self).get("_md_schedule", self) if name in _IN_SCHEDULE else self
-        object.__setattr__(owner, name, value)
+        super().__setattr__(name, value)
+        if name in _IN_SCHEDULE and "_md_schedule" in vars(self):
+            setattr(self._md_schedule, name, value)
+
+    def __copy__(self) -> LockFreeSampler:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _md_schedule=copy.copy(self._md_schedule))
+        return other
 
     @property
     def seed(self) -> int:

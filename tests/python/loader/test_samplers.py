@@ -1,9 +1,11 @@
 """A sampler of the user's: how far ahead it is read, and whether it can be resumed."""
 
+import copy
 import itertools
 import json
 import pickle
 import random
+from unittest import mock
 
 import pytest
 import torch
@@ -281,3 +283,13 @@ def test_a_subclass_of_our_sampler_may_have_a_schedule_of_its_own():
             self.schedule = [0.5, 1.0]
 
     assert list(Curriculum(range(20))) == list(md.LockFreeSampler(range(20), seed=3))
+
+
+def test_our_samplers_settings_are_ordinary_attributes():
+    sampler = md.LockFreeSampler(range(8), seed=1)
+    other = copy.copy(sampler)
+    other.shuffle, other.seed, other.data_source = False, 7, range(5)
+    assert (len(other), list(other)) == (5, [0, 1, 2, 3, 4])
+    with mock.patch.object(sampler, "shuffle", False):
+        assert list(copy.copy(sampler)) == list(range(8))
+    assert list(sampler) == list(md.LockFreeSampler(range(8), seed=1)) != list(range(8))
