@@ -14,7 +14,7 @@ from minimal_dataset._remote import copies
 _DATA = "data1"
 _GROUP = re.compile(r"[0-9a-f]{16}")
 _ENTRY = re.compile(r"[0-9a-f]{16}-[0-9a-f]{16}")
-_INDEX = re.compile(r"[0-9a-f]{32}\.\w+\.(index|data|part[-\d]*)")
+_INDEX = re.compile(r"[0-9a-f]{32}\.[\w-]+\.(index|data|part[-\d]*)")
 
 
 def folder(cache_dir: str | None) -> str | None:

@@ -26,7 +26,11 @@ _NAMES = {
 
 def to_pairs(options: Iterable[tuple[str, object]]) -> Pairs:
     """Those that are None are left out."""
-    return tuple((key, os.fsencode(str(value))) for key, value in options if value is not None)
+    return tuple(
+        (key, os.fsencode(value if isinstance(value, str) else str(value)))  # it may print as ***
+        for key, value in options
+        if value is not None
+    )
 
 
 def _seconds(when: Any) -> int:

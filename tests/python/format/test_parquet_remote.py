@@ -11,6 +11,7 @@ import pytest
 from slow_server import Server
 
 import minimal_dataset as md
+from minimal_dataset.tools import cli
 
 PAGES = 24
 IMAGE_BYTES = 80_000
@@ -67,3 +68,5 @@ def test_page_headers_are_read_once_for_each_version_of_a_file(table, served, tm
             write_pages(version, served / "a.parquet")
             assert count_header_reads(server, version, tmp_path) > PAGES // 2
             assert count_header_reads(server, version, tmp_path) == 0
+        assert cli.main(["cache", "--cache-dir", str(tmp_path), "--clear"]) == 0
+        assert count_header_reads(server, version, tmp_path) > PAGES // 2

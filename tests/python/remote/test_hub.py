@@ -62,6 +62,15 @@ def test_a_file_is_resolved_once_and_again_when_its_address_expires(hub, samples
     assert epoch(dataset, shuffle=True, shuffle_window=None)[0] == found
 
 
+def test_a_token_that_prints_masked_is_sent_whole(hub, samples):
+    class Secret(str):
+        def __str__(self):
+            return "***"
+
+    hub.token = "hf_hunter2"
+    assert read_all(f"{ROOT}/tar", {"token": Secret(hub.token)}) == samples
+
+
 def test_the_token_goes_to_the_hub_alone(hub, samples, monkeypatch, tmp_path):
     hub.token = "hf_hunter2"
     with pytest.raises(md.StorageError, match=r"401 .*Invalid username.*needs HF_TOKEN"):

@@ -118,7 +118,7 @@ def test_a_transform_that_begins_in_python_adds_nothing_to_the_copy(tmp_path, th
 
 @pytest.mark.parametrize("name", ["__key__", "__index__", "__valid__"])
 def test_stored_bytes_under_a_virtual_name_are_no_image(tmp_path, name):
-    image = next(iter(TREE.values()))
+    image = picture(7)
     pq.write_table(pa.table({name: [b"a"], "data": [image], "label": [3]}), tmp_path / "a.parquet")
     md.pack(tmp_path / "a.parquet", tmp_path / "copy")
     for source in ("a.parquet", "copy"):
