@@ -43,11 +43,15 @@ def writable(name: str | os.PathLike[str], what: str, *, is_folder: bool = False
     return path
 
 
-def replace_file(path: Path, data: bytes) -> None:
-    """A reader sees the old file or the new one, whole."""
+def replace_file(path: Path, data: bytes, *, is_durable: bool = False) -> None:
+    """A reader sees the old file or the new one, whole; with `is_durable`, after a crash too."""
     temporary = path.with_name(f".{os.getpid()}-{path.name}"[:200])
     try:
-        temporary.write_bytes(data)
+        with temporary.open("wb") as file:
+            file.write(data)
+            if is_durable:
+                file.flush()
+                os.fsync(file.fileno())
         temporary.replace(path)
     except OSError as error:
         with contextlib.suppress(OSError):

@@ -169,10 +169,9 @@ def add(path: str | os.PathLike[str], *additions: Delays) -> Delays:
     merged = read(path) if target.exists() else {}
     for key, step_ms in (item for delays in additions for item in delays.items()):
         merged[key] = merged.get(key) if step_ms is None else step_ms
+    text = f"{json.dumps(to_document(merged), indent=1)}\n"
     try:
-        replace_file(target, f"{json.dumps(to_document(merged), indent=1)}\n".encode())
-        with target.open("rb") as file:
-            os.fsync(file.fileno())  # it may hold hours of measuring
+        replace_file(target, text.encode(), is_durable=True)  # it may hold hours of measuring
     except OSError as error:
         raise OSError(error.errno, os.strerror(error.errno or 0), os.fspath(path)) from None
     return merged
