@@ -182,13 +182,15 @@ def test_each_pinned_batch_lies_in_a_new_piece_from_torchs_allocator(folder, mon
     monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: tensor)
     dataset = md.open(folder, image_size=(16, 16), max_samples=100)
     expected = epoch_of(md.DataLoader(dataset, 4))
-    addresses = []
+    addresses, lent = [], []
     for number, batch in enumerate(md.DataLoader(dataset, 4, pin_memory=True)):
         assert plain(batch) == expected[number]
         assert batch[0].untyped_storage().nbytes() == batch[0].nbytes
         addresses.append(batch[0].data_ptr())
+        # Asked now, since a later piece may be allocated where a batch that was not lent lay.
+        if any(piece.data_ptr() == addresses[-1] for piece in pieces):
+            lent.append(number)
     by_address = {piece.data_ptr(): piece for piece in pieces}
-    lent = [number for number, address in enumerate(addresses) if address in by_address]
     assert lent[-21:] == list(range(4, 25))  # the first were begun before their size was known
     for number in lent:  # each was dropped long ago, and was not filled again
         assert by_address[addresses[number]].view(torch.float32).tolist() == expected[number][0][2]
