@@ -36,13 +36,14 @@ int add_buffer_type(PyObject *module) {
         }                                                                                          \
     }
 
-ctype element_type = {ENUM(
-    [MD_TYPE_UNSUPPORTED] = "unsupported", [MD_TYPE_BOOL] = "bool", [MD_TYPE_INT8] = "int8",
-    [MD_TYPE_UINT8] = "uint8", [MD_TYPE_INT16] = "int16", [MD_TYPE_UINT16] = "uint16",
-    [MD_TYPE_INT32] = "int32", [MD_TYPE_UINT32] = "uint32", [MD_TYPE_INT64] = "int64",
-    [MD_TYPE_UINT64] = "uint64", [MD_TYPE_FLOAT16] = "float16", [MD_TYPE_BFLOAT16] = "bfloat16",
-    [MD_TYPE_FLOAT32] = "float32", [MD_TYPE_FLOAT64] = "float64", [MD_TYPE_TEXT] = "text",
-    [MD_TYPE_BYTES] = "bytes", [MD_TYPE_NPY] = "npy")};
+static const char *element_names[MD_TYPE_NPY + 2];
+ctype element_type = {CTYPE_ENUM, sizeof(md_type), .names = element_names};
+
+void name_element_types(void) {
+    for (md_type type = MD_TYPE_UNSUPPORTED; type <= MD_TYPE_NPY; type++)
+        element_names[type] = md_type_name(type);
+}
+
 ctype collation_type = {
     ENUM([MD_COLLATE_STACK] = "stack", [MD_COLLATE_CHANNELS_LAST] = "channels_last",
          [MD_COLLATE_LIST] = "list")};

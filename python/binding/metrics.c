@@ -5,10 +5,9 @@ enum {
     EVENTS_AT_ONCE = 256
 };
 
-ctype stage_type = {ENUM([MD_STAGE_FETCH] = "fetch", [MD_STAGE_DECODE] = "decode",
-                         [MD_STAGE_TRANSFORM] = "transform", [MD_STAGE_PYTHON] = "python",
-                         [MD_STAGE_WAIT] = "wait"),
-                    .name = IN_MODULE("STAGES")};
+static const ctype stage_type = {ENUM([MD_STAGE_FETCH] = "fetch", [MD_STAGE_DECODE] = "decode",
+                                      [MD_STAGE_TRANSFORM] = "transform",
+                                      [MD_STAGE_PYTHON] = "python", [MD_STAGE_WAIT] = "wait")};
 ctype queue_type = {ENUM([MD_QUEUE_STAGING] = "staging", [MD_QUEUE_BATCH] = "batch",
                          [MD_QUEUE_STARVED] = "starved"),
                     .name = IN_MODULE("QUEUES")};

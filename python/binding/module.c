@@ -29,10 +29,11 @@ static bool fill_module(PyObject *module) {
         &limit_type,        &array_type,     &column_type,  &bad_sample_type, &batch_type,
         &field_type,        &file_type,      &table_type,   &output_type,     &interpolation_type,
         &padding_mode_type, &transform_type, &dataset_type, &view_info_type,  &view_type,
-        &order_type,        &stage_type,     &queue_type,   &event_type,      &metrics_type,
-        &loader_type,       &pass_type,      &writer_type};
+        &order_type,        &queue_type,     &event_type,   &metrics_type,    &loader_type,
+        &pass_type,         &writer_type};
     PyMethodDef *const functions[] = {gil_functions, fallback_functions, storage_functions,
                                       transform_functions};
+    name_element_types();
     for (size_t i = 0; i < Py_ARRAY_LENGTH(types); i++)
         if (add_ctype(module, types[i]) < 0)
             return false;

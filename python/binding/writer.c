@@ -100,10 +100,16 @@ static PyObject *store(PyObject *self, PyObject *arguments) {
     if (!state || !PyArg_ParseTuple(arguments, "y#O", &key, &key_size, &list) ||
         !(keep = list_from_python(list, &value_type, &items, &count)))
         return NULL;
+    if (count < state->width) {
+        Py_DECREF(keep);
+        return PyErr_Format(PyExc_IndexError, "each field needs a value");
+    }
     for (size_t i = 0; i < state->width; i++) {
-        state->values[i] = i < count && items[i].shape ? &items[i].array : NULL;
-        for (int d = 0; state->values[i] && d < Py_MIN((int)items[i].dims, MD_MAX_DIMS); d++)
-            items[i].array.shape[items[i].array.dims++] = items[i].shape[d];
+        md_array *array = &items[i].array;
+        state->values[i] = items[i].shape ? array : NULL;
+        array->dims = (int)items[i].dims; /* the core refuses too many */
+        for (int d = 0; items[i].shape && d < Py_MIN(array->dims, MD_MAX_DIMS); d++)
+            array->shape[d] = items[i].shape[d];
     }
     md_error error;
     md_status status =

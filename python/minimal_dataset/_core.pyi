@@ -15,7 +15,6 @@ FORMATS: list[str]
 LIMITS: list[str]
 INTERPOLATIONS: list[str]
 PADDING_MODES: list[str]
-STAGES: list[str]
 QUEUES: list[str]
 
 _Collation: TypeAlias = Literal["stack", "channels_last", "list"]

@@ -91,6 +91,12 @@ char *md_arena_printf(md_arena *arena, const char *format, ...) {
     return text;
 }
 
+md_status md_arena_hold_all(md_arena *arena, const md_arena *other, md_error *error) {
+    for (size_t i = 0; i < other->buffers.count; i++)
+        MD_TRY(md_arena_hold(arena, other->buffers.items[i], error));
+    return MD_OK;
+}
+
 void md_arena_free(md_arena *arena) {
     for (size_t i = 0; i < arena->buffers.count; i++)
         md_buffer_release(arena->buffers.items[i]);

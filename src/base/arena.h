@@ -28,6 +28,9 @@ void md_arena_expect(md_arena *arena, size_t size);
 /* Retains `buffer` until the arena ends. */
 md_status md_arena_hold(md_arena *arena, md_buffer *buffer, md_error *error);
 
+/* Makes `arena` keep alive all that `other` does. */
+md_status md_arena_hold_all(md_arena *arena, const md_arena *other, md_error *error);
+
 /* Ends every allocation, and leaves the arena empty. */
 void md_arena_free(md_arena *arena);
 

@@ -36,12 +36,12 @@ float md_element_round(float value, md_type type) {
 }
 
 uint32_t md_element_bits(float value, md_type type) {
+    if (type == MD_TYPE_FLOAT16) /* which rounds by itself; a NaN has no sign */
+        return md_half_bits(isnan(value) ? NAN : value);
     value = md_element_round(value, type);
     switch (type) {
     case MD_TYPE_UINT8:
         return (uint32_t)value;
-    case MD_TYPE_FLOAT16:
-        return md_half_bits(value);
     case MD_TYPE_BFLOAT16:
         return bits_of(value) >> BFLOAT16_DROPPED_BITS;
     default:

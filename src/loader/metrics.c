@@ -107,7 +107,7 @@ static int64_t take_cpu_time(int64_t busy) {
     struct timespec now;
     if (last.busy < WORK_BETWEEN_CPU_READS || clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now) != 0)
         return 0;
-    int64_t clock = now.tv_sec * MD_SECOND + now.tv_nsec;
+    int64_t clock = md_nanoseconds(now);
     int64_t used = MD_CLAMP(clock - last.clock, 0, last.busy);
     last.clock = clock;
     last.busy = 0;

@@ -47,10 +47,6 @@ void md_close_folder(DIR **folder);
 #define MD_SCOPED_DESCRIPTOR __attribute__((cleanup(md_close_if_open))) int
 #define MD_SCOPED_DIR __attribute__((cleanup(md_close_folder))) DIR
 
-static inline int64_t md_nanoseconds(struct timespec time) {
-    return (int64_t)((uint64_t)time.tv_sec * MD_SECOND) + time.tv_nsec;
-}
-
 /* Opens `path` unless it is open still. `descriptor->number` is good until the matching release. */
 md_status md_descriptor_acquire(md_descriptor *descriptor, const char *path, md_error *error);
 void md_descriptor_release(md_descriptor *descriptor);

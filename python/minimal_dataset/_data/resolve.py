@@ -7,7 +7,7 @@ import dataclasses
 import itertools
 import sys
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from torch.utils.data import ConcatDataset, Subset
@@ -91,14 +91,13 @@ def _check_torchvision(dataset: Any, module: Any) -> None:
 
 def _check_alike(parts: list[Part]) -> None:
     """That their samples can share a batch."""
-    aspects: dict[str, Callable[[Part], object]] = {
-        "fields": lambda part: part.reader.handle.agrees(parts[0].reader.handle),
-        "Python steps": lambda part: (part.python_steps, part.width),
-        "numbers of views": lambda part: part.pipeline.views,
-    }
-    for name, aspect in aspects.items():
-        if any(aspect(part) != aspect(parts[0]) for part in parts[1:]):
-            raise OnlyPythonError(f"its parts have different {name}")
+    first, *others = parts
+    if not all(part.reader.handle.agrees(first.reader.handle) for part in others):
+        raise OnlyPythonError("its parts have different fields")
+    if any((part.python_steps, part.width) != (first.python_steps, first.width) for part in others):
+        raise OnlyPythonError("its parts have different Python steps")
+    if any(part.pipeline.views != first.pipeline.views for part in others):
+        raise OnlyPythonError("its parts have different numbers of views")
 
 
 class Resolver:

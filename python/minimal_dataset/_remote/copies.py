@@ -106,9 +106,9 @@ class Copy:
             raise
 
     def _make_room(self, location: Location, needed: int) -> None:
-        others = {path: size for path, size in sizes(location).items() if path != self.folder}
+        others = sizes(location)
         disk = shutil.disk_usage(self.folder)
-        done = _size(self.folder)
+        done = others.pop(self.folder, 0)
         room = max(disk.free - min(_SPARE_BYTES, disk.total // 20), 0) + done + sum(others.values())
         room = room if location.capacity is None else min(room, location.capacity)
         target = min(room, location.capacity or room / 2) - needed

@@ -25,8 +25,7 @@ md_status md_members_add(md_members *members, const char *folder, const char *na
 
 md_status md_members_absorb(md_members *members, md_members *from, md_error *error) {
     MD_TRY(md_vector_reserve(&members->all, from->all.count, error));
-    for (size_t i = 0; i < from->arena.buffers.count; i++)
-        MD_TRY(md_arena_hold(&members->arena, from->arena.buffers.items[i], error));
+    MD_TRY(md_arena_hold_all(&members->arena, &from->arena, error));
     for (size_t i = 0; i < from->all.count; i++)
         members->all.items[members->all.count++] = from->all.items[i];
     if (from->notice)

@@ -36,7 +36,7 @@ bool md_index_settle(int64_t modified) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     int64_t age;
-    if (__builtin_sub_overflow(now.tv_sec * MD_SECOND + now.tv_nsec, modified, &age))
+    if (__builtin_sub_overflow(md_nanoseconds(now), modified, &age))
         return true;
     if (modified % MD_SECOND == 0)
         return age >= COARSE_TICK || age <= -COARSE_TICK;

@@ -154,12 +154,12 @@ static md_status plan_rows(md_row_reader *reader, md_part_plan_fn *plan, md_row_
 
 md_status md_indexed_read(md_row_reader *reader, md_part_plan_fn *plan, md_parts_read_fn *read) {
     md_row_range few[FEW_PARTS];
-    size_t capacity = (size_t)reader->rows->count * reader->rows->width, count = 0;
+    size_t capacity = read ? (size_t)reader->rows->count * reader->rows->width : 0, count = 0;
     md_row_range *wanted = capacity <= FEW_PARTS ? few : malloc(capacity * sizeof *wanted);
     if (!wanted)
         return md_fail_memory(reader->error);
     md_status status = plan_rows(reader, plan, wanted, capacity, &count);
-    if (status == MD_OK && count > 0)
+    if (status == MD_OK && read && count > 0)
         status = read(reader, wanted, count);
     if (wanted != few)
         free(wanted);

@@ -78,7 +78,7 @@ typedef md_status md_part_plan_fn(md_row_reader *reader, const md_sample_cursor 
 typedef md_status md_parts_read_fn(md_row_reader *reader, md_row_range *parts, size_t count);
 
 /* Fills the keys and labels that the index holds, and the rest through the two functions. A column
- * may want one part of a row. */
+ * may want one part of a row. `read` may be NULL if `plan` wants none. */
 md_status md_indexed_read(md_row_reader *reader, md_part_plan_fn *plan, md_parts_read_fn *read);
 
 #endif

@@ -301,11 +301,8 @@ static md_status descend(md_lmdb_file *file, const md_lmdb_entries *above, bool 
         for (size_t j = 0; j < pages.slots[i].count; j++)
             MD_TRY(md_vector_push(entries, pages.slots[i].entries[j], error));
     }
-    for (size_t i = 0; i < pages.runs.count; i++) {
-        const md_arena *keys = &pages.runs.items[i].keys;
-        for (size_t j = 0; j < keys->buffers.count; j++)
-            MD_TRY(md_arena_hold(&file->keys, keys->buffers.items[j], error));
-    }
+    for (size_t i = 0; i < pages.runs.count; i++)
+        MD_TRY(md_arena_hold_all(&file->keys, &pages.runs.items[i].keys, error));
     return MD_OK;
 }
 

@@ -59,7 +59,4 @@ md_status md_pq_cached_compact(md_pq_cached *cached, const md_pq_leaf *leaf, siz
 md_status md_pq_cached_copy(const md_pq_cached *cached, const md_pq_leaf *leaf,
                             const md_pq_target *target, md_error *error);
 
-/* Makes `arena` keep alive all that `other` does. */
-md_status md_pq_hold_all(md_arena *arena, const md_arena *other, md_error *error);
-
 #endif

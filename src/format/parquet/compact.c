@@ -6,12 +6,6 @@ static bool has_contents(const md_pq_leaf *leaf) {
     return leaf->is_list || md_pq_leaf_is_bytes(leaf);
 }
 
-md_status md_pq_hold_all(md_arena *arena, const md_arena *other, md_error *error) {
-    for (size_t i = 0; i < other->buffers.count; i++)
-        MD_TRY(md_arena_hold(arena, other->buffers.items[i], error));
-    return MD_OK;
-}
-
 md_status md_pq_cached_compact(md_pq_cached *cached, const md_pq_leaf *leaf, size_t count,
                                md_error *error) {
     const md_value *values = cached->values;
@@ -97,7 +91,7 @@ md_status md_pq_cached_copy(const md_pq_cached *cached, const md_pq_leaf *leaf,
         return MD_OK;
     /* Rows that repeat a dictionary's entries can be larger than all that they point to. */
     if (size >= cached->contents.bytes)
-        return md_pq_hold_all(target->arena, &cached->contents, error);
+        return md_arena_hold_all(target->arena, &cached->contents, error);
     uint8_t *copy;
     MD_TRY(md_pq_allocate(target->arena, size, &copy, error));
     for (size_t i = 0; i < count; i++) {

@@ -117,7 +117,7 @@ static md_status load_dictionary(reading *state, task *job) {
 static md_status decode_into(const task *job, const md_pq_input *input, const md_pq_target *target,
                              md_error *error) {
     if (job->dictionary)
-        MD_TRY(md_pq_hold_all(target->arena, &job->dictionary->contents, error));
+        MD_TRY(md_arena_hold_all(target->arena, &job->dictionary->contents, error));
     return md_pq_decode(&job->ref, input, target, error);
 }
 

@@ -37,7 +37,7 @@ static bool are_same(const md_s3_keys *one, const md_s3_keys *other) {
 
 static md_status take_keys(void *taker, const md_option *pairs, md_error *error) {
     md_s3_account *account = taker;
-    __attribute__((cleanup(wipe))) md_arena texts = {0};
+    MD_SCOPED_BY(wipe) md_arena texts = {0};
     md_s3_keys keys = {.key = md_option_text(pairs, "s3.key", "", &texts),
                        .secret = md_option_text(pairs, "s3.secret", "", &texts),
                        .token = md_option_text(pairs, "s3.token", "", &texts)};
