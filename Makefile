@@ -18,6 +18,7 @@ test: test-c test-python
 
 bench: $(VENV)/.has-bench build
 	$(BIN)/python benchmarks/loaders.py $(if $(DATA),--images "$(DATA)") $(ARGS)
+	$(if $(ARGS),,$(BIN)/python benchmarks/python_datasets.py $(if $(DATA),--images "$(DATA)"))
 	$(if $(ARGS),,$(BIN)/python benchmarks/remote.py $(if $(DATA),--images "$(DATA)"))
 
 build/release/build.ninja: | tools

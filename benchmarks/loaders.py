@@ -43,7 +43,7 @@ def _contenders(workload: Workload, folder: Path) -> dict[str, Contender]:
     return found
 
 
-def _machine() -> str:
+def machine() -> str:
     cpu = Path("/proc/cpuinfo").read_text()
     model = re.search(r"model name\s*: (.*)", cpu)
     vectors = next((f" with {name}" for name in ("avx512f", "avx2") if name in cpu), "")
@@ -60,7 +60,7 @@ def main() -> None:
     parser.add_argument("--samples", type=int, help="fewer than the usual, for a quick look")
     arguments = parser.parse_args()
 
-    print(_machine())
+    print(machine())
     for name in arguments.workloads:
         workload = WORKLOADS[name]
         count = [arguments.samples] if arguments.samples else []

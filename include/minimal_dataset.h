@@ -289,6 +289,8 @@ typedef enum md_step_kind {
     MD_STEP_RANDOM_RESIZED_CROP,
     MD_STEP_RANDOM_HORIZONTAL_FLIP,
     MD_STEP_RANDOM_VERTICAL_FLIP,
+    MD_STEP_CROP,   /* at `corner`, inside the image */
+    MD_STEP_ORIENT, /* as if it had that EXIF `orientation`; not for a tensor */
     MD_STEP_PIL_TO_TENSOR,
     MD_STEP_TO_DTYPE, /* ToTensor is this, to float32, with `rescale` and `v1` */
     MD_STEP_NORMALIZE,
@@ -298,6 +300,7 @@ typedef enum md_step_kind {
     /* These take uint8 or float32. Each comment says what the step's amount is. */
     MD_STEP_ROTATE,        /* degrees, anticlockwise */
     MD_STEP_RANDOM_AFFINE, /* degrees, clockwise */
+    MD_STEP_AFFINE,        /* none: Pillow's `transform`, by `matrix` */
     MD_STEP_SHEAR_X,       /* the slope, about the top left corner */
     MD_STEP_SHEAR_Y,
     MD_STEP_TRANSLATE_X, /* pixels, or with `is_relative` a share of the side; cut to an integer */
@@ -331,6 +334,9 @@ typedef enum md_interpolation {
     MD_INTERPOLATION_BILINEAR,
     MD_INTERPOLATION_NEAREST,
     MD_INTERPOLATION_BICUBIC,
+    MD_INTERPOLATION_LANCZOS, /* from here on, only to resize what is not yet a tensor */
+    MD_INTERPOLATION_BOX,
+    MD_INTERPOLATION_HAMMING,
 } md_interpolation;
 
 typedef enum md_padding_mode {
@@ -362,6 +368,8 @@ typedef struct md_step {
     int height, width;        /* of the result of a crop or a resize, or of a blur's kernel */
     int short_side, max_size; /* a resize may give either or both instead, to keep the shape */
     md_interpolation interpolation;
+    int corner[2]; /* left and top */
+    int orientation;
     int padding[4]; /* left, top, right, bottom */
     md_padding_mode padding_mode;
     int channels; /* of a grey result: 1 or 3, or 0 for as many as before */
@@ -380,6 +388,7 @@ typedef struct md_step {
     double center[2];    /* x and y, in pixels */
     double translate[2]; /* an affine step's longest shifts, as shares of the width and height */
     double shear[4];     /* the ranges of its shears along x and along y, in degrees */
+    double matrix[6];    /* two rows, from (x, y, 1) in the result to a place in the image */
 
     double probability; /* of a flip or an MD_STEP_RANDOM_APPLY */
     double weight;      /* as a member of an MD_STEP_RANDOM_CHOICE */
@@ -422,6 +431,54 @@ typedef md_status md_fallback_decoder_fn(const char *kind, const void *data, siz
 
 /* Sets it for the process; NULL is none. Does not wait for calls in progress. */
 MD_API void md_fallback_decoder_set(md_fallback_decoder_fn *decoder);
+
+/* ---- Pillow's work ----
+ *
+ * For a caller that records what is done to a Pillow image. Pixels lie as in Pillow's RGB: an
+ * md_array of uint8, [height, width, 4], with MD_PIXELS_MARGIN more bytes after it. */
+
+enum {
+    MD_PIXELS_MARGIN = 64,
+    MD_MAX_BLUR_SIGMA = 16,
+};
+
+/* Whether it is a baseline JPEG, whole and with no stray marker, which libjpeg decodes to the end
+ * whatever its coded bits are. If so, `shape` gets its height, width and channels. */
+MD_API bool md_jpeg_is_regular(const void *data, size_t size, int64_t shape[3]);
+
+/* A transform with no steps. But a regular JPEG that needs no turning is only checked for damage,
+ * and gives one pixel, so that its caller can decode a part of it later. */
+MD_API md_status md_transform_new_deferring(bool exif_rotate, md_transform **transform,
+                                            md_error *error);
+
+typedef enum md_target_layout {
+    MD_TARGET_CHW,
+    MD_TARGET_HWC,
+    MD_TARGET_PIXELS,
+} md_target_layout;
+
+typedef struct md_target {
+    void *data;
+    size_t size; /* at least that of the result */
+    md_target_layout layout;
+    uint8_t fourth; /* the last byte of each pixel, in MD_TARGET_PIXELS */
+} md_target;
+
+/* Takes pixels, or an encoded image as MD_TYPE_BYTES, through steps that make no random choice. */
+MD_API md_status md_steps_render(const md_step *steps, size_t count, const md_array *image,
+                                 const md_target *target, md_error *error);
+
+typedef enum md_edit {
+    MD_EDIT_BLEND,  /* Image.blend(pixels, other, amount) */
+    MD_EDIT_BLUR,   /* ImageFilter.GaussianBlur(amount), up to MD_MAX_BLUR_SIGMA */
+    MD_EDIT_TO_HSV, /* convert */
+    MD_EDIT_FROM_HSV,
+} md_edit;
+
+/* Changes pixels in place, to what Pillow would give in all four bytes. The first two need `other`,
+ * of the same shape, which a blur overwrites. */
+MD_API md_status md_pixels_edit(md_edit edit, const md_array *pixels, const md_array *other,
+                                double amount, md_error *error);
 
 /* ---- Batches ---- */
 

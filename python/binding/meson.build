@@ -9,6 +9,7 @@ binding_sources = files(
   'module.c',
   'order.c',
   'pass.c',
+  'pixels.c',
   'storage.c',
   'table.c',
   'transform.c',

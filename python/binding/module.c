@@ -32,7 +32,7 @@ static bool fill_module(PyObject *module) {
         &order_type,        &queue_type,     &event_type,   &metrics_type,    &loader_type,
         &pass_type,         &writer_type};
     PyMethodDef *const functions[] = {gil_functions, fallback_functions, storage_functions,
-                                      transform_functions};
+                                      transform_functions, pixel_functions};
     name_element_types();
     for (size_t i = 0; i < Py_ARRAY_LENGTH(types); i++)
         if (add_ctype(module, types[i]) < 0)
@@ -51,6 +51,8 @@ static bool fill_module(PyObject *module) {
     Py_XDECREF(half);
     return result == 0 && PyModule_AddStringConstant(module, "VERSION", md_version()) == 0 &&
            PyModule_AddIntConstant(module, "ORDER_VERSION", MD_ORDER_VERSION) == 0 &&
+           PyModule_AddIntConstant(module, "PIXELS_MARGIN", MD_PIXELS_MARGIN) == 0 &&
+           PyModule_AddIntConstant(module, "MAX_BLUR_SIGMA", MD_MAX_BLUR_SIGMA) == 0 &&
            add_buffer_type(module) == 0 && watch_interrupts() == 0;
 }
 

@@ -5,7 +5,8 @@ static const ctype step_kind_type = {ENUM(
     [MD_STEP_RESIZE] = "resize", [MD_STEP_CENTER_CROP] = "center_crop",
     [MD_STEP_RANDOM_CROP] = "random_crop", [MD_STEP_RANDOM_RESIZED_CROP] = "random_resized_crop",
     [MD_STEP_RANDOM_HORIZONTAL_FLIP] = "random_horizontal_flip",
-    [MD_STEP_RANDOM_VERTICAL_FLIP] = "random_vertical_flip",
+    [MD_STEP_RANDOM_VERTICAL_FLIP] = "random_vertical_flip", [MD_STEP_CROP] = "crop",
+    [MD_STEP_ORIENT] = "orient", [MD_STEP_AFFINE] = "affine",
     [MD_STEP_PIL_TO_TENSOR] = "pil_to_tensor", [MD_STEP_TO_DTYPE] = "to_dtype",
     [MD_STEP_NORMALIZE] = "normalize", [MD_STEP_PAD] = "pad",
     [MD_STEP_RANDOM_ERASING] = "random_erasing", [MD_STEP_ROTATE] = "rotate",
@@ -21,7 +22,8 @@ static const ctype step_kind_type = {ENUM(
     [MD_STEP_RANDOM_ORDER] = "random_order", [MD_STEP_VARIANT] = "variant")};
 ctype interpolation_type = {
     ENUM([MD_INTERPOLATION_BILINEAR] = "bilinear", [MD_INTERPOLATION_NEAREST] = "nearest",
-         [MD_INTERPOLATION_BICUBIC] = "bicubic"),
+         [MD_INTERPOLATION_BICUBIC] = "bicubic", [MD_INTERPOLATION_LANCZOS] = "lanczos",
+         [MD_INTERPOLATION_BOX] = "box", [MD_INTERPOLATION_HAMMING] = "hamming"),
     .name = IN_MODULE("INTERPOLATIONS")};
 ctype padding_mode_type = {
     ENUM([MD_PADDING_CONSTANT] = "constant", [MD_PADDING_EDGE] = "edge",
@@ -29,15 +31,15 @@ ctype padding_mode_type = {
     .name = IN_MODULE("PADDING_MODES")};
 
 #define OWNER md_step
-static const ctype step_type = {
-    MEMBERS(TYPED(kind, &step_kind_type), SCALAR(v1), SCALAR(no_antialias), SCALAR(pad_if_needed),
-            SCALAR(rescale), SCALAR(expand), SCALAR(has_center), SCALAR(is_relative),
-            SCALAR(no_fill), SCALAR(height), SCALAR(width), SCALAR(short_side), SCALAR(max_size),
-            TYPED(interpolation, &interpolation_type), ARRAY(padding),
-            TYPED(padding_mode, &padding_mode_type), SCALAR(channels), TYPED(type, &element_type),
-            ARRAY(fill), ARRAY(mean), ARRAY(std), ARRAY(scale), ARRAY(ratio),
-            COUNTED(amounts, &double_type, amount_count), ARRAY(range), ARRAY(center),
-            ARRAY(translate), ARRAY(shear), SCALAR(probability), SCALAR(weight), SCALAR(span))};
+const ctype step_type = {MEMBERS(
+    TYPED(kind, &step_kind_type), SCALAR(v1), SCALAR(no_antialias), SCALAR(pad_if_needed),
+    SCALAR(rescale), SCALAR(expand), SCALAR(has_center), SCALAR(is_relative), SCALAR(no_fill),
+    SCALAR(height), SCALAR(width), SCALAR(short_side), SCALAR(max_size),
+    TYPED(interpolation, &interpolation_type), ARRAY(corner), SCALAR(orientation), ARRAY(padding),
+    TYPED(padding_mode, &padding_mode_type), SCALAR(channels), TYPED(type, &element_type),
+    ARRAY(fill), ARRAY(mean), ARRAY(std), ARRAY(scale), ARRAY(ratio),
+    COUNTED(amounts, &double_type, amount_count), ARRAY(range), ARRAY(center), ARRAY(translate),
+    ARRAY(shear), ARRAY(matrix), SCALAR(probability), SCALAR(weight), SCALAR(span))};
 
 static PyObject *new_transform(PyTypeObject *Py_UNUSED(type), PyObject *arguments,
                                PyObject *Py_UNUSED(keywords)) {

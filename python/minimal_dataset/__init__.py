@@ -11,6 +11,7 @@ from minimal_dataset._data.opening import (
     ZipDataset,
     open,
 )
+from minimal_dataset._data.reading import read_image
 from minimal_dataset._errors import DataWarning, Error, FormatError, SampleError, StorageError
 from minimal_dataset._limits import get_limits, set_limits
 from minimal_dataset._loading.loader import DataLoader
@@ -48,6 +49,7 @@ __all__ = [
     "monitor",
     "open",
     "pack",
+    "read_image",
     "set_limits",
     "transforms",
 ]

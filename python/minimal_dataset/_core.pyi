@@ -11,6 +11,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 VERSION: str
 ORDER_VERSION: int
 HALF_OF_FREE_SPACE: int
+PIXELS_MARGIN: int
+MAX_BLUR_SIGMA: int
 FORMATS: list[str]
 LIMITS: list[str]
 INTERPOLATIONS: list[str]
@@ -39,6 +41,29 @@ def apply_steps(
     key: int,
     /,
 ) -> Array: ...
+def regular_jpeg(data: bytes, /) -> tuple[str, tuple[int, int]] | None:
+    """Pillow's mode and size."""
+
+def deferring_transform(exif_rotate: bool, /) -> Transform: ...
+def render(
+    image: bytes | bytearray,
+    size: tuple[int, int],
+    steps: _Steps,
+    target: Any,
+    layout: Literal["chw", "hwc", "pixels"],
+    fourth: int,
+    /,
+) -> None:
+    """The size is width and height, or zeros for an encoded image."""
+
+def edit_pixels(
+    edit: str,
+    size: tuple[int, int],
+    pixels: bytearray,
+    other: bytearray = ...,
+    amount: float = 0,
+    /,
+) -> None: ...
 def start_fallback_decoder(
     decode: Callable[[str, bytes, bool, bool, int], tuple[int, int, bytes]], /
 ) -> None: ...

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import gc
 import random
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -61,3 +62,16 @@ class Bookmark:
     def rewind(self) -> None:
         for rewinder in self._rewinders:
             rewinder()
+
+
+@contextlib.contextmanager
+def seeded(key: int | None, restores: bool) -> Iterator[None]:
+    """With no key, it leaves the generators alone."""
+    bookmark = Bookmark() if restores and key is not None else None
+    if key is not None:
+        seed(key)
+    try:
+        yield
+    finally:
+        if bookmark:
+            bookmark.rewind()

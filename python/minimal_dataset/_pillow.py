@@ -43,6 +43,12 @@ def _require(purpose: str) -> Any:
         raise ImportError(f"{purpose} needs Pillow; run `pip install pillow`") from error
 
 
+def preload() -> None:
+    """Before a fork, so that no child has to import it."""
+    with contextlib.suppress(ImportError):
+        _import()
+
+
 def is_image(value: object) -> bool:
     module = sys.modules.get("PIL.Image")
     return module is not None and isinstance(value, getattr(module, "Image", ()))

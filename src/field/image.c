@@ -28,9 +28,9 @@ static md_status take_mode(md_decoder *decoder, const md_output *output, md_aren
 static md_status render(md_image_worker *images, size_t variant, md_slot slot, md_error *error) {
     bool channels_last = slot.column->info.collation == MD_COLLATE_CHANNELS_LAST;
     md_array form = md_image_form(images, variant, channels_last);
-    void *destination;
-    MD_TRY(md_slot_claim(slot, &form, &destination, error));
-    return md_image_render(images, variant, destination, channels_last, error);
+    md_target target = {.size = form.size, .layout = channels_last ? MD_TARGET_HWC : MD_TARGET_CHW};
+    MD_TRY(md_slot_claim(slot, &form, &target.data, error));
+    return md_image_render(images, variant, &target, error);
 }
 
 static md_status decode(const md_decoder *decoder, md_sample_context *sample, const md_value *value,

@@ -11,6 +11,10 @@ typedef struct md_image_worker md_image_worker;
 md_image_worker *md_image_worker_new(void);
 void md_image_worker_free(md_image_worker *worker);
 
+/* As md_jpeg_is_regular. */
+bool md_image_is_regular_jpeg(md_image_worker *worker, const uint8_t *data, size_t size,
+                              int64_t shape[3]);
+
 /* 0 if it has none, or is NULL. */
 size_t md_transform_variants(const md_transform *transform);
 
@@ -24,13 +28,18 @@ md_status md_image_decode(md_image_worker *worker, const md_transform *transform
                           const uint8_t *data, size_t size, uint64_t key, bool clips_16_bits,
                           int64_t counters[MD_COUNTER_COUNT], md_error *error);
 
+/* In its place, for HWC pixels and a transform without variants. Those of 4 bytes are not copied.
+ */
+md_status md_image_take(md_image_worker *worker, const md_transform *transform,
+                        const md_array *image, uint64_t key, md_error *error);
+
 /* The last two are for each of the transform's variants in turn, or else for variant 0. */
 
 /* The type, shape and size of the result. */
 md_array md_image_form(const md_image_worker *worker, size_t variant, bool channels_last);
 
-/* Transforms it, and writes CHW or HWC to `destination`, which is aligned to one element. */
-md_status md_image_render(md_image_worker *worker, size_t variant, void *destination,
-                          bool channels_last, md_error *error);
+/* Transforms it. The target's data is aligned to one element or pixel, and has room. */
+md_status md_image_render(md_image_worker *worker, size_t variant, const md_target *target,
+                          md_error *error);
 
 #endif

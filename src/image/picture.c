@@ -16,6 +16,20 @@ md_status md_picture_check_size(int64_t width, int64_t height, md_error *error) 
     return MD_OK;
 }
 
+_Static_assert((int)MD_PIXELS_MARGIN == MD_ROW_ALIGNMENT, "kernels read so far past a row");
+
+md_status md_picture_check_pixels(const md_array *pixels, md_error *error) {
+    if (pixels->type != MD_TYPE_UINT8 || pixels->dims != 3 || pixels->shape[2] != MD_PIXEL_VALUES ||
+        (uintptr_t)pixels->data % MD_PIXEL_VALUES)
+        return md_fail(error, MD_ERROR_ARGUMENT, "pixels must be uint8, HWC, and aligned fours");
+    MD_TRY(md_picture_check_size(pixels->shape[1], pixels->shape[0], error));
+    size_t size = (size_t)(pixels->shape[0] * pixels->shape[1]) * MD_PIXEL_VALUES;
+    if (pixels->size < size + MD_PIXELS_MARGIN)
+        return md_fail(error, MD_ERROR_ARGUMENT,
+                       "the pixels' size lacks their shape's or a margin");
+    return MD_OK;
+}
+
 md_status md_scratch_reserve(md_buffer **buffer, size_t size, md_error *error) {
     if (*buffer && (*buffer)->size >= size)
         return MD_OK;

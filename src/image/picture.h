@@ -89,6 +89,15 @@ typedef struct md_canvas {
 /* Refuses a size past MD_MAX_SIDE or MD_LIMIT_PIXELS. */
 md_status md_picture_check_size(int64_t width, int64_t height, md_error *error);
 
+/* Refuses an array that is not Pillow's pixels, as the public header describes them. */
+md_status md_picture_check_pixels(const md_array *pixels, md_error *error);
+
+/* A view of such an array. */
+static inline md_picture md_picture_of(const md_array *pixels) {
+    return (md_picture){pixels->data, pixels->shape[1] * MD_PIXEL_VALUES,
+                        .width = (int)pixels->shape[1], .height = (int)pixels->shape[0]};
+}
+
 /* A zeroed one is empty. */
 typedef struct md_scratch {
     md_buffer *pictures[2]; /* used in turn: each stage reads one and writes the other */

@@ -128,7 +128,7 @@ md_status md_remap(const md_op *op, md_scratch *scratch, md_picture *picture, md
     return MD_OK;
 }
 
-/* Only a freshly decoded picture is transposed, so it has bytes and is not mirrored. */
+/* No tensor is transposed, so the picture has bytes. */
 md_status md_transpose(md_scratch *scratch, md_picture *picture, md_error *error) {
     md_picture input = *picture, output;
     MD_TRY(md_scratch_picture(scratch, input.height, input.width, false, &output, error));
@@ -136,7 +136,7 @@ md_status md_transpose(md_scratch *scratch, md_picture *picture, md_error *error
     for (int tile = 0; tile < input.height; tile += TRANSPOSED_AT_ONCE)
         for (int x = 0; x < input.width; x++)
             for (int y = tile; y < MD_MIN(tile + TRANSPOSED_AT_ONCE, input.height); y++)
-                memcpy(md_picture_row(&output, x) + y * MD_PIXEL_VALUES,
+                memcpy(md_picture_row(&output, md_picture_column(&input, x)) + y * MD_PIXEL_VALUES,
                        md_picture_row(&input, y) + x * MD_PIXEL_VALUES, MD_PIXEL_VALUES);
     *picture = output;
     return MD_OK;

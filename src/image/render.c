@@ -159,19 +159,39 @@ static md_status store(renderer *at, const md_transform *transform, bool channel
     return MD_OK;
 }
 
+static void store_pixels(md_picture picture, const md_target *target) {
+    const uint32_t colours = 0xffffff, fourth = (uint32_t)target->fourth << 24;
+    uint32_t *restrict to = target->data;
+    for (int y = 0; y < picture.height; y++, to += picture.width) {
+        const uint32_t *restrict from = (const uint32_t *)md_picture_row(&picture, y);
+        if (picture.mirrored)
+            for (int x = 0; x < picture.width; x++)
+                to[x] = (from[picture.width - 1 - x] & colours) | fourth;
+        else
+            for (int x = 0; x < picture.width; x++)
+                to[x] = (from[x] & colours) | fourth;
+    }
+}
+
 md_status md_render(const md_plan *plan, md_scratch *scratch, md_picture decoded,
-                    bool channels_last, void *destination, md_error *error) {
+                    const md_target *target, md_error *error) {
     const md_transform *transform = plan->transform;
     const md_op *ops = plan->ops.items;
     /* Erasures that no other op follows are made in the result, so that pixels can stay bytes. */
     size_t before_store = plan->ops.count;
-    while (before_store > 0 && ops[before_store - 1].kind == MD_OP_ERASE)
+    while (target->layout != MD_TARGET_PIXELS && before_store > 0 &&
+           ops[before_store - 1].kind == MD_OP_ERASE)
         before_store--;
     renderer at = {&transform->kernels, scratch, decoded, transform->stages, error};
     for (size_t i = 0; i < before_store; i++)
         MD_TRY(apply_op(&at, &ops[i]));
+    if (target->layout == MD_TARGET_PIXELS) {
+        store_pixels(at.picture, target);
+        return MD_OK;
+    }
+    bool channels_last = target->layout == MD_TARGET_HWC;
     md_canvas canvas =
-        md_canvas_of(&at.picture, &transform->conversion, channels_last, destination);
+        md_canvas_of(&at.picture, &transform->conversion, channels_last, target->data);
     MD_TRY(store(&at, transform, channels_last, canvas));
     for (size_t i = before_store; i < plan->ops.count; i++)
         md_erase(&ops[i], (size_t)(transform->stages + transform->count - ops[i].stage), &canvas);

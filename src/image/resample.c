@@ -6,10 +6,12 @@
 
 #define ANTIALIASED_CUBIC (-0.5) /* the parameter of Keys' kernel */
 #define PLAIN_CUBIC (-0.75)
+#define LANCZOS_LOBES 3
 
 typedef struct filter {
     int input;
-    bool is_cubic, antialias;
+    md_interpolation kind;
+    bool antialias;
     bool is_single; /* torch places the taps of a float image in single precision */
     double scale, support, narrowing;
 } filter;
@@ -23,15 +25,22 @@ static inline double rounded(const filter *by, double value) {
 }
 
 static filter filter_for(const md_typed_step *stage, const md_axis *axis) {
+    static const double supports[] = {
+        [MD_INTERPOLATION_BILINEAR] = 1,
+        [MD_INTERPOLATION_BICUBIC] = 2,
+        [MD_INTERPOLATION_LANCZOS] = LANCZOS_LOBES,
+        [MD_INTERPOLATION_BOX] = 0.5,
+        [MD_INTERPOLATION_HAMMING] = 1,
+    };
     filter by = {
         .input = axis->input,
-        .is_cubic = stage->step.interpolation == MD_INTERPOLATION_BICUBIC,
+        .kind = stage->step.interpolation,
         .antialias = !stage->is_tensor || !stage->step.no_antialias,
         .is_single = md_resample_is_float(stage),
     };
     by.scale = rounded(&by, (double)axis->input / axis->output);
     double stretch = by.antialias ? MD_MAX(by.scale, 1) : 1;
-    by.support = (by.is_cubic ? 2 : 1) * stretch;
+    by.support = supports[by.kind] * stretch;
     by.narrowing = rounded(&by, 1 / stretch);
     return by;
 }
@@ -48,10 +57,28 @@ static inline md_span window_of(const filter *by, int output) {
     return (md_span){start, MD_MIN(end, by->input) - start};
 }
 
+static double sinc(double x) {
+    return x == 0 ? 1 : sin(x * M_PI) / (x * M_PI);
+}
+
+static double pillows_kernel(md_interpolation kind, double distance) {
+    double x = fabs(distance);
+    if (kind == MD_INTERPOLATION_BOX)
+        return distance > -0.5 && distance <= 0.5;
+    if (kind == MD_INTERPOLATION_LANCZOS)
+        return distance >= -LANCZOS_LOBES && distance < LANCZOS_LOBES
+                   ? sinc(distance) * sinc(distance / LANCZOS_LOBES)
+                   : 0;
+    /* Hamming's two constants are in single precision. */
+    return x == 0 ? 1 : x < 1 ? sinc(x) * (0.54f + 0.46f * cos(x * M_PI)) : 0;
+}
+
 static inline double kernel(const filter *by, double distance) {
     double x = fabs(distance), a = by->antialias ? ANTIALIASED_CUBIC : PLAIN_CUBIC;
-    if (!by->is_cubic)
+    if (by->kind == MD_INTERPOLATION_BILINEAR)
         return MD_MAX(1 - x, 0);
+    if (by->kind != MD_INTERPOLATION_BICUBIC)
+        return pillows_kernel(by->kind, distance);
     if (x < 1)
         return ((a + 2) * x - (a + 3)) * x * x + 1;
     return x < 2 ? (((x - 5) * x + 8) * x - 4) * a : 0;
@@ -77,7 +104,7 @@ static inline void weigh(const filter *by, int output, md_span window, double *w
         weights[i] = kernel(by, (window.start + i - center + 0.5) * by->narrowing);
         total += weights[i];
     }
-    for (int i = 0; i < window.size; i++)
+    for (int i = 0; total != 0 && i < window.size; i++)
         weights[i] /= total;
 }
 

@@ -1,4 +1,4 @@
-/* Bilinear and bicubic resizing, one axis after the other, as Pillow or torch does it. */
+/* Resizing with a filter, one axis after the other, as Pillow or torch does it. */
 #ifndef MD_IMAGE_RESAMPLE_H
 #define MD_IMAGE_RESAMPLE_H
 

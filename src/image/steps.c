@@ -32,21 +32,28 @@ static const char *check_size(const md_step *step) {
                : "height and width must be from 1 to MD_MAX_SIDE";
 }
 
-static const char *check_interpolation(const md_step *step) {
-    return (unsigned)step->interpolation <= MD_INTERPOLATION_BICUBIC ? NULL
-                                                                     : "unknown interpolation";
+static const char *check_interpolation(const md_typed_step *stage) {
+    unsigned mode = stage->step.interpolation;
+    if (mode > MD_INTERPOLATION_HAMMING)
+        return "unknown interpolation";
+    bool is_warp = md_step_family_of(stage->step.kind) == MD_FAMILY_WARP;
+    if (is_warp && stage->is_tensor && mode == MD_INTERPOLATION_BICUBIC)
+        return "a tensor cannot be warped with bicubic interpolation";
+    return mode > MD_INTERPOLATION_BICUBIC && (is_warp || stage->is_tensor)
+               ? "Lanczos, box and Hamming interpolation only resize what is not yet a tensor"
+               : NULL;
 }
 
 static const char *check_resize(const md_step *step) {
     if (!step->short_side && !step->max_size)
-        return either(check_size(step), check_interpolation(step));
+        return check_size(step);
     if (step->height || step->width)
         return "give height and width, or short_side and max_size, but not both";
     if (step->short_side && !is_side(step->short_side))
         return "short_side must be from 1 to MD_MAX_SIDE";
     if (step->max_size && step->max_size <= step->short_side)
         return "max_size must be greater than short_side";
-    return check_interpolation(step);
+    return NULL;
 }
 
 static bool is_range(const double range[2], double lowest, double highest) {
@@ -108,16 +115,23 @@ static const char *check_affine(const md_step *step) {
     return NULL;
 }
 
+static const char *check_matrix(const md_step *step) {
+    for (size_t i = 0; i < MD_COUNT_OF(step->matrix); i++)
+        if (!(fabs(step->matrix[i]) <= MD_MAX_AMOUNT))
+            return "matrix must be within MD_MAX_AMOUNT";
+    return check_size(step);
+}
+
 static const char *check_warp(const md_typed_step *stage) {
     const md_step *step = &stage->step;
     if (!has_amounts_within(step, -MD_MAX_AMOUNT, MD_MAX_AMOUNT))
         return "its amounts must be within MD_MAX_AMOUNT";
     if (!(fabs(step->center[MD_X]) <= MD_MAX_AMOUNT && fabs(step->center[MD_Y]) <= MD_MAX_AMOUNT))
         return "center must be within MD_MAX_AMOUNT";
-    if (stage->is_tensor && step->interpolation == MD_INTERPOLATION_BICUBIC)
-        return "a tensor cannot be warped with bicubic interpolation";
-    return either(step->kind == MD_STEP_RANDOM_AFFINE ? check_affine(step) : NULL,
-                  either(check_interpolation(step), check_fill(step, stage->type)));
+    const char *fault = step->kind == MD_STEP_RANDOM_AFFINE ? check_affine(step)
+                        : step->kind == MD_STEP_AFFINE      ? check_matrix(step)
+                                                            : NULL;
+    return either(fault, either(check_interpolation(stage), check_fill(step, stage->type)));
 }
 
 static const char *check_effect(const md_step *step) {
@@ -150,13 +164,18 @@ static const char *check(const md_typed_step *stage) {
     const md_step *step = &stage->step;
     switch (step->kind) {
     case MD_STEP_RESIZE:
-        return check_resize(step);
+        return either(check_resize(step), check_interpolation(stage));
     case MD_STEP_CENTER_CROP:
+    case MD_STEP_CROP:
         return check_size(step);
+    case MD_STEP_ORIENT:
+        return step->orientation >= 1 && step->orientation <= 8 && !stage->is_tensor
+                   ? NULL
+                   : "it takes an orientation from 1 to 8, and no tensor";
     case MD_STEP_RANDOM_CROP:
         return either(check_padding(step, stage->type), check_size(step));
     case MD_STEP_RANDOM_RESIZED_CROP:
-        return either(check_area(step), either(check_size(step), check_interpolation(step)));
+        return either(check_area(step), either(check_size(step), check_interpolation(stage)));
     case MD_STEP_RANDOM_HORIZONTAL_FLIP:
     case MD_STEP_RANDOM_VERTICAL_FLIP:
     case MD_STEP_RANDOM_APPLY:

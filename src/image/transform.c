@@ -126,6 +126,12 @@ md_status md_transform_new(const md_step *steps, size_t count, bool exif_rotate,
     return status;
 }
 
+md_status md_transform_new_deferring(bool exif_rotate, md_transform **transform, md_error *error) {
+    MD_TRY(md_transform_new(NULL, 0, exif_rotate, transform, error));
+    (*transform)->defers = true;
+    return MD_OK;
+}
+
 md_transform *md_transform_retain(md_transform *transform) {
     if (transform)
         md_refcount_add(&transform->refcount);

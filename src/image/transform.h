@@ -10,6 +10,7 @@
 struct md_transform {
     md_refcount refcount;
     bool exif_rotate;
+    bool defers; /* see md_transform_new_deferring */
     md_kernels kernels;
     md_conversion conversion; /* all the steps that change values, in one */
     md_arena amounts;

@@ -19,7 +19,6 @@ from minimal_dataset._data.part import OnlyPythonError, PaddingIndex, Part, Read
 from minimal_dataset._data.view import View
 from minimal_dataset.transforms._compile import compile_transform
 
-_TENSOR_STEPS = frozenset({"ToTensor", "ToImage", "PILToTensor"})
 _AS_PILLOW = (IMAGE_AND_LABEL[0]._replace(mode="clipped"), IMAGE_AND_LABEL[1])
 
 
@@ -30,10 +29,16 @@ class NativeDataset:
     view: View
     parts: list[Part]  # all with the same Python steps
     python_columns: list[int]  # those that Python code gets, sample by sample
+    defers_images: bool = False
+
+    @property
+    def is_random(self) -> bool:
+        return any(part.pipeline.is_random for part in self.parts)
 
     @property
     def transforms(self) -> list[_core.Transform]:
-        return [part.pipeline.native for part in self.parts]
+        pipelines = (part.pipeline for part in self.parts)
+        return [each.deferring if self.defers_images else each.native for each in pipelines]
 
 
 def unwrap_subsets(dataset: Any) -> tuple[Any, list[Any]]:
@@ -171,10 +176,9 @@ class Resolver:
         return part_of(dataset)
 
     def _torchvision_part(self, dataset: Any) -> Part:
-        pipeline = compile_transform(dataset.transform, exif_rotate=False)
-        steps = (*pipeline.native_steps, *pipeline.python_steps)
-        if self._shows_samples and _TENSOR_STEPS.isdisjoint(steps):
-            raise OnlyPythonError("its samples may be Pillow images, which your code would expect")
+        pipeline = compile_transform(dataset.transform, False, keeps_pillow=self._shows_samples)
+        if self._shows_samples and pipeline.ends_as_pillow:
+            raise OnlyPythonError("its samples are Pillow images, which your code would expect")
         samples = list(dataset.samples)
         known = self._folders.get(id(dataset))
         if not known or not same_samples(known[0], samples):

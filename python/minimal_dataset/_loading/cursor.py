@@ -140,7 +140,7 @@ class UserCursor:
         while not self._is_drained and (
             len(self._latest) < _PROBED_INDICES
             if iteration.is_fixed
-            else len(self._undelivered) <= self._ahead
+            else len(self._undelivered) - len(self.position.early) <= self._ahead
         ):
             self._draw(iteration)
         self._probe(self._latest)

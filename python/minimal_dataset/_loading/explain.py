@@ -8,6 +8,7 @@ from minimal_dataset._data.resolve import NativeDataset
 from minimal_dataset._loading.plan import Plan
 from minimal_dataset._loading.random_access import outgrows
 from minimal_dataset._loading.sampler import ShardedSampler
+from minimal_dataset._loading.streams import why_not_resumable
 from minimal_dataset._metrics.units import size_text
 
 
@@ -33,6 +34,10 @@ def _data(native: NativeDataset) -> list[tuple[str, str]]:
 
 def _order(plan: Plan) -> str:
     schedule, native = plan.schedule, plan.native
+    if plan.is_iterable:
+        reason = why_not_resumable(plan.dataset)
+        resuming = f"cannot be resumed, since {reason}" if reason else "resumes by its state_dict()"
+        return f"the iterable dataset's own, which {resuming}"
     if plan.user and not isinstance(plan.user.sampler, ShardedSampler):
         return f"your {plan.user.name}, followed exactly"
     rank, world_size = plan.ranks()
@@ -61,7 +66,11 @@ def _python_workers(plan: Plan) -> str:
         return "the calling thread; pass num_workers= for more"
     if plan.uses_threads:
         return f"{workers} threads, which share the GIL"
-    hint = "" if plan.options.thread_safe else "; thread_safe=True would use threads"
+    hint = (
+        ""
+        if plan.options.thread_safe or plan.is_iterable
+        else "; thread_safe=True would use threads"
+    )
     return f"{workers} of torch's worker processes{hint}"
 
 
@@ -74,11 +83,22 @@ def _workers(plan: Plan) -> str:
     return f"{text}. Python runs on {_python_workers(plan)}" if has_python else text
 
 
-def explain(plan: Plan, python_reason: str) -> str:
+def _deferral(plan: Plan, last_pass: str) -> str:
+    if not plan.options.defer_images:
+        return "nothing, since defer_images=False"
+    if not plan.defers_images:
+        return "nothing: Pillow's work goes to C only in worker processes"
+    return f"in the last pass, {last_pass}" if last_pass else "Pillow's work, where C does the same"
+
+
+def explain(plan: Plan, python_reason: str, deferred: str) -> str:
+    """`deferred` is what the last pass's report says of that."""
     options, native = plan.options, plan.native
     lines = _data(native) if native else [("In Python", f"the dataset: {python_reason}")]
     if options.collate_fn is not None:
         lines.append(("In Python", "collate_fn"))
+    if not native or native.parts[0].pipeline.python_steps:
+        lines.append(("Deferred", _deferral(plan, deferred)))
     lines += [("Order", _order(plan)), ("Workers", _workers(plan))]
     memory = f"{options.prefetch_factor or 'a few'} batches ahead"
     if options.pins:

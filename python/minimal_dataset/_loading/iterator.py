@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from minimal_dataset._errors import SampleError
-from minimal_dataset._loading.cursor import UserCursor
+from minimal_dataset._loading.cursor import OwnCursor
 from minimal_dataset._loading.engines.base import END, WAIT_SECONDS, BatchResult, Engine
 from minimal_dataset._loading.plan import Plan
 from minimal_dataset._loading.runner import Runner
@@ -27,7 +27,7 @@ class BatchIterator(RecordedIterator[Any]):
     _is_over = False
     _is_closed = False
     _is_claimed = False
-    _skipped = 0  # the size of a failed batch, which counts once the caller goes on
+    _skipped = (0, 0)  # the size and number of a failed batch, which counts once the caller goes on
     _replaced = 0
 
     def __init__(
@@ -37,6 +37,7 @@ class BatchIterator(RecordedIterator[Any]):
         self._plan = plan
         self._runner = runner
         self._lock = threading.RLock()  # threads may share an iterator
+        self._early: dict[int, int] = {}  # by number, the sizes of batches that overtook others
 
     def close(self) -> None:
         engine, self._engine, self._is_closed = self._engine, None, True
@@ -47,6 +48,7 @@ class BatchIterator(RecordedIterator[Any]):
     def _begin(self, now: int) -> Engine:
         self._process = os.getpid()
         self._cursor, self._engine, self._record = self._runner.start(self._plan, self._recorder)
+        self._first = self._cursor.position.batches
         self._recorder.begin(self._record, now)
         return self._engine
 
@@ -63,13 +65,23 @@ class BatchIterator(RecordedIterator[Any]):
         if not self._is_claimed:
             self._is_claimed = True
             self._plan.schedule.claim(self._cursor.position)
-            if isinstance(self._cursor, UserCursor):
+            if not isinstance(self._cursor, OwnCursor):
                 self._runner.user_cursor = self._cursor
 
-    def _advance(self, size: int) -> None:
+    def _number(self, batch: BatchResult) -> int:
+        """In its epoch."""
+        return self._cursor.position.batches if batch.number is None else self._first + batch.number
+
+    def _advance(self, size: int, number: int) -> None:
+        """The cursor goes as far as no batch is missing."""
         self._claim()
-        self._skipped = 0
-        self._cursor.advance(size)
+        self._skipped, position, early = (0, 0), self._cursor.position, self._early
+        early[number] = size
+        while position.batches in early:
+            self._cursor.advance(early.pop(position.batches))
+        if early or position.early:
+            numbers = sorted({*early, *position.early})
+            position.early = tuple(each for each in numbers if each >= position.batches)
 
     def _check(self, batch: BatchResult) -> None:
         self._record.add_bad_samples(batch.bad_samples)
@@ -88,14 +100,18 @@ class BatchIterator(RecordedIterator[Any]):
             )
 
     def _take(self, engine: Engine) -> BatchResult:
-        if self._skipped:
-            self._advance(self._skipped)
-        self._cursor.read_ahead()
-        batch = self._wait(engine)
+        if self._skipped[0]:
+            self._advance(*self._skipped)
+        while True:
+            self._cursor.read_ahead()
+            batch = self._wait(engine)
+            if not batch.size or self._number(batch) not in self._cursor.position.early:
+                break
+            self._advance(batch.size, self._number(batch))  # it was delivered before a resume
         if batch is not END:
-            self._skipped = batch.size
+            self._skipped = (batch.size, self._number(batch))
             self._check(batch)
-            self._advance(batch.size)
+            self._advance(*self._skipped)
             self._record.add_batch(batch.size, is_last=self._cursor.position.finished)
         elif not self._is_closed:
             self._claim()

@@ -16,7 +16,7 @@ from minimal_dataset._data.resolve import Resolver
 from minimal_dataset._loading import frameworks, state
 from minimal_dataset._loading.explain import explain
 from minimal_dataset._loading.iterator import BatchIterator
-from minimal_dataset._loading.options import ASSIGNABLE, Options, check_as_torch_does
+from minimal_dataset._loading.options import ASSIGNABLE, Options, check_as_torch_does, is_iterable
 from minimal_dataset._loading.plan import Plan
 from minimal_dataset._loading.runner import Runner
 from minimal_dataset._loading.sampler import (
@@ -28,13 +28,14 @@ from minimal_dataset._loading.sampler import (
     wrap_for_ranks,
 )
 from minimal_dataset._loading.user_sampler import UserSampler
+from minimal_dataset._metrics.report import deferred_text
 from minimal_dataset._metrics.tracker import MetricsTracker
 
 _Sample = TypeVar("_Sample", covariant=True)
 
 
 class DataLoader(torch.utils.data.DataLoader[_Sample]):
-    """Batches from a map-style dataset, with `torch.utils.data.DataLoader`'s arguments.
+    """Batches from a dataset, with `torch.utils.data.DataLoader`'s arguments.
 
     Args:
         num_workers: The core's threads, by default this process's share of the CPUs. If it is
@@ -47,6 +48,7 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
         rank, world_size: By default from torch.distributed, else the launcher's variables.
         pad: Repeat a few samples, so that all ranks take equal steps.
         thread_safe: Run your Python code on threads.
+        defer_images: In worker processes, let the core do Pillow's work, with the same pixels.
         on_error: "raise" a SampleError for a bad sample, or "replace" it with another.
         max_errors: How many samples a pass may replace; None for any number.
         memory_budget: Bytes of stored data that may be held, beside the batches.
@@ -60,6 +62,8 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
     """
 
     multiprocessing_context: Any = None  # torch's property needs worker processes
+    _dataset_kind = 0  # these two are torch's, for `len`
+    _IterableDataset_len_called = None
 
     def __init__(
         self,
@@ -87,6 +91,7 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
         world_size: int | None = None,
         pad: bool = True,
         thread_safe: bool = False,
+        defer_images: bool = True,
         on_error: Literal["raise", "replace"] = "raise",
         max_errors: int | None = 1000,
         memory_budget: int = 1 << 30,
@@ -104,6 +109,11 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
 
         order = {"seed": seed, "distributed": distributed, "rank": rank, "world_size": world_size}
         own, size, _ = unwrap(sampler, batch_sampler)
+        draws = generator or torch.default_generator
+        undrawn = draws.get_state()
+        if is_iterable(dataset):
+            self._dataset_kind, sampler, shuffle = checked._dataset_kind, checked.sampler, False
+            arguments["thread_safe"] = False
         if not (size and is_ours(own) and own.data_source is dataset):
             passed = {name: arguments[name] for name in (*order, "generator", "pad", "drop_last")}
             own = LockFreeSampler(dataset, bool(shuffle), **passed)
@@ -113,7 +123,7 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
         are_ranks_open = self._schedule.ranks.are_open
         # Whether it is left to a framework. The copy that Accelerate shards has False.
         self.needs_sharding = are_ranks_open and sampler is None and batch_sampler is None
-        if not are_ranks_open:
+        if not (are_ranks_open or is_iterable(dataset)):
             sampler, batch_sampler = wrap_for_ranks(sampler, batch_sampler, self._schedule)
         self.sampler: Any = own if sampler is None else sampler
         self.batch_size = batch_size if batch_sampler is None else None
@@ -127,14 +137,16 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
         self._schedule.attach(self._resolver, self._options, size or batch_size or 1)
         self._runner = Runner()
         self._iterators: weakref.WeakSet[BatchIterator] = weakref.WeakSet()
-        self._refresh()
+        native = self._refresh().native
+        if not (self._schedule.shuffle or (native and native.is_random)):
+            draws.set_state(undrawn)  # so that all later draws are as under torch
         self.metrics = MetricsTracker(metrics_dir, trace)
         frameworks.register(self, self._schedule)
         self.__initialized = True  # as torch's class names it
 
     def _show_arguments(self, arguments: dict[str, Any]) -> None:
         """As attributes: torch's, and ours that were given, from which Lightning makes a loader."""
-        for name in ("dataset", "drop_last", "pin_memory_device", "in_order", *ASSIGNABLE):
+        for name in ("dataset", "drop_last", "pin_memory_device", *ASSIGNABLE):
             setattr(self, name, arguments[name])
         for name, parameter in inspect.signature(DataLoader.__init__).parameters.items():
             is_keyword = parameter.kind is parameter.KEYWORD_ONLY
@@ -167,6 +179,8 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
 
     def __len__(self) -> int:
         """The batches of a whole epoch on this rank."""
+        if is_iterable(self.dataset):
+            return super().__len__()
         return len(self.sampler if self.batch_sampler is None else self.batch_sampler)
 
     def __iter__(self) -> BatchIterator:  # type: ignore[override]
@@ -185,19 +199,27 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
         return iterator
 
     def set_epoch(self, epoch: int) -> None:
-        """Names the next pass's epoch, to a sampler of your own too."""
+        """Names the next pass's epoch, to a sampler of your own or an iterable dataset too."""
         if (prepared := frameworks.prepared(self)) is not None:
             prepared.set_epoch(epoch)
         user = self._user_sampler()
         self._schedule.set_epoch(epoch)
         if user and (sampler := user.having("set_epoch")) is not None:
             sampler.set_epoch(epoch)
+        if is_iterable(self.dataset) and hasattr(self.dataset, "set_epoch"):
+            self.dataset.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
         """Where the loader stands after the batches that it has delivered, as plain JSON."""
         if (prepared := frameworks.prepared(self)) is not None:
             return dict(prepared.state_dict())
-        return state.save(self._plan(), self._runner.user_cursor)
+        plan = self._plan()
+        try:
+            return state.save(plan, self._runner.user_cursor)
+        except TypeError:
+            if plan.is_iterable and frameworks.is_lightning_calling():  # which asks every loader
+                return {}
+            raise
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Makes the next pass go on from a saved state, with its seed."""
@@ -207,6 +229,8 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
         plan = self._refresh()
         # Lightning loads it unasked, and under torch's loader would go on from any checkpoint.
         is_offered = self._schedule.ranks.are_open and frameworks.is_lightning_calling()
+        if is_offered and plan.is_iterable and not state_dict:
+            return
         try:
             position = state.load(plan, state_dict, is_offered)
         except ValueError as error:
@@ -218,7 +242,8 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
 
     def explain(self) -> str:
         """Says what runs in C and what in Python, and the order, threads and memory in use."""
-        return explain(self._refresh(), self._resolver.python_reason)
+        deferred = deferred_text(self.metrics.summary()["deferred"])
+        return explain(self._refresh(), self._resolver.python_reason, deferred)
 
     def close(self) -> None:
         """Stops the threads and frees the memory. The loader can be used again."""
@@ -238,7 +263,7 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
         self._options = self._assigned_options()
         self._resolver.resolve(self._options.shows_samples)
         plan = self._plan()
-        if plan.native and not plan.user and any(p.pipeline.is_random for p in plan.native.parts):
+        if plan.native and not plan.user and plan.native.is_random:
             plan.schedule.require_seed("a random transform")
         return plan
 
@@ -246,7 +271,9 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
         return is_ours(sampler) and schedule_of(sampler) is self._schedule
 
     def _user_sampler(self) -> UserSampler | None:
-        """None while the order is the schedule's own."""
+        """None while the order is the schedule's own, or an iterable dataset's."""
+        if is_iterable(self.dataset):
+            return None
         batch_sampler, _ = frameworks.without_skip(self.batch_sampler)
         sampler, size, drop_last = unwrap(self.sampler, batch_sampler)
         if size and self._shows_schedule(sampler):
@@ -261,4 +288,5 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
         batch_sampler, skipped = frameworks.without_skip(self.batch_sampler)
         _, size, drop_last = unwrap(self.sampler, batch_sampler)
         dataset, native, user = self.dataset, self._resolver.native, self._user_sampler()
-        return Plan(dataset, native, self._options, self._schedule, user, size, drop_last, skipped)
+        batching = (size, drop_last, skipped, self._IterableDataset_len_called)
+        return Plan(dataset, native, self._options, self._schedule, user, *batching)

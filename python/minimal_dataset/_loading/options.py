@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import os
 from collections.abc import Callable, Mapping, Sized
 from typing import Any, Literal
 
@@ -22,23 +23,43 @@ ASSIGNABLE = (
     "prefetch_factor",
     "collate_fn",
     "pin_memory",
+    "in_order",
     "generator",
 )
 _BATCHING = ("batch_size", "shuffle", "sampler", "batch_sampler", "drop_last")
 
 
+def is_iterable(dataset: Any) -> bool:
+    return isinstance(dataset, torch.utils.data.IterableDataset)
+
+
+def _check_for_iterable(arguments: Mapping[str, Any]) -> None:
+    name = type(arguments["dataset"]).__name__
+    if arguments["distributed"] or (arguments["world_size"] or 1) > 1:
+        raise ValueError(
+            f"{name} is an iterable dataset, which a loader cannot shard; split it between the "
+            "ranks as its library says and leave distributed= out, or use md.open() on its files"
+        )
+    if arguments["on_error"] == "replace":
+        raise ValueError(
+            f'{name} is an iterable dataset, which has no other sample for on_error="replace" to '
+            "take; catch the error inside it"
+        )
+
+
 def check_as_torch_does(arguments: Mapping[str, Any]) -> TorchLoader[Any]:
     """Raises torch's own errors, by making a loader that is never run."""
     dataset, workers = arguments["dataset"], arguments["num_workers"]
-    is_iterable = isinstance(dataset, torch.utils.data.IterableDataset)
-    if is_iterable or not hasattr(dataset, "__getitem__"):
-        raise TypeError(
-            f"{type(dataset).__name__} is not a map-style dataset, and only those can be shuffled, "
-            "sharded and resumed. Open its files with md.open(), or keep torch's DataLoader for it"
-        )
-    if isinstance(dataset, str | bytes):
+    if isinstance(dataset, str | bytes | os.PathLike):
         raise TypeError("a loader takes a dataset, not a path; pass md.open(path)")
-    if isinstance(dataset, Sized):
+    if is_iterable(dataset):
+        _check_for_iterable(arguments)
+    elif not hasattr(dataset, "__getitem__"):
+        raise TypeError(
+            f"{type(dataset).__name__} is no dataset: it has no __getitem__, and is not a subclass "
+            "of torch.utils.data.IterableDataset"
+        )
+    elif isinstance(dataset, Sized):
         dataset = range(len(dataset))
     elif arguments["sampler"] is None and arguments["batch_sampler"] is None:
         raise TypeError(f"{type(dataset).__name__} has no __len__; add one, or pass a sampler")
@@ -66,7 +87,9 @@ class Options:
     multiprocessing_context: Any
     persistent_workers: bool
     generator: torch.Generator | None
+    in_order: bool
     thread_safe: bool
+    defer_images: bool
     on_error: Literal["raise", "replace"]
     max_errors: int | None
     memory_budget: int

@@ -7,7 +7,7 @@ import functools
 from typing import Any
 
 from minimal_dataset._data.resolve import NativeDataset
-from minimal_dataset._loading.options import Options
+from minimal_dataset._loading.options import Options, is_iterable
 from minimal_dataset._loading.schedule import Position, Schedule
 from minimal_dataset._loading.user_sampler import UserSampler
 
@@ -22,10 +22,19 @@ class Plan:
     batch_size: int | None  # None for a user's batch sampler
     drop_last: bool
     skipped_batches: int  # that a framework leaves out at the start of an epoch
+    claimed_length: int | None  # what an iterable dataset last told `len(loader)`
 
     @functools.cached_property
     def workers(self) -> int:
         return self.options.workers(self.native is not None)
+
+    @property
+    def is_iterable(self) -> bool:
+        return is_iterable(self.dataset)
+
+    @property
+    def defers_images(self) -> bool:
+        return self.options.defer_images and self.python_workers > 0 and not self.uses_threads
 
     @property
     def uses_threads(self) -> bool:

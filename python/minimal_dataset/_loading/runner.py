@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import torch
 
-from minimal_dataset import _machine
+from minimal_dataset import _core, _machine, _pillow
 from minimal_dataset._errors import Warnings
 from minimal_dataset._loading import random_access
 from minimal_dataset._loading.agreement import Agreement
@@ -15,13 +16,30 @@ from minimal_dataset._loading.cursor import Cursor, OwnCursor, UserCursor
 from minimal_dataset._loading.engines.base import Engine, IndexEngine
 from minimal_dataset._loading.engines.device import DeviceEngine
 from minimal_dataset._loading.engines.native import Carryover, NativeEngine
-from minimal_dataset._loading.engines.processes import ProcessEngine, ProcessPool
+from minimal_dataset._loading.engines.pool import Pool
+from minimal_dataset._loading.engines.processes import ProcessEngine, task_pool
+from minimal_dataset._loading.engines.streams import StreamEngine, StreamWork, stream_pool
 from minimal_dataset._loading.engines.threads import InlineEngine, ThreadEngine
 from minimal_dataset._loading.engines.work import DatasetWork, StepWork, Work
 from minimal_dataset._loading.plan import Plan
 from minimal_dataset._loading.schedule import Position, seed_from
+from minimal_dataset._loading.streams import StreamCursor
 from minimal_dataset._metrics.record import PassRecord
 from minimal_dataset._metrics.recorder import Recorder
+
+_Work = TypeVar("_Work", bound=Work)
+
+
+def _seeds(plan: Plan, record: PassRecord) -> torch.Generator | None:
+    """Of torch's workers. None is the global generator."""
+    if plan.options.generator is None and plan.is_seeded:
+        return torch.Generator().manual_seed(hash((plan.schedule.seed, record.epoch, record.rank)))
+    return plan.options.generator
+
+
+def _new_record(plan: Plan, position: Position, counters: _core.Metrics) -> PassRecord:
+    rank, budget = _machine.launched_as()[0] or plan.ranks()[0], plan.options.memory_budget
+    return PassRecord(counters, position.epoch, rank, plan.workers, budget, not plan.native)
 
 
 class Runner:
@@ -29,10 +47,11 @@ class Runner:
 
     def __init__(self) -> None:
         self.warnings = Warnings()
-        self.user_cursor: UserCursor | None = None  # of the latest pass that got anywhere
+        # Of the latest pass that got anywhere.
+        self.user_cursor: UserCursor | StreamCursor | None = None
         self._agreement = Agreement()
         self._carryover = Carryover()
-        self._pool: ProcessPool | None = None
+        self._pool: Pool | None = None  # of persistent workers
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "user_cursor": None, "_carryover": Carryover(), "_pool": None}
@@ -52,26 +71,47 @@ class Runner:
                 "is stored in class order, as this is; pass shuffle_window=None",
             )
 
-    def start(self, plan: Plan, recorder: Recorder) -> tuple[Cursor, Engine, PassRecord]:
+    def start(
+        self, plan: Plan, recorder: Recorder
+    ) -> tuple[Cursor | StreamCursor, Engine, PassRecord]:
+        if plan.options.pin_memory and not torch.cuda.is_available():
+            self.warnings.once("pin", "pin_memory=True has no effect, since torch finds no GPU")
+        start = self._start_stream if plan.is_iterable else self._start_indexed
+        cursor, engine, record = start(plan, recorder)
+        if plan.options.device is not None:
+            engine = DeviceEngine(engine, plan.options.device)
+        return cursor, engine, record
+
+    def _start_stream(
+        self, plan: Plan, recorder: Recorder
+    ) -> tuple[StreamCursor, Engine, PassRecord]:
+        cursor = StreamCursor(plan, plan.begin())
+        record = _new_record(plan, cursor.position, recorder.new_counters(0))
+        record.expect_python()
+        record.is_python_inline = not plan.python_workers
+        batching = (plan.batch_size or 1, plan.drop_last)
+        work = StreamWork(plan.dataset, plan.options, plan.is_seeded, *batching)
+        pool = self._pool_for(work, stream_pool)
+        return cursor, StreamEngine(cursor, pool, _seeds(plan, record), record), record
+
+    def _start_indexed(self, plan: Plan, recorder: Recorder) -> tuple[Cursor, Engine, PassRecord]:
         native, options, cursor = plan.native, plan.options, self._cursor(plan)
         engine: Engine
         work: Work | None = None
         if native:
-            engine = NativeEngine(plan, native, cursor, self._carryover, recorder)
+            deferring = dataclasses.replace(native, defers_images=plan.defers_images)
+            engine = NativeEngine(plan, deferring, cursor, self._carryover, recorder)
             counters = engine.counters
             if native.python_columns:
                 work = StepWork(plan.dataset, options, plan.is_seeded, native)
+            if plan.python_workers and native.parts[0].pipeline.shows_metadata:
+                _pillow.preload()
         else:
             self._carryover.take(None)
             engine, counters = IndexEngine(plan, cursor), recorder.new_counters(0)
             work = DatasetWork(plan.dataset, options, plan.is_seeded, plan.schedule.seed)
-        epoch, rank = cursor.position.epoch, _machine.launched_as()[0] or plan.ranks()[0]
-        record = PassRecord(counters, epoch, rank, plan.workers, options.memory_budget, not native)
-        if work:
-            engine = self._add_python(plan, engine, work, record)
-        if options.device is not None:
-            engine = DeviceEngine(engine, options.device)
-        return cursor, engine, record
+        record = _new_record(plan, cursor.position, counters)
+        return cursor, self._add_python(plan, engine, work, record) if work else engine, record
 
     def _cursor(self, plan: Plan) -> Cursor:
         # The probe must not hold the runner, or a dropped loader would wait for the collector.
@@ -82,8 +122,6 @@ class Runner:
             agreement.check_indices(plan, indices)
             has_room = has_room and random_access.prepare(plan, indices, warnings)
 
-        if plan.options.pin_memory and not torch.cuda.is_available():
-            warnings.once("pin", "pin_memory=True has no effect, since torch finds no GPU")
         position = plan.begin()
         agreement.check_order(plan, position)
         if plan.user:
@@ -94,14 +132,14 @@ class Runner:
         record.expect_python()
         if plan.uses_threads:
             return ThreadEngine(plan, source, work, record)
-        seeds = plan.options.generator  # of torch's workers; None is the global generator
-        if seeds is None and plan.is_seeded:
-            key = hash((plan.schedule.seed, record.epoch, record.rank))
-            seeds = torch.Generator().manual_seed(key)
+        seeds = _seeds(plan, record)
         if plan.python_workers == 0:
             seed_from(None, seeds)  # torch makes this draw even so
             record.is_python_inline = True
             return InlineEngine(source, work, record)
-        if self._pool is None or self._pool.work != work:
-            self._pool = ProcessPool(work)
-        return ProcessEngine(source, self._pool, seeds, record)
+        return ProcessEngine(source, self._pool_for(work, task_pool), seeds, record)
+
+    def _pool_for(self, work: _Work, make: Callable[[_Work], Pool]) -> Pool:
+        pool = self._pool if self._pool and self._pool.work == work else make(work)
+        self._pool = pool if pool.loader.persistent_workers else None
+        return pool

@@ -53,15 +53,16 @@ class Position:
     # md_order_options.reshuffles. None where each pass deals anew, as after a state of version 1.
     reshuffles: int | None = 0
     finished: bool = False
+    early: tuple[int, ...] = ()  # later batches that were delivered too, with `in_order=False`
     sampler_epoch: int | None = None  # the `epoch` attribute of a user's sampler
     sampler_hash: str | None = None  # an IndexHash
-    # What its own `state_dict` gave: here, and before the epoch.
+    # What its own `state_dict` gave, here and before the epoch; or an iterable dataset's.
     sampler_state: Any = dataclasses.field(default=None, compare=False)
     sampler_start: Any = dataclasses.field(default=None, compare=False)
 
     @property
     def is_begun(self) -> bool:
-        return bool(self.batches or self.history or self.finished)
+        return bool(self.batches or self.early or self.history or self.finished)
 
     @property
     def is_midway(self) -> bool:
@@ -188,7 +189,8 @@ class Schedule:
         if world_size != position.world_size and position.taken:
             position.history += ((position.world_size, position.taken),)
             position.taken = 0
-        position.world_size = world_size
+        if world_size != position.world_size:
+            position.world_size, position.early = world_size, ()
         if not position.is_begun:
             position.window, position.block_rows = self._choose_shuffle(world_size)
         return position

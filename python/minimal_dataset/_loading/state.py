@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sized
 from typing import Any, NamedTuple
 
 from minimal_dataset import _checks, _core
+from minimal_dataset._loading import streams
 from minimal_dataset._loading.cursor import UserCursor
 from minimal_dataset._loading.plan import Plan
 from minimal_dataset._loading.schedule import Position
@@ -22,6 +23,7 @@ _ORDERS = {
     "sequential": "shuffle=False",
     "sampler": "a sampler of your own",
     "batch_sampler": "a batch_sampler of your own",
+    "iterable": "an iterable dataset",
 }
 
 
@@ -35,6 +37,8 @@ class _Fingerprint(NamedTuple):
 
 
 def _fingerprint(plan: Plan) -> _Fingerprint:
+    if plan.is_iterable:
+        return _Fingerprint("iterable", None)
     if plan.user:
         order = "sampler" if plan.batch_size else "batch_sampler"
     else:
@@ -46,13 +50,15 @@ def _fingerprint(plan: Plan) -> _Fingerprint:
     return _Fingerprint(order, samples, view.identity, f"{view.info.layout:016x}")
 
 
-def save(plan: Plan, cursor: UserCursor | None) -> dict[str, Any]:
-    """`cursor` is that of the latest pass over a user's sampler."""
+def save(plan: Plan, cursor: UserCursor | streams.StreamCursor | None) -> dict[str, Any]:
+    """`cursor` is that of the latest pass over a user's sampler or an iterable dataset."""
     position = plan.schedule.latest()
-    if not plan.user:
-        position = plan.schedule.fit(position)
-    elif cursor and cursor.position == position:
+    if plan.is_iterable and (reason := streams.why_not_resumable(plan.dataset)):
+        raise streams.refusal(plan.dataset, reason)
+    if cursor and cursor.position == position:
         position = cursor.to_save()
+    elif not plan.user:
+        position = plan.schedule.fit(position)
     elif not (position := plan.user.fit(position)).is_midway:
         position.sampler_state = plan.user.state()
     return {
@@ -63,8 +69,9 @@ def save(plan: Plan, cursor: UserCursor | None) -> dict[str, Any]:
         **{
             name: copy.deepcopy(value)
             for name, value in vars(position).items()
-            if value is not None or name not in _OPTIONAL
+            if name != "early" and (value is not None or name not in _OPTIONAL)
         },
+        **({"early": list(position.early)} if position.early else {}),
         "history": [list(pair) for pair in position.history],
     }
 
@@ -87,6 +94,7 @@ def _position_in(state: Mapping[str, Any]) -> Position:
     return Position(
         **counts,
         history=history,
+        early=tuple(_checks.integer("early", number) for number in state.get("early", ())),
         finished=bool(state["finished"]),
         sampler_epoch=None if sampler_epoch is None else operator.index(sampler_epoch),
     )
@@ -123,6 +131,8 @@ def load(plan: Plan, state: Mapping[str, Any], is_offered: bool) -> Position:
         saved = _Fingerprint(*(state[name] for name in own._fields))
         seed, position = int(state["seed"]) % (1 << 64), _position_in(state)
         difference = _difference(saved, own, position)
+        if plan.is_iterable and not difference:
+            difference = streams.check_saved(plan, position, is_offered)
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"the loader's state is damaged: {error!r}") from error
     if difference:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import dataclasses
 import functools
 import time
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from minimal_dataset import _core, _machine
@@ -41,6 +42,7 @@ class PassRecord:
         self.bad_sample_count = 0
         self.python_workers: list[list[int]] = []  # samples and busy time
         self.processes: dict[int, int] = {}  # by pid, the CPU time of earlier passes
+        self.deferred: Counter[tuple[str, str]] = Counter()  # the workers' tallies
         self.timeline = Timeline()
         self.after_batch: Callable[[], None] | None = None
         self._final: dict[str, Any] | None = None  # the core's counters at the end
@@ -88,7 +90,7 @@ class PassRecord:
     def add_batch(self, size: int, is_last: bool) -> None:
         """Called during the wait for it, so that what this costs counts as waiting."""
         elapsed, waited = self.times()
-        if self.processes:  # torch gives its workers batches in turn
+        if self.processes and self.is_foreign:  # torch gives its workers batches in turn
             self.python_workers[self.batches % len(self.python_workers)][0] += size
         if self.batches == 0:
             self.first_wait = waited
@@ -113,7 +115,12 @@ class PassRecord:
         self.python_workers[worker][1] += duration
         self.counters.record_python(worker, samples, duration)
 
-    def add_process(self, worker: int, samples: int, start: int, duration: int) -> None:
+    def add_process(
+        self, worker: int, start: int, duration: int, tally: Mapping[Any, int], samples: int
+    ) -> None:
+        self.python_workers[worker][0] += samples
+        self._read_processes()  # a worker may end before the pass does
+        self.deferred = self.deferred + Counter(tally) if tally else self.deferred
         self.counters.record_python(worker, samples, duration, start)
 
     def set_ready(self, size: int, capacity: int) -> None:

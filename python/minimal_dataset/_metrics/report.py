@@ -11,6 +11,7 @@ NO_BATCH = "No batch has been delivered yet."
 STAGE_TIMES = ("total", "mean", "p50", "p99")
 _WIDTH = 80
 _BAD_SAMPLES_SHOWN = 3
+_NAMES_SHOWN = 3
 _LONGEST_BAD_SAMPLE = 2 * _WIDTH - 8
 BLAMED = {
     "storage": "reading from storage",
@@ -73,6 +74,26 @@ def _storage(summary: dict[str, Any]) -> str:
     return ", ".join(parts)
 
 
+def _commonest(counts: dict[str, int]) -> str:
+    return ", ".join(f"{name} ({count:,})" for name, count in [*counts.items()][:_NAMES_SHOWN])
+
+
+def deferred_text(deferred: dict[str, Any]) -> str:
+    """Empty if no worker process met Pillow."""
+    parts, others = [], deferred["not_deferred"]
+    if opened := deferred["images"] + sum(others.values()):
+        parts.append(f"{deferred['images']:,} of {count_text(opened, 'image')}")
+    if deferred["ended_by"]:
+        parts.append(f"pixels first needed by {_commonest(deferred['ended_by'])}")
+    if others:
+        parts.append(f"Pillow decoded {_commonest(others)}")
+    if deferred["calls"]:
+        parts.append(f"{count_text(sum(deferred['calls'].values()), 'call')} made in C")
+    if deferred["left_off"]:
+        parts.append(f"left off, as this Pillow differs: {', '.join(deferred['left_off'])}")
+    return printable("; ".join(parts))
+
+
 def facts(summary: dict[str, Any]) -> dict[str, str]:
     """What is known of the pass, by topic."""
     seconds, cpu = summary["seconds"], sum(summary["cpu_seconds"].values())
@@ -95,6 +116,8 @@ def facts(summary: dict[str, Any]) -> dict[str, str]:
         lines["JPEG"] = "{own:,} by our decoder, {libjpeg:,} by libjpeg-turbo".format(
             **summary["jpeg"]
         )
+    if "deferred" in summary and (text := deferred_text(summary["deferred"])):
+        lines["Deferred"] = text
     if summary["bad_sample_count"]:
         lines["Bad samples"] = f"{summary['bad_sample_count']:,}"
     return lines

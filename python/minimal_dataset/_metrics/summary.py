@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
 
 from minimal_dataset._metrics.queue import STATS
@@ -40,6 +41,13 @@ def _workers(record: PassRecord, counters: dict[str, Any], elapsed: int) -> list
         {"samples": samples, "busy": busy / _SECOND, "idle": max(elapsed - busy, 0) / _SECOND}
         for samples, busy in counts
     ]
+
+
+def _deferred(tally: Counter[tuple[str, str]]) -> dict[str, Any]:
+    topics: dict[str, Any] = {"not_deferred": {}, "ended_by": {}, "calls": {}, "left_off": {}}
+    for (topic, name), count in tally.most_common():
+        topics.get(topic, {})[name] = count
+    return {"images": tally["images", ""], **topics, "left_off": sorted(topics["left_off"])}
 
 
 def _slowest_stage(record: PassRecord, summary: dict[str, Any]) -> str:
@@ -92,6 +100,7 @@ def summarise(record: PassRecord) -> dict[str, Any]:
             "own": counters["counters"]["own_jpeg"],
             "libjpeg": counters["counters"]["libjpeg"],
         },
+        "deferred": _deferred(record.deferred),
         "fetch_threads": counters["fetch_threads"],
         "peak_bytes": counters["peak_bytes"],
         "timeline": record.timeline.intervals(now),

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import torch
 
 from minimal_dataset import _core, _pillow
+from minimal_dataset._deferred.hooks import image_of
 from minimal_dataset.transforms._chain import (
     Chain,
     Form,
@@ -26,6 +27,8 @@ from minimal_dataset.transforms._groups import Views, apply_all
 
 Function = Callable[[Any], Any]
 _VIEW: Step = (("kind", "variant"),)  # begins each of the views
+
+_deferring = functools.cache(_core.deferring_transform)
 
 _core.start_fallback_decoder(_pillow.decode)
 atexit.register(_core.stop_callbacks)
@@ -44,6 +47,13 @@ class Pipeline:
     python_steps: tuple[str, ...]
     python_reason: str | None  # why the first of those is not in C
     shows_metadata: bool  # the tail gets the image as it was decoded, and so takes its bytes too
+    ends_as_pillow: bool  # with no tail, where torchvision's would give a Pillow image
+    exif_rotate: bool
+
+    @property
+    def deferring(self) -> _core.Transform:
+        """In place of `native`, for a tail in a worker process: it leaves a JPEG to be decoded."""
+        return _deferring(self.exif_rotate) if self.shows_metadata else self.native
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "native": None}  # another process runs only the Python steps
@@ -66,7 +76,11 @@ class _Rest:
     def __call__(self, tensor: torch.Tensor, stored: bytes | None = None) -> Any:
         image: Any = tensor
         if self.form is Form.PILLOW:
-            image = _pillow.from_tensor(tensor)
+            is_deferred = stored and tensor.shape[1:] == (1, 1)  # see `Pipeline.deferring`
+            header = _core.regular_jpeg(stored) if stored and is_deferred else None
+            image = (
+                image_of(stored, header[1]) if stored and header else _pillow.from_tensor(tensor)
+            )
             image.info = _pillow.metadata(stored, self.is_upright) if stored else {}
         elif self.form is Form.TV_IMAGE:
             image = sys.modules["torchvision.tv_tensors"].Image(tensor)
@@ -76,18 +90,21 @@ class _Rest:
 @dataclasses.dataclass(frozen=True)
 class _Tail:
     rests: tuple[_Rest, ...]  # one for each view, or for the image
+    keeps_pillow: bool
     after_views: tuple[Function, ...] = ()
 
     def __call__(
         self, value: torch.Tensor | list[torch.Tensor], stored: bytes | None = None
     ) -> Any:
         if isinstance(value, torch.Tensor):
-            return _without_pillow(self.rests[0](value, stored))
-        views = [
-            rest(view) if rest.transforms or self.after_views else view
-            for rest, view in zip(self.rests, value, strict=True)
-        ]
-        return _without_pillow(apply_all(self.after_views, views))
+            result = self.rests[0](value, stored)
+        else:
+            views = [
+                rest(view) if rest.transforms or self.after_views or self.keeps_pillow else view
+                for rest, view in zip(self.rests, value, strict=True)
+            ]
+            result = apply_all(self.after_views, views)
+        return result if self.keeps_pillow else _without_pillow(result)
 
 
 @functools.lru_cache(maxsize=64)
@@ -140,19 +157,25 @@ def _describe(views: list[_Split]) -> str:
 
 
 def compile_transform(
-    transform: Function | None, exif_rotate: bool | None, data_rotates: bool = False
+    transform: Function | None,
+    exif_rotate: bool | None,
+    data_rotates: bool = False,
+    keeps_pillow: bool = False,
 ) -> Pipeline:
-    """Reads the transform's attributes as they are now. Cheap enough to call for each sample."""
-    is_asked, exif_rotate = exif_rotate, data_rotates if exif_rotate is None else bool(exif_rotate)
+    """Reads the transform's attributes as they are now. Cheap enough to call for each sample.
+
+    A Pillow image that the Python steps give becomes a tensor, unless it `keeps_pillow`.
+    """
+    exif_rotate = data_rotates if exif_rotate is None else bool(exif_rotate)
     whole = _split(transform, Chain(), exif_rotate)
     steps, in_c, reason = whole.chain.steps, whole.in_c, whole.reason
-    left, tail, views = whole.rest.transforms, _Tail((whole.rest,)), []
+    left, tail, views = whole.rest.transforms, _Tail((whole.rest,), keeps_pillow), []
     if left and type(left[0]) is Views and not is_altered(left[0]):
         views = [_split(each, whole.chain, exif_rotate) for each in left[0].transforms]
         own = ([_VIEW, *view.chain.steps[len(steps) :]] for view in views)
         steps = [*steps, *itertools.chain.from_iterable(own)]
         in_c = (*in_c, _describe(views))
-        tail = _Tail(tuple(view.rest for view in views), after_views=left[1:])
+        tail = _Tail(tuple(view.rest for view in views), keeps_pillow, left[1:])
         left = (*(each for view in views for each in view.rest.transforms), *tail.after_views)
         reason = next((view.reason for view in views if view.reason), "it takes a list of views")
     signature = (tuple(steps), exif_rotate)
@@ -164,6 +187,8 @@ def compile_transform(
         views=len(views),
         python_tail=tail if left else None,
         python_steps=tuple(map(name_of, left)),
-        shows_metadata=bool(left) and not (steps or views or is_asked),
+        shows_metadata=bool(left) and not (steps or views),
+        ends_as_pillow=not left and any(rest.form is Form.PILLOW for rest in tail.rests),
+        exif_rotate=exif_rotate,
         python_reason=reason if left else None,
     )

@@ -61,6 +61,9 @@ static inline md_status md_decoding_set_size(md_decoding *decoding, int64_t widt
 /* The orientation tag of an EXIF block, 1 to 8; 1, upright, if it is absent or damaged. */
 int md_exif_orientation(md_cursor exif);
 
+/* After the header: 1 or 3 if md_jpeg_is_regular would take the image, and else 0. */
+int md_jpeg_channels_if_regular(md_decoding *decoding);
+
 void md_jpeg_free(md_jpeg *jpeg);
 
 #endif

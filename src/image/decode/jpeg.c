@@ -289,16 +289,28 @@ static md_status try_decompress(md_jpeg *jpeg, const md_span region[MD_AXES], md
     return decompress(jpeg, region, picture);
 }
 
-static bool try_own_decoder(md_jpeg *jpeg, const md_span region[MD_AXES], md_picture *picture) {
-    const md_jpeg_dispatch *dispatch = jpeg->decoding->jpeg_dispatch;
-    md_frame frame;
-    if (!dispatch->tries_own || !md_jpeg_describe(&jpeg->info, &frame))
+static bool prepare_baseline(md_jpeg *jpeg, md_frame *frame) {
+    if (!md_jpeg_describe(&jpeg->info, frame))
         return false;
     if (!jpeg->baseline)
-        jpeg->baseline = md_baseline_new(dispatch->cpu);
-    return jpeg->baseline && md_baseline_decode(jpeg->baseline, &frame, region,
-                                                md_jpeg_rows_read(&jpeg->info, region[MD_Y]),
-                                                jpeg->decoding->scratch, picture);
+        jpeg->baseline = md_baseline_new(jpeg->decoding->jpeg_dispatch->cpu);
+    return jpeg->baseline != NULL;
+}
+
+int md_jpeg_channels_if_regular(md_decoding *decoding) {
+    md_frame frame;
+    bool is_regular = decoding->decoder == &md_jpeg_decoder &&
+                      prepare_baseline(decoding->jpeg, &frame) &&
+                      md_baseline_is_regular(decoding->jpeg->baseline, &frame);
+    return is_regular ? frame.component_count : 0;
+}
+
+static bool try_own_decoder(md_jpeg *jpeg, const md_span region[MD_AXES], md_picture *picture) {
+    md_frame frame;
+    return jpeg->decoding->jpeg_dispatch->tries_own && prepare_baseline(jpeg, &frame) &&
+           md_baseline_decode(jpeg->baseline, &frame, region,
+                              md_jpeg_rows_read(&jpeg->info, region[MD_Y]), jpeg->decoding->scratch,
+                              picture);
 }
 
 static md_status read_pixels(md_decoding *decoding, const md_span region[MD_AXES],

@@ -44,6 +44,10 @@ md_effect_fn *md_tone_for(md_cpu_flags cpu);   /* what the whole image decides *
 md_effect_fn *md_blur_for(md_cpu_flags cpu);
 md_effect_fn *md_sharpen_for(md_cpu_flags cpu);
 md_effect_fn *md_warp_for(md_cpu_flags cpu);
+md_effect_fn *md_mix_for(md_cpu_flags cpu); /* from here on, md_edit's */
+md_effect_fn *md_box_blur_for(md_cpu_flags cpu);
+md_effect_fn *md_to_hsv_for(md_cpu_flags cpu);
+md_effect_fn *md_from_hsv_for(md_cpu_flags cpu);
 
 /* Sets the `workspace` of a blur, in `memory`. */
 md_status md_blur_prepare(md_effect *effect, md_buffer **memory, md_error *error);

@@ -30,6 +30,10 @@ void md_baseline_free(md_baseline *decoder) {
     free(decoder);
 }
 
+bool md_baseline_is_regular(md_baseline *decoder, const md_frame *frame) {
+    return md_huffman_tables_build(&decoder->lanes.tables, frame) && md_scan_is_whole(frame);
+}
+
 bool md_baseline_decode(md_baseline *decoder, const md_frame *frame, const md_span region[MD_AXES],
                         int checked_rows, md_scratch *scratch, md_picture *picture) {
     md_error ignored;

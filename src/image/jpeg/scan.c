@@ -14,6 +14,7 @@ enum {
     ESCAPE = 0xff,
     FIRST_RESTART = 0xd0,
     RESTART_MARKERS = 8,
+    END_OF_IMAGE = 0xd9,
 };
 
 /* The MCUs between two restart markers, or all of them. */
@@ -187,10 +188,28 @@ static bool decode_short_intervals(scan_decoder *at) {
     return true;
 }
 
+static size_t count_mcus(const md_frame *frame) {
+    return (size_t)md_frame_mcus(frame, MD_X, frame->size[MD_X]) *
+           (size_t)md_frame_mcus(frame, MD_Y, frame->size[MD_Y]);
+}
+
+bool md_scan_is_whole(const md_frame *frame) {
+    size_t due = frame->restart_interval ? (count_mcus(frame) - 1) / frame->restart_interval : 0;
+    const uint8_t *at = frame->scan.at, *end = at + frame->scan.left;
+    for (size_t seen = 0; (at = memchr(at, ESCAPE, (size_t)(end - at))) && end - at >= 2; at += 2) {
+        if (at[1] == 0)
+            continue;
+        if (seen == due)
+            return at[1] == END_OF_IMAGE;
+        if (at[1] != FIRST_RESTART + seen++ % RESTART_MARKERS)
+            return false;
+    }
+    return false;
+}
+
 bool md_scan_decode(const md_frame *frame, size_t mcu_count, uint8_t *data, md_lane_set *lanes,
                     md_reconstructor *recon) {
-    size_t all = (size_t)md_frame_mcus(frame, MD_X, frame->size[MD_X]) *
-                 (size_t)md_frame_mcus(frame, MD_Y, frame->size[MD_Y]);
+    size_t all = count_mcus(frame);
     scan_decoder at = {
         .lanes = lanes,
         .recon = recon,

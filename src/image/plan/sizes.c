@@ -64,6 +64,16 @@ static md_status plan_center_crop(md_planner *at, const md_step *step) {
                 (int)rint((at->size[MD_Y] - step->height) / 2.0), step->width, step->height);
 }
 
+static md_status plan_crop(md_planner *at, const md_step *step) {
+    int left = step->corner[MD_X], top = step->corner[MD_Y];
+    if (left < 0 || left > at->size[MD_X] - step->width || top < 0 ||
+        top > at->size[MD_Y] - step->height)
+        return md_fail(at->error, MD_ERROR_SAMPLE,
+                       "a crop of %dx%d pixels at (%d, %d) is not inside an image of %dx%d",
+                       step->width, step->height, left, top, at->size[MD_X], at->size[MD_Y]);
+    return crop(at, left, top, step->width, step->height);
+}
+
 static md_status crop_anywhere(md_planner *at, int width, int height) {
     int top = md_draw_offset(at, at->size[MD_Y] - height);
     int left = md_draw_offset(at, at->size[MD_X] - width);
@@ -113,6 +123,10 @@ md_status md_plan_size(md_planner *at, const md_step *step) {
         return plan_resize(at, step);
     case MD_STEP_CENTER_CROP:
         return plan_center_crop(at, step);
+    case MD_STEP_CROP:
+        return plan_crop(at, step);
+    case MD_STEP_ORIENT:
+        return md_plan_upright(at, step->orientation);
     case MD_STEP_RANDOM_CROP:
         return plan_random_crop(at, step);
     case MD_STEP_RANDOM_RESIZED_CROP:

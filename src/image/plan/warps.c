@@ -97,6 +97,11 @@ static md_status plan_rotation(md_planner *at, const md_step *step, double degre
 }
 
 md_status md_plan_warp(md_planner *at, const md_step *step) {
+    if (step->kind == MD_STEP_AFFINE) {
+        md_op op = {.kind = MD_OP_WARP};
+        memcpy(op.matrix, step->matrix, sizeof op.matrix);
+        return md_plan_add(at, op, step->width, step->height);
+    }
     double amount = md_draw_amount(at, step);
     if (step->kind == MD_STEP_ROTATE)
         return plan_rotation(at, step, amount);

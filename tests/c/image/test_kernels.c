@@ -115,7 +115,7 @@ static md_buffer *render(const md_plan *plan, md_picture picture) {
     CHECK(result);
     md_scratch scratch = {0};
     md_picture_keep(&picture, plan->region[MD_X], plan->region[MD_Y]);
-    CHECK_OK(md_render(plan, &scratch, picture, false, result->data, &check_error));
+    CHECK_OK(md_render(plan, &scratch, picture, &(md_target){.data = result->data}, &check_error));
     md_scratch_trim(&scratch, 0);
     return result;
 }

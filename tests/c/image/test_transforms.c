@@ -129,7 +129,7 @@ static void check_variant(md_image_worker *worker, size_t variant, const md_step
     CHECK(form.shape[1] == alone.shape[1] && form.shape[2] == alone.shape[2]);
     void *pixels = malloc(alone.size);
     CHECK(pixels);
-    CHECK_OK(md_image_render(worker, variant, pixels, false, &check_error));
+    CHECK_OK(md_image_render(worker, variant, &(md_target){.data = pixels}, &check_error));
     CHECK(memcmp(pixels, alone.data, alone.size) == 0);
     free(pixels);
     md_buffer_release(alone.owner);

@@ -13,7 +13,17 @@ ROOT = Path(__file__).parents[3]
 PACKAGE = ROOT / "python/minimal_dataset"
 C_LAYERS = ["base", "storage", "format", "image", "field", "order", "loader"]
 # "" is the modules at the top of the package.
-PYTHON_LAYERS = ["", "transforms", "_remote", "_data", "_store", "_metrics", "_loading", "tools"]
+PYTHON_LAYERS = [
+    "",
+    "_deferred",
+    "transforms",
+    "_remote",
+    "_data",
+    "_store",
+    "_metrics",
+    "_loading",
+    "tools",
+]
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<](.+?)[">]', re.MULTILINE)
 COMMENT_OR_STRING = re.compile(r"""/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.DOTALL)

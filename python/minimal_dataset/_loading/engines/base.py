@@ -41,6 +41,7 @@ class BatchResult(NamedTuple):
     indices: Sequence[Any] = ()
     keys: Sequence[int] = ()
     is_repeat: bool = False  # Python has had it before, and may have changed its tensors in place
+    number: int | None = None  # in its pass, from an engine that may change their order
 
     @property
     def is_ready(self) -> bool:
@@ -79,7 +80,7 @@ def stop_error(stop: StopIteration) -> RuntimeError:
 
 
 class Engine(Protocol):
-    """The batches of one pass, in order, for one thread at a time."""
+    """The batches of one pass, in order unless they have numbers, for one thread at a time."""
 
     def take(self, seconds: float) -> BatchResult | None:
         """None if nothing is ready in time, and END after the last."""

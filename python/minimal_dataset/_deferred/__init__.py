@@ -1,0 +1,1 @@
+"""Pillow images whose work the core does, in worker processes. See docs/deferred.md."""

@@ -1,0 +1,72 @@
+"""Worker processes, which are those of torch's own loader."""
+
+from __future__ import annotations
+
+import inspect
+import weakref
+from typing import Any
+
+import torch
+from torch.utils.data import DataLoader as TorchLoader
+
+from minimal_dataset._deferred import checks
+from minimal_dataset._loading.engines.mailbox import Mailbox
+from minimal_dataset._loading.engines.shared_memory import Receiver
+from minimal_dataset._loading.engines.work import Work
+from minimal_dataset._loading.engines.worker import Worker
+from minimal_dataset._loading.options import FOR_PROCESSES
+from minimal_dataset._metrics.record import PassRecord
+
+_CAN_REORDER = "in_order" in inspect.signature(TorchLoader.__init__).parameters
+
+
+def _as_it_is(value: Any) -> Any:
+    return value
+
+
+class Pool:
+    """It serves one pass, or with persistent workers one after another."""
+
+    def __init__(self, work: Work, mailboxes: int) -> None:
+        self.work = work
+        self.mailboxes = [Mailbox() for _ in range(mailboxes)]
+        self.receiver = Receiver()
+        self.passes = 0
+
+    def make_loader(self, worker: Worker, **arguments: Any) -> None:
+        options = self.work.options
+        if options.num_workers:
+            arguments.update({name: getattr(options, name) for name in FOR_PROCESSES})
+            arguments.update(worker_init_fn=worker.start, num_workers=options.num_workers)
+            arguments.update({"in_order": options.in_order} if _CAN_REORDER else {})
+            arguments["prefetch_factor"] = options.batches_per_process
+        self.loader: TorchLoader[Any] = TorchLoader(
+            worker,  # type: ignore[arg-type]
+            batch_size=None,
+            collate_fn=_as_it_is,
+            pin_memory=options.pins,
+            **arguments,
+        )
+
+    def begin(self, seeds: torch.Generator | None, record: PassRecord) -> tuple[Any, int]:
+        """torch's iterator, and the number of its pass."""
+        if self.work.options.defer_images and self.loader.num_workers:
+            checks.preload()
+        self.passes += 1
+        self.loader.generator = seeds
+        iterator: Any = iter(self.loader)
+        if self.loader.num_workers and self.passes == 1:
+            # If the collector took its queues with it, it could not tell the workers to stop, and
+            # would wait five seconds for each.
+            weakref.finalize(iterator, _as_it_is, (iterator._index_queues, self.receiver))
+        record.watch_processes(iterator)
+        return iterator, self.passes
+
+    def end(self, iterator: Any) -> None:
+        """At once, although a traceback may hold the iterator."""
+        if iterator is not None and self.loader.num_workers and not self.loader.persistent_workers:
+            iterator._shutdown_workers()
+
+    def check(self, number: int) -> None:
+        if number != self.passes:
+            raise RuntimeError("a later pass has taken this one's persistent workers")
