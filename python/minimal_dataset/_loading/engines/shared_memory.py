@@ -194,7 +194,8 @@ class _Unpickler(pickle.Unpickler):
 
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) == (__name__, _storage_in_block.__name__):
-            return lambda place: _storage_over(self.memories[place])
+            memories = self.memories  # to hold `self` would be a cycle, which keeps the blocks
+            return lambda place: _storage_over(memories[place])
         return super().find_class(module, name)
 
 
