@@ -440,6 +440,7 @@ MD_API void md_fallback_decoder_set(md_fallback_decoder_fn *decoder);
 enum {
     MD_PIXELS_MARGIN = 64,
     MD_MAX_BLUR_SIGMA = 16,
+    MD_NARROWEST_CONVOLUTION = 96, /* the floats in a row of its output */
 };
 
 /* Whether it is a baseline JPEG, whole and with no stray marker, which libjpeg decodes to the end
@@ -479,6 +480,18 @@ typedef enum md_edit {
  * of the same shape, which a blur overwrites. */
 MD_API md_status md_pixels_edit(md_edit edit, const md_array *pixels, const md_array *other,
                                 double amount, md_error *error);
+
+/* What torchvision's blur spends its time on. The output has only the places where the whole kernel
+ * lies on the input. Each is a sum of fused products, taken row by row. */
+typedef struct md_convolution {
+    const float *input, *kernel;
+    float *output;
+    size_t width, height; /* of the input, in floats */
+    size_t step;          /* from a pixel to the next in its row */
+    size_t kernel_width, kernel_height;
+} md_convolution;
+
+MD_API md_status md_convolve(const md_convolution *job, md_error *error);
 
 /* ---- Batches ---- */
 

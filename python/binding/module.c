@@ -53,6 +53,8 @@ static bool fill_module(PyObject *module) {
            PyModule_AddIntConstant(module, "ORDER_VERSION", MD_ORDER_VERSION) == 0 &&
            PyModule_AddIntConstant(module, "PIXELS_MARGIN", MD_PIXELS_MARGIN) == 0 &&
            PyModule_AddIntConstant(module, "MAX_BLUR_SIGMA", MD_MAX_BLUR_SIGMA) == 0 &&
+           PyModule_AddIntConstant(module, "NARROWEST_CONVOLUTION", MD_NARROWEST_CONVOLUTION) ==
+               0 &&
            add_buffer_type(module) == 0 && watch_interrupts() == 0;
 }
 

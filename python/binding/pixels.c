@@ -76,8 +76,25 @@ static PyObject *edit_pixels(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return finish_call(status, &error, NULL, NULL, NULL);
 }
 
-PyMethodDef pixel_functions[] = {METHOD(regular_jpeg, METH_O),
-                                 METHOD(deferring_transform, METH_O),
-                                 METHOD(render, METH_VARARGS),
-                                 METHOD(edit_pixels, METH_VARARGS),
-                                 {0}};
+static PyObject *convolve(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    SCOPED_VIEW input = {0}, kernel = {0}, output = {0};
+    unsigned short width, step, kernel_width;
+    if (!PyArg_ParseTuple(arguments, "y*HHy*Hw*", &input, &width, &step, &kernel, &kernel_width,
+                          &output))
+        return NULL;
+    md_convolution job = {input.buf, kernel.buf,   output.buf,
+                          width,     .step = step, .kernel_width = kernel_width};
+    job.height = (size_t)input.len / sizeof(float) / Py_MAX(width, 1);
+    job.kernel_height = (size_t)kernel.len / sizeof(float) / Py_MAX(kernel_width, 1);
+    size_t made =
+        (job.height - job.kernel_height + 1) * (job.width - (job.kernel_width - 1) * step);
+    if (made * sizeof(float) != (size_t)output.len)
+        return PyErr_Format(PyExc_ValueError, "the output has another size");
+    md_error error;
+    md_status status = WITHOUT_GIL(md_convolve(&job, &error));
+    return finish_call(status, &error, NULL, NULL, NULL);
+}
+
+PyMethodDef pixel_functions[] = {METHOD(convolve, METH_VARARGS),      METHOD(regular_jpeg, METH_O),
+                                 METHOD(deferring_transform, METH_O), METHOD(render, METH_VARARGS),
+                                 METHOD(edit_pixels, METH_VARARGS),   {0}};

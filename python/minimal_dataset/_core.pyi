@@ -13,6 +13,7 @@ ORDER_VERSION: int
 HALF_OF_FREE_SPACE: int
 PIXELS_MARGIN: int
 MAX_BLUR_SIGMA: int
+NARROWEST_CONVOLUTION: int
 FORMATS: list[str]
 LIMITS: list[str]
 INTERPOLATIONS: list[str]
@@ -62,6 +63,15 @@ def edit_pixels(
     pixels: bytearray,
     other: bytearray = ...,
     amount: float = 0,
+    /,
+) -> None: ...
+def convolve(
+    input: memoryview,
+    width: int,
+    step: int,
+    kernel: memoryview,
+    kernel_width: int,
+    output: memoryview,
     /,
 ) -> None: ...
 def start_fallback_decoder(

@@ -8,6 +8,7 @@ sources += files(
   'decode/webp.c',
   'effects/blur.c',
   'effects/colour.c',
+  'effects/convolve.c',
   'effects/edits.c',
   'effects/effects.c',
   'effects/erase.c',

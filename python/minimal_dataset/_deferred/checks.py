@@ -16,11 +16,12 @@ from typing import Any
 
 import torch
 
-from minimal_dataset._deferred import hooks, tensors
+from minimal_dataset._deferred import convolution, hooks, tensors
 from minimal_dataset._deferred.proxy import FILTERS, enabled, pillow_version, tally
 
 OLDEST_PILLOW = (10, 4)
 _SIZE = (56, 50)
+_MEAN_AND_STD = ([0.4, 0.5, 0.6], [0.2, 0.3, 0.7])
 # A compiler that fuses multiplication and addition changes these too, but seldom. Blends show it.
 _AS_EXACT_AS_BLEND = {"affine", "blur", "box", "hsv"}
 
@@ -48,10 +49,13 @@ def _programs() -> dict[str, _Program]:
         return [image.rotate(19, 2), image.rotate(-7, 3, fillcolor=(9, 99, 199))]
 
     def normalized() -> list[Any]:
-        v2 = sys.modules[tensors.V2]
-        image = v2.to_dtype(v2.to_image(noise), torch.float32, scale=True)
-        forms = (image, image.as_subclass(torch.Tensor))
-        return [v2.normalize(each, [0.4, 0.5, 0.6], [0.2, 0.3, 0.7]) for each in forms]
+        v1, v2, results = sys.modules[tensors.V1], sys.modules.get(tensors.V2), []
+        image = v1.pil_to_tensor(noise).float()
+        for each in (image, image.contiguous()):
+            results.append(v1.normalize(each, *_MEAN_AND_STD))
+            for form in (each, v2.to_image(each)) if v2 else ():
+                results.append(v2.normalize(form, *_MEAN_AND_STD))  # type: ignore[union-attr]
+        return results
 
     programs: dict[str, _Program] = {
         "decode": lambda: [opened(number).copy() for number in range(len(files))],
@@ -68,7 +72,6 @@ def _programs() -> dict[str, _Program]:
     }
     if tensors.V1 in sys.modules:
         programs["to_tensor"] = lambda: [sys.modules[tensors.V1].to_tensor(opened())]
-    if tensors.V2 in sys.modules:
         programs["normalize"] = normalized
     return programs
 
@@ -102,6 +105,7 @@ def _enable() -> list[str]:
     with contextlib.ExitStack() as undo:
         hooks.install(undo)
         tensors.install(undo)
+        convolution.install(undo)
         for name, program in programs.items():
             enabled.add(name)
             if expected[name] is None or _outcome(program) != expected[name]:
@@ -112,6 +116,7 @@ def _enable() -> list[str]:
         undo.pop_all()
     if "blend" not in enabled:
         enabled.difference_update(_AS_EXACT_AS_BLEND)
+    enabled.add("conv2d")  # which makes its own checks
     tally.clear()
     return sorted(programs.keys() - enabled)
 

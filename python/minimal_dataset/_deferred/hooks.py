@@ -32,8 +32,14 @@ def wrap(owner: Any, name: str, hook: Callable[..., Any], undo: contextlib.ExitS
     def wrapper(*arguments: Any, **options: Any) -> Any:
         return hook(original, *arguments, **options)
 
+    vars(wrapper)["__prepare_scriptable__"] = lambda: original  # for TorchScript
     setattr(owner, name, wrapper)
     undo.callback(setattr, owner, name, original)
+
+
+def is_own(function: Any, module: str) -> bool:
+    """Whether nobody has replaced or wrapped it, whose code a hook would then skip."""
+    return getattr(function, "__globals__", {}).get("__name__") == module
 
 
 def contents_of(image: Any) -> Any:
@@ -141,7 +147,8 @@ def install(undo: contextlib.ExitStack) -> None:
         undo.callback(setattr, Image.Image, "im", plain)
     Image.Image.im = _guarded_im(Image, plain)  # type: ignore[method-assign, assignment]
     wrap(ImageFile.ImageFile, "load", _load, undo)
-    wrap(Image.Image, "tobytes", _tobytes, undo)
+    if is_own(Image.Image.tobytes, Image.__name__):
+        wrap(Image.Image, "tobytes", _tobytes, undo)
     wrap(vars(Image)["core"], "blend", _blend, undo)
     wrap(ImageFilter.BuiltinFilter, "filter", _filter, undo)
     wrap(ImageFilter.GaussianBlur, "filter", _filter, undo)

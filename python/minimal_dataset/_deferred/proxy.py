@@ -79,7 +79,7 @@ def _edited(edit: str, imaging: Any, mode: str, *more: Any) -> Any:
     return copy_in(pixels, mode, imaging.size)
 
 
-def _takes(name: str) -> bool:
+def takes(name: str) -> bool:
     """The last condition of each kind of work, since it counts the call."""
     if name in enabled:
         tally["calls", name] += 1
@@ -89,7 +89,7 @@ def _takes(name: str) -> bool:
 def blend(first: Any, second: Any, alpha: Any) -> Any:
     """Of two real ImagingCores. None if it is left to Pillow."""
     is_usual = is_worth_copying(first) and (second.mode, second.size) == ("RGB", first.size)
-    if is_usual and _is_factor(alpha) and _takes("blend"):
+    if is_usual and _is_factor(alpha) and takes("blend"):
         return _edited("blend", first, "RGB", copy_out(second), alpha)
     return None
 
@@ -160,7 +160,7 @@ class Proxy:
     def crop(self, box: Any) -> Any:
         if type(recipe := self.contents) is Recipe and (edges := _integers(box, 4)):
             (left, top, right, bottom), (width, height) = edges, recipe.size
-            if 0 <= left < right <= width and 0 <= top < bottom <= height and _takes("crop"):
+            if 0 <= left < right <= width and 0 <= top < bottom <= height and takes("crop"):
                 width, height = size = right - left, bottom - top
                 step = {"kind": "crop", "corner": (left, top), "width": width, "height": height}
                 return Proxy(recipe.then([step], size))
@@ -168,7 +168,7 @@ class Proxy:
 
     def transpose(self, method: Any) -> Any:
         orientation = _ORIENTATIONS.get(method) if isinstance(method, int) else None
-        if type(recipe := self.contents) is Recipe and orientation and _takes("transpose"):
+        if type(recipe := self.contents) is Recipe and orientation and takes("transpose"):
             size = recipe.size if orientation < 5 else (recipe.size[1], recipe.size[0])
             return Proxy(recipe.then([{"kind": "orient", "orientation": orientation}], size))
         return self._in_pillow("transpose", method)
@@ -178,7 +178,7 @@ class Proxy:
         is_whole = _integers(box, 4) == (0, 0, *self.size)
         is_ours = self._is_deferred or (name != "nearest" and is_worth_copying(self.contents))
         is_usual = is_whole and size and size != self.size and _fits(self.size, size)
-        if name and is_ours and is_usual and _takes(name):
+        if name and is_ours and is_usual and takes(name):
             steps, fourth = _resizing(self.size, size, name), None if name == "nearest" else 0
             recipe = self._recipe().then(steps, size, fourth)
             return Proxy(recipe) if self._is_deferred else recipe.make()
@@ -186,10 +186,10 @@ class Proxy:
 
     def convert(self, mode: Any, *more: Any) -> Any:
         change = (self.mode, mode) if all(isinstance(each, int) for each in more) else None
-        if change == ("L", "RGB") and self._is_deferred and _takes("grey"):
+        if change == ("L", "RGB") and self._is_deferred and takes("grey"):
             return Proxy(Recipe((self.contents, []), mode, self.size, OPAQUE))
         is_hsv = change in (("RGB", "HSV"), ("HSV", "RGB"))
-        if is_hsv and is_worth_copying(self.contents, self.mode) and _takes("hsv"):
+        if is_hsv and is_worth_copying(self.contents, self.mode) and takes("hsv"):
             edit = "to_hsv" if mode == "HSV" else "from_hsv"
             return _edited(edit, self.real("Image.convert"), mode)
         return self._in_pillow("convert", mode, *more)
@@ -203,7 +203,7 @@ class Proxy:
         is_usual = is_affine and len(data) == 6 and all(map(_is_factor, data))
         is_ours = type(image) is Proxy and image.mode == "RGB" and _fits(image.size, image.size)
         is_ours = is_ours and is_worth_copying(self.contents) and box == (0, 0, *self.size)
-        if not (is_usual and is_ours and name in ("bilinear", "bicubic") and _takes("affine")):
+        if not (is_usual and is_ours and name in ("bilinear", "bicubic") and takes("affine")):
             self._in_pillow("transform", box, image, method, data, resample, clears)
             return
         *fill, fourth = bytes(4) if clears else copy_out(self.contents.crop((0, 0, 1, 1)))[:4]
@@ -215,9 +215,7 @@ class Proxy:
     def filter(self, *arguments: Any) -> Any:
         imaging = self.real("Image.filter")
         is_smooth = len(arguments) == 4 and type(arguments[3]) is tuple and arguments == _SMOOTH
-        if not (
-            is_smooth and is_worth_copying(imaging) and min(self.size) > 2 and _takes("smooth")
-        ):
+        if not (is_smooth and is_worth_copying(imaging) and min(self.size) > 2 and takes("smooth")):
             return imaging.filter(*arguments)
         smooth = recipe_of(imaging).then([{"kind": "sharpness"}], self.size).make()
         result, inside = imaging.copy(), (1, 1, self.size[0] - 1, self.size[1] - 1)
@@ -229,6 +227,6 @@ class Proxy:
         is_pair = type(radius) is tuple and len(radius) == 2
         sigma = radius[0] if is_pair and radius[0] is radius[1] else radius
         is_usual = not more and _is_factor(sigma, _core.MAX_BLUR_SIGMA)
-        if is_usual and is_worth_copying(imaging) and _takes("blur"):
+        if is_usual and is_worth_copying(imaging) and takes("blur"):
             return _edited("blur", imaging, "RGB", new_pixels(self.size), sigma)
         return imaging.gaussian_blur(radius, *more)

@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
-from minimal_dataset._deferred.hooks import contents_of, wrap
-from minimal_dataset._deferred.proxy import enabled, is_worth_copying, tally
+from minimal_dataset._deferred.hooks import contents_of, is_own, wrap
+from minimal_dataset._deferred.proxy import enabled, is_worth_copying, takes, tally
 from minimal_dataset._deferred.recipe import Recipe, recipe_of
 from minimal_dataset._memory import memory_of
 
@@ -43,37 +43,66 @@ def _to_tensor(to_tensor: Callable[..., Any], pic: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=16)
-def _row(values: tuple[float, ...], width: int) -> torch.Tensor:
+def _spread(values: tuple[float, ...], width: int) -> torch.Tensor:
+    """Over planes if the width is 0, or else along a row of pixels."""
     with torch.inference_mode(False):
-        return torch.tensor(values, dtype=torch.float32, device="cpu").repeat(width)
+        tensor = torch.tensor(values, dtype=torch.float32, device="cpu")
+        return tensor.repeat(width) if width else tensor.view(3, 1, 1)
 
 
 def _is_triple(values: Any) -> bool:
-    return type(values) in (list, tuple) and [*map(type, values)] == [float] * 3 and all(values)
+    return (
+        type(values) in (list, tuple)
+        and [*map(type, values)] == [float] * 3
+        and min(values) > 1e-30
+    )
 
 
-def _normalize(
+def _normalized(image: Any, mean: Any, std: Any) -> torch.Tensor | None:
+    is_usual = type(image) is torch.Tensor and image.dtype is torch.float32 and image.is_cpu
+    if not (is_usual and image.dim() == 3 and _is_triple(mean) and _is_triple(std)):
+        return None
+    (channels, height, width), strides = image.shape, image.stride()
+    if (
+        channels != 3
+        or min(height, width) < 2
+        or image.requires_grad
+        or torch._C._get_tracing_state()
+    ):
+        return None
+    if strides == (height * width, width, 1) and takes("normalize"):
+        return torch.sub(image, _spread(tuple(mean), 0)).div_(_spread(tuple(std), 0))
+    if strides != (1, 3 * width, 3) or not takes("normalize"):
+        return None
+    # `ToImage` leaves a pixel's channels side by side, and torch would take three at a time.
+    result = torch.empty_like(image)
+    before, after = (t.as_strided((height, 3 * width), (3 * width, 1)) for t in (image, result))
+    torch.sub(before, _spread(tuple(mean), width), out=after).div_(_spread(tuple(std), width))
+    return result
+
+
+def _normalize_v1(
+    normalize: Callable[..., Any], tensor: Any, mean: Any, std: Any, inplace: bool = False
+) -> Any:
+    result = None if inplace else _normalized(tensor, mean, std)
+    return normalize(tensor, mean, std, inplace) if result is None else result
+
+
+def _normalize_v2(
     normalize: Callable[..., Any], image: Any, mean: Any, std: Any, inplace: bool = False
 ) -> Any:
-    """`ToImage` leaves a pixel's channels side by side, and torch then takes three at a time."""
-    plain = image.as_subclass(torch.Tensor)
-    is_usual = plain.dim() == 3 and plain.dtype is torch.float32 and plain.is_cpu
-    is_usual = is_usual and not (inplace or plain.requires_grad) and min(plain.shape) > 1
-    is_usual = is_usual and len(plain) == 3 and plain.stride() == (1, 3 * plain.shape[2], 3)
-    if not (is_usual and "normalize" in enabled and _is_triple(mean) and _is_triple(std)):
-        return normalize(image, mean, std, inplace)
-    tally["calls", "normalize"] += 1
-    (_, height, width), result = plain.shape, torch.empty_like(plain)
-    before, after = (t.as_strided((height, 3 * width), (3 * width, 1)) for t in (plain, result))
-    torch.sub(before, _row(tuple(mean), width), out=after).div_(_row(tuple(std), width))
-    is_wrapped = isinstance(image, sys.modules["torchvision.tv_tensors"].Image)
-    return sys.modules["torchvision.tv_tensors"].wrap(result, like=image) if is_wrapped else result
+    kind = sys.modules["torchvision.tv_tensors"].Image
+    if type(image) is not kind:
+        return _normalize_v1(normalize, image, mean, std, inplace)
+    result = None if inplace else _normalized(image.as_subclass(torch.Tensor), mean, std)
+    return normalize(image, mean, std, inplace) if result is None else result.as_subclass(kind)
 
 
 def install(undo: contextlib.ExitStack) -> None:
     """In what has been imported, and is torchvision's own."""
-    if (v1 := sys.modules.get(V1)) and v1.to_tensor.__module__ == V1:
-        wrap(v1, "to_tensor", _to_tensor, undo)
+    for name, hook in (("to_tensor", _to_tensor), ("normalize", _normalize_v1)):
+        if is_own(getattr(sys.modules.get(V1), name, None), V1):
+            wrap(sys.modules[V1], name, hook, undo)
     registries = getattr(sys.modules.get(f"{V2}._utils"), "_KERNEL_REGISTRY", {})
     kernels = registries.get(getattr(sys.modules.get(V2), "normalize", None), {})
     undo.callback(kernels.update, dict(kernels))
@@ -81,4 +110,4 @@ def install(undo: contextlib.ExitStack) -> None:
         if getattr(kernel, "__name__", "") == "normalize_image" and kernel.__module__.startswith(
             V2
         ):
-            kernels[kind] = functools.partial(_normalize, kernel)
+            kernels[kind] = functools.partial(_normalize_v2, kernel)

@@ -30,13 +30,16 @@ class _TaskWorker(Worker):
         self._mailboxes: list[Mailbox] = pool.mailboxes
 
     def __getitem__(self, task: _Task) -> Any:
-        start, (batch, number, mailbox) = self.begin_batch(), task
+        start, (batch, number, mailbox) = self.begin_batch(task.batch.size), task
         if self._mailboxes:
             batch = batch._replace(value=self._mailboxes[mailbox].get(batch.value))
         try:
-            value, faults = self.work.collate(batch, self.work.make(batch, range(batch.size)))
+            samples = self.work.make(batch, range(batch.size), self.keep)
+            with self.collating(samples):
+                value, faults = self.work.collate(batch, samples)
         except StopIteration as stop:
             raise stop_error(stop) from stop
+        del samples
         return self.answer(start, value, batch.size, (number, faults))
 
 

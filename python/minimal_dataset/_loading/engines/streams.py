@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import itertools
 import pickle
 from collections.abc import Iterator
 from typing import Any
@@ -51,16 +50,27 @@ class _Stream(Iterator[Any]):
         key = hash((*self._key, number)) % (1 << 64) if self._work.is_seeded else None
         return _generators.seeded(key, restores=not self._work.options.num_workers)
 
+    def _read(self) -> list[Any]:
+        samples: list[Any] = []
+        while not self._has_ended and len(samples) < self._work.batch_size:
+            try:
+                samples.append(next(self._samples))
+            except StopIteration:
+                self._has_ended = True
+            else:
+                self._worker.keep(samples)
+        return samples
+
     def __next__(self) -> Any:
         if self._waits:  # for its turn, after a resume
             self._waits = False
             return None
-        work, start = self._work, self._worker.begin_batch()
+        work, start = self._work, self._worker.begin_batch(self._work.batch_size)
         with self._seeded(self._batches):
-            samples = [] if self._has_ended else [*itertools.islice(self._samples, work.batch_size)]
-            self._has_ended = len(samples) < work.batch_size
+            samples = self._read()
             is_batch = bool(samples) and not (self._has_ended and work.drop_last)
-            value = work.batch_of(samples) if is_batch else None
+            with self._worker.collating(samples):
+                value = work.batch_of(samples) if is_batch else None
         if not is_batch:
             raise StopIteration
         self._batches += 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import random
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import torch
@@ -18,6 +18,8 @@ from minimal_dataset._loading.engines import pinning
 from minimal_dataset._loading.engines.base import RETRIED, BatchResult, Outcome
 from minimal_dataset._loading.nested import map_leaves
 from minimal_dataset._loading.options import Options, default_collate_fn
+
+Keep = Callable[[list[Any]], None]
 
 _MOST_REPLACEMENTS = 1000
 _COLLATION_KEY = 0x9E3779B97F4A7C15  # added to that of a batch's first sample
@@ -50,13 +52,15 @@ class Work:
         """The part of a batch's value that they read."""
         return value
 
-    def make(self, batch: BatchResult, slots: Iterable[int]) -> Any:
-        """A list of those samples."""
+    def make(self, batch: BatchResult, slots: Iterable[int], keep: Keep | None = None) -> Any:
+        """A list of those samples. `keep` is shown it as it grows."""
         samples = []
         for slot in slots:
             if self.is_seeded:
                 _generators.seed(batch.keys[slot])
             samples.append(self._sample(batch, slot))
+            if keep:
+                keep(samples)
         return samples
 
     def collate(self, batch: BatchResult, samples: list[Any]) -> tuple[Any, list[_core.BadSample]]:
@@ -135,9 +139,9 @@ class DatasetWork(Work):
         has_getitems = getattr(unwrap_subsets(self.dataset)[0], "__getitems__", None)
         return self.options.replaces or not (self.options.is_batched and has_getitems)
 
-    def make(self, batch: BatchResult, slots: Iterable[int]) -> Any:
+    def make(self, batch: BatchResult, slots: Iterable[int], keep: Keep | None = None) -> Any:
         if self.divides:
-            return super().make(batch, slots)
+            return super().make(batch, slots, keep)
         if self.is_seeded:
             _generators.seed(batch.keys[0])
         try:

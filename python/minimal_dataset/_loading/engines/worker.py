@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import gc
 import multiprocessing
 import os
 import threading
 import time
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
-from torch.utils.data._utils import collate
 
 from minimal_dataset._deferred import checks
 from minimal_dataset._loading.engines.shared_memory import Sender
+from minimal_dataset._loading.engines.stacking import Stacker, StackingMode, has_large_tensor
 from minimal_dataset._loading.engines.work import Work
 
 _MMAP_MAX, _TRIM_THRESHOLD = -4, -1  # of mallopt(3)
@@ -70,34 +70,35 @@ class Worker:
         gc.freeze()  # to look at what was inherited would copy its pages
         _keep_freed_memory()
         self._sender = Sender(self._receiver, 2 * options.batches_per_process + _SPARE_PATIENCE)
-        if collate.default_collate_fn_map.get(torch.Tensor) is collate.collate_tensor_fn:
-            collate.default_collate_fn_map[torch.Tensor] = self._stack
         object.__setattr__(torch.utils.data.get_worker_info(), "dataset", self.work.dataset)
         if options.worker_init_fn:
             options.worker_init_fn(number)
+        self._stacker = Stacker(self._sender)
 
-    def _stack(self, samples: Sequence[Any], **options: Any) -> Any:
-        """torch's would use fresh memory in /dev/shm."""
-        first = samples[0]
-        is_dense = first.layout is torch.strided and not (first.is_nested or first.is_quantized)
-        is_main = threading.current_thread() is threading.main_thread()
-        if not (self._sender and is_main and is_dense and first.is_cpu):
-            return collate.collate_tensor_fn(samples, **options)
-        out = self._sender.empty((len(samples), *first.shape), first.dtype)
-        if type(first) is not torch.Tensor:  # whose `new` decides the type of the batch
-            out = first.new(out._typed_storage()).resize_(out.shape)  # type: ignore[no-untyped-call]
-        return torch.stack(samples, 0, out=out)  # type: ignore[arg-type]
-
-    def begin_batch(self) -> int:
-        if self._sender and self.work.options.defer_images:
-            checks.enable()
+    def begin_batch(self, size: int = 0) -> int:
+        if self._sender:
+            self._stacker.begin(size)
+            if self.work.options.defer_images:
+                checks.enable()
         return time.perf_counter_ns()
+
+    def keep(self, samples: list[Any]) -> None:
+        """Is shown a batch's samples each time that there is one more."""
+        if self._sender and not self.work.options.shows_samples:
+            self._stacker.take(samples)
+
+    def collating(self, samples: Any) -> contextlib.AbstractContextManager[Any]:
+        is_users = self.work.options.collate_fn and type(samples) is list and samples
+        if self._sender and is_users and has_large_tensor(samples[0]):
+            return StackingMode(self._sender)
+        return contextlib.nullcontext()
 
     def answer(self, start: int, value: Any, size: int, more: Any) -> Any:
         """An Answer, or in a worker what will arrive as one."""
         duration = time.perf_counter_ns() - start
         if self._sender is None:
             return Answer(value, size, more, 0, start, duration, {})
+        self._stacker.begin(0)
         number = getattr(torch.utils.data.get_worker_info(), "id", 0)
         answer = Answer(value, size, more, number, start, duration, checks.take_tally())
         return self._sender.pack(answer)
