@@ -39,6 +39,10 @@ $(VENV)/.has-%: pyproject.toml | $(VENV)/pyvenv.cfg
 	@$(PIP) install -q --no-compile -r $@.txt
 	@mv $@.txt $@
 
+# Its test is skipped where it has no wheel.
+$(VENV)/oldest-pillow: | $(VENV)/pyvenv.cfg
+	-@$(PIP) install -q --no-compile --only-binary :all: --target $@ pillow==10.4.0
+
 tools: $(VENV)/.has-build
 
 build: tools
@@ -64,7 +68,7 @@ sdist: tools $(VENV)/.has-wheel
 # ---- Tests ----
 
 test-python: WERROR = 1
-test-python: $(VENV)/.has-test build
+test-python: $(VENV)/.has-test $(VENV)/oldest-pillow build
 	scripts/install-system.sh test
 	scripts/install-servers.sh
 	$(BIN)/python -m pytest -q -n logical --maxprocesses 4 --dist loadfile $(ARGS)

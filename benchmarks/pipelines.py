@@ -83,7 +83,7 @@ def webdataset(folder: Path, loader: Loader) -> Iterable[Any]:
         wds.SimpleShardList(sorted(map(str, folder.glob("*.tar")))),
         wds.split_by_worker,
         wds.tarfile_to_samples(),
-        wds.shuffle(bufsize=500, initial=100),
+        wds.detshuffle(bufsize=500, initial=100),
         wds.decode("pilrgb"),
         wds.rename(image="jpg;png;jpeg;webp", text="txt"),
         wds.map_dict(image=v1.Compose(steps), text=_tokenize),

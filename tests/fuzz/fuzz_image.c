@@ -16,5 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         CHECK(image.size == 3 * 9 * 11);
         md_buffer_release(image.owner);
     }
+    int64_t shape[3];
+    CHECK(!md_jpeg_is_regular(data, size, shape) || shape[2] == 1 || shape[2] == 3);
     return 0;
 }

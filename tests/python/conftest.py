@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,13 @@ def shared_data():
     if not folder:
         pytest.skip("MD_TEST_DATA does not name the folder of real test files")
     return Path(folder).resolve(strict=True)
+
+
+@pytest.fixture(autouse=True)
+def _no_classes_of_other_tests():
+    """A dataset that waits for the collector would have its classes compared with this test's."""
+    if classes := sys.modules.get("minimal_dataset._data.labels.classes"):
+        classes._open.clear()
 
 
 @pytest.fixture(autouse=True, scope="session")

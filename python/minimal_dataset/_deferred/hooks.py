@@ -75,8 +75,10 @@ def _why_not(image: Any) -> str | None:
     plain = ("jpeg", (0, 0, *image.size), 0, (image.mode, ""))
     if image.mode == "CMYK" or image.info.get("progressive"):
         return "CMYK JPEG" if image.mode == "CMYK" else "progressive JPEG"
-    if image.decoderconfig or image.tile != [plain] or vars(image)[_slot] is not None:
+    if image.decoderconfig:
         return "draft"
+    if image.tile != [plain] or vars(image)[_slot] is not None:  # as after a load that failed
+        return "irregular JPEG"
     is_replaced = "jpeg" in sys.modules["PIL.Image"].DECODERS or "decode" not in enabled
     return "JPEG" if is_replaced else None
 

@@ -23,7 +23,10 @@ def _recipe_for(image: Any) -> Recipe | None:
     is_pillows = type(image).__module__.startswith("PIL.") and getattr(image, "mode", "") == "RGB"
     if not is_pillows or min(image.size) < 2 or torch.get_default_dtype() is not torch.float32:
         return None
-    image.load()
+    try:
+        image.load()
+    except AttributeError:  # of a closed file, before Pillow 12. NumPy turns it into another
+        return None
     contents = contents_of(image)
     if contents is None or (contents.mode, contents.size) != (image.mode, image.size):
         return None

@@ -37,6 +37,7 @@ class BatchIterator(RecordedIterator[Any]):
         self._plan = plan
         self._runner = runner
         self._lock = threading.RLock()  # threads may share an iterator
+        self._workers: list[Any] = []  # as on torch's iterators, once the pass has begun
         self._early: dict[int, int] = {}  # by number, the sizes of batches that overtook others
 
     def close(self) -> None:
@@ -48,6 +49,7 @@ class BatchIterator(RecordedIterator[Any]):
     def _begin(self, now: int) -> Engine:
         self._process = os.getpid()
         self._cursor, self._engine, self._record = self._runner.start(self._plan, self._recorder)
+        self._workers += self._record.process_handles
         self._first = self._cursor.position.batches
         self._recorder.begin(self._record, now)
         return self._engine

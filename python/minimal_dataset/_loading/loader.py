@@ -62,7 +62,8 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
     """
 
     multiprocessing_context: Any = None  # torch's property needs worker processes
-    _dataset_kind = 0  # these two are torch's, for `len`
+    _iterator = None  # these three are torch's, which its `len` and some programs read
+    _dataset_kind = 0
     _IterableDataset_len_called = None
 
     def __init__(
@@ -137,8 +138,10 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
         self._schedule.attach(self._resolver, self._options, size or batch_size or 1)
         self._runner = Runner()
         self._iterators: weakref.WeakSet[BatchIterator] = weakref.WeakSet()
-        native = self._refresh().native
-        if not (self._schedule.shuffle or (native and native.is_random)):
+        plan = self._refresh()
+        if plan.uses_processes:
+            self.check_worker_number_rationality()
+        if not (self._schedule.shuffle or (plan.native and plan.native.is_random)):
             draws.set_state(undrawn)  # so that all later draws are as under torch
         self.metrics = MetricsTracker(metrics_dir, trace)
         frameworks.register(self, self._schedule)

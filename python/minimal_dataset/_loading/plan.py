@@ -33,8 +33,13 @@ class Plan:
         return is_iterable(self.dataset)
 
     @property
+    def uses_processes(self) -> bool:
+        has_python = self.native is None or bool(self.native.python_columns)
+        return has_python and self.python_workers > 0 and not self.uses_threads
+
+    @property
     def defers_images(self) -> bool:
-        return self.options.defer_images and self.python_workers > 0 and not self.uses_threads
+        return self.options.defer_images and self.uses_processes
 
     @property
     def uses_threads(self) -> bool:

@@ -104,7 +104,7 @@ class Runner:
             counters = engine.counters
             if native.python_columns:
                 work = StepWork(plan.dataset, options, plan.is_seeded, native)
-            if plan.python_workers and native.parts[0].pipeline.shows_metadata:
+            if plan.uses_processes and native.parts[0].pipeline.shows_metadata:
                 _pillow.preload()
         else:
             self._carryover.take(None)

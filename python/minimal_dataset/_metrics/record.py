@@ -42,6 +42,7 @@ class PassRecord:
         self.bad_sample_count = 0
         self.python_workers: list[list[int]] = []  # samples and busy time
         self.processes: dict[int, int] = {}  # by pid, the CPU time of earlier passes
+        self.process_handles: list[Any] = []
         self.deferred: Counter[tuple[str, str]] = Counter()  # the workers' tallies
         self.timeline = Timeline()
         self.after_batch: Callable[[], None] | None = None
@@ -61,6 +62,7 @@ class PassRecord:
     def watch_processes(self, iterator: object) -> None:
         """Those of torch's iterator, if it has any."""
         if pids := worker_pids(iterator):
+            self.process_handles = vars(iterator)["_workers"]
             self.workers = len(pids)
             self.expect_python()
             self.processes = {pid: cpu_time(pid) for pid in pids}
@@ -132,6 +134,7 @@ class PassRecord:
         self._ended = self._last_wait_end
         self.counters.stop()
         self._final = self.read_counters()
+        self.process_handles = []  # each holds descriptors
 
     def read_counters(self) -> dict[str, Any]:
         if self._final:

@@ -37,6 +37,7 @@ static inline md_step random_step(md_random *random, md_step_kind first, md_step
                     .ratio = {0.5, 2},
                     .center = {3, 40.5},
                     .translate = {0.2, 0.4},
+                    .matrix = {0.9, 0.2, -3, -0.1, 1.2, 4},
                     .shear = {-90, 90, 0, 30},
                     .pad_if_needed = true,
                     .probability = 0.7,
@@ -48,6 +49,7 @@ static inline md_step random_step(md_random *random, md_step_kind first, md_step
     step.height = is_blur ? 2 * draw_from(random, 0, 6) + 1 : draw_from(random, 1, LARGEST_SIDE);
     step.width = is_blur ? 2 * draw_from(random, 0, 6) + 1 : draw_from(random, 1, LARGEST_SIDE);
     step.interpolation = draw_from(random, 0, MD_INTERPOLATION_BICUBIC);
+    step.orientation = draw_from(random, 1, 8);
     step.padding_mode = draw_from(random, 0, MD_PADDING_SYMMETRIC);
     step.channels = draw_from(random, 0, 1) ? 1 : 3;
     step.type = types[draw_from(random, 0, 3)];

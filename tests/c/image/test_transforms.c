@@ -51,7 +51,8 @@ static bool a_final_crop_changes_no_pixel(md_random *random, encoded file) {
     md_array whole, middle;
     md_status status = run(steps, count, file, key, false, &whole);
     if (status != MD_OK) {
-        CHECK(status == MD_ERROR_ARGUMENT || strstr(check_error.message, "too small for a blur"));
+        CHECK(status == MD_ERROR_ARGUMENT || strstr(check_error.message, "too small for a blur") ||
+              strstr(check_error.message, "is not inside an image"));
         return false;
     }
     steps[count] = (md_step){.kind = MD_STEP_CENTER_CROP};

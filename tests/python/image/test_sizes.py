@@ -61,6 +61,14 @@ def test_resize_with_max_size(picture, size, max_size):
         assert T.Resize(size, max_size=max_size)(image) == expected
 
 
+@pytest.mark.parametrize("mode", ["lanczos", "box", "hamming"])
+def test_pillows_other_filters_resize_in_c(picture, library, mode):
+    for size in [(20, 33), (100, 90), (9, 130), (47, 20), (1, 1)]:
+        expected = picture.resize(size[::-1], Image.Resampling[mode.upper()])
+        step = library.Resize(size, getattr(modes(library), mode))
+        assert_equal(in_c(step)(encode(picture)), expected)
+
+
 def test_fine_stripes_are_antialiased():
     stripes = np.tile(np.array([0, 0, 255], dtype=np.uint8), (300, 100))
     small = in_c(T.Resize(33))(encode(Image.fromarray(stripes)))

@@ -114,14 +114,9 @@ def test_our_own_wrong_arguments_are_named(arguments):
         md.DataLoader([0], **arguments)
 
 
-def test_what_is_not_a_map_style_dataset_is_refused():
-    class Stream(data.IterableDataset):
-        def __iter__(self):
-            return iter(range(3))
-
-    for dataset in (Stream(), iter([1])):
-        with pytest.raises(TypeError, match="map-style"):
-            md.DataLoader(dataset)
+def test_what_is_no_dataset_is_refused():
+    with pytest.raises(TypeError, match="no __getitem__"):
+        md.DataLoader(iter([1]))
     with pytest.raises(TypeError, match=r"md\.open"):
         md.DataLoader("photos/")
 

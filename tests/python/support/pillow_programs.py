@@ -254,7 +254,7 @@ def run(seed, folder):
             image = draw.choice(images) if draw.random() < 0.3 else images[-1]
             call = draw.choice(draw.choice([GEOMETRY] * 4 + [FASTER] * 3 + [OTHERS]))
             if isinstance(result := attempt(log, call, image, draw), Image.Image):
-                images.append(result)
+                images += [result] if min(result.size) else []  # on which old Pillows crash
             if draw.random() < 0.1:
                 file.close()
                 path.unlink(missing_ok=True)

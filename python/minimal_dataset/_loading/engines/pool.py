@@ -24,6 +24,17 @@ def _as_it_is(value: Any) -> Any:
     return value
 
 
+def _start(number: int) -> None:
+    dataset = getattr(torch.utils.data.get_worker_info(), "dataset", None)
+    worker: Any = vars(dataset).get("_datapipe", dataset)  # torch wraps a DataPipe
+    worker.start(number)
+
+
+class _Loader(TorchLoader[Any]):
+    def check_worker_number_rationality(self) -> None:
+        """The loader that the user made has given that warning."""
+
+
 class Pool:
     """It serves one pass, or with persistent workers one after another."""
 
@@ -37,10 +48,10 @@ class Pool:
         options = self.work.options
         if options.num_workers:
             arguments.update({name: getattr(options, name) for name in FOR_PROCESSES})
-            arguments.update(worker_init_fn=worker.start, num_workers=options.num_workers)
+            arguments.update(worker_init_fn=_start, num_workers=options.num_workers)
             arguments.update({"in_order": options.in_order} if _CAN_REORDER else {})
             arguments["prefetch_factor"] = options.batches_per_process
-        self.loader: TorchLoader[Any] = TorchLoader(
+        self.loader = _Loader(
             worker,  # type: ignore[arg-type]
             batch_size=None,
             collate_fn=_as_it_is,

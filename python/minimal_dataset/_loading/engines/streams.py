@@ -96,6 +96,10 @@ class _StreamWorker(Worker, torch.utils.data.IterableDataset[Any]):
 class _PipeWorker(_StreamWorker, torch.utils.data.IterDataPipe[Any]):
     """For torch to seed and shard the DataPipes that it finds inside."""
 
+    def __init__(self, pool: Pool, work: StreamWork) -> None:
+        super().__init__(pool, work)
+        self.source = work.dataset
+
 
 def stream_pool(work: StreamWork) -> Pool:
     pool, is_pipe = Pool(work, 1), isinstance(work.dataset, torch.utils.data.IterDataPipe)
