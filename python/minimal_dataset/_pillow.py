@@ -17,6 +17,7 @@ import torch
 # Pillow's names for the kinds that the core recognises. Only that plugin gets to see the bytes.
 _PLUGINS = {"JPEG 2000": ("JPEG2000",), "JPEG XL": ("JXL",), "HEIF": ("AVIF", "HEIF")}
 
+FOR_STEPS = "a transform that runs in Python before ToTensor"
 _NEARLY_BLACK, _FEW_BRIGHT = 1 << 12, 100  # as in png.c
 
 # Worker threads import Pillow. A fork in the middle would leave the child with half a module.
@@ -36,7 +37,7 @@ def _import() -> Any:
     return PIL
 
 
-def _require(purpose: str) -> Any:
+def require(purpose: str) -> Any:
     try:
         return _import()
     except ImportError as error:
@@ -64,7 +65,7 @@ def interleave(tensor: torch.Tensor) -> bytearray:
 
 def from_tensor(tensor: torch.Tensor, mode: str | None = None) -> Any:
     """A Pillow image of the elements of a CHW tensor: by default RGB, or L."""
-    pillow = _require("a transform that runs in Python before ToTensor")
+    pillow = require(FOR_STEPS)
     channels, height, width = tensor.shape
     if mode == "1":
         return from_tensor(tensor).convert(mode)
@@ -127,7 +128,7 @@ def decode(
     kind: str, data: bytes, exif_rotate: bool, clips_16_bits: bool, max_pixels: int
 ) -> tuple[int, int, bytes]:
     """The fallback decoder. The text of an exception becomes the cause of a bad sample."""
-    pillow = _require(f"this {kind} image")
+    pillow = require(f"this {kind} image")
     plugins = [name for name in _PLUGINS.get(kind, (kind.upper(),)) if name in pillow.Image.OPEN]
     if not plugins:
         raise ValueError(

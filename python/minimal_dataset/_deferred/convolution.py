@@ -13,6 +13,7 @@ import torch
 from minimal_dataset import _core
 from minimal_dataset._deferred.hooks import wrap
 from minimal_dataset._deferred.proxy import takes
+from minimal_dataset._deferred.tensors import is_eager
 from minimal_dataset._memory import memory_of
 
 CALLERS = (
@@ -70,7 +71,7 @@ def _form_of(image: Any, kernel: Any) -> _Form | None:
 
 
 def _conv2d(conv2d: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-    is_blur = len(arguments) == 2 and options == {"groups": 3} and not torch._C._get_tracing_state()
+    is_blur = len(arguments) == 2 and options == {"groups": 3} and is_eager()
     if is_blur and not torch._C._is_any_autocast_enabled() and (form := _form_of(*arguments)):
         verdicts = _verdicts(form, arguments[0].stride(), torch.backends.mkldnn.enabled)
         if len(verdicts) < 2:

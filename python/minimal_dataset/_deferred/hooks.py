@@ -11,13 +11,16 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from minimal_dataset import _core
+import torch
+
+from minimal_dataset import _core, _pillow
 from minimal_dataset._deferred import proxy
-from minimal_dataset._deferred.proxy import Proxy, enabled, tally
+from minimal_dataset._deferred.proxy import FEWEST_PIXELS, Proxy, enabled, tally
 from minimal_dataset._deferred.recipe import OPAQUE, Recipe, Source, has_room
 
 # The functions of PIL.Image that only call methods of `im`. Any other code gets real pixels.
-_ON_ANY_PIXELS = frozenset({"Image.convert", "Image.resize", "Image.__transformer"})
+_ON_TWO_IMAGES = "Image.__transformer"  # which must then both be proxies
+_ON_ANY_PIXELS = frozenset({"Image.convert", "Image.resize", _ON_TWO_IMAGES})
 _ON_RECIPES = _ON_ANY_PIXELS | {"Image.load", "Image.copy", "Image.crop", "Image.transpose"}
 _HEADER_BYTES = 1 << 20  # with 4 for each pixel, the most that is read of what may be a long stream
 
@@ -42,11 +45,15 @@ def is_own(function: Any, module: str) -> bool:
     return getattr(function, "__globals__", {}).get("__name__") == module
 
 
+def _is_real(imaging: Any) -> bool:
+    return type(imaging).__name__ == "ImagingCore"
+
+
 def contents_of(image: Any) -> Any:
     """The recipe or the real ImagingCore of an image that was loaded; None after `close`."""
-    imaging = vars(image)[_slot]
+    imaging = vars(image).get(_slot)
     imaging = imaging.contents if type(imaging) is Proxy else imaging
-    return imaging if type(imaging).__name__ in ("Recipe", "ImagingCore") else None
+    return imaging if type(imaging) is Recipe or _is_real(imaging) else None
 
 
 def _guarded_im(module: Any, plain: property) -> property:
@@ -55,65 +62,89 @@ def _guarded_im(module: Any, plain: property) -> property:
     def im(image: Any) -> Any:
         imaging = read(image)
         frame = sys._getframe(1)
-        caller = frame.f_code.co_qualname
+        caller, is_pillows = frame.f_code.co_qualname, frame.f_globals is namespace
         if type(imaging) is not Proxy:
-            is_known = caller in _ON_ANY_PIXELS and frame.f_globals is namespace
-            return (
-                Proxy(imaging) if is_known and type(imaging).__name__ == "ImagingCore" else imaging
-            )
-        if caller in _ON_RECIPES and frame.f_globals is namespace:
+            if not (caller in _ON_ANY_PIXELS and is_pillows and _is_real(imaging)):
+                return imaging
+            width, height = imaging.size
+            is_small = width * height < FEWEST_PIXELS and caller != _ON_TWO_IMAGES
+            return imaging if is_small else Proxy(imaging)
+        if is_pillows and caller in _ON_RECIPES:
             return imaging
         vars(image)[_slot] = real = imaging.real(caller)
         return real
 
-    return property(im, plain.fset)
+    return property(im, plain.fset, plain.fdel)
+
+
+def _plain_attribute(name: str) -> property:
+    def read(image: Any) -> Any:
+        if name not in vars(image):
+            raise AttributeError(name)
+        return vars(image)[name]
+
+    return property(
+        read, lambda i, value: vars(i).update({name: value}), lambda i: vars(i).pop(name)
+    )
 
 
 def _why_not(image: Any) -> str | None:
-    if type(image) is not sys.modules["PIL.JpegImagePlugin"].JpegImageFile:
+    plugin = sys.modules["PIL.JpegImagePlugin"]
+    if type(image) is not plugin.JpegImageFile:
         return str(image.format) if image.format != "JPEG" else type(image).__name__
-    plain = ("jpeg", (0, 0, *image.size), 0, (image.mode, ""))
-    if image.mode == "CMYK" or image.info.get("progressive"):
-        return "CMYK JPEG" if image.mode == "CMYK" else "progressive JPEG"
+    if image.mode == "CMYK":
+        return "CMYK JPEG"
+    if image.info.get("progressive"):
+        return "progressive JPEG"
     if image.decoderconfig:
         return "draft"
+    plain = ("jpeg", (0, 0, *image.size), 0, (image.mode, ""))
     if image.tile != [plain] or vars(image)[_slot] is not None:  # as after a load that failed
         return "irregular JPEG"
-    is_replaced = "jpeg" in sys.modules["PIL.Image"].DECODERS or "decode" not in enabled
-    return "JPEG" if is_replaced else None
+    is_same = is_own(image.load_read, plugin.__name__) and "decode" in enabled
+    is_same &= all(is_own(each, "PIL.ImageFile") for each in (image.load_prepare, image.load_end))
+    if not is_same or "jpeg" in sys.modules["PIL.Image"].DECODERS:
+        return "JPEG with another decoder"
+    return None
+
+
+def _opened(data: bytes, mode: str, size: tuple[int, int], may_defer: bool = True) -> Any:
+    imaging = Proxy(Recipe(Source(data, size), mode, size, OPAQUE))
+    tally["images", ""] += 1
+    if not may_defer:
+        return imaging.real("Image.open")
+    return imaging if has_room() else imaging.real("the memory limit")
 
 
 def _defer(image: Any) -> str | None:
-    """Leaves it as `ImageFile.load` would; or says why not, and leaves any error for that."""
+    """Leaves it as `ImageFile.load` would; or says why not, and leaves its errors for that."""
     if reason := _why_not(image):
         return reason
     try:
         image.fp.seek(0)
         data = bytes(image.fp.read(4 * image.width * image.height + _HEADER_BYTES))
-    except Exception:
+    except (AttributeError, ValueError):  # it has been closed
         data = b""
     if _core.regular_jpeg(data) != (image.mode, image.size):
         return "irregular JPEG"
-    recipe = Recipe(Source(data), image.mode, image.size, OPAQUE)
-    image.im = Proxy(recipe) if has_room() else Proxy(recipe).real("the memory limit")
+    image.im = _opened(data, image.mode, image.size)
     if image._exclusive_fp:
         image.fp.close()
     image.tile, image.readonly, image.map, image.fp = [], 0, None, None
     return None
 
 
-def image_of(data: bytes, size: tuple[int, int]) -> Any:
-    """In RGB, of a regular JPEG that the core has checked."""
-    imaging = Proxy(Recipe(Source(data), "RGB", size, OPAQUE))
-    tally["images", ""] += 1
-    is_deferred = "decode" in enabled and has_room()
-    return sys.modules["PIL.Image"].Image()._new(imaging if is_deferred else imaging.real("open"))
+def image_of(tensor: torch.Tensor, stored: bytes | None) -> Any:
+    """Of what the core gave. From a deferring transform, one pixel may stand for a whole JPEG."""
+    if not stored or tensor.shape[1:] != (1, 1) or not (header := _core.regular_jpeg(stored)):
+        return _pillow.from_tensor(tensor)
+    image = _pillow.require(_pillow.FOR_STEPS).Image.Image()
+    return image._new(_opened(stored, "RGB", header[1], may_defer="decode" in enabled))
 
 
 def _load(load: Callable[..., Any], image: Any) -> Any:
-    if getattr(image, "tile", None):
-        reason = _defer(image)
-        tally[("not_deferred", reason) if reason else ("images", "")] += 1
+    if getattr(image, "tile", None) and (reason := _defer(image)):
+        tally["not_deferred", reason] += 1
     return load(image)
 
 
@@ -134,7 +165,7 @@ def _blend(blend: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def _filter(apply: Callable[..., Any], kind: Any, image: Any) -> Any:
-    result = apply(kind, Proxy(image) if type(image).__name__ == "ImagingCore" else image)
+    result = apply(kind, Proxy(image) if _is_real(image) else image)
     return result.contents if type(result) is Proxy else result
 
 
@@ -143,7 +174,7 @@ def install(undo: contextlib.ExitStack) -> None:
     from PIL import Image, ImageFile, ImageFilter, JpegImagePlugin  # noqa: F401
 
     if (plain := vars(Image.Image).get("im")) is None:  # before version 11
-        _slot, plain = "im", property(lambda i: vars(i)["im"], lambda i, im: vars(i).update(im=im))
+        _slot, plain = "im", _plain_attribute("im")
         undo.callback(delattr, Image.Image, "im")
     else:
         undo.callback(setattr, Image.Image, "im", plain)

@@ -100,14 +100,15 @@ class _PixelAccess:
     def __init__(self, proxy: Proxy, readonly: int) -> None:
         self._proxy, self._readonly = proxy, readonly
 
+    @functools.cached_property
     def _real(self) -> Any:
         return self._proxy.real("PixelAccess").pixel_access(self._readonly)
 
     def __getitem__(self, xy: Any) -> Any:
-        return self._real()[xy]
+        return self._real[xy]
 
     def __setitem__(self, xy: Any, colour: Any) -> None:
-        self._real()[xy] = colour
+        self._real[xy] = colour
 
 
 class Proxy:
@@ -131,10 +132,14 @@ class Proxy:
     def real(self, caller: str) -> Any:
         if type(recipe := self.contents) is Recipe:
             tally["ended_by", caller] += 1
-            self.contents = recipe.make()
+            made = recipe.make()
+            if self.contents is recipe:  # or another thread was first, and may have changed its own
+                self.contents = made
         return self.contents
 
     def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
         return getattr(self.real(f"Image.{name}"), name)
 
     def _in_pillow(self, name: str, *arguments: Any) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import sys
 from typing import Any, Literal
 
@@ -11,10 +10,10 @@ from minimal_dataset._errors import SampleError
 
 Size = tuple[int, int]  # width and height
 Step = dict[str, Any]  # members of an md_step
+_Layout = Literal["chw", "hwc", "pixels"]
 
 OPAQUE = 255  # the unused fourth byte of a pixel that Pillow has decoded
-_ENCODED = (0, 0)
-_MOST_HELD = 256 << 20
+_MOST_HELD = 1 << 28  # pixels
 _GREY: Step = {"kind": "grayscale", "channels": 1}
 
 
@@ -40,28 +39,30 @@ def copy_in(data: bytearray, mode: str, size: Size) -> Any:
 
 
 class Source:
-    """An encoded image, or pixels of that size, which nothing changes."""
+    """An encoded image, as `bytes`, or pixels. Nothing changes either."""
 
-    held = 0  # the bytes of all that there are
+    held = 0  # the pixels of all that there are, decoded or not
 
-    def __init__(self, data: bytes | bytearray, size: Size = _ENCODED) -> None:
+    def __init__(self, data: bytes | bytearray, size: Size) -> None:
         self.data, self.size = data, size
-        type(self).held += len(data)
+        self.is_encoded = isinstance(data, bytes)
+        type(self).held += size[0] * size[1]
 
     def __del__(self) -> None:
-        type(self).held -= len(self.data)
+        type(self).held -= self.size[0] * self.size[1]
+
+    def render(self, steps: list[Step], target: Any, layout: _Layout, fourth: int) -> None:
+        size = (0, 0) if self.is_encoded else self.size
+        _core.render(self.data, size, steps, target, layout, fourth)
+
+    def decoded_by_pillow(self) -> Source:
+        image = sys.modules["PIL.Image"].frombytes("RGB", self.size, self.data, "jpeg", "RGB", "")
+        return Source(copy_out(image.im), self.size)
 
 
 def has_room() -> bool:
     """A program that keeps small images would otherwise keep all the large ones behind them."""
-    return Source.held < _MOST_HELD
-
-
-def _decode_in_pillow(source: Source) -> Source:
-    plugin = sys.modules["PIL.JpegImagePlugin"]
-    image = plugin.JpegImageFile(io.BytesIO(source.data))
-    image.decoderconfig = (1, 0)  # a draft at full size, which is not deferred
-    return Source(copy_out(image.convert("RGB").im), image.size)
+    return Source.held <= _MOST_HELD
 
 
 class Recipe:
@@ -79,18 +80,16 @@ class Recipe:
         return Recipe((self, steps), self.mode, size, self.fourth if fourth is None else fourth)
 
     def _keep(self) -> None:
-        if not isinstance(self._origin, Source) or self._origin.size == _ENCODED:
+        if not isinstance(self._origin, Source) or self._origin.is_encoded:
             self.render(pixels := new_pixels(self.size), "pixels", may_keep=False)
             self._origin = Source(pixels, self.size)
 
-    def render(
-        self, target: Any, layout: Literal["chw", "hwc", "pixels"], may_keep: bool = True
-    ) -> None:
+    def render(self, target: Any, layout: _Layout, may_keep: bool = True) -> None:
         """The last recipe on the way that was used before keeps its pixels, as for many crops."""
         recipe = self
         steps: list[Step] = []
         while True:
-            if recipe._is_used and may_keep and has_room():
+            if recipe._is_used and may_keep:
                 recipe._keep()
             recipe._is_used = True
             if isinstance(source := recipe._origin, Source):
@@ -99,12 +98,12 @@ class Recipe:
             steps += reversed(source[1])
         steps.reverse()
         try:
-            _core.render(source.data, source.size, steps, target, layout, self.fourth)
+            source.render(steps, target, layout, self.fourth)
         except SampleError:  # damage that Pillow paints over
-            if source.size != _ENCODED:
+            if not source.is_encoded:
                 raise
-            recipe._origin = source = _decode_in_pillow(source)
-            _core.render(source.data, source.size, steps, target, layout, self.fourth)
+            recipe._origin = source = source.decoded_by_pillow()
+            source.render(steps, target, layout, self.fourth)
 
     def packed(self) -> bytearray:
         """As `Image.tobytes` lays them out."""

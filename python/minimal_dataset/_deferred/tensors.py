@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,8 @@ from minimal_dataset._deferred.recipe import Recipe, recipe_of
 from minimal_dataset._memory import memory_of
 
 V1, V2 = "torchvision.transforms.functional", "torchvision.transforms.v2.functional"
+_V1_KERNELS = "torchvision.transforms._functional_tensor"
+_LEAST_STD = 1e-30  # torchvision refuses one that rounds to 0
 _TO_FLOATS = {"kind": "to_dtype", "type": "float32", "rescale": True, "v1": True}
 
 
@@ -54,24 +57,22 @@ def _spread(values: tuple[float, ...], width: int) -> torch.Tensor:
 
 
 def _is_triple(values: Any) -> bool:
-    return (
-        type(values) in (list, tuple)
-        and [*map(type, values)] == [float] * 3
-        and min(values) > 1e-30
-    )
+    return type(values) in (list, tuple) and [*map(type, values)] == [float] * 3
+
+
+def is_eager() -> bool:
+    """Whether torch's calls are simply run, and not traced, compiled or mapped."""
+    is_mapped = torch._C._are_functorch_transforms_active()
+    return not (torch.compiler.is_compiling() or is_mapped or torch._C._get_tracing_state())
 
 
 def _normalized(image: Any, mean: Any, std: Any) -> torch.Tensor | None:
-    is_usual = type(image) is torch.Tensor and image.dtype is torch.float32 and image.is_cpu
-    if not (is_usual and image.dim() == 3 and _is_triple(mean) and _is_triple(std)):
+    is_usual = is_eager() and type(image) is torch.Tensor and image.dtype is torch.float32
+    if not (is_usual and image.is_cpu and image.dim() == 3 and not image.requires_grad):
         return None
     (channels, height, width), strides = image.shape, image.stride()
-    if (
-        channels != 3
-        or min(height, width) < 2
-        or image.requires_grad
-        or torch._C._get_tracing_state()
-    ):
+    is_usual = _is_triple(mean) and _is_triple(std) and channels == 3 and min(height, width) > 1
+    if not is_usual or min(std) < _LEAST_STD:
         return None
     if strides == (height * width, width, 1) and takes("normalize"):
         return torch.sub(image, _spread(tuple(mean), 0)).div_(_spread(tuple(std), 0))
@@ -101,11 +102,27 @@ def _normalize_v2(
     return normalize(image, mean, std, inplace) if result is None else result.as_subclass(kind)
 
 
+def _diverted(pic: Any, *, hook: Callable[[Any], Any]) -> Any:
+    return hook(pic)
+
+
+def _divert(function: Any, hook: Callable[..., Any], undo: contextlib.ExitStack) -> None:
+    """It stays the same object, since programs import it by its name and pickle it."""
+    if function.__code__.co_argcount != 1 or function.__kwdefaults__ or function.__closure__:
+        return
+    original = types.FunctionType(function.__code__, function.__globals__)
+    undo.callback(setattr, function, "__code__", function.__code__)
+    undo.callback(setattr, function, "__kwdefaults__", None)
+    function.__kwdefaults__ = {"hook": functools.partial(hook, original)}
+    function.__code__ = _diverted.__code__
+
+
 def install(undo: contextlib.ExitStack) -> None:
     """In what has been imported, and is torchvision's own."""
-    for name, hook in (("to_tensor", _to_tensor), ("normalize", _normalize_v1)):
-        if is_own(getattr(sys.modules.get(V1), name, None), V1):
-            wrap(sys.modules[V1], name, hook, undo)
+    if is_own(to_tensor := getattr(sys.modules.get(V1), "to_tensor", None), V1):
+        _divert(to_tensor, _to_tensor, undo)
+    if is_own(getattr(sys.modules.get(_V1_KERNELS), "normalize", None), _V1_KERNELS):
+        wrap(sys.modules[_V1_KERNELS], "normalize", _normalize_v1, undo)
     registries = getattr(sys.modules.get(f"{V2}._utils"), "_KERNEL_REGISTRY", {})
     kernels = registries.get(getattr(sys.modules.get(V2), "normalize", None), {})
     undo.callback(kernels.update, dict(kernels))

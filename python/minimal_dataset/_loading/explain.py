@@ -8,7 +8,7 @@ from minimal_dataset._data.resolve import NativeDataset
 from minimal_dataset._loading.plan import Plan
 from minimal_dataset._loading.random_access import outgrows
 from minimal_dataset._loading.sampler import ShardedSampler
-from minimal_dataset._loading.streams import why_not_resumable
+from minimal_dataset._loading.stream_cursor import why_not_resumable
 from minimal_dataset._metrics.units import size_text
 
 

@@ -18,6 +18,7 @@ _loaders: weakref.WeakKeyDictionary[Any, Schedule] = weakref.WeakKeyDictionary()
 # Of each loader that Accelerate made from one of the user's, the latter; and of that, the wrapper.
 _origins: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 _wrappers: weakref.WeakKeyDictionary[Any, weakref.ref[Any]] = weakref.WeakKeyDictionary()
+_prepared: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def is_lightning_calling() -> bool:
@@ -67,7 +68,17 @@ def prepared(loader: Any) -> Any:
     return _wrappers[loader]() if loader in _wrappers else None
 
 
+def note_preparing(loader: Any) -> None:
+    _prepared.add(loader)
+
+
+def is_replaced(loader: Any) -> bool:
+    """Whether Accelerate has made torch's loader of it, as it does for an iterable dataset."""
+    return loader in _prepared and loader not in _wrappers
+
+
 def use_directly(loader: Any) -> None:
+    _prepared.discard(loader)
     _wrappers.pop(loader, None)
 
 

@@ -17,13 +17,15 @@ from minimal_dataset._metrics.recorder import RecordedIterator, Recorder
 
 
 class BatchIterator(RecordedIterator[Any]):
-    """It begins at its first `next`, so that `iter` alone changes nothing.
+    """It counts from its first `next`, so that `iter` alone does not move the epoch on. A Python
+    dataset's workers start and its seed is drawn at once, as under torch.
 
     After an error it can go on: past a batch that is at fault, or with the same batch again where
     storage failed.
     """
 
     _engine: Engine | None = None
+    _is_begun = False
     _is_over = False
     _is_closed = False
     _is_claimed = False
@@ -39,6 +41,12 @@ class BatchIterator(RecordedIterator[Any]):
         self._lock = threading.RLock()  # threads may share an iterator
         self._workers: list[Any] = []  # as on torch's iterators, once the pass has begun
         self._early: dict[int, int] = {}  # by number, the sizes of batches that overtook others
+        # A sampler's own state would be saved ahead of the loader's.
+        keeps_state = plan.user and plan.user.having("load_state_dict") is not None
+        if plan.native is None and not (plan.uses_threads or keeps_state):
+            self._start()
+            if plan.uses_processes:
+                self._cursor.read_ahead()
 
     def close(self) -> None:
         engine, self._engine, self._is_closed = self._engine, None, True
@@ -46,13 +54,25 @@ class BatchIterator(RecordedIterator[Any]):
             engine.close()
             self._recorder.finish(self._record)
 
-    def _begin(self, now: int) -> Engine:
-        self._process = os.getpid()
+    def _start(self) -> Engine:
+        self._process, self._expected = os.getpid(), self._outset()
         self._cursor, self._engine, self._record = self._runner.start(self._plan, self._recorder)
-        self._workers += self._record.process_handles
+        self._workers[:] = self._record.process_handles
         self._first = self._cursor.position.batches
-        self._recorder.begin(self._record, now)
         return self._engine
+
+    def _outset(self) -> object:
+        """What `set_epoch`, a loaded state or another pass would change."""
+        return self._plan.schedule.changes, self._plan.user and self._plan.user.epoch
+
+    def _begin(self, now: int) -> Engine:
+        if self._engine and self._expected != self._outset():
+            self._engine.close()
+            self._engine = None
+        engine = self._engine or self._start()
+        self._is_begun = True
+        self._recorder.begin(self._record, now)
+        return engine
 
     def _wait(self, engine: Engine) -> BatchResult:
         timeout, start = self._plan.options.timeout, time.perf_counter_ns()
@@ -127,7 +147,7 @@ class BatchIterator(RecordedIterator[Any]):
         with self._lock:
             if not self._is_closed:
                 start = time.perf_counter_ns()
-                engine = self._engine or self._begin(start)
+                engine = self._engine if self._engine and self._is_begun else self._begin(start)
                 self._record.begin_wait(start)
                 try:
                     if (batch := self._take(engine)) is not END:

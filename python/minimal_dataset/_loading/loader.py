@@ -168,6 +168,8 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
     def _is_accelerate_prepared(self) -> bool:
         """Accelerate asks this first, and leaves such a loader as it is."""
         frameworks.register(self, self._schedule)
+        if self._schedule.ranks.are_open:
+            frameworks.note_preparing(self)
         return not self._schedule.ranks.are_open
 
     @_is_accelerate_prepared.setter
@@ -213,10 +215,12 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
             self.dataset.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
-        """Where the loader stands after the batches that it has delivered, as plain JSON."""
+        """Where the loader stands after the batches that it has delivered, as plain JSON, but for
+        what your own sampler or iterable dataset puts in."""
         if (prepared := frameworks.prepared(self)) is not None:
             return dict(prepared.state_dict())
         plan = self._plan()
+        self._refuse_if_replaced()
         try:
             return state.save(plan, self._runner.user_cursor)
         except TypeError:
@@ -229,6 +233,7 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
         if (prepared := frameworks.prepared(self)) is not None:
             prepared.load_state_dict(state_dict)
             return
+        self._refuse_if_replaced()
         plan = self._refresh()
         # Lightning loads it unasked, and under torch's loader would go on from any checkpoint.
         is_offered = self._schedule.ranks.are_open and frameworks.is_lightning_calling()
@@ -254,6 +259,13 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
             iterator.close()
         self._runner.close()
         self._resolver.forget()
+
+    def _refuse_if_replaced(self) -> None:
+        if is_iterable(self.dataset) and frameworks.is_replaced(self):
+            raise TypeError(
+                "Accelerate reads an iterable dataset with torch's loader, so this one has no "
+                "position; pass distributed=False, which makes it leave this loader as it is"
+            )
 
     def _assigned_options(self) -> Options:
         assigned = {name: getattr(self, name) for name in ASSIGNABLE if name != "num_workers"}

@@ -23,7 +23,7 @@ from minimal_dataset._loading.engines.threads import InlineEngine, ThreadEngine
 from minimal_dataset._loading.engines.work import DatasetWork, StepWork, Work
 from minimal_dataset._loading.plan import Plan
 from minimal_dataset._loading.schedule import Position, seed_from
-from minimal_dataset._loading.streams import StreamCursor
+from minimal_dataset._loading.stream_cursor import StreamCursor
 from minimal_dataset._metrics.record import PassRecord
 from minimal_dataset._metrics.recorder import Recorder
 
@@ -61,7 +61,7 @@ class Runner:
         self._pool = None
 
     def note_loaded(self, plan: Plan, position: Position) -> None:
-        self.user_cursor = None
+        self.user_cursor = StreamCursor.loaded(plan, position) if plan.is_iterable else None
         self._agreement.round += 1
         has_old_window = position.reshuffles is None and position.window  # of version 1
         if has_old_window and plan.chooses_shuffle and plan.native and plan.native.view.is_grouped:
@@ -85,7 +85,8 @@ class Runner:
     def _start_stream(
         self, plan: Plan, recorder: Recorder
     ) -> tuple[StreamCursor, Engine, PassRecord]:
-        cursor = StreamCursor(plan, plan.begin())
+        last = self.user_cursor if isinstance(self.user_cursor, StreamCursor) else None
+        cursor = StreamCursor(plan, plan.begin(), last)
         record = _new_record(plan, cursor.position, recorder.new_counters(0))
         record.expect_python()
         record.is_python_inline = not plan.python_workers
@@ -140,6 +141,6 @@ class Runner:
         return ProcessEngine(source, self._pool_for(work, task_pool), seeds, record)
 
     def _pool_for(self, work: _Work, make: Callable[[_Work], Pool]) -> Pool:
-        pool = self._pool if self._pool and self._pool.work == work else make(work)
+        pool = self._pool if self._pool and self._pool.can_do(work) else make(work)
         self._pool = pool if pool.loader.persistent_workers else None
         return pool

@@ -84,6 +84,7 @@ class Schedule:
     generator: torch.Generator | None = None
     inner: Schedule | None = None  # see `detach`
     resolver: Resolver | None = None  # of the loader's dataset; None for a sampler on its own
+    changes = 0  # to where the next pass begins
     _current: Position | None = None
     _loaded: Position | None = None  # until a pass claims it
     _peeked: Position | None = None  # as it was loaded, if an unnamed pass then took it
@@ -144,16 +145,19 @@ class Schedule:
             )
 
     def set_epoch(self, epoch: int) -> None:
+        self.changes += epoch != self.upcoming().epoch
         self._named = _checks.integer("epoch", epoch)
         self._named_at = self._current.batches if self._current else 0
 
     def load(self, seed: int, position: Position) -> None:
+        self.changes += 1
         self._loaded, self._peeked, self._named = position, None, None
         self.seed, self._is_seed_common, self._resumed = seed, True, position
         if self.inner:
             self.inner.seed = seed
 
     def claim(self, position: Position) -> None:
+        self.changes += 1
         self._was_named = self._named is not None
         self._peeked = None if self._was_named else self._loaded or self._peeked
         self._current, self._loaded, self._named = position, None, None

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sized
 from typing import Any, NamedTuple
 
 from minimal_dataset import _checks, _core
-from minimal_dataset._loading import streams
+from minimal_dataset._loading import stream_cursor
 from minimal_dataset._loading.cursor import UserCursor
 from minimal_dataset._loading.plan import Plan
 from minimal_dataset._loading.schedule import Position
@@ -50,12 +50,14 @@ def _fingerprint(plan: Plan) -> _Fingerprint:
     return _Fingerprint(order, samples, view.identity, f"{view.info.layout:016x}")
 
 
-def save(plan: Plan, cursor: UserCursor | streams.StreamCursor | None) -> dict[str, Any]:
+def save(plan: Plan, cursor: UserCursor | stream_cursor.StreamCursor | None) -> dict[str, Any]:
     """`cursor` is that of the latest pass over a user's sampler or an iterable dataset."""
     position = plan.schedule.latest()
-    if plan.is_iterable and (reason := streams.why_not_resumable(plan.dataset)):
-        raise streams.refusal(plan.dataset, reason)
-    if cursor and cursor.position == position:
+    if plan.is_iterable and (reason := stream_cursor.why_not_resumable(plan.dataset)):
+        raise stream_cursor.refusal(plan.dataset, reason)
+    if isinstance(cursor, stream_cursor.StreamCursor):
+        position = cursor.to_save(position)
+    elif cursor and cursor.position == position:
         position = cursor.to_save()
     elif not plan.user:
         position = plan.schedule.fit(position)
@@ -132,7 +134,7 @@ def load(plan: Plan, state: Mapping[str, Any], is_offered: bool) -> Position:
         seed, position = int(state["seed"]) % (1 << 64), _position_in(state)
         difference = _difference(saved, own, position)
         if plan.is_iterable and not difference:
-            difference = streams.check_saved(plan, position, is_offered)
+            difference = stream_cursor.check_saved(plan, position, is_offered)
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"the loader's state is damaged: {error!r}") from error
     if difference:

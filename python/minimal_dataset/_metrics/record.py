@@ -118,7 +118,7 @@ class PassRecord:
         self.counters.record_python(worker, samples, duration)
 
     def add_process(
-        self, worker: int, start: int, duration: int, tally: Mapping[Any, int], samples: int
+        self, worker: int, samples: int, start: int, duration: int, tally: Mapping[Any, int]
     ) -> None:
         self.python_workers[worker][0] += samples
         self._read_processes()  # a worker may end before the pass does

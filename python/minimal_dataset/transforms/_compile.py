@@ -76,11 +76,7 @@ class _Rest:
     def __call__(self, tensor: torch.Tensor, stored: bytes | None = None) -> Any:
         image: Any = tensor
         if self.form is Form.PILLOW:
-            is_deferred = stored and tensor.shape[1:] == (1, 1)  # see `Pipeline.deferring`
-            header = _core.regular_jpeg(stored) if stored and is_deferred else None
-            image = (
-                image_of(stored, header[1]) if stored and header else _pillow.from_tensor(tensor)
-            )
+            image = image_of(tensor, stored)
             image.info = _pillow.metadata(stored, self.is_upright) if stored else {}
         elif self.form is Form.TV_IMAGE:
             image = sys.modules["torchvision.tv_tensors"].Image(tensor)

@@ -3,8 +3,10 @@
 import io
 import json
 import os
+import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +20,7 @@ from torchvision import transforms as v1
 import minimal_dataset as md
 from minimal_dataset._deferred import checks, proxy, recipe
 from support import pillow_programs
-from support.loading import epoch_of, jpeg, write_blocks, write_folder
+from support.loading import epoch_of, jpeg, start_python, write_blocks, write_folder
 from support.pictures import MEAN, STD, draw, encode
 
 PHOTO = encode(draw(160, 120), "JPEG")
@@ -179,16 +181,93 @@ def test_an_image_leaves_a_worker_as_a_plain_one():
 
 
 def test_small_images_that_are_kept_hold_only_so_many_large_ones(monkeypatch):
-    monkeypatch.setattr(recipe, "_MOST_HELD", 10 * len(PHOTO))
+    monkeypatch.setattr(recipe, "_MOST_HELD", recipe.Source.held + 10 * 160 * 120)
     kept = []
 
     def work():
-        kept.append(Image.open(io.BytesIO(PHOTO + bytes(1))).resize((8, 8)))
-        return [recipe.Source.held // len(PHOTO)]
+        kept.append(Image.open(io.BytesIO(PHOTO)).resize((8, 8)))
+        return [type(kept[-1]._im).__name__]
 
     results, deferred = in_worker(work, 30)
-    assert max(results) == [9]
-    assert deferred["ended_by"] == {"the memory limit": 21}
+    assert results == [["Proxy"]] * 10 + [["ImagingCore"]] * 20
+    assert deferred["ended_by"] == {"the memory limit": 20}
+
+
+def test_an_image_that_is_used_often_is_decoded_twice_even_past_that_limit(monkeypatch):
+    def work():
+        image, render, sources = opened(), recipe.Source.render, []
+        monkeypatch.setattr(recipe, "_MOST_HELD", 0)
+        recipe.Source.render = lambda s, *more: sources.append(s.is_encoded) or render(s, *more)
+        for left in range(9):
+            image.crop((left, 0, 50, 50)).tobytes()
+        return [sum(sources)]
+
+    assert in_worker(work)[0] == [[2]]
+
+
+def edit_on_threads():
+    image = Image.open(io.BytesIO(encode(draw(1500, 1500), "JPEG"))).convert("RGB")
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda k: image.paste("red", (10 * k, 0, 10 * k + 10, 10)), range(4)))
+    return image.crop((0, 0, 40, 10)).getcolors()
+
+
+def fail_once():
+    class Flaky(io.BytesIO):
+        def read(self, size=-1):
+            if size > 9999 and not vars(self).get("has_failed"):
+                self.has_failed = True
+                raise TimeoutError
+            return super().read(size)
+
+    return Image.open(Flaky(PHOTO)).convert("RGB")
+
+
+def delegate():
+    class Wrapper(Image.Image):
+        def __init__(self, image):
+            self.image = image
+
+        def __getattr__(self, name):
+            return getattr(self.image, name)
+
+    return np.array(Wrapper(opened()))
+
+
+def warn_once():
+    exif = b"Exif\0\0II*\0\x08\0\0\0\x09\0"
+    return np.array(Image.open(io.BytesIO(encode(draw(), "JPEG", exif=exif)[:-300] + b"\xff\xd9")))
+
+
+def pickle_functions(functions=(v1.functional.to_tensor, v1.functional.normalize)):
+    return pickle.dumps(functions)
+
+
+def normalize_under_vmap():
+    images = torch.arange(96.0).view(2, 4, 4, 3).permute(0, 3, 1, 2)
+    return torch.vmap(v1.Normalize(MEAN, STD))(images)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [edit_on_threads, fail_once, delegate, warn_once, pickle_functions, normalize_under_vmap],
+)
+def test_unusual_uses_are_as_without_us(call):
+    def work():
+        pillow_programs.attempt(log := [], call)
+        return [repr(log)]
+
+    assert in_worker(work, 3)[0] == [work()] * 3
+
+
+def test_a_spawned_worker_that_has_not_imported_pillow_defers(tmp_path):
+    program = """
+        import operator, sys, minimal_dataset as md
+        dataset = md.open(sys.argv[1], operator.attrgetter("width"))
+        options = dict(num_workers=1, multiprocessing_context="spawn")
+        print(*(int(width) for width, _ in md.DataLoader(dataset, **options)))
+    """
+    assert start_python(program, write_folder(tmp_path, 3)).communicate()[0] == "40 40 40\n"
 
 
 def own_crop(image):

@@ -103,6 +103,75 @@ def test_a_streaming_dataset_of_hugging_faces_resumes_twice(num_workers):
     assert seen == expected
 
 
+class Counting(data.IterableDataset):
+    """It shuffles by its own count of epochs. It goes back to the start at its end, or `lazily`."""
+
+    def __init__(self, lazily):
+        self.lazily, self.state, self.is_loaded = lazily, {"epoch": 0, "at": 0}, False
+
+    def __iter__(self):
+        if self.lazily and self.state["at"] and not self.is_loaded:
+            self.state = {"epoch": self.state["epoch"] + 1, "at": 0}
+        self.is_loaded, worker = False, getattr(data.get_worker_info(), "id", 0)
+        for value in random.Random(self.state["epoch"]).sample(range(6), 6)[self.state["at"] :]:
+            self.state["at"] += 1
+            yield 10 * worker + value
+        if not self.lazily:
+            self.state = {"epoch": self.state["epoch"] + 1, "at": 0}
+
+    def state_dict(self):
+        return self.state
+
+    def load_state_dict(self, state):
+        self.state, self.is_loaded = state, True
+
+
+@pytest.mark.parametrize("lazily", [False, True])
+@pytest.mark.parametrize("options", [{}, {"num_workers": 2, "persistent_workers": True}], ids=str)
+def test_a_dataset_that_counts_its_epochs_resumes_within_and_between_them(options, lazily):
+    loader, batches, saved = md.DataLoader(Counting(lazily), 4, **options), [], []
+    for epoch in range(4):
+        loader.set_epoch(epoch)
+        saved.append((epoch, len(batches), loader.state_dict()))
+        for batch in loader:
+            batches.append(plain(batch))
+            saved.append((epoch, len(batches), loader.state_dict()))
+        saved.append((epoch, len(batches), loader.state_dict()))
+    for first, taken, state in saved[: len(saved) // 2]:
+        resumed, rest = md.DataLoader(Counting(lazily), 4, **options), []
+        resumed.load_state_dict(state)
+        for epoch in range(first, 4):
+            resumed.set_epoch(epoch)
+            rest += epoch_of(resumed)
+        assert rest == batches[taken:], (first, taken)
+
+
+@pytest.mark.parametrize("taken", [5, 99])
+@pytest.mark.parametrize(
+    "options", [{}, {"num_workers": 2}, {"num_workers": 2, "persistent_workers": True}], ids=str
+)
+def test_hugging_faces_gets_its_epoch_back_and_its_later_epochs_are_whole(options, taken):
+    def make():
+        rows = datasets.Dataset.from_dict({"x": range(24)}).to_iterable_dataset(num_shards=4)
+        return md.DataLoader(rows, 2, **options)
+
+    loader, resumed = make(), make()
+    loader.set_epoch(2)
+    left = 12 - len(list(itertools.islice(loader, taken)))
+    resumed.load_state_dict(loader.state_dict())
+    assert [len(epoch_of(resumed)) for _ in range(3)] == [left or 12, 12, 12]
+
+
+def test_a_loader_that_accelerate_has_replaced_has_no_state():
+    from accelerate import Accelerator
+
+    loader, kept = md.DataLoader(Resumable()), md.DataLoader(Resumable(), distributed=False)
+    assert Accelerator(cpu=True).prepare(loader, kept)[1] is kept
+    assert kept.state_dict()["batches"] == 0
+    with pytest.raises(TypeError, match="distributed=False"):
+        loader.state_dict()
+
+
 @workers
 def test_state_dict_says_why_it_cannot_resume(num_workers):
     class Demanding(Resumable):

@@ -270,3 +270,52 @@ def test_making_a_loader_that_needs_no_seed_draws_none():
         return epoch_of(make(Made(lambda _: torch.rand(2)), 4)), plain(torch.rand(2))
 
     assert run(md.DataLoader) == run(data.DataLoader)
+
+
+def test_arrays_over_batches_that_torch_then_shares_stay_whole():
+    loader = md.DataLoader(Made(large), 2, num_workers=1)
+    arrays = [(x.numpy(), x.share_memory_())[0] for x, _ in loader]
+    assert [array[0, 0] for array in arrays] == list(range(0, 24, 2))
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_python_datasets_pass_is_seeded_and_forked_at_iter(workers):
+    def run(make):
+        torch.manual_seed(0)
+        dataset = Made(lambda i: torch.rand(1, 1) @ torch.full((1, 1), float(i)))
+        options = {"sampler": data.RandomSampler(dataset), "num_workers": workers}
+        pairs = zip(make(dataset, 4, **options), make(dataset, 4, **options), strict=True)
+        with torch.autocast("cpu"):
+            return plain(list(pairs))
+
+    assert run(md.DataLoader) == run(data.DataLoader)
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_an_epoch_that_is_named_after_iter_still_counts(workers):
+    def run(is_late):
+        loader = md.DataLoader(range(24), 4, True, num_workers=workers, seed=0)
+        early = iter(loader)
+        loader.set_epoch(3)
+        return epoch_of(early if is_late else loader)
+
+    assert run(True) == run(False)
+
+
+def test_persistent_workers_are_replaced_after_a_death_and_in_a_forked_child():
+    program = """
+        import os, time, torch, minimal_dataset as md
+        loader = md.DataLoader(torch.arange(8), 2, num_workers=1, persistent_workers=True)
+        batches = iter(loader)
+        next(batches)
+        if (child := os.fork()) == 0:
+            os._exit(len(list(loader)))
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), len(list(batches)))
+        try:
+            batches._workers[0].kill()
+            time.sleep(9)
+        except RuntimeError:  # from torch's handler of SIGCHLD
+            batches._workers[0].join()
+        print(len(list(loader)))
+    """
+    assert start_python(program).communicate()[0].split() == ["4", "3", "4"]

@@ -45,6 +45,12 @@ class Mailbox:
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (DupFd(self._file),)
 
+    def _write(self, rest: memoryview, start: int) -> int:
+        while rest:
+            count = os.pwrite(self._file, rest, start)
+            rest, start = rest[count:], start + count
+        return start
+
     def put(self, value: Any) -> Any:
         """Gives a small copy, in which each tensor and long `bytes` is a way to read it."""
         end = 0
@@ -59,9 +65,7 @@ class Mailbox:
                 rest, reader = memoryview(leaf), functools.partial(_read_bytes, len(leaf), end)
             else:
                 return leaf
-            while rest:
-                count = os.pwrite(self._file, rest, end)
-                rest, end = rest[count:], end + count
+            end = self._write(rest, end)
             return reader
 
         return map_leaves(stash, value)
@@ -71,7 +75,7 @@ class Mailbox:
 
     def put_whole(self, value: Any) -> None:
         """For `get_whole`, where no copy can be handed on."""
-        self.put(pickle.dumps(value).ljust(_SHORT_BYTES + 1))
+        self._write(memoryview(pickle.dumps(value)), 0)
 
     def get_whole(self) -> Any:
         return pickle.loads(_read_bytes(os.fstat(self._file).st_size, 0, self._file))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import inspect
+import os
 import weakref
 from typing import Any
 
@@ -11,17 +13,13 @@ from torch.utils.data import DataLoader as TorchLoader
 
 from minimal_dataset._deferred import checks
 from minimal_dataset._loading.engines.mailbox import Mailbox
-from minimal_dataset._loading.engines.shared_memory import Receiver
+from minimal_dataset._loading.engines.shared_memory import Receiver, as_it_is
 from minimal_dataset._loading.engines.work import Work
 from minimal_dataset._loading.engines.worker import Worker
 from minimal_dataset._loading.options import FOR_PROCESSES
 from minimal_dataset._metrics.record import PassRecord
 
 _CAN_REORDER = "in_order" in inspect.signature(TorchLoader.__init__).parameters
-
-
-def _as_it_is(value: Any) -> Any:
-    return value
 
 
 def _start(number: int) -> None:
@@ -43,6 +41,7 @@ class Pool:
         self.mailboxes = [Mailbox() for _ in range(mailboxes)]
         self.receiver = Receiver()
         self.passes = 0
+        self._process = os.getpid()
 
     def make_loader(self, worker: Worker, **arguments: Any) -> None:
         options = self.work.options
@@ -54,10 +53,18 @@ class Pool:
         self.loader = _Loader(
             worker,  # type: ignore[arg-type]
             batch_size=None,
-            collate_fn=_as_it_is,
+            collate_fn=as_it_is,
             pin_memory=options.pins,
             **arguments,
         )
+
+    def can_do(self, work: Work) -> bool:
+        """Whether its persistent workers are this process's, are alive, and have that work."""
+        if self._process != os.getpid() or self.work.dataset is not work.dataset:
+            return False
+        ours, wanted = (dataclasses.replace(each, dataset=None) for each in (self.work, work))
+        workers = getattr(self.loader._iterator, "_workers", ())
+        return ours == wanted and all(worker.is_alive() for worker in workers)
 
     def begin(self, seeds: torch.Generator | None, record: PassRecord) -> tuple[Any, int]:
         """torch's iterator, and the number of its pass."""
@@ -69,7 +76,7 @@ class Pool:
         if self.loader.num_workers and self.passes == 1:
             # If the collector took its queues with it, it could not tell the workers to stop, and
             # would wait five seconds for each.
-            weakref.finalize(iterator, _as_it_is, (iterator._index_queues, self.receiver))
+            weakref.finalize(iterator, as_it_is, (iterator._index_queues, self.receiver))
         record.watch_processes(iterator)
         return iterator, self.passes
 

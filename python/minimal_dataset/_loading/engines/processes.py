@@ -66,7 +66,8 @@ class _ProcessJob:
     batch: BatchResult
     number: int
     result: BatchResult | None = None
-    mailbox: int | None = None  # while a worker has it
+    mailbox: int = 0
+    is_sent: bool = False
 
 
 class ProcessEngine:
@@ -95,7 +96,7 @@ class ProcessEngine:
             job.result = retry(error)
             return
         job.mailbox, number = self._spare_mailboxes.pop(), self._iterator._send_idx
-        self._sent[number] = job
+        self._sent[number], job.is_sent = job, True
         feed: Any = pool.loader.sampler
         feed.append(_Task(job.batch._replace(value=value, bad_samples=()), number, job.mailbox))
         self._iterator._try_put_index()
@@ -116,8 +117,8 @@ class ProcessEngine:
 
     def _recall(self, number: int) -> _ProcessJob:
         job = self._sent.pop(number)
-        self._spare_mailboxes.append(job.mailbox or 0)
-        job.mailbox = None
+        self._spare_mailboxes.append(job.mailbox)
+        job.is_sent = False
         return job
 
     def _unawaited(self) -> list[int]:
@@ -137,8 +138,8 @@ class ProcessEngine:
             job = self._recall(failed[0])
             job.result = job.batch.failed(error)
             return
-        number, faults = answer.more
-        self._record.add_process(*answer[3:], answer.size)
+        number, faults = answer.extra
+        answer.add_to(self._record)
         job = self._recall(number)
         try:
             job.result = self._pool.work.deliver(job.batch, answer.value, faults)
@@ -156,7 +157,7 @@ class ProcessEngine:
         if not self._jobs:
             return None
         while (job := self._due()) is None or (result := job.result) is None:
-            if self._jobs[0].mailbox is None:  # it is to be tried again
+            if not self._jobs[0].is_sent:  # it is to be tried again
                 self._send(self._jobs[0])
             else:
                 self._receive()

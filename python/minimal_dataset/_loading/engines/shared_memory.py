@@ -63,7 +63,9 @@ class _OwnBlock(_Block):
 def _storage_over(memory: memoryview | bytearray) -> torch.UntypedStorage:
     if not memory:
         return torch.UntypedStorage(0, device="cpu")  # type: ignore[no-untyped-call]
-    return torch.frombuffer(memory, dtype=torch.uint8).untyped_storage()
+    storage = torch.frombuffer(memory, dtype=torch.uint8).untyped_storage()
+    vars(storage)["memory"] = memory  # `share_memory_` moves it, and leaves NumPy's views behind
+    return storage
 
 
 def _storage_in_block(place: int) -> torch.UntypedStorage:
@@ -71,14 +73,19 @@ def _storage_in_block(place: int) -> torch.UntypedStorage:
     raise pickle.UnpicklingError(f"block {place} belongs to a message")
 
 
-def _same(value: Any) -> Any:
+def as_it_is(value: Any) -> Any:
     return value
+
+
+def is_dense(value: Any) -> bool:
+    """An ordinary tensor on the CPU, whatever its strides."""
+    is_strided = isinstance(value, torch.Tensor) and value.layout is torch.strided
+    return is_strided and value.is_cpu and not (value.is_nested or value.is_quantized)
 
 
 def _is_small_part(tensor: torch.Tensor) -> bool:
     """Of a large storage, such as a row of a dataset that is one tensor."""
-    is_dense = tensor.layout is torch.strided and not (tensor.is_nested or tensor.is_quantized)
-    if not is_dense or not tensor.is_cpu or tensor.requires_grad:
+    if not is_dense(tensor) or tensor.requires_grad:
         return False
     storage: Any = tensor.untyped_storage()
     return storage.nbytes() > max(2 * tensor.nbytes, SMALL_BYTES) and not storage.is_shared()
@@ -104,7 +111,7 @@ class _Pickler(pickle.Pickler):
         if isinstance(value, torch.Tensor) and _is_small_part(value):
             part = value.clone()
             vars(part).update(vars(value))
-            return _same, (part,)
+            return as_it_is, (part,)
         if type(value) is not torch.UntypedStorage or value.device.type != "cpu":
             return NotImplemented
         if value.is_shared():  # by torch's own means, which carry it for nothing
@@ -155,7 +162,8 @@ class Sender:
         block = self.free_block(size)
         memory, block.is_held = block.memory[:size], True
         weakref.finalize(memory, setattr, block, "is_held", False).atexit = False
-        return torch.frombuffer(memory, dtype=dtype).resize_(shape)
+        tensor = torch.empty(0, dtype=dtype, device="cpu")
+        return tensor.set_(_storage_over(memory)).resize_(shape)
 
     def pack(self, value: Any) -> _Message:
         pickler = _Pickler(file := io.BytesIO(), self)

@@ -11,7 +11,7 @@ import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils.data._utils import collate
 
-from minimal_dataset._loading.engines.shared_memory import SMALL_BYTES, Sender
+from minimal_dataset._loading.engines.shared_memory import SMALL_BYTES, Sender, is_dense
 
 
 def _references(holder: Any, key: Any) -> int:
@@ -21,14 +21,9 @@ def _references(holder: Any, key: Any) -> int:
 _SOLE = _references([[]], 0)  # what it gives where nothing else holds the item
 
 
-def _is_dense(value: Any) -> bool:
-    is_strided = isinstance(value, torch.Tensor) and value.layout is torch.strided
-    return is_strided and value.is_cpu and not (value.is_nested or value.is_quantized)
-
-
 def _is_large(value: Any) -> bool:
     """And so plain that its values are all that `torch.stack` takes from it."""
-    is_plain = type(value) is torch.Tensor and _is_dense(value) and not value.requires_grad
+    is_plain = type(value) is torch.Tensor and is_dense(value) and not value.requires_grad
     return is_plain and value.nbytes > SMALL_BYTES
 
 
@@ -92,7 +87,7 @@ class Stacker:
 
     def _stack(self, samples: Sequence[Any], **options: Any) -> Any:
         first = samples[0]
-        if not _is_dense(first) or threading.current_thread() is not threading.main_thread():
+        if not is_dense(first) or threading.current_thread() is not threading.main_thread():
             return collate.collate_tensor_fn(samples, **options)
         for path, stack in self._stacks.items():
             if len(samples) == len(stack) and all(_is_in(each, stack) for each in samples):

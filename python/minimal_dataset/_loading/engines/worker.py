@@ -17,6 +17,7 @@ from minimal_dataset._deferred import checks
 from minimal_dataset._loading.engines.shared_memory import Sender
 from minimal_dataset._loading.engines.stacking import Stacker, StackingMode, has_large_tensor
 from minimal_dataset._loading.engines.work import Work
+from minimal_dataset._metrics.record import PassRecord
 
 _MMAP_MAX, _TRIM_THRESHOLD = -4, -1  # of mallopt(3)
 _KEPT_HEAP = 1 << 30
@@ -29,11 +30,14 @@ class Answer(NamedTuple):
 
     value: Any
     size: int
-    more: Any  # for its engine
+    extra: Any  # a task's number and bad samples, or a stream's Progress
     worker: int
     start: int
     duration: int
     tally: dict[tuple[str, str], int]
+
+    def add_to(self, record: PassRecord) -> None:
+        record.add_process(self.worker, self.size, self.start, self.duration, self.tally)
 
 
 def _keep_freed_memory() -> None:
@@ -93,12 +97,12 @@ class Worker:
             return StackingMode(self._sender)
         return contextlib.nullcontext()
 
-    def answer(self, start: int, value: Any, size: int, more: Any) -> Any:
+    def answer(self, start: int, value: Any, size: int, extra: Any) -> Any:
         """An Answer, or in a worker what will arrive as one."""
         duration = time.perf_counter_ns() - start
         if self._sender is None:
-            return Answer(value, size, more, 0, start, duration, {})
+            return Answer(value, size, extra, 0, start, duration, {})
         self._stacker.begin(0)
         number = getattr(torch.utils.data.get_worker_info(), "id", 0)
-        answer = Answer(value, size, more, number, start, duration, checks.take_tally())
+        answer = Answer(value, size, extra, number, start, duration, checks.take_tally())
         return self._sender.pack(answer)
