@@ -127,7 +127,8 @@ md_status md_transform_new(const md_step *steps, size_t count, bool exif_rotate,
 }
 
 md_status md_transform_new_deferring(bool exif_rotate, md_transform **transform, md_error *error) {
-    MD_TRY(md_transform_new(NULL, 0, exif_rotate, transform, error));
+    MD_TRY(md_transform_make(NULL, 0, decoded, transform, error));
+    (*transform)->exif_rotate = exif_rotate;
     (*transform)->defers = true;
     return MD_OK;
 }

@@ -76,7 +76,8 @@ static box box_for(float sigma) {
     float rest = (2 * whole + 1) * (whole * (whole + 1) - 3 * variance);
     float radius = whole + rest / (6 * (variance - (whole + 1) * (whole + 1)));
     uint32_t one = 1 << BOX_BITS, inner = (uint32_t)((float)one / (radius * 2 + 1));
-    return (box){(int)radius + 1, inner, (one - (2 * (uint32_t)radius + 1) * inner) / 2};
+    return (box){MD_CLAMP((int)radius + 1, 1, LONGEST_REACH), inner,
+                 (one - (2 * (uint32_t)radius + 1) * inner) / 2};
 }
 
 /* Makes RUN bytes, from those at `at` in each of the 2 * reach + 1 `taps`. */
