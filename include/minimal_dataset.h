@@ -463,6 +463,7 @@ typedef struct md_target {
     size_t size; /* at least that of the result */
     md_target_layout layout;
     uint8_t fourth; /* the last byte of each pixel, in MD_TARGET_PIXELS */
+    bool streams;   /* this core will not read it soon, so it may bypass the caches */
 } md_target;
 
 /* Takes pixels, or an encoded image as MD_TYPE_BYTES, through steps that make no random choice. */

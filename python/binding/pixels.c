@@ -44,7 +44,7 @@ static PyObject *render(PyObject *Py_UNUSED(module), PyObject *arguments) {
     SCOPED_VIEW from = {0}, to = {0};
     PyObject *list, *layout, *keep;
     int width, height;
-    md_target target;
+    md_target target = {0};
     md_step *steps;
     size_t count;
     if (!PyArg_ParseTuple(arguments, "y*(ii)Ow*Ob", &from, &width, &height, &list, &to, &layout,

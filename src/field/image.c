@@ -29,6 +29,8 @@ static md_status render(md_image_worker *images, size_t variant, md_slot slot, m
     bool channels_last = slot.column->info.collation == MD_COLLATE_CHANNELS_LAST;
     md_array form = md_image_form(images, variant, channels_last);
     md_target target = {.size = form.size, .layout = channels_last ? MD_TARGET_HWC : MD_TARGET_CHW};
+    /* A stack is far larger than the caches, and is read by another core or by a GPU. */
+    target.streams = slot.column->info.collation != MD_COLLATE_LIST;
     MD_TRY(md_slot_claim(slot, &form, &target.data, error));
     return md_image_render(images, variant, &target, error);
 }

@@ -142,7 +142,7 @@ static inline void store_floats(const md_picture *picture, md_type type, md_canv
     }
 }
 
-static md_status store(renderer *at, const md_transform *transform, bool channels_last,
+static md_status store(renderer *at, const md_transform *transform, const md_target *target,
                        md_canvas canvas) {
     const md_conversion *conversion = &transform->conversion;
     if (at->picture.is_float) {
@@ -152,9 +152,9 @@ static md_status store(renderer *at, const md_transform *transform, bool channel
         else
             store_floats(&at->picture, canvas.type, canvas);
     } else if (conversion->has_formula && at->picture.width >= MD_NARROWEST_STORE) {
-        at->kernels->store(&at->picture, conversion, channels_last, canvas.data);
+        at->kernels->store(&at->picture, conversion, target);
     } else {
-        md_store_by_table(&at->picture, conversion, channels_last, canvas.data);
+        md_store_by_table(&at->picture, conversion, target);
     }
     return MD_OK;
 }
@@ -189,10 +189,8 @@ md_status md_render(const md_plan *plan, md_scratch *scratch, md_picture decoded
         store_pixels(at.picture, target);
         return MD_OK;
     }
-    bool channels_last = target->layout == MD_TARGET_HWC;
-    md_canvas canvas =
-        md_canvas_of(&at.picture, &transform->conversion, channels_last, target->data);
-    MD_TRY(store(&at, transform, channels_last, canvas));
+    md_canvas canvas = md_canvas_of(&at.picture, &transform->conversion, target);
+    MD_TRY(store(&at, transform, target, canvas));
     for (size_t i = before_store; i < plan->ops.count; i++)
         md_erase(&ops[i], (size_t)(transform->stages + transform->count - ops[i].stage), &canvas);
     return MD_OK;

@@ -32,8 +32,8 @@ static bool formula_is_exact(const md_conversion *conversion, const md_kernels *
         ramp[i] = (uint8_t)(i / MD_PIXEL_VALUES);
     md_picture picture = {.data = ramp, .width = MD_LEVELS, .height = 1};
     uint32_t by_table[MD_CHANNELS * MD_LEVELS], by_formula[MD_CHANNELS * MD_LEVELS];
-    md_store_by_table(&picture, conversion, false, by_table);
-    kernels->store(&picture, conversion, false, by_formula);
+    md_store_by_table(&picture, conversion, &(md_target){.data = by_table});
+    kernels->store(&picture, conversion, &(md_target){.data = by_formula});
     size_t size = md_type_size(conversion->type) * MD_CHANNELS * MD_LEVELS;
     return memcmp(by_table, by_formula, size) == 0;
 }

@@ -4,27 +4,40 @@
 
 #include <math.h>
 
+/* Pixels that are worked on at once, so the last may lie in the margin. */
+typedef uint32_t run __attribute__((vector_size(32), aligned(1), may_alias));
+typedef int32_t levels __attribute__((vector_size(sizeof(run)))); /* one channel of them */
+typedef float reals __attribute__((vector_size(sizeof(run))));
+
 enum {
-    RUN =
-        MD_PIXELS_MARGIN, /* bytes that are worked on at once, so the last may lie in the margin */
+    RUN = sizeof(run),
     BOX_PASSES = 3,
     BOX_BITS = 24,
     LONGEST_REACH = MD_MAX_BLUR_SIGMA + 1,
 };
 
+_Static_assert(sizeof(run) <= MD_PIXELS_MARGIN, "a run may begin at the last pixel");
+
 static size_t size_of(const md_picture *picture) {
     return (size_t)picture->stride * (size_t)picture->height;
 }
 
+/* Past 256, a factor takes any difference to black or white, so the values fit integers. */
 MD_INLINE void mix(const md_effect *effect) {
-    float factor = (float)effect->op->amount;
+    float factor = MD_CLAMP((float)effect->op->amount, -256.0f, 256.0f);
     for (size_t at = 0; at < size_of(&effect->output); at += RUN) {
-        uint8_t *restrict values = effect->output.data + at;
-        const uint8_t *restrict others = effect->input.data + at;
-        for (int i = 0; i < RUN; i++) {
-            float value = (float)values[i] + factor * (float)(others[i] - values[i]);
-            values[i] = (uint8_t)(int32_t)md_clamp_value(value, UINT8_MAX);
+        run *pixels = (run *)(effect->output.data + at), mixed = {0};
+        run others = *(const run *)(effect->input.data + at);
+        for (int shift = 0; shift < 32; shift += 8) {
+            levels own = (levels)(*pixels >> shift & UINT8_MAX);
+            levels change = (levels)(others >> shift & UINT8_MAX) - own;
+            reals value = __builtin_convertvector(own, reals) +
+                          factor * __builtin_convertvector(change, reals);
+            levels level = __builtin_convertvector(value, levels);
+            level = (level | (UINT8_MAX - level) >> 31) & ~(level >> 31); /* clamps its low byte */
+            mixed |= (run)(level & UINT8_MAX) << shift;
         }
+        *pixels = mixed;
     }
 }
 
@@ -80,17 +93,24 @@ static box box_for(float sigma) {
                  (one - (2 * (uint32_t)radius + 1) * inner) / 2};
 }
 
-/* Makes RUN bytes, from those at `at` in each of the 2 * reach + 1 `taps`. */
-MD_INLINE void blur_run(box by, const uint8_t *const *taps, size_t at, uint8_t *restrict to) {
-    uint16_t sums[RUN] = {0};
-    for (int k = 1; k < 2 * by.reach; k++)
-        for (int i = 0; i < RUN; i++)
-            sums[i] += taps[k][at + i];
-    const uint8_t *restrict first = taps[0] + at, *restrict last = taps[2 * by.reach] + at;
-    for (int i = 0; i < RUN; i++) {
-        uint32_t sum = sums[i] * by.inner + (uint16_t)(first[i] + last[i]) * by.outer;
-        to[i] = (uint8_t)((sum + (1 << (BOX_BITS - 1))) >> BOX_BITS);
+/* Makes a run, from those at `at` in each of the 2 * reach + 1 `taps`. Two channels' sums share a
+ * word, which takes no shuffles. */
+MD_INLINE void blur_run(box by, const uint8_t *const *taps, size_t at, uint8_t *to) {
+    const uint32_t even = 0x00ff00ff, half = 1 << (BOX_BITS - 1);
+    run first = *(const run *)(taps[0] + at), last = *(const run *)(taps[2 * by.reach] + at);
+    run ends[2] = {(first & even) + (last & even), (first >> 8 & even) + (last >> 8 & even)};
+    run sums[2] = {0}, blurred = {0};
+    for (int k = 1; k < 2 * by.reach; k++) {
+        run pixels = *(const run *)(taps[k] + at);
+        sums[0] += pixels & even;
+        sums[1] += pixels >> 8 & even;
     }
+    for (int c = 0; c < MD_PIXEL_VALUES; c++) {
+        run inner = sums[c % 2] >> c / 2 * 16 & UINT16_MAX;
+        run outer = ends[c % 2] >> c / 2 * 16 & UINT16_MAX;
+        blurred |= (inner * by.inner + outer * by.outer + half) >> BOX_BITS << c * 8;
+    }
+    *(run *)to = blurred;
 }
 
 /* `line` has room for a row, LONGEST_REACH pixels on each side, and a run. */

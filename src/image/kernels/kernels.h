@@ -54,11 +54,12 @@ typedef struct md_conversion {
     bool has_formula; /* the kernels in use get exactly the table from it */
 } md_conversion;
 
-/* The CHW or HWC tensor at `destination` that `picture` is converted to. */
+/* The CHW or HWC tensor that `picture` is converted to. */
 static inline md_canvas md_canvas_of(const md_picture *picture, const md_conversion *conversion,
-                                     bool channels_last, void *destination) {
+                                     const md_target *target) {
+    bool channels_last = target->layout == MD_TARGET_HWC;
     ptrdiff_t width = picture->width, pixel_step = channels_last ? conversion->channels : 1;
-    return (md_canvas){destination,
+    return (md_canvas){target->data,
                        conversion->type,
                        conversion->channels,
                        .row_step = width * pixel_step,
@@ -71,7 +72,7 @@ typedef void md_resample_fn(const md_picture *input, const md_taps *taps, const 
 
 /* Writes a picture of bytes as a tensor, and nothing beyond it. */
 typedef void md_store_fn(const md_picture *picture, const md_conversion *conversion,
-                         bool channels_last, void *destination);
+                         const md_target *target);
 
 typedef struct md_kernels {
     md_cpu_flags cpu; /* that they were chosen by */

@@ -74,8 +74,8 @@ MD_INLINE void store_elements(md_picture picture, const md_conversion *conversio
 }
 
 void md_store_by_table(const md_picture *picture, const md_conversion *conversion,
-                       bool channels_last, void *destination) {
-    md_canvas canvas = md_canvas_of(picture, conversion, channels_last, destination);
+                       const md_target *target) {
+    md_canvas canvas = md_canvas_of(picture, conversion, target);
     size_t element_size = md_type_size(conversion->type);
     if (conversion->channels == 1)
         store_elements(*picture, conversion, canvas, 1, element_size);

@@ -69,23 +69,24 @@ INLINE floats convert(const converter *by, floats levels, md_type type) {
     return multiply_add(multiply_add(-quotient, by->std, values), by->inverse, quotient);
 }
 
-/* A batch is far larger than the caches, and is read by another core or by a GPU. So where the rows
- * of a float32 result are whole cache lines, they are written without being read into the cache. */
-INLINE bool can_stream(const md_picture *picture, const void *destination) {
+/* Where the rows of a float32 result are whole cache lines, they can be written without being read
+ * into the cache. */
+INLINE bool can_stream(const md_picture *picture, const md_target *target) {
     const size_t cache_line = 64;
-    return (uintptr_t)destination % cache_line == 0 &&
+    return target->streams && (uintptr_t)target->data % cache_line == 0 &&
            picture->width * sizeof(float) % cache_line == 0;
 }
 
 INLINE void store_as(md_type type, md_picture picture, const md_conversion *conversion,
-                     bool channels_last, uint8_t *destination) {
+                     const md_target *target) {
+    bool channels_last = target->layout == MD_TARGET_HWC, streams = can_stream(&picture, target);
+    uint8_t *destination = target->data;
     converter by[MD_CHANNELS];
     for (int i = 0; i < MD_CHANNELS; i++)
         by[i] = converter_for(&conversion->formula, i, picture.mirrored, channels_last);
-    md_canvas canvas = md_canvas_of(&picture, conversion, channels_last, destination);
+    md_canvas canvas = md_canvas_of(&picture, conversion, target);
     size_t element_size = md_type_size(type), pixel_size = canvas.pixel_step * element_size;
     size_t vector_step = (channels_last ? LANES : canvas.channel_step) * element_size;
-    bool streams = can_stream(&picture, destination);
     int last = picture.width - LANES;
     for (int y = 0; y < picture.height; y++, destination += picture.width * pixel_size) {
         const uint8_t *row = md_picture_row(&picture, y);
@@ -101,15 +102,15 @@ INLINE void store_as(md_type type, md_picture picture, const md_conversion *conv
 }
 
 TARGET static void store(const md_picture *picture, const md_conversion *conversion,
-                         bool channels_last, void *destination) {
+                         const md_target *target) {
     if (conversion->type == MD_TYPE_UINT8)
-        store_as(MD_TYPE_UINT8, *picture, conversion, channels_last, destination);
+        store_as(MD_TYPE_UINT8, *picture, conversion, target);
     else if (conversion->type == MD_TYPE_FLOAT16)
-        store_as(MD_TYPE_FLOAT16, *picture, conversion, channels_last, destination);
+        store_as(MD_TYPE_FLOAT16, *picture, conversion, target);
     else if (conversion->type == MD_TYPE_BFLOAT16)
-        store_as(MD_TYPE_BFLOAT16, *picture, conversion, channels_last, destination);
+        store_as(MD_TYPE_BFLOAT16, *picture, conversion, target);
     else
-        store_as(MD_TYPE_FLOAT32, *picture, conversion, channels_last, destination);
+        store_as(MD_TYPE_FLOAT32, *picture, conversion, target);
     _mm_sfence(); /* no lock or atomic orders streaming stores */
 }
 

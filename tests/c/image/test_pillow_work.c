@@ -15,7 +15,7 @@ static md_array random_pixels(md_random *random, int width, int height) {
 }
 
 static md_status render(const md_step *steps, size_t count, const md_array *image, md_array to) {
-    md_target target = {to.data, to.size - MD_PIXELS_MARGIN, MD_TARGET_PIXELS, 7};
+    md_target target = {to.data, to.size - MD_PIXELS_MARGIN, MD_TARGET_PIXELS, .fourth = 7};
     return md_steps_render(steps, count, image, &target, &check_error);
 }
 

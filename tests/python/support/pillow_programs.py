@@ -143,7 +143,7 @@ FASTER = [
         ImageFilter.GaussianBlur(d.choice([0, 1, d.uniform(0, 3), d.uniform(0, 20), (1, 2)]))
     ),
     lambda i, d: Image.blend(
-        i, d.choice([i, other_like(i, d)]), d.choice([0, 1, d.uniform(-1, 2)])
+        i, d.choice([i, other_like(i, d)]), d.choice([0, 1, d.uniform(-1, 2), d.uniform(-600, 600)])
     ),
     lambda i, d: getattr(ImageEnhance, d.choice(["Color", "Contrast", "Brightness", "Sharpness"]))(
         i
