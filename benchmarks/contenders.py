@@ -55,8 +55,8 @@ class _PythonOnly:
         return self._dataset[index]
 
 
-def ours_on_python(workload: Workload, folder: Path, workers: int, **options: Any) -> Iterable[Any]:
-    return our_loader(_PythonOnly(_stock_dataset(workload, folder)), workers, **options)
+def ours_on_threads(workload: Workload, folder: Path, workers: int) -> Iterable[Any]:
+    return our_loader(_PythonOnly(_stock_dataset(workload, folder)), workers, thread_safe=True)
 
 
 def torch_loader(dataset: Any, workers: int, **options: Any) -> Iterable[Any]:

@@ -30,10 +30,7 @@ def _contenders(workload: Workload, folder: Path) -> dict[str, Contender]:
         "stock": Contender(
             "minimal-dataset, torchvision's classes", of(contenders.ours_on_stock_classes), [CORES]
         ),
-        "processes": Contender("Python dataset, our processes", of(contenders.ours_on_python)),
-        "threads": Contender(
-            "Python dataset, our threads", of(contenders.ours_on_python, thread_safe=True)
-        ),
+        "threads": Contender("Python dataset, our threads", of(contenders.ours_on_threads)),
         "pillow": Contender("torch, Pillow", of(contenders.torch_with_pillow)),
         "v2": Contender("torch, decode_image and v2", of(contenders.torch_with_v2)),
         "spdl": Contender("SPDL", of(contenders.spdl)),

@@ -17,6 +17,7 @@ enum {
 };
 
 _Static_assert(sizeof(run) <= MD_PIXELS_MARGIN, "a run may begin at the last pixel");
+_Static_assert(2 * LONGEST_REACH * UINT8_MAX <= UINT16_MAX, "a box's sum takes half a word");
 
 static size_t size_of(const md_picture *picture) {
     return (size_t)picture->stride * (size_t)picture->height;
@@ -34,8 +35,8 @@ MD_INLINE void mix(const md_effect *effect) {
             reals value = __builtin_convertvector(own, reals) +
                           factor * __builtin_convertvector(change, reals);
             levels level = __builtin_convertvector(value, levels);
-            level = (level | (UINT8_MAX - level) >> 31) & ~(level >> 31); /* clamps its low byte */
-            mixed |= (run)(level & UINT8_MAX) << shift;
+            levels is_over = (UINT8_MAX - level) >> 31, is_under = level >> 31; /* as masks */
+            mixed |= (run)((level | is_over) & ~is_under & UINT8_MAX) << shift;
         }
         *pixels = mixed;
     }
@@ -106,9 +107,9 @@ MD_INLINE void blur_run(box by, const uint8_t *const *taps, size_t at, uint8_t *
         sums[1] += pixels >> 8 & even;
     }
     for (int c = 0; c < MD_PIXEL_VALUES; c++) {
-        run inner = sums[c % 2] >> c / 2 * 16 & UINT16_MAX;
-        run outer = ends[c % 2] >> c / 2 * 16 & UINT16_MAX;
-        blurred |= (inner * by.inner + outer * by.outer + half) >> BOX_BITS << c * 8;
+        run inner = (sums[c % 2] >> (c / 2 * 16)) & UINT16_MAX;
+        run outer = (ends[c % 2] >> (c / 2 * 16)) & UINT16_MAX;
+        blurred |= ((inner * by.inner + outer * by.outer + half) >> BOX_BITS) << (c * 8);
     }
     *(run *)to = blurred;
 }
