@@ -77,28 +77,37 @@ INLINE bool can_stream(const md_picture *picture, const md_target *target) {
            picture->width * sizeof(float) % cache_line == 0;
 }
 
-INLINE void store_as(md_type type, md_picture picture, const md_conversion *conversion,
-                     const md_target *target) {
-    bool channels_last = target->layout == MD_TARGET_HWC, streams = can_stream(&picture, target);
-    uint8_t *destination = target->data;
-    converter by[MD_CHANNELS];
-    for (int i = 0; i < MD_CHANNELS; i++)
-        by[i] = converter_for(&conversion->formula, i, picture.mirrored, channels_last);
-    md_canvas canvas = md_canvas_of(&picture, conversion, target);
-    size_t element_size = md_type_size(type), pixel_size = canvas.pixel_step * element_size;
-    size_t vector_step = (channels_last ? LANES : canvas.channel_step) * element_size;
+/* Each LANES pixels give a vector for each of the `count` converters, side by side. */
+INLINE void store_rows(md_type type, md_picture picture, const converter *by, int count,
+                       bool streams, uint8_t *to) {
+    size_t element_size = md_type_size(type), pixel_size = count * element_size;
     int last = picture.width - LANES;
-    for (int y = 0; y < picture.height; y++, destination += picture.width * pixel_size) {
+    for (int y = 0; y < picture.height; y++, to += picture.width * pixel_size) {
         const uint8_t *row = md_picture_row(&picture, y);
         for (int next = 0; next < picture.width; next += LANES) {
             int x = MD_MIN(next, last); /* the last vector may overlap the one before */
             words pixels;
             memcpy(&pixels, row + (picture.mirrored ? last - x : x) * MD_PIXEL_VALUES, VECTOR_SIZE);
-            for (int i = 0; i < MD_CHANNELS; i++)
+            for (int i = 0; i < count; i++)
                 store_vector(&by[i], pixels, type, streams,
-                             destination + x * pixel_size + i * vector_step);
+                             to + x * pixel_size + i * LANES * element_size);
         }
     }
+}
+
+/* A plane at a time: three converters would spill, and other stores hold up streaming ones. */
+INLINE void store_as(md_type type, md_picture picture, const md_conversion *conversion,
+                     const md_target *target) {
+    bool channels_last = target->layout == MD_TARGET_HWC, streams = can_stream(&picture, target);
+    size_t plane_size = (size_t)picture.width * picture.height * md_type_size(type);
+    converter by[MD_CHANNELS];
+    for (int i = 0; i < MD_CHANNELS; i++)
+        by[i] = converter_for(&conversion->formula, i, picture.mirrored, channels_last);
+    if (channels_last)
+        store_rows(type, picture, by, MD_CHANNELS, streams, target->data);
+    else
+        for (int i = 0; i < MD_CHANNELS; i++)
+            store_rows(type, picture, &by[i], 1, streams, (uint8_t *)target->data + i * plane_size);
 }
 
 TARGET static void store(const md_picture *picture, const md_conversion *conversion,
