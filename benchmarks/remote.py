@@ -39,12 +39,12 @@ def size_of(folder: Path) -> int:
 
 
 def packed(photos: Path, format: str) -> Path:
+    """Shuffled, since data in class order is read another way, which shuffle.py measures."""
     folder = photos.with_name(f"{photos.name}-remote") / format
     stamp = photos.with_suffix(".made")
     if not folder.exists() or folder.stat().st_mtime < stamp.stat().st_mtime:
-        md.pack(
-            photos, folder, format, shard_size=size_of(photos) * 21 // 20 // SHARDS, overwrite=True
-        )
+        size = size_of(photos) * 21 // 20 // SHARDS
+        md.pack(photos, folder, format, shard_size=size, shuffle=True, overwrite=True)
         os.sync()
     return folder
 
@@ -68,7 +68,7 @@ def our_epoch(folder: Path, server: str | None = None, keeps: bool = False) -> R
             return run
         stored = md.open(source, decode=False, **options)
         before = served()
-        first_epoch(our_loader(stored))
+        first_epoch(our_loader(stored, memory_budget=budget))
         return run._replace(fetched_again=served() - before)
 
 
