@@ -38,7 +38,12 @@ foreach name, packages : {
   libraries += found
 endforeach
 
-foreach option, name : {'webp': 'libwebp', 'zstd': 'libzstd', 'lz4': 'liblz4'}
+foreach option, name : {
+  'webp': 'libwebp',
+  'zstd': 'libzstd',
+  'lz4': 'liblz4',
+  'brotli': 'libbrotlidec',
+}
   found = dependency(name, required: get_option(option), static: get_option('static_codecs'))
   libraries += found
   add_project_arguments(

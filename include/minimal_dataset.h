@@ -93,7 +93,12 @@ typedef enum md_type {
     MD_TYPE_FLOAT64,
     MD_TYPE_TEXT, /* UTF-8, with no terminator */
     MD_TYPE_BYTES,
-    MD_TYPE_NPY, /* the bytes of a .npy file; a dataset delivers the array inside */
+    MD_TYPE_NPY,    /* the bytes of a .npy file; a dataset delivers the array inside */
+    MD_TYPE_NESTED, /* the bytes of a MessagePack value; a dataset delivers what they hold */
+    /* No field has these types. Their elements are md_array, and a null has no type. */
+    MD_TYPE_LIST,
+    MD_TYPE_TUPLE, /* the key and the value of a map's entry */
+    MD_TYPE_DICT,  /* keys and values in turn */
 } md_type;
 
 /* "int64", "text" and so on. */
@@ -174,6 +179,13 @@ typedef void md_notice_fn(void *context, const char *text);
 
 #define MD_CACHE_HALF_OF_FREE_SPACE UINT64_MAX
 
+/* Which images of a folder are samples. */
+typedef enum md_image_choice {
+    MD_IMAGES_IN_CLASSES,  /* those in its class folders; or if it has none, all */
+    MD_IMAGES_TORCHVISION, /* the same, with the extensions that ImageFolder takes */
+    MD_IMAGES_ALL,         /* whatever lies beside them; one outside the classes has no label */
+} md_image_choice;
+
 typedef struct md_open_options {
     const char *format;    /* "parquet", "folder" and so on; NULL detects it */
     const char *cache_dir; /* where indexes are kept; NULL keeps none */
@@ -182,6 +194,12 @@ typedef struct md_open_options {
     md_progress_fn *progress;
     md_notice_fn *notice;
     void *context; /* for both callbacks, which are not called once the table is open */
+
+    md_image_choice images;
+    bool has_sidecars; /* the other files that are named like a folder's image are its fields */
+    /* The images of one folder, which is then not listed: paths from it, each with a terminator. */
+    const char *listing;
+    size_t listing_size;
 } md_open_options;
 
 typedef struct md_field {
@@ -195,6 +213,13 @@ typedef struct md_field {
      * 0; of a text field, every value that occurs, sorted. */
     const char *const *classes;
     size_t class_count;
+    /* Of a nested field: the type of all its innermost values; MD_TYPE_DICT where they are structs;
+     * MD_TYPE_UNSUPPORTED where the container does not say. */
+    md_type item_type;
+    bool is_redundant; /* other fields hold its values: it is a struct, or a member of a list's */
+    /* Of a list that stands for an array. The first side may be -1, for whatever the rest leave. */
+    const int64_t *shape;
+    size_t dims;
 } md_field;
 
 typedef struct md_file_info {
@@ -202,6 +227,7 @@ typedef struct md_file_info {
     uint64_t size;
     int64_t rows;
     const char *wrapper; /* the folders in an archive that its keys leave out; or NULL */
+    const char *tables;  /* files among its images that may describe them, a line each; or NULL */
 } md_file_info;
 
 /* Opens files and folders, in the order given, as one table. Samples are read later. */
@@ -219,6 +245,36 @@ MD_API md_status md_glob(const char *pattern, const md_open_options *options, md
 /* Opens image files as a table with the field "image" and, if `labels` is given, "label". */
 MD_API md_status md_table_open_files(const char *const *paths, const int64_t *labels, size_t count,
                                      md_table **table, md_error *error);
+
+/* Opens record batches in memory, from Arrow's C stream interface, and releases the stream. They
+ * are not copied. `name` is for messages. */
+struct ArrowArrayStream;
+MD_API md_status md_table_open_arrow(struct ArrowArrayStream *stream, const char *name,
+                                     md_table **table, md_error *error);
+
+/* A value for each row. The field's `reason`, if it has one, is what a null is blamed on. */
+typedef struct md_given_column {
+    md_field field;
+    const void *data; /* numbers of its type; or all its texts, bytes or lists, end to end */
+    size_t size;
+    const int64_t *ends; /* of each of the latter, in bytes */
+    /* NULL if all are 1. A null is 0, and a list of numbers that has one is 2, as MessagePack. */
+    const uint8_t *states;
+} md_given_column;
+
+/* Makes a table of `length` rows: those of `table` that `rows` names, or else all of them. Its
+ * fields are that table's and the columns, which hide any of the same names. */
+MD_API md_status md_table_join(md_table *table, const int64_t *rows, int64_t length,
+                               const md_given_column *columns, size_t count, md_table **joined,
+                               md_error *error);
+
+/* Reads a whole file of up to MD_LIMIT_VALUE_BYTES. The caller releases its owner. */
+MD_API md_status md_file_read(const char *url, const md_open_options *options, md_array *contents,
+                              md_error *error);
+
+/* Gives a number that differs for another file, or once this one changes; or 0 if there is none. */
+MD_API md_status md_file_version(const char *url, const md_open_options *options, uint64_t *version,
+                                 md_error *error);
 
 MD_API void md_table_release(md_table *table);
 MD_API int64_t md_table_length(const md_table *table);
@@ -266,8 +322,9 @@ MD_API md_status md_writer_declare(md_writer *writer, const md_field *fields, si
                                    md_error *error);
 
 /* Takes one array for each field, or NULL for a null; an MD_TYPE_NPY field takes numbers of any
- * shape. With no key, a sample is named by its number. An MD_ERROR_ARGUMENT refuses this sample
- * alone; after any other failure the writer can only be freed. */
+ * shape, and an MD_TYPE_NESTED one any value. With no key, a sample is named by its number. An
+ * MD_ERROR_ARGUMENT refuses this sample alone; after any other failure the writer can only be
+ * freed. */
 MD_API md_status md_writer_write(md_writer *writer, const char *key, size_t key_size,
                                  const md_array *const *values, md_error *error);
 
@@ -422,6 +479,8 @@ typedef struct md_rgb_image {
     int height, width;
     uint8_t *pixels;    /* 3 bytes each, from malloc; the library frees them */
     bool clips_16_bits; /* set by the library, from the md_output */
+    /* Likewise. Unless it is NULL, a pixel has 4 bytes: "RGBA", or for "L16" a uint32_t. */
+    const char *mode;
 } md_rgb_image;
 
 /* Decodes an image of a `kind` that the library recognises and has no decoder for. It is called on
@@ -553,8 +612,12 @@ typedef struct md_output {
      *   "number"  as stored, but integers as int64
      *   "array"   a list of numbers
      *   "npy"     the array inside
+     *   "nested"  lists, tuples and dicts, in which numbers that fill an array are one
      *   "bytes"   text or bytes, as stored
-     *   "image"   decoded and transformed; a sample's images share their random choices */
+     *   "image"   decoded and transformed; a sample's images share their random choices
+     *   "pixels"  decoded, in the `mode` "RGBA" or "L16"
+     *   "file"    an image's bytes
+     * The last three take the path of a file too, and lists of images, which stay lists. */
     const char *kind;
     /* One of the table's; or "__index__", "__key__" (the index as text, where the format has no
      * names) or "__valid__" (false for padding and replacements). */
@@ -565,12 +628,22 @@ typedef struct md_output {
     const char *mode;
     const char *const *classes;
     size_t class_count;
-    /* In place of a field, labels: one `given_type` for each sample, and whether it has one. */
-    const void *given;
-    const bool *is_given;
-    size_t given_count;
-    md_type given_type; /* MD_TYPE_INT64 or MD_TYPE_FLOAT64 */
-    bool allows_null;   /* in a column that is a list; otherwise a null is a bad sample */
+    bool allows_null; /* in a column that is a list; otherwise a null is a bad sample */
+
+    /* Of a nested field: the keys, joined with dots, of what to take from its dicts; or NULL. */
+    const char *member;
+    md_type item_type; /* in place of the field's, if that is unknown */
+    /* In place of `field`: fields of single numbers, which make one array. */
+    const char *const *stacked;
+    size_t stacked_count;
+
+    /* For images. A transform takes the place of the pass's, and "pixels" only turns as it does. */
+    md_transform *transform;
+    uint64_t salt;        /* unless it is 0, its random choices are not those of other outputs */
+    const char *fallback; /* the field that stands in for a null, as a path does for bytes */
+    /* The folder that paths start from, and must lie under. NULL is the container's, which no link
+     * may lead out of either; "" allows any path. */
+    const char *root;
 } md_output;
 
 /* A dataset of the table's first `length` rows. */
@@ -593,6 +666,10 @@ MD_API md_status md_dataset_get(md_dataset *dataset, int64_t index, const md_tra
 /* Reads consecutive samples in the same way. A bad one is left null, and is no error. */
 MD_API md_status md_dataset_scan(md_dataset *dataset, int64_t first, int64_t count,
                                  md_batch **batch, md_error *error);
+
+/* Reads the stored values of a dataset's first output, as the `data`, `ends` and `states` of an
+ * md_given_column. The caller releases their owners. A bad value is an MD_ERROR_SAMPLE. */
+MD_API md_status md_dataset_column(md_dataset *dataset, md_array parts[3], md_error *error);
 
 /* ---- Views ---- */
 

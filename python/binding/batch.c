@@ -36,11 +36,11 @@ int add_buffer_type(PyObject *module) {
         }                                                                                          \
     }
 
-static const char *element_names[MD_TYPE_NPY + 2];
+static const char *element_names[MD_TYPE_DICT + 2];
 ctype element_type = {CTYPE_ENUM, sizeof(md_type), .names = element_names};
 
 void name_element_types(void) {
-    for (md_type type = MD_TYPE_UNSUPPORTED; type <= MD_TYPE_NPY; type++)
+    for (md_type type = MD_TYPE_UNSUPPORTED; type <= MD_TYPE_DICT; type++)
         element_names[type] = md_type_name(type);
 }
 
@@ -80,9 +80,29 @@ PyObject *result_to_python(const md_array *array) {
     return result;
 }
 
+static PyObject *item_to_python(const md_array *item);
+
+static PyObject *container_to_python(const md_array *container) {
+    PyObject *list = PyList_New(0);
+    for (int64_t i = 0; list && i < container->shape[0]; i++)
+        if (!append_new(list, item_to_python((const md_array *)container->data + i)))
+            Py_CLEAR(list);
+    if (!list || container->type == MD_TYPE_LIST)
+        return list;
+    PyObject *made = container->type == MD_TYPE_TUPLE ? PyList_AsTuple(list) : PyDict_New();
+    for (Py_ssize_t i = 0; made && container->type == MD_TYPE_DICT && i < container->shape[0];
+         i += 2)
+        if (PyDict_SetItem(made, PyList_GetItem(list, i), PyList_GetItem(list, i + 1)) < 0)
+            Py_CLEAR(made);
+    Py_DECREF(list);
+    return made;
+}
+
 static PyObject *item_to_python(const md_array *item) {
-    if (!item)
+    if (!item || item->type == MD_TYPE_UNSUPPORTED)
         Py_RETURN_NONE;
+    if (item->type >= MD_TYPE_LIST)
+        return container_to_python(item);
     if (item->type == MD_TYPE_TEXT)
         return PyUnicode_DecodeUTF8(item->data, (Py_ssize_t)item->size, "surrogateescape");
     if (item->type == MD_TYPE_BYTES)

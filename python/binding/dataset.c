@@ -2,11 +2,12 @@
 #include "binding.h"
 
 #define OWNER md_output
-ctype output_type = {MEMBERS(SCALAR(field), SCALAR(kind), SCALAR(mode),
-                             COUNTED(classes, &text_type, class_count),
-                             COUNTED(given, &int64_type, given_count), LIST(is_given, &flag_type),
-                             TYPED(given_type, &element_type), SCALAR(allows_null)),
-                     .name = IN_MODULE("Output")};
+ctype output_type = {
+    MEMBERS(SCALAR(field), SCALAR(kind), SCALAR(mode), COUNTED(classes, &text_type, class_count),
+            SCALAR(allows_null), SCALAR(member), TYPED(item_type, &element_type),
+            COUNTED(stacked, &text_type, stacked_count), TYPED(transform, &transform_type),
+            SCALAR(salt), SCALAR(fallback), SCALAR(root)),
+    .name = IN_MODULE("Output")};
 
 static PyObject *new_dataset(PyTypeObject *Py_UNUSED(type), PyObject *arguments,
                              PyObject *Py_UNUSED(keywords)) {
@@ -62,7 +63,16 @@ static PyObject *scan(PyObject *self, PyObject *arguments) {
     return status == MD_OK ? batch_to_python(batch) : raise_error(&error);
 }
 
+static PyObject *column(PyObject *self, PyObject *Py_UNUSED(none)) {
+    md_array parts[3];
+    md_error error;
+    if (WITHOUT_GIL(md_dataset_column(handle_of(self), parts, &error)) != MD_OK)
+        return raise_error(&error);
+    return Py_BuildValue("NNN", result_to_python(&parts[0]), result_to_python(&parts[1]),
+                         result_to_python(&parts[2]));
+}
+
 ctype dataset_type = {HANDLE(new_dataset, md_dataset_release, METHOD(agrees, METH_O),
                              METHOD(get, METH_VARARGS), METHOD(name, METH_O),
-                             METHOD(scan, METH_VARARGS)),
+                             METHOD(scan, METH_VARARGS), METHOD(column, METH_NOARGS)),
                       .name = IN_MODULE("Dataset")};

@@ -10,13 +10,14 @@ static md_status take_failure(md_error *error) {
     return take_exception(error, MD_ERROR_SAMPLE, "Pillow could not decode it");
 }
 
-/* `result` is (height, width, RGB bytes). */
+/* `result` is (height, width, pixels). */
 static md_status take_pixels(PyObject *result, md_rgb_image *image, md_error *error) {
     const char *pixels;
     Py_ssize_t size;
     if (!PyArg_Parse(result, "(iiy#)", &image->height, &image->width, &pixels, &size))
         return take_failure(error);
-    if (image->height < 1 || size < 1 || size != 3 * (Py_ssize_t)image->height * image->width)
+    if (image->height < 1 || size < 1 ||
+        size != (image->mode ? 4 : 3) * (Py_ssize_t)image->height * image->width)
         return set_error(error, MD_ERROR_SAMPLE, "Pillow did not give an RGB image");
     image->pixels = malloc((size_t)size);
     if (!image->pixels)
@@ -31,9 +32,9 @@ static md_status decode(const char *kind, const void *data, size_t size, bool ex
     if (!enter_python(&gil))
         return set_error(error, MD_ERROR_CANCELLED,
                          "Python is exiting, so Pillow cannot decode it");
-    PyObject *result = PyObject_CallFunction(python_decoder, "sy#OOK", kind, (const char *)data,
+    PyObject *result = PyObject_CallFunction(python_decoder, "sy#OzK", kind, (const char *)data,
                                              (Py_ssize_t)size, exif_rotate ? Py_True : Py_False,
-                                             image->clips_16_bits ? Py_True : Py_False,
+                                             image->clips_16_bits ? "clipped" : image->mode,
                                              (unsigned long long)md_limit_get(MD_LIMIT_PIXELS));
     md_status status = result ? take_pixels(result, image, error) : take_failure(error);
     Py_XDECREF(result);

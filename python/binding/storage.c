@@ -53,24 +53,59 @@ static bool take_matches(void *list, const char *const *urls, size_t count) {
     return goes_on;
 }
 
+/* The arguments are a url, storage options and a `_progress.Progress`. Gives what to keep. */
+static PyObject *parse_call(PyObject *arguments, const char **url, md_open_options *options) {
+    PyObject *storage, *keep;
+    *options = (md_open_options){.progress = report_progress};
+    if (!PyArg_ParseTuple(arguments, "yOO", url, &storage, &options->context) ||
+        !(keep = from_python(storage, &storage_type, &options->storage)))
+        return NULL;
+    set_renewal(&options->storage);
+    return keep;
+}
+
 static PyObject *glob(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const char *pattern;
-    PyObject *storage, *keep;
-    md_open_options options = {.progress = report_progress};
-    if (!PyArg_ParseTuple(arguments, "yOO", &pattern, &storage, &options.context) ||
-        !(keep = from_python(storage, &storage_type, &options.storage)))
-        return NULL;
-    set_renewal(&options.storage);
+    md_open_options options;
+    PyObject *keep = parse_call(arguments, &pattern, &options);
+    PyObject *matches = keep ? PyList_New(0) : NULL;
     md_error error;
-    PyObject *matches = PyList_New(0);
     if (matches &&
         WITHOUT_GIL(md_glob(pattern, &options, take_matches, matches, &error)) != MD_OK) {
         Py_CLEAR(matches);
         raise_error(&error);
     }
-    Py_DECREF(keep);
+    Py_XDECREF(keep);
     return matches;
 }
 
-PyMethodDef storage_functions[] = {
-    METHOD(glob, METH_VARARGS), METHOD(set_credentials_source, METH_O), {0}};
+static PyObject *read_file(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const char *url;
+    md_open_options options;
+    PyObject *keep = parse_call(arguments, &url, &options);
+    if (!keep)
+        return NULL;
+    md_array contents;
+    md_error error;
+    md_status status = WITHOUT_GIL(md_file_read(url, &options, &contents, &error));
+    Py_DECREF(keep);
+    return status == MD_OK ? result_to_python(&contents) : raise_error(&error);
+}
+
+static PyObject *file_version(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const char *url;
+    md_open_options options;
+    PyObject *keep = parse_call(arguments, &url, &options);
+    if (!keep)
+        return NULL;
+    uint64_t version;
+    md_error error;
+    md_status status = WITHOUT_GIL(md_file_version(url, &options, &version, &error));
+    return finish_call(status, &error, &uint64_type, &version, keep);
+}
+
+PyMethodDef storage_functions[] = {METHOD(glob, METH_VARARGS),
+                                   METHOD(read_file, METH_VARARGS),
+                                   METHOD(file_version, METH_VARARGS),
+                                   METHOD(set_credentials_source, METH_O),
+                                   {0}};

@@ -1,19 +1,28 @@
 /* Opening tables, and describing them. */
 #include "binding.h"
 
+static const ctype images_type = {
+    ENUM([MD_IMAGES_IN_CLASSES] = "in_classes", [MD_IMAGES_TORCHVISION] = "torchvision",
+         [MD_IMAGES_ALL] = "all")};
+
 #define OWNER md_open_options
 static const ctype options_type = {MEMBERS(SCALAR(format), SCALAR(cache_dir), SCALAR(cache_size),
-                                           TYPED(storage, &storage_type), SCALAR(context))};
+                                           TYPED(storage, &storage_type), SCALAR(context),
+                                           TYPED(images, &images_type), SCALAR(has_sidecars),
+                                           COUNTED(listing, &flag_type, listing_size))};
 #undef OWNER
 #define OWNER md_field
 ctype field_type = {MEMBERS(SCALAR(name), TYPED(type, &element_type), SCALAR(is_list),
                             SCALAR(is_image), SCALAR(exif_rotate), SCALAR(reason),
-                            COUNTED(classes, &text_type, class_count)),
+                            COUNTED(classes, &text_type, class_count),
+                            TYPED(item_type, &element_type), SCALAR(is_redundant),
+                            COUNTED(shape, &int64_type, dims)),
                     .name = IN_MODULE("Field")};
 #undef OWNER
 #define OWNER md_file_info
-ctype file_type = {MEMBERS(SCALAR(url), SCALAR(size), SCALAR(rows), SCALAR(wrapper)),
-                   .name = IN_MODULE("File")};
+ctype file_type = {
+    MEMBERS(SCALAR(url), SCALAR(size), SCALAR(rows), SCALAR(wrapper), SCALAR(tables)),
+    .name = IN_MODULE("File")};
 
 static PyObject *new_table(PyTypeObject *Py_UNUSED(type), PyObject *arguments, PyObject *keywords) {
     md_open_options options = {.progress = report_progress, .notice = report_notice};
@@ -56,6 +65,64 @@ static PyObject *of_files(PyObject *Py_UNUSED(type), PyObject *arguments) {
     return finish_call(status, &error, &table_type, &table, keep);
 }
 
+static PyObject *of_arrow(PyObject *Py_UNUSED(type), PyObject *arguments) {
+    PyObject *capsule;
+    const char *name;
+    struct ArrowArrayStream *stream;
+    if (!PyArg_ParseTuple(arguments, "Os", &capsule, &name) ||
+        !(stream = PyCapsule_GetPointer(capsule, "arrow_array_stream")))
+        return NULL;
+    md_table *table;
+    md_error error;
+    md_status status = WITHOUT_GIL(md_table_open_arrow(stream, name, &table, &error));
+    return finish_call(status, &error, &table_type, &table, NULL);
+}
+
+typedef struct counted_column {
+    md_given_column column;
+    size_t end_count, flag_count;
+} counted_column;
+
+typedef struct join_arguments {
+    const int64_t *rows;
+    counted_column *columns;
+    size_t row_count, count;
+} join_arguments;
+
+#undef OWNER
+#define OWNER counted_column
+static const ctype given_type = {MEMBERS(
+    TYPED(column.field, &field_type), COUNTED(column.data, &flag_type, column.size),
+    COUNTED(column.ends, &int64_type, end_count), COUNTED(column.states, &flag_type, flag_count))};
+#undef OWNER
+#define OWNER join_arguments
+static const ctype join_type = {
+    MEMBERS(COUNTED(rows, &int64_type, row_count), COUNTED(columns, &given_type, count))};
+
+static PyObject *join(PyObject *self, PyObject *arguments) {
+    join_arguments given = {0};
+    PyObject *keep = from_python(arguments, &join_type, &given);
+    if (!keep)
+        return NULL;
+    size_t length = given.rows ? given.row_count : (size_t)md_table_length(handle_of(self));
+    md_given_column *columns =
+        (md_given_column *)given.columns; /* which move up, without their counts */
+    md_error error;
+    md_status status = MD_OK;
+    for (size_t i = 0; i < given.count; i++) {
+        counted_column own = given.columns[i];
+        if ((own.column.ends && own.end_count != length) ||
+            (own.column.states && own.flag_count != length))
+            status = set_error(&error, MD_ERROR_ARGUMENT, "each row needs one value");
+        memcpy(&columns[i], &own.column, sizeof *columns);
+    }
+    md_table *table;
+    if (status == MD_OK)
+        status = WITHOUT_GIL(md_table_join(handle_of(self), given.rows, (int64_t)length, columns,
+                                           given.count, &table, &error));
+    return finish_call(status, &error, &table_type, &table, keep);
+}
+
 static PyObject *describe(PyObject *self, PyObject *Py_UNUSED(none)) {
     const md_table *table = handle_of(self);
     PyObject *fields = PyList_New(0);
@@ -82,5 +149,6 @@ static PyObject *check(PyObject *self, PyObject *Py_UNUSED(none)) {
 
 ctype table_type = {
     HANDLE(new_table, md_table_release, METHOD(of_files, METH_VARARGS | METH_STATIC),
+           METHOD(of_arrow, METH_VARARGS | METH_STATIC), METHOD(join, METH_VARARGS),
            METHOD(describe, METH_NOARGS), METHOD(files, METH_NOARGS), METHOD(check, METH_NOARGS)),
     .name = IN_MODULE("Table")};

@@ -12,6 +12,7 @@ from minimal_dataset._data.opening import (
     open,
 )
 from minimal_dataset._data.reading import read_image
+from minimal_dataset._data.shapes import Image, Stack
 from minimal_dataset._errors import DataWarning, Error, FormatError, SampleError, StorageError
 from minimal_dataset._limits import get_limits, set_limits
 from minimal_dataset._loading.loader import DataLoader
@@ -32,6 +33,7 @@ __all__ = [
     "DummyModel",
     "Error",
     "FormatError",
+    "Image",
     "ImageFolder",
     "LmdbDataset",
     "LockFreeSampler",
@@ -40,6 +42,7 @@ __all__ = [
     "MsgpackDataset",
     "ParquetDataset",
     "SampleError",
+    "Stack",
     "StorageError",
     "TarDataset",
     "WorkerMetrics",

@@ -64,12 +64,14 @@ def interleave(tensor: torch.Tensor) -> bytearray:
 
 
 def from_tensor(tensor: torch.Tensor, mode: str | None = None) -> Any:
-    """A Pillow image of the elements of a CHW tensor: by default RGB, or L."""
+    """A Pillow image of the elements of a CHW tensor: by default in the mode that it suits."""
     pillow = require(FOR_STEPS)
     channels, height, width = tensor.shape
     if mode == "1":
         return from_tensor(tensor).convert(mode)
-    mode = mode or ("L" if channels == 1 else "RGB")
+    mode = mode or (
+        "I;16" if tensor.dtype is torch.uint16 else {1: "L", 4: "RGBA"}.get(channels, "RGB")
+    )
     return pillow.Image.frombytes(mode, (width, height), interleave(tensor))
 
 
@@ -119,13 +121,13 @@ def _narrowed(image: Any, kind: str, is_deep: bool) -> Any:
     if bright * _FEW_BRIGHT < len(high) - bright - zeros:
         raise ValueError(
             "its 16-bit values are so low that in 8 bits it would be nearly black; scale it up, "
-            "or pass decode=False and decode it yourself"
+            'or read it with md.Image(name, "L16")'
         )
     return image
 
 
 def decode(
-    kind: str, data: bytes, exif_rotate: bool, clips_16_bits: bool, max_pixels: int
+    kind: str, data: bytes, exif_rotate: bool, mode: str | None, max_pixels: int
 ) -> tuple[int, int, bytes]:
     """The fallback decoder. The text of an exception becomes the cause of a bad sample."""
     pillow = require(f"this {kind} image")
@@ -153,5 +155,13 @@ def decode(
     if exif_rotate:
         with contextlib.suppress(Exception):  # broken EXIF is never fatal
             pillow.ImageOps.exif_transpose(image, in_place=True)
-    image = image if clips_16_bits else _narrowed(image, kind, is_deep)
-    return image.height, image.width, image.convert("RGB").tobytes()
+    if mode == "L16":
+        grey = image if image.mode[0] in "IF" else image.convert("L")
+        if (
+            grey.mode == "F"
+            or not 0 <= min(span := grey.convert("I").getextrema()) <= max(span) < 1 << 16
+        ):
+            raise ValueError(f"its values, of Pillow's mode {grey.mode}, are no 16-bit integers")
+        return image.height, image.width, grey.convert("I").tobytes()
+    image = image if mode == "clipped" else _narrowed(image, kind, is_deep)
+    return image.height, image.width, image.convert("RGBA" if mode == "RGBA" else "RGB").tobytes()

@@ -12,9 +12,11 @@ _CLEAR_LINE = "\r\x1b[K"
 
 
 class Progress:
-    """A context manager. Notices become warnings at its end, when the work can no longer suffer."""
+    """A context manager. Notices become warnings at its end, when the work can no longer suffer;
+    or else they are added to `held`."""
 
-    def __init__(self) -> None:
+    def __init__(self, held: list[str] | None = None) -> None:
+        self._give = warn if held is None else held.append
         self._start = time.monotonic()
         self._is_shown = False
         self._notices: list[str] = []
@@ -26,7 +28,7 @@ class Progress:
         if self._is_shown:
             print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
         for text in () if kind else dict.fromkeys(self._notices):
-            warn(text)
+            self._give(text)
 
     def update(self, activity: str, done: int, total: int) -> None:
         """`total` is 0 where it is unknown."""

@@ -4,8 +4,12 @@
 
 #define ZLIB_CONST
 #include <zlib.h>
+#if MD_HAVE_BROTLI
+#include <brotli/decode.h>
+#endif
 #if MD_HAVE_LZ4
 #include <lz4.h>
+#include <lz4frame.h>
 #endif
 #if MD_HAVE_ZSTD
 #include <zstd.h>
@@ -62,7 +66,31 @@ static md_status expand_zstd(md_cursor input, uint8_t *output, size_t size, bool
 #define expand_zstd NULL
 #endif
 
+#if MD_HAVE_BROTLI
+static md_status expand_brotli(md_cursor input, uint8_t *output, size_t size, bool whole) {
+    BrotliDecoderState *state = BrotliDecoderCreateInstance(NULL, NULL, NULL);
+    if (!state)
+        return MD_ERROR_MEMORY;
+    BrotliDecoderResult result =
+        BrotliDecoderDecompressStream(state, &input.left, &input.at, &size, &output, NULL);
+    BrotliDecoderDestroyInstance(state);
+    return !size && (!whole || result == BROTLI_DECODER_RESULT_SUCCESS) ? MD_OK : MD_ERROR_FORMAT;
+}
+#else
+#define expand_brotli NULL
+#endif
+
 #if MD_HAVE_LZ4
+static md_status expand_lz4_frame(md_cursor input, uint8_t *output, size_t size, bool whole) {
+    LZ4F_dctx *context;
+    if (LZ4F_isError(LZ4F_createDecompressionContext(&context, LZ4F_VERSION)))
+        return MD_ERROR_MEMORY;
+    size_t made = size,
+           wanted = LZ4F_decompress(context, output, &made, input.at, &input.left, NULL);
+    LZ4F_freeDecompressionContext(context);
+    return whole && !wanted && made == size ? MD_OK : MD_ERROR_FORMAT;
+}
+
 static md_status expand_lz4_raw(md_cursor input, uint8_t *output, size_t size, bool whole) {
     bool done = whole && LZ4_decompress_safe((const char *)input.at, (char *)output,
                                              (int)input.left, (int)size) == (int)size;
@@ -95,6 +123,7 @@ static md_status expand_lz4(md_cursor input, uint8_t *output, size_t size, bool 
     return expand_lz4_raw(input, output, size, whole);
 }
 #else
+#define expand_lz4_frame NULL
 #define expand_lz4_raw NULL
 #define expand_lz4 NULL
 #endif
@@ -114,15 +143,18 @@ static const struct {
     [MD_CODEC_SNAPPY] = {"Snappy", md_snappy_expand, 22, NULL},
     [MD_CODEC_GZIP] = {"gzip", expand_gzip, 1032, NULL},
     [MD_CODEC_LZO] = {"LZO", NULL, 0, NOT_READ("LZO")},
-    [MD_CODEC_BROTLI] = {"Brotli", NULL, 0, NOT_READ("Brotli")},
+    [MD_CODEC_BROTLI] = {"Brotli", expand_brotli, 1 << 24,
+                         NOT_BUILT("Brotli", "libbrotli-dev", "brotli-devel")},
     [MD_CODEC_LZ4] = {"LZ4", expand_lz4, 255, NOT_BUILT("LZ4", "liblz4-dev", "lz4-devel")},
     [MD_CODEC_ZSTD] = {"zstd", expand_zstd, 32768,
                        NOT_BUILT("zstd", "libzstd-dev", "libzstd-devel")},
     [MD_CODEC_LZ4_RAW] = {"LZ4", expand_lz4_raw, 255, NOT_BUILT("LZ4", "liblz4-dev", "lz4-devel")},
+    [MD_CODEC_LZ4_FRAME] = {"LZ4", expand_lz4_frame, 255,
+                            NOT_BUILT("LZ4", "liblz4-dev", "lz4-devel")},
 };
 
 const char *md_codec_refusal(int codec) {
-    if (codec < 0 || codec > MD_CODEC_LZ4_RAW)
+    if (codec < 0 || codec > MD_CODEC_LZ4_FRAME)
         return NOT_READ("an unknown codec");
     return codecs[codec].expand ? NULL : codecs[codec].refusal;
 }

@@ -15,6 +15,7 @@ enum md_codec {
     MD_CODEC_LZ4, /* in Hadoop's frames, or raw */
     MD_CODEC_ZSTD,
     MD_CODEC_LZ4_RAW,
+    MD_CODEC_LZ4_FRAME, /* Arrow's; Parquet has no number for it */
 };
 
 /* NULL if this build reads the codec; else what such data is, and what to do about it. The

@@ -48,8 +48,21 @@ const char *md_text_hex(md_arena *texts, const uint8_t *data, size_t size) {
     return md_text_or_empty(hex);
 }
 
+static const char base64[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+md_cursor md_text_from_base64(md_arena *texts, md_cursor coded) {
+    uint8_t *bytes = (uint8_t *)md_text_alloc(texts, coded.left + 1);
+    size_t bit = 0;
+    for (const char *digit;
+         bytes && (digit = memchr(base64, md_cursor_byte(&coded), strlen(base64))); bit += 6) {
+        unsigned pair = (unsigned)(digit - base64) << (10 - bit % 8);
+        bytes[bit / 8] |= (uint8_t)(pair >> 8);
+        bytes[bit / 8 + 1] = (uint8_t)pair;
+    }
+    return md_cursor_over(bytes ? bytes : (const uint8_t *)"", bit / 8);
+}
+
 const char *md_text_base64(md_arena *texts, const char *text) {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     size_t size = strlen(text), padded = (size + 2) / 3 * 4;
     char *coded = md_text_alloc(texts, padded);
     if (!coded)
@@ -57,7 +70,7 @@ const char *md_text_base64(md_arena *texts, const char *text) {
     memset(coded, '=', padded);
     for (size_t bit = 0; bit < 8 * size; bit += 6) {
         unsigned pair = (unsigned)(uint8_t)text[bit / 8] << 8 | (uint8_t)text[bit / 8 + 1];
-        coded[bit / 6] = digits[pair >> (10 - bit % 8) & 63];
+        coded[bit / 6] = base64[pair >> (10 - bit % 8) & 63];
     }
     return coded;
 }

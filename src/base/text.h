@@ -4,6 +4,7 @@
 #define MD_BASE_TEXT_H
 
 #include "base/arena.h"
+#include "base/cursor.h"
 
 static inline const char *md_text_or_empty(const char *text) {
     return text ? text : "";
@@ -19,6 +20,9 @@ const char *md_text_unescape(md_arena *texts, const char *text, bool plus_is_spa
 
 const char *md_text_hex(md_arena *texts, const uint8_t *data, size_t size);
 const char *md_text_base64(md_arena *texts, const char *text);
+
+/* The reverse, up to the first character that is no digit of it. */
+md_cursor md_text_from_base64(md_arena *texts, md_cursor coded);
 
 /* The start of something that a server said, with no control characters. */
 const char *md_text_quote(md_arena *texts, const char *text);

@@ -21,6 +21,10 @@ static const struct {
     [MD_TYPE_TEXT] = {"text", 1},
     [MD_TYPE_BYTES] = {"bytes", 1},
     [MD_TYPE_NPY] = {"npy", 1},
+    [MD_TYPE_NESTED] = {"nested", 1},
+    [MD_TYPE_LIST] = {"list", sizeof(md_array)},
+    [MD_TYPE_TUPLE] = {"tuple", sizeof(md_array)},
+    [MD_TYPE_DICT] = {"dict", sizeof(md_array)},
 };
 
 const char *md_type_name(md_type type) {

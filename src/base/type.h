@@ -4,7 +4,7 @@
 
 #include "minimal_dataset.h"
 
-/* Bytes in one element; 1 for text, bytes and .npy. */
+/* Bytes in one element; 1 for text, bytes, .npy and MessagePack. */
 size_t md_type_size(md_type type);
 
 static inline bool md_type_is_integer(md_type type) {

@@ -1,18 +1,48 @@
 /* Arrays: lists of numbers, and the array in a .npy file. */
 #include "base/type.h"
-#include "field/decoder.h"
+#include "field/nested.h"
 #include "format/value/npy.h"
+
+#include <inttypes.h>
 
 static bool is_list(const md_field *field, const md_output *output) {
     (void)output;
     return md_type_is_number(field->type) && field->is_list;
 }
 
+static bool reshape(md_array *list, const md_field *field) {
+    int64_t length = list->shape[0], size = 1;
+    if (field->dims > MD_MAX_DIMS)
+        return false;
+    list->dims = (int)field->dims;
+    memcpy(list->shape, field->shape, field->dims * sizeof *field->shape);
+    for (int axis = list->shape[0] < 0; axis < list->dims; axis++)
+        if (list->shape[axis] < 0 || __builtin_mul_overflow(size, list->shape[axis], &size))
+            return false;
+    if (list->shape[0] >= 0)
+        return size == length;
+    list->shape[0] = size ? length / size : 0;
+    return list->shape[0] * size == length;
+}
+
 static md_status decode_list(const md_decoder *decoder, md_sample_context *sample,
                              const md_value *value, md_slot slot, md_error *error) {
     (void)sample;
+    const md_field *field = decoder->field;
+    if (value->state == MD_VALUE_NESTED && slot.column->info.collation == MD_COLLATE_LIST)
+        return md_nested_decode(decoder, value, NULL, NULL, slot, error);
+    if (value->state == MD_VALUE_NESTED)
+        return md_fail(error, MD_ERROR_SAMPLE,
+                       "its \"%s\" has a null in it, which a tensor cannot hold; a collate_fn gets "
+                       "such a list as it is",
+                       field->name);
     int64_t length = (int64_t)(value->size / md_type_size(decoder->type));
-    return md_slot_copy(slot, &(md_array){decoder->type, 1, .shape = {length}}, value->data, error);
+    md_array form = {decoder->type, 1, .shape = {length}};
+    if (field->dims && !reshape(&form, field))
+        return md_fail(error, MD_ERROR_SAMPLE,
+                       "its \"%s\" has %" PRId64 " numbers, which do not fill its shape",
+                       field->name, length);
+    return md_slot_copy(slot, &form, value->data, error);
 }
 
 static bool is_npy(const md_field *field, const md_output *output) {

@@ -1,5 +1,5 @@
 /* Text and bytes, as stored. Short ones share a chunk, in place of an allocation each. */
-#include "field/decoder.h"
+#include "field/files.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +20,10 @@ typedef struct chunk {
 
 static md_status decode(const md_decoder *decoder, md_sample_context *sample, const md_value *value,
                         md_slot slot, md_error *error) {
-    md_array item = {decoder->type, 1, {value->size}, .size = value->size};
+    md_array item = {decoder->kind->takes_files ? MD_TYPE_BYTES : decoder->type,
+                     1,
+                     {value->size},
+                     .size = value->size};
     if (item.size == 0 || item.size > CHUNK_BYTES / 8)
         return md_slot_copy(slot, &item, value->data, error);
     void **scratch = md_decoder_scratch(decoder, sample);
@@ -46,5 +49,19 @@ static void free_chunk(void *shared) {
     free(shared);
 }
 
+static md_status give_bytes(md_decoder *decoder, const md_output *output, md_arena *arena,
+                            md_error *error) {
+    (void)output, (void)arena, (void)error;
+    decoder->type = MD_TYPE_BYTES;
+    return MD_OK;
+}
+
+const md_decoder_kind md_file_field = {"file",
+                                       "files",
+                                       md_files_suit,
+                                       decode,
+                                       give_bytes,
+                                       .free_scratch = free_chunk,
+                                       .takes_files = true};
 const md_decoder_kind md_bytes_field = {"bytes", "bytes", suits, decode,
                                         .free_scratch = free_chunk};

@@ -24,6 +24,9 @@ typedef struct md_sample_context {
     md_worker_context *worker;
     const md_transform *transform; /* or NULL */
     uint64_t key;                  /* for its random choices */
+    /* Reads the file that a value names. The caller releases the contents. */
+    md_status (*read_file)(const void *files, md_value path, md_buffer **contents, md_error *error);
+    const void *files;
 } md_sample_context;
 
 /* A decoder that was opened for one field. It never changes, so any thread may use it. */
@@ -31,10 +34,15 @@ typedef struct md_decoder {
     const struct md_decoder_kind *kind;
     size_t number; /* of its kind, and so of its scratch */
     const md_field *field;
-    /* Of what it gives before any transform. It is the field's unless `open` changes it, and text
-     * and bytes are never stacked. */
+    /* Of what it gives before any transform. It is the field's unless `open` changes it, and text,
+     * bytes and nested values are never stacked. */
     md_type type;
     void *state; /* for its kind */
+    /* As in its md_output. */
+    const char *member;
+    md_type item_type;
+    md_transform *transform;
+    uint64_t salt;
 } md_decoder;
 
 /* All after `decode` may be left out. */
@@ -58,12 +66,20 @@ typedef struct md_decoder_kind {
     size_t (*count_members)(const md_transform *transform);
 
     const char *shape_advice; /* for values of different shapes, in place of padding them */
+    bool takes_files;         /* see files.h */
     bool is_scalar;           /* it gives one number */
     bool is_costly; /* it does far more than a copy, so no other kind can share its columns */
 } md_decoder_kind;
 
+/* Its own, or else the pass's. */
+static inline const md_transform *md_decoder_transform(const md_decoder *decoder,
+                                                       const md_transform *shared) {
+    return decoder->transform ? decoder->transform : shared;
+}
+
 static inline size_t md_decoder_members(const md_decoder *decoder, const md_transform *transform) {
-    return decoder->kind->count_members ? decoder->kind->count_members(transform) : 0;
+    bool has_members = decoder->kind->count_members && decoder->type != MD_TYPE_NESTED;
+    return has_members ? decoder->kind->count_members(md_decoder_transform(decoder, transform)) : 0;
 }
 
 static inline void **md_decoder_scratch(const md_decoder *decoder, md_sample_context *sample) {

@@ -3,25 +3,28 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "field/decoder.h"
+#include "base/random.h"
+#include "field/files.h"
 
 #include <string.h>
 
-static bool suits(const md_field *field, const md_output *output) {
-    (void)output;
-    return field->type == MD_TYPE_BYTES;
-}
-
-/* The state is whether 16-bit grey is clipped. */
 static md_status take_mode(md_decoder *decoder, const md_output *output, md_arena *arena,
                            md_error *error) {
-    if (output->mode && strcmp(output->mode, "clipped") != 0)
-        return md_fail(error, MD_ERROR_ARGUMENT, "images have no mode \"%s\"", output->mode);
-    bool *clips = decoder->state = md_arena_alloc(arena, sizeof *clips);
-    if (!clips)
+    static const char *const names[] = {[MD_MODE_RGB] = "RGB",
+                                        [MD_MODE_CLIPPED] = "clipped",
+                                        [MD_MODE_RGBA] = "RGBA",
+                                        [MD_MODE_L16] = "L16"};
+    bool has_steps = decoder->kind->count_members;
+    md_pixel_mode *mode = decoder->state = md_arena_alloc(arena, sizeof *mode);
+    if (!mode)
         return md_fail_memory(error);
-    *clips = output->mode != NULL;
-    decoder->type = MD_TYPE_UINT8;
+    const char *name = output->mode ? output->mode : names[MD_MODE_RGB];
+    *mode = has_steps ? MD_MODE_RGB : MD_MODE_RGBA;
+    *mode += strcmp(name, names[*mode]) != 0;
+    if (strcmp(name, names[*mode]) != 0)
+        return md_fail(error, MD_ERROR_ARGUMENT, "the decoder \"%s\" has no mode \"%s\"",
+                       decoder->kind->name, name);
+    decoder->type = *mode == MD_MODE_L16 ? MD_TYPE_UINT16 : MD_TYPE_UINT8;
     return MD_OK;
 }
 
@@ -35,6 +38,14 @@ static md_status render(md_image_worker *images, size_t variant, md_slot slot, m
     return md_image_render(images, variant, &target, error);
 }
 
+static md_status copy_planes(md_image_worker *images, md_slot slot, md_error *error) {
+    bool channels_last = slot.column->info.collation == MD_COLLATE_CHANNELS_LAST;
+    md_array form = md_image_planes_form(images, channels_last);
+    MD_TRY(md_slot_claim(slot, &form, &form.data, error));
+    md_image_copy_planes(images, channels_last, form.data);
+    return MD_OK;
+}
+
 static md_status decode(const md_decoder *decoder, md_sample_context *sample, const md_value *value,
                         md_slot slot, md_error *error) {
     void **scratch = md_decoder_scratch(decoder, sample);
@@ -42,12 +53,16 @@ static md_status decode(const md_decoder *decoder, md_sample_context *sample, co
         return md_fail_memory(error);
     md_image_worker *images = *scratch;
     md_worker_context *worker = sample->worker;
+    md_pixel_mode mode = *(const md_pixel_mode *)decoder->state;
+    const md_transform *transform = md_decoder_transform(decoder, sample->transform);
+    uint64_t key = decoder->salt ? md_key_derive(sample->key, decoder->salt) : sample->key;
     int64_t start = md_clock_now();
-    MD_TRY(md_image_decode(images, sample->transform, value->data, value->size, sample->key,
-                           *(const bool *)decoder->state, worker->counters, error));
+    MD_TRY(md_image_decode(images, transform, value->data, value->size, key, mode, worker->counters,
+                           error));
     int64_t decoded = md_clock_now();
-    size_t variants = md_transform_variants(sample->transform);
-    for (size_t i = 0; i < MD_MAX(variants, 1); i++)
+    if (mode >= MD_MODE_RGBA)
+        MD_TRY(copy_planes(images, slot, error));
+    for (size_t i = 0; mode < MD_MODE_RGBA && i < MD_MAX(md_transform_variants(transform), 1); i++)
         MD_TRY(render(images, i, (md_slot){slot.column + i, slot.index}, error));
     worker->decode_time += decoded - start;
     worker->transform_time += md_clock_now() - decoded;
@@ -61,12 +76,25 @@ static void free_worker(void *images) {
 const md_decoder_kind md_image_field = {
     .name = MD_OUTPUT_IMAGE,
     .plural = "images",
-    .suits = suits,
+    .suits = md_files_suit,
     .decode = decode,
     .open = take_mode,
     .free_scratch = free_worker,
     .count_members = md_transform_variants,
     .shape_advice = "pass image_size=(height, width), or a transform that ends in one size, such "
                     "as Resize with CenterCrop, or RandomResizedCrop",
+    .takes_files = true,
+    .is_costly = true,
+};
+
+const md_decoder_kind md_pixels_field = {
+    .name = "pixels",
+    .plural = "images",
+    .suits = md_files_suit,
+    .decode = decode,
+    .open = take_mode,
+    .free_scratch = free_worker,
+    .shape_advice = "give them a transform that ends in one size",
+    .takes_files = true,
     .is_costly = true,
 };

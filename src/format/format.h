@@ -54,6 +54,8 @@ typedef struct md_open_context {
     md_storage *storage;   /* outlives the shard */
     const char *cache_dir; /* or NULL */
     md_watch *watch;       /* or NULL; good during the call alone */
+    md_image_choice images;
+    bool has_sidecars;
 } md_open_context;
 
 /* Several threads may be in `layout` and `read` at once, and one may fork meanwhile: guard whatever
@@ -81,7 +83,7 @@ typedef struct md_format {
     void (*close)(md_shard *shard);
 } md_format;
 
-extern const md_format md_folder_format, md_parquet_format, md_tar_format, md_zip_format,
-    md_lmdb_format, md_msgpack_format;
+extern const md_format md_folder_format, md_parquet_format, md_arrow_format, md_tar_format,
+    md_zip_format, md_lmdb_format, md_msgpack_format;
 
 #endif

@@ -22,15 +22,39 @@ size_t md_path_trimmed_size(const char *url) {
     return size;
 }
 
-bool md_extension_is_image(const char *extension) {
-    /* torchvision's list. Any addition would renumber the samples of a tree with such a file. */
-    static const char *const known[] = {"jpg", "jpeg", "png", "webp", "bmp",
-                                        "ppm", "pgm",  "tif", "tiff"};
-    for (size_t i = 0; i < MD_COUNT_OF(known); i++) {
+static bool is_among(const char *extension, const char *const *known, size_t count) {
+    for (size_t i = 0; i < count; i++) {
         if ((extension[0] | ' ') == known[i][0] && strcasecmp(extension, known[i]) == 0)
             return true;
     }
     return false;
+}
+
+bool md_extension_suits_torchvision(const char *extension) {
+    static const char *const known[] = {"jpg", "jpeg", "png", "webp", "bmp",
+                                        "ppm", "pgm",  "tif", "tiff"};
+    return is_among(extension, known, MD_COUNT_OF(known));
+}
+
+bool md_extension_is_image(const char *extension) {
+    /* Any addition renumbers the samples of a tree with such a file. */
+    static const char *const more[] = {"gif", "avif", "jfif", "jpe",  "pbm",  "pnm",
+                                       "jp2", "j2k",  "jxl",  "heic", "heif", "qoi"};
+    return md_extension_suits_torchvision(extension) ||
+           is_among(extension, more, MD_COUNT_OF(more));
+}
+
+bool md_path_is_metadata(const char *path) {
+    static const char *const known[] = {"metadata.csv", "metadata.jsonl", "metadata.parquet"};
+    return is_among(md_path_base(path), known, MD_COUNT_OF(known));
+}
+
+bool md_path_may_be_table(const char *path) {
+    static const char *const known[] = {"csv",  "tsv",     "txt",  "jsonl",
+                                        "json", "parquet", "xlsx", "mat"};
+    const char *name = md_path_base(path);
+    return is_among(md_path_extension(name), known, MD_COUNT_OF(known)) && name[0] != '.' &&
+           !strcasestr(name, "readme") && !strcasestr(name, "licen");
 }
 
 bool md_path_is_image(const char *path) {

@@ -18,9 +18,12 @@ const char *md_path_extension(const char *path);
 /* The size of a folder's url without the slashes that end it. */
 size_t md_path_trimmed_size(const char *url);
 
-/* Whether the extension is one that ImageFolder takes, in any case. */
+/* These take any letter case. The first is for the extensions that ImageFolder takes. */
+bool md_extension_suits_torchvision(const char *extension);
 bool md_extension_is_image(const char *extension);
 bool md_path_is_image(const char *path);
+bool md_path_is_metadata(const char *path); /* as Hugging Face's image folders have it */
+bool md_path_may_be_table(const char *path);
 
 /* Whether it is, or lies under, what systems and tools leave behind in a tree of images. */
 bool md_path_is_ignored(const char *path, bool is_folder);

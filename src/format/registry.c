@@ -10,6 +10,7 @@
 static const md_format_entry formats[] = {
     {&md_folder_format, &md_folder_writer, NULL, {NULL}},
     {&md_parquet_format, &md_parquet_writer, "Parquet", {".parquet", ".parq", ".pq"}},
+    {&md_arrow_format, NULL, "Arrow", {".arrow", ".arrows", ".feather", ".ipc"}},
     {&md_tar_format, &md_tar_writer, "tar", {".tar", ".tar.gz", ".tgz"}},
     {&md_zip_format, &md_zip_writer, "zip", {".zip"}},
     {&md_lmdb_format, &md_lmdb_writer, "LMDB", {".mdb", ".lmdb"}},
@@ -59,7 +60,11 @@ md_status md_format_named(const char *name, const md_format **format, md_error *
 }
 
 md_status md_format_to_write(const char *name, const md_format_entry **entry, md_error *error) {
-    return find(name, FIRST_CONTAINER, "", entry, error);
+    MD_TRY(find(name, FIRST_CONTAINER, "", entry, error));
+    return (*entry)->writer
+               ? MD_OK
+               : md_fail(error, MD_ERROR_ARGUMENT,
+                         "%s is read, but not written; use format=\"parquet\"", (*entry)->title);
 }
 
 const md_format *md_format_of_name(const char *url) {

@@ -12,8 +12,8 @@ enum {
 
 typedef struct md_format_entry {
     const md_format *reader;
-    const md_writer_format *writer;
-    const char *title; /* of a container, in a sentence */
+    const md_writer_format *writer; /* or NULL */
+    const char *title;              /* of a container, in a sentence */
     const char *endings[MD_MAX_ENDINGS];
 } md_format_entry;
 

@@ -10,7 +10,8 @@
 typedef enum md_value_state {
     MD_VALUE_NULL, /* stored as null, or missing from this sample */
     MD_VALUE_PRESENT,
-    MD_VALUE_BAD, /* this value alone is unusable, and `reason` says why */
+    MD_VALUE_BAD,    /* this value alone is unusable, and `reason` says why */
+    MD_VALUE_NESTED, /* a list of numbers that has a null in it: `data` is MessagePack */
 } md_value_state;
 
 /* Its field's type says which member holds it. */
@@ -66,7 +67,7 @@ static inline md_value md_value_bytes(const void *data, size_t size) {
     return (md_value){.data = data, .size = (uint32_t)size, .state = MD_VALUE_PRESENT};
 }
 
-/* Whether its values have `data`: they are text, bytes, .npy files or lists. */
+/* Whether its values have `data`: they are text, bytes, .npy files, lists or nested. */
 static inline bool md_field_has_data(const md_field *field) {
     return field->is_list || !md_type_is_number(field->type);
 }
@@ -99,6 +100,15 @@ static inline md_value md_value_of_element(md_type type, const void *element) {
         return md_value_integer(LOADED(int64_t));
     }
 #undef LOADED
+}
+
+/* The reverse. */
+static inline void md_value_to_element(md_value number, md_type type, void *element) {
+    if (type == MD_TYPE_FLOAT16)
+        number.integer = md_half_bits(number.real);
+    else if (type == MD_TYPE_FLOAT32)
+        memcpy(&number.integer, &(float){(float)number.real}, sizeof(float));
+    memcpy(element, &number.integer, md_type_size(type));
 }
 
 #endif

@@ -1,7 +1,7 @@
 #include "format/schema.h"
 
 #include "base/type.h"
-#include "format/rows.h"
+#include "format/value/packer.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -22,7 +22,10 @@ static bool widens_to_doubles(const md_field *list) {
 
 /* The type that holds the values of both, or MD_TYPE_UNSUPPORTED. */
 static md_type common_type(const md_field *a, const md_field *b) {
-    if (a->is_list != b->is_list)
+    if ((a->type == MD_TYPE_NESTED && b->is_list) || (b->type == MD_TYPE_NESTED && a->is_list))
+        return MD_TYPE_NESTED;
+    if (a->is_list != b->is_list || a->dims != b->dims ||
+        (a->dims && memcmp(a->shape, b->shape, a->dims * sizeof *a->shape) != 0))
         return MD_TYPE_UNSUPPORTED;
     if (a->type == b->type)
         return a->type;
@@ -55,17 +58,21 @@ static md_status merge_field(md_joint_schema *schema, md_field *joined, const md
     if (joined->type == MD_TYPE_UNSUPPORTED)
         return MD_OK;
     md_type type = common_type(joined, own);
+    const char *lists = own->dims ? " arrays of another shape" : " lists";
     if (own->type == MD_TYPE_UNSUPPORTED) {
         joined->reason = own->reason;
     } else if (type == MD_TYPE_UNSUPPORTED) {
         joined->reason =
             md_arena_printf(&schema->arena, "%s%s in %s but %s%s in an earlier file",
-                            md_type_name(own->type), own->is_list ? " lists" : "", shard->info.url,
+                            md_type_name(own->type), own->is_list ? lists : "", shard->info.url,
                             md_type_name(joined->type), joined->is_list ? " lists" : "");
         if (!joined->reason)
             return md_fail_memory(error);
     }
     joined->type = type;
+    joined->is_list &= type != MD_TYPE_NESTED;
+    joined->item_type = joined->item_type == own->item_type ? own->item_type : MD_TYPE_UNSUPPORTED;
+    joined->is_redundant &= own->is_redundant;
     joined->is_image |= own->is_image;
     joined->exif_rotate |= own->exif_rotate;
     return MD_OK;
@@ -171,6 +178,16 @@ static md_status widen_list(md_type type, md_value *list, md_arena *arena, md_er
     return MD_OK;
 }
 
+static md_status nest_list(md_type type, md_value *list, md_arena *arena, md_error *error) {
+    MD_SCOPED md_byte_writer out = {0};
+    int64_t count = (int64_t)(list->size / md_type_size(type));
+    if (count)
+        md_pack_array(&out, &(md_array){type, 1, {count}, (void *)list->data, .size = list->size});
+    else
+        md_pack_list(&out, 0);
+    return md_pack_finish(&out, arena, list, error);
+}
+
 md_status md_joint_schema_convert(const md_field *joined, const md_field *own, md_rows *rows,
                                   size_t column, md_error *error) {
     for (int64_t row = 0; row < rows->count; row++) {
@@ -178,7 +195,8 @@ md_status md_joint_schema_convert(const md_field *joined, const md_field *own, m
         if (value->state != MD_VALUE_PRESENT)
             continue;
         if (own->is_list) {
-            MD_TRY(widen_list(own->type, value, &rows->arena, error));
+            MD_TRY(
+                (joined->is_list ? widen_list : nest_list)(own->type, value, &rows->arena, error));
         } else if (md_type_is_integer(joined->type)) {
             *value = renumber_class(joined, own, value->integer);
         } else if (md_type_is_float(joined->type)) {

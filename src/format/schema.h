@@ -12,8 +12,9 @@ typedef struct md_joint_schema {
 } md_joint_schema;
 
 /* Fills a zeroed schema, which borrows from the shards. Fields are matched by name. Numbers of
- * different types widen, integers beside text become text, and different class lists are merged;
- * any other disagreement makes the field unsupported. Free it after a failure too. */
+ * different types widen, integers beside text become text, lists beside nested values are nested,
+ * and different class lists are merged; any other disagreement makes the field unsupported. Free it
+ * after a failure too. */
 md_status md_joint_schema_join(md_joint_schema *schema, md_shard *const *shards, size_t count,
                                md_error *error);
 

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
+#include "format/arrow/shard.h"
 #include "format/folder/folder.h"
 #include "format/sources.h"
 
@@ -51,6 +52,7 @@ static md_status join_shards(md_table *table, md_error *error) {
         uint64_t facts[] = {(uint64_t)shard->info.rows, shard->info.size, shard->identity};
         table->identity = md_key_hash(table->identity, facts, sizeof facts);
     }
+    table->length = table->starts[table->shard_count];
     return md_joint_schema_join(&table->schema, table->shards, table->shard_count, error);
 }
 
@@ -93,6 +95,16 @@ static md_status open_shards(opening *work, md_error *error) {
     return join_shards(table, error);
 }
 
+static md_status open_listed(opening *work, const md_open_options *options, md_error *error) {
+    md_table *table = work->table;
+    MD_TRY(reserve_shards(table, 1, error));
+    MD_TRY(md_folder_from_listing(table->storage, work->urls[0],
+                                  md_cursor_over(options->listing, options->listing_size),
+                                  table->shards, error));
+    md_storage_finish_opening(table->storage, options->notice, options->context);
+    return join_shards(table, error);
+}
+
 static void end_opening(opening *work) {
     md_sources_free(&work->sources);
     md_table_release(work->table);
@@ -108,13 +120,14 @@ md_status md_table_open(const char *const *sources, size_t count, const md_open_
         .progress = options->progress, .notice = options->notice, .context = options->context};
     MD_SCOPED_BY(end_opening) opening work = {.url_count = count, .format = options->format};
     MD_TRY(new_table(options, &work.table, error));
-    work.context = (md_open_context){work.table->storage, options->cache_dir, &watch};
+    work.context = (md_open_context){work.table->storage, options->cache_dir, &watch,
+                                     options->images, options->has_sidecars};
     work.urls = md_arena_zeroed(&work.sources.arena, count, sizeof *work.urls);
     if (!work.urls)
         return md_fail_memory(error);
     for (size_t i = 0; i < count; i++)
         MD_TRY(md_storage_conceal(work.table->storage, sources[i], &work.urls[i], error));
-    MD_TRY(open_shards(&work, error));
+    MD_TRY(options->listing ? open_listed(&work, options, error) : open_shards(&work, error));
     *table = md_table_retain(work.table);
     return MD_OK;
 }
@@ -131,22 +144,46 @@ md_status md_table_open_files(const char *const *paths, const int64_t *labels, s
     return MD_OK;
 }
 
+md_status md_table_open_arrow(struct ArrowArrayStream *stream, const char *name, md_table **table,
+                              md_error *error) {
+    md_shard *shard;
+    MD_TRY(md_arrow_import_stream(stream, name, &shard, error));
+    MD_SCOPED_BY(end_opening) opening work = {0};
+    if (new_table(NULL, &work.table, error) != MD_OK ||
+        reserve_shards(work.table, 1, error) != MD_OK) {
+        shard->format->close(shard);
+        return error->status;
+    }
+    work.table->shards[0] = shard;
+    MD_TRY(join_shards(work.table, error));
+    *table = md_table_retain(work.table);
+    return MD_OK;
+}
+
 md_table *md_table_retain(md_table *table) {
     md_refcount_add(&table->refcount);
     return table;
 }
 
-void md_table_release(md_table *table) {
-    if (!table || !md_refcount_drop(&table->refcount))
-        return;
+static void close_shards(md_table *table) {
     for (size_t i = 0; i < table->shard_count; i++)
         if (table->shards[i])
             table->shards[i]->format->close(table->shards[i]);
-    md_joint_schema_free(&table->schema);
     md_storage_free(table->storage);
     free(table->shards);
     free(table->entries);
     free(table->starts);
+}
+
+void md_table_release(md_table *table) {
+    if (!table || !md_refcount_drop(&table->refcount))
+        return;
+    if (table->base)
+        md_table_release(table->base);
+    else
+        close_shards(table);
+    md_joint_schema_free(&table->schema);
+    free(table->columns.items);
     free(table);
 }
 
@@ -154,7 +191,7 @@ md_status md_table_check_shard(md_table *table, size_t shard, md_error *error) {
     const char *path = table->shards[shard]->info.url;
     md_entry now;
     /* A file that is gone has no newer contents. */
-    if (table->shards[shard]->format == &md_folder_format || strstr(path, "://") ||
+    if (!table->entries[shard].version ||
         md_storage_stat(table->storage, path, &now, error) != MD_OK)
         return MD_OK;
     return md_entry_check(&table->entries[shard], &now, path, error);
@@ -171,7 +208,7 @@ size_t md_table_shard_of(const md_table *table, int64_t row) {
 }
 
 int64_t md_table_length(const md_table *table) {
-    return table->starts[table->shard_count];
+    return table->length;
 }
 
 const char *md_table_format(const md_table *table) {

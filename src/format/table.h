@@ -10,10 +10,32 @@ struct md_table {
     md_shard **shards;
     md_entry *entries; /* of each shard that is a local file, as it was opened; else zeroed */
     size_t shard_count;
-    int64_t *starts; /* each shard's first row, then the table's length */
+    int64_t *starts; /* each shard's first row, then the end of the last */
     uint64_t identity;
     md_joint_schema schema;
+    int64_t length;
+
+    /* A joined table borrows the shards, with their storage, entries and starts. An "index" numbers
+     * its own rows, and a "row" those of the shards. */
+    md_table *base;
+    const int64_t *rows; /* for each index, one of the base's; NULL where they are the same */
+    bool is_selected;    /* it has `rows`, or some table beneath it has */
+    MD_VECTOR(md_given_column) columns;
 };
+
+static inline int64_t md_table_row(const md_table *table, int64_t index) {
+    for (; table->is_selected; table = table->base)
+        index = table->rows ? table->rows[index] : index;
+    return index;
+}
+
+typedef struct md_given_ref {
+    const md_table *owner;
+    const md_given_column *column; /* NULL for a field that is stored */
+} md_given_ref;
+
+md_given_ref md_table_find_given(const md_table *table, const char *name);
+md_value md_table_given_value(const md_table *table, md_given_ref given, int64_t index);
 
 md_table *md_table_retain(md_table *table);
 

@@ -14,8 +14,9 @@
  *
  * There is at least one field. Names are distinct, not empty, UTF-8, and never "__key__"; a dot in
  * one means nothing. A field is MD_TYPE_BOOL, an integer, MD_TYPE_FLOAT16, 32 or 64, or a list of
- * one of those; or MD_TYPE_TEXT, MD_TYPE_BYTES (perhaps `is_image`) or MD_TYPE_NPY. Only an
- * MD_TYPE_INT64 has `classes`. The format's reader should give back the same fields and keys. */
+ * one of those; or MD_TYPE_TEXT, MD_TYPE_BYTES (perhaps `is_image`), MD_TYPE_NPY or MD_TYPE_NESTED.
+ * Only an MD_TYPE_INT64 has `classes`. The format's reader should give back the same fields and
+ * keys. */
 typedef struct md_store {
     const md_field *fields;
     size_t field_count;

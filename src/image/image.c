@@ -19,6 +19,7 @@ struct md_image_worker {
     size_t plan_count;       /* of this image */
     md_span region[MD_AXES]; /* that holds all their regions */
     md_picture decoded;
+    int orientation;
 };
 
 md_image_worker *md_image_worker_new(void) {
@@ -75,15 +76,20 @@ static void keep_last_pixel(md_image_worker *worker) {
 }
 
 md_status md_image_decode(md_image_worker *worker, const md_transform *transform,
-                          const uint8_t *data, size_t size, uint64_t key, bool clips_16_bits,
+                          const uint8_t *data, size_t size, uint64_t key, md_pixel_mode mode,
                           int64_t counters[MD_COUNTER_COUNT], md_error *error) {
     if (!transform && !worker->no_steps)
         MD_TRY(md_transform_new(NULL, 0, false, &worker->no_steps, error));
     transform = transform ? transform : worker->no_steps;
     md_decoding *decoding = &worker->decoding;
-    decoding->clips_16_bits = clips_16_bits;
+    decoding->mode = mode;
     MD_TRY(md_decoding_begin(decoding, data, size, transform->exif_rotate, error));
     int orientation = md_exif_orientation(transform->exif_rotate ? decoding->exif : (md_cursor){0});
+    worker->orientation = orientation;
+    if (mode >= MD_MODE_RGBA) {
+        md_span whole[MD_AXES] = {[MD_X] = {0, decoding->width}, [MD_Y] = {0, decoding->height}};
+        return decoding->decoder->read_pixels(decoding, whole, &worker->decoded, error);
+    }
     worker->plan_count = 0;
     for (size_t i = 0; i < transform->variants.count; i++)
         MD_TRY(add_plan(worker, transform->variants.items[i], orientation, key, error));
@@ -151,4 +157,42 @@ md_status md_image_render(md_image_worker *worker, size_t variant, const md_targ
     if (status != MD_OK || variant + 1 == worker->plan_count)
         md_scratch_trim(&worker->scratch, KEPT_SCRATCH);
     return status;
+}
+
+md_array md_image_planes_form(const md_image_worker *worker, bool channels_last) {
+    bool is_grey = worker->decoding.mode == MD_MODE_L16, is_transposed = worker->orientation > 4;
+    int channels = is_grey ? 1 : MD_PIXEL_VALUES;
+    int height = is_transposed ? worker->decoded.width : worker->decoded.height;
+    int width = is_transposed ? worker->decoded.height : worker->decoded.width;
+    md_type type = is_grey ? MD_TYPE_UINT16 : MD_TYPE_UINT8;
+    return channels_last ? (md_array){type, 3, .shape = {height, width, channels}}
+                         : (md_array){type, 3, .shape = {channels, height, width}};
+}
+
+void md_image_copy_planes(md_image_worker *worker, bool channels_last, void *target) {
+    const md_picture *picture = &worker->decoded;
+    md_array form = md_image_planes_form(worker, false);
+    int64_t height = form.shape[1], width = form.shape[2],
+            plane = channels_last ? 1 : height * width;
+    /* Of the stored image, by the orientation's number. */
+    bool mirrors_x = 0x18c >> worker->orientation & 1, mirrors_y = 0xd8 >> worker->orientation & 1;
+    bool is_transposed = worker->orientation > 4, is_in_mode = worker->decoding.is_in_mode;
+    for (int y = 0; y < picture->height; y++) {
+        const uint8_t *pixel = md_picture_row(picture, mirrors_y ? picture->height - 1 - y : y);
+        for (int stored = 0; stored < picture->width; stored++, pixel += MD_PIXEL_VALUES) {
+            int64_t x = mirrors_x ? picture->width - 1 - stored : stored;
+            int64_t at = is_transposed ? x * width + y : y * width + x;
+            if (form.type == MD_TYPE_UINT16) {
+                ((uint16_t *)target)[at] =
+                    (uint16_t)(is_in_mode ? (uint32_t)(pixel[0] | pixel[1] << 8)
+                                          : md_luma(pixel[0], pixel[1], pixel[2]));
+                continue;
+            }
+            uint8_t *out = (uint8_t *)target + at * (channels_last ? MD_PIXEL_VALUES : 1);
+            for (int channel = 0; channel < MD_PIXEL_VALUES; channel++)
+                out[channel * plane] =
+                    channel < MD_CHANNELS || is_in_mode ? pixel[channel] : UINT8_MAX;
+        }
+    }
+    md_scratch_trim(&worker->scratch, KEPT_SCRATCH);
 }

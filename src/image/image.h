@@ -4,6 +4,14 @@
 
 #include "base/error.h"
 
+/* What is wanted of an image's values. md_output has the names. */
+typedef enum md_pixel_mode {
+    MD_MODE_RGB,
+    MD_MODE_CLIPPED,
+    MD_MODE_RGBA, /* these two are for md_image_copy_planes */
+    MD_MODE_L16,
+} md_pixel_mode;
+
 /* One thread's decoders and scratch memory, reused from image to image. */
 typedef struct md_image_worker md_image_worker;
 
@@ -23,9 +31,9 @@ size_t md_transform_variants(const md_transform *transform);
  * whose message is the cause alone. The result depends on nothing but the arguments. */
 
 /* Reads the header, draws the random choices from `key`, and decodes the region that they need. A
- * NULL transform gives uint8. `clips_16_bits` is md_rgb_image's. It adds to `counters`. */
+ * NULL transform gives uint8. It adds to `counters`. */
 md_status md_image_decode(md_image_worker *worker, const md_transform *transform,
-                          const uint8_t *data, size_t size, uint64_t key, bool clips_16_bits,
+                          const uint8_t *data, size_t size, uint64_t key, md_pixel_mode mode,
                           int64_t counters[MD_COUNTER_COUNT], md_error *error);
 
 /* In its place, for HWC pixels and a transform without variants. Those of 4 bytes are not copied.
@@ -41,5 +49,9 @@ md_array md_image_form(const md_image_worker *worker, size_t variant, bool chann
 /* Transforms it. The target's data is aligned to one element or pixel, and has room. */
 md_status md_image_render(md_image_worker *worker, size_t variant, const md_target *target,
                           md_error *error);
+
+/* In place of the last two, in the modes RGBA and L16. Of a transform, those only turn. */
+md_array md_image_planes_form(const md_image_worker *worker, bool channels_last);
+void md_image_copy_planes(md_image_worker *worker, bool channels_last, void *target);
 
 #endif

@@ -120,7 +120,8 @@ static md_status take_spec(md_pass_config *config, const md_pass_options *given,
         const md_decoder *decoder = &dataset->outputs[i].decoder;
         size_t members = md_decoder_members(decoder, transforms[0]);
         for (size_t part = 1; part < parts; part++)
-            if (md_decoder_members(decoder, transforms[part]) != members)
+            if (md_decoder_members(&config->view->parts[part]->outputs[i].decoder,
+                                   transforms[part]) != members)
                 return md_fail(error, MD_ERROR_ARGUMENT,
                                "the transforms have unequal numbers of variants");
         arrays += members ? members : !decoder->kind->is_scalar;

@@ -39,7 +39,7 @@ static uint32_t row_crc(int64_t index, const uint8_t *bytes, size_t size) {
 static void put_row(md_byte_writer *out, const md_dataset *dataset, const md_value *row,
                     int64_t index) {
     size_t start = out->bytes.count;
-    for (size_t i = 0; i < dataset->output_count; i++) {
+    for (size_t i = 0; i < dataset->source_count; i++) {
         const md_dataset_output *output = &dataset->outputs[i];
         if (!has_column(output))
             continue;
@@ -49,7 +49,7 @@ static void put_row(md_byte_writer *out, const md_dataset *dataset, const md_val
             md_put_text(out, value.reason);
         } else if (value.state == MD_VALUE_PRESENT && is_number(output)) {
             md_put_varint(out, (uint64_t)value.integer); /* or a float's bits */
-        } else if (value.state == MD_VALUE_PRESENT) {
+        } else if (value.state != MD_VALUE_NULL) {
             md_put_varint(out, value.size);
             md_put_bytes(out, value.data, value.size);
         }
@@ -64,16 +64,17 @@ static bool take_row(const md_buffer *stored, const md_dataset *dataset, md_valu
     size_t size = stored->size - CRC_BYTES;
     uint32_t crc = row_crc(index, stored->data, size);
     md_cursor cursor = md_cursor_over(stored->data, size);
-    for (size_t i = 0; i < dataset->output_count; i++) {
+    for (size_t i = 0; i < dataset->source_count; i++) {
         const md_dataset_output *output = &dataset->outputs[i];
         uint64_t state = has_column(output) ? md_cursor_varint(&cursor) : MD_VALUE_NULL;
         if (state == MD_VALUE_BAD) {
             row[output->column] = md_value_bad(md_cursor_text(&cursor));
-        } else if (state == MD_VALUE_PRESENT) {
+        } else if (state == MD_VALUE_PRESENT || (state == MD_VALUE_NESTED && !is_number(output))) {
             uint64_t number = md_cursor_varint(&cursor);
             row[output->column] = is_number(output)
                                       ? md_value_integer((int64_t)number)
                                       : md_value_bytes(md_cursor_take(&cursor, number), number);
+            row[output->column].state = (md_value_state)state;
         }
     }
     return !cursor.failed && memcmp(&crc, stored->data + size, sizeof crc) == 0;
@@ -115,12 +116,12 @@ static md_status write_block(const md_view *view, size_t block, const char *path
     md_rows *rows;
     md_storage_pause_cache(dataset->table->storage, true); /* it would be a second copy */
     md_status status =
-        md_dataset_read(dataset, start.index, view->blocks.items[block].rows, &rows, error);
+        md_dataset_read(dataset, start.stored, view->blocks.items[block].rows, &rows, error);
     md_storage_pause_cache(dataset->table->storage, false);
     MD_TRY(status);
     int file = open(scratch, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666);
     status = file < 0 ? fail_writing(path, error)
-                      : write_rows(file, path, dataset, rows, start.index, error);
+                      : write_rows(file, path, dataset, rows, start.stored, error);
     if (file >= 0 && close(file) != 0 && status == MD_OK)
         status = fail_writing(path, error);
     if (status == MD_OK && rename(scratch, path) != 0)
@@ -199,7 +200,7 @@ static md_status read_row(const char *path, const md_dataset *dataset, md_locati
         if (!stored)
             status = md_fail_memory(error);
         else if (pread(file, stored->data, stored->size, (off_t)ends[0]) == (ssize_t)stored->size &&
-                 take_row(stored, dataset, rows->values, location.index))
+                 take_row(stored, dataset, rows->values, location.stored))
             status = md_arena_hold(&rows->arena, stored, error);
     }
     if (status != MD_OK)

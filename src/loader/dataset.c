@@ -1,6 +1,7 @@
 /* Making a dataset: from the outputs that were asked for to each shard's columns. */
 #include "loader/dataset.h"
 
+#include "base/numbers.h"
 #include "field/registry.h"
 
 #include <inttypes.h>
@@ -20,23 +21,30 @@ static md_status find_field(const md_table *table, const char *name, const md_fi
     return MD_OK;
 }
 
-static md_status take_given(md_dataset *dataset, md_dataset_output *output, const md_output *asked,
-                            const md_field **field, md_error *error) {
-    static const md_field integers = {"label", .type = MD_TYPE_INT64};
-    static const md_field reals = {"label", .type = MD_TYPE_FLOAT64};
-    *field = asked->given_type == MD_TYPE_INT64 ? &integers : &reals;
-    if (!asked->is_given || asked->given_type != (*field)->type)
-        return md_fail(error, MD_ERROR_ARGUMENT, "given labels must be int64 or float64");
-    size_t count = (size_t)dataset->length;
-    if (asked->given_count != count)
-        return md_fail(error, MD_ERROR_ARGUMENT, "each sample needs one label");
-    int64_t *given = md_arena_alloc(&dataset->arena, count * sizeof *given);
-    bool *is_given = md_arena_alloc(&dataset->arena, count * sizeof *is_given);
-    if (!given || !is_given)
+static md_status take_output(md_dataset *dataset, md_dataset_output *output, const md_output *asked,
+                             md_error *error);
+
+/* Its type is the narrowest of bool, int64, float32 and float64 that suits all the fields. */
+static md_status take_stacked(md_dataset *dataset, md_dataset_output *output,
+                              const md_output *asked, const md_field **field, md_error *error) {
+    md_field *made = md_arena_zeroed(&dataset->arena, 1, sizeof *made);
+    if (!made)
         return md_fail_memory(error);
-    output->origin = MD_ORIGIN_GIVEN;
-    output->given = memcpy(given, asked->given, count * sizeof *given);
-    output->is_given = memcpy(is_given, asked->is_given, count * sizeof *is_given);
+    output->origin = MD_ORIGIN_STACKED;
+    output->stacked = &dataset->outputs[dataset->source_count];
+    output->stacked_count = asked->stacked_count;
+    for (size_t i = 0; i < asked->stacked_count; i++) {
+        md_dataset_output *member = &dataset->outputs[dataset->source_count++];
+        MD_TRY(take_output(dataset, member, &(md_output){"number", .field = asked->stacked[i]},
+                           error));
+        md_type type = member->decoder.type;
+        type = md_type_is_integer(type) ? MD_TYPE_INT64
+               : md_type_is_float(type) ? MD_MAX(type, MD_TYPE_FLOAT32)
+                                        : type;
+        *made = (md_field){output->stacked->decoder.field->name, MD_MAX(made->type, type),
+                           .is_list = true};
+    }
+    *field = made;
     return MD_OK;
 }
 
@@ -52,20 +60,29 @@ static md_status take_output(md_dataset *dataset, md_dataset_output *output, con
         if (strcmp(asked->field, virtual[origin].name) == 0)
             output->origin = origin;
     const md_field *field = &virtual[output->origin];
-    if (asked->given)
-        MD_TRY(take_given(dataset, output, asked, &field, error));
-    else if (output->origin == MD_ORIGIN_STORED)
+    if (asked->stacked_count) {
+        MD_TRY(take_stacked(dataset, output, asked, &field, error));
+    } else if (output->origin == MD_ORIGIN_STORED) {
         MD_TRY(find_field(dataset->table, asked->field, &field, error));
+        output->given = md_table_find_given(dataset->table, field->name);
+        output->origin = output->given.column ? MD_ORIGIN_GIVEN : MD_ORIGIN_STORED;
+    }
     if (output->origin <= MD_ORIGIN_KEY)
         output->column = dataset->width++;
     output->allows_null = asked->allows_null;
-    return md_decoder_open(&output->decoder, field, asked, &dataset->arena, error);
+    if (asked->root && !(output->root = md_arena_printf(&dataset->arena, "%s", asked->root)))
+        return md_fail_memory(error);
+    MD_TRY(md_decoder_open(&output->decoder, field, asked, &dataset->arena, error));
+    if (!asked->fallback || !output->decoder.kind->takes_files)
+        return MD_OK;
+    return md_dataset_new(dataset->table, &(md_output){"bytes", .field = asked->fallback}, 1,
+                          dataset->length, &output->fallback, error);
 }
 
 static void find_columns(md_dataset *dataset, size_t shard_index) {
     const md_shard *shard = dataset->table->shards[shard_index];
     int *columns = dataset->columns + shard_index * dataset->width;
-    for (size_t i = 0; i < dataset->output_count; i++) {
+    for (size_t i = 0; i < dataset->source_count; i++) {
         const md_dataset_output *output = &dataset->outputs[i];
         if (output->origin == MD_ORIGIN_KEY)
             columns[output->column] = MD_COLUMN_KEY;
@@ -81,10 +98,13 @@ static void find_columns(md_dataset *dataset, size_t shard_index) {
 static md_status prepare(md_dataset *dataset, const md_output *outputs, size_t count,
                          md_error *error) {
     md_arena *arena = &dataset->arena;
-    dataset->outputs = md_arena_zeroed(arena, count, sizeof *dataset->outputs);
+    size_t sources = count;
+    for (size_t i = 0; i < count; i++)
+        sources += outputs[i].stacked_count;
+    dataset->outputs = md_arena_zeroed(arena, sources, sizeof *dataset->outputs);
     if (!dataset->outputs)
         return md_fail_memory(error);
-    dataset->output_count = count;
+    dataset->output_count = dataset->source_count = count;
     for (size_t i = 0; i < count; i++)
         MD_TRY(take_output(dataset, &dataset->outputs[i], &outputs[i], error));
 
@@ -146,8 +166,10 @@ void md_dataset_release(md_dataset *dataset) {
             free(blocks->layout.blocks.items);
         free(blocks);
     }
-    for (size_t i = 0; i < dataset->output_count; i++)
+    for (size_t i = 0; i < dataset->source_count; i++) {
         md_decoder_close(&dataset->outputs[i].decoder);
+        md_dataset_release(dataset->outputs[i].fallback);
+    }
     md_arena_free(&dataset->arena);
     md_table_release(dataset->table);
     free(dataset);

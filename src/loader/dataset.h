@@ -12,6 +12,7 @@ typedef enum md_value_origin {
     MD_ORIGIN_INDEX,
     MD_ORIGIN_VALID,
     MD_ORIGIN_GIVEN,
+    MD_ORIGIN_STACKED,
 } md_value_origin;
 
 typedef struct md_dataset_output {
@@ -19,8 +20,11 @@ typedef struct md_dataset_output {
     size_t column;
     md_decoder decoder; /* which has its field */
     bool allows_null;
-    const int64_t *given; /* or the bits of real numbers */
-    const bool *is_given;
+    md_given_ref given;
+    const struct md_dataset_output *stacked;
+    size_t stacked_count;
+    md_dataset *fallback; /* of that one field, which is read only where it is needed */
+    const char *root;
 } md_dataset_output;
 
 /* One shard's blocks. */
@@ -39,9 +43,10 @@ struct md_dataset {
     int64_t length;
     md_dataset_output *outputs;
     size_t output_count;
-    size_t width;   /* of the rows that are read */
-    int *columns;   /* `width` for each shard */
-    bool *converts; /* for each shard, whether any column's type is not the table's */
+    size_t source_count; /* those, and after them the ones that are stacked */
+    size_t width;        /* of the rows that are read */
+    int *columns;        /* `width` for each shard */
+    bool *converts;      /* for each shard, whether any column's type is not the table's */
     _Atomic(md_shard_blocks *) *blocks; /* for each shard, once asked for */
     /* The blocks that md_dataset_find read last, newest first, under md_lock. */
     struct md_recent_block {
@@ -64,6 +69,7 @@ typedef struct md_sample {
     md_row_ref stored;
 } md_sample;
 
+/* For any but a stacked output. */
 static inline md_value md_sample_value(const md_sample *sample, const md_dataset_output *output) {
     switch (output->origin) {
     case MD_ORIGIN_INDEX:
@@ -71,8 +77,7 @@ static inline md_value md_sample_value(const md_sample *sample, const md_dataset
     case MD_ORIGIN_VALID:
         return md_value_integer(sample->is_valid);
     case MD_ORIGIN_GIVEN:
-        return output->is_given[sample->index] ? md_value_integer(output->given[sample->index])
-                                               : (md_value){0};
+        return md_table_given_value(sample->dataset->table, output->given, sample->index);
     default:
         return *md_rows_at(sample->stored.rows, sample->stored.row, output->column);
     }

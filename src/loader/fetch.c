@@ -20,7 +20,7 @@ static md_read_result read_rows(const md_pass_config *config, md_location first,
     md_status status =
         md_fetch_uses_copy(config, first.block)
             ? md_copy_read(view, config->copy, first, &result.rows, &error)
-            : md_dataset_read(view->parts[first.part], first.index, count, &result.rows, &error);
+            : md_dataset_read(view->parts[first.part], first.stored, count, &result.rows, &error);
     if (status != MD_OK && (result.failure = malloc(sizeof error)))
         *result.failure = error;
     return result;

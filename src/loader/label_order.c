@@ -77,14 +77,24 @@ static md_status read_run(void *context, size_t run, md_error *error) {
     count =
         block->access == MD_ACCESS_BLOCKS ? LONGEST_RUN : MD_CLAMP(count, SHORT_RUN, LONGEST_RUN);
     const md_table *table = dataset->table;
-    int64_t end = MD_MIN(table->starts[md_table_shard_of(table, start.index) + 1], dataset->length);
-    count = MD_MIN(MD_MIN(count, longest), end - start.index);
+    const md_dataset_output *output = dataset->outputs;
+    int64_t end = table->starts[md_table_shard_of(table, start.stored) + 1];
+    end = table->is_selected ? end : MD_MIN(end, dataset->length);
+    count = MD_MIN(MD_MIN(count, longest), end - start.stored);
 
     md_sample sample = {dataset, .index = start.index};
-    MD_TRY(md_dataset_read(dataset, start.index, count, &sample.stored.rows, error));
-    const md_dataset_output *output = dataset->outputs;
-    for (; sample.stored.row < count; sample.stored.row++, sample.index++)
+    MD_TRY(md_dataset_read(dataset, start.stored, count, &sample.stored.rows, error));
+    for (; sample.stored.row < count; sample.stored.row++, sample.index++) {
+        /* A row that the table does not select has no given label, so the view's next one stands
+         * in. */
+        if (table->is_selected && output->origin == MD_ORIGIN_GIVEN) {
+            md_location next = md_view_locate(view, view->by_block[member + sample.stored.row]);
+            if (next.part != start.part)
+                break;
+            sample.index = next.index;
+        }
         add_label(state, run, output->decoder.field, md_sample_value(&sample, output));
+    }
     md_rows_release(sample.stored.rows);
     return MD_OK;
 }

@@ -7,6 +7,7 @@ sources += files(
   'direct.c',
   'fetch.c',
   'label_order.c',
+  'links.c',
   'loader.c',
   'metrics.c',
   'pass.c',

@@ -20,7 +20,7 @@ static md_status fill_rows(md_dataset *dataset, int64_t first, md_rows *rows, md
     const int *columns = dataset->columns + number * dataset->width;
     MD_TRY(
         shard->format->read(shard, columns, first - dataset->table->starts[number], rows, error));
-    for (size_t i = 0; dataset->converts[number] && i < dataset->output_count; i++) {
+    for (size_t i = 0; dataset->converts[number] && i < dataset->source_count; i++) {
         const md_dataset_output *output = &dataset->outputs[i];
         if (output->origin != MD_ORIGIN_STORED || columns[output->column] < 0)
             continue;
@@ -116,6 +116,7 @@ static void keep_recent(md_dataset *dataset, int64_t first, md_rows *rows) {
 }
 
 md_status md_dataset_find(md_dataset *dataset, int64_t index, md_row_ref *found, md_error *error) {
+    index = md_table_row(dataset->table, index);
     size_t shard = md_table_shard_of(dataset->table, index);
     const md_shard_blocks *blocks;
     MD_TRY(md_dataset_blocks(dataset, shard, &blocks, error));
@@ -139,13 +140,14 @@ md_status md_dataset_find(md_dataset *dataset, int64_t index, md_row_ref *found,
 md_status md_dataset_name_sample(md_dataset *dataset, int64_t index, md_arena *arena,
                                  md_bad_sample *bad, md_error *error) {
     static const int columns[] = {MD_COLUMN_KEY, MD_COLUMN_FILE};
-    size_t number = md_table_shard_of(dataset->table, index);
+    int64_t row = md_table_row(dataset->table, index);
+    size_t number = md_table_shard_of(dataset->table, row);
     md_shard *shard = dataset->table->shards[number];
     md_rows *rows = md_rows_new(1, MD_COUNT_OF(columns));
     if (!rows)
         return md_fail_memory(error);
     /* The sample's own fault matters more than a failure to name it. */
-    int64_t row = index - dataset->table->starts[number];
+    row -= dataset->table->starts[number];
     bool is_read = shard->format->read(shard, columns, row, rows, error) == MD_OK;
     const md_value *key = &rows->values[0], *file = &rows->values[1];
     bad->index = index;

@@ -4,7 +4,8 @@
 
 #include "loader/dataset.h"
 
-/* Reads `count` samples, all in one shard. */
+/* Reads `count` rows, all in one shard. They are the shards' rows, which a table may select from.
+ */
 md_status md_dataset_read(md_dataset *dataset, int64_t first, int64_t count, md_rows **rows,
                           md_error *error);
 

@@ -20,7 +20,8 @@ static md_status take_parts(md_view *view, const md_view_options *options, md_er
         return md_fail(error, MD_ERROR_ARGUMENT, "a view needs at least one dataset");
     view->parts = md_arena_zeroed(&view->arena, options->part_count, sizeof(md_dataset *));
     view->part_starts = md_arena_zeroed(&view->arena, options->part_count + 1, sizeof(int64_t));
-    if (!view->parts || !view->part_starts)
+    view->part_samples = md_arena_zeroed(&view->arena, options->part_count + 1, sizeof(int64_t));
+    if (!view->parts || !view->part_starts || !view->part_samples)
         return md_fail_memory(error);
     for (size_t i = 0; i < options->part_count; i++) {
         const md_dataset *part = options->parts[i];
@@ -28,7 +29,11 @@ static md_status take_parts(md_view *view, const md_view_options *options, md_er
             return md_fail(error, MD_ERROR_ARGUMENT,
                            "dataset %zu has other fields than the first; give them the same", i);
         view->parts[view->part_count++] = md_dataset_retain(options->parts[i]);
-        view->part_starts[i + 1] = view->part_starts[i] + part->length;
+        const md_table *table = part->table;
+        view->part_samples[i + 1] = view->part_samples[i] + part->length;
+        view->part_starts[i + 1] =
+            view->part_starts[i] +
+            (table->is_selected ? table->starts[table->shard_count] : part->length);
     }
     return MD_OK;
 }
@@ -61,7 +66,7 @@ static void identify_shard(md_view *view, const md_dataset *dataset, size_t numb
     uint64_t key = md_key_hash(view->info.packed_key, facts, sizeof facts);
     key = md_key_hash(key, dataset->columns + number * dataset->width,
                       dataset->width * sizeof *dataset->columns);
-    for (size_t i = 0; i < dataset->output_count; i++)
+    for (size_t i = 0; i < dataset->source_count; i++)
         if (dataset->outputs[i].origin == MD_ORIGIN_STORED)
             key = md_key_derive(key, dataset->outputs[i].decoder.field->type);
     const md_shard_blocks *blocks = dataset->blocks[number];
@@ -74,7 +79,8 @@ static md_status add_blocks(md_view *view, size_t part, int64_t most_rows, md_wa
                             md_error *error) {
     md_dataset *dataset = view->parts[part];
     const md_table *table = dataset->table;
-    size_t shards = dataset->length ? md_table_shard_of(table, dataset->length - 1) + 1 : 0;
+    int64_t rows = view->part_starts[part + 1] - view->part_starts[part];
+    size_t shards = rows ? md_table_shard_of(table, rows - 1) + 1 : 0;
     MD_TRY(md_parallel_run(lay_out_shard, dataset, shards, LAYOUT_THREADS, watch, error));
     for (size_t shard = 0; shard < shards; shard++) {
         const md_shard_blocks *found = dataset->blocks[shard];
@@ -97,27 +103,32 @@ static size_t block_at(const md_view *view, int64_t source) {
     return md_find_run(view->block_starts.items, view->blocks.count, source);
 }
 
-/* Copies the chosen sources, and sorts their indices by block. */
 static md_status take_indices(md_view *view, const int64_t *indices, md_error *error) {
-    size_t count = (size_t)view->info.length;
-    int64_t total = view->part_starts[view->part_count];
-    view->sources = md_arena_zeroed(&view->arena, count, sizeof(int64_t));
-    view->by_block = md_arena_zeroed(&view->arena, count, sizeof(int64_t));
-    int64_t *starts = md_arena_zeroed(&view->arena, view->blocks.count + 2, sizeof(int64_t));
-    if (!view->sources || !view->by_block || !starts)
+    int64_t total = view->part_samples[view->part_count];
+    view->samples = md_arena_zeroed(&view->arena, (size_t)view->info.length, sizeof(int64_t));
+    if (!view->samples)
         return md_fail_memory(error);
-    for (size_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < view->info.length; i++) {
         if (indices[i] < 0 || indices[i] >= total)
             return md_fail(error, MD_ERROR_ARGUMENT,
                            "index %" PRId64 " is out of range for %" PRId64 " samples", indices[i],
                            total);
-        view->sources[i] = indices[i];
-        starts[block_at(view, indices[i]) + 2]++;
+        view->samples[i] = indices[i];
     }
+    return MD_OK;
+}
+
+static md_status sort_by_block(md_view *view, md_error *error) {
+    view->by_block = md_arena_zeroed(&view->arena, (size_t)view->info.length, sizeof(int64_t));
+    int64_t *starts = md_arena_zeroed(&view->arena, view->blocks.count + 2, sizeof(int64_t));
+    if (!view->by_block || !starts)
+        return md_fail_memory(error);
+    for (int64_t i = 0; i < view->info.length; i++)
+        starts[md_view_locate(view, i).block + 2]++;
     for (size_t block = 0; block < view->blocks.count; block++)
         starts[block + 2] += starts[block + 1];
-    for (size_t i = 0; i < count; i++)
-        view->by_block[starts[block_at(view, indices[i]) + 1]++] = (int64_t)i;
+    for (int64_t i = 0; i < view->info.length; i++)
+        view->by_block[starts[md_view_locate(view, i).block + 1]++] = i;
     view->member_starts = starts;
     return MD_OK;
 }
@@ -150,9 +161,15 @@ static md_status prepare(md_view *view, const md_view_options *options, md_error
     int64_t total = view->part_starts[view->part_count];
     MD_TRY(md_vector_push(&view->block_starts, total, error));
     view->member_starts = view->block_starts.items;
-    view->info.length = options->indices ? options->index_count : total;
+    view->info.length =
+        options->indices ? options->index_count : view->part_samples[view->part_count];
+    bool is_selected = options->indices;
+    for (size_t part = 0; part < view->part_count; part++)
+        is_selected |= view->parts[part]->table->is_selected;
     if (options->indices)
         MD_TRY(take_indices(view, options->indices, error));
+    if (is_selected)
+        MD_TRY(sort_by_block(view, error));
     sum_blocks(view);
     return MD_OK;
 }
@@ -232,17 +249,19 @@ md_status md_order_new(const md_order_options *options, md_order **order, md_err
     return md_order_in_blocks(options, blocks, order, error);
 }
 
-static md_location locate_source(const md_view *view, int64_t source) {
-    size_t part = md_find_run(view->part_starts, view->part_count, source);
-    size_t block = block_at(view, source);
-    return (md_location){part, block, source - view->part_starts[part],
-                         source - view->block_starts.items[block]};
-}
-
 md_location md_view_locate(const md_view *view, int64_t index) {
-    return locate_source(view, view->sources ? view->sources[index] : index);
+    int64_t sample = view->samples ? view->samples[index] : index;
+    md_location at = {.part = md_find_run(view->part_samples, view->part_count, sample)};
+    at.index = sample - view->part_samples[at.part];
+    at.stored = md_table_row(view->parts[at.part]->table, at.index);
+    int64_t source = view->part_starts[at.part] + at.stored;
+    at.block = block_at(view, source);
+    at.row = source - view->block_starts.items[at.block];
+    return at;
 }
 
 md_location md_view_locate_block(const md_view *view, size_t block) {
-    return locate_source(view, view->block_starts.items[block]);
+    int64_t source = view->block_starts.items[block];
+    size_t part = md_find_run(view->part_starts, view->part_count, source);
+    return (md_location){part, block, .stored = source - view->part_starts[part]};
 }

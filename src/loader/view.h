@@ -1,6 +1,7 @@
 /* Datasets end to end, and the blocks that they lie in. A view never changes once it is made.
  *
- * An "index" numbers the view's samples; a "source" numbers all the samples of its parts. */
+ * An "index" numbers the view's samples, a "sample" all those of its parts, and a "source" the rows
+ * that those lie among. The last two differ only where a table selects its rows. */
 #ifndef MD_LOADER_VIEW_H
 #define MD_LOADER_VIEW_H
 
@@ -19,13 +20,14 @@ struct md_view {
     bool is_remote; /* any of it */
     md_dataset **parts;
     size_t part_count;
-    int64_t *part_starts; /* each part's first source */
-    int64_t *sources;     /* of each index; NULL where they are the same */
+    int64_t *part_starts;  /* each part's first source */
+    int64_t *part_samples; /* and its first sample */
+    int64_t *samples;      /* of each index; NULL where they are the same */
 
     MD_VECTOR(md_view_block) blocks;
     MD_VECTOR(int64_t) block_starts; /* each block's first source, then the end of the last */
-    /* The indices in the order of their blocks, and where each block's begin among them. Without
-     * `sources` the first is NULL, and the second is `block_starts`. */
+    /* The indices in the order of their blocks, and where each block's begin among them. Where
+     * indices are sources the first is NULL, and the second is `block_starts`. */
     int64_t *by_block;
     const int64_t *member_starts;
     md_arena arena;
@@ -33,14 +35,15 @@ struct md_view {
 
 typedef struct md_location {
     size_t part, block;
-    int64_t index; /* in the part */
-    int64_t row;   /* in the block */
+    int64_t index;  /* in the part */
+    int64_t stored; /* in the part's shards */
+    int64_t row;    /* in the block */
 } md_location;
 
 md_view *md_view_retain(md_view *view);
 md_location md_view_locate(const md_view *view, int64_t index);
 
-/* Its first row. */
+/* Its first row, which has no index. */
 md_location md_view_locate_block(const md_view *view, size_t block);
 
 #endif

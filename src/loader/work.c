@@ -20,7 +20,7 @@ static md_status decode(md_worker *worker, md_location location, md_draw draw, m
     md_sample sample = {config->view->parts[location.part], location.index, !draw.is_padding,
                         stored};
     md_sample_context context = {&worker->context, config->options.transforms[location.part],
-                                 draw.key};
+                                 .key = draw.key};
     return md_batch_fill(batch, slot, &sample, &context, error);
 }
 

@@ -19,7 +19,7 @@ core=$(find unpacked -name '*.so*')
 if readelf -d "$core" | grep NEEDED | grep -vE '\[(libc|libm|libdl|libpthread|ld-linux).*\]'; then
     fail "it needs other libraries"
 fi
-for codec in libjpeg libpng zlib libwebp libzstd liblz4; do
+for codec in libjpeg libpng zlib libwebp libzstd liblz4 libbrotlidec; do
     grep -qi copyright "unpacked/minimal_dataset/licences/$codec.txt"
 done
 

@@ -10,15 +10,19 @@ from typing import Any, ClassVar, SupportsIndex
 import torch
 
 from minimal_dataset import _checks, transforms
-from minimal_dataset._data import masks
+from minimal_dataset._data import masks, shapes
 from minimal_dataset._data.fields import Choice, choose
 from minimal_dataset._data.labels import Labels, splits
 from minimal_dataset._data.labels import classes as class_names
-from minimal_dataset._data.outputs import VIRTUAL, Output, scan
+from minimal_dataset._data.locating import Request, doubt_about_folders
+from minimal_dataset._data.outputs import Output, scan
 from minimal_dataset._data.part import PaddingIndex, Part, Reader
-from minimal_dataset._data.sources import Path, Source
+from minimal_dataset._data.sources import Path, Source, folder_url
 from minimal_dataset._data.table import Table
-from minimal_dataset.transforms._compile import compile_transform
+from minimal_dataset._errors import warn
+from minimal_dataset.transforms._compile import Pipeline, compile_transform
+
+_WITHOUT_STEPS = ("RGBA", "L16")  # the modes that the core decodes, but does not transform
 
 
 def _resizing(image_size: Any, transform: object) -> transforms.Compose:
@@ -31,23 +35,27 @@ def _resizing(image_size: Any, transform: object) -> transforms.Compose:
     return transforms.Compose([transforms.Resize((height, width)), transforms.ToTensor()])
 
 
-def _plain_output(choice: Choice, column: int, decode: bool) -> Output:
-    name = choice.names[column]
-    if name in VIRTUAL:
-        return Output(name)
-    if column in choice.images:
-        return Output(name, "image" if decode else "bytes")
-    return Output.as_stored(name)
+def _decoded(output: Output, column: int, image: shapes.Image) -> Output:
+    salt = None if image.transform is None else column + 1
+    if image.mode in _WITHOUT_STEPS:
+        return output._replace(kind="pixels", mode=image.mode, salt=salt)
+    return output._replace(kind="image", salt=salt)
 
 
-class BaseDataset(torch.utils.data.Dataset[tuple[Any, ...]]):
+class BaseDataset(torch.utils.data.Dataset[Any]):
     """Samples from files, read in place and only when they are needed.
 
     Args:
-        source: A path or URL, a folder, a glob, a brace range, or a list of them.
+        source: A path or URL, a folder, a glob, a brace range, or a list of them. Or a
+            `datasets.Dataset`, or an Arrow table.
         transform: Applied to each image; in C as far as it consists of known steps.
-        format: "parquet", "tar", "zip", "lmdb", "msgpack" or "folder". Detected by default.
-        fields: The names of the tuple that a sample is. By default the image and the label.
+        format: "parquet", "arrow", "tar", "zip", "lmdb", "msgpack" or "folder". Else detected.
+        fields: The shape of a sample: names, `Image`s and `Stack`s, in lists and dicts. By default
+            the image and the label.
+        metadata: A CSV, JSON Lines or Parquet file, or a frame, whose rows are the samples and
+            whose columns are fields. By default a folder's own `metadata` file; False for none.
+        key: The column of `metadata` or `labels` that names the files.
+        image_root: The folder that images' paths start from, and must lie under.
         target_transform: Applied to the label, in Python.
         image_size: Short for a transform of `Resize((height, width))` and `ToTensor()`.
         max_samples: Take only the first samples.
@@ -65,11 +73,14 @@ class BaseDataset(torch.utils.data.Dataset[tuple[Any, ...]]):
 
     def __init__(
         self,
-        source: Source,
+        source: Source | Any,
         transform: Callable[[Any], Any] | None = None,
         *,
         format: str | None = None,
-        fields: Sequence[str] | None = None,
+        fields: shapes.Fields | None = None,
+        metadata: Any = None,
+        key: str | None = None,
+        image_root: Path | None = None,
         target_transform: Callable[[Any], Any] | None = None,
         image_size: int | Sequence[int] | None = None,
         max_samples: int | None = None,
@@ -91,34 +102,117 @@ class BaseDataset(torch.utils.data.Dataset[tuple[Any, ...]]):
         names = class_names.check(classes)
         limit = None if max_samples is None else _checks.integer("max_samples", max_samples)
 
-        table = self._open(source, format or self._FORMAT, cache_dir, cache_size, storage_options)
+        self._shape: shapes.Shape | None
+        leaves, self._shape = (None, None) if fields is None else shapes.flatten(fields)
+        asked = [
+            name for name in shapes.names_in(leaves or []) if labels is None or name != "label"
+        ]
+        if metadata is None and labels is not None:
+            metadata = False
+        if not isinstance(key, str | None):
+            raise TypeError(f"key must be the title of a column, not {key!r}")
+
+        files = {
+            "cache_dir": cache_dir,
+            "cache_size": cache_size,
+            "storage_options": storage_options,
+        }
+        table = self._open(
+            source, Request(metadata, key, asked), format=format or self._FORMAT, **files
+        )
         if self._FORMAT != "folder":  # which keeps torchvision's rules
             splits.check(table, source, names)
+        if image_root is not None:
+            table.image_root = folder_url(image_root)
         length = table.length if limit is None else min(table.length, limit)
-        choice = choose(table, fields, labels is not None, names is not None)
-        outputs = [_plain_output(choice, i, decode) for i in range(len(choice.names))]
-        images = [table.fields[choice.names[column]] for column in choice.images]
-        masks.check(table, [image.name for image in images if decode])
+        if labels is not None:
+            table = class_names.with_labels(
+                table, length, labels, names, None if table.metadata else key
+            )
+        choice = choose(table, leaves, labels is not None, names is not None)
+        self.fields = tuple(choice.names)
         self.exif_rotate = exif_rotate
-        self._data_rotates = any(image.exif_rotate for image in images)
-        self.classes: list[str] = names or []
-        self._label = label = choice.label
-        is_inferred = names is None
-        if label is not None and labels is not None:
-            outputs[label], self.classes = class_names.given_label(table, length, labels, names)
-        elif label is not None:
-            field, is_named = table.fields[choice.names[label]], fields is not None
-            outputs[label], self.classes = class_names.stored_label(table, field, names, is_named)
-            if is_inferred and field.is_integer:  # which only a pack can have inferred
-                is_inferred = field.classes == sorted(field.classes) and table.is_packed
+        self._label = choice.label
+        self._take_images(table, choice, leaves, decode)
+        is_inferred = self._take_label(table, choice, names, labels is not None, fields is not None)
         self.class_to_idx = {name: i for i, name in enumerate(self.classes)}
-        self.fields = tuple(name.removesuffix(".bytes") for name in choice.names)
-        self._reader = Reader(table, outputs, length)
+        self._reader = Reader(table, choice.outputs, length)
         self._part_of(self._reader)  # so that a wrong transform fails here
         class_names.register(table, self.classes, names is not None, is_inferred)
 
-    def _open(self, source: Source, *options: Any) -> Table:
-        return Table.open(source, *options)
+    def _open(self, source: Source, request: Request, **options: Any) -> Table:
+        return request.open(source, **options)
+
+    def _take_images(
+        self, table: Table, choice: Choice, leaves: list[shapes.Leaf] | None, decode: bool
+    ) -> None:
+        outputs = choice.outputs
+        stored = {
+            i: table.fields[str(each.field)]
+            for i, each in enumerate(outputs)
+            if each.kind == "file"
+        }
+        self._data_rotates = any(field.exif_rotate for field in stored.values())
+        self._images = {
+            i: leaf for i, leaf in enumerate(leaves or ()) if isinstance(leaf, shapes.Image)
+        }
+        if decode:
+            masks.check(
+                table,
+                [
+                    outputs[i]
+                    for i, f in stored.items()
+                    if i not in self._images and f.type != "nested"
+                ],
+            )
+            for i, field in stored.items():
+                outputs[i] = _decoded(outputs[i], i, self._images.get(i, shapes.Image(field.name)))
+
+    def _take_label(
+        self, table: Table, choice: Choice, names: list[str] | None, is_given: bool, is_named: bool
+    ) -> bool:
+        """Whether the classes were inferred."""
+        self.classes: list[str] = names or []
+        if choice.label is None or (name := choice.outputs[choice.label].field) is None:
+            return names is None
+        field = table.fields[name]
+        if is_given:
+            choice.outputs[choice.label], self.classes = Output(name), field.classes
+            return names is None
+        if field is table.folder_label and names is None and (doubt := doubt_about_folders(table)):
+            if self._FORMAT != "folder":
+                raise ValueError(
+                    f'{table.name}: {doubt}. For the images alone, pass fields=["image"]'
+                )
+            warn(f"{table.name}: {doubt}")
+        choice.outputs[choice.label], self.classes = class_names.stored_label(
+            table, field, names, is_named
+        )
+        if names is None and field.is_integer:  # which only a pack can have inferred
+            return field.classes == sorted(field.classes) and table.is_packed
+        return names is None
+
+    def _own_pipelines(self, reader: Reader, shared: Pipeline) -> dict[int, Pipeline]:
+        """Of the images that cannot take the dataset's as it is."""
+        images = {i: self._images.get(i) or shapes.Image("") for i in reader.images}
+        # Python cannot repeat the core's random choices, so then it makes them for all.
+        has_odd_mode = any(
+            each.transform is None and each.mode in _WITHOUT_STEPS for each in images.values()
+        )
+        own = {}
+        for column, image in images.items():
+            is_shared = image.transform is None
+            is_python = image.mode in _WITHOUT_STEPS or (
+                is_shared and has_odd_mode and shared.is_random
+            )
+            if is_python or not is_shared or image.mode != "RGB" or column in reader.image_lists:
+                own[column] = compile_transform(
+                    self.transform if is_shared else image.transform,
+                    shared.exif_rotate,
+                    mode=image.mode,
+                    python_reason="the core transforms no RGBA or L16 image" if is_python else None,
+                )
+        return own
 
     def _part_of(self, reader: Reader) -> Part:
         if self.transform is not None and not reader.images:
@@ -133,7 +227,8 @@ class BaseDataset(torch.utils.data.Dataset[tuple[Any, ...]]):
                 raise ValueError(f"{reader.table.name}: there is no label for target_transform")
             target = values[0]
         pipeline = compile_transform(self.transform, self.exif_rotate, self._data_rotates)
-        return Part(reader, pipeline, target, self.target_transform)
+        own = self._own_pipelines(reader, pipeline) if self._images or reader.image_lists else {}
+        return Part(reader, pipeline, target, self.target_transform, self._shape, own)
 
     def _part(self) -> Part:
         """As the loader should see it now. It may raise OnlyPythonError."""
@@ -151,7 +246,7 @@ class BaseDataset(torch.utils.data.Dataset[tuple[Any, ...]]):
     def __len__(self) -> int:
         return self._length()
 
-    def __getitem__(self, index: SupportsIndex) -> tuple[Any, ...]:
+    def __getitem__(self, index: SupportsIndex) -> Any:
         is_valid = not isinstance(index, PaddingIndex)
         return self._part_of(self._reader).get(self._checked(index), is_valid)
 

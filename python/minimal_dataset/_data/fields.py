@@ -1,12 +1,16 @@
-"""Which fields make a sample: finding the image and the label."""
+"""Which fields make a sample: finding the image and the label, and the outputs that give them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import torch
 
 from minimal_dataset import _core
-from minimal_dataset._data.outputs import VIRTUAL, glimpse
+from minimal_dataset._data.outputs import VIRTUAL, Output, glimpse
+from minimal_dataset._data.shapes import Image, Leaf, Stack
 from minimal_dataset._data.table import Field, Table
 from minimal_dataset._errors import warn
 
@@ -21,9 +25,9 @@ _LABEL_NAMES = frozenset(
 
 
 class Choice(NamedTuple):
-    names: list[str]  # of stored fields, virtual ones, and the label that `labels=` gives
-    images: list[int]  # indices into `names`
-    label: int | None
+    names: list[str]  # as a dataset shows them
+    outputs: list[Output]  # with each image as a "file"
+    label: int | None  # an index into those
 
 
 def _short_name(field: Field) -> str:
@@ -31,18 +35,40 @@ def _short_name(field: Field) -> str:
 
 
 def _listed(fields: Iterable[Field]) -> str:
-    return ", ".join(field.name.removesuffix(".bytes") for field in fields)
+    return ", ".join(dict.fromkeys(field.name.removesuffix(".bytes") for field in fields))
 
 
 def _is_known_image(field: Field) -> bool:
-    return field.type == "bytes" and (field.is_image or _short_name(field) in _IMAGE_NAMES)
+    return bool(field.is_image) or (field.type == "bytes" and _short_name(field) in _IMAGE_NAMES)
+
+
+def _innermost(values: Iterable[Any]) -> Iterator[Any]:
+    for value in values:
+        if isinstance(value, list):
+            yield from _innermost(value)
+        elif value is not None:
+            yield value
+
+
+def _glimpsed(table: Table, output: Output) -> list[Any]:
+    looks = (list(_innermost(glimpse(table, [output], spread)[0])) for spread in (False, True))
+    return next(filter(None, looks), [])
 
 
 def _holds_images(table: Table, field: Field) -> bool:
-    if field.type != "bytes" or field.name in VIRTUAL:  # whose name hides what is stored
+    may_be_list = field.type == "nested" and (
+        field.item_type in ("bytes", "unsupported") or f"{field.name}.bytes" in table.fields
+    )
+    if (
+        not (field.type == "bytes" or may_be_list) or field.name in VIRTUAL
+    ):  # which hides what is stored
         return False
-    values = glimpse(table, [field.name], False)[0] or glimpse(table, [field.name], True)[0]
-    return any(map(_core.image_kind, values))
+    return _are_images(_glimpsed(table, Output.as_stored(field.name)))
+
+
+def _are_images(values: list[Any]) -> bool:
+    files = (value.get("bytes") if isinstance(value, dict) else value for value in values)
+    return any(isinstance(file, bytes) and _core.image_kind(file) for file in files)
 
 
 def is_image(table: Table, field: Field) -> bool:
@@ -50,94 +76,185 @@ def is_image(table: Table, field: Field) -> bool:
 
 
 def _is_label(table: Table, field: Field) -> bool:
-    is_usual = _short_name(field) in _LABEL_NAMES and not is_image(table, field)
+    is_usual = _short_name(field) in _LABEL_NAMES or field.name in (table.labels or ())
+    is_usual = is_usual and not field.is_redundant and not is_image(table, field)
     return is_usual or (field.is_integer and bool(field.classes))
 
 
 def _image_candidates(table: Table) -> list[Field]:
+    if table.is_tree and (image := table.fields.get("image")) and _is_known_image(image):
+        return [image]  # it stands for each sample's only image
+    fields = table.own_fields
+    singles = [field for field in fields if field.type == "bytes"]
     known = [
         field
-        for field in table.fields.values()
+        for field in singles
         if _is_known_image(field) or (_short_name(field) in _LABEL_NAMES and is_image(table, field))
     ]
-    if table.format in ("tar", "zip") and table.fields.get("image") in known:
-        return [table.fields["image"]]  # it stands for each sample's only image
     if any(map(_is_known_image, known)):
         return known
-    return [field for field in table.fields.values() if _holds_images(table, field)]
+    found = [field for field in singles if _holds_images(table, field)]
+    return found or [field for field in fields if field.is_image]
 
 
 def label_candidates(table: Table) -> list[Field]:
+    if table.labels:
+        return [table.fields[name] for name in table.labels]
     found = [field for field in table.fields.values() if _is_label(table, field)]
     # Beside other members, folders are the last resort, and one alone may only name the shard.
     folders = table.folder_label
-    if folders and len(table.fields) > 2 and (len(found) > 1 or len(folders.classes) < 2):
+    if folders and table.metadata:
+        found.remove(folders)
+    elif folders and table.format == "folder":
+        return [folders]
+    elif folders and len(table.fields) > 2 and (len(found) > 1 or len(folders.classes) < 2):
         found.remove(folders)
     return [field for field in found if "." not in field.name] or found
 
 
-def _only(table: Table, what: str, candidates: Sequence[Field]) -> list[str]:
+def _only(table: Table, what: str, candidates: Sequence[Field]) -> list[Field]:
     if len(candidates) > 1:
         raise ValueError(
-            f"{table.name}: more than one field could be the {what}: {_listed(candidates)}; "
+            f"{table.metadata or table.name}: more than one field could be the {what}: {_listed(candidates)}; "
             f"pass fields= to choose among {_listed(table.fields.values())}"
         )
-    return [field.name for field in candidates]
+    return list(candidates)
+
+
+def image_output(table: Table, field: Field) -> Output:
+    """Where the bytes are null, the file is read that the path beside them names."""
+    path = table.fields.get(field.name.removesuffix(".bytes") + ".path")
+    has_path = (
+        field.name.endswith(".bytes") and field.type == "bytes" and path and path.type == "text"
+    )
+    return Output(
+        field.name, "file", fallback=path.name if path and has_path else None, root=table.image_root
+    )
+
+
+def _shown(fields: Sequence[Field]) -> list[str]:
+    return [field.name.removesuffix(".bytes") for field in fields]
 
 
 def _all_fields(table: Table, has_given_labels: bool) -> Choice:
-    fields = [field for field in table.fields.values() if field.is_supported]
-    if not fields:
-        return Choice(list(table.fields), [], None)  # for the core to refuse by name
-    if left_out := [field for field in table.fields.values() if not field.is_supported]:
+    fields = [field for field in table.own_fields if field.is_supported]
+    if not fields:  # for the core to refuse by name
+        return Choice(list(table.fields), list(map(Output.as_stored, table.fields)), None)
+    if left_out := [field for field in table.own_fields if not field.is_supported]:
         warn(
             f"{table.name}: left out, as they cannot be read: {_listed(left_out)}; "
             "pass fields= to silence this"
         )
-    names = [field.name for field in fields]
-    if has_given_labels:
-        names += [] if "label" in names else ["label"]
-        return Choice(names, [], names.index("label"))
-    labels = [field for field in label_candidates(table) if field.is_supported]
-    return Choice(names, [], names.index(labels[0].name) if len(labels) == 1 else None)
+    labels = [table.fields["label"]] if has_given_labels else label_candidates(table)
+    labels = [field for field in labels if field in fields]
+    outputs = [Output.as_stored(field.name) for field in fields]
+    return Choice(_shown(fields), outputs, fields.index(labels[0]) if len(labels) == 1 else None)
 
 
 def _by_default(table: Table, has_given_labels: bool) -> Choice:
     image = _only(table, "image", _image_candidates(table))
     if not image:
         return _all_fields(table, has_given_labels)
-    label = ["label"] if has_given_labels else _only(table, "label", label_candidates(table))
-    return Choice(image + label, [0], 1 if label else None)
+    label = (
+        [table.fields["label"]]
+        if has_given_labels
+        else _only(table, "label", label_candidates(table))
+    )
+    outputs = [image_output(table, image[0]), *(Output.as_stored(field.name) for field in label)]
+    return Choice(_shown(image + label), outputs, 1 if label else None)
 
 
-def _stored_name(table: Table, name: str) -> str:
-    for candidate in (name, f"{name}.bytes"):
-        if candidate in table.fields or candidate in VIRTUAL:
-            return candidate
-    raise ValueError(
-        f'{table.name}: no field "{name}"; it has {_listed(table.fields.values())}; '
+def _fail_unknown(table: Table, name: str) -> ValueError:
+    return ValueError(
+        f'{table.metadata or table.name}: no field "{name}"; it has {_listed(table.fields.values())}; '
         "pass some of those as fields="
     )
 
 
+def _member(table: Table, name: str, is_image: bool) -> Output:
+    """Of the dicts in a field whose container does not list their keys."""
+    ends = (i for i in reversed(range(len(name))) if name[i] == ".")
+    owner = next(filter(None, (table.find(name[:end]) for end in ends)), None)
+    if not owner or owner.type != "nested" or owner.item_type != "unsupported":
+        raise _fail_unknown(table, name)
+    output = Output.as_stored(owner.name)._replace(member=name[len(owner.name) + 1 :])
+    if not (values := _glimpsed(table, output)) and (
+        dicts := _glimpsed(table, output._replace(member=None))
+    ):
+        keys = dict.fromkeys(
+            itertools.chain.from_iterable(each for each in dicts if isinstance(each, dict))
+        )
+        if output.member and output.member.partition(".")[0] not in keys:
+            raise ValueError(
+                f'{table.metadata or table.name}: no field "{name}"; "{owner.name}" has {", ".join(map(str, keys)) or "no members"}'
+            )
+    if is_image or _are_images(values):
+        return image_output(table, owner)._replace(member=output.member)
+    return output._replace(item_type=_item_type(values))
+
+
+def _item_type(values: list[Any]) -> str | None:
+    """So that a sample's list is a tensor of the usual type even if it is empty, or all whole."""
+    if not values or not all(isinstance(value, torch.Tensor) for value in values):
+        return None
+    return (
+        "float64"
+        if any(value.dtype is torch.float64 for value in values)
+        else str(values[0].dtype).removeprefix("torch.")
+    )
+
+
+def _output(table: Table, leaf: Leaf) -> Output:
+    if isinstance(leaf, Stack):
+        fields = [table.find(name) for name in leaf.names]
+        if None in fields:
+            raise _fail_unknown(table, leaf.names[fields.index(None)])
+        return Output(kind="array", stacked=tuple(field.name for field in fields if field))
+    name = leaf.name if isinstance(leaf, Image) else leaf
+    if name in VIRTUAL:
+        return Output(name)
+    if not (field := table.find(name)):
+        return _member(table, name, isinstance(leaf, Image))
+    if isinstance(leaf, Image) or is_image(table, field):
+        return image_output(table, field)
+    output = Output.as_stored(field.name)
+    if field.type == "nested" and field.item_type == "unsupported":
+        return output._replace(item_type=_item_type(_glimpsed(table, output)))
+    return output
+
+
+def _name_of(leaf: Leaf) -> str:
+    name = (
+        "+".join(leaf.names)
+        if isinstance(leaf, Stack)
+        else leaf.name
+        if isinstance(leaf, Image)
+        else leaf
+    )
+    return name.removesuffix(".bytes")
+
+
 def choose(
-    table: Table, fields: str | Sequence[str] | None, has_given_labels: bool, has_classes: bool
+    table: Table, leaves: Sequence[Leaf] | None, has_given_labels: bool, has_classes: bool
 ) -> Choice:
-    if fields is None:
+    """With given labels, the table has them as its field "label"."""
+    if leaves is None:
         return _by_default(table, has_given_labels)
-    names = [fields] if isinstance(fields, str) else fields
-    if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
-        raise TypeError(f"fields must be a list or tuple of names, not {fields!r}")
-    if has_given_labels and "label" not in names:
+    if has_given_labels and "label" not in leaves:
         raise ValueError('with labels=, fields= must name "label"')
-    given = names.index("label") if has_given_labels else None
-    names = [name if i == given else _stored_name(table, name) for i, name in enumerate(names)]
+    outputs = [_output(table, leaf) for leaf in leaves]
     stored = {
-        i: table.fields[name] for i, name in enumerate(names) if i != given and name not in VIRTUAL
+        i: table.fields[each.field]
+        for i, each in enumerate(outputs)
+        if each.field and each.allows_null and not each.member
     }
-    images = [i for i, field in stored.items() if is_image(table, field)]
-    labels = [given] if has_given_labels else [i for i in stored if _is_label(table, stored[i])]
+    labels = (
+        [leaves.index("label")]
+        if has_given_labels
+        else [i for i in stored if _is_label(table, stored[i])]
+    )
     # Text that is not plainly a label, such as a caption, has to stay text.
     if not labels and has_classes:
         labels = [i for i, field in stored.items() if field.type == "text" or field.is_integer]
-    return Choice(names, images, labels[0] if labels else None)
+    labels += (i for i, output in enumerate(outputs) if output.stacked)
+    return Choice(list(map(_name_of, leaves)), outputs, labels[0] if labels else None)

@@ -10,8 +10,10 @@ from typing import Any, SupportsIndex
 
 from minimal_dataset import _checks
 from minimal_dataset._data.dataset import BaseDataset
+from minimal_dataset._data.locating import Request
 from minimal_dataset._data.outputs import Output, scan
 from minimal_dataset._data.part import OnlyPythonError, PaddingIndex, Part, Reader
+from minimal_dataset._data.shapes import arrange
 from minimal_dataset._data.sources import Source, expand, is_url
 from minimal_dataset._data.table import Table
 from minimal_dataset._errors import MissingFileError
@@ -90,12 +92,19 @@ class ImageFolder(BaseDataset):
         del self._is_valid_file  # which need not pickle
         if loader is not None and self.fields != ("image", "label"):
             raise ValueError("with a loader, a sample is (image, label); leave out fields=")
-        if not allow_empty and not options.keys() & {"classes", "labels", "max_samples"}:
+        if not allow_empty and not options.keys() & {
+            "classes",
+            "labels",
+            "metadata",
+            "max_samples",
+        }:
             self._refuse_empty_classes()
 
-    def _open(self, source: Source, *options: Any) -> Table:
+    def _open(self, source: Source, request: Request, **options: Any) -> Table:
         if self._is_valid_file is None:
-            return super()._open(source, *options)
+            return request.open(source, images="torchvision", **options)
+        if request.metadata is not None and request.metadata is not False:
+            raise ValueError("give metadata or is_valid_file, not both")
         root, *others = expand(source)
         if others or not os.path.isdir(root):
             name = "a URL" if is_url(root) else root  # which may hold a secret
@@ -132,7 +141,7 @@ class ImageFolder(BaseDataset):
         """(path, label) pairs. They may be changed or replaced, as torchvision's may."""
         if self._samples is None:
             table, length = self._reader.table, self._reader.length
-            folders = (file.url for file in table.files for _ in range(file.rows))
+            folders = table.by_row([file.url for file in table.files])
             paths = self._paths or map(
                 os.path.join, folders, scan(table, Output("__key__"), length)
             )
@@ -165,7 +174,7 @@ class ImageFolder(BaseDataset):
     def _length(self) -> int:
         return super()._length() if self._samples is None else len(self._samples)
 
-    def __getitem__(self, index: SupportsIndex) -> tuple[Any, ...]:
+    def __getitem__(self, index: SupportsIndex) -> Any:
         is_valid, index = not isinstance(index, PaddingIndex), self._checked(index)
         if self.loader is not None:
             path, label = self.samples[index]
@@ -180,11 +189,11 @@ class ImageFolder(BaseDataset):
             wrong = f"samples[{index}] should be a path and a label, not {(path, label)!r}"
             raise TypeError(wrong) from None
         part = self._part_of(reader)
-        part.target_transform = None  # it gets the real label, below
+        part.target_transform = part.shape = None  # it gets the real label, below
         values = list(part.get(0, is_valid))
         for column, name in enumerate(self.fields):
             if column == self._label:
                 values[column] = _apply(self.target_transform, label)
             elif name == "__index__":
                 values[column] = index
-        return tuple(values)
+        return arrange(self._shape, values, tuple)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from minimal_dataset import _core, _pillow
-from minimal_dataset._data.outputs import glimpse
+from minimal_dataset._data.outputs import Output, glimpse
 from minimal_dataset._data.table import Table
 
 _GREY, _PALETTE, _COLOUR = "one-channel", "paletted", "colour"
@@ -25,13 +25,14 @@ def _kind_of(data: bytes) -> str:
     return _PALETTE if mode[0] == "P" else _GREY if mode[0] in "1LIF" and mode != "LAB" else _COLOUR
 
 
-def check(table: Table, names: Sequence[str]) -> None:
+def check(table: Table, outputs: Sequence[Output]) -> None:
     """Of a sample's image fields. Many photographs may be grey, and a few masks colour."""
-    if len(names) < 2:
+    if len(outputs) < 2:
         return
+    names = [str(output.field) for output in outputs]
     kinds: dict[str, list[str]] = {name: [] for name in names}
     for spread in (False, True):
-        for name, values in zip(names, glimpse(table, names, spread), strict=True):
+        for name, values in zip(names, glimpse(table, outputs, spread), strict=True):
             kinds[name] += map(_kind_of, filter(_core.image_kind, values))
         if all(2 * found.count(_COLOUR) > len(found) for found in kinds.values()):
             return
@@ -48,5 +49,5 @@ def check(table: Table, names: Sequence[str]) -> None:
             f'{table.name}: "{mask.removesuffix(".bytes")}" holds {order[ranks[mask]]} images '
             f'beside the {order[ranks[photo]]} ones of "{photo.removesuffix(".bytes")}", so it may '
             "be a mask, whose class numbers would come out as blended colours; leave it out of "
-            "fields=, or pass decode=False and decode both yourself"
+            "fields=, name its mode with md.Image, or pass decode=False and decode both yourself"
         )

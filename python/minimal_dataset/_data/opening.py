@@ -40,7 +40,7 @@ class MsgpackDataset(BaseDataset):
 
 
 def open(
-    source: Source, transform: Callable[[Any], Any] | None = None, **options: Any
+    source: Source | Any, transform: Callable[[Any], Any] | None = None, **options: Any
 ) -> BaseDataset:
     """Opens a dataset in any format. See `BaseDataset` for the arguments."""
     return BaseDataset(source, transform, **options)

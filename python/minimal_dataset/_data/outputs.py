@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -45,10 +46,17 @@ def error_of(batch: _core.Batch) -> Exception | None:
     return batch.error
 
 
-def _samples(values: list[Any]) -> list[Any]:
-    if _core.Array not in set(map(type, values)):
-        return values
-    return [to_tensor(value) if type(value) is _core.Array else value for value in values]
+_HOLDERS = frozenset({_core.Array, list, tuple, dict})
+
+
+def _with_tensors(value: Any) -> Any:
+    if (kind := type(value)) is _core.Array:
+        return to_tensor(value)
+    if kind is dict:
+        return dict(zip(value, _with_tensors(list(value.values())), strict=True))
+    if kind not in _HOLDERS or _HOLDERS.isdisjoint(map(type, value)):
+        return value
+    return kind(map(_with_tensors, value))
 
 
 def outputs_of(
@@ -62,7 +70,7 @@ def outputs_of(
     for number, column in enumerate(batch.columns):
         is_list = column.collation == "list"
         value: Any = (
-            _samples(column.values) if is_list else stacked(number, to_tensor(column.values))
+            _with_tensors(column.values) if is_list else stacked(number, to_tensor(column.values))
         )
         if column.collation == "channels_last":
             value = value.permute(0, 3, 1, 2)
@@ -78,12 +86,12 @@ def outputs_of(
     return outputs
 
 
-def glimpse(table: Table, fields: Sequence[str], spread: bool) -> list[list[Any]]:
-    """Each field's values, other than nulls, in the first few rows or in a few from all over."""
-    dataset = _core.Dataset(table.handle, list(map(Output.as_stored, fields)), table.length)
+def glimpse(table: Table, outputs: Sequence[Output], spread: bool) -> list[list[Any]]:
+    """Each output's values, other than nulls, in the first few rows or in a few from all over."""
+    dataset = _core.Dataset(table.handle, outputs, table.length)
     count = min(table.length, _GLIMPSED_ROWS)
     runs = [((table.length - 1) * (i + 1) // count, 1) for i in range(count)]
-    values: list[list[Any]] = [[] for _ in fields]
+    values: list[list[Any]] = [[] for _ in outputs]
     for first, size in runs if spread else [(0, count)]:
         columns = outputs_of(dataset.scan(first, size))
         for found, column in zip(values, columns, strict=True):
@@ -91,13 +99,15 @@ def glimpse(table: Table, fields: Sequence[str], spread: bool) -> list[list[Any]
     return values
 
 
-def scan(table: Table, output: Output, length: int) -> list[Any]:
+def scan_chunks(table: Table, output: Output, length: int) -> Iterator[list[Any]]:
     """One output of the first `length` samples, with None for each bad one."""
     dataset = _core.Dataset(table.handle, [output], length)
     activity = "reading keys" if output.field == "__key__" else "reading labels"
-    values: list[Any] = []
     with Progress() as progress:
         for first in range(0, length, _SCAN_ROWS):
             progress.update(activity, first, length)
-            values += outputs_of(dataset.scan(first, min(_SCAN_ROWS, length - first)))[0]
-    return values
+            yield outputs_of(dataset.scan(first, min(_SCAN_ROWS, length - first)))[0]
+
+
+def scan(table: Table, output: Output, length: int) -> list[Any]:
+    return list(itertools.chain.from_iterable(scan_chunks(table, output, length)))

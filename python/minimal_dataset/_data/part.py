@@ -11,6 +11,7 @@ import torch
 
 from minimal_dataset import _core, _generators
 from minimal_dataset._data.outputs import Output, outputs_of
+from minimal_dataset._data.shapes import Shape, arrange
 from minimal_dataset._data.table import Table
 from minimal_dataset.transforms._compile import Pipeline
 
@@ -31,10 +32,15 @@ class Reader:
         self.outputs = list(outputs)
         self.length = length
         self.handle = _core.Dataset(table.handle, self.outputs, length)
-        self.images = [i for i, output in enumerate(outputs) if output.kind == "image"]
+        self.images = [i for i, output in enumerate(outputs) if output.kind in ("image", "pixels")]
+        self.image_lists = [
+            i for i in self.images if table.fields[str(outputs[i].field)].type == "nested"
+        ]
+        self._variant: Reader | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Reader, (self.table, self.outputs, self.length)
+        outputs = [output._replace(transform=None) for output in self.outputs]  # as in a Pipeline
+        return Reader, (self.table, outputs, self.length)
 
     def __deepcopy__(self, memo: object) -> Reader:
         return self
@@ -44,11 +50,11 @@ class Reader:
         outputs_of(batch := self.handle.name(index))
         return batch.bad_samples[0].key, batch.bad_samples[0].file
 
-    @functools.cached_property
-    def with_stored_images(self) -> Reader:
-        """The same outputs, followed by each image's bytes."""
-        stored = [self.outputs[i]._replace(kind="bytes") for i in self.images]
-        return Reader(self.table, self.outputs + stored, self.length)
+    def with_outputs(self, outputs: list[Output]) -> Reader:
+        """The same one for as long as they are the same."""
+        if outputs != self.outputs and (not self._variant or self._variant.outputs != outputs):
+            self._variant = Reader(self.table, outputs, self.length)
+        return self._variant if self._variant and outputs != self.outputs else self
 
 
 @dataclasses.dataclass
@@ -59,47 +65,71 @@ class Part:
     pipeline: Pipeline
     target: int | None  # the column that `target_transform` takes
     target_transform: Callable[[Any], Any] | None
+    shape: Shape | None = None
+    own: dict[int, Pipeline] = dataclasses.field(default_factory=dict)  # in place of `pipeline`
 
     def __post_init__(self) -> None:
-        self.width = len(self.reader.outputs)  # of a sample; any later columns are stored images
-        if self.pipeline.shows_metadata:
-            self.reader = self.reader.with_stored_images
+        outputs = list(self.reader.outputs)
+        self.width = len(outputs)  # of a sample; any later columns are stored images
+        self.pipelines = {i: self.own.get(i, self.pipeline) for i in self.reader.images}
+        self._stored: dict[int, int] = {}
+        for column, pipeline in self.pipelines.items():
+            if column in self.own:
+                outputs[column] = outputs[column]._replace(transform=pipeline.native)
+            elif pipeline.shows_metadata:
+                self._stored[column] = len(outputs)
+                outputs.append(outputs[column]._replace(kind="file"))
+        self.reader = self.reader.with_outputs(outputs)
 
     @functools.cached_property
     def python_steps(self) -> dict[int, Callable[..., Any]]:
         """For each column that has one."""
-        tail = self.pipeline.python_tail
-        steps: dict[int, Callable[..., Any]] = {}
-        if tail is not None:
-            steps.update(dict.fromkeys(self.reader.images, tail))
+        steps = {i: each.python_tail for i, each in self.pipelines.items() if each.python_tail}
         if self.target_transform is not None and self.target is not None:
             steps[self.target] = self.target_transform
         return steps
 
+    @functools.cached_property
+    def _sharing(self) -> list[int]:
+        """The columns whose Python steps make the same random choices."""
+        outputs = self.reader.outputs
+        columns = [
+            i for i, each in self.pipelines.items() if each.python_tail and not outputs[i].salt
+        ]
+        return columns if len(columns) > 1 or set(columns) & set(self.reader.image_lists) else []
+
     @property
     def shares_draws(self) -> bool:
         """Whether Python steps have to repeat their random choices, for a sample's other images."""
-        return self.pipeline.python_tail is not None and len(self.reader.images) > 1
+        return bool(self._sharing)
+
+    def _apply(
+        self, column: int, value: Any, row: list[Any], bookmark: _generators.Bookmark | None
+    ) -> Any:
+        if column in self.reader.image_lists:
+            is_views = self.pipelines[column].views and value and isinstance(value[0], torch.Tensor)
+            if value is None or (isinstance(value, list) and not is_views):
+                return value and [self._apply(column, each, row, bookmark) for each in value]
+        if bookmark:
+            bookmark.rewind()
+        stored = [row[self._stored[column]]] if column in self._stored else []
+        return self.python_steps[column](value, *stored)
 
     def sample(self, index: int, row: list[Any], wanted: Iterable[int]) -> tuple[Any, ...]:
         """Some of one sample's values, after their Python steps. An error names the sample."""
-        steps, images, values, bookmark = self.python_steps, self.reader.images, [], None
+        steps, values = self.python_steps, {column: row[column] for column in wanted}
         try:
-            for column in wanted:
-                value = row[column]
-                if self.shares_draws and column in images:
-                    bookmark = bookmark or _generators.Bookmark(steps[column])
-                    bookmark.rewind()
-                if self.pipeline.shows_metadata and column in images:
-                    value = steps[column](value, row[self.width + images.index(column)])
-                elif column in steps:
-                    value = steps[column](value)
-                values.append(value)
+            bookmark = _generators.Bookmark(steps[self._sharing[0]]) if self._sharing else None
+            for column in self._sharing:
+                values[column] = self._apply(column, row[column], row, bookmark)
+            for column in values:
+                if column in steps and column not in self._sharing:
+                    values[column] = self._apply(column, row[column], row, None)
         except Exception as error:
             key, file = self.reader.name(index)
             error.add_note(f"{file}: sample {index} ({key}): raised by a Python step")
             raise
-        return tuple(values)
+        return tuple(values.values())
 
     def row(self, index: int, key: int, is_valid: bool) -> list[Any]:
         """One sample as the core leaves it."""
@@ -109,6 +139,7 @@ class Part:
             for output, items in zip(self.reader.outputs, outputs_of(batch), strict=True)
         ]
 
-    def get(self, index: int, is_valid: bool) -> tuple[Any, ...]:
+    def get(self, index: int, is_valid: bool) -> Any:
         key = int(torch.empty((), dtype=torch.int64, device="cpu").random_())
-        return self.sample(index, self.row(index, key, is_valid), range(self.width))
+        values = self.sample(index, self.row(index, key, is_valid), range(self.width))
+        return arrange(self.shape, values, tuple)

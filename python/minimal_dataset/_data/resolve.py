@@ -33,7 +33,9 @@ class NativeDataset:
 
     @property
     def is_random(self) -> bool:
-        return any(part.pipeline.is_random for part in self.parts)
+        return any(
+            each.is_random for part in self.parts for each in (part.pipeline, *part.own.values())
+        )
 
     @property
     def transforms(self) -> list[_core.Transform]:
@@ -97,11 +99,14 @@ def _check_torchvision(dataset: Any, module: Any) -> None:
 def _check_alike(parts: list[Part]) -> None:
     """That their samples can share a batch."""
     first, *others = parts
-    if not all(part.reader.handle.agrees(first.reader.handle) for part in others):
+    if not all(
+        part.reader.handle.agrees(first.reader.handle) and part.shape == first.shape
+        for part in others
+    ):
         raise OnlyPythonError("its parts have different fields")
     if any((part.python_steps, part.width) != (first.python_steps, first.width) for part in others):
         raise OnlyPythonError("its parts have different Python steps")
-    if any(part.pipeline.views != first.pipeline.views for part in others):
+    if len({tuple(each.views for each in part.pipelines.values()) for part in parts}) > 1:
         raise OnlyPythonError("its parts have different numbers of views")
 
 

@@ -21,6 +21,7 @@ Source: TypeAlias = Path | Iterable[Path]
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 _BRACES = re.compile(r"\{(?:(\d+)\.\.(\d+)|([^{}]*,[^{}]*))\}")
 _WILDCARD = re.compile(r"[*?[]")
+_SECRETS = re.compile(r"(?<=://)[^/]*@|[?#].*")
 _MOST_NAMES = 10_000_000
 
 
@@ -31,6 +32,19 @@ def is_url(name: str) -> bool:
 def locate(name: str) -> str:
     """A local path for `file://` and `~`; anything else as it is."""
     return unquote(urlsplit(name).path) if name.startswith("file://") else os.path.expanduser(name)
+
+
+def without_secrets(name: str) -> str:
+    """Without a URL's password and query."""
+    return _SECRETS.sub("", name) if is_url(name) else name
+
+
+def folder_url(name: Path) -> str:
+    """A local one is made absolute."""
+    url = locate(os.fsdecode(name))
+    if url != without_secrets(url):
+        raise ValueError("image_root cannot hold a password or a query; use storage_options")
+    return url if is_url(url) else os.path.abspath(url)
 
 
 def is_one_name(source: Source) -> bool:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 import os
+import re
 from array import array
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from minimal_dataset import _checks, _core
 from minimal_dataset._data import sources
@@ -15,6 +17,8 @@ from minimal_dataset._errors import StorageError
 from minimal_dataset._progress import Progress
 from minimal_dataset._remote import cache, copies
 from minimal_dataset._remote.options import Access
+
+_Value = TypeVar("_Value")
 
 
 class Field(_core.Field):
@@ -27,17 +31,62 @@ class Field(_core.Field):
         return self.type != "unsupported"
 
 
-@dataclasses.dataclass(frozen=True)
-class _Containers:
-    urls: list[str] = dataclasses.field(repr=False)  # they may be signed
-    format: str | None
-    cache_dir: str | None
-    cache_size: int | None
-    access: Access
+class Column(NamedTuple):
+    """md_given_column. All but the field are buffers."""
 
-    def __call__(self) -> _core.Table:
-        folder = cache.folder(self.cache_dir)
-        with Progress() as progress:
+    field: Field
+    data: Any = None
+    ends: Any = None
+    states: Any = None
+
+
+class Join(NamedTuple):
+    """What is made of a table beside the files."""
+
+    rows: Any  # a buffer of int64, or None for all
+    columns: Sequence[Column] = ()
+    labels: Sequence[str] = ()  # the columns that could be the label
+    listing: Any = None  # of a folder that cannot be listed
+
+
+@dataclasses.dataclass(frozen=True)
+class Containers:
+    """Files to open, and md_open_options."""
+
+    urls: list[str] = dataclasses.field(repr=False)  # they may be signed
+    format: str | None = None
+    cache_dir: str | None = None
+    cache_size: int | None = None
+    access: Access = dataclasses.field(default_factory=lambda: Access(None))
+    images: str = "in_classes"
+    has_sidecars: bool = False
+    listing: bytes | None = dataclasses.field(default=None, repr=False)
+
+    @classmethod
+    def of(
+        cls,
+        source: sources.Source,
+        format: str | None = None,
+        cache_dir: sources.Path | None = None,
+        cache_size: int | None = None,
+        storage_options: Mapping[str, Any] | None = None,
+        images: str = "in_classes",
+    ) -> Containers:
+        if not isinstance(format, str | None):
+            raise TypeError(f"format must be a name such as 'parquet', not {format!r}")
+        access = Access(storage_options)
+        urls = sources.expand(source, access)
+        folder = None if cache_dir is None else os.fsdecode(cache_dir)
+        size = None if cache_size is None else _checks.integer("cache_size", cache_size)
+        return cls(urls, format, folder, size, access, images)
+
+    @property
+    def cache_folder(self) -> str | None:
+        return cache.folder(self.cache_dir)
+
+    def __call__(self, notices: list[str] | None = None) -> _core.Table:
+        folder = self.cache_folder
+        with Progress(notices) as progress:
             return _core.Table(
                 *map(os.fsencode, self.urls),
                 format=self.format,
@@ -45,6 +94,9 @@ class _Containers:
                 cache_size=cache.capacity(self.cache_dir, self.cache_size),
                 storage=self.access.for_core(self.urls),
                 context=progress,
+                images=self.images,
+                has_sidecars=self.has_sidecars,
+                listing=self.listing,
             )
 
 
@@ -53,34 +105,40 @@ def _open_images(paths: bytes, labels: array[int]) -> _core.Table:
     return _core.Table.of_files(paths.split(b"\0") if paths else [], labels)
 
 
+@dataclasses.dataclass(frozen=True)
+class _Joined:
+    base: Table
+    rows: Any
+    columns: Sequence[Column]
+
+    def __call__(self) -> _core.Table:
+        return self.base.handle.join(self.rows, self.columns)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        def copied(buffer: Any) -> bytes | None:
+            return None if buffer is None else bytes(buffer)
+
+        columns = [Column(field, *map(copied, parts)) for field, *parts in self.columns]
+        return _Joined, (self.base, copied(self.rows), columns)
+
+
 class Table:
     """It pickles as the way to open it again."""
 
-    def __init__(self, opener: Callable[[], _core.Table], identity: int | None = None) -> None:
+    def __init__(
+        self, opener: Callable[[], _core.Table], handle: _core.Table | None = None
+    ) -> None:
         self._opener = opener
-        self.handle = opener()
+        self.handle = handle or opener()
         self.copies: dict[object, copies.Copy] = {}  # which last as long as it does
         self.format, self.length, self.identity, fields = self.handle.describe()
         self.fields = {field.name: Field(*field) for field in fields}
-        if identity not in (None, self.identity):
-            raise StorageError(f"{self.name}: the data has changed since the dataset was made")
-
-    @classmethod
-    def open(
-        cls,
-        source: sources.Source,
-        format: str | None = None,
-        cache_dir: sources.Path | None = None,
-        cache_size: int | None = None,
-        storage_options: Mapping[str, Any] | None = None,
-    ) -> Table:
-        if not isinstance(format, str | None):
-            raise TypeError(f"format must be a name such as 'parquet', not {format!r}")
-        access = Access(storage_options)
-        urls = sources.expand(source, access)
-        folder = None if cache_dir is None else os.fsdecode(cache_dir)
-        size = None if cache_size is None else _checks.integer("cache_size", cache_size)
-        return cls(_Containers(urls, format, folder, size, access))
+        self.containers = opener if isinstance(opener, Containers) else Containers([])
+        self.aliases: dict[str, str] = {}  # other names for fields
+        self.image_root: str | None = None  # as in md_output
+        self.metadata: str | None = None  # the name of the table that its rows are
+        self.labels: Sequence[str] = ()  # the fields that this says could be the label
+        self.given: frozenset[str] = frozenset()  # the fields that no file of its own holds
 
     @classmethod
     def of_images(cls, samples: Sequence[tuple[sources.Path, int]]) -> Table:
@@ -90,26 +148,84 @@ class Table:
         labels = array("q", (label for _, label in samples))
         return cls(functools.partial(_open_images, paths, labels))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Table, (self._opener, self.identity)
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "handle": None, "copies": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, handle=state["_opener"]())
+        if self.handle.describe()[2] != self.identity:
+            raise StorageError(f"{self.name}: the data has changed since the dataset was made")
+
+    def reopened(self, **changes: Any) -> Table:
+        """With other options. Its notices have been given."""
+        containers = dataclasses.replace(self.containers, **changes)
+        return Table(containers, containers(notices=[]))
+
+    def join(self, rows: Any, columns: Sequence[Column] = ()) -> Table:
+        """As md_table_join."""
+        joined = Table(_Joined(self, rows, columns))
+        for name in ("containers", "image_root", "metadata", "labels"):
+            setattr(joined, name, getattr(self, name))
+        joined.aliases = dict(self.aliases)
+        given = {column.field.name: joined.fields[column.field.name] for column in columns}
+        joined.fields = self.fields | given
+        joined.given = self.given.union(given)
+        return joined
+
+    def find(self, name: str) -> Field | None:
+        """The field that a user's name stands for."""
+        stored = self.fields.get(f"{name}.bytes")
+        if (
+            stored
+            and stored.type == "bytes"
+            and (name not in self.fields or self.fields[name].is_redundant)
+        ):
+            return stored
+        alias = self.aliases.get(name) or self.aliases.get(re.sub(r"[\W_]", "", name.lower()), "")
+        return self.fields.get(name) or self.fields.get(alias)
+
+    def by_row(self, of_files: Sequence[_Value]) -> Iterable[_Value]:
+        """For each row, what its file has."""
+        if len(of_files) == 1 or not isinstance(opener := self._opener, _Joined):
+            counts = [self.length] if len(of_files) == 1 else [file.rows for file in self.files]
+            return itertools.chain.from_iterable(map(itertools.repeat, of_files, counts))
+        values = list(opener.base.by_row(of_files))
+        return (
+            values
+            if opener.rows is None
+            else map(values.__getitem__, memoryview(opener.rows).cast("B").cast("q"))
+        )
+
+    @property
+    def own_fields(self) -> list[Field]:
+        """Those that hold each value once."""
+        return [field for field in self.fields.values() if not field.is_redundant]
 
     @property
     def sources(self) -> list[str]:
         """The files and folders that were named."""
-        return self._opener.urls if isinstance(self._opener, _Containers) else []
+        return self.containers.urls
+
+    @property
+    def cache_folder(self) -> str | None:
+        return self.containers.cache_folder
 
     @property
     def copy_locations(self) -> list[copies.Location]:
         """The cache is one only if it is to keep data."""
-        opener, locations = self._opener, [copies.temporary()]
-        if isinstance(opener, _Containers) and cache.capacity(opener.cache_dir, opener.cache_size):
-            folder = cache.folder(opener.cache_dir)
-            locations[:0] = [copies.in_cache(folder, opener.cache_size)] if folder else []
+        files, locations = self.containers, [copies.temporary()]
+        if files.urls and cache.capacity(files.cache_dir, files.cache_size) and files.cache_folder:
+            locations.insert(0, copies.in_cache(files.cache_folder, files.cache_size))
         return locations
 
     @property
     def files(self) -> list[_core.File]:
         return self.handle.files()
+
+    @property
+    def tables(self) -> list[str]:
+        """The files among its images that may describe them."""
+        return (self.files[0].tables or "").split("\n")[:-1] if self.is_tree else []
 
     @property
     def is_remote(self) -> bool:
@@ -130,7 +246,7 @@ class Table:
     @property
     def folder_label(self) -> Field | None:
         """The field that class folders give."""
-        label = self.fields.get("label")
+        label = None if "label" in self.given else self.fields.get("label")
         return label if self.is_tree and label and label.type == "text" and label.classes else None
 
     @property

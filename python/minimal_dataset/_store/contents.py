@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -10,6 +9,8 @@ from torch.utils.data import Dataset
 
 from minimal_dataset._data import fields
 from minimal_dataset._data.labels import splits
+from minimal_dataset._data.labels.names import is_image_name
+from minimal_dataset._data.locating import Request
 from minimal_dataset._data.outputs import VIRTUAL, Output
 from minimal_dataset._data.part import Reader
 from minimal_dataset._data.resolve import Resolver
@@ -17,7 +18,6 @@ from minimal_dataset._data.table import Field, Table
 from minimal_dataset._data.view import View
 
 _ARCHIVES = ("tar", "zip")
-_IMAGE_MEMBER = re.compile(r"(^|\.)(jpe?g|png|webp|bmp|p[pg]m|tiff?)$")
 
 
 class Contents(NamedTuple):
@@ -29,7 +29,11 @@ class Contents(NamedTuple):
 def _column(field: Field, is_image: bool) -> Field:
     name = field.name.removesuffix(".bytes") if is_image else field.name
     classes = field.classes if field.is_integer else []
-    return field._replace(name=name, is_image=is_image, classes=classes)
+    if field.shape:
+        return Field(name, "npy")
+    if is_image and field.type != "nested":  # which may have been a path
+        return Field(name, "bytes", is_image=True, exif_rotate=field.exif_rotate)
+    return Field(name, field.type, field.is_list, exif_rotate=field.exif_rotate, classes=classes)
 
 
 def _reader(table: Table, outputs: list[Output], length: int) -> Reader:
@@ -45,10 +49,10 @@ def _repeats_another(table: Table, field: Field, images: set[str]) -> bool:
         or (last == "path" and f"{stem}.bytes" in images)
     ):
         return True
-    if table.format not in _ARCHIVES:
+    if not table.is_tree:
         return False
     if field.is_image and "image" in images and table.fields["image"].is_image:
-        return bool(_IMAGE_MEMBER.search(field.name))
+        return is_image_name(f".{field.name}")
     parts = field.name.split(".")
     return any(
         part in ("json", "jsn") and ".".join(parts[:end]) in table.fields
@@ -57,13 +61,11 @@ def _repeats_another(table: Table, field: Field, images: set[str]) -> bool:
 
 
 def _of_table(table: Table) -> Contents:
-    images = {field.name for field in table.fields.values() if fields.is_image(table, field)}
+    images = {field.name for field in table.own_fields if fields.is_image(table, field)}
     labels = fields.label_candidates(table)
     label = labels[0] if len(labels) == 1 and labels[0].is_supported else None
-    kept = [
-        f for f in table.fields.values() if f is label or not _repeats_another(table, f, images)
-    ]
-    if left_out := [field.name for field in kept if not field.is_supported]:
+    kept = [f for f in table.own_fields if f is label or not _repeats_another(table, f, images)]
+    if left_out := [f"{field.name} ({field.reason})" for field in kept if not field.is_supported]:
         raise ValueError(
             f"{table.name}: the copy would lack {', '.join(left_out)}, which cannot be read; pack "
             "md.open(source, fields=[...]) to copy some fields alone"
@@ -71,30 +73,34 @@ def _of_table(table: Table) -> Contents:
     kept.sort(key=lambda field: field.name not in images)
     columns = [_column(field, field.name in images) for field in kept]
     outputs = [
-        Output(f.name, "bytes") if f.name in images else Output.as_stored(f.name) for f in kept
+        fields.image_output(table, f) if f.name in images else Output.as_stored(f.name)
+        for f in kept
     ]
     number = kept.index(label) if label else None
     if label and number is not None:
         if label.classes and not label.is_integer:
             outputs[number] = Output(label.name, classes=label.classes)
             columns[number] = Field(label.name, "int64", classes=label.classes)
-        if table.format in _ARCHIVES:
+        if table.format in _ARCHIVES and label.name not in table.given:
             columns[number] = columns[number]._replace(name="label")
     view = View([_reader(table, outputs, table.length)], None)
     return Contents(view, columns, number)
 
 
-def _stored(table: Table, output: Output, classes: list[str]) -> tuple[Output, Field]:
+def _stored(table: Table, output: Output, classes: list[str]) -> list[tuple[Output, Field]]:
     if output.field is None:
-        if output.given_type == "float64":
-            return output, Field("label", "float64")
-        return output, Field("label", "int64", classes=classes)
+        return [
+            (Output.as_stored(name), _column(table.fields[name], False))
+            for name in output.stacked or ()
+        ]
     field = table.fields[output.field]
+    if output.member:
+        field = field._replace(name=f"{field.name}.{output.member}")
     if output.kind:  # a decoder, which the copy does without
-        return Output(field.name, "bytes"), _column(field, output.kind in ("image", "bytes"))
+        return [(output._replace(kind="file", mode=None, transform=None), _column(field, True))]
     if output.is_label and (field.is_integer or output.classes is not None):
-        return output, Field(field.name, "int64", classes=classes)
-    return output, _column(field, is_image=False)
+        return [(output, Field(field.name, "int64", classes=classes))]
+    return [(output, _column(field, is_image=False))]
 
 
 def _of_dataset(dataset: Dataset[Any]) -> Contents:
@@ -109,9 +115,9 @@ def _of_dataset(dataset: Dataset[Any]) -> Contents:
     for part in native.parts:
         reader, table = part.reader, part.reader.table
         kept = [output for output in reader.outputs[: part.width] if output.field not in VIRTUAL]
-        pairs = [_stored(table, output, classes) for output in kept]
+        pairs = [pair for output in kept for pair in _stored(table, output, classes)]
         readers.append(_reader(table, [output for output, _ in pairs], reader.length))
-    label = next((i for i, out in enumerate(kept) if out.is_label), None)
+    label = next((i for i, (out, _) in enumerate(pairs) if out.is_label), None)
     columns = [column for _, column in pairs]
     return Contents(View(readers, native.view.indices), columns, label)
 
@@ -121,5 +127,5 @@ def contents_of(source: Any, storage_options: Mapping[str, Any] | None) -> Conte
         return _of_dataset(source)
     if isinstance(source, Table):
         return _of_table(source)
-    splits.check(table := Table.open(source, storage_options=storage_options), source)
+    splits.check(table := Request().open(source, storage_options=storage_options), source)
     return _of_table(table)

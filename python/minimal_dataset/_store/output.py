@@ -14,6 +14,7 @@ from minimal_dataset._errors import StorageError
 from minimal_dataset._remote.options import Access
 
 SHARD_SIZE = 512 << 20
+WRITTEN_FORMATS = [name for name in _core.FORMATS if name != "arrow"]
 
 _LMDB_SPARE_BYTES = 64 << 20
 _NO_LMDB = "writing an LMDB needs the lmdb package: pip install lmdb, or choose another format"

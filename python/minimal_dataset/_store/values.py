@@ -8,12 +8,13 @@ import os
 import struct
 import sys
 from array import array
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
 
-from minimal_dataset import _core
+from minimal_dataset import _core, _pillow
+from minimal_dataset._data import nesting
 from minimal_dataset._data.table import Field
 
 _TYPES = frozenset(
@@ -53,18 +54,35 @@ def _tensor(value: torch.Tensor) -> Stored:
     return Stored(type_name, tuple(value.shape), data)
 
 
+def _nested(value: Any) -> Stored:
+    try:
+        return _string("nested", nesting.encode(_with_files(value)))
+    except RecursionError:
+        raise ValueError("it is nested too deeply, or holds itself") from None
+
+
+def _with_files(value: Any) -> Any:
+    """With the bytes of each image and path in it."""
+    if isinstance(value, Mapping):
+        return {key: _with_files(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_with_files, value))
+    stored = convert(value) if isinstance(value, os.PathLike) or _pillow.is_image(value) else None
+    return stored.data if stored else value
+
+
 def _list(items: Sequence[Any]) -> Stored:
     kinds = set(map(type, items))
     if kinds <= {int}:
         return Stored("int64", (len(items),), array("q", items).tobytes())
     if kinds <= {int, float}:
         return Stored("float64", (len(items),), array("d", items).tobytes())
+    if kinds & {str, bytes, dict, type(None)}:
+        return _nested(items)
     try:
         tensor = torch.tensor(items)
     except (TypeError, ValueError, RuntimeError):
-        raise TypeError(
-            "a list must hold numbers, or lists of equal length; store others as json.dumps(value)"
-        ) from None
+        return _nested(items)
     return _tensor(
         torch.tensor(items, dtype=torch.float64) if tensor.is_floating_point() else tensor
     )
@@ -92,19 +110,21 @@ def convert(value: Any) -> Stored | None:
         return Stored("float64", (), struct.pack("d", value))
     if isinstance(value, list | tuple):
         return _list(value)
+    if isinstance(value, Mapping):
+        return _nested(value)
     if isinstance(value, torch.Tensor):
         return _tensor(value)
     if isinstance(value, os.PathLike):
         with open(value, "rb") as file:
             return _string("bytes", file.read())
-    if isinstance(value, getattr(sys.modules.get("PIL.Image"), "Image", ())):
+    if _pillow.is_image(value):
         return _picture(value)
     if (numpy := sys.modules.get("numpy")) and isinstance(value, numpy.ndarray | numpy.generic):
         copy = numpy.array(value, dtype=value.dtype.newbyteorder("="), order="C")
         return _tensor(torch.from_numpy(copy))
     raise TypeError(
-        f"a {type(value).__name__} cannot be stored; give bytes, text such as json.dumps(value), "
-        "a number, a list of numbers, or an array"
+        f"a {type(value).__name__} cannot be stored; give bytes, text, a number, an array, "
+        "or lists and dicts of those"
     )
 
 
@@ -118,6 +138,8 @@ def column_for(name: str, values: Sequence[Stored | None]) -> Field:
     if not telling:
         return Field(name, "int64", is_list=True) if any(values) else Field(name, "text")
     type_name, shape, data = telling[0]
+    if any(value.type == "nested" for value in telling):
+        return Field(name, "nested")
     if type_name in ("bytes", "text"):
         is_image = type_name == "bytes" and (name == "image" or bool(_core.image_kind(data)))
         return Field(name, type_name, is_image=is_image)
@@ -126,6 +148,8 @@ def column_for(name: str, values: Sequence[Stored | None]) -> Field:
 
 def fit(value: Stored | None, column: Field) -> Stored | None:
     """Python's integers serve as floats, and its empty list as any list."""
+    if column.type == "nested":
+        return value if tells_type(value) else value and _nested([])
     if value is None or value.type != "int64" or column.type == "int64":
         return value
     if column.is_list and not tells_type(value):

@@ -23,6 +23,7 @@ from minimal_dataset.transforms._chain import (
     name_of,
     translate,
 )
+from minimal_dataset.transforms._effects import Grayscale
 from minimal_dataset.transforms._groups import Views, apply_all
 
 Function = Callable[[Any], Any]
@@ -157,16 +158,25 @@ def compile_transform(
     exif_rotate: bool | None,
     data_rotates: bool = False,
     keeps_pillow: bool = False,
+    *,
+    mode: str | None = None,
+    python_reason: str | None = None,
 ) -> Pipeline:
     """Reads the transform's attributes as they are now. Cheap enough to call for each sample.
 
-    A Pillow image that the Python steps give becomes a tensor, unless it `keeps_pillow`.
+    A Pillow image that the Python steps give becomes a tensor, unless it `keeps_pillow`. With
+    a `mode`, they do not get the stored image. With a `python_reason`, they are all the steps.
     """
     exif_rotate = data_rotates if exif_rotate is None else bool(exif_rotate)
-    whole = _split(transform, Chain(), exif_rotate)
+    start = _split(Grayscale(), Chain(), exif_rotate).chain if mode == "L" else Chain()
+    if python_reason and transform is not None:
+        rest = _Rest(Form.PILLOW, tuple(flatten(transform)), exif_rotate)
+        whole = _Split(start, (), rest, python_reason)
+    else:
+        whole = _split(transform, start, exif_rotate)
     steps, in_c, reason = whole.chain.steps, whole.in_c, whole.reason
     left, tail, views = whole.rest.transforms, _Tail((whole.rest,), keeps_pillow), []
-    if left and type(left[0]) is Views and not is_altered(left[0]):
+    if left and not python_reason and type(left[0]) is Views and not is_altered(left[0]):
         views = [_split(each, whole.chain, exif_rotate) for each in left[0].transforms]
         own = ([_VIEW, *view.chain.steps[len(steps) :]] for view in views)
         steps = [*steps, *itertools.chain.from_iterable(own)]
@@ -183,7 +193,7 @@ def compile_transform(
         views=len(views),
         python_tail=tail if left else None,
         python_steps=tuple(map(name_of, left)),
-        shows_metadata=bool(left) and not (steps or views),
+        shows_metadata=bool(left) and not (steps or views or mode),
         ends_as_pillow=not left and any(rest.form is Form.PILLOW for rest in tail.rests),
         exif_rotate=exif_rotate,
         python_reason=reason if left else None,

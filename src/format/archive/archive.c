@@ -238,7 +238,8 @@ static md_status add_json_fields(grouping *group, uint32_t field, const md_field
     size_t size = strlen(name);
     for (size_t i = 0; i < listed->count; i++) {
         md_field key = listed->fields[i];
-        key.reason = key.type == MD_TYPE_UNSUPPORTED ? MD_JSON_NO_NUMBERS : NULL;
+        key.type =
+            key.type == MD_TYPE_UNSUPPORTED ? MD_TYPE_NESTED : key.type; /* as 0.1 lists them */
         if (strncmp(key.name, name, size) == 0 && key.name[size] == '.')
             MD_TRY(md_index_schema_add(&group->schema, key,
                                        (md_origin){.kind = MD_ORIGIN_JSON, .part = field}, error));
@@ -326,6 +327,7 @@ static md_status complete_schema(grouping *group, const sample_counts *counts, m
     }
     schema->notice = group->members->notice;
     schema->wrapper = is_tree ? group->tree.schema.wrapper : NULL;
+    schema->tables = group->tree.schema.tables;
     if (is_tree && group->tree.schema.notice) {
         schema->notice = group->tree.schema.notice;
         schema->leaves_out_many = group->tree.schema.leaves_out_many;

@@ -16,4 +16,12 @@ md_status md_archive_layout(md_shard *shard, const int *columns, size_t width, m
 md_status md_archive_read(md_shard *shard, const int *columns, int64_t first, md_rows *rows,
                           md_error *error);
 
+/* Whether any of the columns is made from a sample's part of that number. */
+bool md_member_is_needed(const md_index_schema *schema, const int *columns, size_t width,
+                         size_t part);
+
+/* Fills those columns. Unless `lasts`, the contents are copied. */
+md_status md_member_fill_columns(const md_row_reader *reader, const md_row_range *member,
+                                 md_value contents, bool lasts);
+
 #endif

@@ -64,6 +64,26 @@ static bool find_wrapper(const md_members *members, wrapper *outer) {
     return deeper > direct;
 }
 
+static md_status note_tables(md_class_tree *tree, const md_members *members, wrapper outer,
+                             md_error *error) {
+    MD_SCOPED md_byte_writer lines = {0};
+    for (size_t i = 0, count = 0; i < members->all.count; i++) {
+        const md_member *member = &members->all.items[i];
+        /* It may lie in the wrapper, or beside it. */
+        const char *name = strncmp(member->name, outer.name, outer.size)
+                               ? member->name
+                               : member->name + outer.size;
+        if (member->extent.kind == MD_EXTENT_FOLDER || !md_path_may_be_table(name) ||
+            strchr(name, '\n') ||
+            !(md_path_is_metadata(name) || (!strchr(name, '/') && count++ < MD_MOST_TABLES)))
+            continue;
+        md_put_bytes(&lines, name, strlen(name));
+        md_put_bytes(&lines, "\n", 1);
+    }
+    tree->schema.tables = md_arena_text(&tree->arena, lines.bytes.items, lines.bytes.count);
+    return tree->schema.tables ? md_byte_writer_status(&lines, error) : md_fail_memory(error);
+}
+
 static md_status collect(md_class_tree *tree, const md_members *members, wrapper outer,
                          md_names *folders, md_error *error) {
     for (size_t i = 0; i < members->all.count; i++) {
@@ -106,13 +126,14 @@ void md_class_tree_add_image(md_sample_index_builder *builder, const char *key, 
 }
 
 /* Loose images sort first, and are samples only where there are no others. */
-static md_status find_classes(md_class_tree *tree, const md_names *folders, size_t *first,
-                              md_error *error) {
+static md_status find_classes(md_class_tree *tree, const md_names *folders, bool keeps_loose,
+                              size_t *first, md_error *error) {
     size_t loose = 0;
     while (loose < tree->images.count && !tree->images.items[loose].class_size)
         loose++;
     if (loose == tree->images.count)
         return MD_OK;
+    loose = keeps_loose ? 0 : loose;
     *first = loose;
     tree->label = (md_field){.name = "label",
                              .type = MD_TYPE_TEXT,
@@ -139,7 +160,7 @@ static void number_classes(md_class_tree *tree, size_t first) {
                compare_prefixes(label->classes[number], strlen(label->classes[number]), entry->key,
                                 entry->class_size) < 0)
             number++;
-        entry->label = number;
+        entry->label = entry->class_size || !label->class_count ? number : UINT32_MAX;
         tree->images.items[kept++] = *entry;
     }
     tree->images.count = kept;
@@ -157,7 +178,8 @@ md_status md_class_tree_arrange(md_class_tree *tree, const md_members *members, 
     MD_SCOPED_NAMES folders = {0};
     size_t first = 0;
     MD_TRY(collect(tree, members, outer, &folders, error));
-    MD_TRY(find_classes(tree, &folders, &first, error));
+    MD_TRY(find_classes(tree, &folders, members->keeps_loose, &first, error));
+    MD_TRY(note_tables(tree, members, outer, error));
     number_classes(tree, first);
     return MD_OK;
 }

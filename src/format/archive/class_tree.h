@@ -7,19 +7,20 @@
 enum {
     MD_CLASS_TREE_IMAGE, /* the fields of a tree */
     MD_CLASS_TREE_LABEL,
+    MD_MOST_TABLES = 64, /* that are noted, other than metadata files */
 };
 
 typedef struct md_class_tree_image {
     const md_member *member;
     const char *key;                  /* its name, less any wrapper */
-    uint32_t label;                   /* a number into the classes */
+    uint32_t label;                   /* a number into the classes, or past them */
     uint16_t class_size, folder_size; /* of the key's first part, and of all before its last */
 } md_class_tree_image;
 
 typedef struct md_class_tree {
     MD_VECTOR(md_class_tree_image) images; /* the samples, in order */
     md_field label;         /* MD_TYPE_UNSUPPORTED where there are no class folders */
-    md_index_schema schema; /* has the wrapper and the notice, and no fields */
+    md_index_schema schema; /* has the wrapper, the tables and the notice, and no fields */
     md_arena arena;
 } md_class_tree;
 

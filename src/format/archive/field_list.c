@@ -26,7 +26,8 @@ void md_field_list_encode(const md_field_list *field_list, md_byte_writer *text)
         put_text(text, ", \"type\": ", md_type_name(field->type));
         if (field_list->endings)
             put_text(text, ", \"member\": ", field_list->endings[i]);
-        md_put_printf(text, "%s%s%s", field->is_list ? ", \"list\": true" : "",
+        md_put_printf(text, "%s%s%s%s", field->is_list ? ", \"list\": true" : "",
+                      field->is_redundant ? ", \"redundant\": true" : "",
                       field->is_image ? ", \"image\": true" : "",
                       field->exif_rotate ? ", \"exif_rotate\": true" : "");
         for (size_t k = 0; k < field->class_count; k++)
@@ -54,9 +55,10 @@ static bool decode_field(md_json item, md_arena *arena, md_field *field) {
     md_json classes = get(item, "classes"), name;
     *field = (md_field){.name = md_json_text(get(item, "name"), arena, NULL),
                         .is_list = get(item, "list").kind == MD_JSON_TRUE,
+                        .is_redundant = get(item, "redundant").kind == MD_JSON_TRUE,
                         .is_image = get(item, "image").kind == MD_JSON_TRUE,
                         .exif_rotate = get(item, "exif_rotate").kind == MD_JSON_TRUE};
-    for (md_type type = MD_TYPE_BOOL; type <= MD_TYPE_NPY; type++) {
+    for (md_type type = MD_TYPE_BOOL; type <= MD_TYPE_NESTED; type++) {
         if (md_json_equals(get(item, "type"), md_type_name(type), strlen(md_type_name(type))))
             field->type = type;
     }

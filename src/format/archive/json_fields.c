@@ -2,6 +2,7 @@
 
 #include "base/type.h"
 #include "format/archive/contents.h"
+#include "format/value/packer.h"
 
 #include <stdlib.h>
 
@@ -17,12 +18,12 @@ bool md_field_holds_json(const md_field *field) {
 
 static unsigned kind_bit(md_json value) {
     static const md_node_kind kinds[] = {
-        [MD_JSON_NULL] = MD_NODE_OTHER,   [MD_JSON_FALSE] = MD_NODE_BOOL,
-        [MD_JSON_TRUE] = MD_NODE_BOOL,    [MD_JSON_INTEGER] = MD_NODE_INTEGER,
-        [MD_JSON_REAL] = MD_NODE_FLOAT64, [MD_JSON_STRING] = MD_NODE_STRING,
-        [MD_JSON_ARRAY] = MD_NODE_LIST,   [MD_JSON_OBJECT] = MD_NODE_MAP,
+        [MD_JSON_FALSE] = MD_NODE_BOOL,      [MD_JSON_TRUE] = MD_NODE_BOOL,
+        [MD_JSON_INTEGER] = MD_NODE_INTEGER, [MD_JSON_REAL] = MD_NODE_FLOAT64,
+        [MD_JSON_STRING] = MD_NODE_STRING,   [MD_JSON_ARRAY] = MD_NODE_LIST,
+        [MD_JSON_OBJECT] = MD_NODE_MAP,
     };
-    return 1U << kinds[value.kind];
+    return value.kind == MD_JSON_NULL ? 0 : 1U << kinds[value.kind];
 }
 
 /* Each depth has its own limit, so that a large nested object cannot crowd out the keys above. */
@@ -44,7 +45,7 @@ static md_status count_value(md_json_keys *keys, const char *name, size_t depth,
     md_json item;
     for (md_json_walk walk = md_json_items(value); is_list && md_json_next(&walk, NULL, &item);)
         kinds |= kind_bit(item);
-    md_field_stats_count(stats, kinds, is_list, MD_JSON_NO_NUMBERS);
+    md_field_stats_count(stats, kinds, is_list, NULL);
     return MD_OK;
 }
 
@@ -59,9 +60,9 @@ static md_status count_object(md_json_keys *keys, const char *prefix, md_json ob
             return md_fail_memory(error);
         char name[LONGEST_NAME + 1];
         stpcpy(stpcpy(stpcpy(name, prefix), "."), text);
-        MD_TRY(value.kind == MD_JSON_OBJECT
-                   ? count_object(keys, name, value, depth + 1, scratch, error)
-                   : count_value(keys, name, depth, value, error));
+        MD_TRY(count_value(keys, name, depth, value, error));
+        if (value.kind == MD_JSON_OBJECT)
+            MD_TRY(count_object(keys, name, value, depth + 1, scratch, error));
     }
     return MD_OK;
 }
@@ -130,12 +131,23 @@ static md_value read_number(md_json json, md_type type) {
                                      : md_value_bad("it is not a number, as it is in most samples");
 }
 
+static md_status read_nested(md_json json, md_arena *arena, md_value *value, md_error *error) {
+    MD_SCOPED md_byte_writer out = {0};
+    md_pack_json(&out, json);
+    return md_pack_finish(&out, arena, value, error);
+}
+
 static md_status read_list(md_json list, md_type type, md_arena *arena, md_value *value,
                            md_error *error) {
     size_t count = 0, size = md_type_size(type);
     md_json item;
-    for (md_json_walk walk = md_json_items(list); md_json_next(&walk, NULL, &item);)
-        count++;
+    for (md_json_walk walk = md_json_items(list); md_json_next(&walk, NULL, &item); count++) {
+        if (item.kind != MD_JSON_NULL)
+            continue;
+        MD_TRY(read_nested(list, arena, value, error));
+        value->state = value->state == MD_VALUE_PRESENT ? MD_VALUE_NESTED : value->state;
+        return MD_OK;
+    }
     uint8_t *packed = md_arena_alloc(arena, count * size), *at = packed;
     if (!packed)
         return md_fail_memory(error);
@@ -158,6 +170,8 @@ md_status md_json_field_read(md_json document, const char *path, const md_field 
     if (size >= sizeof parts || !find_path(document, memcpy(parts, path, size + 1), &json) ||
         json.kind == MD_JSON_NULL)
         return MD_OK;
+    if (field->type == MD_TYPE_NESTED)
+        return read_nested(json, arena, value, error);
     if (field->is_list && json.kind == MD_JSON_ARRAY)
         return read_list(json, field->type, arena, value, error);
     if (field->is_list) {

@@ -9,9 +9,6 @@
 /* Our own archives list the keys in this member, so that opening them reads no other. */
 #define MD_JSON_MEMBER "__json__"
 
-/* Why a key is unsupported. */
-#define MD_JSON_NO_NUMBERS "a JSON list that holds more than numbers"
-
 /* The keys of one field's members. One thread at a time; a zeroed one has seen none. */
 typedef struct md_json_keys {
     md_schema_inference inference;

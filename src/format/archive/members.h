@@ -14,6 +14,7 @@ typedef struct md_members {
     MD_VECTOR(md_member) all;
     const char *notice; /* for the user, in the arena; or NULL */
     bool is_ours;       /* written by us, so its layout need not be guessed */
+    bool keeps_loose;   /* images outside the class folders are samples too */
     md_arena arena;
 } md_members;
 

@@ -27,8 +27,8 @@ static bool is_made_from(const md_index_schema *schema, int column, size_t part)
                : origin->kind == MD_ORIGIN_JSON && origin->part == part;
 }
 
-static bool is_needed(const md_index_schema *schema, const int *columns, size_t width,
-                      size_t part) {
+bool md_member_is_needed(const md_index_schema *schema, const int *columns, size_t width,
+                         size_t part) {
     for (size_t i = 0; i < width; i++) {
         if (is_made_from(schema, columns[i], part))
             return true;
@@ -36,15 +36,11 @@ static bool is_needed(const md_index_schema *schema, const int *columns, size_t 
     return false;
 }
 
-/* Fills the columns that are made from one member. Unless `lasts`, its bytes must be copied. */
-static md_status fill_columns(const md_row_reader *reader, const md_row_range *member,
-                              const uint8_t *bytes, bool lasts) {
+md_status md_member_fill_columns(const md_row_reader *reader, const md_row_range *member,
+                                 md_value contents, bool lasts) {
     const md_index_schema *schema = &reader->shard->index.schema;
     md_arena *arena = &reader->rows->arena;
     md_error *error = reader->error;
-    md_value contents;
-    MD_TRY(md_extent_contents(&member->extent, bytes, arena, &contents, error));
-    lasts |= member->extent.kind == MD_EXTENT_ZIP_DEFLATED;
     md_json document = {0};
     for (size_t i = 0; i < reader->rows->width; i++) {
         int column = reader->columns[i];
@@ -78,11 +74,20 @@ static md_status fill_columns(const md_row_reader *reader, const md_row_range *m
     return MD_OK;
 }
 
+static md_status fill_columns(const md_row_reader *reader, const md_row_range *member,
+                              const uint8_t *bytes, bool lasts) {
+    md_value contents;
+    MD_TRY(
+        md_extent_contents(&member->extent, bytes, &reader->rows->arena, &contents, reader->error));
+    return md_member_fill_columns(reader, member, contents,
+                                  lasts || member->extent.kind == MD_EXTENT_ZIP_DEFLATED);
+}
+
 static md_status plan_member(md_row_reader *reader, const md_sample_cursor *sample,
                              md_row_range *member, bool *is_wanted) {
     (void)sample;
-    if (!is_needed(&reader->shard->index.schema, reader->columns, reader->rows->width,
-                   member->number))
+    if (!md_member_is_needed(&reader->shard->index.schema, reader->columns, reader->rows->width,
+                             member->number))
         return MD_OK;
     *is_wanted = md_extent_needs_reading(&member->extent);
     return *is_wanted ? MD_OK : fill_columns(reader, member, NULL, true);
@@ -148,7 +153,8 @@ static bool add_cost(void *context, md_sample_cursor *sample, md_block *block) {
     uint64_t longest_run = MD_MIN(LONGEST_RUN, cutter->shard->object->size);
     size_t part, reads = 0;
     for (md_extent extent; md_sample_next_part(sample, &part, &extent);) {
-        if (!md_extent_needs_reading(&extent) || !is_needed(schema, columns, cutter->width, part))
+        if (!md_extent_needs_reading(&extent) ||
+            !md_member_is_needed(schema, columns, cutter->width, part))
             continue;
         if (reads++ == 0)
             advance_to(cutter, extent.range);
@@ -157,7 +163,8 @@ static bool add_cost(void *context, md_sample_cursor *sample, md_block *block) {
         /* In a list, "0," becomes eight bytes. */
         for (size_t i = 0; i < cutter->width; i++) {
             if (is_made_from(schema, columns[i], part) &&
-                schema->fields.items[columns[i]].is_list &&
+                (schema->fields.items[columns[i]].is_list ||
+                 schema->fields.items[columns[i]].type == MD_TYPE_NESTED) &&
                 schema->origins.items[columns[i]].kind == MD_ORIGIN_JSON)
                 block->bytes += extent.size * sizeof(int64_t) / 2;
         }

@@ -15,18 +15,19 @@ enum {
 
 /* The one by which the webdataset library decodes the field's members. */
 static const char *usual_extension(const md_field *field) {
-    return field->is_image                ? MD_ANY_IMAGE
-           : md_field_is_decimal(field)   ? "id"
-           : field->type == MD_TYPE_TEXT  ? "txt"
-           : field->type == MD_TYPE_BYTES ? "bin"
-                                          : "npy";
+    return field->is_image                 ? MD_ANY_IMAGE
+           : md_field_is_decimal(field)    ? "id"
+           : field->type == MD_TYPE_TEXT   ? "txt"
+           : field->type == MD_TYPE_BYTES  ? "bin"
+           : field->type == MD_TYPE_NESTED ? "msgpack"
+                                           : "npy";
 }
 
 /* Whether a name such as "json" or "mp3" already says what the field holds. */
 static bool is_own_extension(const md_field *field, const char *stem) {
     const char *last = md_last_extension(stem);
     return !field->is_image && !md_extension_is_stored_image(last) &&
-           strcmp(stem, MD_NULL_ENDING) != 0 &&
+           strcmp(stem, MD_NULL_ENDING) != 0 && field->type != MD_TYPE_NESTED &&
            md_extension_type(last) == md_extension_type(usual_extension(field));
 }
 

@@ -17,30 +17,46 @@ static size_t common_size(const char *const *paths, size_t count) {
     return size;
 }
 
+static md_status add_file(md_sample_index_builder *builder, const char *key, int64_t label,
+                          md_error *error) {
+    if (strlen(key) >= MD_MAX_PATH)
+        return md_fail(error, MD_ERROR_ARGUMENT, "%.200s...: the path is too long", key);
+    md_class_tree_add_image(builder, key, label, &(md_extent){.kind = MD_EXTENT_FILE});
+    return MD_OK;
+}
+
+/* The root is as for md_folder_shard_new. */
+static md_status finish(md_storage *storage, md_cursor root, const char *slash,
+                        md_sample_index_builder *builder, md_field label, md_shard **result,
+                        md_error *error) {
+    MD_SCOPED_BY(md_indexed_abandon) md_indexed_shard *shard = NULL;
+    MD_TRY(md_folder_shard_new(storage, (const char *)root.at, root.left, slash, &shard, error));
+    MD_SCOPED_BY(md_index_schema_free) md_index_schema schema = {0};
+    MD_TRY(md_class_tree_schema(&schema, label, error));
+    MD_TRY(md_sample_index_adopt(&shard->index, builder, &schema, error));
+    *result = md_indexed_finish(&shard, NULL);
+    return MD_OK;
+}
+
 static md_status open_files(md_storage *storage, const char *const *paths, const int64_t *labels,
                             size_t count, md_field label, md_shard **result, md_error *error) {
     size_t root_size = common_size(paths, count);
-    MD_SCOPED_BY(md_indexed_abandon) md_indexed_shard *shard = NULL;
-    MD_TRY(md_folder_shard_new(storage, count ? paths[0] : "", root_size, "", &shard, error));
-    MD_SCOPED_BY(md_index_schema_free) md_index_schema schema = {0};
-    MD_TRY(md_class_tree_schema(&schema, label, error));
     MD_SCOPED_BY(md_sample_index_builder_free) md_sample_index_builder builder = {0};
-    for (size_t i = 0; i < count; i++) {
-        if (strlen(paths[i]) - root_size >= MD_MAX_PATH)
-            return md_fail(error, MD_ERROR_ARGUMENT, "%.200s...: the path is too long", paths[i]);
-        md_class_tree_add_image(&builder, paths[i] + root_size, labels ? labels[i] : 0,
-                                &(md_extent){.kind = MD_EXTENT_FILE});
-    }
-    MD_SCOPED md_byte_writer saved = {0};
-    MD_TRY(md_sample_index_save(&builder, &schema, &saved, error));
-    MD_SCOPED_BUFFER *blob = md_buffer_new(saved.bytes.count);
-    if (!blob)
-        return md_fail_memory(error);
-    memcpy(blob->data, saved.bytes.items, blob->size);
-    md_cursor bytes = md_cursor_over(blob->data, blob->size);
-    MD_TRY(md_sample_index_load(&shard->index, blob, bytes, 0, error));
-    *result = md_indexed_finish(&shard, NULL);
-    return MD_OK;
+    for (size_t i = 0; i < count; i++)
+        MD_TRY(add_file(&builder, paths[i] + root_size, labels ? labels[i] : 0, error));
+    return finish(storage, md_cursor_over(count ? paths[0] : "", root_size), "", &builder, label,
+                  result, error);
+}
+
+md_status md_folder_from_listing(md_storage *storage, const char *url, md_cursor listing,
+                                 md_shard **shard, md_error *error) {
+    MD_SCOPED_BY(md_sample_index_builder_free) md_sample_index_builder builder = {0};
+    while (listing.left)
+        MD_TRY(add_file(&builder, md_cursor_text(&listing), 0, error));
+    if (listing.failed)
+        return md_fail(error, MD_ERROR_ARGUMENT, "%s: its listing lacks the last terminator", url);
+    return finish(storage, md_cursor_over(url, md_path_trimmed_size(url)), "/", &builder,
+                  (md_field){0}, shard, error);
 }
 
 md_status md_folder_from_files(md_storage *storage, const char *const *paths, const int64_t *labels,

@@ -1,11 +1,14 @@
 #include "format/folder/folder.h"
 
 #include "base/numbers.h"
+#include "format/archive/archive.h"
 #include "format/archive/class_tree.h"
 #include "format/folder/listing.h"
 #include "format/folder/scan.h"
+#include "format/folder/sidecars.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 enum {
     /* Stands in a layout for the size of a file that nobody has looked at. */
@@ -51,7 +54,9 @@ static md_status build_index(void *context, md_index_output *output, md_error *e
         members.notice = "images were added after it was packed, so its samples are in the order "
                          "of their names";
     }
-    return md_class_tree_index(&members, false, &output->blob, error);
+    return open->context->has_sidecars
+               ? md_sidecars_index(open->context, open->shard->root, &members, &output->blob, error)
+               : md_class_tree_index(&members, false, &output->blob, error);
 }
 
 static md_status load_index(void *context, md_buffer *blob, md_error *error) {
@@ -69,7 +74,10 @@ static md_status folder_open(const md_open_context *context, const char *url, md
     folder_opening open = {.context = context, .shard = shard};
     MD_TRY(md_listing_find(storage, shard->root, &shard->arena, &open.listing, error));
     open.trusts_listing = open.listing && strstr(url, "://");
-    md_index_job job = {.kind = "folder" MD_SAMPLE_INDEX_VERSION,
+    char kind[32];
+    snprintf(kind, sizeof kind, "folder" MD_SAMPLE_INDEX_VERSION "-%d%d", context->images,
+             context->has_sidecars);
+    md_index_job job = {.kind = kind,
                         .url = open.trusts_listing ? open.listing : url,
                         .context = &open,
                         .build = build_index,
@@ -82,15 +90,13 @@ static md_status folder_open(const md_open_context *context, const char *url, md
     MD_TRY(md_index_open(context, &job, error));
     if (shard->index.rows == 0)
         return md_fail(error, MD_ERROR_ARGUMENT,
-                       "%s: no images (.jpg, .jpeg, .png, .webp, .bmp, .ppm, .pgm, .tif, .tiff) "
-                       "in it or below it; give a folder laid out as CLASS/IMAGE",
-                       url);
+                       "%s: no images%s in it or below it; give a folder laid out as CLASS/IMAGE",
+                       url,
+                       context->images == MD_IMAGES_TORCHVISION
+                           ? " (.jpg, .jpeg, .png, .webp, .bmp, .ppm, .pgm, .tif, .tiff)"
+                           : "");
     *result = md_indexed_finish(&shard, context->watch);
     return MD_OK;
-}
-
-static bool is_picture(const md_indexed_shard *shard, int column) {
-    return column >= 0 && shard->base.fields[column].type == MD_TYPE_BYTES;
 }
 
 typedef struct file_costs {
@@ -113,7 +119,7 @@ static md_status folder_layout(md_shard *base, const int *columns, size_t width,
     const md_indexed_shard *shard = (md_indexed_shard *)base;
     file_costs costs = {.overhead = (width + 1) * sizeof(md_value) + 2 * strlen(shard->root)};
     for (size_t i = 0; i < width; i++)
-        costs.wants_image |= is_picture(shard, columns[i]);
+        costs.wants_image |= columns[i] == MD_CLASS_TREE_IMAGE;
     layout->access = MD_ACCESS_FILES;
     return md_indexed_blocks(shard, add_cost, &costs, layout, error);
 }
@@ -133,7 +139,7 @@ static bool spoils_one_sample(const md_indexed_shard *shard, const md_error *fai
     return md_storage_stat(shard->storage, shard->base.info.url, &entry, &ignored) == MD_OK;
 }
 
-static md_status read_image(const md_indexed_shard *shard, const char *path, md_arena *arena,
+static md_status read_whole(const md_indexed_shard *shard, const char *path, md_arena *arena,
                             md_value *value, md_error *error) {
     MD_SCOPED_BUFFER *contents = NULL;
     md_status status = md_storage_read_whole(shard->storage, path, &contents, error);
@@ -149,23 +155,40 @@ static md_status read_image(const md_indexed_shard *shard, const char *path, md_
     return MD_OK;
 }
 
-/* A sample's one part is its file. */
+static md_status read_sidecar(md_row_reader *reader, const md_sample_cursor *sample,
+                              md_row_range part) {
+    md_rows *rows = reader->rows;
+    if (!part.extent.data || !md_member_is_needed(&reader->shard->index.schema, reader->columns,
+                                                  rows->width, part.number))
+        return MD_OK;
+    const char *path = md_arena_printf(&rows->arena, "%s%.*s%.*s", reader->shard->root,
+                                       (int)md_stem_size(sample->key), sample->key,
+                                       (int)part.extent.size, part.extent.data);
+    md_value contents;
+    MD_TRY(path ? read_whole(reader->shard, path, &rows->arena, &contents, reader->error)
+                : md_fail_memory(reader->error));
+    return md_member_fill_columns(reader, &part, contents, true);
+}
+
+/* A sample's first part is its image. */
 static md_status read_file(md_row_reader *reader, const md_sample_cursor *sample,
                            md_row_range *part, bool *is_wanted) {
     const md_indexed_shard *shard = reader->shard;
     md_rows *rows = reader->rows;
     md_value path = {0}, image = {0};
+    *is_wanted = false;
+    if (part->number != MD_CLASS_TREE_IMAGE)
+        return read_sidecar(reader, sample, *part);
     for (size_t i = 0; i < rows->width; i++) {
-        bool wants_image = is_picture(shard, reader->columns[i]);
+        bool wants_image = reader->columns[i] == MD_CLASS_TREE_IMAGE;
         if (!wants_image && reader->columns[i] != MD_COLUMN_FILE)
             continue;
         if (path.state == MD_VALUE_NULL)
             MD_TRY(md_sample_key(sample, shard->root, &rows->arena, &path, reader->error));
         if (wants_image && image.state == MD_VALUE_NULL)
-            MD_TRY(read_image(shard, (const char *)path.data, &rows->arena, &image, reader->error));
+            MD_TRY(read_whole(shard, (const char *)path.data, &rows->arena, &image, reader->error));
         *md_rows_at(rows, part->row, i) = wants_image ? image : path;
     }
-    *is_wanted = false;
     return MD_OK;
 }
 

@@ -19,4 +19,8 @@ md_status md_folder_from_files(md_storage *storage, const char *const *paths, co
 md_status md_folder_from_classed_files(md_storage *storage, const char *const *paths, size_t count,
                                        md_shard **shard, md_error *error);
 
+/* As md_open_options.listing has them. Keys are those paths, and there is no label. */
+md_status md_folder_from_listing(md_storage *storage, const char *url, md_cursor listing,
+                                 md_shard **shard, md_error *error);
+
 #endif

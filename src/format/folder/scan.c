@@ -2,6 +2,7 @@
 
 #include "base/names.h"
 #include "base/numbers.h"
+#include "format/archive/class_tree.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -21,8 +22,9 @@ typedef struct folder {
     const struct folder *parent;
     /* Filled by the thread that lists it. */
     const char *url;
-    md_watch *watch;
-    md_members images;
+    const md_open_context *context;
+    size_t tables;
+    md_members images; /* and the other files that are wanted */
     MD_VECTOR(struct folder *) children;
     bool is_volatile;
 } folder;
@@ -54,16 +56,25 @@ static md_status add_child(folder *at, const char *name, const md_entry *entry, 
     return md_vector_push(&at->children, child, error);
 }
 
+static bool is_wanted(folder *at, const char *name, const md_entry *entry) {
+    if (md_path_is_image(name))
+        return at->context->images != MD_IMAGES_TORCHVISION ||
+               md_extension_suits_torchvision(md_path_extension(name));
+    return entry->kind == MD_ENTRY_FILE &&
+           (at->context->has_sidecars || md_path_is_metadata(name) ||
+            (!at->parent && md_path_may_be_table(name) && at->tables++ < MD_MOST_TABLES));
+}
+
 static md_status visit(void *context, const char *name, const md_entry *entry, md_error *error) {
     folder *at = context;
-    MD_TRY(md_watch_advance(at->watch, 1, error));
+    MD_TRY(md_watch_advance(at->context->watch, 1, error));
     if (strcmp(name, MD_INCOMPLETE_MARKER) == 0)
         return md_fail_incomplete(at->url, error);
     bool is_folder = entry->kind == MD_ENTRY_FOLDER;
     if (entry->kind == MD_ENTRY_OTHER || md_path_is_ignored(name, is_folder) ||
         (is_folder && is_loop(at, entry)))
         return MD_OK;
-    if (!is_folder && md_path_is_image(name)) {
+    if (!is_folder && is_wanted(at, name, entry)) {
         md_extent extent = {.kind = MD_EXTENT_FILE, .size = entry->size};
         return md_members_add(&at->images, at->name, name, strlen(name), extent, error);
     }
@@ -78,7 +89,7 @@ static md_status list_folder(void *context, size_t index, md_error *error) {
     folder *at = walk->folders.items[walk->level_start + index];
     if (at->entry.kind != MD_ENTRY_FOLDER)
         return MD_OK;
-    at->watch = walk->context->watch;
+    at->context = walk->context;
     at->url = md_arena_printf(&at->images.arena, "%s%s", walk->root, at->name);
     if (!at->url)
         return md_fail_memory(error);
@@ -136,6 +147,7 @@ static void free_walk(tree_walk *walk) {
 md_status md_folder_scan(const md_open_context *context, const char *root, md_members *members,
                          md_index_output *output, md_error *error) {
     folder top = {.name = ""};
+    members->keeps_loose = context->images == MD_IMAGES_ALL;
     MD_SCOPED_BY(free_walk) tree_walk walk = {.context = context, .root = root};
     md_watch_expect(context->watch, "listing files", 0);
     MD_TRY(md_storage_stat(context->storage, root, &top.entry, error));

@@ -5,9 +5,9 @@
 #include "format/archive/members.h"
 #include "format/index/cache.h"
 
-/* Adds the images and the top folders under `root`, which ends with a slash, to `members`, and
- * appends a record of every folder's version to the output, which is volatile if some folder could
- * change and keep its version. */
+/* Adds the images, the top folders, and any tables and sidecars under `root`, which ends with a
+ * slash, to `members`, and appends a record of every folder's version to the output, which is
+ * volatile if some folder could change and keep its version. */
 md_status md_folder_scan(const md_open_context *context, const char *root, md_members *members,
                          md_index_output *output, md_error *error);
 

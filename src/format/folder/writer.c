@@ -146,12 +146,12 @@ static md_status name_image(tree_store *work, md_value key, md_value image, md_e
     if (size > 0 && size < sizeof own)
         memcpy(own, dot + 1, size);
     const char *extension = md_image_extension(image);
-    if (md_extension_is_image(own)) {
+    if (md_extension_suits_torchvision(own)) {
         extension = own;
         stem.left -= size + 1;
     }
     snprintf(ending, sizeof ending, "%s.%s", work->base.publication->tag,
-             md_extension_is_image(extension) ? extension : "jpg");
+             md_extension_suits_torchvision(extension) ? extension : "jpg");
     md_put_bytes(&work->path, "/", 1);
     return add_name(work, stem, ending, error);
 }

@@ -13,6 +13,7 @@ enum {
     FLAG_LIST = 1,
     FLAG_IMAGE = 2,
     FLAG_EXIF_ROTATE = 4,
+    FLAG_REDUNDANT = 8,
 };
 
 md_status md_index_schema_add(md_index_schema *schema, md_field field, md_origin origin,
@@ -80,7 +81,8 @@ static void put_field(md_byte_writer *blob, const md_field *field, md_origin ori
     md_put_text(blob, field->name);
     md_put_varint(blob, field->type);
     md_put_varint(blob, (field->is_list ? FLAG_LIST : 0) | (field->is_image ? FLAG_IMAGE : 0) |
-                            (field->exif_rotate ? FLAG_EXIF_ROTATE : 0));
+                            (field->exif_rotate ? FLAG_EXIF_ROTATE : 0) |
+                            (field->is_redundant ? FLAG_REDUNDANT : 0));
     put_optional_text(blob, field->reason);
     md_put_varint(blob, origin.kind);
     md_put_varint(blob, origin.part);
@@ -98,6 +100,7 @@ md_status md_sample_index_save(md_sample_index_builder *builder, const md_index_
     put_optional_text(blob, schema->notice);
     md_put_varint(blob, schema->leaves_out_many);
     put_optional_text(blob, schema->wrapper);
+    put_optional_text(blob, schema->tables);
     md_put_bytes(blob, &schema->records, sizeof schema->records);
     put_optional_text(blob, schema->key_path);
     md_put_varint(blob, schema->fields.count);
@@ -186,7 +189,8 @@ static bool suits_origin(const md_index_schema *schema, const md_field *field, m
         INTEGER = 1U << MD_TYPE_INT64,
         TEXT = 1U << MD_TYPE_TEXT,
         BYTES = 1U << MD_TYPE_BYTES,
-        STRINGS = TEXT | BYTES | 1U << MD_TYPE_NPY,
+        NESTED = 1U << MD_TYPE_NESTED,
+        STRINGS = TEXT | BYTES | 1U << MD_TYPE_NPY | NESTED,
         UNSUPPORTED = 1U << MD_TYPE_UNSUPPORTED,
         JSON_NUMBERS = 1U << MD_TYPE_BOOL | INTEGER | 1U << MD_TYPE_FLOAT64,
         RECORD_NUMBERS = JSON_NUMBERS | 1U << MD_TYPE_UINT64 | 1U << MD_TYPE_FLOAT32,
@@ -198,7 +202,7 @@ static bool suits_origin(const md_index_schema *schema, const md_field *field, m
         [MD_ORIGIN_MEMBER] = {NUMBERS | STRINGS, NUMBERS},
         [MD_ORIGIN_IMAGE] = {BYTES, 0},
         [MD_ORIGIN_LABEL] = {INTEGER | TEXT, 0},
-        [MD_ORIGIN_JSON] = {JSON_NUMBERS | TEXT | UNSUPPORTED, JSON_NUMBERS},
+        [MD_ORIGIN_JSON] = {JSON_NUMBERS | TEXT | NESTED, JSON_NUMBERS},
         [MD_ORIGIN_RECORD] = {RECORD_NUMBERS | STRINGS | UNSUPPORTED, RECORD_NUMBERS},
         [MD_ORIGIN_RECORD_LABEL] = {INTEGER, 0},
     };
@@ -216,10 +220,11 @@ static bool suits_origin(const md_index_schema *schema, const md_field *field, m
 static md_status load_field(md_sample_index *index, md_cursor *cursor, md_error *error) {
     md_field field = {.name = md_cursor_text(cursor)};
     uint64_t type = md_cursor_varint(cursor), flags = md_cursor_varint(cursor);
-    field.type = type <= MD_TYPE_NPY ? (md_type)type : MD_TYPE_UNSUPPORTED;
+    field.type = type <= MD_TYPE_NESTED ? (md_type)type : MD_TYPE_UNSUPPORTED;
     field.is_list = flags & FLAG_LIST;
     field.is_image = flags & FLAG_IMAGE;
     field.exif_rotate = flags & FLAG_EXIF_ROTATE;
+    field.is_redundant = flags & FLAG_REDUNDANT;
     const char *reason = md_cursor_text(cursor);
     field.reason = field.type == MD_TYPE_UNSUPPORTED ? reason : NULL;
     md_origin origin = {.kind = md_cursor_byte(cursor)};
@@ -264,14 +269,14 @@ static const char *load_optional_text(md_cursor *cursor) {
     return text[0] ? text : NULL;
 }
 
-static md_status load(md_sample_index *index, md_cursor cursor, uint64_t file_size,
-                      md_error *error) {
+static md_status load(md_sample_index *index, md_cursor cursor, md_error *error) {
     md_index_schema *schema = &index->schema;
     index->identity = md_cursor_varint(&cursor);
     index->bytes = md_cursor_varint(&cursor);
     schema->notice = load_optional_text(&cursor);
     schema->leaves_out_many = md_cursor_byte(&cursor);
     schema->wrapper = md_cursor_text(&cursor);
+    schema->tables = load_optional_text(&cursor);
     const uint8_t *records = md_cursor_take(&cursor, sizeof schema->records);
     if (records)
         memcpy(&schema->records, records, sizeof schema->records);
@@ -282,16 +287,26 @@ static md_status load(md_sample_index *index, md_cursor cursor, uint64_t file_si
     index->restarts =
         md_cursor_split(&cursor, (uint64_t)md_divide_up(index->rows, RESTART_ROWS) * RESTART_BYTES);
     index->samples = cursor;
-    if (schema->records.part_count > MD_RECORD_MAX_PARTS || !check_samples(index, file_size))
-        return md_fail(error, MD_ERROR_FORMAT, "its list of samples is damaged");
     return MD_OK;
+}
+
+md_status md_sample_index_adopt(md_sample_index *index, md_sample_index_builder *builder,
+                                const md_index_schema *schema, md_error *error) {
+    MD_SCOPED md_byte_writer saved = {0};
+    MD_TRY(md_sample_index_save(builder, schema, &saved, error));
+    const char *blob = md_arena_text(&index->arena, saved.bytes.items, saved.bytes.count);
+    return blob ? load(index, md_cursor_over(blob, saved.bytes.count), error)
+                : md_fail_memory(error);
 }
 
 md_status md_sample_index_load(md_sample_index *index, md_buffer *blob, md_cursor cursor,
                                uint64_t file_size, md_error *error) {
     md_status status = md_arena_hold(&index->arena, blob, error);
     if (status == MD_OK)
-        status = load(index, cursor, file_size, error);
+        status = load(index, cursor, error);
+    if (status == MD_OK && (index->schema.records.part_count > MD_RECORD_MAX_PARTS ||
+                            !check_samples(index, file_size)))
+        status = md_fail(error, MD_ERROR_FORMAT, "its list of samples is damaged");
     if (status != MD_OK)
         md_sample_index_free(index);
     return status;

@@ -11,7 +11,7 @@
 #include "format/rows.h"
 #include "storage/ranges.h"
 
-#define MD_SAMPLE_INDEX_VERSION "3"
+#define MD_SAMPLE_INDEX_VERSION "4"
 
 /* In place of a label that must be read from its record. */
 #define MD_LABEL_UNKNOWN INT64_MIN
@@ -91,7 +91,7 @@ typedef struct md_index_schema {
     MD_VECTOR(md_origin) origins; /* one for each field */
     const char *notice;           /* for the user, on every open; or NULL */
     bool leaves_out_many;         /* images, as the notice says */
-    const char *wrapper;          /* see md_file_info */
+    const char *wrapper, *tables; /* see md_file_info */
     md_record_coding records;
     const char *key_path; /* of the text in a record that names its sample, or NULL */
 } md_index_schema;
@@ -143,6 +143,10 @@ typedef struct md_sample_index {
  * that cursors cannot fail. `file_size` bounds the extents. A failure leaves it zeroed. */
 md_status md_sample_index_load(md_sample_index *index, md_buffer *blob, md_cursor cursor,
                                uint64_t file_size, md_error *error);
+
+/* The same from a builder, which it frees, with no checks. Free the index after a failure too. */
+md_status md_sample_index_adopt(md_sample_index *index, md_sample_index_builder *builder,
+                                const md_index_schema *schema, md_error *error);
 void md_sample_index_free(md_sample_index *index);
 
 /* A position among the samples, with the key and the label of the one there. */

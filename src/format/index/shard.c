@@ -41,6 +41,7 @@ md_shard *md_indexed_finish(md_indexed_shard **opened, md_watch *watch) {
     base->info.size = shard->object ? shard->object->size : shard->index.bytes;
     base->info.rows = shard->index.rows;
     base->info.wrapper = schema->wrapper;
+    base->info.tables = schema->tables;
     base->identity = shard->index.identity;
     base->fields = schema->fields.items;
     base->field_count = schema->fields.count;

@@ -78,7 +78,7 @@ static md_status lmdb_write(md_store *store, md_value key, const md_value *value
         MD_TRY(put_pending(work, error));
     md_put_printf(out, "%0*" PRId64, MD_RECORD_KEY_DIGITS, store->rows);
     MD_TRY(end_item(work, error));
-    md_record_put_map(out, 1 + store->field_count);
+    md_pack_map(out, 1 + store->field_count);
     MD_TRY(md_record_put_pairs(out, store->fields, store->field_count, key, values, error));
     return end_item(work, error);
 }

@@ -22,13 +22,13 @@ static md_status msgpack_write(md_store *base, md_value key, const md_value *val
     msgpack_writer *writer = (msgpack_writer *)base;
     md_byte_writer *record = &writer->record;
     bool is_first = base->rows == 0;
-    md_record_put_map(record, 1 + base->field_count + (is_first ? 1 + writer->extras.count : 0));
+    md_pack_map(record, 1 + base->field_count + (is_first ? 1 + writer->extras.count : 0));
     if (is_first) {
-        md_record_put_text(record, MD_RECORD_LENGTH);
+        md_pack_text(record, MD_RECORD_LENGTH);
         writer->length_at = record->bytes.count;
-        md_record_put_wide(record, UINT64_MAX);
+        md_pack_wide(record, UINT64_MAX);
         for (size_t i = 0; i < writer->extras.count; i++) {
-            md_record_put_text(record, writer->extras.keys[i]);
+            md_pack_text(record, writer->extras.keys[i]);
             md_record_put_extra(record, &writer->extras, i);
         }
     }
@@ -38,9 +38,9 @@ static md_status msgpack_write(md_store *base, md_value key, const md_value *val
 
 static md_status msgpack_finish(md_store *base, md_error *error) {
     msgpack_writer *writer = (msgpack_writer *)base;
-    md_record_put_wide(&writer->record, (uint64_t)base->rows);
+    md_pack_wide(&writer->record, (uint64_t)base->rows);
     return md_sink_amend(base->sink, writer->length_at, writer->record.bytes.items,
-                         MD_RECORD_WIDE_BYTES, error);
+                         MD_PACK_WIDE_BYTES, error);
 }
 
 static void msgpack_close(md_store *base) {

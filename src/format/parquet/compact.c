@@ -13,7 +13,8 @@ md_status md_pq_cached_compact(md_pq_cached *cached, const md_pq_leaf *leaf, siz
     uint64_t text_size = 0;
     bool has_null = false;
     for (size_t i = 0; i < count; i++) {
-        if (values[i].state == MD_VALUE_BAD)
+        if (values[i].state > MD_VALUE_PRESENT ||
+            (values[i].state == MD_VALUE_NULL && values[i].integer))
             return MD_OK;
         has_null |= values[i].state == MD_VALUE_NULL;
         if (values[i].state == MD_VALUE_PRESENT) {
@@ -96,7 +97,7 @@ md_status md_pq_cached_copy(const md_pq_cached *cached, const md_pq_leaf *leaf,
     MD_TRY(md_pq_allocate(target->arena, size, &copy, error));
     for (size_t i = 0; i < count; i++) {
         md_value *value = &target->values[i * target->stride];
-        if (value->state != MD_VALUE_PRESENT)
+        if (value->state == MD_VALUE_NULL || value->state == MD_VALUE_BAD)
             continue;
         value->data = memcpy(copy, value->data, value->size);
         copy += value->size;

@@ -19,6 +19,11 @@ typedef struct decoder {
      * wanted. */
     uint8_t *elements;
     md_value *list;
+    /* In place of `elements`, for rows that are MD_VALUE_NESTED. Their `integer` is where they
+     * begin here, until the end. */
+    bool keeps_levels;
+    md_byte_writer entries;
+    bool has_met_null; /* among the elements, so all is to be done again with levels */
 } decoder;
 
 typedef struct page_reader {
@@ -58,6 +63,18 @@ static bool read_definitions(page_reader *reader, uint32_t *levels, size_t count
     return !too_high;
 }
 
+static md_value value_at(const md_pq_leaf *leaf, const md_value *stored, size_t index) {
+    if (md_pq_leaf_is_bytes(leaf))
+        return stored[index];
+    bool is_widened = leaf->physical == MD_PQ_INT32 && md_type_size(leaf->type) < sizeof(int32_t);
+    return md_value_of_element(is_widened ? MD_TYPE_INT32 : leaf->type,
+                               (const uint8_t *)stored + index * md_pq_value_size(leaf));
+}
+
+static md_value null_at(const md_pq_leaf *leaf, uint32_t level) {
+    return (md_value){.integer = md_pq_row_level(leaf) - 1 - level};
+}
+
 static md_status decode_flat_batch(decoder *state, page_reader *reader, size_t count) {
     const md_pq_leaf *leaf = state->ref->leaf;
     uint32_t levels[MD_PQ_BATCH];
@@ -65,19 +82,12 @@ static md_status decode_flat_batch(decoder *state, page_reader *reader, size_t c
     size_t present;
     if (!read_definitions(reader, levels, count, &present))
         return md_pq_fail_levels(state->error);
-    bool is_bytes = md_pq_leaf_is_bytes(leaf);
-    uint8_t *numbers = (uint8_t *)stored;
     MD_TRY(md_pq_values_read(&reader->values, stored, present, state->error));
-    bool is_widened = leaf->physical == MD_PQ_INT32 && leaf->type != MD_TYPE_UINT32;
-    md_type type = is_widened ? MD_TYPE_INT32 : leaf->type;
-    for (size_t i = 0, next = 0; i < count; i++) {
+    for (size_t i = 0, next = 0; i < count; next += levels[i++] == leaf->present_level) {
         md_value *value = begin_row(state);
-        if (levels[i] != leaf->present_level)
-            continue;
         if (value)
-            *value =
-                is_bytes ? stored[next] : md_value_of_element(type, numbers + next * leaf->size);
-        next++;
+            *value = levels[i] == leaf->present_level ? value_at(leaf, stored, next)
+                                                      : null_at(leaf, levels[i]);
     }
     return MD_OK;
 }
@@ -86,7 +96,7 @@ static md_status decode_flat_batch(decoder *state, page_reader *reader, size_t c
 static md_status read_elements(decoder *state, page_reader *reader, size_t count) {
     const md_pq_leaf *leaf = state->ref->leaf;
     size_t size = md_type_size(leaf->type);
-    if (size == leaf->size)
+    if (size == md_pq_value_size(leaf))
         return md_pq_values_read(&reader->values, state->elements, count, state->error);
     uint32_t stored[MD_PQ_BATCH];
     MD_TRY(md_pq_values_read(&reader->values, stored, count, state->error));
@@ -105,14 +115,20 @@ static void end_list(decoder *state) {
         *list = md_value_bytes(list->data, (size_t)(state->elements - list->data));
 }
 
+static md_status read_levels(decoder *state, page_reader *reader, size_t count,
+                             uint32_t *repetitions, uint32_t *levels, size_t *present) {
+    if (!md_pq_rle_read(&reader->repetitions, repetitions, count) ||
+        !read_definitions(reader, levels, count, present) ||
+        (!state->rows && repetitions[0] && !state->input->begins_mid_row))
+        return md_pq_fail_levels(state->error);
+    return MD_OK;
+}
+
 static md_status decode_list_batch(decoder *state, page_reader *reader, size_t count) {
     const md_pq_leaf *leaf = state->ref->leaf;
     uint32_t repetitions[MD_PQ_BATCH], levels[MD_PQ_BATCH];
     size_t present, size = md_type_size(leaf->type);
-    if (!md_pq_rle_read(&reader->repetitions, repetitions, count) ||
-        !read_definitions(reader, levels, count, &present) ||
-        (!state->rows && repetitions[0] && !state->input->begins_mid_row))
-        return md_pq_fail_levels(state->error);
+    MD_TRY(read_levels(state, reader, count, repetitions, levels, &present));
     MD_TRY(read_elements(state, reader, present));
     uint32_t top = leaf->present_level;
     uint8_t *next = state->elements;
@@ -121,17 +137,68 @@ static md_status decode_list_batch(decoder *state, page_reader *reader, size_t c
             state->elements = next;
             end_list(state);
             state->list = begin_row(state);
-            if (state->list && levels[i] + 1 >= leaf->element_level)
-                *state->list = md_value_bytes(next, 0);
+            if (state->list)
+                *state->list = levels[i] < md_pq_row_level(leaf) ? null_at(leaf, levels[i])
+                                                                 : md_value_bytes(next, 0);
         }
         if (levels[i] == top)
             next += size;
         else if (levels[i] < leaf->element_level && repetitions[i])
             return md_pq_fail_levels(state->error);
-        else if (levels[i] >= leaf->element_level && state->list)
-            *state->list = md_value_bad("the list has a null in it");
+        else if (levels[i] >= leaf->element_level && state->list && leaf->is_array)
+            *state->list = md_value_bad(MD_NULL_IN_ARRAY);
+        else
+            state->has_met_null |= levels[i] >= leaf->element_level && state->list;
     }
     state->elements = next;
+    return MD_OK;
+}
+
+static void put_entry(md_byte_writer *out, const md_pq_leaf *leaf, md_value value) {
+    if (md_pq_leaf_is_bytes(leaf)) {
+        md_put_le(out, value.size, sizeof(uint32_t));
+        md_put_bytes(out, value.data, value.size);
+    } else {
+        md_value_to_element(value, leaf->type, &value.integer);
+        md_put_bytes(out, &value.integer, md_type_size(leaf->type));
+    }
+}
+
+static md_status decode_nested_batch(decoder *state, page_reader *reader, size_t count) {
+    const md_pq_leaf *leaf = state->ref->leaf;
+    uint32_t repetitions[MD_PQ_BATCH], levels[MD_PQ_BATCH];
+    md_value stored[MD_PQ_BATCH];
+    size_t present;
+    MD_TRY(read_levels(state, reader, count, repetitions, levels, &present));
+    MD_TRY(md_pq_values_read(&reader->values, stored, present, state->error));
+    md_byte_writer *out = &state->entries;
+    for (size_t i = 0, next = 0; i < count; next += levels[i++] == leaf->present_level) {
+        if (repetitions[i] > leaf->repetition)
+            return md_pq_fail_levels(state->error);
+        if (!repetitions[i] && (state->list = begin_row(state)))
+            *state->list =
+                (md_value){.integer = (int64_t)out->bytes.count, .state = MD_VALUE_NESTED};
+        if (!state->list)
+            continue;
+        md_put_le(out, repetitions[i] | levels[i] << 8, 2);
+        if (levels[i] == leaf->present_level)
+            put_entry(out, leaf, value_at(leaf, stored, next));
+        state->list->size = (uint32_t)(out->bytes.count - (size_t)state->list->integer);
+        if (out->bytes.count > MD_MIN(md_limit_get(MD_LIMIT_PAGE_BYTES), UINT32_MAX))
+            return md_fail(state->error, MD_ERROR_FORMAT,
+                           "it expands to over the page_bytes limit");
+    }
+    return md_byte_writer_status(out, state->error);
+}
+
+static md_status keep_entries(decoder *state) {
+    const md_pq_target *target = state->target;
+    uint8_t *kept;
+    MD_TRY(md_pq_allocate(target->arena, state->entries.bytes.count, &kept, state->error));
+    if (state->entries.bytes.count)
+        memcpy(kept, state->entries.bytes.items, state->entries.bytes.count);
+    for (size_t i = 0; i < (size_t)target->count; i++)
+        target->values[i * target->stride].data = kept + target->values[i * target->stride].integer;
     return MD_OK;
 }
 
@@ -152,25 +219,32 @@ static md_status take_levels(md_cursor *body, const md_pq_page *page, bool repet
     return body->failed ? md_pq_fail_levels(error) : MD_OK;
 }
 
+/* For text and bytes, which values point to unless they are copied into entries. */
+static md_arena *contents_arena(decoder *state) {
+    return md_pq_leaf_is_bytes(state->ref->leaf) && !state->keeps_levels ? state->target->arena
+                                                                         : &state->scratch;
+}
+
 static md_status decode_page(decoder *state, const md_pq_page *page, md_cursor body) {
     const md_pq_leaf *leaf = state->ref->leaf;
     md_error *error = state->error;
     page_reader reader = {0};
-    MD_TRY(take_levels(&body, page, true, leaf->is_list, &reader.repetitions, error));
+    MD_TRY(take_levels(&body, page, true, leaf->repetition, &reader.repetitions, error));
     MD_TRY(take_levels(&body, page, false, leaf->present_level, &reader.definitions, error));
 
     reader.values.leaf = leaf;
     reader.values.dictionary =
         state->input->dictionary ? state->input->dictionary : &state->dictionary;
-    reader.values.arena = md_pq_leaf_is_bytes(leaf) ? state->target->arena : &state->scratch;
+    reader.values.arena = contents_arena(state);
     reader.values.encoding = page->encoding;
     reader.values.input = body;
     MD_TRY(md_pq_values_begin(&reader.values, error));
     int64_t end = state->target->skip + state->target->count;
     for (size_t left = page->values; left && (leaf->is_list || state->rows < end);) {
         size_t count = MD_MIN(left, MD_PQ_BATCH);
-        MD_TRY(state->elements ? decode_list_batch(state, &reader, count)
-                               : decode_flat_batch(state, &reader, count));
+        MD_TRY(state->keeps_levels ? decode_nested_batch(state, &reader, count)
+               : state->elements   ? decode_list_batch(state, &reader, count)
+                                   : decode_flat_batch(state, &reader, count));
         left -= count;
     }
     return MD_OK;
@@ -200,7 +274,7 @@ static md_status read_dictionary(const md_pq_chunk_ref *ref, const md_pq_input *
     md_pq_values values = {.leaf = leaf, .encoding = MD_PQ_PLAIN};
     MD_TRY(md_pq_page_open(page, ref->chunk->codec, output, &values.input, error));
     MD_TRY(md_pq_values_begin(&values, error));
-    size_t size = is_bytes ? sizeof(md_value) : leaf->size;
+    size_t size = md_pq_value_size(leaf);
     MD_TRY(md_pq_allocate(entries, page->values * size, &table, error));
     *dictionary = (md_pq_dictionary){.count = page->values, .entries = table};
     for (size_t done = 0; done < page->values; done += MD_PQ_BATCH)
@@ -251,15 +325,13 @@ static md_status make_room(decoder *state, uint8_t **output) {
         largest = MD_MAX(largest, page.plain_size);
     }
     MD_TRY(check_count(state, values));
-    md_arena *kept = state->target->arena;
-    if (leaf->is_list)
-        MD_TRY(md_pq_allocate(kept, values * md_type_size(leaf->type), &state->elements,
-                              state->error));
+    if (leaf->is_list && !state->keeps_levels)
+        MD_TRY(md_pq_allocate(state->target->arena, values * md_type_size(leaf->type),
+                              &state->elements, state->error));
     if (works_in_place(state->ref, state->input))
         return MD_OK;
-    return md_pq_leaf_is_bytes(leaf)
-               ? md_pq_allocate(kept, plain_size, output, state->error)
-               : md_pq_allocate(&state->scratch, largest, output, state->error);
+    return md_pq_allocate(contents_arena(state), md_pq_leaf_is_bytes(leaf) ? plain_size : largest,
+                          output, state->error);
 }
 
 static md_status decode_pages(decoder *state) {
@@ -273,7 +345,7 @@ static md_status decode_pages(decoder *state) {
         md_pq_page page;
         MD_TRY(next_page(state, &bytes, &page));
         if (page.type == MD_PQ_DICTIONARY_PAGE && state->page_offset == input->offset)
-            MD_TRY(read_dictionary(ref, input, &page, state->target->arena, &state->scratch,
+            MD_TRY(read_dictionary(ref, input, &page, contents_arena(state), &state->scratch,
                                    &state->dictionary, state->error));
         if (!md_pq_page_is_data(&page))
             continue;
@@ -285,15 +357,21 @@ static md_status decode_pages(decoder *state) {
     }
     MD_TRY(check_count(state, values));
     end_list(state);
-    return ref->leaf->is_list && state->rows != input->rows ? md_pq_fail_rows(state->error) : MD_OK;
+    if (ref->leaf->is_list && state->rows != input->rows)
+        return md_pq_fail_rows(state->error);
+    return state->keeps_levels ? keep_entries(state) : MD_OK;
 }
 
 md_status md_pq_decode(const md_pq_chunk_ref *ref, const md_pq_input *input,
                        const md_pq_target *target, md_error *error) {
-    decoder state = {
-        .ref = ref, .input = input, .target = target, .error = error, .page_offset = input->offset};
-    state.expected = ref->leaf->is_list ? input->values : (uint64_t)input->rows;
-    md_status status = decode_pages(&state);
-    md_arena_free(&state.scratch);
-    return md_pq_locate(status, ref, state.page_offset, error);
+    for (bool keeps_levels = md_pq_leaf_is_nested(ref->leaf);; keeps_levels = true) {
+        decoder state = {
+            ref, input, target, error, .page_offset = input->offset, .keeps_levels = keeps_levels};
+        state.expected = ref->leaf->is_list ? input->values : (uint64_t)input->rows;
+        md_status status = decode_pages(&state);
+        md_arena_free(&state.scratch);
+        free(state.entries.bytes.items);
+        if (status != MD_OK || !state.has_met_null)
+            return md_pq_locate(status, ref, state.page_offset, error);
+    }
 }

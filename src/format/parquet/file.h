@@ -4,7 +4,7 @@
 #define MD_FORMAT_PARQUET_FILE_H
 
 #include "base/codec.h"
-#include "format/format.h"
+#include "format/columnar/huggingface.h"
 #include "format/parquet/spec.h"
 #include "format/parquet/thrift.h"
 
@@ -19,14 +19,31 @@ extern const md_pq_type md_pq_types[];
 /* A primitive column of the schema. */
 typedef struct md_pq_leaf {
     const char *name; /* for messages */
-    int field;        /* that it is, or is a part of; good while the footer is parsed */
-    md_type type;     /* of a value or list element; MD_TYPE_UNSUPPORTED if it is never read */
-    uint8_t physical; /* md_pq_physical_type */
-    bool is_list;
-    uint32_t size;          /* of a stored value, with 1 for a boolean and 0 for a byte array */
+    size_t node;
+    md_type type;      /* of a value or list element; MD_TYPE_UNSUPPORTED if it is never read */
+    uint8_t physical;  /* md_pq_physical_type */
+    bool is_list;      /* it lies in any */
+    bool is_array;     /* its field has a shape, so its lists are read as one */
+    bool is_converted; /* a decimal or an INT96, which becomes eight bytes */
+    int32_t scale;     /* of a decimal */
+    uint32_t size;     /* of a stored value, with 1 for a boolean and 0 for a byte array */
     uint32_t present_level; /* the definition level of a value */
-    uint32_t element_level; /* in a list, that of a null element; one less is an empty list */
+    uint32_t element_level; /* of a null in its outermost list; one less is an empty list */
+    uint32_t repetition;    /* its highest level */
 } md_pq_leaf;
+
+/* A leaf's value in a row is one of:
+ * - a single value, or the elements of a list of numbers;
+ * - a null, whose `integer` counts the structs around it that are null too;
+ * - an MD_VALUE_NESTED, for any other list. Each of its entries is a repetition and a definition
+ *   level, a byte each, and then any value: a number, or bytes after their size in four. */
+
+/* What a node of the schema's tree has besides. */
+typedef struct md_pq_node {
+    uint32_t present_level; /* from which it is not null; a list has items from the next on */
+    uint32_t repetition;    /* of a list's items after the first */
+    int first_leaf, end_leaf;
+} md_pq_node;
 
 /* One leaf's pages in one row group. */
 typedef struct md_pq_chunk {
@@ -48,6 +65,8 @@ typedef struct md_pq_chunk {
 typedef struct md_pq_origin {
     int leaf;          /* or -1 */
     md_value constant; /* of a partition folder */
+    bool is_assembled; /* from all the leaves of `selection` */
+    md_schema_selection selection;
 } md_pq_origin;
 
 typedef struct md_pq_file {
@@ -55,13 +74,15 @@ typedef struct md_pq_file {
     md_object *object;
     MD_VECTOR(md_field) fields;
     MD_VECTOR(md_pq_origin) origins; /* one for each field */
+    md_schema_tree tree;
+    MD_VECTOR(md_pq_node) nodes; /* one for each of the tree's */
     MD_VECTOR(md_pq_leaf) leaves;
     MD_VECTOR(md_pq_chunk) chunks; /* by row group, then by leaf; no row group is empty */
     MD_VECTOR(int64_t) starts;     /* each row group's first row, then the file's length */
     const char *cache_dir;         /* NULL unless the file is remote */
     md_pq_origin key;
     bool is_own; /* we wrote it, so a chunk has one page, or one for each row */
-    struct md_pq_features *features;
+    md_features *features;
     md_arena arena;
 } md_pq_file;
 
@@ -90,10 +111,12 @@ static inline md_pq_chunk_ref md_pq_chunk_at(const md_pq_file *file, size_t grou
     };
 }
 
-/* Of a column as md_format's calls name it. */
+/* Of a column as md_format's calls name it. The leaves are numbered after the fields. */
 static inline md_pq_origin md_pq_origin_of(const md_pq_file *file, int column) {
     if (column == MD_COLUMN_KEY)
         return file->key;
+    if (column >= (int)file->origins.count)
+        return (md_pq_origin){.leaf = column - (int)file->origins.count};
     return column < 0 ? (md_pq_origin){.leaf = -1} : file->origins.items[column];
 }
 
@@ -112,21 +135,38 @@ static inline bool md_pq_leaf_is_bytes(const md_pq_leaf *leaf) {
     return !md_type_is_number(leaf->type);
 }
 
+/* Whether its rows are always MD_VALUE_NESTED. */
+static inline bool md_pq_leaf_is_nested(const md_pq_leaf *leaf) {
+    return leaf->is_list && !leaf->is_array && (leaf->repetition > 1 || md_pq_leaf_is_bytes(leaf));
+}
+
+/* The definition level from which a row is not null. */
+static inline uint32_t md_pq_row_level(const md_pq_leaf *leaf) {
+    return leaf->is_list ? leaf->element_level - 1 : leaf->present_level;
+}
+
 /* ---- The steps of opening. Their messages lack the file's url. ---- */
 
 /* footer.c: fills the fields, leaves and row groups. Pages end before byte `data_end`. */
 md_status md_pq_footer_parse(md_pq_file *file, md_cursor footer, uint64_t data_end,
                              md_error *error);
 
-/* schema.c: fills the fields and leaves from a list of schema elements. */
+/* schema.c: fills the tree and the leaves from a list of schema elements; and later the fields,
+ * with the help of Hugging Face's metadata and Arrow's. */
 md_status md_pq_schema_parse(md_pq_file *file, md_thrift list, md_error *error);
+md_status md_pq_fields_list(md_pq_file *file, md_cursor features, md_cursor arrow, md_error *error);
 md_status md_pq_field_add(md_pq_file *file, md_field field, md_pq_origin origin, md_error *error);
 md_field *md_pq_field_find(const md_pq_file *file, const char *name); /* or NULL */
 
 /* partition.c: adds a field for each `name=value` folder in `url` that the file lacks. */
 md_status md_pq_partitions_add(md_pq_file *file, const char *url, md_error *error);
 
-/* ---- md_format's calls: layout.c and read.c ---- */
+/* ---- md_format's calls: nested.c, on top of layout.c and read.c ---- */
+
+md_status md_pq_lay_out_leaves(const md_pq_file *file, const int *columns, size_t width,
+                               md_layout *layout, md_error *error);
+md_status md_pq_read_leaves(const md_pq_file *file, const int *columns, int64_t first,
+                            md_rows *rows, md_error *error);
 
 md_status md_pq_layout(md_shard *shard, const int *columns, size_t width, md_layout *layout,
                        md_error *error);

@@ -99,7 +99,7 @@ static chunk_record parse_chunk(md_thrift *at) {
             record.refusal = "encrypted";
     }
     if (!record.refusal)
-        record.refusal = md_codec_refusal(record.codec);
+        record.refusal = md_codec_refusal(record.codec > MD_CODEC_LZ4_RAW ? -1 : record.codec);
     return record;
 }
 
@@ -133,13 +133,6 @@ static bool complete_chunk(chunk_record *record, const md_pq_leaf *leaf, int64_t
     return leaf->is_list ? chunk->values >= rows : chunk->values == rows;
 }
 
-static void refuse_leaf(md_pq_file *file, md_pq_leaf *leaf, const char *reason) {
-    md_field *field = &file->fields.items[leaf->field];
-    *field = (md_field){.name = field->name, .reason = reason};
-    file->origins.items[leaf->field].leaf = -1;
-    leaf->type = MD_TYPE_UNSUPPORTED;
-}
-
 static md_status add_chunks(md_pq_file *file, md_thrift list, int64_t rows, uint64_t data_end,
                             md_error *error) {
     if (list.left != file->leaves.count)
@@ -148,8 +141,10 @@ static md_status add_chunks(md_pq_file *file, md_thrift list, int64_t rows, uint
         chunk_record record = parse_chunk(&list);
         if (list.cursor->failed)
             return fail_footer(error);
-        if (leaf->type != MD_TYPE_UNSUPPORTED && record.refusal)
-            refuse_leaf(file, leaf, record.refusal);
+        if (leaf->type != MD_TYPE_UNSUPPORTED && record.refusal) {
+            file->tree.items[leaf->node].refusal = record.refusal;
+            leaf->type = MD_TYPE_UNSUPPORTED;
+        }
         if (leaf->type != MD_TYPE_UNSUPPORTED && !complete_chunk(&record, leaf, rows, data_end))
             return md_fail(error, MD_ERROR_FORMAT,
                            "truncated or damaged: what its footer says of column \"%s\" in row "
@@ -184,7 +179,7 @@ static md_status add_group(md_pq_file *file, md_thrift *at, uint64_t data_end, m
     return md_vector_push(&file->starts, *length, error);
 }
 
-static void find_metadata(md_thrift *at, md_cursor *features, md_cursor *own) {
+static void find_metadata(md_thrift *at, md_cursor *features, md_cursor *arrow, md_cursor *own) {
     for (md_thrift list = md_thrift_list(at); md_thrift_next(&list);) {
         md_cursor key = {0}, value = {0};
         for (md_thrift field = md_thrift_struct(&list); md_thrift_next(&field);) {
@@ -193,8 +188,10 @@ static void find_metadata(md_thrift *at, md_cursor *features, md_cursor *own) {
             else if (field.id == MD_PQ_PAIR_VALUE)
                 value = md_thrift_binary(&field);
         }
-        if (md_cursor_equals(key, MD_PQ_HUGGINGFACE_METADATA))
+        if (md_cursor_equals(key, MD_HUGGINGFACE_METADATA))
             *features = value;
+        else if (md_cursor_equals(key, MD_PQ_ARROW_METADATA))
+            *arrow = value;
         else if (md_cursor_equals(key, MD_PQ_OWN_METADATA))
             *own = value;
     }
@@ -202,7 +199,7 @@ static void find_metadata(md_thrift *at, md_cursor *features, md_cursor *own) {
 
 md_status md_pq_footer_parse(md_pq_file *file, md_cursor footer, uint64_t data_end,
                              md_error *error) {
-    md_cursor features = {0}, own = {0}, creator = {0};
+    md_cursor features = {0}, arrow = {0}, own = {0}, creator = {0};
     int64_t stated_rows = -1;
     bool has_schema = false;
     MD_TRY(md_vector_push(&file->starts, 0, error));
@@ -220,7 +217,7 @@ md_status md_pq_footer_parse(md_pq_file *file, md_cursor footer, uint64_t data_e
             while (md_thrift_next(&list))
                 MD_TRY(add_group(file, &list, data_end, error));
         } else if (field.id == MD_PQ_FILE_KEY_VALUES) {
-            find_metadata(&field, &features, &own);
+            find_metadata(&field, &features, &arrow, &own);
         } else if (field.id == MD_PQ_FILE_CREATED_BY) {
             creator = md_thrift_binary(&field);
         }
@@ -232,8 +229,7 @@ md_status md_pq_footer_parse(md_pq_file *file, md_cursor footer, uint64_t data_e
         return md_fail(error, MD_ERROR_FORMAT,
                        "its footer is damaged: it counts %" PRId64 " rows, but lists %" PRId64,
                        stated_rows, file->shard.info.rows);
-    if (features.left)
-        MD_TRY(md_pq_features_apply(file, features, error));
+    MD_TRY(md_pq_fields_list(file, features, arrow, error));
     bool is_own = md_cursor_match(&creator, MD_PQ_OWN_CREATOR, strlen(MD_PQ_OWN_CREATOR));
     return md_pq_names_resolve(file, is_own ? own : (md_cursor){0}, error);
 }

@@ -102,7 +102,8 @@ static md_block estimate(const cutter *state, size_t group, int64_t first, int64
         block.bytes += column.kept;
         block.scratch_bytes += column.scratch;
         fetched += column.fetched;
-        if (leaf == widest && ref.chunk->codec == MD_CODEC_NONE && md_pq_leaf_is_bytes(ref.leaf))
+        if (leaf == widest && ref.chunk->codec == MD_CODEC_NONE && md_pq_leaf_is_bytes(ref.leaf) &&
+            !ref.leaf->is_list)
             borrowed = MD_MIN(column.kept, column.fetched);
     }
     /* Values that point into what was fetched keep all of it alive. */
@@ -247,9 +248,8 @@ static md_status load_indexes(const cutter *state, bool of_row_pages) {
     return md_pq_indexes_load(refs.items, refs.count, true, state->error);
 }
 
-md_status md_pq_layout(md_shard *shard, const int *columns, size_t width, md_layout *layout,
-                       md_error *error) {
-    const md_pq_file *file = (md_pq_file *)shard;
+md_status md_pq_lay_out_leaves(const md_pq_file *file, const int *columns, size_t width,
+                               md_layout *layout, md_error *error) {
     MD_SCOPED leaf_list leaves = {0};
     for (size_t i = 0; i < width; i++) {
         int leaf = md_pq_origin_of(file, columns[i]).leaf;

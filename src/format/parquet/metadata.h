@@ -1,4 +1,4 @@
-/* The key-value metadata in a footer: Hugging Face's, and ours, which docs/parquet.md describes. */
+/* The key-value metadata in a footer: Arrow's, and ours, which docs/parquet.md describes. */
 #ifndef MD_FORMAT_PARQUET_METADATA_H
 #define MD_FORMAT_PARQUET_METADATA_H
 
@@ -11,16 +11,12 @@
  * with an item for each leaf. One with no "field" is not shown. */
 #define MD_PQ_OWN_METADATA "minimal_dataset"
 
-#define MD_PQ_HUGGINGFACE_METADATA "huggingface"
-#define MD_PQ_KEY_COLUMN "__key__"
+/* Holds a schema message, in base64. */
+#define MD_PQ_ARROW_METADATA "ARROW:schema"
 
 enum {
     MD_PQ_OWN_LAYOUT = 1
 };
-
-/* huggingface.c: marks images and names classes. Metadata that makes no sense is ignored. */
-md_status md_pq_features_apply(md_pq_file *file, md_cursor json, md_error *error);
-void md_pq_features_release(struct md_pq_features *features);
 
 /* names.c: finds the key, and takes from the fields what is not a sample's data. `own` is our own
  * metadata, and is empty unless we wrote the file. */

@@ -70,8 +70,9 @@ static md_status read_header(header_reader *reader, md_pq_page_location *page, m
     return md_pq_locate(status, reader->ref, offset, error);
 }
 
-static bool count_row_starts(md_cursor levels, md_pq_page_location *page, int64_t *rows) {
-    md_pq_rle runs = md_pq_rle_over(levels, 1);
+static bool count_row_starts(md_cursor levels, uint32_t highest, md_pq_page_location *page,
+                             int64_t *rows) {
+    md_pq_rle runs = md_pq_rle_over(levels, 32 - (unsigned)__builtin_clz(highest));
     uint32_t batch[MD_PQ_BATCH];
     *rows = 0;
     for (size_t done = 0; done < page->values; done += MD_PQ_BATCH) {
@@ -129,7 +130,8 @@ static md_status count_rows(header_reader *reader, md_pq_page_location *page, in
         MD_SCOPED_ARENA scratch = {0};
         md_status status =
             find_levels(header, reader->ref->chunk->codec, stored, &scratch, &levels, error);
-        if (status == MD_OK && !levels.failed && count_row_starts(levels, page, rows))
+        if (status == MD_OK && !levels.failed &&
+            count_row_starts(levels, reader->ref->leaf->repetition, page, rows))
             return MD_OK;
         if (status == MD_OK && stored.left == header->size)
             status = md_pq_fail_levels(error);

@@ -73,10 +73,12 @@ static void parquet_close(md_shard *shard) {
     }
     if (shard->format)
         md_pq_cache_allow(-shard->info.rows);
-    md_pq_features_release(file->features);
+    md_features_release(file->features);
     md_object_close(file->object);
     free(file->fields.items);
     free(file->origins.items);
+    free(file->tree.items);
+    free(file->nodes.items);
     free(file->leaves.items);
     free(file->chunks.items);
     free(file->starts.items);

@@ -39,7 +39,7 @@ static md_status add_partition(md_pq_file *file, const char *name, const char *v
     if (!same)
         return md_pq_field_add(file, field, origin, error);
     md_pq_origin *earlier = &file->origins.items[same - file->fields.items];
-    if (earlier->leaf < 0 && same->type != MD_TYPE_UNSUPPORTED) {
+    if (earlier->leaf < 0 && !earlier->is_assembled && same->type != MD_TYPE_UNSUPPORTED) {
         *same = field;
         *earlier = origin;
     }

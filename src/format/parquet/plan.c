@@ -12,10 +12,14 @@ enum {
     /* Decoding a page for the cache takes an md_value for each of its rows. */
     MOST_CACHED_ROWS = 4 << 20,
     LARGEST_CACHED_PAGE = 16 << 20,
+    /* Two levels, and a number or a word from the dictionary. */
+    USUAL_ENTRY_BYTES = 16,
 };
 
 uint64_t md_pq_kept_bytes(const md_pq_chunk_ref *ref, uint64_t plain_size, uint64_t values) {
     const md_pq_leaf *leaf = ref->leaf;
+    if (md_pq_leaf_is_nested(leaf))
+        return plain_size * (1 + ref->chunk->growth) + values * USUAL_ENTRY_BYTES;
     if (leaf->is_list)
         return values * md_type_size(leaf->type);
     if (!md_pq_leaf_is_bytes(leaf))

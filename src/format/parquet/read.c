@@ -170,7 +170,8 @@ static md_status run_task(reading *state, task *job) {
     }
     /* Other columns are copied, lest a few paths keep alive the images fetched with them. */
     input.may_borrow = job->ref.chunk->codec == MD_CODEC_NONE &&
-                       md_pq_leaf_is_bytes(job->ref.leaf) && job->is_widest;
+                       md_pq_leaf_is_bytes(job->ref.leaf) && !job->ref.leaf->is_list &&
+                       job->is_widest;
     if (input.may_borrow)
         MD_TRY(hold_once(state, range->buffer));
     return decode_into(job, &input, &job->target, state->error);
@@ -183,7 +184,8 @@ static size_t expected_bytes(const reading *state) {
         const task *job = &state->tasks.items[i];
         const md_pq_chunk *chunk = job->ref.chunk;
         if (job->is_widest && !job->slot && job->pages.size == chunk->size && !chunk->has_deltas &&
-            chunk->codec != MD_CODEC_NONE && md_pq_leaf_is_bytes(job->ref.leaf))
+            chunk->codec != MD_CODEC_NONE && md_pq_leaf_is_bytes(job->ref.leaf) &&
+            !job->ref.leaf->is_list)
             total += MD_MIN(chunk->plain_size, UINT32_MAX);
     }
     return total <= 2 * MD_BLOCK_BYTES ? total : 0;
@@ -202,9 +204,8 @@ static void fill_the_rest(const md_pq_file *file, const int *columns, md_rows *r
     }
 }
 
-md_status md_pq_read(md_shard *shard, const int *columns, int64_t first, md_rows *rows,
-                     md_error *error) {
-    const md_pq_file *file = (md_pq_file *)shard;
+md_status md_pq_read_leaves(const md_pq_file *file, const int *columns, int64_t first,
+                            md_rows *rows, md_error *error) {
     reading state = {.file = file, .rows = rows, .error = error};
     md_status status = rows->count ? plan_rows(&state, columns, first) : MD_OK;
     if (status == MD_OK)

@@ -90,7 +90,12 @@ enum md_pq_schema_element_id {
     MD_PQ_ELEMENT_NAME,
     MD_PQ_ELEMENT_NUM_CHILDREN,
     MD_PQ_ELEMENT_CONVERTED_TYPE,
+    MD_PQ_ELEMENT_SCALE,
     MD_PQ_ELEMENT_LOGICAL_TYPE = 10,
+};
+
+enum md_pq_decimal_type_id {
+    MD_PQ_DECIMAL_SCALE = 1,
 };
 
 enum md_pq_logical_type_id {

@@ -1,10 +1,16 @@
 #include "format/parquet/values.h"
 
+#include "base/numbers.h"
+#include "format/columnar/decimal.h"
+
 #include <inttypes.h>
 
 enum {
-    WIDEST_INDEX = 32
+    WIDEST_INDEX = 32,
+    JULIAN_DAY_OF_1970 = 2440588,
 };
+
+#define NANOSECONDS_A_DAY INT64_C(86400000000000)
 
 static md_status fail_values(md_error *error) {
     return md_fail(error, MD_ERROR_FORMAT, "its values are damaged");
@@ -220,15 +226,8 @@ static md_status read_numbers_as_bytes(md_pq_values *values, uint8_t *output, si
     return MD_OK;
 }
 
-md_status md_pq_values_read(md_pq_values *values, void *output, size_t count, md_error *error) {
-    if (!count)
-        return MD_OK;
-    bool is_bytes = md_pq_leaf_is_bytes(values->leaf);
-    size_t size = is_bytes ? sizeof(md_value) : values->leaf->size;
-    if (values->encoding == MD_PQ_RLE_DICTIONARY)
-        return check_sound(read_dictionary(values, output, count, size), error);
-    if (is_bytes)
-        return read_bytes(values, output, count, error);
+static md_status read_numbers(md_pq_values *values, void *output, size_t count, md_error *error) {
+    size_t size = values->leaf->size;
     switch (values->encoding) {
     case MD_PQ_PLAIN: {
         const uint8_t *stored = md_cursor_take(&values->input, count * size);
@@ -247,4 +246,44 @@ md_status md_pq_values_read(md_pq_values *values, void *output, size_t count, md
     default:
         return read_numbers_as_bytes(values, output, count, error);
     }
+}
+
+/* Nanoseconds since 1970, as far as int64 reaches. */
+static int64_t timestamp_of(md_cursor int96) {
+    __int128 time = (int64_t)md_cursor_le(&int96, sizeof(int64_t));
+    time += ((__int128)(int32_t)md_cursor_le(&int96, sizeof(int32_t)) - JULIAN_DAY_OF_1970) *
+            NANOSECONDS_A_DAY;
+    return (int64_t)MD_CLAMP(time, INT64_MIN, INT64_MAX);
+}
+
+static md_status read_converted(md_pq_values *values, uint8_t *output, size_t count,
+                                md_error *error) {
+    const md_pq_leaf *leaf = values->leaf;
+    md_value stored[MD_PQ_BATCH]; /* or integers, which are smaller */
+    bool is_integer = leaf->physical == MD_PQ_INT32 || leaf->physical == MD_PQ_INT64;
+    MD_TRY(is_integer ? read_numbers(values, stored, count, error)
+                      : read_bytes(values, stored, count, error));
+    for (size_t i = 0; i < count; i++, output += sizeof(int64_t)) {
+        md_value bytes =
+            is_integer ? md_value_bytes((uint8_t *)stored + i * leaf->size, leaf->size) : stored[i];
+        if (leaf->physical == MD_PQ_INT96)
+            memcpy(output, &(int64_t){timestamp_of(md_cursor_over(bytes.data, bytes.size))},
+                   sizeof(int64_t));
+        else
+            MD_TRY(
+                md_decimal_read(bytes.data, bytes.size, !is_integer, leaf->scale, output, error));
+    }
+    return MD_OK;
+}
+
+md_status md_pq_values_read(md_pq_values *values, void *output, size_t count, md_error *error) {
+    const md_pq_leaf *leaf = values->leaf;
+    if (!count)
+        return MD_OK;
+    if (values->encoding == MD_PQ_RLE_DICTIONARY)
+        return check_sound(read_dictionary(values, output, count, md_pq_value_size(leaf)), error);
+    if (leaf->is_converted)
+        return read_converted(values, output, count, error);
+    return md_pq_leaf_is_bytes(leaf) ? read_bytes(values, output, count, error)
+                                     : read_numbers(values, output, count, error);
 }

@@ -11,7 +11,7 @@ enum {
 
 typedef struct md_pq_dictionary {
     uint32_t count;
-    const uint8_t *entries; /* md_value for text and bytes, else numbers as they are stored */
+    const uint8_t *entries; /* as they are read */
 } md_pq_dictionary;
 
 typedef struct md_pq_values {
@@ -31,7 +31,13 @@ typedef struct md_pq_values {
  * work. The arena takes values that do not lie whole in the page. */
 md_status md_pq_values_begin(md_pq_values *values, md_error *error);
 
-/* Gives an md_value for each of text or bytes, and numbers packed, in `leaf->size` bytes each. */
+/* Text and bytes are read as an md_value each, and numbers packed. */
+static inline size_t md_pq_value_size(const md_pq_leaf *leaf) {
+    return md_pq_leaf_is_bytes(leaf) ? sizeof(md_value)
+           : leaf->is_converted      ? sizeof(int64_t)
+                                     : leaf->size;
+}
+
 md_status md_pq_values_read(md_pq_values *values, void *output, size_t count, md_error *error);
 
 /* Adds exactly `size` bytes to an arena, once they are checked against MD_LIMIT_PAGE_BYTES. */

@@ -51,7 +51,8 @@ static bool complete_fields(const md_record_builder *builder, md_index_schema *s
     for (size_t i = 0; i < schema->fields.count; i++) {
         md_field *field = &schema->fields.items[i];
         md_origin *origin = &schema->origins.items[i];
-        field->exif_rotate = builder->exif_rotate && field->is_image;
+        field->exif_rotate =
+            builder->exif_rotate && (field->is_image || field->type == MD_TYPE_NESTED);
         if (field->type != MD_TYPE_INT64 || field->is_list)
             continue;
         if (strcmp(field->name, MD_RECORD_LABEL) == 0) {

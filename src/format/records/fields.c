@@ -12,6 +12,7 @@ enum {
     MAX_FIELDS = 4096,
     LONGEST_PATH = 256,
     FILE_HEADER_BYTES = 128,
+    MEASURED_ITEMS = 1024,
     LARGEST_SHARE = 16 * MD_SHARE_UNIT,
 };
 
@@ -28,14 +29,25 @@ static unsigned kind_bits(const md_node *node) {
     return 1U << node->kind | (is_negative ? MD_KINDS_NEGATIVE : 0);
 }
 
-static void count_list(md_field_stats *stats, const md_node *list) {
-    unsigned kinds = 0;
-    for (uint32_t i = 0; i < list->size && !(kinds & 1U << MD_NODE_OTHER); i++)
-        kinds |=
-            md_node_is_number(&list->items[i]) ? kind_bits(&list->items[i]) : 1U << MD_NODE_OTHER;
-    if (md_field_stats_count(stats, kinds, true, "a list of something other than numbers") !=
-        MD_FAMILY_OTHER)
-        stats->bytes += list->size * sizeof(int64_t);
+/* About the size of its MessagePack, as far as `steps` allow a look. */
+static uint64_t nested_bytes(const md_node *node, size_t *steps) {
+    bool has_items = node->kind >= MD_NODE_LIST && node->kind <= MD_NODE_PIXELS;
+    uint64_t bytes = sizeof(int64_t) + (has_items ? 0 : node->size);
+    for (uint32_t i = 0; has_items && i<node->size && * steps> 0; i++) {
+        --*steps;
+        bytes += nested_bytes(&node->items[i], steps);
+    }
+    return bytes;
+}
+
+static void count_container(md_field_stats *stats, const md_node *node) {
+    bool is_list = node->kind != MD_NODE_MAP;
+    unsigned kinds = is_list ? 0 : kind_bits(node);
+    for (uint32_t i = 0; node->kind == MD_NODE_LIST && i < node->size; i++)
+        kinds |= node->items[i].kind == MD_NODE_NULL ? 0 : kind_bits(&node->items[i]);
+    stats->bytes += md_field_stats_count(stats, kinds, is_list, NULL) == MD_FAMILY_NESTED
+                        ? nested_bytes(node, &(size_t){MEASURED_ITEMS})
+                        : node->size * sizeof(int64_t);
 }
 
 static void inspect_string(md_field_stats *stats, const md_node *node) {
@@ -63,8 +75,8 @@ static md_status count_leaf(record_walk *state, md_node node, size_t path_size, 
     md_status status = md_node_restore(&node, state->arena, state->error);
     if (status != MD_OK || node.kind == MD_NODE_NULL)
         return status == MD_ERROR_MEMORY ? status : MD_OK;
-    if (node.kind == MD_NODE_LIST)
-        count_list(stats, &node);
+    if (node.kind == MD_NODE_LIST || node.kind == MD_NODE_MAP || md_node_is_empty_list(&node))
+        count_container(stats, &node);
     else if (md_field_stats_count(stats, kind_bits(&node), false, md_node_describe(&node)) ==
              MD_FAMILY_STRING)
         inspect_string(stats, &node);
@@ -86,9 +98,9 @@ static md_status visit_items(record_walk *state, const md_node *parent, size_t u
         memcpy(state->path + used, name.at, name.left);
         size_t size = used + name.left;
         state->path[size] = '.';
-        MD_TRY(parent->items[i].kind == MD_NODE_MAP
-                   ? visit_items(state, &parent->items[i], size + 1)
-                   : count_leaf(state, parent->items[i], size, !is_map));
+        MD_TRY(count_leaf(state, parent->items[i], size, !is_map));
+        if (parent->items[i].kind == MD_NODE_MAP)
+            MD_TRY(visit_items(state, &parent->items[i], size + 1));
     }
     return MD_OK;
 }
@@ -124,7 +136,7 @@ static const char *usual_name(const md_record_fields *fields, const md_field *fi
     if (!*path)
         return "value";
     bool is_label = (field->type == MD_TYPE_INT64 && !field->is_list) ||
-                    (is_second_of_two && field->type != MD_TYPE_BYTES);
+                    (is_second_of_two && field->type != MD_TYPE_BYTES && !field->is_redundant);
     return is_label && !has_name(earlier, MD_RECORD_LABEL) ? MD_RECORD_LABEL : path;
 }
 

@@ -27,7 +27,7 @@ typedef struct record_reader {
     md_row_reader base;
     const md_index_schema *schema;
     size_t first_part, end_part; /* those that this pass reads */
-    bool wants_only_small;       /* no bytes or arrays */
+    bool wants_only_small;       /* no bytes, arrays or nested values */
     /* A run is the parts that lie near enough for one read. */
     const md_row_range *run;
     size_t run_used; /* by the records that are wanted */
@@ -240,7 +240,7 @@ md_status md_record_read(md_shard *shard, const int *columns, int64_t first, md_
     bool wants_key = false;
     for (size_t i = 0; i < rows->width; i++) {
         md_type type = columns[i] < 0 ? MD_TYPE_TEXT : shard->fields[columns[i]].type;
-        reader.wants_only_small &= type != MD_TYPE_BYTES && type != MD_TYPE_NPY;
+        reader.wants_only_small &= type < MD_TYPE_BYTES;
         wants_key |= columns[i] == MD_COLUMN_KEY;
     }
     /* A name inside the record comes before the file's own key, which then takes a second pass. */

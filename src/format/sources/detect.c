@@ -2,6 +2,7 @@
 
 #include "base/names.h"
 #include "base/numbers.h"
+#include "base/text.h"
 #include "format/paths.h"
 #include "format/registry.h"
 
@@ -9,6 +10,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define SAVED_FILES "\"_data_files\""
 
 enum {
     /* Pictures this many, or in two folders, are a dataset and not illustrations. */
@@ -36,6 +39,7 @@ typedef struct detection {
     const char *url;
     md_arena *arena;
     MD_VECTOR(subfolder) folders;
+    size_t top_folders; /* which follow the first, in order */
     subfolder at;
     source_list containers, unknown;
     size_t images, image_folders, images_here;
@@ -173,6 +177,7 @@ static md_status walk(detection *found, md_error *error) {
         if (found->at.inode && inodes.texts.count == seen)
             continue;
         MD_TRY(list_folder(found, error));
+        found->top_folders = i ? found->top_folders : found->folders.count - 1;
         if (i == 0 && (!found->wanted || found->wanted == &md_lmdb_format) && holds_one_lmdb(found))
             break;
         if (!found->wanted && found->images >= ENOUGH_IMAGES)
@@ -209,33 +214,75 @@ static md_status try_unknown(detection *found, md_error *error) {
     return MD_OK;
 }
 
-/* Whether it describes other files: img2dataset's beside its tar, or Hugging Face's of images. */
+/* Whether it describes other files: img2dataset's beside its tar or its folder, or a table of
+ * images. */
 static bool is_metadata(const detection *found, const md_source *source, bool has_tars) {
     if (source->format != &md_parquet_format)
         return false;
-    if (found->images > 0 && strcmp(md_path_base(source->name), "metadata.parquet") == 0)
+    if (found->images > 0 &&
+        (md_path_is_metadata(source->name) || found->context->images == MD_IMAGES_ALL))
         return true;
     char name[MD_MAX_PATH];
-    int stem_size = (int)(md_path_extension(source->name) - source->name);
-    snprintf(name, sizeof name, "%.*star", stem_size, source->name);
+    int stem_size = (int)(md_path_extension(source->name) - source->name) - 1;
+    snprintf(name, sizeof name, "%.*s/", stem_size, source->name);
+    if (found->images > 0 && bsearch(&(subfolder){.name = name}, found->folders.items + 1,
+                                     found->top_folders, sizeof(subfolder), compare_folders))
+        return true;
+    snprintf(name, sizeof name, "%.*s.tar", stem_size, source->name);
     return has_tars && bsearch(&(md_source){.name = name}, found->containers.items,
                                found->containers.count, sizeof(md_source), compare_sources);
+}
+
+/* The state.json that `datasets` saves beside its shards, of the last folder that was asked for. */
+typedef struct saved_state {
+    const char *url;
+    md_buffer *text; /* NULL if there is none */
+} saved_state;
+
+static void free_state(saved_state *state) {
+    md_buffer_release(state->text);
+}
+
+/* `datasets` leaves there what it computes, and the shards of an earlier save. */
+static md_status is_left_over(const detection *found, const md_source *source, saved_state *state,
+                              bool *is_left, md_error *error) {
+    const char *name = md_path_base(source->url);
+    const char *url =
+        md_text(found->arena, "%.*sstate.json", (int)(name - source->url), source->url);
+    const char *quoted = md_text(found->arena, "\"%s\"", name);
+    MD_TRY(md_texts_status(found->arena, error));
+    if (!state->url || strcmp(state->url, url) != 0) {
+        free_state(state);
+        *state = (saved_state){url, NULL};
+        md_status status = md_storage_read_whole(found->context->storage, url, &state->text, error);
+        if (status != MD_OK && !(status == MD_ERROR_STORAGE && error->system_code == ENOENT))
+            return status;
+    }
+    const md_buffer *text = state->text;
+    *is_left = text && memmem(text->data, text->size, SAVED_FILES, strlen(SAVED_FILES))
+                   ? !memmem(text->data, text->size, quoted, strlen(quoted))
+                   : md_text_starts(name, "cache-");
+    return MD_OK;
 }
 
 static md_status drop_unwanted(detection *found, md_error *error) {
     bool has_tars = false;
     for (size_t i = 0; i < found->containers.count; i++)
         has_tars |= found->containers.items[i].format == &md_tar_format;
-    source_list kept = {0};
-    MD_TRY(md_vector_reserve(&kept, found->containers.count, error));
+    MD_SCOPED_BY(free_state) saved_state state = {0};
+    MD_SCOPED source_list kept = {0};
     for (size_t i = 0; i < found->containers.count; i++) {
         const md_source *source = &found->containers.items[i];
-        if (found->wanted ? !source->format || source->format == found->wanted
-                          : !is_metadata(found, source, has_tars))
-            kept.items[kept.count++] = *source;
+        bool is_left = found->wanted ? source->format && source->format != found->wanted
+                                     : is_metadata(found, source, has_tars);
+        if (!is_left && source->format == &md_arrow_format)
+            MD_TRY(is_left_over(found, source, &state, &is_left, error));
+        if (!is_left)
+            MD_TRY(md_vector_push(&kept, *source, error));
     }
-    free(found->containers.items);
+    source_list all = found->containers;
     found->containers = kept;
+    kept = all;
     return MD_OK;
 }
 
@@ -255,7 +302,9 @@ static md_status weigh(const detection *found, bool *is_tree, md_error *error) {
     const char *format = first->format ? first->format->name : "parquet";
     bool are_strays = has_only_stray_archives(found);
     *is_tree = found->images >= TREE_IMAGES || found->image_folders >= 2;
-    if (*is_tree && are_strays)
+    if (found->context->images == MD_IMAGES_ALL && (*is_tree || (are_strays && found->images > 1)))
+        *is_tree = true; /* the table that will name them shows whether that is right */
+    else if (*is_tree && are_strays)
         md_watch_notice(found->context->watch,
                         "%s: reading its image files, and not %s; pass format=\"folder\" or "
                         "format=\"%s\" to choose",

@@ -194,6 +194,22 @@ static md_status check_zeros(tar_scan *tar, uint64_t zeros, uint64_t size, bool 
                         error);
 }
 
+/* Whether what follows an end marker is something else's, such as a signature. Where damage only
+ * looks like a marker, a header or another marker comes after it. */
+static md_status check_trailer(tar_scan *tar, md_watch *watch, md_error *error) {
+    bool was_zero = false;
+    for (uint64_t at = tar->at; tar->ahead.limit - at >= MD_TAR_BLOCK; at += MD_TAR_BLOCK) {
+        const uint8_t *block;
+        MD_TRY(md_watch_advance(watch, 0, error));
+        MD_TRY(md_readahead_read(&tar->ahead, at, MD_TAR_BLOCK, &block, error));
+        bool is_zero = md_tar_block_is_zero(block), is_last = tar->ahead.limit - at == MD_TAR_BLOCK;
+        if (is_zero ? was_zero && is_last : md_tar_header_parse(block, &(md_tar_header){0}))
+            return fail_damaged(tar, "damaged: a bad header", error);
+        was_zero = is_zero;
+    }
+    return MD_OK;
+}
+
 /* Reads on past the end marker, where other readers stop: samples may follow it. */
 static md_status read_members(tar_scan *tar, md_watch *watch, md_error *error) {
     md_members *members = tar->members;
@@ -209,6 +225,10 @@ static md_status read_members(tar_scan *tar, md_watch *watch, md_error *error) {
         }
         if (zeros > 0) {
             MD_TRY(check_zeros(tar, zeros, tar->at - start, false, error));
+            if (!md_tar_header_parse(block, &(md_tar_header){0})) {
+                MD_TRY(check_trailer(tar, watch, error));
+                break;
+            }
             members->notice =
                 "members follow an end marker, as in tars that were joined, and are read too";
             zeros = 0;

@@ -2,6 +2,7 @@
 
 #include "base/utf8.h"
 #include "format/value/npy.h"
+#include "format/value/packer.h"
 #include "format/value/pixels.h"
 #include "format/value/text.h"
 
@@ -38,7 +39,7 @@ static bool to_integer(const md_node *node, md_type type, int64_t *integer) {
     return type == MD_TYPE_INT64 || (*integer >= 0 && (type == MD_TYPE_UINT64 || *integer <= 1));
 }
 
-static bool to_number(const md_node *node, md_type type, md_value *value) {
+bool md_node_number(const md_node *node, md_type type, md_value *value) {
     value->state = MD_VALUE_PRESENT;
     return md_node_is_number(node) &&
            (md_type_is_float(type) ? to_real(node, type, &value->real)
@@ -56,8 +57,17 @@ static md_status fail_type(const md_node *node, const md_field *field, bool is_e
                    field->is_list ? "lists of " : "", md_type_name(field->type));
 }
 
+static md_status to_nested(const md_node *node, md_arena *arena, md_value *value, md_error *error) {
+    MD_SCOPED md_byte_writer out = {0};
+    MD_TRY(md_pack_node(&out, node, md_limit_get(MD_LIMIT_NESTING), error));
+    return md_pack_finish(&out, arena, value, error);
+}
+
 static md_status to_list(const md_node *node, const md_field *field, md_arena *arena,
                          md_value *value, md_error *error) {
+    *value = md_value_bytes("", 0);
+    if (md_node_is_empty_list(node))
+        return MD_OK;
     if (node->kind != MD_NODE_LIST)
         return fail_type(node, field, false, error);
     size_t width = md_type_size(field->type);
@@ -66,14 +76,14 @@ static md_status to_list(const md_node *node, const md_field *field, md_arena *a
         return md_fail_memory(error);
     for (size_t i = 0; i < node->size; i++) {
         md_value number;
-        if (!to_number(&node->items[i], field->type, &number))
+        if (node->items[i].kind == MD_NODE_NULL) {
+            MD_TRY(to_nested(node, arena, value, error));
+            value->state = value->state == MD_VALUE_PRESENT ? MD_VALUE_NESTED : value->state;
+            return MD_OK;
+        }
+        if (!md_node_number(&node->items[i], field->type, &number))
             return fail_type(&node->items[i], field, true, error);
-        if (field->type == MD_TYPE_FLOAT32)
-            ((float *)elements)[i] = (float)number.real;
-        else if (field->type == MD_TYPE_BOOL)
-            elements[i] = (uint8_t)number.integer;
-        else
-            ((int64_t *)elements)[i] = number.integer;
+        md_value_to_element(number, field->type, elements + i * width);
     }
     *value = md_value_bytes(elements, node->size * width);
     return MD_OK;
@@ -93,10 +103,13 @@ static md_status to_file(const md_node *node, md_arena *arena, md_value *value, 
 
 static md_status convert(md_node node, const md_field *field, md_arena *arena, md_value *value,
                          md_error *error) {
+    if (field->type == MD_TYPE_NESTED)
+        return to_nested(&node, arena, value, error);
     if (field->is_list)
         return to_list(&node, field, arena, value, error);
     if (md_type_is_number(field->type))
-        return to_number(&node, field->type, value) ? MD_OK : fail_type(&node, field, false, error);
+        return md_node_number(&node, field->type, value) ? MD_OK
+                                                         : fail_type(&node, field, false, error);
     if ((node.kind == MD_NODE_ARRAY && field->type == MD_TYPE_NPY) ||
         (node.kind == MD_NODE_PIXELS && field->type == MD_TYPE_BYTES))
         return to_file(&node, arena, value, error);

@@ -34,11 +34,15 @@ static md_family family_of(unsigned kinds, bool is_list, bool is_json) {
         return is_list ? MD_FAMILY_NUMBER_LIST : MD_FAMILY_NUMBER;
     if (kinds == BOOLEANS)
         return is_list ? MD_FAMILY_BOOLEAN_LIST : MD_FAMILY_BOOLEAN;
-    return !is_list && kinds & STRINGS ? MD_FAMILY_STRING : MD_FAMILY_OTHER;
+    return is_list ? MD_FAMILY_NESTED : kinds & STRINGS ? MD_FAMILY_STRING : MD_FAMILY_OTHER;
 }
 
 md_family md_field_stats_count(md_field_stats *stats, unsigned kinds, bool is_list,
                                const char *other) {
+    if (!is_list && kinds == 1U << MD_NODE_MAP) {
+        stats->maps++;
+        return MD_FAMILY_NESTED;
+    }
     md_family family = family_of(kinds, is_list, stats->is_json);
     *(kinds ? &stats->counts[family] : &stats->empty_lists) += 1;
     stats->kinds[family] |= kinds;
@@ -72,6 +76,9 @@ bool md_field_stats_type(md_field_stats stats, md_field *field) {
     *field = (md_field){0};
     if (family == MD_FAMILY_OTHER) {
         field->reason = stats.other;
+    } else if (family == MD_FAMILY_NESTED || !stats.counts[family]) {
+        field->type = MD_TYPE_NESTED;
+        field->is_redundant = !stats.counts[family];
     } else if (family != MD_FAMILY_STRING) {
         field->type = number_type(stats.kinds[family]);
         field->is_list = family >= MD_FAMILY_NUMBER_LIST;
@@ -81,5 +88,5 @@ bool md_field_stats_type(md_field_stats stats, md_field *field) {
         field->type = 2 * stats.arrays > stats.counts[family] ? MD_TYPE_NPY : MD_TYPE_BYTES;
         field->is_image = field->type == MD_TYPE_BYTES && stats.images > 0;
     }
-    return stats.counts[family] > 0;
+    return stats.counts[family] > 0 || stats.maps > 0;
 }

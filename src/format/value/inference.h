@@ -13,6 +13,7 @@ typedef enum md_family {
     MD_FAMILY_BOOLEAN,
     MD_FAMILY_NUMBER_LIST,
     MD_FAMILY_BOOLEAN_LIST,
+    MD_FAMILY_NESTED, /* any other list */
     MD_FAMILY_OTHER,
     MD_FAMILY_COUNT
 } md_family;
@@ -26,6 +27,7 @@ typedef struct md_field_stats {
      * records, empty lists count only where there is nothing else. */
     bool is_json;
     uint64_t counts[MD_FAMILY_COUNT], empty_lists;
+    uint64_t maps; /* which have fields of their own, and so count only where there is no more */
     unsigned kinds[MD_FAMILY_COUNT];
     uint64_t blobs, arrays, images; /* strings that are no text, and two sorts of those */
     const char *other;              /* what the first of MD_FAMILY_OTHER was */

@@ -3,8 +3,8 @@
 #ifndef MD_FORMAT_VALUE_NODE_H
 #define MD_FORMAT_VALUE_NODE_H
 
-#include "base/arena.h"
 #include "base/cursor.h"
+#include "format/rows.h"
 
 typedef enum md_node_kind {
     MD_NODE_NULL,
@@ -59,8 +59,31 @@ static inline bool md_node_is_string(const md_node *node) {
     return node->kind == MD_NODE_STRING || node->kind == MD_NODE_BYTES;
 }
 
+/* An array of no numbers stands for a list that has kept its type. */
+static inline bool md_node_is_empty_list(const md_node *node) {
+    return node->kind == MD_NODE_ARRAY
+               ? node->items[MD_ARRAY_SHAPE].size == 1 && !node->items[MD_ARRAY_DATA].size
+               : node->kind == MD_NODE_LIST && !node->size;
+}
+
 static inline md_cursor md_node_bytes(const md_node *node) {
     return md_cursor_over(node->data, node->size);
+}
+
+/* These two are for a number, a string or a null, whose type is MD_TYPE_UNSUPPORTED. */
+static inline md_type md_node_type(const md_node *node) {
+    static const md_type types[MD_NODE_OTHER + 1] = {
+        [MD_NODE_BOOL] = MD_TYPE_BOOL,       [MD_NODE_INTEGER] = MD_TYPE_INT64,
+        [MD_NODE_UNSIGNED] = MD_TYPE_UINT64, [MD_NODE_FLOAT32] = MD_TYPE_FLOAT32,
+        [MD_NODE_FLOAT64] = MD_TYPE_FLOAT64, [MD_NODE_STRING] = MD_TYPE_TEXT,
+        [MD_NODE_BYTES] = MD_TYPE_BYTES,
+    };
+    return types[node->kind];
+}
+
+static inline md_value md_node_as_value(const md_node *node) {
+    return md_node_is_string(node) ? md_value_bytes(node->data, node->size)
+                                   : md_value_integer(node->integer); /* or a float's bits */
 }
 
 static inline md_node md_node_integer(int64_t integer) {

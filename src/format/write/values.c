@@ -4,7 +4,9 @@
 #include "base/numbers.h"
 #include "base/utf8.h"
 #include "format/records/reserved.h"
+#include "format/value/encoding.h"
 #include "format/value/npy.h"
+#include "format/value/packer.h"
 
 #include <stdio.h>
 
@@ -41,7 +43,7 @@ static md_status normalise_field(const md_field *given, md_arena *arena, md_fiel
     if (!given->name || is_reserved(given->name))
         return md_fail(error, MD_ERROR_ARGUMENT, "a field cannot be called \"%s\"; rename it",
                        given->name ? given->name : "");
-    if (type <= MD_TYPE_UNSUPPORTED || type > MD_TYPE_NPY ||
+    if (type <= MD_TYPE_UNSUPPORTED || type > MD_TYPE_NESTED ||
         (given->is_list && !md_type_is_number(type)) ||
         (given->is_image && type != MD_TYPE_BYTES) ||
         (given->class_count && (given->is_list || !md_type_is_integer(type))))
@@ -52,13 +54,14 @@ static md_status normalise_field(const md_field *given, md_arena *arena, md_fiel
     if (!given->is_list && md_type_is_integer(type))
         type = MD_TYPE_INT64;
     const char **classes = md_arena_zeroed(arena, given->class_count + 1, sizeof *classes);
-    *field = (md_field){.name = copy_name(given->name, arena),
-                        .type = type == MD_TYPE_BFLOAT16 ? MD_TYPE_FLOAT32 : type,
-                        .is_list = given->is_list,
-                        .is_image = given->is_image,
-                        .exif_rotate = given->is_image && given->exif_rotate,
-                        .classes = given->class_count ? classes : NULL,
-                        .class_count = given->class_count};
+    *field =
+        (md_field){.name = copy_name(given->name, arena),
+                   .type = type == MD_TYPE_BFLOAT16 ? MD_TYPE_FLOAT32 : type,
+                   .is_list = given->is_list,
+                   .is_image = given->is_image,
+                   .exif_rotate = (given->is_image || type == MD_TYPE_NESTED) && given->exif_rotate,
+                   .classes = given->class_count ? classes : NULL,
+                   .class_count = given->class_count};
     if (!classes || !field->name)
         return md_fail_memory(error);
     for (size_t i = 0; i < given->class_count; i++) {
@@ -111,7 +114,7 @@ static md_status widen(md_array *array, md_arena *arena, md_error *error) {
 }
 
 static bool is_well_formed(const md_array *array) {
-    if (array->type <= MD_TYPE_UNSUPPORTED || array->type > MD_TYPE_NPY || array->dims < 0 ||
+    if (array->type <= MD_TYPE_UNSUPPORTED || array->type > MD_TYPE_DICT || array->dims < 0 ||
         array->dims > MD_MAX_DIMS)
         return false;
     size_t size = md_type_size(array->type);
@@ -120,6 +123,23 @@ static bool is_well_formed(const md_array *array) {
             return false;
     }
     return size == array->size;
+}
+
+static md_status to_nested(const md_field *field, const md_array *array, md_arena *arena,
+                           md_value *value, md_error *error) {
+    MD_SCOPED md_byte_writer out = {0};
+    md_pack_array(&out, array);
+    MD_TRY(md_pack_finish(&out, arena, value, error));
+    md_status status = MD_ERROR_SAMPLE;
+    if (value->state == MD_VALUE_PRESENT)
+        status = md_record_decode(&(md_record){.arena = arena}, MD_ENCODING_MSGPACK,
+                                  md_cursor_over(value->data, value->size), error);
+    else
+        md_error_set(error, status, "%s", value->reason);
+    if (status != MD_ERROR_SAMPLE)
+        return status;
+    md_error_locate(error, "its \"%s\" could not be read back", field->name);
+    return error->status = MD_ERROR_ARGUMENT;
 }
 
 static bool suits(const md_field *field, const md_array *array) {
@@ -143,6 +163,12 @@ md_status md_value_from_array(const md_field *field, const md_array *array, md_a
     given.data = given.size ? given.data : "";
     if (given.type == MD_TYPE_BFLOAT16)
         MD_TRY(widen(&given, arena, error));
+    if (field->type == MD_TYPE_NESTED)
+        return to_nested(field, &given, arena, value, error);
+    if (field->is_list && given.type == MD_TYPE_LIST)
+        return md_fail(error, MD_ERROR_ARGUMENT,
+                       "its \"%s\" has a null in it, which a stored list of numbers cannot hold",
+                       field->name);
     if (!suits(field, &given))
         return md_fail(
             error, MD_ERROR_ARGUMENT, "its \"%s\" is %s%s, but that field holds %s%s", field->name,

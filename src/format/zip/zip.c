@@ -22,7 +22,8 @@ enum {
 
 typedef struct directory {
     uint64_t offset, size, count;
-    uint64_t end_at; /* where the records that follow it begin */
+    uint64_t end_at;  /* where the records that follow it begin */
+    uint64_t leading; /* bytes, such as a script's, that its offsets do not count */
     bool is_split;
 } directory;
 
@@ -59,10 +60,14 @@ static md_status read_end64(md_readahead *ahead, directory *found, md_error *err
     if (!md_cursor_match(&cursor, MD_ZIP_LOCATOR_SIGNATURE, 4))
         return MD_OK;
     md_cursor_take(&cursor, 4);
+    uint64_t usual = found->end_at - LOCATOR_BYTES - MD_ZIP_END64_BYTES;
     found->end_at = md_cursor_le(&cursor, 8);
     found->is_split = md_cursor_le(&cursor, 4) > 1;
     if (found->is_split)
         return MD_OK;
+    MD_TRY(md_readahead_read(ahead, usual, MD_ZIP_END64_BYTES, &bytes, error));
+    if (memcmp(bytes, MD_ZIP_END64_SIGNATURE, 4) == 0) /* wherever leading bytes have moved it */
+        found->end_at = usual;
     MD_TRY(md_readahead_read(ahead, found->end_at, MD_ZIP_END64_BYTES, &bytes, error));
     cursor = md_cursor_over(bytes, MD_ZIP_END64_BYTES);
     if (!md_cursor_match(&cursor, MD_ZIP_END64_SIGNATURE, 4))
@@ -105,11 +110,17 @@ static md_status find_directory(md_readahead *ahead, directory *found, md_error 
         return md_fail(error, MD_ERROR_FORMAT,
                        "%s: one part of a split zip; join the parts with zip -s 0 --out",
                        object->url);
-    /* Otherwise the record may be that of a zip inside this one, which was cut short. */
-    if (found->offset > found->end_at || found->size != found->end_at - found->offset)
-        return fail_damaged(object, "the directory does not end at its end record", found->end_at,
-                            error);
-    return MD_OK;
+    bool fits = found->offset <= found->end_at && found->size <= found->end_at - found->offset;
+    found->leading = fits ? found->end_at - found->offset - found->size : 0;
+    found->offset += found->leading;
+    if (found->leading) {
+        /* After a member, the record is that of a zip inside this one, which was cut short. */
+        MD_TRY(md_readahead_read(ahead, 0, 4, &tail, error));
+        fits = memcmp(tail, MD_ZIP_LOCAL_SIGNATURE, 4) != 0;
+    }
+    return fits ? MD_OK
+                : fail_damaged(object, "the directory does not end at its end record",
+                               found->end_at, error);
 }
 
 /* 4.3.12 */
@@ -208,11 +219,12 @@ static md_status read_entries(zip_scan *list, const directory *bounds, md_error 
         MD_TRY(md_readahead_read(ahead, at, size, &bytes, error));
         const uint8_t *name = bytes + ENTRY_BYTES;
         if (!widen_entry(md_cursor_over(name + found.name_size, found.extra_size), &found) ||
-            found.offset > bounds->offset || found.stored_size > bounds->offset ||
+            found.offset > bounds->offset - bounds->leading || found.stored_size > bounds->offset ||
             (found.method == MD_ZIP_STORED && !(found.flags & FLAG_ENCRYPTED) &&
              found.size != found.stored_size))
             return fail_damaged(ahead->object, "impossible sizes in the directory entry", at,
                                 error);
+        found.offset += bounds->leading;
         MD_TRY(add_entry(list, &found, name, error));
         MD_TRY(md_watch_advance(list->watch, size, error));
         at += size;

@@ -4,6 +4,7 @@
 #define MD_IMAGE_DECODE_DECODER_H
 
 #include "base/cursor.h"
+#include "image/image.h"
 #include "image/picture.h"
 
 typedef struct md_image_decoder md_image_decoder;
@@ -15,9 +16,10 @@ typedef struct md_decoding {
     md_scratch *scratch;
     const md_jpeg_dispatch *jpeg_dispatch; /* if left NULL, the one that the settings choose */
     md_jpeg *jpeg;                         /* made on first use */
-    bool clips_16_bits;
+    md_pixel_mode mode;
 
     bool exif_rotate;
+    bool is_in_mode;  /* a pixel is RGBA, or for L16 a uint32_t; otherwise it is RGB */
     bool is_own_jpeg; /* the pixels came from our JPEG decoder, and not from libjpeg-turbo */
     const uint8_t *data;
     size_t size;
@@ -56,6 +58,11 @@ static inline md_status md_decoding_set_size(md_decoding *decoding, int64_t widt
     decoding->width = (int)width;
     decoding->height = (int)height;
     return MD_OK;
+}
+
+/* Pillow's grey, of 8- or 16-bit values. */
+static inline uint32_t md_luma(uint32_t red, uint32_t green, uint32_t blue) {
+    return (red * 19595 + green * 38470 + blue * 7471 + 0x8000) >> 16;
 }
 
 /* The orientation tag of an EXIF block, 1 to 8; 1, upright, if it is absent or damaged. */

@@ -17,7 +17,11 @@ static md_status read_header(md_decoding *decoding, md_error *error) {
                        "no decoder for this %s image; convert it to JPEG or PNG, or set a fallback "
                        "decoder",
                        decoding->kind);
-    md_rgb_image image = {.clips_16_bits = decoding->clips_16_bits};
+    md_rgb_image image = {.clips_16_bits = decoding->mode == MD_MODE_CLIPPED};
+    image.mode = decoding->mode == MD_MODE_RGBA  ? "RGBA"
+                 : decoding->mode == MD_MODE_L16 ? "L16"
+                                                 : NULL;
+    decoding->is_in_mode = image.mode;
     MD_TRY(decode(decoding->kind, decoding->data, decoding->size, decoding->exif_rotate, &image,
                   error));
     decoding->fallback_pixels = image.pixels;
@@ -27,7 +31,8 @@ static md_status read_header(md_decoding *decoding, md_error *error) {
 static md_status read_pixels(md_decoding *decoding, const md_span region[MD_AXES],
                              md_picture *picture, md_error *error) {
     MD_TRY(md_scratch_copy(decoding->scratch, decoding->fallback_pixels, decoding->width,
-                           MD_CHANNELS, false, region, picture, error));
+                           decoding->is_in_mode ? MD_PIXEL_VALUES : MD_CHANNELS, false, region,
+                           picture, error));
     free(decoding->fallback_pixels);
     decoding->fallback_pixels = NULL;
     return MD_OK;

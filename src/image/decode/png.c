@@ -1,4 +1,5 @@
-/* PNG, through libpng. As in Pillow's convert("RGB"), alpha and gamma are ignored. */
+/* PNG, through libpng. As in Pillow's convert("RGB"), gamma is ignored, and alpha changes no
+ * colour. */
 #include "base/numbers.h"
 #include "image/decode/decoder.h"
 
@@ -15,7 +16,8 @@ enum {
 
 /* From 16 bits to 8. */
 typedef struct narrowing {
-    bool clips;
+    md_pixel_mode mode;
+    bool clips, is_deep;
     uint64_t dim, bright; /* of the values so far, other than zeros */
 } narrowing;
 
@@ -75,6 +77,17 @@ static void narrow_row(png_structp png, png_row_infop row, png_bytep values) {
     }
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): libpng's signature */
+static void keep_grey(png_structp png, png_row_infop row, png_bytep values) {
+    (void)png;
+    for (size_t i = 0; i < row->width; i++) {
+        const uint8_t *pixel = values + 2 * i * MD_PIXEL_VALUES;
+        uint32_t grey =
+            md_luma(pixel[0] << 8 | pixel[1], pixel[2] << 8 | pixel[3], pixel[4] << 8 | pixel[5]);
+        memcpy(values + i * MD_PIXEL_VALUES, &grey, sizeof grey);
+    }
+}
+
 static void decompress(png_structp png, png_infop info, int height, md_span rows,
                        const md_picture *picture, narrowing *state) {
     png_set_user_limits(png, MD_MAX_SIDE, MD_MAX_SIDE);
@@ -84,14 +97,17 @@ static void decompress(png_structp png, png_infop info, int height, md_span rows
     png_read_info(png, info);
     png_set_expand(png);
     /* Darkness is judged by the whole image, whatever the crop. */
-    bool is_deep = png_get_bit_depth(png, info) == 16, is_judged = is_deep && !state->clips;
-    state->clips &= png_get_color_type(png, info) == PNG_COLOR_TYPE_GRAY; /* as Pillow does */
-    if (is_deep) {
-        png_set_read_user_transform_fn(png, narrow_row);
+    state->is_deep = png_get_bit_depth(png, info) == 16;
+    bool is_judged = state->is_deep && (state->mode == MD_MODE_RGB || state->mode == MD_MODE_RGBA);
+    /* As Pillow does. */
+    state->clips =
+        state->mode == MD_MODE_CLIPPED && png_get_color_type(png, info) == PNG_COLOR_TYPE_GRAY;
+    if (state->is_deep) {
+        png_set_read_user_transform_fn(png, state->mode == MD_MODE_L16 ? keep_grey : narrow_row);
         png_set_user_transform_info(png, state, 8, MD_PIXEL_VALUES);
     }
     png_set_gray_to_rgb(png);
-    png_set_filler(png, 0, PNG_FILLER_AFTER);
+    png_set_filler(png, UINT16_MAX, PNG_FILLER_AFTER);
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
     if (png_get_rowbytes(png, info) != (size_t)picture->width * MD_PIXEL_VALUES)
@@ -126,16 +142,17 @@ static md_status read_pixels(md_decoding *decoding, const md_span region[MD_AXES
     png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, error, on_error, on_warning);
     png_infop info = png_create_info_struct(png);
     png_set_read_fn(png, &file, on_read);
-    narrowing state = {.clips = decoding->clips_16_bits};
+    narrowing state = {.mode = decoding->mode};
     md_status status =
         info ? try_decompress(png, info, decoding->height, region[MD_Y], picture, &state)
              : md_fail_memory(error);
     png_destroy_read_struct(&png, &info, NULL);
+    decoding->is_in_mode = decoding->mode == MD_MODE_RGBA || state.is_deep;
     md_picture_keep_columns(picture, region[MD_X].start, region[MD_X].size);
     if (status == MD_OK && state.bright * FEW_BRIGHT < state.dim)
         return md_fail(error, MD_ERROR_SAMPLE,
                        "its 16-bit values are so low that in 8 bits it would be nearly black; "
-                       "scale it up, or pass decode=False and decode it yourself");
+                       "scale it up, or read it with md.Image(name, \"L16\")");
     return status;
 }
 

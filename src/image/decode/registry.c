@@ -49,7 +49,7 @@ md_status md_decoding_begin(md_decoding *decoding, const uint8_t *data, size_t s
         .scratch = decoding->scratch,
         .jpeg_dispatch = decoding->jpeg_dispatch,
         .jpeg = decoding->jpeg,
-        .clips_16_bits = decoding->clips_16_bits,
+        .mode = decoding->mode,
         .data = data,
         .size = size,
         .exif_rotate = exif_rotate,

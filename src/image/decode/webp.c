@@ -1,4 +1,4 @@
-/* Still WebP, through libwebp where the build found it. Alpha is ignored. */
+/* Still WebP, through libwebp where the build found it. */
 #include "image/decode/decoder.h"
 
 #if MD_HAVE_WEBP
@@ -67,6 +67,7 @@ static md_status read_pixels(md_decoding *decoding, const md_span region[MD_AXES
     config.output.u.RGBA = (WebPRGBABuffer){.rgba = picture->data,
                                             .stride = (int)picture->stride,
                                             .size = (size_t)(picture->stride * rows.size)};
+    decoding->is_in_mode = decoding->mode == MD_MODE_RGBA;
     VP8StatusCode code = WebPDecode(decoding->data, decoding->size, &config);
     if (code != VP8_STATUS_OK)
         return fail(code, error);

@@ -6,20 +6,19 @@ import gc
 import os
 import unicodedata
 import weakref
-from array import array
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from minimal_dataset._data.labels import Labels
-from minimal_dataset._data.labels.folders import roots_of
-from minimal_dataset._data.labels.matching import match_labels
-from minimal_dataset._data.labels.names import SampleKeys
+from minimal_dataset._data.labels.matching import are_captions, match_labels, samples_of
+from minimal_dataset._data.metadata.cache import cached
+from minimal_dataset._data.metadata.columns import column_of
+from minimal_dataset._data.metadata.readers import TableFile
 from minimal_dataset._data.outputs import Output, scan
-from minimal_dataset._data.table import Field, Table
+from minimal_dataset._data.table import Column, Field, Join, Table
 
-_FEW_LABELS = 20
-_NEARLY_ALL = 0.9
+_UNLABELLED = "labels= has no label for it, or one that is not among classes="
 
 
 class _Numbering(NamedTuple):
@@ -77,7 +76,7 @@ def register(table: Table, classes: list[str], are_given: bool, is_inferred: boo
 def _inferred(labels: Sequence[Any]) -> list[str] | None:
     """None if nearly all are different, as captions are."""
     distinct, count = set(labels) - {None}, len(labels) - labels.count(None)
-    if count >= _FEW_LABELS and len(distinct) >= _NEARLY_ALL * count:
+    if are_captions(len(distinct), count):
         return None
     return sorted(
         label if isinstance(label, str) else label.decode(errors="surrogateescape")
@@ -93,6 +92,8 @@ def stored_label(
         # Of the whole table, so that `max_samples` changes no label.
         output = Output.as_stored(field.name)
         classes = field.classes or _inferred(scan(table, output, table.length))
+        if classes and table.metadata and field.name in table.given and "." in table.metadata:
+            _check_spellings(classes, table.metadata)
         if classes is None and not is_named:
             raise ValueError(
                 f'{table.name}: nearly every "{field.name}" is different, so they are no classes; '
@@ -103,47 +104,50 @@ def stored_label(
     return Output(field.name, classes=tuple(classes)), classes
 
 
-def _samples(table: Table) -> SampleKeys:
-    roots = []
-    for file in table.files:
-        roots += [roots_of(file, table.format == "folder")] * file.rows
-    return SampleKeys(scan(table, Output("__key__"), table.length), roots)
-
-
-def _given_classes(values: Sequence[Any], labels: Labels) -> list[str]:
-    is_file = isinstance(labels, str | os.PathLike)
-    source = labels if is_file else "labels"
-    if (classes := _inferred(values)) is None:
-        raise ValueError(
-            f"{source}: nearly every label is different, so they are no classes; check the column, "
-            "or pass classes= to number them"
-        )
+def _check_spellings(classes: list[str], source: str) -> None:
+    """Of a file, which people type."""
     spellings: dict[str, str] = {}
-    for name in classes if is_file else ():  # which people type
+    for name in classes:
         folded = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
         if (other := spellings.setdefault(folded, name)) != name:
             raise ValueError(
                 f"{source}: {other!a} and {name!a} may be one class; spell it one way, or pass "
                 "classes= if they are two"
             )
-    return classes
 
 
-def given_label(
-    table: Table, length: int, labels: Labels, classes: list[str] | None
-) -> tuple[Output, list[str]]:
-    """The same for `labels=`."""
-    values: Sequence[Any] = match_labels(labels, _samples(table), length)
-    kinds = set(map(type, values))
-    if str in kinds and classes is None:
-        classes = _given_classes(values, labels)
-    values = values[:length]
-    if str in kinds:
-        values = list(map({name: i for i, name in enumerate(classes or ())}.get, values))
-    is_real = float in kinds
-    output = Output(
-        given=array("d" if is_real else "q", (value or 0 for value in values)),
-        given_type="float64" if is_real else "int64",
-        is_given=bytes(value is not None for value in values),
+def _given_column(
+    table: Table, length: int, labels: Any, classes: list[str] | None, key: str | None
+) -> Column:
+    values: list[Any] = match_labels(labels, samples_of(table), length, classes or (), key)
+    if str in set(map(type, values)):
+        source = labels.name if isinstance(labels, TableFile) else "labels"
+        if classes is None:
+            if (classes := _inferred(values)) is None:
+                raise ValueError(
+                    f"{source}: nearly every label is different, so they are no classes; check the "
+                    "column, or pass classes= to number them"
+                )
+            _check_spellings(classes if isinstance(labels, TableFile) else [], source)
+        values = list(map({name: i for i, name in enumerate(classes)}.get, values))
+    column = column_of("label", lambda: [values])
+    return column._replace(field=column.field._replace(classes=classes or [], reason=_UNLABELLED))
+
+
+def with_labels(
+    table: Table, length: int, labels: Labels, classes: list[str] | None, key: str | None
+) -> Table:
+    """With `labels=` as its field "label", which has the classes. A list may stop at `length`."""
+    file = (
+        TableFile.named(labels, table.containers.access)
+        if isinstance(labels, str | os.PathLike)
+        else None
     )
-    return output, classes or []
+    version = file and file.version()
+    join = cached(
+        table.cache_folder,
+        (file and file.name, table.name, key),
+        (version, table.identity, classes) if version else None,
+        lambda: Join(None, [_given_column(table, length, file or labels, classes, key)]),
+    )
+    return table.join(None, join.columns)

@@ -1,25 +1,51 @@
-"""The `labels=` argument: a CSV file, a mapping or a list, matched to the samples."""
+"""Matching a table's rows to the samples; and the `labels=` argument, which is one column of them."""
 
+import itertools
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
-from minimal_dataset._data.labels import Label, Labels, cells
-from minimal_dataset._data.labels.csv import CsvTable, choose_label_column, read_csv
-from minimal_dataset._data.labels.folders import has_twin, is_other_split
+from minimal_dataset._data.labels import Label, Labels
+from minimal_dataset._data.labels.folders import has_twin, is_other_split, roots_of
 from minimal_dataset._data.labels.names import SampleKeys, as_numbers, pair_names
 from minimal_dataset._data.labels.splits import splits_in
+from minimal_dataset._data.metadata import titles
+from minimal_dataset._data.metadata.columns import BadValueError
+from minimal_dataset._data.metadata.readers import TableFile
+from minimal_dataset._data.metadata.sheet import Sheet
+from minimal_dataset._data.outputs import Output, scan
+from minimal_dataset._data.table import Table
+from minimal_dataset._errors import Error
+
+_FEW_LABELS = 20
+_NEARLY_ALL = 0.9
+_BOX_NUMBERS = 4
 
 
-def match_labels(labels: Labels, samples: SampleKeys, length: int) -> list[Label]:
+def samples_of(table: Table) -> SampleKeys:
+    roots = [roots_of(file, table.format == "folder") for file in table.files]
+    return SampleKeys(scan(table, Output("__key__"), table.length), list(table.by_row(roots)))
+
+
+def are_captions(distinct: int, count: int) -> bool:
+    """Whether labels that are text are nearly all different."""
+    return count >= _FEW_LABELS and distinct >= _NEARLY_ALL * count
+
+
+def match_labels(
+    labels: Labels | TableFile,
+    samples: SampleKeys,
+    length: int,
+    classes: Sequence[str] = (),
+    key: str | None = None,
+) -> list[Label]:
     """The label of each sample, or None where it has none. All labels are of one type.
 
     A list may stop after the first `length`. Whatever would have to be guessed is a ValueError that
     names the file and the cause.
     """
-    is_file = isinstance(labels, str | os.PathLike)
+    is_file = isinstance(labels, TableFile)
     is_list = isinstance(labels, Sequence) and not isinstance(labels, bytes)
     if not (is_file or is_list or isinstance(labels, Mapping) or hasattr(labels, "__array__")):
         raise TypeError(
@@ -27,13 +53,11 @@ def match_labels(labels: Labels, samples: SampleKeys, length: int) -> list[Label
             f"not {type(labels).__name__}"
         )
     given: Any = labels
-    if is_file and "://" in os.fspath(given):  # a URL may hold a secret, and is not shown
-        raise ValueError("labels are read from a local file, and not from a URL; download it first")
     if not samples.keys:
         return []
     try:
         if is_file:
-            return _from_file(Path(given).expanduser().absolute(), samples)
+            return _from_file(given, samples, classes, key)
         # A pandas series is a mapping once it has an index of its own.
         pairs = list(given.items()) if hasattr(given, "items") else None
         if pairs is not None and (
@@ -42,8 +66,10 @@ def match_labels(labels: Labels, samples: SampleKeys, length: int) -> list[Label
             return _from_mapping(pairs, samples)
         values = given.tolist() if hasattr(given, "tolist") else list(given)
         return _from_list(values, samples, length)
+    except Error:
+        raise
     except ValueError as error:
-        raise ValueError(f"{os.fspath(given) if is_file else 'labels'}: {error}") from None
+        raise ValueError(f"{given.name if is_file else 'labels'}: {error}") from None
 
 
 def _of_one_type(named: list[tuple[str, Any]]) -> list[Label]:
@@ -70,7 +96,7 @@ def _from_mapping(pairs: list[tuple[Any, Any]], samples: SampleKeys) -> list[Lab
         os.fsdecode(name) if text else str(_unwrap(name))
         for (name, _), text in zip(pairs, is_text, strict=True)
     ]
-    owners = _find_owners(names, samples, None)
+    owners = _owners(names, rows_of(names, samples, None))
     labels = _of_one_type([(names[entry], pairs[entry][1]) for entry in owners])
     found = _by_row(owners, labels, samples.keys, lambda entry: f"under {names[entry]!r}")
     if not any(is_text):
@@ -95,62 +121,122 @@ def _plain_label(name: str, value: Any) -> Label:
     raise ValueError(f"the label of {name!r} is {type(value).__name__}, not a number or text")
 
 
-def _without_other_splits(table: CsvTable, samples: SampleKeys, base: str) -> CsvTable:
-    if (column := table.split_column) is None:
-        return table
-    words, roots = {row.cell(column) for row in table.rows}, set(samples.roots)
-    others = {word for word in words if all(is_other_split(word, at, base) for at in roots)}
+def drop_other_splits(sheet: Sheet, samples: SampleKeys, base: str | None) -> None:
+    if (column := titles.split_column(sheet.titles)) is None:
+        return
+    words, roots = set(sheet.names(column)), set(samples.roots)
+    others = {word for word in words if all(is_other_split(word, at, base or "") for at in roots)}
     if others == words:
         raise ValueError(f"its rows are all of another split: {', '.join(sorted(others))}")
-    return table._replace(rows=[row for row in table.rows if row.cell(column) not in others])
+    sheet.keep(bytes(word not in others for word in sheet.names(column)))
 
 
-def _check_split(path: Path, names: list[str], owners: dict[int, int], samples: SampleKeys) -> None:
+def check_split(path: str, sheet: Sheet, row_of: dict[str, int], samples: SampleKeys) -> None:
     """In train.csv, a name that says nothing of its split is that of a training sample."""
-    base, roots = str(path.parent), samples.roots
-    others = {at for at in set(roots) if is_other_split(path.stem, at, base)}
-    named = ((names[entry], row) for entry, row in owners.items() if roots[row] in others)
+    base, stem = os.path.split(os.path.splitext(path)[0])
+    if titles.split_column(sheet.titles) is not None or not splits_in(stem):
+        return
+    roots = samples.roots
+    others = {at for at in set(roots) if is_other_split(stem, at, base)}
+    named = ((name, row) for name, row in row_of.items() if roots[row] in others)
     bare = {roots[row]: (name, row) for name, row in named if not splits_in(name)}
     for at, (name, row) in bare.items():
-        if has_twin(path.stem, samples.keys[row], at, base):
+        if has_twin(stem, samples.keys[row], at, base):
             raise ValueError(
                 f"by its name it is another split's, whose {name!r} need not be this one's; put "
                 "each name's folder before it, or rename the file if it is this split's"
             )
 
 
-def _from_file(path: Path, samples: SampleKeys) -> list[Label]:
-    base = str(path.parent)
-    table = _without_other_splits(read_csv(path.read_bytes(), samples.keys), samples, base)
-    names = [row.cell(table.name_column) for row in table.rows]
-    owners = _find_owners(names, samples, base)
-    if table.split_column is None and splits_in(path.stem):
-        _check_split(path, names, owners, samples)
-    rows = [table.rows[entry] for entry in owners]
-    column = choose_label_column(table, rows)
-    meanings = cells.meanings(rows, column, table.separator)
-    labels = [meanings.get(row.cell(column)) for row in rows]
-    found = _by_row(owners, labels, samples.keys, lambda entry: f"on line {table.rows[entry].line}")
-    if not table.names_files:
+def check_width(sheet: Sheet) -> None:
+    for column in reversed(range(len(sheet.titles) or sheet.width, sheet.width)):
+        for row in itertools.compress(itertools.count(), sheet.values(column)):
+            raise ValueError(
+                f"{sheet.where(row)} has {column + 1} values under {len(sheet.titles)} titles; give "
+                f"each column a title, and put quotes around a value with {sheet.separator!r}"
+            )
+
+
+def _label_column(sheet: Sheet, classes: Sequence[str]) -> int:
+    columns = [i for i in range(sheet.width) if i != sheet.name_column]
+    likeliest = titles.label_titles(map(sheet.title, columns))
+    found = [i for i in columns if sheet.title(i) in likeliest] or [
+        column
+        for column in columns
+        if any(value not in ("", None) for value in sheet.values(column))
+        and not (
+            sheet.titles
+            and column < sheet.name_column
+            and titles.is_row_number_title(sheet.title(column))
+        )
+    ]
+    if len(found) > 1 and not likeliest:
+        named = [i for i in found if set(sheet.names(i)) - {""} <= set(classes)]
+        # As in Tiny ImageNet, a class may come before a box.
+        words = [i for i in found if not "".join(sheet.names(i)).isdigit()]
+        has_box = not sheet.titles and len(found) == 1 + _BOX_NUMBERS and words == found[:1]
+        found = named or (words if has_box else found)
+    if len(found) == 1:
+        return found[0]
+    if not found:
+        raise ValueError("it has the samples' names, but no column of labels")
+    listed = ", ".join(
+        repr(sheet.title(i) or next(filter(None, sheet.names(i)), "")) for i in found
+    )
+    raise ValueError(f"the labels could be under any of {listed}; give one the title 'label'")
+
+
+def _from_file(
+    file: TableFile, samples: SampleKeys, classes: Sequence[str], key: str | None
+) -> list[Label]:
+    base = os.path.dirname(file.name)
+    sheet = file.read(samples.test(), key, has_values=True)
+    drop_other_splits(sheet, samples, base)
+    names = list(sheet.names())
+    row_of = rows_of(names, samples, base)
+    check_split(file.name, sheet, row_of, samples)
+    sheet.keep(bytes(map(row_of.__contains__, names)))
+    check_width(sheet)
+    try:
+        values = itertools.chain.from_iterable(sheet.typed(_label_column(sheet, classes), True)())
+    except BadValueError as error:
+        raise ValueError(f"{sheet.where(error.row)}: {error}") from None
+    labels = (
+        list(values)
+        if sheet.separator
+        else _of_one_type(list(zip(sheet.names(), values, strict=True)))
+    )
+    found = _by_row(
+        _owners(list(sheet.names()), row_of),
+        labels,
+        samples.keys,
+        lambda entry: f"on {sheet.where(entry)}",
+    )
+    if not (key or titles.is_file_title(sheet.title(sheet.name_column))):
         remedy = "give their column the title 'file' to mean files, or pass a list to mean rows"
-        _check_numbers(names, owners, found, samples.keys, remedy)
+        _check_numbers(names, _owners(names, row_of), found, samples.keys, remedy)
     return found
 
 
-def _find_owners(names: list[str], samples: SampleKeys, base: str | None) -> dict[int, int]:
+def _owners(names: list[str], row_of: dict[str, int]) -> dict[int, int]:
     """The row of the sample that each entry names, in the entries' order."""
+    return {entry: row_of[name] for entry, name in enumerate(names) if name in row_of}
+
+
+def rows_of(names: list[str], samples: SampleKeys, base: str | None) -> dict[str, int]:
+    """As `pair_names`, but it refuses names that are plainly wrong."""
     keys, row_of = samples.keys, pair_names(names, samples, base)
     if not row_of:
         example = next((f", but it has {name!r}" for name in names if name), "")
         raise ValueError(
             f"it names none of the samples: they have keys like {keys[0]!r}{example}. A name must "
             f"lead to {samples.roots[0][0]}, and not to another folder or to a file of another "
-            "split beside the labels; to label by row, pass a list"
+            "split beside the table; to label by row, pass a list as labels="
         )
     is_counted_from_one = 0 not in row_of.values() and str(len(keys)) in names
     if is_counted_from_one and all(key == str(index) for index, key in enumerate(keys)):
         raise ValueError(f"it counts the samples from 1 to {len(keys)}, but they count from 0")
-    return {entry: row_of[name] for entry, name in enumerate(names) if name in row_of}
+    return row_of
 
 
 def _check_numbers(

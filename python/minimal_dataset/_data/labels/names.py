@@ -8,7 +8,10 @@ from typing import NamedTuple
 
 from minimal_dataset._data.labels.folders import Fit, fit
 
-_EXTENSION = re.compile(r"\.(?:jpe?g|png|webp|bmp|p[pg]m|tiff?|gif|avif|jxl|heic)\Z", re.IGNORECASE)
+IMAGE_EXTENSIONS = (
+    r"\.(?:jpe?g|png|webp|bmp|p[pgbn]m|tiff?|gif|avif|jfif|jpe|jp2|j2k|jxl|hei[cf]|qoi)"
+)
+_EXTENSION = re.compile(rf"{IMAGE_EXTENSIONS}\Z", re.IGNORECASE)
 _EXTENSIONS = re.compile(r"(?:\.[a-z][a-z0-9]{1,4})+\Z")
 _PADDING = re.compile(r"(?<![^/])0+(?=\d+\Z)")
 _NUMBER = re.compile(r"(0|[1-9][0-9]*)(?:\.0)?")  # pandas can make 123 into 123.0
@@ -19,6 +22,15 @@ _Spelling = Callable[[str], str]
 class SampleKeys(NamedTuple):
     keys: Sequence[str]
     roots: Sequence[tuple[str, ...]]  # for each: see folders.roots_of
+
+    def test(self) -> Callable[[str], bool]:
+        """Whether some text may be the name of one of them."""
+        known = {*self.keys, *map(fingerprint, self.keys)} - {""}
+        return lambda text: text in known or fingerprint(text) in known
+
+
+def is_image_name(name: str) -> bool:
+    return bool(_EXTENSION.search(name))
 
 
 def _plain(name: str) -> str:
@@ -110,6 +122,11 @@ class _Pairing:
 
 def pair_names(names: Sequence[str], samples: SampleKeys, base: str | None) -> dict[str, int]:
     """The row of each name that stands for a sample. `base` is the label file's folder."""
+    rows = dict(zip(samples.keys, itertools.count()))
+    is_one_folder = len(rows) == len(samples.keys) and len(set(samples.roots)) == 1
+    if names and is_one_folder and all(map(rows.__contains__, names)):  # as is usual, and quick
+        if fit("", names[0], samples.roots[0], base) is Fit.SURE:
+            return rows if len(set(names)) == len(rows) else {name: rows[name] for name in names}
     pairing, keys = _Pairing(names, samples, base), list(map(_plain, samples.keys))
     # One side may lack the extension, but a.png is not a.jpg.
     cuts: list[tuple[_Spelling, _Spelling]] = [(str, str), (_stem, str), (str, _stem)]

@@ -56,6 +56,10 @@ def _several(names: Iterable[str]) -> dict[str, list[str]]:
     return dict(members.values()) if are_several else {}
 
 
+def are_several(names: Iterable[str]) -> bool:
+    return bool(_several(names))
+
+
 def _pattern(word: str, names: list[str]) -> str:
     """For one split's names."""
     above, _, below = names[0].partition(word)
@@ -85,7 +89,7 @@ def _folders_of_samples(table: Table) -> set[str]:
 
 def check(table: Table, source: sources.Source, classes: Sequence[str] | None = None) -> None:
     """Refuses one folder or archive that holds several, as shards or as folders of images."""
-    if not sources.is_one_name(source):
+    if not sources.is_one_name(source) or table.metadata:
         return
     urls = [file.url for file in table.files]
     folder = os.path.commonprefix(urls).rpartition("/")[0]  # noqa: RUF071, as these may be URLs

@@ -14,6 +14,7 @@ from array import array
 from minimal_dataset import _core
 from minimal_dataset._data.outputs import error_of, outputs_of
 from minimal_dataset._data.resolve import NativeDataset
+from minimal_dataset._data.shapes import arrange
 from minimal_dataset._errors import SampleError
 from minimal_dataset._loading.cursor import Cursor, Segment
 from minimal_dataset._loading.engines import pinning
@@ -68,6 +69,7 @@ class _Pass:
         for output in native.python_columns:
             collations[output] = "list"
         self._is_final = not native.python_columns
+        self._shape = native.parts[0].shape if self._is_final else None
         self._handle = _core.Pass(
             native.view.loader,
             order=segment.order,
@@ -105,7 +107,7 @@ class _Pass:
         return Segment(order, self._position, ends and ends[bisect.bisect(ends, self._position) :])
 
     def take(self, seconds: float) -> BatchResult | None:
-        """A batch's value is what `outputs_of` gives."""
+        """A batch's value is what `outputs_of` gives; in the shape of a sample, if it is final."""
         if lender := self._lender:
             lender.lend(self.prefetch + 1)  # workers begin a batch as soon as another is taken
         if (batch := self._handle.next(int(seconds * 1e9))) is None:
@@ -120,6 +122,7 @@ class _Pass:
                 value = outputs_of(batch, lender.pinned) if lender else outputs_of(batch)
                 if lender and self._is_final:
                     value = pinning.pin(value)  # what is in no lent memory, like the first batches
+                value = arrange(self._shape, value, list)
             except (MemoryError, RuntimeError) as failure:
                 return retry(failure)
             samples = array("q", batch.indices), array("Q", batch.keys)

@@ -13,6 +13,7 @@ import torch
 from minimal_dataset import _core, _generators
 from minimal_dataset._data.part import PaddingIndex
 from minimal_dataset._data.resolve import NativeDataset, get_item, unwrap_subsets
+from minimal_dataset._data.shapes import arrange
 from minimal_dataset._errors import SampleError
 from minimal_dataset._loading.engines import pinning
 from minimal_dataset._loading.engines.base import RETRIED, BatchResult, Outcome
@@ -104,22 +105,30 @@ class StepWork(Work):
     def deliver(self, batch: BatchResult, value: Any, faults: list[_core.BadSample]) -> BatchResult:
         if not self.options.shows_samples:
             collated = dict(zip(self.native.python_columns, value, strict=True))
-            value = [collated.get(i, batch.value[i]) for i in range(self.native.parts[0].width)]
+            part = self.native.parts[0]
+            value = arrange(
+                part.shape, [collated.get(i, batch.value[i]) for i in range(part.width)], list
+            )
         return super().deliver(batch, value, faults)
 
-    def _sample(self, batch: BatchResult, slot: int) -> tuple[Any, ...]:
+    def _sample(self, batch: BatchResult, slot: int) -> Any:
         number, index = self.native.view.locate(batch.indices[slot])
         part, row = self.native.parts[number], [c and c[slot] for c in self.needs(batch.value)]
         if batch.is_repeat:
             pairs = zip(row, part.row(index, batch.keys[slot], True), strict=True)
-            row = [new if isinstance(old, torch.Tensor | list) else old for old, new in pairs]
-        return part.sample(index, row, self.native.python_columns)
+            row = [
+                new if isinstance(old, torch.Tensor | list | dict) else old for old, new in pairs
+            ]
+        values = part.sample(index, row, self.native.python_columns)
+        return arrange(part.shape, values, tuple) if self.options.shows_samples else values
 
     def _collate(self, samples: list[Any]) -> Any:
         collate = super()._collate
         if self.options.shows_samples:
             return collate(samples)
-        return [collate(list(column)) for column in zip(*samples, strict=True)]
+        columns = zip(self.native.python_columns, zip(*samples, strict=True), strict=True)
+        lists = self.native.parts[0].reader.image_lists
+        return [list(values) if i in lists else collate(list(values)) for i, values in columns]
 
 
 class _Replaced(NamedTuple):

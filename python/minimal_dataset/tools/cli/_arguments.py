@@ -15,7 +15,9 @@ from typing import Any
 import minimal_dataset as md
 from minimal_dataset._core import FORMATS
 from minimal_dataset._data.dataset import reader_of
-from minimal_dataset._data.table import Table
+from minimal_dataset._data.locating import Request
+from minimal_dataset._data.sources import folder_url
+from minimal_dataset._data.table import Containers, Table
 
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmgt]?)(?:i?b)?", re.IGNORECASE)
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -65,6 +67,11 @@ def add_source(parser: argparse.ArgumentParser, format_option: str = "--format")
     add(format_option, dest="source_format", choices=FORMATS, help="the source's; else detected")
     add("--fields", type=lambda text: text.split(","), metavar="A,B", help="the fields to read")
     add("--labels", metavar="CSV", help="labels for data that holds none")
+    add("--metadata", metavar="TABLE", help="a file whose rows are the samples")
+    add(
+        "--key", metavar="COLUMN", help="the column of that, or of the labels, that names the files"
+    )
+    add("--image-root", metavar="DIR", help="the folder that images' paths must lie under")
     add("--max-samples", type=int, metavar="N", help="take only the first samples")
     add("--cache-dir", metavar="DIR", help="where indexes and fetched data are kept")
     add(
@@ -93,14 +100,28 @@ def _file_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def open_table(arguments: argparse.Namespace, name: str | None = None) -> Table:
     """The source with all its fields; or else `name`, in whatever format it has."""
-    options = _file_options(arguments) | ({"format": None} if name else {})
-    return Table.open(name or arguments.source, **options)
+    if name:
+        return Table(
+            Containers.of(name, None, arguments.cache_dir, None, dict(arguments.storage_option))
+        )
+    table = Request(arguments.metadata, arguments.key).open(
+        source(arguments), **_file_options(arguments)
+    )
+    table.image_root = (
+        folder_url(arguments.image_root) if arguments.image_root else table.image_root
+    )
+    return table
+
+
+def open_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The keywords of `open` that they stand for."""
+    names = ("fields", "labels", "metadata", "key", "image_root", "max_samples")
+    return {name: getattr(arguments, name) for name in names} | _file_options(arguments)
 
 
 def open_source(arguments: argparse.Namespace, **options: Any) -> md.BaseDataset:
     """`options` are further keywords of `open`, or replace the arguments' own."""
-    named = {name: getattr(arguments, name) for name in ("fields", "labels", "max_samples")}
-    return md.open(source(arguments), **named | _file_options(arguments) | options)
+    return md.open(source(arguments), **open_options(arguments) | options)
 
 
 def add_workload(parser: argparse.ArgumentParser) -> None:

@@ -20,12 +20,12 @@ from typing import Any
 import torch
 
 from minimal_dataset import BaseDataset, DataLoader, Error, pack
-from minimal_dataset._core import FORMATS
 from minimal_dataset._data.dataset import label_of, reader_of
 from minimal_dataset._data.outputs import VIRTUAL
-from minimal_dataset._data.table import Table
+from minimal_dataset._data.table import Containers, Table
 from minimal_dataset._metrics.units import size_text
 from minimal_dataset._progress import Progress
+from minimal_dataset._store.output import WRITTEN_FORMATS
 from minimal_dataset.tools.cli import _arguments
 from minimal_dataset.tools.cli._result import Result, table_text
 from minimal_dataset.tools.timing import Stopwatch, take_turns
@@ -41,7 +41,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--dir", required=True, help="a folder on the storage to measure, with room for one copy")
     add("--rounds", type=int, default=3, metavar="N", help="timings to take the median of; 3")
-    add("--only", choices=FORMATS, action="append", help="measure this format; may be repeated")
+    add(
+        "--only",
+        choices=WRITTEN_FORMATS,
+        action="append",
+        help="measure this format; may be repeated",
+    )
 
 
 def _evict(files: list[Path]) -> bool:
@@ -90,7 +95,10 @@ def _speed(dataset: BaseDataset, least_seconds: float, stacks: bool, shuffle: bo
 
 def _open_copy(work: Path, source: BaseDataset) -> BaseDataset:
     """With all its fields, in the source's order. A format may have renamed the image or label."""
-    stored = [name.removesuffix(".bytes") for name in Table.open(work / "data", None, work).fields]
+    stored = [
+        name.removesuffix(".bytes")
+        for name in Table(Containers.of(work / "data", None, work)).fields
+    ]
     fields = [
         name if name in stored else "label" if number == label_of(source) else "image"
         for number, name in enumerate(source.fields)
@@ -175,7 +183,7 @@ def run(arguments: argparse.Namespace) -> Result:
     _, sizes, expected = zip(*_digests(source), strict=True)
     os.makedirs(arguments.dir, exist_ok=True)
     results: dict[str, dict[str, Any]] = {}
-    formats = list(dict.fromkeys(arguments.only or FORMATS))
+    formats = list(dict.fromkeys(arguments.only or WRITTEN_FORMATS))
     with Progress() as progress:
         for done, format in enumerate(formats):
             progress.update(f"measuring {format}", done, len(formats))

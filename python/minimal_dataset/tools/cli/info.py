@@ -1,26 +1,33 @@
 """Describe a dataset: its format, samples, fields, classes and size.
 
-It adds advice where the layout makes loading slow. No image is read.
+It shows the first samples, and the call that opens them. It adds advice where the layout makes
+loading slow.
 """
 
 from __future__ import annotations
 
 import argparse
+import contextlib
+import os
+import reprlib
 import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from minimal_dataset import BaseDataset, FormatError
-from minimal_dataset._core import ViewInfo
+import torch
+
+from minimal_dataset import BaseDataset, FormatError, SampleError, StorageError, _core
+from minimal_dataset._data.companions import ANNOTATIONS
 from minimal_dataset._data.dataset import reader_of
-from minimal_dataset._data.sources import is_url
+from minimal_dataset._data.sources import is_url, without_secrets
 from minimal_dataset._data.table import Field, Table
 from minimal_dataset._data.view import View
-from minimal_dataset._metrics.units import count_text, size_text
+from minimal_dataset._metrics.units import count_text, printable, size_text
 from minimal_dataset.tools.cli import _arguments
 from minimal_dataset.tools.cli._result import Result, table_text
 
 _CLASSES_SHOWN = 8
+_SAMPLES_SHOWN = 3
 _MANY_IMAGE_FILES = 10_000
 _MANY_SHARDS, _SMALL_SHARD = 100, 4 << 20
 _LARGE_BLOCK = 256 << 20
@@ -33,6 +40,14 @@ add_arguments = _arguments.add_source
 def _type_text(field: Field) -> str:
     if not field.is_supported:
         return f"cannot be read: {field.reason}"
+    if field.type == "nested":
+        kind = "image" if field.is_image else field.item_type
+        return {
+            "dict": "struct" if field.is_redundant else "list of struct",
+            "unsupported": "nested",
+        }.get(str(kind), f"nested list of {kind}")
+    if field.shape:
+        return f"array of {field.type} {field.shape}"
     kind = "image" if field.is_image else "array" if field.type == "npy" else field.type
     return f"list of {kind}" if field.is_list else kind
 
@@ -53,7 +68,7 @@ def _advice_on_files(table: Table) -> Iterator[str]:
         yield f"A .tar.gz is unpacked into the cache before it is read. {_PACK}` avoids that."
 
 
-def _advice_on_samples(layout: ViewInfo, has_images: bool) -> Iterator[str]:
+def _advice_on_samples(layout: _core.ViewInfo, has_images: bool) -> Iterator[str]:
     if has_images and layout.packed_bytes * 2 > layout.bytes:
         yield (
             "Its images lie in pages that can only be read whole, so a shuffle mixes them within a "
@@ -72,31 +87,109 @@ def _advice_on_samples(layout: ViewInfo, has_images: bool) -> Iterator[str]:
         )
 
 
-def _describe(arguments: argparse.Namespace) -> dict[str, Any]:
-    dataset: BaseDataset | None = None
+class _Brief(reprlib.Repr):
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxstring, self.maxtuple, self.maxlist = 60, 12, 4
+
+    def repr_bytes(self, data: bytes, level: int) -> str:
+        return f"<{_core.image_kind(data) or 'bytes'}, {size_text(len(data))}>"
+
+    def repr_Tensor(self, tensor: torch.Tensor, level: int) -> str:  # noqa: N802, as reprlib looks for it
+        kind = f"{str(tensor.dtype).removeprefix('torch.')} {list(tensor.shape)}"
+        return self.repr1(tensor.tolist(), level) if tensor.numel() <= self.maxlist else f"<{kind}>"
+
+
+def _sample_text(dataset: BaseDataset, index: int) -> str:
     try:
-        dataset = _arguments.open_source(arguments, decode=False)
-        table, advice = reader_of(dataset).table, []
+        return _Brief().repr(dataset[index])
+    except (SampleError, FormatError) as error:
+        return f"bad: {getattr(error, 'cause', error)}"
+
+
+def _call(arguments: argparse.Namespace, options: dict[str, Any]) -> str:
+    """With no secret, since it may be pasted anywhere."""
+
+    def text(value: Any) -> str:
+        shown = list(map(without_secrets, value)) if isinstance(value, list) else value
+        return (
+            "..."
+            if isinstance(value, dict)
+            else repr(without_secrets(shown) if isinstance(shown, str) else shown)
+        )
+
+    named = (f"{name}={text(value)}" for name, value in options.items() if value not in (None, {}))
+    return f"md.open({', '.join([text(_arguments.source(arguments)), *named])})"
+
+
+def _remedies(table: Table) -> Iterator[dict[str, Any]]:
+    """Arguments that may settle what the defaults could not."""
+    for name in () if table.metadata or table.format != "folder" else sorted(table.tables):
+        yield {"labels": os.path.join(table.name, name)}
+        yield {"metadata": os.path.join(table.name, name)}
+    folders = table.folder_label.classes if table.folder_label else []
+    if parts := [name for name in folders if ANNOTATIONS.fullmatch(name)]:
+        yield {"fields": ["image", *parts]}
+    names = [
+        field.name.removesuffix(".bytes")
+        for field in table.own_fields
+        if field.is_supported and field is not table.folder_label
+    ]
+    yield {
+        "fields": [name for name in names if not (name.endswith(".path") and name[:-5] in names)]
+    }
+
+
+def _open(arguments: argparse.Namespace) -> tuple[BaseDataset | None, dict[str, Any], list[str]]:
+    """The dataset, any further arguments that it took, and what was wrong without those."""
+    try:
+        return _arguments.open_source(arguments, decode=False), {}, []
     except ValueError as error:
         # Whoever must choose among the fields needs to see them.
         if isinstance(error, FormatError) or arguments.fields or arguments.labels:
             raise
-        with warnings.catch_warnings(action="ignore"):
-            table = _arguments.open_table(arguments)
         advice = [str(error)]
+    with warnings.catch_warnings(action="ignore"):
+        for remedy in _remedies(_arguments.open_table(arguments)):
+            with contextlib.suppress(ValueError, StorageError):
+                return _arguments.open_source(arguments, decode=False, **remedy), remedy, advice
+    return None, {}, advice
+
+
+def _describe(arguments: argparse.Namespace) -> dict[str, Any]:
+    dataset, remedy, advice = _open(arguments)
+    with warnings.catch_warnings(action="ignore"):
+        table = _arguments.open_table(argparse.Namespace(**vars(arguments) | remedy))
     advice += _advice_on_files(table)
-    if dataset is not None:
-        has_images = any(output.kind == "bytes" for output in reader_of(dataset).outputs)
-        advice += _advice_on_samples(View([reader_of(dataset)], None).info, has_images)
-    return {
+    fields = {name: field for name, field in table.fields.items() if table.find(name) is field}
+    facts = {
         "format": table.format,
-        "samples": table.length if dataset is None else len(dataset),
+        "samples": table.length,
         "files": table.length if table.format == "folder" else len(table.files),
         "bytes": sum(file.size for file in table.files),
-        "fields": {name.removesuffix(".bytes"): _type_text(f) for name, f in table.fields.items()},
-        "sample": None if dataset is None else list(dataset.fields),
-        "classes": [] if dataset is None else dataset.classes,
+        "fields": {
+            name.removesuffix(".bytes") if f.type == "bytes" else name: _type_text(f)
+            for name, f in fields.items()
+        },
+        "sample": None,
+        "classes": [],
+        "first_samples": [],
+        "open": None,
         "advice": advice,
+    }
+    if dataset is None:
+        return facts
+    reader = reader_of(dataset)
+    has_images = any(output.kind == "file" for output in reader.outputs)
+    advice += _advice_on_samples(View([reader], None).info, has_images)
+    return facts | {
+        "samples": len(dataset),
+        "sample": list(dataset.fields),
+        "classes": dataset.classes,
+        "first_samples": [
+            _sample_text(dataset, i) for i in range(min(len(dataset), _SAMPLES_SHOWN))
+        ],
+        "open": _call(arguments, _arguments.open_options(arguments) | remedy),
     }
 
 
@@ -114,5 +207,8 @@ def run(arguments: argparse.Namespace) -> Result:
         rows.append(("A sample", f"({', '.join(facts['sample'])})"))
     shown = ", ".join(classes[:_CLASSES_SHOWN] + ["..."] * (len(classes) > _CLASSES_SHOWN))
     rows.append(("Classes", f"{len(classes):,}: {shown}" if classes else "none are named"))
+    rows += [(f"Sample {i}", printable(text)) for i, text in enumerate(facts["first_samples"])]
+    if facts["open"]:
+        rows.append(("Open with", facts["open"]))
     rows += [("Advice", text) for text in facts["advice"]]
     return Result(facts, table_text(rows, text_columns=2))

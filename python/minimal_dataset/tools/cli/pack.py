@@ -14,10 +14,9 @@ from typing import Any
 from torch.utils.data import Subset
 
 from minimal_dataset import pack
-from minimal_dataset._core import FORMATS
 from minimal_dataset._data.labels import splits
 from minimal_dataset._metrics.units import printable, size_text, time_text
-from minimal_dataset._store.output import SHARD_SIZE, location
+from minimal_dataset._store.output import SHARD_SIZE, WRITTEN_FORMATS, location
 from minimal_dataset.tools.cli import _arguments, verify
 from minimal_dataset.tools.cli._result import Result
 from minimal_dataset.tools.timing import Stopwatch
@@ -27,7 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _arguments.add_source(parser, format_option="--source-format")
     add = parser.add_argument
     add("dest", metavar="DEST", help="a folder, or an S3 prefix")
-    add("--format", choices=FORMATS, default="parquet", help="the copy's; parquet by default")
+    add(
+        "--format",
+        choices=WRITTEN_FORMATS,
+        default="parquet",
+        help="the copy's; parquet by default",
+    )
     add("--shard-size", type=_arguments.size, default=SHARD_SIZE, metavar="SIZE", help="512MB")
     add("--shuffle", action="store_true", help="store the samples in a random order")
     add("--seed", type=int, default=0, help="decides that order")

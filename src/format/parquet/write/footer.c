@@ -148,7 +148,7 @@ void md_pq_put_footer(md_byte_writer *output, const md_pq_builder *builder,
     for (size_t group = 0; group < groups; group++)
         put_row_group(output, builder, builder->chunks.items + group * width, indexes_offset);
     md_thrift_put_list(&file, MD_PQ_FILE_KEY_VALUES, MD_THRIFT_STRUCT, 2);
-    put_pair(output, MD_PQ_HUGGINGFACE_METADATA, builder, md_pq_put_huggingface_metadata);
+    put_pair(output, MD_HUGGINGFACE_METADATA, builder, md_pq_put_huggingface_metadata);
     put_pair(output, MD_PQ_OWN_METADATA, builder, md_pq_put_own_metadata);
     md_thrift_put_text(&file, MD_PQ_FILE_CREATED_BY, MD_PQ_OWN_CREATOR MD_VERSION);
     md_thrift_put_end(&file);

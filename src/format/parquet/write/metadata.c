@@ -11,8 +11,9 @@ void md_pq_put_own_metadata(md_byte_writer *output, const md_pq_builder *builder
             md_put_json(output, field->name, strlen(field->name));
             md_put_printf(output, "%s", field->exif_rotate ? ",\"exif_rotate\":true" : "");
         }
-        md_put_printf(output, "%s",
-                      field && field->type == MD_TYPE_NPY ? ",\"type\":\"npy\"}" : "}");
+        if (field && field->type >= MD_TYPE_NPY)
+            md_put_printf(output, ",\"type\":\"%s\"", md_type_name(field->type));
+        md_put_printf(output, "}");
     }
     md_put_printf(output, "]}");
 }

@@ -38,7 +38,7 @@ static const char *name_image(md_pq_builder *builder, const char *name) {
     for (size_t i = 0; stem && i < builder->base.field_count; i++)
         if (strcmp(builder->base.fields[i].name, stem) == 0)
             return name;
-    return stem && strcmp(stem, MD_PQ_KEY_COLUMN) == 0 ? name : stem;
+    return stem && strcmp(stem, MD_KEY_COLUMN) == 0 ? name : stem;
 }
 
 static md_status add_field(md_pq_builder *builder, const md_field *field, md_error *error) {
@@ -64,7 +64,7 @@ static md_status parquet_open(md_store *writer, md_error *error) {
     md_pq_builder *builder = (md_pq_builder *)writer;
     for (size_t i = 0; i < builder->base.field_count; i++)
         MD_TRY(add_field(builder, &builder->base.fields[i], error));
-    md_pq_column key = {.name = MD_PQ_KEY_COLUMN, .type = MD_TYPE_TEXT};
+    md_pq_column key = {.name = MD_KEY_COLUMN, .type = MD_TYPE_TEXT};
     MD_TRY(md_vector_push(&builder->columns, key, error));
     return md_sink_write(builder->base.sink, MD_PQ_MAGIC, MD_PQ_MAGIC_BYTES, error);
 }

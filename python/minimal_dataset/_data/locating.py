@@ -1,0 +1,192 @@
+"""From a user's source to one table: its files, and whatever lies beside them or selects from them."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import errno
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from minimal_dataset._data import img2dataset, sources
+from minimal_dataset._data.companions import ANNOTATIONS, IMAGES, with_companions
+from minimal_dataset._data.memory import open_in_memory
+from minimal_dataset._data.metadata.joining import Metadata, UnrelatedError
+from minimal_dataset._data.metadata.readers import TableFile, is_frame
+from minimal_dataset._data.outputs import VIRTUAL, Output, outputs_of
+from minimal_dataset._data.part import Reader
+from minimal_dataset._data.table import Containers, Table
+from minimal_dataset._errors import FormatError, StorageError, warn
+
+_METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+_TEXT_TABLES = (".csv", ".tsv", ".jsonl")
+
+
+def _beside(folder: str, name: str) -> str:
+    path, mark, query = folder.partition("?") if sources.is_url(folder) else (folder, "", "")
+    return f"{path.rstrip('/')}/{name}{mark}{query}"
+
+
+def _cannot_be_listed(files: Containers, error: Exception) -> bool:
+    url, *others = files.urls
+    path = url.partition("?")[0].partition("://")[2].partition("/")[2]
+    if others or "." in path.rpartition("/")[2]:
+        return False
+    code = getattr(error, "errno", None)
+    is_web = url.lower().startswith(("http://", "https://"))
+    return sources.is_url(url) and (
+        code == errno.EACCES
+        or (is_web and (code == errno.ENOENT or isinstance(error, FormatError)))
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What a dataset's arguments say of its table."""
+
+    metadata: Any = None  # False for none, and None to look for it
+    key: str | None = None
+    fields: Sequence[str] | None = None  # the names that are asked for; None for every field
+
+    @property
+    def _is_given(self) -> bool:
+        return self.metadata is not None and self.metadata is not False
+
+    def _metadata(self, table: Any, needs_file_name: bool = False) -> Metadata:
+        return Metadata(table, self.key, self.fields, needs_file_name)
+
+    def _given(self, files: Containers) -> Metadata:
+        if is_frame(self.metadata):
+            return self._metadata(self.metadata)
+        if not isinstance(self.metadata, str | bytes | os.PathLike):
+            raise TypeError(
+                "metadata must be the path of a table, a frame or a mapping of columns, "
+                f"not {type(self.metadata).__name__}"
+            )
+        name = os.fsdecode(self.metadata)
+        file = TableFile.named(name, files.access)
+        if len(files.urls) == 1 and file.url.endswith(f"/{name}") and not os.path.lexists(file.url):
+            inside = TableFile(_beside(files.urls[0], name), files.access)
+            file = inside if sources.is_url(inside.url) or os.path.lexists(inside.url) else file
+        return self._metadata(file)
+
+    def open(self, source: Any, **options: Any) -> Table:
+        """`options` are those of `Containers.of`."""
+        if (table := open_in_memory(source)) is not None:
+            return self._given(table.containers).join(table) if self._is_given else table
+        files = Containers.of(source, **options)
+        is_one = sources.is_one_name(source) and len(files.urls) == 1
+        if (
+            self.metadata is None
+            and is_one
+            and not files.format
+            and files.urls[0].lower().endswith(_TEXT_TABLES)
+        ):
+            folder = dataclasses.replace(files, urls=[os.path.dirname(files.urls[0]) + "/"])
+            return self._with_metadata(
+                folder, self._metadata(TableFile(files.urls[0], files.access))
+            )
+        if self._is_given:
+            return self._with_metadata(files, self._given(files))
+        if self.metadata is None and is_one and files.images != "torchvision":
+            return self._with_any_metadata(files)
+        return self._completed(Table(files), None)
+
+    def _with_metadata(
+        self, files: Containers, metadata: Metadata, table: Table | None = None
+    ) -> Table:
+        try:
+            table = table or Table(dataclasses.replace(files, images="all"))
+        except (StorageError, FormatError) as error:
+            if not _cannot_be_listed(files, error):
+                raise
+            return _rooted(metadata.list_files(files))
+        return self._completed(table, metadata)
+
+    def _with_any_metadata(self, files: Containers) -> Table:
+        """It is looked for by name only where no listing shows it."""
+        notices: list[str] = []
+        try:
+            table = Table(files, files(notices))
+        except (StorageError, ValueError) as error:
+            may_be_tree = _cannot_be_listed(files, error) or 'format="folder"' in str(error)
+            for name in _METADATA if may_be_tree else ():
+                file = TableFile(_beside(files.urls[0], name), files.access)
+                with contextlib.suppress(UnrelatedError):
+                    if file.exists():
+                        return self._with_metadata(
+                            files, self._metadata(file, not _cannot_be_listed(files, error))
+                        )
+            raise
+        found = sorted(name for name in table.tables if name.lower() in _METADATA)
+        if found and table.format == "folder":
+            if len(found) > 1:
+                raise ValueError(
+                    f"{table.name}: it has {' and '.join(found)}; choose with metadata="
+                )
+            file = TableFile(_beside(files.urls[0], found[0]), files.access)
+            with contextlib.suppress(UnrelatedError):
+                metadata = self._metadata(
+                    file, needs_file_name=not has_one_class(table) and bool(table.folder_label)
+                )
+                return self._with_metadata(files, metadata, None if notices else table)
+        for text in notices:
+            warn(text)
+        return self._completed(table, None)
+
+    def _completed(self, table: Table, metadata: Metadata | None) -> Table:
+        def joined(base: Table) -> Table:
+            return base if metadata is None else _rooted(metadata.join(base))
+
+        if table.format != "folder" or table.is_packed:
+            return joined(img2dataset.without_failures(table))
+        folders = table.folder_label.classes if table.folder_label else []
+        is_img2dataset = table.containers.images != "torchvision" and any(
+            f"{name}.parquet" in table.tables for name in folders
+        )
+        if self.fields is not None and not is_img2dataset:
+            plain = joined(table)
+            if all(name in VIRTUAL or plain.find(name) for name in self.fields):
+                return plain
+        table = table.reopened(has_sidecars=True)
+        if is_img2dataset:  # whose folders are shards
+            del table.fields["label"]
+        return joined(with_companions(table, self.fields or ()))
+
+
+def _rooted(table: Table) -> Table:
+    """The paths in its columns start where its own images lie."""
+    if table.format == "folder" and table.image_root is None:
+        table.image_root = table.name
+    return table
+
+
+def has_one_class(table: Table) -> bool:
+    """Of the folders that hold images."""
+    if not table.folder_label or not table.length or len(table.files) > 1:
+        return False
+    labels = Reader(table, [Output.as_stored("label")], table.length).handle
+    first, last = (outputs_of(labels.scan(row, 1)) for row in (0, table.length - 1))
+    return first == last
+
+
+def doubt_about_folders(table: Table) -> str | None:
+    """Why the folders' names may be no labels, and what to do."""
+    folders = table.folder_label.classes if table.folder_label else []
+    images, others = (
+        [name for name in folders if pattern.fullmatch(name)] for pattern in (IMAGES, ANNOTATIONS)
+    )
+    if table.tables and has_one_class(table):
+        name = min(table.tables, key=lambda name: (not name.endswith(".csv"), name))
+        unpack = "" if table.format == "folder" else "unpack that, and "
+        return (
+            f"all its images lie in one folder, so all would have the same label, and {name} lies "
+            f"beside them; {unpack}pass it as labels= or metadata="
+        )
+    if len(images) == 1 and others and len(folders) <= 2 + len(others):
+        return (
+            f"{images[0]} and {others[0]} look like a sample's parts, and not like classes; pass "
+            f'fields=["image", "{others[0]}"], or open {images[0]} alone'
+        )
+    return None

@@ -1,0 +1,1 @@
+"""Tables beside files: reading them into columns, and joining those to the samples."""

@@ -1,0 +1,95 @@
+"""Keeping the columns of a long table between runs: a line of JSON, and then their bytes."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import mmap
+import os
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from minimal_dataset._data.table import Column, Field, Join
+
+_LEAST_ROWS = 50_000  # fewer are read again about as quickly
+_ALIGNMENT = 8
+
+
+def _buffers(join: Join) -> list[Any]:
+    return [join.rows, join.listing, *(part for column in join.columns for part in column[1:])]
+
+
+def _checksum(buffers: list[Any]) -> int:
+    checksum = 0
+    for buffer in buffers:
+        checksum = zlib.crc32(buffer or b"", checksum)
+    return checksum
+
+
+def _save(path: str, version: str, join: Join) -> None:
+    buffers = _buffers(join)
+    facts = {
+        "sizes": [None if each is None else memoryview(each).nbytes for each in buffers],
+        "fields": [column.field for column in join.columns],
+        "labels": join.labels,
+    }
+    header = (
+        json.dumps([version, _checksum([json.dumps(facts).encode(), *buffers]), facts]).encode()
+        + b"\n"
+    )
+    os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+    with tempfile.NamedTemporaryFile(
+        prefix=path.removesuffix("index") + "part-", delete=False
+    ) as file:
+        try:
+            for buffer in filter(None, (header, *buffers)):
+                file.write(buffer)
+                file.write(bytes(-file.tell() % _ALIGNMENT))
+            file.close()
+            os.replace(file.name, path)
+        except BaseException:
+            os.unlink(file.name)
+            raise
+
+
+def _load(path: str, version: str) -> Join | None:
+    try:
+        with open(path, "rb") as file:
+            found, checksum, facts = json.loads(file.readline())
+            at = file.tell()
+            whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+        def cut() -> Iterator[Any]:
+            nonlocal at
+            for size in facts["sizes"]:
+                at += -at % _ALIGNMENT
+                yield None if size is None else whole[at : (at := at + size)]
+
+        rows, listing, *parts = buffers = list(cut())
+        if found != version or checksum != _checksum([json.dumps(facts).encode(), *buffers]):
+            return None
+        columns = [
+            Column(Field(*field), *parts[3 * i : 3 * i + 3])
+            for i, field in enumerate(facts["fields"])
+        ]
+        return Join(rows, columns, facts["labels"], listing)
+    except (OSError, ValueError, TypeError, LookupError):
+        return None
+
+
+def cached(folder: str | None, subject: object, version: object, make: Callable[[], Join]) -> Join:
+    """What `make` gives, as long as the `repr` of `version` stays the same. None keeps nothing."""
+    if folder is None or version is None:
+        return make()
+    name = hashlib.blake2b(ascii(subject).encode(), digest_size=16).hexdigest()
+    path = os.path.join(folder, "index", f"{name}.table1.index")
+    if (join := _load(path, ascii(version))) is not None:
+        return join
+    join = make()
+    if sum(memoryview(each).nbytes for each in filter(None, _buffers(join))) >= _LEAST_ROWS * 8:
+        with contextlib.suppress(OSError):
+            _save(path, ascii(version), join)
+    return _load(path, ascii(version)) or join

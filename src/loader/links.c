@@ -1,0 +1,72 @@
+#include "loader/links.h"
+
+#include "base/text.h"
+#include "format/paths.h"
+
+#include <limits.h>
+
+/* What follows the folder in `path`, or NULL. */
+static const char *below(const char *path, const char *folder) {
+    size_t size = md_path_trimmed_size(folder);
+    return strncmp(path, folder, size) == 0 && path[size] == '/' ? path + size + 1 : NULL;
+}
+
+/* The Hub's cache makes every file a link into one folder, so that of the container counts too. */
+static bool really_lies_under(const char *real, const char *root, const char *container) {
+    char folder[PATH_MAX];
+    if (realpath(root, folder) && below(real, folder))
+        return true;
+    if (!container || !realpath(container, folder))
+        return false;
+    folder[md_path_base(folder) - folder] = '\0';
+    return below(real, folder);
+}
+
+/* Sets `url` to NULL unless the path lies under the root. `container` is NULL if that was given. */
+static void locate(const char *path, const char *root, const char *container, md_arena *texts,
+                   const char **url) {
+    bool is_absolute = path[0] == '/' || strstr(path, "://");
+    const char *rest = is_absolute ? below(path, root) : path;
+    char *inside = rest ? md_arena_printf(texts, "%s", rest) : NULL, real[PATH_MAX];
+    *url = inside && md_path_normalise(inside)
+               ? md_text(texts, "%.*s/%s", (int)md_path_trimmed_size(root), root, inside)
+               : NULL;
+    const char *local = *url ? (container ? *url : NULL) : path[0] == '/' ? path : NULL;
+    if (local && !strstr(root, "://") && realpath(local, real))
+        *url = really_lies_under(real, root, container) ? md_text(texts, "%s", real) : NULL;
+}
+
+static bool is_fault_of_path(const char *url, const md_error *failure) {
+    int code = failure->status == MD_ERROR_STORAGE ? failure->system_code : 0;
+    return failure->status == MD_ERROR_ARGUMENT || code == ENOENT ||
+           (!strstr(url, "://") && (code == ELOOP || code == ENOTDIR || code == EACCES ||
+                                    code == EISDIR || code == ENAMETOOLONG));
+}
+
+md_status md_link_read(const void *source, md_value path, md_buffer **contents, md_error *error) {
+    const md_link_source *link = source;
+    const md_table *table = link->sample->dataset->table;
+    if (!path.size || path.size >= MD_MAX_PATH || memchr(path.data, 0, path.size))
+        return md_fail(error, MD_ERROR_SAMPLE, "it has text that is no path in place of an image");
+    const char *container =
+        table->shards[md_table_shard_of(table, md_table_row(table, link->sample->index))]->info.url;
+    MD_SCOPED_ARENA texts = {0};
+    const char *given = md_text(&texts, "%.*s", (int)path.size, path.data), *url = given;
+    const char *root = link->root ? link->root
+                                  : md_text(&texts, "%.*s.",
+                                            (int)(md_path_base(container) - container), container);
+    if (!link->root && strchr(root, '/'))
+        root = md_text(&texts, "%.*s", (int)strlen(root) - 1, root);
+    if (root[0])
+        locate(given, root, link->root ? NULL : container, &texts, &url);
+    MD_TRY(md_texts_status(&texts, error));
+    if (!url)
+        return md_fail(error, MD_ERROR_SAMPLE,
+                       "its image %.*s does not lie under %s; if you trust its paths, pass "
+                       "image_root= with a folder that holds them",
+                       (int)strcspn(given, "?"), given, root);
+    md_status status = md_storage_read_whole(table->storage, url, contents, error);
+    if (status != MD_OK && is_fault_of_path(url, error))
+        status = error->status = MD_ERROR_SAMPLE;
+    return status;
+}
