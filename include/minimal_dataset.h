@@ -420,6 +420,7 @@ typedef struct md_step {
     bool expand;        /* a rotation's result holds the whole image */
     bool has_center;    /* a rotation or an affine step turns about `center` */
     bool is_relative;   /* of a translation */
+    bool is_unseen;     /* of a grey step: it leaves later random choices as they were */
     bool no_fill;       /* torchvision's fill=None: zeros, or for erasing, normal noise */
 
     int height, width;        /* of the result of a crop or a resize, or of a blur's kernel */

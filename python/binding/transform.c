@@ -33,8 +33,8 @@ ctype padding_mode_type = {
 #define OWNER md_step
 const ctype step_type = {MEMBERS(
     TYPED(kind, &step_kind_type), SCALAR(v1), SCALAR(no_antialias), SCALAR(pad_if_needed),
-    SCALAR(rescale), SCALAR(expand), SCALAR(has_center), SCALAR(is_relative), SCALAR(no_fill),
-    SCALAR(height), SCALAR(width), SCALAR(short_side), SCALAR(max_size),
+    SCALAR(rescale), SCALAR(expand), SCALAR(has_center), SCALAR(is_relative), SCALAR(is_unseen),
+    SCALAR(no_fill), SCALAR(height), SCALAR(width), SCALAR(short_side), SCALAR(max_size),
     TYPED(interpolation, &interpolation_type), ARRAY(corner), SCALAR(orientation), ARRAY(padding),
     TYPED(padding_mode, &padding_mode_type), SCALAR(channels), TYPED(type, &element_type),
     ARRAY(fill), ARRAY(mean), ARRAY(std), ARRAY(scale), ARRAY(ratio),

@@ -15,6 +15,11 @@ const char *md_path_extension(const char *path) {
     return dot && !strchr(dot, '/') ? dot + 1 : "";
 }
 
+bool md_paths_share_folder(const char *first, const char *second) {
+    size_t size = (size_t)(md_path_base(first) - first);
+    return strncmp(first, second, size) == 0 && md_path_base(second) == second + size;
+}
+
 size_t md_path_trimmed_size(const char *url) {
     size_t size = strlen(url);
     while (size > 0 && url[size - 1] == '/')

@@ -15,6 +15,8 @@ const char *md_path_base(const char *path);
 /* The part after the base name's last dot, or "". */
 const char *md_path_extension(const char *path);
 
+bool md_paths_share_folder(const char *first, const char *second);
+
 /* The size of a folder's url without the slashes that end it. */
 size_t md_path_trimmed_size(const char *url);
 

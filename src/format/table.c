@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
-#include "format/arrow/shard.h"
+#include "format/arrow/import.h"
 #include "format/folder/folder.h"
 #include "format/sources.h"
 

@@ -3,14 +3,7 @@
 #define MD_IMAGE_IMAGE_H
 
 #include "base/error.h"
-
-/* What is wanted of an image's values. md_output has the names. */
-typedef enum md_pixel_mode {
-    MD_MODE_RGB,
-    MD_MODE_CLIPPED,
-    MD_MODE_RGBA, /* these two are for md_image_copy_planes */
-    MD_MODE_L16,
-} md_pixel_mode;
+#include "image/mode.h"
 
 /* One thread's decoders and scratch memory, reused from image to image. */
 typedef struct md_image_worker md_image_worker;

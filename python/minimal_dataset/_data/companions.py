@@ -7,16 +7,13 @@ import re
 from array import array
 from collections.abc import Collection, Sequence
 
+from minimal_dataset._data.labels.folders import IMAGES
 from minimal_dataset._data.labels.names import is_image_name
 from minimal_dataset._data.metadata.columns import column_of
 from minimal_dataset._data.outputs import Output, scan
 from minimal_dataset._data.table import Column, Table
 from minimal_dataset._errors import StorageError
 
-IMAGES = re.compile(r"(\w+_|jpeg)?(images?|imgs?|photos?|rgb)", re.IGNORECASE)
-ANNOTATIONS = re.compile(
-    r"(\w+_)?(masks?|labels?|annotations?|gt|targets?|depths?)|seg\w*", re.IGNORECASE
-)
 _ENDING = re.compile(r"[-_.].*")
 
 
@@ -94,6 +91,8 @@ def with_companions(table: Table, names: Sequence[str]) -> Table:
         if name in inner:
             paths = [key for key in keys if key.startswith(f"{name}/")]
             found[name] = _stems([path.partition("/")[2] for path in paths]), paths
+        elif is_image_name(f".{name}") and all(key.lower().endswith(f".{name}") for key in keys):
+            table.aliases[name] = "image"  # as in a tar
         elif is_image_name(name):
             paths = [key for key in keys if key.endswith((f".{name}", f"_{name}", f"-{name}"))]
             found |= (

@@ -14,7 +14,8 @@ from minimal_dataset._data import masks, shapes
 from minimal_dataset._data.fields import Choice, choose
 from minimal_dataset._data.labels import Labels, splits
 from minimal_dataset._data.labels import classes as class_names
-from minimal_dataset._data.locating import Request, doubt_about_folders
+from minimal_dataset._data.labels.folders import doubt_about_folders
+from minimal_dataset._data.locating import Request
 from minimal_dataset._data.outputs import Output, scan
 from minimal_dataset._data.part import PaddingIndex, Part, Reader
 from minimal_dataset._data.sources import Path, Source, folder_url

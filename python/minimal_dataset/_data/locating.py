@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from minimal_dataset._data import img2dataset, sources
-from minimal_dataset._data.companions import ANNOTATIONS, IMAGES, with_companions
+from minimal_dataset._data.companions import with_companions
+from minimal_dataset._data.labels.folders import has_one_class
 from minimal_dataset._data.memory import open_in_memory
 from minimal_dataset._data.metadata.joining import Metadata, UnrelatedError
 from minimal_dataset._data.metadata.readers import TableFile, is_frame
-from minimal_dataset._data.outputs import VIRTUAL, Output, outputs_of
-from minimal_dataset._data.part import Reader
+from minimal_dataset._data.outputs import VIRTUAL
 from minimal_dataset._data.table import Containers, Table
 from minimal_dataset._errors import FormatError, StorageError, warn
 
@@ -160,33 +160,3 @@ def _rooted(table: Table) -> Table:
     if table.format == "folder" and table.image_root is None:
         table.image_root = table.name
     return table
-
-
-def has_one_class(table: Table) -> bool:
-    """Of the folders that hold images."""
-    if not table.folder_label or not table.length or len(table.files) > 1:
-        return False
-    labels = Reader(table, [Output.as_stored("label")], table.length).handle
-    first, last = (outputs_of(labels.scan(row, 1)) for row in (0, table.length - 1))
-    return first == last
-
-
-def doubt_about_folders(table: Table) -> str | None:
-    """Why the folders' names may be no labels, and what to do."""
-    folders = table.folder_label.classes if table.folder_label else []
-    images, others = (
-        [name for name in folders if pattern.fullmatch(name)] for pattern in (IMAGES, ANNOTATIONS)
-    )
-    if table.tables and has_one_class(table):
-        name = min(table.tables, key=lambda name: (not name.endswith(".csv"), name))
-        unpack = "" if table.format == "folder" else "unpack that, and "
-        return (
-            f"all its images lie in one folder, so all would have the same label, and {name} lies "
-            f"beside them; {unpack}pass it as labels= or metadata="
-        )
-    if len(images) == 1 and others and len(folders) <= 2 + len(others):
-        return (
-            f"{images[0]} and {others[0]} look like a sample's parts, and not like classes; pass "
-            f'fields=["image", "{others[0]}"], or open {images[0]} alone'
-        )
-    return None

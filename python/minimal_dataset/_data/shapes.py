@@ -61,7 +61,9 @@ def flatten(fields: Fields) -> tuple[list[Leaf], Shape | None]:
         if isinstance(part, Mapping):
             return {key: shape_of(value) for key, value in part.items()}
         if not isinstance(part, Sequence) or isinstance(part, bytes):
-            raise TypeError(f"fields must be a list, tuple or dict of names, not {fields!r}")
+            raise TypeError(
+                f"fields must be a list or tuple of names, or a dict of them, not {fields!r}"
+            )
         return list(map(shape_of, part))
 
     shape = shape_of([fields] if isinstance(fields, Leaf) else fields)

@@ -168,7 +168,10 @@ def compile_transform(
     a `mode`, they do not get the stored image. With a `python_reason`, they are all the steps.
     """
     exif_rotate = data_rotates if exif_rotate is None else bool(exif_rotate)
-    start = _split(Grayscale(), Chain(), exif_rotate).chain if mode == "L" else Chain()
+    start = Chain()
+    if mode == "L":
+        translate(Grayscale(), start)
+        start.steps[-1] = (*start.steps[-1], ("is_unseen", True))
     if python_reason and transform is not None:
         rest = _Rest(Form.PILLOW, tuple(flatten(transform)), exif_rotate)
         whole = _Split(start, (), rest, python_reason)

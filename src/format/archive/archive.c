@@ -43,7 +43,8 @@ typedef struct grouping {
     md_index_schema schema;
     md_field_list own_fields;                 /* empty unless the archive is ours */
     const char *keyless_image, *excess_field; /* examples, or NULL */
-    bool has_image_in_folder, has_dotted_key;
+    const char *first_image;
+    bool has_image_in_folder, has_several_folders, has_dotted_key;
     md_class_tree tree; /* empty unless its images lie in class folders */
     md_arena arena;
 } grouping;
@@ -146,6 +147,8 @@ static md_status add_member(grouping *group, uint32_t index, md_error *error) {
     if (own->field != NOTHING && group->schema.fields.items[own->field].is_image) {
         row->images++;
         group->has_image_in_folder |= strchr(member->name, '/') != NULL;
+        group->first_image = group->first_image ? group->first_image : member->name;
+        group->has_several_folders |= !md_paths_share_folder(group->first_image, member->name);
         group->has_dotted_key |= key_size != md_key_size(member->name);
     }
     return MD_OK;
@@ -156,6 +159,7 @@ typedef struct sample_counts {
     size_t accompanied, in_sets; /* images beside another kind of member; beside another image */
     size_t dotted_fields;        /* of images */
     bool has_labelled_image;
+    bool has_counting_field; /* such as "1.jpg" or "v2.jpg", in place of a word */
 } sample_counts;
 
 static sample_counts count_samples(const grouping *group) {
@@ -171,7 +175,10 @@ static sample_counts count_samples(const grouping *group) {
     }
     for (size_t i = 0; i < group->schema.fields.count; i++) {
         const md_field *field = &group->schema.fields.items[i];
-        counts.dotted_fields += field->is_image && strchr(field->name, '.');
+        bool is_dotted = field->is_image && strchr(field->name, '.');
+        counts.dotted_fields += is_dotted;
+        counts.has_counting_field |=
+            is_dotted && strspn(field->name, "abcdefghijklmnopqrstuvwxyz") < 2;
     }
     return counts;
 }
@@ -188,7 +195,7 @@ static bool looks_like_tree(const grouping *group, const sample_counts *counts) 
     if (2 * counts->accompanied >= counts->images || others > STRAY_RATIO * counts->images)
         return false;
     if (2 * counts->in_sets > counts->images && counts->dotted_fields > 0)
-        return false;
+        return counts->has_counting_field && group->has_several_folders;
     /* Images alone, which read the same either way but for their keys. */
     return group->has_image_in_folder || group->keyless_image || others > 0 ||
            counts->in_sets > 0 || counts->dotted_fields > 0 || group->has_dotted_key;

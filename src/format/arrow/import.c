@@ -1,4 +1,5 @@
-/* Record batches in memory, through Arrow's C data and stream interfaces. */
+#include "format/arrow/import.h"
+
 #include "base/text.h"
 #include "format/arrow/shard.h"
 

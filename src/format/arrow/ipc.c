@@ -3,7 +3,7 @@
 #include "base/codec.h"
 #include "base/numbers.h"
 #include "base/text.h"
-#include "format/arrow/shard.h"
+#include "format/arrow/read.h"
 #include "format/index/cache.h"
 #include "storage/readahead.h"
 

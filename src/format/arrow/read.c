@@ -1,8 +1,9 @@
 /* Reading rows: of each buffer that a field needs, only the part that they lie in. */
+#include "format/arrow/read.h"
+
 #include "base/codec.h"
 #include "base/numbers.h"
 #include "base/settings.h"
-#include "format/arrow/shard.h"
 #include "format/columnar/decimal.h"
 #include "format/value/packer.h"
 

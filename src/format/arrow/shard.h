@@ -43,8 +43,6 @@ typedef struct md_arrow_import {
     void (*release)(struct md_arrow_import *import);
 } md_arrow_import;
 
-/* ---- layout.c ---- */
-
 md_status md_arrow_add_batch(md_arrow_shard *shard, md_arrow_array *arrays, int64_t rows,
                              md_error *error);
 
@@ -65,15 +63,5 @@ static inline void md_arrow_abandon(md_arrow_shard **shard) {
 static inline int md_arrow_field_of(const md_arrow_shard *shard, int column) {
     return column == MD_COLUMN_KEY ? shard->key : column;
 }
-
-/* ---- read.c ---- */
-
-md_status md_arrow_read(md_shard *base, const int *columns, int64_t first, md_rows *rows,
-                        md_error *error);
-
-/* ---- import.c: as md_table_open_arrow ---- */
-
-md_status md_arrow_import_stream(struct ArrowArrayStream *stream, const char *name,
-                                 md_shard **shard, md_error *error);
 
 #endif

@@ -4,7 +4,7 @@
 #define MD_IMAGE_DECODE_DECODER_H
 
 #include "base/cursor.h"
-#include "image/image.h"
+#include "image/mode.h"
 #include "image/picture.h"
 
 typedef struct md_image_decoder md_image_decoder;

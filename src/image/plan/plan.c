@@ -72,8 +72,12 @@ static md_status plan_stage(md_planner *at, const md_typed_step *stage) {
         return md_plan_size(at, &stage->step);
     case MD_FAMILY_WARP:
         return md_plan_warp(at, &stage->step);
-    case MD_FAMILY_EFFECT:
-        return md_plan_effect(at, &stage->step);
+    case MD_FAMILY_EFFECT: {
+        md_random before = at->random;
+        MD_TRY(md_plan_effect(at, &stage->step));
+        at->random = stage->step.is_unseen ? before : at->random;
+        return MD_OK;
+    }
     case MD_FAMILY_ERASURE:
         return md_plan_erasure(at, &stage->step);
     case MD_FAMILY_GROUP:

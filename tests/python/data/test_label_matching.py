@@ -9,6 +9,8 @@ import torch
 
 from minimal_dataset._data.labels import matching
 from minimal_dataset._data.labels.names import SampleKeys
+from minimal_dataset._data.metadata.readers import TableFile
+from minimal_dataset._remote.options import Access
 
 KEYS = ["a/001.jpg", "a/café 2.jpg", "b/x.3.png"]
 CLEAN = "file,label\na/001.jpg,3\na/café 2.jpg,-1\nb/x.3.png,12\n"
@@ -24,7 +26,7 @@ def read(tmp_path):
     def read(content, keys=KEYS):
         path = tmp_path / "labels.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return match_labels(path, keys)
+        return match_labels(TableFile.named(path, Access(None)), keys)
 
     return read
 

@@ -157,3 +157,23 @@ def test_a_tar_that_was_only_partly_downloaded_is_refused(tmp_path, start, end):
     path.write_bytes(data)
     with pytest.raises(md.FormatError, match=r"a\.tar.*partly downloaded"):
         md.open(path)
+
+
+@pytest.mark.parametrize("limit", [1, zipfile.ZIP64_LIMIT], ids=["zip64", "plain"])
+def test_a_zip_may_have_leading_bytes(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", limit)
+    path = make_zip(tmp_path / "a.zip", {"cat/1.jpg": b"one", "dog/2.jpg": b"two"})
+    path.write_bytes(b"#!/bin/sh\n" * 99 + path.read_bytes())
+    with zipfile.ZipFile(path) as theirs:
+        assert samples(path, "image") == [(theirs.read(name),) for name in theirs.namelist()]
+
+
+@pytest.mark.parametrize("size", [1, 512, 5000])
+def test_a_tar_may_have_trailing_bytes(tmp_path, size):
+    path = make_tar(tmp_path / "a.tar", {"1.bin": b"one" * 300, "2.bin": b"two" * 900})
+    whole = path.read_bytes()
+    path.write_bytes(whole + b"signature"[:size].ljust(size, b"!"))
+    assert samples(path) == [(b"one" * 300,), (b"two" * 900,)]
+    path.write_bytes(whole[:1536] + bytes(1024) + whole[2560:])  # which only looks like its end
+    with pytest.raises(md.FormatError, match="damaged"):
+        md.open(path)

@@ -54,6 +54,14 @@ def test_dots_in_file_names_do_not_make_fields(tmp_path, count):
     assert keys(make_zip(tmp_path / "a.zip", files)) == sorted(files)
 
 
+@pytest.mark.parametrize(
+    "names", [["{}.0", "{}.1"], ["a.v1", "a.v2"], ["a", "a.1"], ["at 1.05.01", "at 1.05.02"]]
+)
+def test_nor_do_they_where_every_class_has_the_same_few(tmp_path, names):
+    files = named(*(f"{kind}/{name.format(kind)}.jpg" for kind in "abcde" for name in names))
+    assert_reads_as(make_zip(tmp_path / "a.zip", files), make_tree(tmp_path / "tree", files))
+
+
 def test_a_later_member_replaces_one_of_its_name(tmp_path):
     files = [("cat/1.jpg", b"old"), ("dog/1.jpg", b"dog"), ("cat/1.jpg", b"new")]
     assert samples(make_tar(tmp_path / "a.tar", files)) == [(b"new", 0), (b"dog", 1)]

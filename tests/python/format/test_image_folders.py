@@ -20,7 +20,7 @@ def torchvision_samples(root):
 def test_order_and_classes_are_torchvisions(tmp_path, seed):
     draw = random.Random(seed)
     parts = ["a", "a-b", "a b", "a.b", "A", "_x", "10", "9", "é", "猫", "x.jpg.d"]
-    endings = [".jpg", ".JPEG", ".Png", ".webp", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".gif"]
+    endings = [".jpg", ".JPEG", ".Png", ".webp", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".svg"]
     names = [
         "/".join(draw.choices(parts, k=draw.randint(2, 4))) + draw.choice([*endings, ".txt"])
         for _ in range(150)

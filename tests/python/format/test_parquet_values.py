@@ -1,7 +1,5 @@
 """Every value, as pyarrow reads it, whichever library wrote the file."""
 
-import datetime
-import decimal
 import random
 
 import duckdb
@@ -12,6 +10,7 @@ import pytest
 import torch
 
 import minimal_dataset as md
+from support import values
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 FLOATS = ["float16", "float32", "float64"]
@@ -58,21 +57,11 @@ def flattened(table):
     return table
 
 
-def value_at(dataset, index):
-    """None where it is null or bad."""
-    try:
-        sample = dataset[index]
-    except md.SampleError:
-        return None
-    return sample[0].tolist() if isinstance(sample[0], torch.Tensor) else sample[0]
-
-
-def check_columns(source, table, step=1):
+def check_columns(source, table):
     for name, expected in flattened(table).to_pydict().items():
         dataset = md.ParquetDataset(source, fields=[name], decode=False)
         assert len(dataset) == len(expected)
-        whole = [None if isinstance(item, list) and None in item else item for item in expected]
-        assert [value_at(dataset, i) for i in range(0, len(whole), step)] == whole[::step], name
+        assert [values.listed(value) for (value,) in dataset] == expected, name
 
 
 @pytest.fixture(scope="module")
@@ -130,14 +119,6 @@ def test_required_columns_and_list_elements(path):
     check_columns(path, table)
 
 
-def test_a_list_with_a_null_in_it_is_a_bad_sample(path):
-    pq.write_table(pa.table({"tokens": [[1], [2, None], [3]]}), path)
-    dataset = md.open(path)
-    with pytest.raises(md.SampleError, match="null in it"):
-        dataset[1]
-    assert dataset[2][0].tolist() == [3]
-
-
 @pytest.mark.parametrize("compression", ["zstd", "lz4", "uncompressed"])
 def test_polars(path, compression):
     table = every_type(leave_out=["float16"])
@@ -189,46 +170,16 @@ def test_a_row_group_of_many_blocks(path, write):
         assert [found.tolist(), *rest] == [column[row].as_py() for column in table.columns]
 
 
-UNSUPPORTED = {
-    "a decimal": pa.array([decimal.Decimal("1.5")]),
-    "a list of text": pa.array([["a"]]),
-    "a list of lists": pa.array([[[1]]]),
-    "a list of structs": pa.array([[{"x": 1, "y": 2}]]),
-    "a map": pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int32())),
-    "an INT96 timestamp": pa.array([datetime.datetime(2020, 1, 1)]),
-    "Brotli": pa.array([1]),
-}
-
-
-def test_an_unsupported_column_matters_only_when_it_is_asked_for(path):
-    table = pa.table({**UNSUPPORTED, "last": [7]})
-    options = {"compression": {"Brotli": "brotli"}, "use_deprecated_int96_timestamps": True}
-    pq.write_table(table, path, **options)
-    assert md.open(path, fields=["last"])[0] == (7,)
-    for name in UNSUPPORTED:
-        with pytest.raises(ValueError, match=f'"{name}".*{name}'):
-            md.open(path, fields=[name, "last"])
-
-
 def test_a_timestamp_is_its_stored_number(path):
     pq.write_table(pa.table({"at": pa.array([1234], pa.timestamp("ms"))}), path)
     assert md.open(path)[0] == (1234,)
-
-
-def is_supported(kind):
-    if pa.types.is_list(kind):
-        return pa.types.is_primitive(kind.value_type)
-    return not (pa.types.is_nested(kind) or pa.types.is_timestamp(kind))
 
 
 def test_the_apache_test_files(shared_data):
     paths = [path for path in shared_data.glob("parquet/*.parquet") if "corrupt" not in path.name]
     assert paths
     for path in paths:
-        table = flattened(pq.read_table(path))
-        names = [field.name for field in table.schema if is_supported(field.type)]
-        assert names, path
-        check_columns(path, table.select(names), step=1 + len(table) * len(names) // 3000)
+        values.check_columns(path, pq.read_table(path))
 
 
 def test_the_apache_file_with_a_wrong_checksum_is_refused(shared_data):

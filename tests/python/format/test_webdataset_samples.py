@@ -97,8 +97,7 @@ def test_json_types_are_those_of_most_samples(tmp_path):
         with pytest.raises(md.SampleError, match=cause):
             n[index]
     assert n[44] == (None,)
-    with pytest.raises(ValueError, match="more than numbers"):
-        md.open(path, fields=["json.tags"])
+    assert md.open(path, fields=["json.tags"])[1] == (["a"],)
 
 
 @pytest.mark.parametrize("text", [b"", b"cat", b"1.0", b"1 2", b"-", b"9223372036854775808"])

@@ -49,12 +49,9 @@ def test_files_are_copied_with_all_their_fields_once(tmp_path):
     ]
 
 
-def test_fields_that_need_a_choice_are_all_kept_and_unreadable_ones_named(tmp_path):
-    columns = {"img": [picture(1)], "fine_label": [7], "coarse_label": [1], "tags": [["a"]]}
+def test_fields_that_need_a_choice_are_all_kept(tmp_path):
+    columns = {"img": [picture(1)], "fine_label": [7], "coarse_label": [1]}
     pq.write_table(pa.table(columns), tmp_path / "a.parquet")
-    with pytest.raises(ValueError, match=r"would lack tags.*fields="):
-        md.pack(tmp_path / "a.parquet", tmp_path / "copy", "zip")
-    pq.write_table(pa.table(columns).drop_columns("tags"), tmp_path / "a.parquet")
     md.pack(tmp_path / "a.parquet", tmp_path / "copy", "zip")
     assert samples(tmp_path / "copy", "img", "fine_label", "coarse_label") == [(picture(1), 7, 1)]
 

@@ -1,4 +1,4 @@
-"""Whether the folders that a name begins with are those that a dataset lies in."""
+"""What folders say: whether they are classes, and whether a name's are those of a dataset."""
 
 from __future__ import annotations
 
@@ -9,7 +9,15 @@ from collections.abc import Sequence
 
 from minimal_dataset._core import File
 from minimal_dataset._data.labels.splits import splits_in
+from minimal_dataset._data.outputs import Output, outputs_of
+from minimal_dataset._data.part import Reader
+from minimal_dataset._data.table import Table
 
+# Names for the folders of a sample's parts.
+IMAGES = re.compile(r"(\w+_|jpeg)?(images?|imgs?|photos?|rgb)", re.IGNORECASE)
+ANNOTATIONS = re.compile(
+    r"(\w+_)?(masks?|labels?|annotations?|gt|targets?|depths?)|seg\w*", re.IGNORECASE
+)
 _ABSOLUTE = re.compile(r"[/~]|\.\./|[A-Za-z][A-Za-z0-9]*:/")
 _SHARD_NAME = re.compile(r"[^\W\d]+(?<!_)")
 
@@ -91,3 +99,33 @@ def fit(prefix: str, name: str, roots: Sequence[str], base: str | None) -> Fit:
         return Fit.MOVED
     is_another = os.path.isdir(there) or _split_of(parts) not in (set(), _split_of(root))
     return Fit.NONE if is_another else Fit.MOVED
+
+
+def has_one_class(table: Table) -> bool:
+    """Of the folders that hold images."""
+    if not table.folder_label or not table.length or len(table.files) > 1:
+        return False
+    labels = Reader(table, [Output.as_stored("label")], table.length).handle
+    first, last = (outputs_of(labels.scan(row, 1)) for row in (0, table.length - 1))
+    return first == last
+
+
+def doubt_about_folders(table: Table) -> str | None:
+    """Why the folders' names may be no labels, and what to do."""
+    folders = table.folder_label.classes if table.folder_label else []
+    images, others = (
+        [name for name in folders if pattern.fullmatch(name)] for pattern in (IMAGES, ANNOTATIONS)
+    )
+    if table.tables and has_one_class(table):
+        name = min(table.tables, key=lambda name: (not name.endswith(".csv"), name))
+        unpack = "" if table.format == "folder" else "unpack that, and "
+        return (
+            f"all its images lie in one folder, so all would have the same label, and {name} lies "
+            f"beside them; {unpack}pass it as labels= or metadata="
+        )
+    if len(images) == 1 and others and len(folders) <= 2 + len(others):
+        return (
+            f"{images[0]} and {others[0]} look like a sample's parts, and not like classes; pass "
+            f'fields=["image", "{others[0]}"], or open {images[0]} alone'
+        )
+    return None

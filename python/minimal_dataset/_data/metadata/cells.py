@@ -30,14 +30,19 @@ class _BadCellError(Exception):
     """Its arguments are the cell and the cause."""
 
 
+def _all_match(lines: re.Pattern[str], chunks: Chunks) -> bool:
+    """A quick look at cells that a program wrote."""
+    texts = (("\n".join(chunk) + "\n", len(chunk)) for chunk in chunks() if chunk)
+    return all(text.count("\n") == rows and lines.fullmatch(text) for text, rows in texts)
+
+
 def converter(chunks: Chunks, separator: str, is_label: bool) -> Callable[[list[str]], list[Any]]:
     """From some of a column's cells to their values, which all have one type or are None."""
-    for pattern, number in ((_INTEGERS, int), (_REALS, float))[: 1 if separator == ";" else 2]:
-        texts = (("\n".join(chunk) + "\n", len(chunk)) for chunk in chunks())
-        if all(
-            text.count("\n") == max(rows, 1) and pattern.fullmatch(text) for text, rows in texts
-        ):
-            return lambda cells: [number(cell) if cell else None for cell in cells]
+    if _all_match(_INTEGERS, chunks):
+        return lambda cells: [int(cell) if cell else None for cell in cells]
+    has_point = separator != ";" and any("." in "".join(chunk) for chunk in chunks())
+    if has_point and _all_match(_REALS, chunks):
+        return lambda cells: [float(cell) if cell else None for cell in cells]
     counts: Counter[str] = Counter()
     for chunk in chunks():
         counts.update(chunk)

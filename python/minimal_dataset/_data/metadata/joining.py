@@ -14,6 +14,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from minimal_dataset._data.labels import matching, splits
+from minimal_dataset._data.labels.folders import has_one_class
 from minimal_dataset._data.labels.names import SampleKeys, is_image_name, pair_names
 from minimal_dataset._data.metadata import csv, titles
 from minimal_dataset._data.metadata.cache import cached
@@ -45,14 +46,13 @@ class Metadata:
 
     def join(self, base: Table) -> Table:
         join = self._cached(base.cache_folder, base.name, base.identity, lambda: self._match(base))
-        return self._finished(base.join(join.rows, join.columns), join)
+        return self._finished(base, join)
 
     def list_files(self, folder: Containers) -> Table:
         """For a folder that cannot be listed."""
         root = without_secrets(folder.urls[0]).rstrip("/") + "/"
         join = self._cached(folder.cache_folder, root, None, lambda: self._list(root))
-        base = Table(dataclasses.replace(folder, listing=bytes(join.listing)))
-        return self._finished(base.join(join.rows, join.columns), join)
+        return self._finished(Table(dataclasses.replace(folder, listing=bytes(join.listing))), join)
 
     def _cached(self, folder: str | None, source: str, identity: int | None, make: Any) -> Join:
         version = self.table.version() if isinstance(self.table, TableFile) else 0
@@ -69,23 +69,20 @@ class Metadata:
         except ValueError as error:
             raise ValueError(f"{self.name}: {error}") from None
 
-    def _finished(self, table: Table, join: Join) -> Table:
+    def _finished(self, base: Table, join: Join) -> Table:
+        table = base.join(join.rows, join.columns)
         given = [column.field.name for column in join.columns]
         table.metadata, table.labels = self.name, join.labels
-        table.aliases |= {titles.squeeze(name): name for name in given if titles.squeeze(name)}
-        # Beside columns of their own, folders are as likely to be parts or kinds of file.
-        folders = None if "label" in given else table.folder_label
-        is_wanted = self.needs_file_name or len(given) < 2 + bool(
-            titles.split_column(given) is not None
-        )
-        if (
-            folders
-            and not join.labels
-            and is_wanted
-            and len(folders.classes) > 1
-            and not splits.are_several(folders.classes)
-        ):
-            table.labels = ["label"]
+        table.aliases |= {titles.squeeze(name): name for name in given}
+        if len(join.labels) == 1:
+            table.aliases.setdefault("label", join.labels[0])
+        if folders := table.folder_label:
+            # Beside a table's own columns, folders are as likely to be parts, or kinds of file.
+            is_list = len(given) < 2 + (titles.split_column(given) is not None)
+            if join.labels or has_one_class(base) or splits.are_several(folders.classes):
+                del table.fields["label"]
+            elif is_list or self.needs_file_name:
+                table.labels = ["label"]
         return table
 
     def _read(self, is_sample: titles.SampleTest) -> Sheet:
@@ -247,7 +244,7 @@ def _field_names(sheet: Sheet) -> dict[int, str]:
         if count > 1:
             raise ValueError(f"it has {count} columns called {name!r}; give each its own title")
     # "image" stays the image, whatever column names it.
-    return {i: f"{name}_name" if name == "image" else name for i, name in names.items()}
+    return {i: f"{name}_name" if name.lower() == "image" else name for i, name in names.items()}
 
 
 def _with_classes(column: Column, sheet: Sheet, number: int) -> Column:

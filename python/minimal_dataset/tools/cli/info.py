@@ -17,8 +17,8 @@ from typing import Any
 import torch
 
 from minimal_dataset import BaseDataset, FormatError, SampleError, StorageError, _core
-from minimal_dataset._data.companions import ANNOTATIONS
 from minimal_dataset._data.dataset import reader_of
+from minimal_dataset._data.labels.folders import ANNOTATIONS
 from minimal_dataset._data.sources import is_url, without_secrets
 from minimal_dataset._data.table import Field, Table
 from minimal_dataset._data.view import View

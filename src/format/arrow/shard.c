@@ -1,7 +1,7 @@
 /* Where a shard's rows lie: its batches, and the blocks that they are cut into. */
+#include "format/arrow/shard.h"
 #include "base/codec.h"
 #include "base/numbers.h"
-#include "format/arrow/shard.h"
 
 /* Keeps sums and products of sizes and counts within 64 bits. */
 #define LARGEST_COUNT (INT64_C(1) << 46)

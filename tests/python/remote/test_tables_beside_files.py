@@ -1,0 +1,53 @@
+import pyarrow as pa
+import pyarrow.feather
+import pytest
+
+import minimal_dataset as md
+from support.archives import make_tree, picture, samples
+
+FILES = {"a b/1.png": picture(1), "2.png": picture(2), "2.txt": b"two"}
+TABLE = b"file_name,label\n2.png,5\n./a b/1.png,6\n2.png,7\n"
+EXPECTED = [(picture(2), 5), (picture(1), 6), (picture(2), 7)]
+
+
+def test_a_table_lists_a_web_servers_files(tmp_path, scratch_server):
+    make_tree(tmp_path / "served/set", FILES | {"metadata.csv": TABLE, "fold.csv": TABLE})
+    url = f"{scratch_server.url}/set"
+    for source, table in [
+        (url, None),
+        (f"{url}/", None),
+        (url, f"{url}/fold.csv"),
+        (url, "fold.csv"),
+    ]:
+        assert samples(source, metadata=table) == EXPECTED
+    dataset = md.open(url, metadata={"path": [f"{url}/2.png", "gone.png"]}, decode=False)
+    assert dataset[0] == (picture(2),)
+    with pytest.raises(md.SampleError, match=r"gone\.png"):
+        dataset[1]
+    for name in ("../other.png", "http://127.0.0.1:9/a.png", "/a.png"):
+        with pytest.raises(FileNotFoundError, match="row 1: there is no image"):
+            md.open(url, metadata={"path": ["2.png", name]})
+
+
+def test_a_tables_secrets_are_not_shown(tmp_path, scratch_server):
+    make_tree(tmp_path / "served", {"a.csv": b"file,label\n9.png,1\n"})
+    root = make_tree(tmp_path / "local", {"1.png": b""})
+    for argument in ("metadata", "labels"):
+        with pytest.raises(ValueError, match=r"/a\.csv: it names none") as raised:
+            md.open(root, **{argument: f"{scratch_server.url}/a.csv?token=hunter2"})
+        assert "hunter2" not in str(raised.value)
+
+
+def test_on_s3(tmp_path, minio):
+    root = make_tree(tmp_path / "site/set", FILES | {"metadata.csv": TABLE}).parent
+    images = pa.array(
+        [{"bytes": picture(9)}, {"path": "set/2.png"}],
+        pa.struct({"bytes": pa.binary(), "path": pa.string()}),
+    )
+    pa.feather.write_feather(pa.table({"image": images}), root / "a.arrow", "uncompressed")
+    url, options = f"s3://{minio.new_bucket(root)}", {"storage_options": minio.options}
+    assert samples(f"{url}/set", **options) == EXPECTED
+    assert samples(f"{url}/set", "txt", **options) == [("two",), (None,), ("two",)]
+    assert samples(f"{url}/a.arrow", **options) == [(picture(9),), (picture(2),)]
+    with pytest.raises(FileNotFoundError, match=r"row 1: there is no image '3\.png'"):
+        md.open(f"{url}/set", metadata={"file_name": ["2.png", "3.png"]}, **options)
