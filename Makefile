@@ -105,16 +105,19 @@ build/fuzz/build.ninja: | tools
 	CC=clang meson setup build/fuzz -Doptimization=2 -Ddebug=true -Db_lundef=false \
 		-Db_sanitize=address,undefined \
 		-Dc_args="-fno-sanitize-recover=all -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp"
-build/fuzz/corpus: tests/fuzz/seeds.py | $(VENV)/.has-test
-	$(BIN)/python $< $@
+build/fuzz/corpus: tests/fuzz/seeds.py | $(VENV)/.has-test build
+	PYTHONPATH=tests/python $(BIN)/python $< $@
 	touch $@
-fuzz: $(addprefix fuzz-,image jpeg lmdb msgpack parquet server stored tar value zip)
+fuzz: $(addprefix fuzz-,arrow image jpeg lmdb msgpack parquet server stored tables tar value zip)
+FUZZ_ARGS = -max_len=32768 -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
+	-artifact_prefix=$(CURDIR)/build/fuzz/failed/$(@:fuzz-%=%)/ $(CURDIR)/build/fuzz/corpus/$(@:fuzz-%=%)
+fuzz-tables: $(VENV)/.has-fuzz build/fuzz/corpus build
+	mkdir -p build/fuzz/failed/tables
+	$(BIN)/python tests/fuzz/fuzz_tables.py $(FUZZ_ARGS)
 fuzz-%: build/fuzz/build.ninja build/fuzz/corpus
 	flock build/fuzz meson compile -C build/fuzz fuzz_$*
 	mkdir -p build/fuzz/corpus/$* build/fuzz/failed/$*
-	build/fuzz/tests/fuzz/fuzz_$* -max_len=32768 -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
-		-malloc_limit_mb=256 -artifact_prefix=$(CURDIR)/build/fuzz/failed/$*/ \
-		$(CURDIR)/build/fuzz/corpus/$*
+	build/fuzz/tests/fuzz/fuzz_$* -malloc_limit_mb=256 $(FUZZ_ARGS)
 
 # ---- Style ----
 

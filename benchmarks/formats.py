@@ -1,4 +1,4 @@
-"""The six formats beside each other, and beside their usual libraries."""
+"""The formats beside each other, and beside their usual libraries."""
 
 from __future__ import annotations
 
@@ -66,6 +66,36 @@ def train(arguments: argparse.Namespace) -> None:
             print_row(name, f"{median_rate(own):,.0f}", ratio(own, fastest))
 
 
+def tables(arguments: argparse.Namespace) -> None:
+    """The `train` workload from a frame and from Hugging Face's forms."""
+    import datasets
+    import pandas
+
+    folder = inputs.photos(arguments.images, arguments.scratch, *arguments.samples)
+    listed = md.ImageFolder(folder).samples
+    frame = pandas.DataFrame(listed, columns=["path", "label"]).sample(frac=1, random_state=0)
+    datasets.disable_progress_bars()
+    saved = arguments.scratch / "saved-to-disk"
+    shutil.rmtree(saved, ignore_errors=True)
+    paths = datasets.Dataset.from_pandas(frame, preserve_index=False)
+    paths = paths.rename_column("path", "image").cast_column("image", datasets.Image())
+    paths.save_to_disk(saved)  # which takes the files' bytes in
+    opened = {
+        "Image folder": contenders.our_dataset(folder),
+        "The same, with a frame": contenders.our_dataset(folder, metadata=frame),
+        "`save_to_disk` folder": contenders.our_dataset(saved),
+        "`Dataset`, shuffled": contenders.our_dataset(datasets.load_from_disk(saved).shuffle(0)),
+        "`Dataset` of paths": contenders.our_dataset(paths),
+    }
+    makers = [functools.partial(contenders.our_loader, each, CORES) for each in opened.values()]
+    if not arguments.rounds:
+        return
+    results = [own[1:] for own in _epochs(makers, 1 + arguments.rounds)]
+    print_header("Source | Samples/s | Of the folder")
+    for name, own in zip(opened, results, strict=True):
+        print_row(name, f"{median_rate(own):,.0f}", ratio(own, results[0]))
+
+
 def _our_reads(source: Path) -> Maker:
     return functools.partial(contenders.our_loader, md.open(source, decode=False))
 
@@ -121,12 +151,12 @@ def _million(scratch: Path, format: str, count: int) -> Path:
     return dest
 
 
-def _opening(source: Path, cache: Path) -> tuple[float, int]:
+def _opening(source: Path, cache: Path, **options: Any) -> tuple[float, int]:
     """The seconds until a sample has been read, and the memory that the dataset then holds."""
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)
     before, watch = own_memory("VmRSS"), timing.Stopwatch()
-    dataset = md.open(source, decode=False, cache_dir=cache)
+    dataset = md.open(source, decode=False, cache_dir=cache, **options)
     dataset[len(dataset) // 2]
     return watch.seconds, own_memory("VmRSS") - before
 
@@ -150,8 +180,36 @@ def index(arguments: argparse.Namespace) -> None:
         print_row(name, f"{first:.2f}", f"{seconds:.2f}", *sizes)
 
 
+def long_table(arguments: argparse.Namespace) -> None:
+    """The cost of opening a table of ten million rows, which name a million samples."""
+    (count,) = arguments.samples or [_MILLION]
+    source, cache = _million(arguments.scratch, "tar", count), arguments.scratch / "index-cache"
+    keys = md.open(source, fields=["__key__"], cache_dir=cache)
+    table = source.with_name("table.csv")
+    if not table.exists():
+        batches = md.DataLoader(keys, 4096)
+        names = [name for (batch,) in batches for name in batch]
+        with table.open("w") as file:
+            file.write("file_name,label,score,caption\n")
+            file.writelines(
+                f"{names[row % count]},{row % 1000},{row % 997 / 8},a photo of thing {row}\n"
+                for row in range(10 * count)
+            )
+    if not arguments.rounds:
+        return
+    shutil.rmtree(cache, ignore_errors=True)
+    options = {"metadata": table, "fields": ["image", "label", "score", "caption"]}
+    first, _ = _opening(source, cache, **options)
+    peak = own_memory("VmHWM")
+    later = [_opening(source, cache, **options) for _ in range(arguments.rounds)]
+    seconds, memory = map(statistics.median, zip(*later, strict=True))
+    print_header("File, MB | First open, s | Its peak, MB | Second open, s | Memory, bytes a row")
+    sizes = (f"{size >> 20:,}" for size in (table.stat().st_size, peak))
+    print_row(next(sizes), f"{first:.1f}", next(sizes), f"{seconds:.2f}", memory // (10 * count))
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (train, reads, index)}
+    parts = {part.__name__: part for part in (train, tables, reads, index, long_table)}
     parser = inputs.argument_parser(__doc__)
     add = parser.add_argument
     add("--parts", nargs="+", choices=parts, default=list(parts))

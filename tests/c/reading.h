@@ -14,14 +14,20 @@ static inline uint64_t hash_text(uint64_t hash, const char *text) {
     return text ? md_key_hash(hash, text, strlen(text)) : hash;
 }
 
+static inline uint64_t hash_item(uint64_t hash, const md_array *item) {
+    if (!item || item->type == MD_TYPE_UNSUPPORTED)
+        return hash + 1;
+    for (int64_t i = 0; item->type >= MD_TYPE_LIST && i < item->shape[0]; i++)
+        hash = hash_item(hash, (const md_array *)item->data + i);
+    return item->type >= MD_TYPE_LIST ? hash : md_key_hash(hash, item->data, item->size);
+}
+
 /* Goes over every byte of a batch, and frees it. Only a bad sample is no failure. */
 static inline md_status hash_batch(md_batch *batch, uint64_t *hash) {
     md_status status = md_batch_check(batch, &check_error);
     for (size_t column = 0; status == MD_OK && column < md_batch_width(batch); column++) {
-        for (int64_t slot = 0; slot < md_batch_length(batch); slot++) {
-            const md_array *item = md_batch_item(batch, column, slot);
-            *hash = item ? md_key_hash(*hash, item->data, item->size) : *hash + 1;
-        }
+        for (int64_t slot = 0; slot < md_batch_length(batch); slot++)
+            *hash = hash_item(*hash, md_batch_item(batch, column, slot));
     }
     const md_bad_sample *bad;
     for (size_t i = 0; (bad = md_batch_bad_sample(batch, i)); i++)
@@ -61,6 +67,18 @@ static inline md_status hash_outputs(md_table *table, const md_output *outputs, 
     return status;
 }
 
+/* Through a table that has its last row twice, and a column of its own. */
+static inline md_status hash_joined(md_table *table, md_output output, uint64_t *hash) {
+    int64_t last = md_table_length(table) - 1, rows[] = {last, 0, last}, ends[] = {1, 1, 3};
+    md_given_column column = {{"given", .type = MD_TYPE_TEXT}, "abc", 3, .ends = ends};
+    md_table *joined = NULL;
+    md_status status = md_table_join(table, rows, 3, &column, 1, &joined, &check_error);
+    if (status == MD_OK)
+        status = hash_outputs(joined, (md_output[]){output, {.field = "given"}}, 2, hash);
+    md_table_release(joined);
+    return status;
+}
+
 /* Every readable field and the keys; and then the last field alone, which is read another way. */
 static inline md_status hash_source(const char *url, const md_open_options *options,
                                     uint64_t *hash) {
@@ -77,10 +95,15 @@ static inline md_status hash_source(const char *url, const md_open_options *opti
             *hash = hash_text(*hash, field->classes[k]);
         if (field->type != MD_TYPE_UNSUPPORTED && count < MOST_OUTPUTS)
             outputs[count++] = (md_output){.field = field->name, .allows_null = true};
+        if (field->type == MD_TYPE_NESTED && count < MOST_OUTPUTS)
+            outputs[count++] =
+                (md_output){.field = field->name, .allows_null = true, .member = "a"};
     }
     status = hash_outputs(table, outputs, count, hash);
     if (status == MD_OK)
         status = hash_outputs(table, &outputs[count - 1], 1, hash);
+    if (status == MD_OK && md_table_length(table) > 0)
+        status = hash_joined(table, outputs[count - 1], hash);
     md_table_release(table);
     return status;
 }

@@ -26,6 +26,7 @@ static struct subject {
     {PACKED "lmdb", "d", "d/index/*.index", NULL, NULL},
     {PACKED "msgpack", "e", "e/index/*.index", NULL, NULL},
     {TESTS "/c/format/test_parquet_files/image_pages.parquet", "f", "f/index/*.index", NULL, NULL},
+    {TESTS "/c/format/test_parquet_files/nested.arrow", "g", "g/index/*.index", NULL, NULL},
 };
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room) __attribute__((weak));

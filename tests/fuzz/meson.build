@@ -6,7 +6,7 @@ targets = {
   'stored': ['fuzz_stored.c'],
   'value': ['fuzz_value.c'],
 }
-foreach format : ['lmdb', 'msgpack', 'parquet', 'tar', 'zip']
+foreach format : ['arrow', 'lmdb', 'msgpack', 'parquet', 'tar', 'zip']
   targets += {format: ['fuzz_container.c']}
 endforeach
 

@@ -13,8 +13,11 @@ from pathlib import Path
 import lmdb
 import msgpack
 import numpy as np
+import polars
 import pyarrow as pa
+import pyarrow.parquet as pq
 from PIL import Image
+from support.values import nested_table
 
 TESTS = Path(__file__).parent.parent
 PACKED = TESTS / "python/store/packed/0.1.0"
@@ -109,6 +112,51 @@ def values():
         yield from (bytes([number]) + value for value in kind)
 
 
+def nested_tables():
+    tensor = pa.FixedShapeTensorArray.from_numpy_ndarray(np.ones((4, 2, 3), np.float32))
+    words = pa.array(["a", None, "b", "a"]).dictionary_encode()
+    times = pa.array([1, None, 3, 4], pa.timestamp("us"))
+    features = {"image": {"_type": "Image"}, "grid": {"_type": "Array2D", "shape": [None, 1]}}
+    columns = {"image": [{"bytes": PNG, "path": "a.png"}] * 4, "grid": [[[1], [2]]] * 4}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    yield pa.table({**columns, "tensor": tensor, "words": words, "at": times}, metadata=metadata)
+    yield from (nested_table(4, seed, 3) for seed in range(8))
+
+
+def parquets():
+    yield from (path.read_bytes() for path in TESTS.glob("c/format/*/*.parquet"))
+    for number, table in enumerate(nested_tables()):
+        options = {"compression": "brotli" if number == 1 else "none", "write_statistics": False}
+        options |= {"use_dictionary": number % 2 == 1, "store_schema": number == 0}
+        pq.write_table(table, file := io.BytesIO(), use_deprecated_int96_timestamps=True, **options)
+        yield file.getvalue()
+
+
+def arrows():
+    for number, table in enumerate(nested_tables()):
+        options = pa.ipc.IpcWriteOptions(compression={1: "lz4", 2: "zstd"}.get(number))
+        new = pa.ipc.new_file if number % 2 else pa.ipc.new_stream
+        with new(file := io.BytesIO(), table.schema, options=options) as writer:
+            writer.write_table(table, 3)
+        yield file.getvalue()
+        yield polars.from_arrow(table).write_ipc_stream(None).getvalue()
+
+
+def tables():
+    texts = (
+        'file_name,label,score,note\na.png,cat,0.5,"x, ""y"""\nb.png,dog,NA,\n\nTotal,,1e3,\n',
+        '\ufeffPets\r\n\r\nid;class;split;w\r\n="007";1;train;1,5\r\nA;0;val;1.200\r\n',
+        "train/c d.png 3\n../train/7.png -1\n",
+        "\timage\tmask_file_name\ty\n0\ta\tb.png\ttrue\n1\tb\ta.png\tfalse\n",
+    )
+    row = {"file_name": "a.png", "label": 1, "o": {"box": [[1, 2.5]], "w": ["x", None]}, "n": [1]}
+    rows = [row, {"file_name": "b.png", "label": 2, "o": None, "x_file_names": ["7.png"]}]
+    for choice in (0, 2):
+        yield from (bytes([choice]) + text.encode() for text in texts)
+        for text in (json.dumps(rows), "\n".join(map(json.dumps, rows))):
+            yield bytes([choice + 1]) + text.encode()
+
+
 def images():
     exif = Image.Exif()
     exif[0x0112] = 6
@@ -156,9 +204,9 @@ def answers():
 
 
 def main(folder):
-    parquets = (path.read_bytes() for path in TESTS.glob("c/format/*/*.parquet"))
     makers = {"tar": tars(), "zip": zips(), "lmdb": lmdbs(), "msgpack": msgpacks()}
-    makers |= {"parquet": parquets, "value": values(), "image": images(), "server": answers()}
+    makers |= {"parquet": parquets(), "arrow": arrows(), "tables": tables()}
+    makers |= {"value": values(), "image": images(), "server": answers()}
     for target, seeds in makers.items():
         (folder / target).mkdir(parents=True, exist_ok=True)
         ours = [path.read_bytes() for path in PACKED.glob(f"{target}/[!_]*")]

@@ -195,6 +195,8 @@ int main(void) {
         TESTS "/python/store/packed/0.1.0/zip",
         TESTS "/c/format/test_parquet_files/delta.parquet",
         TESTS "/c/format/test_parquet_files/snappy.parquet",
+        TESTS "/c/format/test_parquet_files/nested.parquet",
+        TESTS "/c/format/test_parquet_files/nested.arrow",
     };
     countdown = -1;
     temp_dir_begin();

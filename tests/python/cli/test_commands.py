@@ -64,7 +64,11 @@ def test_a_mistake_is_one_line_in_the_commands_own_terms(run, tree, tmp_path):
 def test_info_describes_a_dataset(run, tmp_path):
     store(tmp_path, "tar", pets(5), shard_size=4096)
     shards = list(tmp_path.glob("*.tar"))
-    assert run("info", tmp_path, "--json") == {
+    facts = run("info", tmp_path, "--json")
+    assert [text.split()[::3] for text in facts.pop("first_samples")] == [
+        ["(<PNG,", f"{label})"] for _, label in pets(3)
+    ]
+    assert facts == {
         "format": "tar",
         "samples": 5,
         "files": len(shards),
@@ -72,6 +76,7 @@ def test_info_describes_a_dataset(run, tmp_path):
         "fields": {"image": "image", "label": "int64"},
         "sample": ["image", "label"],
         "classes": CLASSES,
+        "open": f"md.open({str(tmp_path)!r})",
         "advice": [],
     }
     assert "3: dog, cat, a fox" in run("info", tmp_path)
@@ -83,10 +88,36 @@ def test_info_shows_fields_that_need_a_choice_and_advises_on_pages(run, tmp_path
     pq.write_table(pa.table({**columns, "\x1b[2J": [["a"]] * 50}), tmp_path / "a.parquet")
     text = run("info", tmp_path)
     assert "more than one field could be the label" in text
-    assert "\\x1b[2J: cannot be read" in text
+    assert "\\x1b[2J: nested list of text" in text
     assert "\x1b" not in text
     (advice,) = run("info", tmp_path, "--fields", "img,fine_label", "--json")["advice"]
     assert "minimal-dataset pack" in advice
+
+
+@pytest.mark.parametrize(
+    ("files", "fields", "classes"),
+    [
+        ({"val_annotations.txt": b"0.png n02 1 2 3 4\n1.png n01 3 4 5 6"}, "label", ["n01", "n02"]),
+        ({"metadata.csv": b"file_name,y\nimages/1.png,b\nimages/0.png,a\n"}, "y", ["a", "b"]),
+        ({"masks/0.png": picture(2), "masks/1.png": picture(3)}, "masks", []),
+    ],
+)
+def test_info_gives_a_call_that_opens_the_layout(run, tmp_path, files, fields, classes):
+    make_tree(tmp_path, {"images/0.png": picture(0), "images/1.png": picture(1), **files})
+    facts = run("info", tmp_path, "--json")
+    dataset = eval(facts["open"], {"md": md})
+    assert facts["sample"] == list(dataset.fields) == ["image", fields]
+    assert facts["classes"] == dataset.classes == classes
+    assert facts["samples"] == len(facts["first_samples"]) == len(dataset) == 2
+
+
+def test_info_shows_nested_values_of_arrow(run, tmp_path):
+    table = pa.table({"words": [["a", None]], "objects": [[{"box": [1, 2]}]]})
+    with pa.ipc.new_stream(tmp_path / "a.arrow", table.schema) as writer:
+        writer.write_table(table)
+    facts = run("info", tmp_path, "--json")
+    assert facts["first_samples"] == ["(['a', None], [{'box': [1, 2]}])"]
+    assert (facts["format"], facts["fields"]["objects"]) == ("arrow", "list of struct")
 
 
 def test_verify_lists_every_bad_sample_and_pack_can_skip_them(run, tree, tmp_path):

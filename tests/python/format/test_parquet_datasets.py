@@ -56,7 +56,7 @@ def test_a_hub_file_needs_no_arguments(path):
     assert (dataset.format, dataset.classes, dataset.targets) == ("parquet", CLASSES, [2, 0, 1, -1])
     assert [(int(dataset[i][0][0, 0, 0]), dataset[i][1]) for i in (0, 3)] == [(7, 2), (9, -1)]
     for index, key in [(1, "b.png"), (2, "2")]:
-        with pytest.raises(md.SampleError, match="No such file") as caught:
+        with pytest.raises(md.SampleError, match=r"No such file|null") as caught:
             dataset[index]
         assert (caught.value.index, caught.value.key, caught.value.file) == (index, key, str(path))
 

@@ -5,6 +5,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import datasets
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -36,6 +37,8 @@ def files(tmp_path_factory):
     for name in ("photos", "val", "imagenet/train"):
         write_folder(root / name, 6)
     make_tree(root, {"train/a.jpg": jpeg(0), "labels.csv": b"file,label\na.jpg,pug\n"})
+    make_tree(root, {"fold0.csv": b"file,breed,age,weight\na.jpg,pug,3,7.5\n"})
+    datasets.Dataset.from_dict({"image": [jpeg(0)]}).save_to_disk(root / "saved")
     make_tar(root / "shards/0.tar", {"000001.jpg": jpeg(1), "000002.jpg": jpeg(2)})
     write_msgpack(root / "shards/0.msgpack", [{"ids": [1, 2], "meta": {"score": 0.5}}])
     for name in ("data", "corpus", "lsun"):

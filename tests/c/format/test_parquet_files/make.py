@@ -39,6 +39,11 @@ def main():
     for codec in ("snappy", "gzip", "zstd", "lz4"):
         write(codec, small, compression=codec, row_group_size=25, store_schema=False)
     write("dictionary", small, compression="none")
+    boxes = [[{"box": [1.5] * row, "name": "a"}, None][:row] for row in range(3)]
+    nested = small[:3].append_column("objects", [boxes])
+    write("nested", nested, compression="none", store_schema=False)
+    with pa.ipc.new_file(HERE / "nested.arrow", nested.schema) as writer:
+        writer.write_table(nested, 2)
     paged |= {"compression": "none", "use_dictionary": False}
     encodings = {
         "image.bytes": "DELTA_LENGTH_BYTE_ARRAY",
