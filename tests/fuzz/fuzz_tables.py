@@ -5,6 +5,7 @@ sample, or a SampleError.
 """
 
 import contextlib
+import gc
 import sys
 import tempfile
 import warnings
@@ -46,5 +47,6 @@ if __name__ == "__main__":
     for name in ("a", "b", "7", "c d"):
         Image.new("RGB", (2, 2)).save(IMAGES / f"{name}.png")
     warnings.simplefilter("ignore", md.DataWarning)
+    gc.freeze()
     atheris.Setup(sys.argv, read)
     atheris.Fuzz()

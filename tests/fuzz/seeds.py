@@ -17,6 +17,7 @@ import polars
 import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
+
 from support.values import nested_table
 
 TESTS = Path(__file__).parent.parent

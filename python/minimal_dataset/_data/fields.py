@@ -115,8 +115,8 @@ def label_candidates(table: Table) -> list[Field]:
 def _only(table: Table, what: str, candidates: Sequence[Field]) -> list[Field]:
     if len(candidates) > 1:
         raise ValueError(
-            f"{table.metadata or table.name}: more than one field could be the {what}: {_listed(candidates)}; "
-            f"pass fields= to choose among {_listed(table.fields.values())}"
+            f"{table.metadata or table.name}: more than one field could be the {what}: "
+            f"{_listed(candidates)}; pass fields= to choose among {_listed(table.fields.values())}"
         )
     return list(candidates)
 
@@ -166,8 +166,8 @@ def _by_default(table: Table, has_given_labels: bool) -> Choice:
 
 def _fail_unknown(table: Table, name: str) -> ValueError:
     return ValueError(
-        f'{table.metadata or table.name}: no field "{name}"; it has {_listed(table.fields.values())}; '
-        "pass some of those as fields="
+        f'{table.metadata or table.name}: no field "{name}"; '
+        f"it has {_listed(table.fields.values())}; pass some of those as fields="
     )
 
 
@@ -186,7 +186,8 @@ def _member(table: Table, name: str, is_image: bool) -> Output:
         )
         if output.member and output.member.partition(".")[0] not in keys:
             raise ValueError(
-                f'{table.metadata or table.name}: no field "{name}"; "{owner.name}" has {", ".join(map(str, keys)) or "no members"}'
+                f'{table.metadata or table.name}: no field "{name}"; '
+                f'"{owner.name}" has {", ".join(map(str, keys)) or "no members"}'
             )
     if is_image or _are_images(values):
         return image_output(table, owner)._replace(member=output.member)

@@ -1,4 +1,4 @@
-"""From a user's source to one table: its files, and whatever lies beside them or selects from them."""
+"""From a user's source to one table: its files, and whatever lies beside them."""
 
 from __future__ import annotations
 

@@ -28,10 +28,10 @@ def _of_dataset(dataset: Any) -> Table:
             "md.DataLoader as it is, or open dataset.with_format(None)"
         )
     table = Table(functools.partial(_open_dataset, dataset))
-    if dataset._indices is None:
+    if (indices := dataset._indices) is None:  # noqa: SLF001, as nothing public gives them
         return table
     rows = array("q")
-    for chunk in dataset._indices.column(0).chunks:
+    for chunk in indices.column(0).chunks:
         rows.extend(chunk.to_pylist())
     return table.join(rows)
 

@@ -19,6 +19,13 @@ from minimal_dataset._remote import cache, copies
 from minimal_dataset._remote.options import Access
 
 _Value = TypeVar("_Value")
+_NO_TEXT = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # other surrogates stand for bytes
+
+
+def check_names(names: Iterable[str], source: str) -> None:
+    """Of fields or classes, which the core takes as C strings."""
+    for name in filter(_NO_TEXT.search, names):
+        raise ValueError(f"{source}: the name {name!a:.80} has a character that is no text")
 
 
 class Field(_core.Field):

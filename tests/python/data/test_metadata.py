@@ -323,3 +323,19 @@ def test_a_list_whose_paths_hold_spaces(tmp_path):
         tmp_path / "list.txt", "".join(f"all/{name} {y}\n" for y, name in enumerate(names))
     )
     assert md.open(root, labels=path).targets == md.open(root, metadata=path).targets == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("rows", "argument", "cause"),
+    [
+        ([{"label": "a\0"}], "metadata", "is no text"),
+        ([{"label": "a\ud800"}], "labels", "is no text"),
+        ([{"o": {"\0": 1}}], "metadata", "is no text"),
+        ([{"label": "cat"}, {"label": " cat"}], "metadata", "may be one class"),
+    ],
+)
+def test_an_odd_name_in_json_is_an_error_with_its_file(tmp_path, rows, argument, cause):
+    lines = "\n".join(json.dumps({"file_name": "a.png", **row}) for row in rows)
+    make_tree(tmp_path, {"x/a.png": picture(0), "t.jsonl": lines.encode()})
+    with pytest.raises(ValueError, match=rf"t\.jsonl: .*{cause}"):
+        md.open(tmp_path / "x", **{argument: tmp_path / "t.jsonl"})

@@ -16,7 +16,7 @@ from minimal_dataset._data.metadata.cache import cached
 from minimal_dataset._data.metadata.columns import column_of
 from minimal_dataset._data.metadata.readers import TableFile
 from minimal_dataset._data.outputs import Output, scan
-from minimal_dataset._data.table import Column, Field, Join, Table
+from minimal_dataset._data.table import Column, Field, Join, Table, check_names
 
 _UNLABELLED = "labels= has no label for it, or one that is not among classes="
 
@@ -73,15 +73,17 @@ def register(table: Table, classes: list[str], are_given: bool, is_inferred: boo
     _open[table] = new
 
 
-def _inferred(labels: Sequence[Any]) -> list[str] | None:
+def _inferred(labels: Sequence[Any], source: str) -> list[str] | None:
     """None if nearly all are different, as captions are."""
     distinct, count = set(labels) - {None}, len(labels) - labels.count(None)
     if are_captions(len(distinct), count):
         return None
-    return sorted(
+    classes = sorted(
         label if isinstance(label, str) else label.decode(errors="surrogateescape")
         for label in distinct
     )
+    check_names(classes, source)
+    return classes
 
 
 def stored_label(
@@ -91,7 +93,7 @@ def stored_label(
     if classes is None and field.type in ("text", "bytes"):
         # Of the whole table, so that `max_samples` changes no label.
         output = Output.as_stored(field.name)
-        classes = field.classes or _inferred(scan(table, output, table.length))
+        classes = field.classes or _inferred(scan(table, output, table.length), table.name)
         if classes and table.metadata and field.name in table.given and "." in table.metadata:
             _check_spellings(classes, table.metadata)
         if classes is None and not is_named:
@@ -108,7 +110,7 @@ def _check_spellings(classes: list[str], source: str) -> None:
     """Of a file, which people type."""
     spellings: dict[str, str] = {}
     for name in classes:
-        folded = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        folded = unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".")
         if (other := spellings.setdefault(folded, name)) != name:
             raise ValueError(
                 f"{source}: {other!a} and {name!a} may be one class; spell it one way, or pass "
@@ -123,7 +125,7 @@ def _given_column(
     if str in set(map(type, values)):
         source = labels.name if isinstance(labels, TableFile) else "labels"
         if classes is None:
-            if (classes := _inferred(values)) is None:
+            if (classes := _inferred(values, source)) is None:
                 raise ValueError(
                     f"{source}: nearly every label is different, so they are no classes; check the "
                     "column, or pass classes= to number them"

@@ -1,4 +1,4 @@
-"""Matching a table's rows to the samples; and the `labels=` argument, which is one column of them."""
+"""Matching a table's rows to the samples; and `labels=`, which is one column of them."""
 
 import itertools
 import math
@@ -152,8 +152,9 @@ def check_width(sheet: Sheet) -> None:
     for column in reversed(range(len(sheet.titles) or sheet.width, sheet.width)):
         for row in itertools.compress(itertools.count(), sheet.values(column)):
             raise ValueError(
-                f"{sheet.where(row)} has {column + 1} values under {len(sheet.titles)} titles; give "
-                f"each column a title, and put quotes around a value with {sheet.separator!r}"
+                f"{sheet.where(row)} has {column + 1} values under {len(sheet.titles)} titles; "
+                "give each column a title, and put quotes around a value with "
+                f"{sheet.separator!r}"
             )
 
 

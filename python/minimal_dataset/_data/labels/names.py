@@ -124,9 +124,9 @@ def pair_names(names: Sequence[str], samples: SampleKeys, base: str | None) -> d
     """The row of each name that stands for a sample. `base` is the label file's folder."""
     rows = dict(zip(samples.keys, itertools.count()))
     is_one_folder = len(rows) == len(samples.keys) and len(set(samples.roots)) == 1
-    if names and is_one_folder and all(map(rows.__contains__, names)):  # as is usual, and quick
-        if fit("", names[0], samples.roots[0], base) is Fit.SURE:
-            return rows if len(set(names)) == len(rows) else {name: rows[name] for name in names}
+    are_keys = names and is_one_folder and all(map(rows.__contains__, names))  # as is usual
+    if are_keys and fit("", names[0], samples.roots[0], base) is Fit.SURE:
+        return rows if len(set(names)) == len(rows) else {name: rows[name] for name in names}
     pairing, keys = _Pairing(names, samples, base), list(map(_plain, samples.keys))
     # One side may lack the extension, but a.png is not a.jpg.
     cuts: list[tuple[_Spelling, _Spelling]] = [(str, str), (_stem, str), (str, _stem)]

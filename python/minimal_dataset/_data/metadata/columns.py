@@ -129,7 +129,7 @@ def _fill(field: Field, chunks: Chunks) -> Column:
 
 
 def _without_nan(chunks: Chunks) -> Chunks:
-    return lambda: ([None if value != value else value for value in chunk] for chunk in chunks())  # noqa: PLR0124
+    return lambda: ([None if value != value else value for value in chunk] for chunk in chunks())
 
 
 def column_of(

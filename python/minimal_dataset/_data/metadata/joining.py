@@ -21,7 +21,7 @@ from minimal_dataset._data.metadata.cache import cached
 from minimal_dataset._data.metadata.readers import TableFile, read_frame
 from minimal_dataset._data.metadata.sheet import Sheet
 from minimal_dataset._data.sources import without_secrets
-from minimal_dataset._data.table import Column, Containers, Field, Join, Table
+from minimal_dataset._data.table import Column, Containers, Field, Join, Table, check_names
 from minimal_dataset._errors import Error, MissingFileError
 
 _FILE_NAMES = re.compile(r"(.+)_file_names?")  # further images, as `datasets` has them
@@ -70,6 +70,8 @@ class Metadata:
             raise ValueError(f"{self.name}: {error}") from None
 
     def _finished(self, base: Table, join: Join) -> Table:
+        for field, *_ in join.columns:
+            check_names([field.name, *(field.classes or ())], self.name)
         table = base.join(join.rows, join.columns)
         given = [column.field.name for column in join.columns]
         table.metadata, table.labels = self.name, join.labels

@@ -112,4 +112,4 @@ class Sheet:
 
 
 def text_of(name: Any) -> str:
-    return "" if name is None or name != name else str(name)  # noqa: PLR0124, which finds NaN
+    return "" if name is None or name != name else str(name)  # NaN is not itself

@@ -95,7 +95,7 @@ class _Brief(reprlib.Repr):
     def repr_bytes(self, data: bytes, level: int) -> str:
         return f"<{_core.image_kind(data) or 'bytes'}, {size_text(len(data))}>"
 
-    def repr_Tensor(self, tensor: torch.Tensor, level: int) -> str:  # noqa: N802, as reprlib looks for it
+    def repr_Tensor(self, tensor: torch.Tensor, level: int) -> str:
         kind = f"{str(tensor.dtype).removeprefix('torch.')} {list(tensor.shape)}"
         return self.repr1(tensor.tolist(), level) if tensor.numel() <= self.maxlist else f"<{kind}>"
 
