@@ -247,7 +247,7 @@ MD_API md_status md_table_open_files(const char *const *paths, const int64_t *la
                                      md_table **table, md_error *error);
 
 /* Opens record batches in memory, from Arrow's C stream interface, and releases the stream. They
- * are not copied. `name` is for messages. */
+ * are not copied. `name` is for messages, and is part of its identity. */
 struct ArrowArrayStream;
 MD_API md_status md_table_open_arrow(struct ArrowArrayStream *stream, const char *name,
                                      md_table **table, md_error *error);

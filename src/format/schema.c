@@ -101,6 +101,10 @@ static md_status merge_classes(md_joint_schema *schema, md_field *joined, md_sha
         for (size_t k = 0; k < own->class_count; k++)
             MD_TRY(md_names_add(&names, own->classes[k], strlen(own->classes[k]), NULL, error));
     }
+    if (differ && joined->is_list) {
+        *joined = (md_field){joined->name, .reason = "its files have different class names"};
+        return MD_OK;
+    }
     if (differ) {
         joined->classes = md_names_sorted(&names, &schema->arena);
         joined->class_count = names.texts.count;

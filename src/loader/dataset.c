@@ -24,7 +24,7 @@ static md_status find_field(const md_table *table, const char *name, const md_fi
 static md_status take_output(md_dataset *dataset, md_dataset_output *output, const md_output *asked,
                              md_error *error);
 
-/* Its type is the narrowest of bool, int64, float32 and float64 that suits all the fields. */
+/* Its type is the last of bool, int64, float32 and float64 that a field has, as torch promotes. */
 static md_status take_stacked(md_dataset *dataset, md_dataset_output *output,
                               const md_output *asked, const md_field **field, md_error *error) {
     md_field *made = md_arena_zeroed(&dataset->arena, 1, sizeof *made);

@@ -52,12 +52,12 @@ md_status md_link_read(const void *source, md_value path, md_buffer **contents, 
         table->shards[md_table_shard_of(table, md_table_row(table, link->sample->index))]->info.url;
     MD_SCOPED_ARENA texts = {0};
     const char *given = md_text(&texts, "%.*s", (int)path.size, path.data), *url = given;
-    const char *root = link->root ? link->root
-                                  : md_text(&texts, "%.*s.",
-                                            (int)(md_path_base(container) - container), container);
-    if (!link->root && strchr(root, '/'))
-        root = md_text(&texts, "%.*s", (int)strlen(root) - 1, root);
-    if (root[0])
+    int folder_size = (int)(md_path_base(container) - container);
+    const char *root = link->root    ? link->root
+                       : folder_size ? md_text(&texts, "%.*s", folder_size, container)
+                                     : ".";
+    bool is_confined = root[0] != '\0';
+    if (is_confined)
         locate(given, root, link->root ? NULL : container, &texts, &url);
     MD_TRY(md_texts_status(&texts, error));
     if (!url)

@@ -158,14 +158,7 @@ class BaseDataset(torch.utils.data.Dataset[Any]):
             i: leaf for i, leaf in enumerate(leaves or ()) if isinstance(leaf, shapes.Image)
         }
         if decode:
-            masks.check(
-                table,
-                [
-                    outputs[i]
-                    for i, f in stored.items()
-                    if i not in self._images and f.type != "nested"
-                ],
-            )
+            masks.check(table, [outputs[i] for i in stored], [outputs[i] for i in self._images])
             for i, field in stored.items():
                 outputs[i] = _decoded(outputs[i], i, self._images.get(i, shapes.Image(field.name)))
 

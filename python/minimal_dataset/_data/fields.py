@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import torch
 
 from minimal_dataset import _core
-from minimal_dataset._data.outputs import VIRTUAL, Output, glimpse
+from minimal_dataset._data.outputs import VIRTUAL, Output, glimpse, innermost
 from minimal_dataset._data.shapes import Image, Leaf, Stack
 from minimal_dataset._data.table import Field, Table
 from minimal_dataset._errors import warn
@@ -42,16 +42,8 @@ def _is_known_image(field: Field) -> bool:
     return bool(field.is_image) or (field.type == "bytes" and _short_name(field) in _IMAGE_NAMES)
 
 
-def _innermost(values: Iterable[Any]) -> Iterator[Any]:
-    for value in values:
-        if isinstance(value, list):
-            yield from _innermost(value)
-        elif value is not None:
-            yield value
-
-
 def _glimpsed(table: Table, output: Output) -> list[Any]:
-    looks = (list(_innermost(glimpse(table, [output], spread)[0])) for spread in (False, True))
+    looks = (list(innermost(glimpse(table, [output], spread)[0])) for spread in (False, True))
     return next(filter(None, looks), [])
 
 

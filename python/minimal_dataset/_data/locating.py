@@ -5,16 +5,19 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import errno
+import itertools
 import os
 from collections.abc import Sequence
 from typing import Any
 
 from minimal_dataset._data import img2dataset, sources
 from minimal_dataset._data.companions import with_companions
+from minimal_dataset._data.labels import splits
 from minimal_dataset._data.labels.folders import has_one_class
 from minimal_dataset._data.memory import open_in_memory
 from minimal_dataset._data.metadata.joining import Metadata, UnrelatedError
 from minimal_dataset._data.metadata.readers import TableFile, is_frame
+from minimal_dataset._data.metadata.several import TableFiles
 from minimal_dataset._data.outputs import VIRTUAL
 from minimal_dataset._data.table import Containers, Table
 from minimal_dataset._errors import FormatError, StorageError, warn
@@ -39,6 +42,40 @@ def _cannot_be_listed(files: Containers, error: Exception) -> bool:
         code == errno.EACCES
         or (is_web and (code == errno.ENOENT or isinstance(error, FormatError)))
     )
+
+
+def _own_tables(table: Table) -> TableFile | TableFiles | None:
+    """That at the top of each folder; or else those in one folder's classes, if all have some."""
+    urls, access = table.sources, table.containers.access
+    listed = [(file.tables or "").split("\n") for file in table.files]
+    found = [[n for n in names if os.path.basename(n).lower() in _METADATA] for names in listed]
+    classes = table.folder_label.classes if table.folder_label else []
+    if table.format != "folder" and any(found) and len(classes) > 1:
+        raise ValueError(
+            f"{table.name}: its {max(found)[0]} is not read inside an archive; unpack that and "
+            "pass it as metadata=, or pass metadata=False to label by folder"
+        )
+    if table.format != "folder" or len(found) != len(urls) or not all(found):
+        return None
+    chosen = [[name for name in names if "/" not in name] for names in found]
+    if len(urls) == 1 and not chosen[0]:
+        covered = {name.partition("/")[0] for name in found[0]} >= set(classes)
+        folders = [os.path.dirname(name) for name in found[0]]
+        chosen = found if covered and not splits.are_several(folders) else chosen
+    if not all(chosen):
+        return None
+    files = [
+        TableFile(_beside(url, n), access)
+        for url, names in zip(urls, chosen, strict=True)
+        for n in sorted(names)
+    ]
+    for first, second in itertools.pairwise(file.name for file in files):
+        if os.path.dirname(first) == os.path.dirname(second):
+            names = " and ".join(map(os.path.basename, (first, second)))
+            raise ValueError(f"{os.path.dirname(first)}: it has {names}; choose with metadata=")
+    if len(files) == 1 and "/" not in chosen[0][0]:
+        return files[0]
+    return TableFiles(files, f"{table.name}/" if len(urls) == 1 else "")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,7 +126,7 @@ class Request:
             )
         if self._is_given:
             return self._with_metadata(files, self._given(files))
-        if self.metadata is None and is_one and files.images != "torchvision":
+        if self.metadata is None and files.images != "torchvision":
             return self._with_any_metadata(files)
         return self._completed(Table(files), None)
 
@@ -111,7 +148,7 @@ class Request:
             table = Table(files, files(notices))
         except (StorageError, ValueError) as error:
             may_be_tree = _cannot_be_listed(files, error) or 'format="folder"' in str(error)
-            for name in _METADATA if may_be_tree else ():
+            for name in _METADATA if may_be_tree and len(files.urls) == 1 else ():
                 file = TableFile(_beside(files.urls[0], name), files.access)
                 with contextlib.suppress(UnrelatedError):
                     if file.exists():
@@ -119,17 +156,10 @@ class Request:
                             files, self._metadata(file, not _cannot_be_listed(files, error))
                         )
             raise
-        found = sorted(name for name in table.tables if name.lower() in _METADATA)
-        if found and table.format == "folder":
-            if len(found) > 1:
-                raise ValueError(
-                    f"{table.name}: it has {' and '.join(found)}; choose with metadata="
-                )
-            file = TableFile(_beside(files.urls[0], found[0]), files.access)
+        if found := _own_tables(table):
+            has_classes = not has_one_class(table) and bool(table.folder_label)
             with contextlib.suppress(UnrelatedError):
-                metadata = self._metadata(
-                    file, needs_file_name=not has_one_class(table) and bool(table.folder_label)
-                )
+                metadata = self._metadata(found, has_classes or isinstance(found, TableFiles))
                 return self._with_metadata(files, metadata, None if notices else table)
         for text in notices:
             warn(text)

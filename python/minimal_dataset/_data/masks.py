@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from minimal_dataset import _core, _pillow
-from minimal_dataset._data.outputs import Output, glimpse
+from minimal_dataset._data.outputs import Output, glimpse, innermost
 from minimal_dataset._data.table import Table
 
 _GREY, _PALETTE, _COLOUR = "one-channel", "paletted", "colour"
@@ -25,15 +25,16 @@ def _kind_of(data: bytes) -> str:
     return _PALETTE if mode[0] == "P" else _GREY if mode[0] in "1LIF" and mode != "LAB" else _COLOUR
 
 
-def check(table: Table, outputs: Sequence[Output]) -> None:
-    """Of a sample's image fields. Many photographs may be grey, and a few masks colour."""
-    if len(outputs) < 2:
+def check(table: Table, outputs: Sequence[Output], pictures: Collection[Output]) -> None:
+    """Of a sample's image fields, of which `pictures` are known to be no masks. Many photographs
+    may be grey, and a few masks colour."""
+    if len(outputs) < 2 or len(pictures) == len(outputs):
         return
     names = [str(output.field) for output in outputs]
     kinds: dict[str, list[str]] = {name: [] for name in names}
     for spread in (False, True):
         for name, values in zip(names, glimpse(table, outputs, spread), strict=True):
-            kinds[name] += map(_kind_of, filter(_core.image_kind, values))
+            kinds[name] += map(_kind_of, filter(_core.image_kind, innermost(values)))
         if all(2 * found.count(_COLOUR) > len(found) for found in kinds.values()):
             return
     # From the surest mask to the surest photograph.
@@ -43,11 +44,15 @@ def check(table: Table, outputs: Sequence[Output]) -> None:
     for name, share in shares.items():
         is_stray = share < max(shares.values()) - 0.5
         ranks[name] = max(order.index(k) for k in kinds[name] if not (is_stray and k == _COLOUR))
-    if len(set(ranks.values())) > 1:
-        mask, photo = (pick(ranks, key=ranks.__getitem__) for pick in (min, max))
+    photo = max(ranks, key=ranks.__getitem__, default="")
+    known = {output.field for output in pictures}
+    suspects = [name for name in ranks if name not in known and ranks[name] < ranks[photo]]
+    if suspects:
+        mask = min(suspects, key=ranks.__getitem__)
         raise ValueError(
             f'{table.name}: "{mask.removesuffix(".bytes")}" holds {order[ranks[mask]]} images '
             f'beside the {order[ranks[photo]]} ones of "{photo.removesuffix(".bytes")}", so it may '
             "be a mask, whose class numbers would come out as blended colours; leave it out of "
-            "fields=, name its mode with md.Image, or pass decode=False and decode both yourself"
+            "fields=, or pass decode=False and decode both yourself. If it is a picture, name it "
+            "with md.Image"
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -97,6 +97,14 @@ def glimpse(table: Table, outputs: Sequence[Output], spread: bool) -> list[list[
         for found, column in zip(values, columns, strict=True):
             found += (value for value in column if value is not None)
     return values
+
+
+def innermost(values: Iterable[Any]) -> Iterator[Any]:
+    for value in values:
+        if isinstance(value, list):
+            yield from innermost(value)
+        elif value is not None:
+            yield value
 
 
 def scan_chunks(table: Table, output: Output, length: int) -> Iterator[list[Any]]:

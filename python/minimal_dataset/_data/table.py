@@ -231,8 +231,9 @@ class Table:
 
     @property
     def tables(self) -> list[str]:
-        """The files among its images that may describe them."""
-        return (self.files[0].tables or "").split("\n")[:-1] if self.is_tree else []
+        """The files among its images that may describe them, the likeliest first."""
+        names = (self.files[0].tables or "").split("\n")[:-1] if self.is_tree else []
+        return sorted(names, key=lambda name: (not name.endswith(".csv"), name))
 
     @property
     def is_remote(self) -> bool:

@@ -73,7 +73,9 @@ def _of_table(table: Table) -> Contents:
     kept.sort(key=lambda field: field.name not in images)
     columns = [_column(field, field.name in images) for field in kept]
     outputs = [
-        fields.image_output(table, f) if f.name in images else Output.as_stored(f.name)
+        fields.image_output(table, f)._replace(allows_null=len(images) > 1 or f.type == "nested")
+        if f.name in images
+        else Output.as_stored(f.name)
         for f in kept
     ]
     number = kept.index(label) if label else None
@@ -115,7 +117,8 @@ def _of_dataset(dataset: Dataset[Any]) -> Contents:
     for part in native.parts:
         reader, table = part.reader, part.reader.table
         kept = [output for output in reader.outputs[: part.width] if output.field not in VIRTUAL]
-        pairs = [pair for output in kept for pair in _stored(table, output, classes)]
+        every = (pair for output in kept for pair in _stored(table, output, classes))
+        pairs = list({pair[1].name: pair for pair in every}.values())  # a sample may repeat a field
         readers.append(_reader(table, [output for output, _ in pairs], reader.length))
     label = next((i for i, (out, _) in enumerate(pairs) if out.is_label), None)
     columns = [column for _, column in pairs]

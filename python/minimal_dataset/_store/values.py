@@ -54,6 +54,14 @@ def _tensor(value: torch.Tensor) -> Stored:
     return Stored(type_name, tuple(value.shape), data)
 
 
+def _array(value: Any) -> Stored:
+    """Of torch or NumPy."""
+    if not isinstance(value, torch.Tensor):
+        native = value.dtype.newbyteorder("=")
+        value = torch.from_numpy(sys.modules["numpy"].array(value, dtype=native, order="C"))
+    return _tensor(value)
+
+
 def _nested(value: Any) -> Stored:
     try:
         return _string("nested", nesting.encode(_with_files(value)))
@@ -62,11 +70,16 @@ def _nested(value: Any) -> Stored:
 
 
 def _with_files(value: Any) -> Any:
-    """With the bytes of each image and path in it."""
+    """With the bytes of each image and path in it, and arrays as msgpack-numpy has them."""
     if isinstance(value, Mapping):
         return {key: _with_files(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_with_files, value))
+    if getattr(value, "ndim", 0) and getattr(value.dtype, "kind", "f") in "biuf":
+        value = value.float() if value.dtype is torch.bfloat16 else value
+        type_name, shape, data = _array(value)
+        code = f"<{type_name[0]}{getattr(torch, type_name).itemsize}"
+        return {"nd": True, "type": code, "data": data, "shape": shape}
     stored = convert(value) if isinstance(value, os.PathLike) or _pillow.is_image(value) else None
     return stored.data if stored else value
 
@@ -120,8 +133,7 @@ def convert(value: Any) -> Stored | None:
     if _pillow.is_image(value):
         return _picture(value)
     if (numpy := sys.modules.get("numpy")) and isinstance(value, numpy.ndarray | numpy.generic):
-        copy = numpy.array(value, dtype=value.dtype.newbyteorder("="), order="C")
-        return _tensor(torch.from_numpy(copy))
+        return _array(value)
     raise TypeError(
         f"a {type(value).__name__} cannot be stored; give bytes, text, a number, an array, "
         "or lists and dicts of those"

@@ -1,5 +1,6 @@
 #include "format/arrow/import.h"
 
+#include "base/random.h"
 #include "base/text.h"
 #include "format/arrow/shard.h"
 
@@ -129,6 +130,7 @@ md_status md_arrow_import_stream(struct ArrowArrayStream *stream, const char *na
     }
     md_arrow_finish(shard);
     shard->base.format = &md_arrow_format;
+    shard->base.identity = md_key_hash(0, name, strlen(name));
     shard->base.info.url = md_text(&shard->schema.arena, "%s", name);
     MD_TRY(md_texts_status(&shard->schema.arena, error));
     *result = &shard->base;

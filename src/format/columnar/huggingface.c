@@ -64,16 +64,16 @@ void md_shape_from_json(md_json owner, md_arena *arena, md_field *field) {
 
 /* A feature is a type, a list of one feature, or a struct. `path` is NULL for the whole row. */
 static md_status note_feature(md_features *features, const char *path, md_json feature,
-                              md_error *error) {
+                              bool is_in_list, md_error *error) {
     md_arena *arena = &features->arena;
     md_field note = {.name = path, .is_image = has_type(feature, "Image")};
     md_json key, member;
     if (path && md_json_find(feature, "_type", &member) && member.kind == MD_JSON_STRING) {
         if (md_json_find(feature, "feature", &member))
-            return note_feature(features, path, member, error);
+            return note_feature(features, path, member, true, error);
         if (has_type(feature, "ClassLabel") && md_json_find(feature, "names", &member))
             return note_classes(features, path, member, error);
-        if (md_json_find(feature, "shape", &member))
+        if (!is_in_list && md_json_find(feature, "shape", &member))
             md_shape_from_json(feature, arena, &note);
         return note.is_image || note.dims ? md_vector_push(&features->notes, note, error) : MD_OK;
     }
@@ -82,7 +82,8 @@ static md_status note_feature(md_features *features, const char *path, md_json f
     for (md_json_walk walk = md_json_items(feature); md_json_next(&walk, &key, &member);) {
         const char *name = md_json_text(key, arena, NULL);
         name = !name ? path : path ? md_text(arena, "%s.%s", path, name) : name;
-        MD_TRY(note_feature(features, name, member, error));
+        MD_TRY(note_feature(features, name, member, is_in_list || feature.kind == MD_JSON_ARRAY,
+                            error));
     }
     return MD_OK;
 }
@@ -92,7 +93,7 @@ static md_status parse_features(md_features *features, md_cursor json, md_error 
     md_json value;
     if (md_json_parse(json.at, json.left, &value) && md_json_find(value, "info", &value) &&
         md_json_find(value, "features", &value))
-        MD_TRY(note_feature(features, NULL, value, error));
+        MD_TRY(note_feature(features, NULL, value, false, error));
     return md_texts_status(&features->arena, error);
 }
 
@@ -129,7 +130,7 @@ static void apply_note(const md_field *note, md_field *fields, size_t count) {
     if (field && bytes >= 0 && field->type >= MD_TYPE_BYTES) {
         /* `datasets` turns an image upright when it decodes it. */
         field->exif_rotate = field->is_image = true;
-    } else if (field && md_type_is_integer(field->type) && !field->is_list) {
+    } else if (field && md_type_is_integer(field->type) && note->class_count) {
         field->classes = note->classes;
         field->class_count = note->class_count;
     } else if (field) {

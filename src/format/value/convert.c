@@ -59,7 +59,7 @@ static md_status fail_type(const md_node *node, const md_field *field, bool is_e
 
 static md_status to_nested(const md_node *node, md_arena *arena, md_value *value, md_error *error) {
     MD_SCOPED md_byte_writer out = {0};
-    MD_TRY(md_pack_node(&out, node, md_limit_get(MD_LIMIT_NESTING), error));
+    MD_TRY(md_pack_node(&out, node, error));
     return md_pack_finish(&out, arena, value, error);
 }
 

@@ -1,5 +1,9 @@
 #include "format/value/packer.h"
 
+enum {
+    MOST_ITEMS = 1 << 22
+};
+
 /* First bytes, from the MessagePack specification. Each wider form follows its narrower one. */
 enum {
     FIXMAP = 0x80,
@@ -209,7 +213,12 @@ void md_pack_json(md_byte_writer *out, md_json json) {
     }
 }
 
-md_status md_pack_node(md_byte_writer *out, const md_node *node, uint64_t depth, md_error *error) {
+/* A pickle may share a node, and so have any number of items in a few bytes. */
+static md_status put_node(md_byte_writer *out, const md_node *node, uint64_t depth, size_t *items,
+                          md_error *error) {
+    if (++*items > MOST_ITEMS)
+        return md_fail(error, MD_ERROR_SAMPLE, "it has over %d items, which is the limit",
+                       MOST_ITEMS);
     if (node->kind == MD_NODE_OTHER || node->kind == MD_NODE_PIXELS)
         return md_fail(error, MD_ERROR_SAMPLE, "it holds %s", md_node_describe(node));
     if (node->kind < MD_NODE_LIST) {
@@ -222,7 +231,7 @@ md_status md_pack_node(md_byte_writer *out, const md_node *node, uint64_t depth,
     if (node->kind == MD_NODE_ARRAY) {
         begin_numpy(out, md_node_as_value(&node->items[MD_ARRAY_DTYPE]),
                     md_node_as_value(&node->items[MD_ARRAY_DATA]));
-        return md_pack_node(out, &node->items[MD_ARRAY_SHAPE], 1, error);
+        return put_node(out, &node->items[MD_ARRAY_SHAPE], 1, items, error);
     }
     if (!depth)
         return md_fail(error, MD_ERROR_SAMPLE, "it is nested deeper than the nesting limit");
@@ -231,8 +240,12 @@ md_status md_pack_node(md_byte_writer *out, const md_node *node, uint64_t depth,
     else
         md_pack_map(out, node->size / 2);
     for (uint32_t i = 0; i < node->size && !md_pack_is_full(out); i++)
-        MD_TRY(md_pack_node(out, &node->items[i], depth - 1, error));
+        MD_TRY(put_node(out, &node->items[i], depth - 1, items, error));
     return MD_OK;
+}
+
+md_status md_pack_node(md_byte_writer *out, const md_node *node, md_error *error) {
+    return put_node(out, node, md_limit_get(MD_LIMIT_NESTING), &(size_t){0}, error);
 }
 
 md_status md_pack_finish(md_byte_writer *out, md_arena *arena, md_value *value, md_error *error) {

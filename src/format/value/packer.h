@@ -42,8 +42,8 @@ void md_pack_array(md_byte_writer *out, const md_array *array);
 
 void md_pack_json(md_byte_writer *out, md_json json);
 
-/* What is not plain data, or lies over `depth` containers down, is an MD_ERROR_SAMPLE. */
-md_status md_pack_node(md_byte_writer *out, const md_node *node, uint64_t depth, md_error *error);
+/* What is not plain data, or is too deep or has too many items, is an MD_ERROR_SAMPLE. */
+md_status md_pack_node(md_byte_writer *out, const md_node *node, md_error *error);
 
 /* Whether to stop: a few stored bytes can stand for very many. */
 static inline bool md_pack_is_full(const md_byte_writer *out) {

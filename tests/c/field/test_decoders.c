@@ -38,8 +38,9 @@ static void test_a_field_gets_the_first_decoder_that_suits_it(void) {
         CHECK(strcmp(decoder.kind->name, cases[i].kind) == 0 && decoder.type == cases[i].type);
     }
     const md_field text = {"a", .type = MD_TYPE_TEXT}, bytes = {"a", .type = MD_TYPE_BYTES};
-    CHECK_FAILS(open_decoder(&decoder, &text, (md_output){.kind = "image"}), MD_ERROR_ARGUMENT,
-                "holds text, not images");
+    CHECK_FAILS(open_decoder(&decoder, &(md_field){"a", .type = MD_TYPE_BOOL},
+                             (md_output){.kind = "image"}),
+                MD_ERROR_ARGUMENT, "holds bool, not images");
     CHECK_FAILS(open_decoder(&decoder, &text, (md_output){.kind = "smell"}), MD_ERROR_ARGUMENT,
                 "no decoder \"smell\"");
     CHECK_FAILS(open_decoder(&decoder, &bytes, (md_output){"image", .mode = "sepia"}),

@@ -12,6 +12,7 @@ static md_field infer(const char *values, bool is_json) {
         ['u'] = 1U << MD_NODE_UNSIGNED,
         ['f'] = 1U << MD_NODE_FLOAT32,
         ['d'] = 1U << MD_NODE_FLOAT64,
+        ['o'] = 1U << MD_NODE_OTHER,
         ['s'] = 1U << MD_NODE_STRING,
     };
     md_field_stats stats = {.is_json = is_json};
@@ -39,7 +40,8 @@ static void test_most_values_decide_and_numbers_widen(bool is_json) {
           gives("un", is_json, MD_TYPE_INT64, false));
     CHECK(gives("IID", is_json, MD_TYPE_FLOAT64, true) && gives("[", is_json, MD_TYPE_INT64, true));
     CHECK(gives("[[B", is_json, MD_TYPE_BOOL, true));
-    CHECK(strcmp(infer("SSi", is_json).reason, "odd") == 0);
+    CHECK(gives("SSi", is_json, MD_TYPE_NESTED, false));
+    CHECK(strcmp(infer("ooi", is_json).reason, "odd") == 0);
 }
 
 static void test_json_differs_in_booleans_and_empty_lists(void) {

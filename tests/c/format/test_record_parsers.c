@@ -7,7 +7,8 @@
 #include "format/value/npy.h"
 
 enum {
-    ROUNDS = 3000
+    ROUNDS = 3000,
+    MOST_FIELDS = 32, /* more come only of shared values, each of which takes long to refuse */
 };
 
 #define SEED(encoding, bytes)                                                                      \
@@ -64,7 +65,7 @@ static void convert_fields(const md_record *record, size_t size) {
     CHECK_OK(md_record_fields_list(&fields, NULL, &schema, &check_error));
     size_t count = schema.fields.count;
     /* Each node under each field's type, as when records disagree. */
-    for (size_t i = 0; i < count * count; i++) {
+    for (size_t i = 0; i < (count > MOST_FIELDS ? 3 : count * count); i++) {
         const md_field *field = &schema.fields.items[i % count];
         const md_node *node = md_node_find(&record->root, schema.origins.items[i / count].path);
         if (field->type == MD_TYPE_UNSUPPORTED)

@@ -74,7 +74,7 @@ static inline md_view *open_view(void) {
     object.storage = table->storage;
     shard.object = &object;
     table->shards[0] = &shard;
-    table->starts[1] = ROWS;
+    table->length = table->starts[1] = ROWS;
     CHECK_OK(md_joint_schema_join(&table->schema, table->shards, 1, &check_error));
 
     md_output outputs[] = {{.field = "value"}, {.field = "__index__"}};

@@ -309,7 +309,7 @@ def test_tiny_imagenets_validation_folder(root):
         root.parent / "val.zip", {f"val/{name}": b"" for name in [*IMAGES, path.name]}
     )
     for source in (root, archive):
-        with pytest.raises(ValueError, match=r"same label, and val_annotations\.txt lies beside"):
+        with pytest.raises(ValueError, match=r"no classes, and val_annotations\.txt lies beside"):
             md.open(source)
     with pytest.warns(md.DataWarning, match="val_annotations"):
         assert md.ImageFolder(root).targets == [0] * 5
@@ -330,7 +330,7 @@ def test_a_list_whose_paths_hold_spaces(tmp_path):
     [
         ([{"label": "a\0"}], "metadata", "is no text"),
         ([{"label": "a\ud800"}], "labels", "is no text"),
-        ([{"o": {"\0": 1}}], "metadata", "is no text"),
+        ([{"a\0": 1}], "metadata", "is no text"),
         ([{"label": "cat"}, {"label": " cat"}], "metadata", "may be one class"),
     ],
 )

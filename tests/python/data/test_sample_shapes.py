@@ -119,3 +119,18 @@ def test_images_share_their_random_choices_unless_one_has_a_transform(mode, in_p
     for image, other in zip(images, shared, strict=True):
         expected = np.atleast_3d(v2.functional.to_pil_image(image).convert(mode.removesuffix("16")))
         assert np.array_equal(other.permute(1, 2, 0).numpy(), expected)
+
+
+@pytest.mark.parametrize("fields", [[md.Image("image"), "mask"], ["image", "masks"]])
+def test_a_mask_is_not_decoded_as_colours(fields):
+    mask = encode(draw(20, 12).convert("P"))
+    table = pa.table({"image": [PHOTO], "mask": [mask], "masks": [[mask]]})
+    with pytest.raises(ValueError, match="may be a mask"):
+        md.open(table, fields=fields)
+    assert md.open(table, fields=["image", md.Image("mask")])[0][1].shape == (3, 12, 20)
+
+
+def test_a_field_that_a_sample_has_twice_is_packed_once(tmp_path):
+    fields = ["image", md.Image("image", "L"), "seen", md.Stack(["seen", "label"])]
+    md.pack(md.open(TABLE, fields=fields), tmp_path)
+    assert md.open(tmp_path, fields=["image", "seen", "label"], decode=False)[0] == (PHOTO, True, 2)

@@ -4,6 +4,7 @@ import datetime
 import pickle
 
 import datasets
+import pandas
 import polars
 import pyarrow as pa
 import pyarrow.feather
@@ -201,3 +202,31 @@ def test_the_links_of_the_hubs_cache_are_followed(tmp_path):
     for name, blob in (("a.png", 1), ("a.parquet", 2)):
         (tmp_path / "snapshot" / name).symlink_to(f"../blobs/{blob}")
     assert int(md.open(tmp_path / "snapshot/a.parquet")[0][0].max()) == 1
+
+
+def test_lists_of_classes_are_never_numbered_two_ways(tmp_path):
+    for number, names in enumerate((NAMES, NAMES[::-1])):
+        features = datasets.Features({"labels": datasets.List(datasets.ClassLabel(names=names))})
+        theirs = datasets.Dataset.from_dict({"labels": [[0, 2]]}, features)
+        theirs.to_parquet(tmp_path / f"{number}.parquet")
+    for classes in (None, names):
+        ours = md.open(theirs, classes=classes)
+        assert (ours.classes, ours[0][0].tolist()) == (names, [0, 2])
+    with pytest.raises(ValueError, match="are not renumbered"):
+        md.open(theirs, classes=NAMES)
+    with pytest.raises(ValueError, match="its files have different class names"):
+        md.open(tmp_path, fields=["labels"])
+
+
+def test_a_state_is_refused_for_other_data_in_memory(theirs):
+    def loader(seed):
+        return md.DataLoader(md.open(theirs.shuffle(seed=seed).flatten_indices()), 2)
+
+    state = loader(0).state_dict()
+    loader(0).load_state_dict(state)
+    with pytest.raises(ValueError, match="data"):
+        loader(1).load_state_dict(state)
+
+
+def test_a_shuffled_frame_has_the_same_fields():
+    assert md.open(pandas.DataFrame({"a": [1, 2, 3]}).iloc[[2, 0, 1]])[0] == (3,)

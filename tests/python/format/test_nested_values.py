@@ -288,3 +288,37 @@ def test_what_cannot_be_stored_is_named(tmp_path):
         with pytest.raises(ValueError, match=cause):
             md.pack(md.open(source, fields=fields), tmp_path / "copy", format)
     assert not (tmp_path / "copy").exists()
+
+
+def test_a_list_of_the_arrays_of_datasets_keeps_its_axes():
+    values = [[[[1, 2], [3, 4]], [[5, 6], [7, 8]]]]
+    features = datasets.Features({"grids": [datasets.Array2D((None, 2), "int32")]})
+    assert column_of(datasets.Dataset.from_dict({"grids": values}, features), "grids") == values
+
+
+@every_container
+def test_an_array_in_a_dict_keeps_its_type(tmp_path, format):
+    arrays = [torch.ones(0, 4), torch.eye(2, dtype=torch.uint8), torch.tensor([True, False])]
+    with md.Writer(tmp_path, format) as writer:
+        writer.write({"t": {"arrays": arrays, "n": np.arange(2, dtype=">i2")}})
+    (found,) = md.open(tmp_path, fields=["t"])[0]
+    assert repr(found) == repr({"arrays": arrays, "n": torch.arange(2, dtype=torch.int16)})
+
+
+@every_container
+def test_optional_images_are_packed(tmp_path, format):
+    columns = {"image": [picture(1), None], "photo": [None, picture(2)]}
+    md.pack(pa.table(columns), tmp_path / "a", format)
+    md.pack(tmp_path / "a", tmp_path / "b")
+    rows = pq.read_table(tmp_path / "b").to_pydict()
+    assert {name: [row and row["bytes"] for row in rows[name]] for name in columns} == columns
+
+
+def test_a_pickle_of_shared_lists_is_refused(tmp_path):
+    value = ["a"]
+    for _ in range(40):
+        value = [value, value]
+    with lmdb.open(str(tmp_path)) as database, database.begin(write=True) as transaction:
+        transaction.put(b"0", pickle.dumps({"x": value}))
+    with pytest.raises(md.SampleError, match="over 4194304 items"):
+        md.open(tmp_path, fields=["x"])[0]

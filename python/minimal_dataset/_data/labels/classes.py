@@ -101,9 +101,32 @@ def stored_label(
                 f'{table.name}: nearly every "{field.name}" is different, so they are no classes; '
                 "name it in fields= to get its text, or pass classes= to number them"
             )
+    if classes and field.is_list and field.classes not in ([], classes):
+        raise ValueError(
+            f'{table.name}: the lists of "{field.name}" have class names of their own, and are not '
+            "renumbered; leave out classes="
+        )
+    if classes and field.is_integer and field.name in table.given and _are_numbers(classes):
+        _check_positions(scan(table, Output(field.name), table.length), classes, table.metadata)
     if classes is None or (field.is_integer and classes == field.classes):
         return Output(field.name), field.classes
     return Output(field.name, classes=tuple(classes)), classes
+
+
+def _are_numbers(classes: list[str]) -> bool:
+    return any(name.isdecimal() and int(name) != at for at, name in enumerate(classes))
+
+
+def _check_positions(labels: Sequence[Any], classes: list[str], source: str | None) -> None:
+    """Of a table, where the name of a class such as "10" has become a number."""
+    named = {int(name): at for at, name in enumerate(classes) if name.isdecimal()}
+    found = set(labels) - {None, -1}
+    if found <= named.keys() and (moved := [label for label in found if named[label] != label]):
+        raise ValueError(
+            f"{source}: the label {moved[0]} could be the class of that name, which is number "
+            f"{named[moved[0]]}; to mean names, pass the labels as text, in a frame or a mapping; "
+            "to mean numbers, leave out classes="
+        )
 
 
 def _check_spellings(classes: list[str], source: str) -> None:
@@ -132,6 +155,8 @@ def _given_column(
                 )
             _check_spellings(classes if isinstance(labels, TableFile) else [], source)
         values = list(map({name: i for i, name in enumerate(classes)}.get, values))
+    elif classes and isinstance(labels, TableFile):
+        _check_positions(values, classes, labels.name)
     column = column_of("label", lambda: [values])
     return column._replace(field=column.field._replace(classes=classes or [], reason=_UNLABELLED))
 

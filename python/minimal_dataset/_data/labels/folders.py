@@ -14,10 +14,13 @@ from minimal_dataset._data.part import Reader
 from minimal_dataset._data.table import Table
 
 # Names for the folders of a sample's parts.
-IMAGES = re.compile(r"(\w+_|jpeg)?(images?|imgs?|photos?|rgb)", re.IGNORECASE)
+IMAGES = re.compile(r"(\w+_|jpeg)?(images?|imgs?|photos?|inputs?|rgb)", re.IGNORECASE)
 ANNOTATIONS = re.compile(
-    r"(\w+_)?(masks?|labels?|annotations?|gt|targets?|depths?)|seg\w*", re.IGNORECASE
+    r"(\w+_)?(masks?|labels?|annotations?|gt|ground[-_ ]?truths?|manual|targets?|depths?)"
+    r"|seg\w*|conditioning\w*",
+    re.IGNORECASE,
 )
+_PORTION = re.compile(r"(.*[\W_])?(images?|part|shard|batch|chunk)[\W_]?\d+", re.IGNORECASE)
 _ABSOLUTE = re.compile(r"[/~]|\.\./|[A-Za-z][A-Za-z0-9]*:/")
 _SHARD_NAME = re.compile(r"[^\W\d]+(?<!_)")
 
@@ -102,9 +105,11 @@ def fit(prefix: str, name: str, roots: Sequence[str], base: str | None) -> Fit:
 
 
 def has_one_class(table: Table) -> bool:
-    """Of the folders that hold images."""
+    """Of the folders that hold images. Such as images_001 and images_002 count as one."""
     if not table.folder_label or not table.length or len(table.files) > 1:
         return False
+    if all(map(_PORTION.fullmatch, table.folder_label.classes)):
+        return True
     labels = Reader(table, [Output.as_stored("label")], table.length).handle
     first, last = (outputs_of(labels.scan(row, 1)) for row in (0, table.length - 1))
     return first == last
@@ -113,15 +118,17 @@ def has_one_class(table: Table) -> bool:
 def doubt_about_folders(table: Table) -> str | None:
     """Why the folders' names may be no labels, and what to do."""
     folders = table.folder_label.classes if table.folder_label else []
-    images, others = (
-        [name for name in folders if pattern.fullmatch(name)] for pattern in (IMAGES, ANNOTATIONS)
-    )
+    others = list(filter(ANNOTATIONS.fullmatch, folders))
+    images = [
+        name
+        for name in folders
+        if name not in others and (IMAGES.fullmatch(name) or f"{name}_masks" in others)
+    ]
     if table.tables and has_one_class(table):
-        name = min(table.tables, key=lambda name: (not name.endswith(".csv"), name))
         unpack = "" if table.format == "folder" else "unpack that, and "
         return (
-            f"all its images lie in one folder, so all would have the same label, and {name} lies "
-            f"beside them; {unpack}pass it as labels= or metadata="
+            f"its images lie in one folder, or in numbered parts, and so have no classes, and "
+            f"{table.tables[0]} lies beside them; {unpack}pass it as labels= or metadata="
         )
     if len(images) == 1 and others and len(folders) <= 2 + len(others):
         return (

@@ -20,7 +20,6 @@ from minimal_dataset._errors import Error
 
 _FEW_LABELS = 20
 _NEARLY_ALL = 0.9
-_BOX_NUMBERS = 4
 
 
 def samples_of(table: Table) -> SampleKeys:
@@ -121,13 +120,27 @@ def _plain_label(name: str, value: Any) -> Label:
     raise ValueError(f"the label of {name!r} is {type(value).__name__}, not a number or text")
 
 
+def _is_fold(sheet: Sheet, column: int, word: str, samples: SampleKeys, base: str) -> bool:
+    """Whether that split has no folder of its own, and was drawn from these training samples."""
+    roots = set(samples.roots)
+    if any(is_other_split("train", at, base) or has_twin(word, "", at, base) for at in roots):
+        return False
+    theirs = set(itertools.compress(sheet.names(), map(word.__eq__, sheet.names(column))))
+    rest = itertools.compress(sheet.names(), map(word.__ne__, sheet.names(column)))
+    return theirs.isdisjoint(rest) and all(map(samples.test(), theirs))
+
+
 def drop_other_splits(sheet: Sheet, samples: SampleKeys, base: str | None) -> None:
     if (column := titles.split_column(sheet.titles)) is None:
         return
     words, roots = set(sheet.names(column)), set(samples.roots)
     others = {word for word in words if all(is_other_split(word, at, base or "") for at in roots)}
+    others -= {word for word in others if _is_fold(sheet, column, word, samples, base or "")}
     if others == words:
-        raise ValueError(f"its rows are all of another split: {', '.join(sorted(others))}")
+        raise ValueError(
+            f"its rows are all of another split: {', '.join(sorted(others))}; if they are these "
+            f"samples', drop its column {sheet.title(column)!r}"
+        )
     sheet.keep(bytes(word not in others for word in sheet.names(column)))
 
 
@@ -165,18 +178,11 @@ def _label_column(sheet: Sheet, classes: Sequence[str]) -> int:
         column
         for column in columns
         if any(value not in ("", None) for value in sheet.values(column))
-        and not (
-            sheet.titles
-            and column < sheet.name_column
-            and titles.is_row_number_title(sheet.title(column))
-        )
+        and not sheet.counts_rows(column)
     ]
     if len(found) > 1 and not likeliest:
         named = [i for i in found if set(sheet.names(i)) - {""} <= set(classes)]
-        # As in Tiny ImageNet, a class may come before a box.
-        words = [i for i in found if not "".join(sheet.names(i)).isdigit()]
-        has_box = not sheet.titles and len(found) == 1 + _BOX_NUMBERS and words == found[:1]
-        found = named or (words if has_box else found)
+        found = named or sheet.untitled_label() or found
     if len(found) == 1:
         return found[0]
     if not found:

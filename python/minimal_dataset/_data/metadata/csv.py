@@ -26,11 +26,15 @@ _HEAD_BYTES, _PIECES, _PIECE_BYTES = 1 << 19, 64, 1 << 12
 _SAVE = 'save the file as "CSV UTF-8"'
 _BLANKS = " \0\t\r\n\xa0\u2009\u202f\u3000\u200b\ufeff\x1a"
 _SPACED_PATH = re.compile(rf'\A\s*([^"\s][^"]*?{IMAGE_EXTENSIONS})(?= +\S)', re.IGNORECASE)
+_PHRASE = re.compile(r'\A(\s*(?:"[^"]*"|\S+) +)([^"\s].*)')
+_DIGITS = re.compile(r"\d+")
+_PACKED = (b"\x1f\x8b", b"PK\3\4")
 
 
 class _Dialect(NamedTuple):
     separator: str
     has_spaced_paths: bool = False  # which begin its lines, and end at their extensions
+    has_phrases: bool = False  # all that follows a line's first word is one cell
 
 
 def lines_of(data: bytes) -> io.TextIOWrapper:
@@ -48,10 +52,16 @@ def _tidy(cell: str) -> str:
     return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell
 
 
+def _quoted(phrase: re.Match[str]) -> str:
+    return '{}"{}"'.format(phrase[1], phrase[2].replace('"', '""'))
+
+
 def _chunks(text: Iterable[str], dialect: _Dialect) -> Iterator[tuple[list[int], list[list[str]]]]:
     """The first line of each row, and its cells as they stand."""
     if dialect.has_spaced_paths:
         text = (_SPACED_PATH.sub(r'"\1"', line) for line in text)
+    if dialect.has_phrases:
+        text = (_PHRASE.sub(_quoted, line) for line in text)
     reader = csv.reader(text, delimiter=dialect.separator, skipinitialspace=True)
     line = 1
     while True:
@@ -120,13 +130,17 @@ def _find_header(rows: list[Row], is_sample: SampleTest, key: str | None) -> int
     header, best, is_past_a_sample = -1, (0, 0), False
     least = min(max(len(row.cells) for row in rows), 2)
     for position, (_, cells) in enumerate(rows[:_HEADER_SEARCH_ROWS]):
+        below = rows[position + 1].cells if position + 1 < len(rows) else []
         usual = sum(titles.is_name_title(c) or titles.is_label_title(c) or c == key for c in cells)
         is_past_a_sample |= any(map(is_sample, cells)) or (least == 1 and is_image_name(cells[0]))
         # A number in a title can look like a sample, but then the header has to be unmistakable.
         if is_past_a_sample and (usual < 2 or best[0] >= 2):
             continue
         filled = sum(map(bool, cells))
-        is_data = any(cell.isdigit() or is_image_name(cell) for cell in cells)
+        is_data = any(cell.isdigit() or is_image_name(cell) for cell in cells) or any(
+            _DIGITS.search(cell) and _DIGITS.sub("0", cell) == _DIGITS.sub("0", other)
+            for cell, other in zip(cells, below, strict=False)
+        )
         if filled >= least and (usual, filled) > best and (usual or not is_data):
             header, best = position, (usual, filled)
     return header
@@ -176,8 +190,17 @@ def _fill(
             sheet.add(columns, lines)
 
 
+def _have_phrases(rows: list[Row], is_sample: SampleTest) -> bool:
+    """Whether each is a name and then some words, more in one than in another."""
+    named = [row.cells[1:] for row in rows if is_sample(row.cells[0])]
+    has_words = all(words and any(map(str.isalpha, words[0])) for words in named)
+    return has_words and len(set(map(len, named))) > 1
+
+
 def read_csv(data: bytes, is_sample: SampleTest, key: str | None, has_values: bool) -> Sheet:
     """Some of its rows may be notes, or name the samples of another split."""
+    if data.startswith(_PACKED):
+        raise ValueError(f"it is compressed, or is a workbook; unpack it, or {_SAVE}")
     lines, text = lines_of(data), _excerpt(data)
     if not text.strip(_BLANKS):
         raise ValueError("it is empty")
@@ -190,6 +213,10 @@ def read_csv(data: bytes, is_sample: SampleTest, key: str | None, has_values: bo
         if header >= 0
         else ([], rows, 1)
     )
+    while rows and rows[0].cells[0].startswith("#") and not any(map(is_sample, rows[0].cells)):
+        first_line, rows = rows[0].line + 1, rows[1:]  # a comment
+    if dialect.separator == " " and not names and _have_phrases(rows, is_sample):
+        dialect = dialect._replace(has_phrases=True)
     if (
         len(names) > 2
         and rows

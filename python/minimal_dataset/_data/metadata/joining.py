@@ -19,14 +19,15 @@ from minimal_dataset._data.labels.names import SampleKeys, is_image_name, pair_n
 from minimal_dataset._data.metadata import csv, titles
 from minimal_dataset._data.metadata.cache import cached
 from minimal_dataset._data.metadata.readers import TableFile, read_frame
+from minimal_dataset._data.metadata.several import TableFiles
 from minimal_dataset._data.metadata.sheet import Sheet
 from minimal_dataset._data.sources import without_secrets
 from minimal_dataset._data.table import Column, Containers, Field, Join, Table, check_names
 from minimal_dataset._errors import Error, MissingFileError
 
-_FILE_NAMES = re.compile(r"(.+)_file_names?")  # further images, as `datasets` has them
 _NOTE = re.compile(r"(grand |sub)?totals?\b.*|sum|count|average|mean|gesamt|summe|", re.IGNORECASE)
 _MOST_CLASSES = 1 << 20
+_Stored = TableFile | TableFiles
 
 
 class UnrelatedError(ValueError):
@@ -35,14 +36,14 @@ class UnrelatedError(ValueError):
 
 @dataclasses.dataclass(frozen=True)
 class Metadata:
-    table: Any  # a TableFile or a frame
+    table: Any  # a TableFile, TableFiles or a frame
     key: str | None
     wanted: Collection[str] | None  # the fields that will be read beside the label; None for all
     needs_file_name: bool = False
 
     @property
     def name(self) -> str:
-        return self.table.name if isinstance(self.table, TableFile) else "metadata"
+        return self.table.name if isinstance(self.table, _Stored) else "metadata"
 
     def join(self, base: Table) -> Table:
         join = self._cached(base.cache_folder, base.name, base.identity, lambda: self._match(base))
@@ -55,7 +56,7 @@ class Metadata:
         return self._finished(Table(dataclasses.replace(folder, listing=bytes(join.listing))), join)
 
     def _cached(self, folder: str | None, source: str, identity: int | None, make: Any) -> Join:
-        version = self.table.version() if isinstance(self.table, TableFile) else 0
+        version = self.table.version() if isinstance(self.table, _Stored) else 0
         wanted = None if self.wanted is None else sorted(self.wanted)
         try:
             return cached(
@@ -88,7 +89,7 @@ class Metadata:
         return table
 
     def _read(self, is_sample: titles.SampleTest) -> Sheet:
-        if isinstance(self.table, TableFile):
+        if isinstance(self.table, _Stored):
             return self.table.read(is_sample, self.key, has_values=False)
         return read_frame(self.table, is_sample, self.key)
 
@@ -111,8 +112,11 @@ class Metadata:
     def _settle_name_column(
         self, sheet: Sheet, is_sample: titles.SampleTest, samples: SampleKeys, folder: str | None
     ) -> None:
-        """Refuses two that name different files."""
-        if self.key or sheet.title(sheet.name_column).lower() == titles.FILE_NAME:
+        """Refuses two that name different files, unless one is plainly the samples'."""
+        image = titles.titled(sheet.titles, "image")
+        image = -1 if image is None else image
+        is_named = self.key or sheet.title(sheet.name_column).lower() == titles.FILE_NAME
+        if is_named and image in (-1, sheet.name_column):
             return
         head = csv.head_of(sheet)
         counts = titles.samples_named(head, is_sample)
@@ -133,14 +137,24 @@ class Metadata:
             for i, names in likely.items()
         }
         naming = [column for column, rows in found.items() if set(rows) != {None}]
+        if image in naming and found[image] != found.get(sheet.name_column) and is_named:
+            raise ValueError(
+                f"{sheet.title(image)!r} names other files than {sheet.title(sheet.name_column)!r}"
+                f', whose files would be the field "image"; pass key={sheet.title(image)!r}, '
+                "and name the other with md.Image"
+            )
+        if is_named or image in naming:
+            sheet.name_column = sheet.name_column if is_named else image
+            return
         if naming and (
-            sheet.name_column not in naming or _FILE_NAMES.fullmatch(sheet.title(naming[0]))
+            sheet.name_column not in naming or titles.MORE_IMAGES.fullmatch(sheet.title(naming[0]))
         ):
             sheet.name_column = naming[0]
         rivals = [
             i
             for i in naming
-            if found[i] != found[sheet.name_column] and not _FILE_NAMES.fullmatch(sheet.title(i))
+            if found[i] != found[sheet.name_column]
+            and not titles.MORE_IMAGES.fullmatch(sheet.title(i))
         ]
         if rivals:
             first, second = (
@@ -194,7 +208,7 @@ class Metadata:
         )
         columns = []
         for number, name in names.items():
-            images = _FILE_NAMES.fullmatch(name)
+            images = titles.MORE_IMAGES.fullmatch(name)
             shown = [name, images[1]] if images and images[1] not in names.values() else [name]
             for each in shown:
                 is_asked = wanted is None or titles.squeeze(each.partition(".")[0]) in wanted
@@ -232,16 +246,12 @@ def _relative(name: str, root: str) -> str:
 
 
 def _field_names(sheet: Sheet) -> dict[int, str]:
-    """A column with no title has its number, from 0. But the second of two is the label."""
-    if not sheet.titles and sheet.width == 2:
-        return {sheet.name_column: titles.FILE_NAME, 1 - sheet.name_column: "label"}
+    """A column with no title has its number, from 0, unless it is plainly the label."""
     names = {
         i: sheet.title(i) or (titles.FILE_NAME if i == sheet.name_column else str(i))
         for i in range(sheet.width)
-    }
-    for number in range(sheet.name_column if sheet.titles else 0):
-        if titles.is_row_number_title(sheet.title(number)):
-            del names[number]
+        if not sheet.counts_rows(i)
+    } | dict.fromkeys(sheet.untitled_label(), "label")
     for name, count in Counter(names.values()).items():
         if count > 1:
             raise ValueError(f"it has {count} columns called {name!r}; give each its own title")
@@ -257,6 +267,8 @@ def _with_classes(column: Column, sheet: Sheet, number: int) -> Column:
             value for chunk in sheet.typed(number, True)() for value in chunk if type(value) is str
         )
 
+    if number in sheet.categories:
+        return column._replace(field=column.field._replace(classes=sheet.categories[number]))
     classes: set[str] = set()
     count = sum(1 for _ in map(classes.add, present()))
     if len(classes) > _MOST_CLASSES or matching.are_captions(len(classes), count):

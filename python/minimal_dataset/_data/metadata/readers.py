@@ -199,6 +199,9 @@ def read_frame(frame: Any, is_sample: SampleTest, key: str | None) -> Sheet:
         kinds = (getattr(each, "dtype", "") for each in (frame[title], given[number][0]))
         if "float32" in " ".join(map(str, kinds)).lower():
             sheet.float32.add(number)
+        kind = getattr(frame[title], "dtype", None)
+        if type(kind).__name__ in ("CategoricalDtype", "Enum"):  # of pandas and of Polars
+            sheet.categories[number] = list(map(str, getattr(kind, "categories", ())))
     for first in range(0, length, CHUNK_ROWS):
         end = min(first + CHUNK_ROWS, length)
         try:

@@ -10,11 +10,14 @@ from typing import Any
 
 from minimal_dataset._data.metadata import cells
 from minimal_dataset._data.metadata.columns import BadValueError, Chunks, column_of, members_of
+from minimal_dataset._data.metadata.titles import is_row_number_title
 from minimal_dataset._data.table import Column, Field
 
 CHUNK_ROWS = 4096
 MOST_COLUMNS = 1 << 15
 _DEEPEST = 8
+_BOX_NUMBERS = 4
+_COUNTED_ROWS = 8
 
 
 class Sheet:
@@ -25,6 +28,7 @@ class Sheet:
         self.separator = separator  # None unless its values are the text of cells
         self.name_column = 0
         self.float32: set[int] = set()
+        self.categories: dict[int, list[str]] = {}
         self.width = len(self.titles)
         self.place = "line"
         self._lines = array("q")
@@ -58,6 +62,23 @@ class Sheet:
 
     def title(self, column: int) -> str:
         return self.titles[column] if column < len(self.titles) else ""
+
+    def counts_rows(self, column: int) -> bool:
+        """Whether it only numbers them, before their names."""
+        if column >= self.name_column or self.titles:
+            return column < self.name_column and is_row_number_title(self.title(column))
+        if next(self.names(), "").isdigit():  # and either could be that
+            return False
+        head = list(itertools.islice(self.names(column), _COUNTED_ROWS))
+        return any(head == [str(first + i) for i in range(_COUNTED_ROWS)] for first in (0, 1))
+
+    def untitled_label(self) -> list[int]:
+        """With no header: the one other column; or as in Tiny ImageNet, a word before a box."""
+        others = [i for i in range(self.width) if i != self.name_column and not self.counts_rows(i)]
+        if self.titles or len(others) not in (1, 1 + _BOX_NUMBERS):
+            return []
+        words = [i for i in others if not "".join(self.names(i)).isdigit()]
+        return others[:1] if len(others) == 1 or words == others[:1] else []
 
     def where(self, row: int) -> str:
         return f"{self.place} {self._lines[row]}"

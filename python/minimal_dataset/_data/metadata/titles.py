@@ -9,6 +9,7 @@ from typing import NamedTuple
 SampleTest = Callable[[str], bool]  # whether a cell may be the name of a sample
 
 FILE_NAME = "file_name"
+MORE_IMAGES = re.compile(r"(.+)_file_names?")  # as `datasets` has them
 _NAME_TITLES = re.compile(
     r"(image|img|file|sample|photo)?(name|path|file|id|key|index|idx)?|fname|relativepath"
 )

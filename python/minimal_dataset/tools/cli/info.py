@@ -124,7 +124,7 @@ def _call(arguments: argparse.Namespace, options: dict[str, Any]) -> str:
 
 def _remedies(table: Table) -> Iterator[dict[str, Any]]:
     """Arguments that may settle what the defaults could not."""
-    for name in () if table.metadata or table.format != "folder" else sorted(table.tables):
+    for name in () if table.metadata or table.format != "folder" else table.tables:
         yield {"labels": os.path.join(table.name, name)}
         yield {"metadata": os.path.join(table.name, name)}
     folders = table.folder_label.classes if table.folder_label else []
@@ -179,6 +179,12 @@ def _describe(arguments: argparse.Namespace) -> dict[str, Any]:
     }
     if dataset is None:
         return facts
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            _arguments.open_source(arguments, **remedy)
+    except ValueError as error:  # as for a mask
+        advice.append(str(error))
+        remedy["decode"] = False
     reader = reader_of(dataset)
     has_images = any(output.kind == "file" for output in reader.outputs)
     advice += _advice_on_samples(View([reader], None).info, has_images)
