@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import hashlib
 import json
 import mmap
@@ -80,6 +81,17 @@ def _load(path: str, version: str) -> Join | None:
         return None
 
 
+def _without_collecting(make: Callable[[], Join]) -> Join:
+    """Each row is a list for a moment, which has the collector walk every key again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        return make()
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def cached(folder: str | None, subject: object, version: object, make: Callable[[], Join]) -> Join:
     """What `make` gives, as long as the `repr` of `version` stays the same. None keeps nothing."""
     if folder is None or version is None:
@@ -88,7 +100,7 @@ def cached(folder: str | None, subject: object, version: object, make: Callable[
     path = os.path.join(folder, "index", f"{name}.table1.index")
     if (join := _load(path, ascii(version))) is not None:
         return join
-    join = make()
+    join = _without_collecting(make)
     if sum(memoryview(each).nbytes for each in filter(None, _buffers(join))) >= _LEAST_ROWS * 8:
         with contextlib.suppress(OSError):
             _save(path, ascii(version), join)

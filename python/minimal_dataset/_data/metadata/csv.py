@@ -193,7 +193,7 @@ def _fill(
 def _have_phrases(rows: list[Row], is_sample: SampleTest) -> bool:
     """Whether each is a name and then some words, more in one than in another."""
     named = [row.cells[1:] for row in rows if is_sample(row.cells[0])]
-    has_words = all(words and any(map(str.isalpha, words[0])) for words in named)
+    has_words = all(named) and any(words[0].isalpha() for words in named)
     return has_words and len(set(map(len, named))) > 1
 
 
