@@ -629,11 +629,11 @@ typedef struct md_output {
     const char *mode;
     const char *const *classes;
     size_t class_count;
-    bool allows_null; /* in a column that is a list; otherwise a null is a bad sample */
 
     /* Of a nested field: the keys, joined with dots, of what to take from its dicts; or NULL. */
     const char *member;
     md_type item_type; /* in place of the field's, if that is unknown */
+    bool allows_null;  /* in a column that is a list; otherwise a null is a bad sample */
     /* In place of `field`: fields of single numbers, which make one array. */
     const char *const *stacked;
     size_t stacked_count;

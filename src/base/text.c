@@ -54,7 +54,7 @@ md_cursor md_text_from_base64(md_arena *texts, md_cursor coded) {
     uint8_t *bytes = (uint8_t *)md_text_alloc(texts, coded.left + 1);
     size_t bit = 0;
     for (const char *digit;
-         bytes && (digit = memchr(base64, md_cursor_byte(&coded), strlen(base64))); bit += 6) {
+         bytes && (digit = memchr(base64, md_cursor_byte(&coded), sizeof base64 - 1)); bit += 6) {
         unsigned pair = (unsigned)(digit - base64) << (10 - bit % 8);
         bytes[bit / 8] |= (uint8_t)(pair >> 8);
         bytes[bit / 8 + 1] = (uint8_t)pair;

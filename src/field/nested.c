@@ -64,11 +64,12 @@ static bool find_form(const md_node *list, md_type item_type, md_array *form) {
         BOOLEANS = 1U << MD_NODE_BOOL,
         FLOATS = 1U << MD_NODE_FLOAT32 | 1U << MD_NODE_FLOAT64,
     };
-    for (const md_node *at = list; at && at->kind == MD_NODE_LIST;
-         at = at->size ? at->items : NULL) {
+    for (const md_node *at = list; at->kind == MD_NODE_LIST; at = at->items) {
         if (form->dims == MD_MAX_DIMS)
             return false;
         form->shape[form->dims++] = at->size;
+        if (!at->size)
+            break;
     }
     unsigned kinds = 0;
     if (!fills(list, form, 0, &kinds) || (kinds & BOOLEANS && kinds != BOOLEANS))

@@ -44,6 +44,7 @@ size_t md_rows_bytes(const md_rows *rows);
 
 /* `row` and `column` count from the first that was read. */
 static inline md_value *md_rows_at(md_rows *rows, int64_t row, size_t column) {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a dataset with a width has its rows */
     return &rows->values[(size_t)row * rows->width + column];
 }
 

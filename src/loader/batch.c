@@ -92,7 +92,8 @@ static md_status fail_value(const md_dataset_output *output, md_value value, md_
 static md_status fill_stacked(const md_dataset_output *output, const md_sample *sample,
                               md_slot slot, md_error *error) {
     md_array form = {output->decoder.type, 1, .shape = {(int64_t)output->stacked_count}};
-    MD_TRY(md_slot_claim(slot, &form, &form.data, error));
+    void *items;
+    MD_TRY(md_slot_claim(slot, &form, &items, error));
     for (size_t i = 0; i < output->stacked_count; i++) {
         const md_dataset_output *member = &output->stacked[i];
         md_value value = md_sample_value(sample, member);
@@ -100,7 +101,7 @@ static md_status fill_stacked(const md_dataset_output *output, const md_sample *
             return fail_value(member, value, error);
         if (md_type_is_float(form.type) && !md_type_is_float(member->decoder.type))
             value.real = (double)value.integer;
-        md_value_to_element(value, form.type, (uint8_t *)form.data + i * md_type_size(form.type));
+        md_value_to_element(value, form.type, (uint8_t *)items + i * md_type_size(form.type));
     }
     return MD_OK;
 }

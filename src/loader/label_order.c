@@ -87,7 +87,7 @@ static md_status read_run(void *context, size_t run, md_error *error) {
     for (; sample.stored.row < count; sample.stored.row++, sample.index++) {
         /* A row that the table does not select has no given label, so the view's next one stands
          * in. */
-        if (table->is_selected && output->origin == MD_ORIGIN_GIVEN) {
+        if (table->is_selected && view->by_block && output->origin == MD_ORIGIN_GIVEN) {
             md_location next = md_view_locate(view, view->by_block[member + sample.stored.row]);
             if (next.part != start.part)
                 break;

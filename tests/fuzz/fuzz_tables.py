@@ -18,6 +18,7 @@ from PIL import Image
 with atheris.instrument_imports(include=["minimal_dataset"]):
     import minimal_dataset as md
     from minimal_dataset._data.dataset import reader_of
+    from minimal_dataset._data.metadata.readers import TableFile
 
 KINDS = (("metadata", "csv"), ("metadata", "jsonl"), ("labels", "csv"), ("labels", "jsonl"))
 FOLDER = tempfile.TemporaryDirectory()
@@ -47,6 +48,7 @@ if __name__ == "__main__":
     for name in ("a", "b", "7", "c d"):
         Image.new("RGB", (2, 2)).save(IMAGES / f"{name}.png")
     warnings.simplefilter("ignore", md.DataWarning)
+    TableFile.version = lambda self: 0  # the real one waits until a new file's time is past
     gc.freeze()
     atheris.Setup(sys.argv, read)
     atheris.Fuzz()

@@ -6,6 +6,6 @@
 
 /* As md_table_open_arrow. */
 md_status md_arrow_import_stream(struct ArrowArrayStream *stream, const char *name,
-                                 md_shard **shard, md_error *error);
+                                 md_shard **result, md_error *error);
 
 #endif

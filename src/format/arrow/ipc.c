@@ -60,7 +60,8 @@ static md_status see(message_scan *scan, uint64_t at, uint64_t size, md_cursor *
     if (md_readahead_peek(&scan->ahead, at).left < size)
         MD_TRY(md_readahead_fill(&scan->ahead, at,
                                  MD_MIN(MD_MAX(size, USUAL_MESSAGE_BYTES), end - at), error));
-    *bytes = md_cursor_over(md_readahead_peek(&scan->ahead, at).at, size);
+    md_cursor held = md_readahead_peek(&scan->ahead, at);
+    *bytes = md_cursor_split(&held, size);
     return MD_OK;
 }
 
