@@ -3,8 +3,7 @@
 #include "format/index/cache.h"
 
 static void free_storage(md_storage **storage) {
-    if (*storage)
-        md_storage_free(*storage);
+    md_storage_free(*storage);
 }
 
 md_status md_file_version(const char *url, const md_open_options *options, uint64_t *version,

@@ -94,6 +94,7 @@ def test_controlnet_has_two_columns_of_paths(tmp_path):
     [
         ("train", "train_masks"),
         ("images", "conditioning_images"),
+        ("source", "target"),
         ("Images", "Ground-truths"),
         ("ISIC_Training_Input", "ISIC_Training_GroundTruth"),
         ("HAM_images_part_1", "HAM_images_part_2"),

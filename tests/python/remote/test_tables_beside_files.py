@@ -40,6 +40,7 @@ def test_a_tables_secrets_are_not_shown(tmp_path, scratch_server):
 
 def test_on_s3(tmp_path, minio):
     root = make_tree(tmp_path / "site/set", FILES | {"metadata.csv": TABLE}).parent
+    make_tree(root / "parts", {"a/2.png": picture(2), "a/metadata.csv": b"file_name,y\n2.png,4"})
     images = pa.array(
         [{"bytes": picture(9)}, {"path": "set/2.png"}],
         pa.struct({"bytes": pa.binary(), "path": pa.string()}),
@@ -48,6 +49,7 @@ def test_on_s3(tmp_path, minio):
     url, options = f"s3://{minio.new_bucket(root)}", {"storage_options": minio.options}
     assert samples(f"{url}/set", **options) == EXPECTED
     assert samples(f"{url}/set", "txt", **options) == [("two",), (None,), ("two",)]
+    assert samples(f"{url}/parts", **options) == [(picture(2), 4)]
     assert samples(f"{url}/a.arrow", **options) == [(picture(9),), (picture(2),)]
     with pytest.raises(FileNotFoundError, match=r"row 1: there is no image '3\.png'"):
         md.open(f"{url}/set", metadata={"file_name": ["2.png", "3.png"]}, **options)

@@ -14,7 +14,7 @@ from minimal_dataset._data.part import Reader
 from minimal_dataset._data.table import Table
 
 # Names for the folders of a sample's parts.
-IMAGES = re.compile(r"(\w+_|jpeg)?(images?|imgs?|photos?|inputs?|rgb)", re.IGNORECASE)
+IMAGES = re.compile(r"(\w+_|jpeg)?(images?|imgs?|photos?|inputs?|source|rgb)", re.IGNORECASE)
 ANNOTATIONS = re.compile(
     r"(\w+_)?(masks?|labels?|annotations?|gt|ground[-_ ]?truths?|manual|targets?|depths?)"
     r"|seg\w*|conditioning\w*",
