@@ -360,8 +360,8 @@ static md_status flatten(column_reader *reader, size_t node, int64_t index, md_v
     }
     const slice *part = slice_of(reader, leaf);
     size_t size = md_type_size(nodes[leaf].type);
-    uint8_t *elements = start < end
-                            ? (uint8_t *)part->numbers + (part->values ? 0 : (size_t)start * size)
+    uint8_t *elements = start < end && !part->values
+                            ? (uint8_t *)part->numbers + (size_t)start * size
                             : (uint8_t *)"";
     if (start < end && part->values)
         MD_TRY(allocate(reader, reader->kept, (uint64_t)(end - start), size, &elements));
