@@ -1,6 +1,8 @@
 /* Opening tables, and describing them. */
 #include "binding.h"
 
+#include <string.h>
+
 static const ctype images_type = {
     ENUM([MD_IMAGES_IN_CLASSES] = "in_classes", [MD_IMAGES_TORCHVISION] = "torchvision",
          [MD_IMAGES_ALL] = "all")};
