@@ -11,7 +11,7 @@ import torch
 from minimal_dataset import _core
 from minimal_dataset._data.outputs import VIRTUAL, Output, glimpse, innermost
 from minimal_dataset._data.shapes import Image, Leaf, Stack
-from minimal_dataset._data.table import Field, Table
+from minimal_dataset._data.table import Field, Table, shown_name
 from minimal_dataset._errors import warn
 
 _IMAGE_NAMES = frozenset(
@@ -31,11 +31,11 @@ class Choice(NamedTuple):
 
 
 def _short_name(field: Field) -> str:
-    return field.name.removesuffix(".bytes").rpartition(".")[2].lower()
+    return shown_name(field.name).rpartition(".")[2].lower()
 
 
 def _listed(fields: Iterable[Field]) -> str:
-    return ", ".join(dict.fromkeys(field.name.removesuffix(".bytes") for field in fields))
+    return ", ".join(dict.fromkeys(shown_name(field.name) for field in fields))
 
 
 def _is_known_image(field: Field) -> bool:
@@ -115,7 +115,7 @@ def _only(table: Table, what: str, candidates: Sequence[Field]) -> list[Field]:
 
 def image_output(table: Table, field: Field) -> Output:
     """Where the bytes are null, the file is read that the path beside them names."""
-    path = table.fields.get(field.name.removesuffix(".bytes") + ".path")
+    path = table.fields.get(shown_name(field.name) + ".path")
     has_path = (
         field.name.endswith(".bytes") and field.type == "bytes" and path and path.type == "text"
     )
@@ -125,7 +125,7 @@ def image_output(table: Table, field: Field) -> Output:
 
 
 def _shown(fields: Sequence[Field]) -> list[str]:
-    return [field.name.removesuffix(".bytes") for field in fields]
+    return [shown_name(field.name) for field in fields]
 
 
 def _all_fields(table: Table, has_given_labels: bool) -> Choice:
@@ -224,7 +224,7 @@ def _name_of(leaf: Leaf) -> str:
         if isinstance(leaf, Image)
         else leaf
     )
-    return name.removesuffix(".bytes")
+    return shown_name(name)
 
 
 def choose(

@@ -103,7 +103,7 @@ class ImageFolder(BaseDataset):
     def _open(self, source: Source, request: Request, **options: Any) -> Table:
         if self._is_valid_file is None:
             return request.open(source, images="torchvision", **options)
-        if request.metadata is not None and request.metadata is not False:
+        if request.has_metadata:
             raise ValueError("give metadata or is_valid_file, not both")
         root, *others = expand(source)
         if others or not os.path.isdir(root):

@@ -19,7 +19,7 @@ from minimal_dataset._data.metadata.joining import Metadata, UnrelatedError
 from minimal_dataset._data.metadata.readers import TableFile, is_frame
 from minimal_dataset._data.metadata.several import TableFiles
 from minimal_dataset._data.outputs import VIRTUAL
-from minimal_dataset._data.table import Containers, Table
+from minimal_dataset._data.table import Containers, Table, tables_of
 from minimal_dataset._errors import FormatError, StorageError, warn
 
 _METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
@@ -47,7 +47,7 @@ def _cannot_be_listed(files: Containers, error: Exception) -> bool:
 def _own_tables(table: Table) -> TableFile | TableFiles | None:
     """That at the top of each folder; or else those in one folder's classes, if all have some."""
     urls, access = table.sources, table.containers.access
-    listed = [(file.tables or "").split("\n") for file in table.files]
+    listed = map(tables_of, table.files)
     found = [[n for n in names if os.path.basename(n).lower() in _METADATA] for names in listed]
     classes = table.folder_label.classes if table.folder_label else []
     if table.format != "folder" and any(found) and len(classes) > 1:
@@ -87,7 +87,7 @@ class Request:
     fields: Sequence[str] | None = None  # the names that are asked for; None for every field
 
     @property
-    def _is_given(self) -> bool:
+    def has_metadata(self) -> bool:
         return self.metadata is not None and self.metadata is not False
 
     def _metadata(self, table: Any, needs_file_name: bool = False) -> Metadata:
@@ -111,7 +111,7 @@ class Request:
     def open(self, source: Any, **options: Any) -> Table:
         """`options` are those of `Containers.of`."""
         if (table := open_in_memory(source)) is not None:
-            return self._given(table.containers).join(table) if self._is_given else table
+            return self._given(table.containers).join(table) if self.has_metadata else table
         files = Containers.of(source, **options)
         is_one = sources.is_one_name(source) and len(files.urls) == 1
         if (
@@ -124,7 +124,7 @@ class Request:
             return self._with_metadata(
                 folder, self._metadata(TableFile(files.urls[0], files.access))
             )
-        if self._is_given:
+        if self.has_metadata:
             return self._with_metadata(files, self._given(files))
         if self.metadata is None and files.images != "torchvision":
             return self._with_any_metadata(files)

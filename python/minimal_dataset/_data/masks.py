@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from minimal_dataset import _core, _pillow
 from minimal_dataset._data.outputs import Output, glimpse, innermost
-from minimal_dataset._data.table import Table
+from minimal_dataset._data.table import Table, shown_name
 
 _GREY, _PALETTE, _COLOUR = "one-channel", "paletted", "colour"
 _PNG_COLOUR_TYPES = {b"\0": _GREY, b"\3": _PALETTE, b"\4": _GREY}
@@ -50,8 +50,8 @@ def check(table: Table, outputs: Sequence[Output], pictures: Collection[Output])
     if suspects:
         mask = min(suspects, key=ranks.__getitem__)
         raise ValueError(
-            f'{table.name}: "{mask.removesuffix(".bytes")}" holds {order[ranks[mask]]} images '
-            f'beside the {order[ranks[photo]]} ones of "{photo.removesuffix(".bytes")}", so it may '
+            f'{table.name}: "{shown_name(mask)}" holds {order[ranks[mask]]} images '
+            f'beside the {order[ranks[photo]]} ones of "{shown_name(photo)}", so it may '
             "be a mask, whose class numbers would come out as blended colours; leave it out of "
             "fields=, or pass decode=False and decode both yourself. If it is a picture, name it "
             "with md.Image"

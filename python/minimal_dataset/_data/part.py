@@ -52,9 +52,11 @@ class Reader:
 
     def with_outputs(self, outputs: list[Output]) -> Reader:
         """The same one for as long as they are the same."""
-        if outputs != self.outputs and (not self._variant or self._variant.outputs != outputs):
+        if outputs == self.outputs:
+            return self
+        if not self._variant or self._variant.outputs != outputs:
             self._variant = Reader(self.table, outputs, self.length)
-        return self._variant if self._variant and outputs != self.outputs else self
+        return self._variant
 
 
 @dataclasses.dataclass

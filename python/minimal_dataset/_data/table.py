@@ -22,6 +22,15 @@ _Value = TypeVar("_Value")
 _NO_TEXT = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # other surrogates stand for bytes
 
 
+def shown_name(name: str) -> str:
+    """As users write it: an image's bytes go by the name of their struct."""
+    return name.removesuffix(".bytes")
+
+
+def tables_of(file: _core.File) -> list[str]:
+    return (file.tables or "").split("\n")[:-1]
+
+
 def check_names(names: Iterable[str], source: str) -> None:
     """Of fields or classes, which the core takes as C strings."""
     for name in filter(_NO_TEXT.search, names):
@@ -232,7 +241,7 @@ class Table:
     @property
     def tables(self) -> list[str]:
         """The files among its images that may describe them, the likeliest first."""
-        names = (self.files[0].tables or "").split("\n")[:-1] if self.is_tree else []
+        names = tables_of(self.files[0]) if self.is_tree else []
         return sorted(names, key=lambda name: (not name.endswith(".csv"), name))
 
     @property

@@ -14,7 +14,7 @@ from minimal_dataset._data.locating import Request
 from minimal_dataset._data.outputs import VIRTUAL, Output
 from minimal_dataset._data.part import Reader
 from minimal_dataset._data.resolve import Resolver
-from minimal_dataset._data.table import Field, Table
+from minimal_dataset._data.table import Field, Table, shown_name
 from minimal_dataset._data.view import View
 
 _ARCHIVES = ("tar", "zip")
@@ -27,7 +27,7 @@ class Contents(NamedTuple):
 
 
 def _column(field: Field, is_image: bool) -> Field:
-    name = field.name.removesuffix(".bytes") if is_image else field.name
+    name = shown_name(field.name) if is_image else field.name
     classes = field.classes if field.is_integer else []
     if field.shape:
         return Field(name, "npy")

@@ -10,10 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-    LONGEST_PATH = 4096
-};
-
 struct md_features {
     size_t refcount; /* under the lock of `latest` */
     md_cursor json;
@@ -77,7 +73,7 @@ static md_status note_feature(md_features *features, const char *path, md_json f
             md_shape_from_json(feature, arena, &note);
         return note.is_image || note.dims ? md_vector_push(&features->notes, note, error) : MD_OK;
     }
-    if (path && strlen(path) >= LONGEST_PATH)
+    if (path && strlen(path) >= MD_LONGEST_FIELD_NAME)
         return MD_OK;
     for (md_json_walk walk = md_json_items(feature); md_json_next(&walk, &key, &member);) {
         const char *name = md_json_text(key, arena, NULL);
@@ -120,7 +116,7 @@ static md_status share_features(md_features **shared, md_cursor json, md_error *
 }
 
 static void apply_note(const md_field *note, md_field *fields, size_t count) {
-    char name[2 * LONGEST_PATH];
+    char name[2 * MD_LONGEST_FIELD_NAME];
     snprintf(name, sizeof name, "%s.bytes", note->name);
     int bytes = note->is_image ? md_fields_find(fields, count, name) : MD_COLUMN_ABSENT;
     int found = bytes >= 0 && fields[bytes].type == MD_TYPE_BYTES

@@ -3,7 +3,6 @@
 #include "base/numbers.h"
 
 enum {
-    LONGEST_PATH = 4096,
     /* Whatever the limit is set to: Parquet's levels, two for each, must fit a byte. */
     DEEPEST = 120,
 };
@@ -11,7 +10,7 @@ enum {
 md_status md_schema_add(md_schema_tree *tree, size_t parent, const void *name, size_t size,
                         md_arena *arena, md_error *error) {
     const md_schema_node *above = parent == MD_NO_PARENT ? NULL : &tree->items[parent];
-    if (size + (above ? strlen(above->path) : 0) > LONGEST_PATH ||
+    if (size + (above ? strlen(above->path) : 0) > MD_LONGEST_FIELD_NAME ||
         arena->bytes > md_limit_get(MD_LIMIT_PAGE_BYTES))
         return md_fail(error, MD_ERROR_FORMAT, "its schema is damaged, or has too long a name");
     md_schema_node node = {.name = md_arena_text(arena, name, size), .end = tree->count + 1};

@@ -5,6 +5,10 @@
 #include "format/format.h"
 #include "format/value/packer.h"
 
+enum {
+    MD_LONGEST_FIELD_NAME = 4096
+};
+
 #define MD_KEY_COLUMN "__key__"
 #define MD_NO_PARENT SIZE_MAX
 #define MD_TOO_DEEP "nested deeper than the nesting limit"

@@ -94,10 +94,10 @@ class Metadata:
         return read_frame(self.table, is_sample, self.key)
 
     def _match(self, base: Table) -> Join:
-        samples = matching.samples_of(base)
-        folder = os.path.dirname(self.name) or None
         if self.needs_file_name and not self.table.is_like_hugging_face():
             raise UnrelatedError
+        samples = matching.samples_of(base)
+        folder = os.path.dirname(self.name) or None
         sheet = self._read(is_sample := samples.test())
         self._settle_name_column(sheet, is_sample, samples, folder)
         matching.drop_other_splits(sheet, samples, folder)
@@ -114,9 +114,8 @@ class Metadata:
     ) -> None:
         """Refuses two that name different files, unless one is plainly the samples'."""
         image = titles.titled(sheet.titles, "image")
-        image = -1 if image is None else image
         is_named = self.key or sheet.title(sheet.name_column).lower() == titles.FILE_NAME
-        if is_named and image in (-1, sheet.name_column):
+        if is_named and image in (None, sheet.name_column):
             return
         head = csv.head_of(sheet)
         counts = titles.samples_named(head, is_sample)
@@ -137,14 +136,18 @@ class Metadata:
             for i, names in likely.items()
         }
         naming = [column for column, rows in found.items() if set(rows) != {None}]
-        if image in naming and found[image] != found.get(sheet.name_column) and is_named:
-            raise ValueError(
-                f"{sheet.title(image)!r} names other files than {sheet.title(sheet.name_column)!r}"
-                f', whose files would be the field "image"; pass key={sheet.title(image)!r}, '
-                "and name the other with md.Image"
-            )
-        if is_named or image in naming:
-            sheet.name_column = sheet.name_column if is_named else image
+        if image is not None and image in naming:
+            if not is_named:
+                sheet.name_column = image
+            elif found[image] != found.get(sheet.name_column):
+                title = sheet.title(image)
+                raise ValueError(
+                    f"{title!r} names other files than {sheet.title(sheet.name_column)!r}, whose "
+                    f'files would be the field "image"; pass key={title!r}, and name the other '
+                    "with md.Image"
+                )
+            return
+        if is_named:
             return
         if naming and (
             sheet.name_column not in naming or titles.MORE_IMAGES.fullmatch(sheet.title(naming[0]))

@@ -22,7 +22,7 @@ import torch
 from minimal_dataset import BaseDataset, DataLoader, Error, pack
 from minimal_dataset._data.dataset import label_of, reader_of
 from minimal_dataset._data.outputs import VIRTUAL
-from minimal_dataset._data.table import Containers, Table
+from minimal_dataset._data.table import Containers, Table, shown_name
 from minimal_dataset._metrics.units import size_text
 from minimal_dataset._progress import Progress
 from minimal_dataset._store.output import WRITTEN_FORMATS
@@ -95,10 +95,7 @@ def _speed(dataset: BaseDataset, least_seconds: float, stacks: bool, shuffle: bo
 
 def _open_copy(work: Path, source: BaseDataset) -> BaseDataset:
     """With all its fields, in the source's order. A format may have renamed the image or label."""
-    stored = [
-        name.removesuffix(".bytes")
-        for name in Table(Containers.of(work / "data", None, work)).fields
-    ]
+    stored = [shown_name(name) for name in Table(Containers.of(work / "data", None, work)).fields]
     fields = [
         name if name in stored else "label" if number == label_of(source) else "image"
         for number, name in enumerate(source.fields)

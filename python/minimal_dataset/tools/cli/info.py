@@ -20,7 +20,7 @@ from minimal_dataset import BaseDataset, FormatError, SampleError, StorageError,
 from minimal_dataset._data.dataset import reader_of
 from minimal_dataset._data.labels.folders import ANNOTATIONS
 from minimal_dataset._data.sources import is_url, without_secrets
-from minimal_dataset._data.table import Field, Table
+from minimal_dataset._data.table import Field, Table, shown_name
 from minimal_dataset._data.view import View
 from minimal_dataset._metrics.units import count_text, printable, size_text
 from minimal_dataset.tools.cli import _arguments
@@ -131,7 +131,7 @@ def _remedies(table: Table) -> Iterator[dict[str, Any]]:
     if parts := [name for name in folders if ANNOTATIONS.fullmatch(name)]:
         yield {"fields": ["image", *parts]}
     names = [
-        field.name.removesuffix(".bytes")
+        shown_name(field.name)
         for field in table.own_fields
         if field.is_supported and field is not table.folder_label
     ]
@@ -168,7 +168,7 @@ def _describe(arguments: argparse.Namespace) -> dict[str, Any]:
         "files": table.length if table.format == "folder" else len(table.files),
         "bytes": sum(file.size for file in table.files),
         "fields": {
-            name.removesuffix(".bytes") if f.type == "bytes" else name: _type_text(f)
+            shown_name(name) if f.type == "bytes" else name: _type_text(f)
             for name, f in fields.items()
         },
         "sample": None,
