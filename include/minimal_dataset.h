@@ -228,6 +228,7 @@ typedef struct md_file_info {
     int64_t rows;
     const char *wrapper; /* the folders in an archive that its keys leave out; or NULL */
     const char *tables;  /* files among its images that may describe them, a line each; or NULL */
+    uint64_t version;    /* changes when a container's bytes do; 0 where that cannot be known */
 } md_file_info;
 
 /* Opens files and folders, in the order given, as one table. Samples are read later. */
@@ -346,8 +347,9 @@ typedef enum md_step_kind {
     MD_STEP_RANDOM_RESIZED_CROP,
     MD_STEP_RANDOM_HORIZONTAL_FLIP,
     MD_STEP_RANDOM_VERTICAL_FLIP,
-    MD_STEP_CROP,   /* at `corner`, inside the image */
-    MD_STEP_ORIENT, /* as if it had that EXIF `orientation`; not for a tensor */
+    MD_STEP_CROP,             /* at `corner`, inside the image */
+    MD_STEP_RESIZE_TO_BUCKET, /* covers the one of `sizes` that is nearest in shape, and crops */
+    MD_STEP_ORIENT,           /* as if it had that EXIF `orientation`; not for a tensor */
     MD_STEP_PIL_TO_TENSOR,
     MD_STEP_TO_DTYPE, /* ToTensor is this, to float32, with `rescale` and `v1` */
     MD_STEP_NORMALIZE,
@@ -419,6 +421,7 @@ typedef struct md_step {
     bool rescale;       /* from uint8, 0 to 255 becomes 0 to 1 */
     bool expand;        /* a rotation's result holds the whole image */
     bool has_center;    /* a rotation or an affine step turns about `center` */
+    bool is_central;    /* of a bucket's crop, which is otherwise random */
     bool is_relative;   /* of a translation */
     bool is_unseen;     /* of a grey step: it leaves later random choices as they were */
     bool no_fill;       /* torchvision's fill=None: zeros, or for erasing, normal noise */
@@ -426,7 +429,9 @@ typedef struct md_step {
     int height, width;        /* of the result of a crop or a resize, or of a blur's kernel */
     int short_side, max_size; /* a resize may give either or both instead, to keep the shape */
     md_interpolation interpolation;
-    int corner[2]; /* left and top */
+    const int *sizes;  /* of the buckets: a height and a width, in turn */
+    size_t size_count; /* of those numbers */
+    int corner[2];     /* left and top */
     int orientation;
     int padding[4]; /* left, top, right, bottom */
     md_padding_mode padding_mode;
@@ -467,6 +472,11 @@ MD_API void md_transform_release(md_transform *transform);
 MD_API md_status md_transform_apply(const md_transform *transform, const void *data, size_t size,
                                     uint64_t key, bool channels_last, md_array *result,
                                     md_error *error);
+
+/* The type and the CHW shape of its result, or its first variant's, for an upright image of that
+ * size and the key 0. */
+MD_API md_status md_transform_measure(const md_transform *transform, int height, int width,
+                                      md_array *form, md_error *error);
 
 /* Takes pixels through steps in the same way. They are HWC, with 1 or 3 channels, and uint8 or, for
  * a tensor, float32. The result is CHW. */
@@ -618,10 +628,12 @@ typedef struct md_output {
      *   "image"   decoded and transformed; a sample's images share their random choices
      *   "pixels"  decoded, in the `mode` "RGBA" or "L16"
      *   "file"    an image's bytes
-     * The last three take the path of a file too, and lists of images, which stay lists. */
+     *   "size"    an image's height and width, once it is turned as its transform turns it
+     *   "crop"    the top, left, height and width of the part of that which its result shows
+     * The last five take the path of a file too, and lists of images, which stay lists. */
     const char *kind;
     /* One of the table's; or "__index__", "__key__" (the index as text, where the format has no
-     * names) or "__valid__" (false for padding and replacements). */
+     * names), "__valid__" (false for padding and replacements) or "__source__" (its part's). */
     const char *field;
     /* For the decoder, or NULL. Of a 16-bit grey image, "clipped" takes Pillow's pixels, which stop
      * at 255. Otherwise it has its high bytes, and is a bad sample if those are all nearly black.
@@ -672,16 +684,39 @@ MD_API md_status md_dataset_scan(md_dataset *dataset, int64_t first, int64_t cou
  * md_given_column. The caller releases their owners. A bad value is an MD_ERROR_SAMPLE. */
 MD_API md_status md_dataset_column(md_dataset *dataset, md_array parts[3], md_error *error);
 
-/* ---- Views ---- */
+/* ---- Selections and views ---- */
+
+/* Some of the numbers below a limit, in some order. Where they ascend and are not sparse, it takes
+ * little more than a bit for each number below the limit. */
+typedef struct md_selection md_selection;
+
+/* Of `count` indices; or if they are NULL, of the places below `limit` at which `mask` is not 0. */
+MD_API md_status md_selection_new(const int64_t *indices, int64_t count, const uint8_t *mask,
+                                  int64_t limit, md_selection **selection, md_error *error);
+MD_API void md_selection_release(md_selection *selection);
+MD_API int64_t md_selection_length(const md_selection *selection);
+
+/* A hash of its numbers. */
+MD_API uint64_t md_selection_identity(const md_selection *selection);
+
+/* Gives `count` of its numbers, from the position `first` on, which it must have. */
+MD_API void md_selection_read(const md_selection *selection, int64_t first, int64_t count,
+                              int64_t *indices);
 
 typedef struct md_view md_view;
+
+typedef struct md_part_options {
+    md_selection *selection; /* of the dataset's samples; NULL takes them all */
+    int64_t source;          /* its "__source__" */
+    int64_t block_rows; /* unless it is 0, blocks whose rows can be read alone are cut to this */
+} md_part_options;
 
 typedef struct md_view_options {
     md_dataset *const *parts; /* which agree */
     size_t part_count;
-    const int64_t *indices; /* into the parts, end to end; NULL takes every sample */
+    const md_part_options *part_options; /* for each; or NULL */
+    const int64_t *indices;              /* into the parts, end to end; NULL takes every sample */
     int64_t index_count;
-    int64_t block_rows; /* unless it is 0, blocks whose rows can be read alone are cut to this */
     md_progress_fn *progress;
     void *context;
 } md_view_options;
@@ -699,12 +734,21 @@ typedef struct md_view_info {
      * do, unless `is_unversioned`: some server gives no way to tell. */
     uint64_t packed_key;
     bool is_unversioned;
+    bool is_remote;   /* any of it */
+    bool is_in_order; /* its samples are known to be in stored order */
 } md_view_info;
 
 /* This learns where the blocks lie, which may take some reading. */
 MD_API md_status md_view_new(const md_view_options *options, md_view **view, md_error *error);
 MD_API void md_view_release(md_view *view);
 MD_API const md_view_info *md_view_describe(const md_view *view);
+
+/* Reads `count` samples, from the `first` on in the order in which they are stored, on several
+ * threads. md_batch_indices says which they are, and gives ~index for a bad one, which is left null
+ * or, in a stack, zero. With `stacks`, there must be one output, of a number or a size. */
+MD_API md_status md_view_scan(const md_view *view, int64_t first, int64_t count, bool stacks,
+                              md_progress_fn *progress, void *context, md_batch **batch,
+                              md_error *error);
 
 /* The shuffle window that suits the view: 0 for an exact shuffle. */
 MD_API uint64_t md_view_choose_window(const md_view *view, uint64_t memory_budget);
@@ -735,11 +779,27 @@ typedef enum md_remainder {
     MD_REMAINDER_UNEVEN, /* each sample exactly once */
 } md_remainder;
 
-/* A part of the epoch that was done with another number of ranks. */
+/* A part of the epoch that was done with another number of ranks, or with groups, of samples in a
+ * batch. */
 typedef struct md_epoch_phase {
     int64_t world_size;
-    int64_t taken; /* by each rank */
+    int64_t taken;      /* by each rank; with groups, a short batch counts as a whole one */
+    int64_t batch_size; /* with groups */
 } md_epoch_phase;
+
+#define MD_LONGEST_MIX (INT64_C(1) << 60)
+
+/* A source of a mixture, whose samples follow those of the one before. It is walked in cycles, each
+ * of which has them all once, and a shuffle of its own. */
+typedef struct md_mix_source {
+    int64_t length;
+    /* The epoch has `count` draws of it, from so far into that cycle on. */
+    uint64_t cycle;
+    int64_t offset, count;
+    uint64_t window; /* these two as in md_order_options */
+    bool starts_full;
+    bool is_kept; /* its blocks stay in memory from one cycle to the next */
+} md_mix_source;
 
 typedef struct md_order_options {
     int64_t length;
@@ -758,13 +818,28 @@ typedef struct md_order_options {
     md_view *view;
     const md_epoch_phase *history; /* what it left is shared out */
     size_t history_count;
+
+    /* A mixture, in which each source has its share of every stretch of every rank's order. Then
+     * `length` is the sum of their counts, and `window` that of their windows. */
+    const md_mix_source *sources;
+    size_t source_count;
+
+    /* For each sample a number, from 0 to below `group_count`, which counts the samples. Then the
+     * order decides its batches, which hold one group, the same on every rank; and `remainder` is
+     * about each group. Making it takes time for every rank's samples, and memory for its own. */
+    const int64_t *groups;
+    size_t group_count;
+    int64_t batch_size;
+    /* Unless the rows that wait for their batch fit in this, it does not follow blocks. */
+    uint64_t memory_budget;
 } md_order_options;
 
 typedef struct md_draw {
-    int64_t index;
-    uint64_t key; /* for the sample's random choices */
+    int64_t index; /* -1 if memory ran out, as it can in a mixture */
+    uint64_t key;  /* for the sample's random choices */
     bool is_padding;
     int64_t block_needed_until; /* a position from which its block is not drawn again */
+    int64_t cycle;              /* of its source in a mixture, from the epoch's first */
 } md_draw;
 
 MD_API md_status md_order_new(const md_order_options *options, md_order **order, md_error *error);
@@ -777,7 +852,13 @@ MD_API md_status md_order_from_list(const md_order_options *options, const int64
 MD_API void md_order_release(md_order *order);
 MD_API int64_t md_order_length(const md_order *order);
 
-/* Takes no lock, and about the same time for any position below the order's length. */
+/* Whether a pass reads any of its samples in whole blocks, each of them about once. */
+MD_API bool md_order_follows_blocks(const md_order *order);
+
+/* For md_pass_options, where there are groups; otherwise NULL. They last as long as the order. */
+MD_API const int64_t *md_order_batch_ends(const md_order *order, int64_t *count);
+
+/* Takes about the same time for any position below the order's length. */
 MD_API md_draw md_order_at(const md_order *order, int64_t position);
 
 /* ---- Metrics ---- */
@@ -894,6 +975,9 @@ MD_API size_t md_metrics_take_events(md_metrics *metrics, md_event *events, size
 
 MD_API void md_metrics_read(const md_metrics *metrics, md_metrics_snapshot *snapshot);
 
+/* The time for which workers waited for a read of that source's parts. */
+MD_API int64_t md_metrics_source_wait(const md_metrics *metrics, size_t source);
+
 /* False past the last worker. */
 MD_API bool md_metrics_read_worker(const md_metrics *metrics, size_t index, md_worker_stats *stats);
 
@@ -932,12 +1016,13 @@ MD_API void md_loader_forget(md_loader *loader);
 typedef struct md_copy_options {
     const char *folder; /* which exists, and is for views with this `packed_key` alone */
     uint64_t memory_budget;
+    const bool *skips; /* for each part of the view, whether it is left out; or NULL */
     md_progress_fn *progress;
     void *context;
 } md_copy_options;
 
 /* Copies the view's packed blocks into a folder, which takes up to `packed_bytes`. Later passes
- * read single samples from there, unless their order follows the blocks. Processes may share the
+ * read single samples from there, unless their order follows those blocks. Processes may share the
  * folder and the work. Once it has succeeded, a call does nothing. */
 MD_API md_status md_loader_copy(md_loader *loader, const md_copy_options *options, md_error *error);
 

@@ -10,6 +10,7 @@ binding_sources = files(
   'order.c',
   'pass.c',
   'pixels.c',
+  'selection.c',
   'storage.c',
   'table.c',
   'transform.c',

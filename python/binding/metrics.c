@@ -122,9 +122,16 @@ static PyObject *workers(PyObject *self, PyObject *Py_UNUSED(none)) {
     return list;
 }
 
+static PyObject *source_wait(PyObject *self, PyObject *argument) {
+    Py_ssize_t source;
+    if (!PyArg_Parse(argument, "n", &source))
+        return NULL;
+    return PyLong_FromLongLong(md_metrics_source_wait(handle_of(self), (size_t)source));
+}
+
 ctype metrics_type = {HANDLE(new_metrics, md_metrics_release, METHOD(start, METH_NOARGS),
                              METHOD(stop, METH_NOARGS), METHOD(record_wait, METH_O),
                              METHOD(record_python, METH_VARARGS), METHOD(set_batches, METH_VARARGS),
                              METHOD(take_events, METH_NOARGS), METHOD(snapshot, METH_NOARGS),
-                             METHOD(workers, METH_NOARGS)),
+                             METHOD(workers, METH_NOARGS), METHOD(source_wait, METH_O)),
                       .name = IN_MODULE("Metrics")};

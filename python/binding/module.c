@@ -26,11 +26,11 @@ static PyObject *limit(PyObject *Py_UNUSED(module), PyObject *arguments) {
 
 static bool fill_module(PyObject *module) {
     static ctype *const types[] = {
-        &limit_type,        &array_type,     &column_type,  &bad_sample_type, &batch_type,
-        &field_type,        &file_type,      &table_type,   &output_type,     &interpolation_type,
-        &padding_mode_type, &transform_type, &dataset_type, &view_info_type,  &view_type,
-        &order_type,        &queue_type,     &event_type,   &metrics_type,    &loader_type,
-        &pass_type,         &writer_type};
+        &limit_type,        &array_type,     &column_type,   &bad_sample_type, &batch_type,
+        &field_type,        &file_type,      &table_type,    &output_type,     &interpolation_type,
+        &padding_mode_type, &transform_type, &dataset_type,  &view_info_type,  &view_type,
+        &order_type,        &queue_type,     &event_type,    &metrics_type,    &loader_type,
+        &pass_type,         &writer_type,    &selection_type};
     PyMethodDef *const functions[] = {gil_functions, fallback_functions, storage_functions,
                                       transform_functions, pixel_functions};
     name_element_types();
@@ -55,6 +55,7 @@ static bool fill_module(PyObject *module) {
            PyModule_AddIntConstant(module, "MAX_BLUR_SIGMA", MD_MAX_BLUR_SIGMA) == 0 &&
            PyModule_AddIntConstant(module, "NARROWEST_CONVOLUTION", MD_NARROWEST_CONVOLUTION) ==
                0 &&
+           PyModule_AddIntConstant(module, "LONGEST_MIX", MD_LONGEST_MIX) == 0 &&
            add_buffer_type(module) == 0 && watch_interrupts() == 0;
 }
 

@@ -3,7 +3,7 @@
 
 #define OWNER md_copy_options
 static const ctype copy_options_type = {
-    MEMBERS(SCALAR(folder), SCALAR(memory_budget), SCALAR(context))};
+    MEMBERS(SCALAR(folder), SCALAR(memory_budget), LIST(skips, &flag_type), SCALAR(context))};
 #undef OWNER
 #define OWNER md_pass_options
 static const ctype pass_options_type = {MEMBERS(

@@ -22,9 +22,9 @@ ctype field_type = {MEMBERS(SCALAR(name), TYPED(type, &element_type), SCALAR(is_
                     .name = IN_MODULE("Field")};
 #undef OWNER
 #define OWNER md_file_info
-ctype file_type = {
-    MEMBERS(SCALAR(url), SCALAR(size), SCALAR(rows), SCALAR(wrapper), SCALAR(tables)),
-    .name = IN_MODULE("File")};
+ctype file_type = {MEMBERS(SCALAR(url), SCALAR(size), SCALAR(rows), SCALAR(wrapper), SCALAR(tables),
+                           SCALAR(version)),
+                   .name = IN_MODULE("File")};
 
 static PyObject *new_table(PyTypeObject *Py_UNUSED(type), PyObject *arguments, PyObject *keywords) {
     md_open_options options = {.progress = report_progress, .notice = report_notice};

@@ -6,9 +6,9 @@ static const ctype step_kind_type = {ENUM(
     [MD_STEP_RANDOM_CROP] = "random_crop", [MD_STEP_RANDOM_RESIZED_CROP] = "random_resized_crop",
     [MD_STEP_RANDOM_HORIZONTAL_FLIP] = "random_horizontal_flip",
     [MD_STEP_RANDOM_VERTICAL_FLIP] = "random_vertical_flip", [MD_STEP_CROP] = "crop",
-    [MD_STEP_ORIENT] = "orient", [MD_STEP_AFFINE] = "affine",
-    [MD_STEP_PIL_TO_TENSOR] = "pil_to_tensor", [MD_STEP_TO_DTYPE] = "to_dtype",
-    [MD_STEP_NORMALIZE] = "normalize", [MD_STEP_PAD] = "pad",
+    [MD_STEP_RESIZE_TO_BUCKET] = "resize_to_bucket", [MD_STEP_ORIENT] = "orient",
+    [MD_STEP_AFFINE] = "affine", [MD_STEP_PIL_TO_TENSOR] = "pil_to_tensor",
+    [MD_STEP_TO_DTYPE] = "to_dtype", [MD_STEP_NORMALIZE] = "normalize", [MD_STEP_PAD] = "pad",
     [MD_STEP_RANDOM_ERASING] = "random_erasing", [MD_STEP_ROTATE] = "rotate",
     [MD_STEP_RANDOM_AFFINE] = "random_affine", [MD_STEP_SHEAR_X] = "shear_x",
     [MD_STEP_SHEAR_Y] = "shear_y", [MD_STEP_TRANSLATE_X] = "translate_x",
@@ -33,9 +33,10 @@ ctype padding_mode_type = {
 #define OWNER md_step
 const ctype step_type = {MEMBERS(
     TYPED(kind, &step_kind_type), SCALAR(v1), SCALAR(no_antialias), SCALAR(pad_if_needed),
-    SCALAR(rescale), SCALAR(expand), SCALAR(has_center), SCALAR(is_relative), SCALAR(is_unseen),
-    SCALAR(no_fill), SCALAR(height), SCALAR(width), SCALAR(short_side), SCALAR(max_size),
-    TYPED(interpolation, &interpolation_type), ARRAY(corner), SCALAR(orientation), ARRAY(padding),
+    SCALAR(rescale), SCALAR(expand), SCALAR(has_center), SCALAR(is_central), SCALAR(is_relative),
+    SCALAR(is_unseen), SCALAR(no_fill), SCALAR(height), SCALAR(width), SCALAR(short_side),
+    SCALAR(max_size), TYPED(interpolation, &interpolation_type),
+    COUNTED(sizes, &int_type, size_count), ARRAY(corner), SCALAR(orientation), ARRAY(padding),
     TYPED(padding_mode, &padding_mode_type), SCALAR(channels), TYPED(type, &element_type),
     ARRAY(fill), ARRAY(mean), ARRAY(std), ARRAY(scale), ARRAY(ratio),
     COUNTED(amounts, &double_type, amount_count), ARRAY(range), ARRAY(center), ARRAY(translate),
@@ -70,7 +71,20 @@ static PyObject *apply(PyObject *self, PyObject *arguments) {
     return status == MD_OK ? result_to_python(&result) : raise_error(&error);
 }
 
-ctype transform_type = {HANDLE(new_transform, md_transform_release, METHOD(apply, METH_VARARGS)),
+static PyObject *measure(PyObject *self, PyObject *arguments) {
+    int height, width;
+    if (!PyArg_ParseTuple(arguments, "ii", &height, &width))
+        return NULL;
+    md_array form;
+    md_error error;
+    if (md_transform_measure(handle_of(self), height, width, &form, &error) != MD_OK)
+        return raise_error(&error);
+    return Py_BuildValue("siii", md_type_name(form.type), (int)form.shape[0], (int)form.shape[1],
+                         (int)form.shape[2]);
+}
+
+ctype transform_type = {HANDLE(new_transform, md_transform_release, METHOD(apply, METH_VARARGS),
+                               METHOD(measure, METH_VARARGS)),
                         .name = IN_MODULE("Transform")};
 
 static PyObject *apply_steps(PyObject *Py_UNUSED(module), PyObject *arguments) {

@@ -1,15 +1,20 @@
 /* Views of datasets. */
 #include "binding.h"
 
+#define OWNER md_part_options
+static const ctype part_type = {
+    MEMBERS(TYPED(selection, &selection_type), SCALAR(source), SCALAR(block_rows))};
+#undef OWNER
 #define OWNER md_view_options
 static const ctype options_type = {MEMBERS(COUNTED(parts, &dataset_type, part_count),
                                            COUNTED(indices, &int64_type, index_count),
-                                           SCALAR(block_rows), SCALAR(context))};
+                                           LIST(part_options, &part_type), SCALAR(context))};
 #undef OWNER
 #define OWNER md_view_info
 ctype view_info_type = {MEMBERS(SCALAR(length), SCALAR(blocks), SCALAR(bytes), SCALAR(packed_bytes),
                                 SCALAR(remote_bytes), SCALAR(largest_block), SCALAR(layout),
-                                SCALAR(packed_key), SCALAR(is_unversioned)),
+                                SCALAR(packed_key), SCALAR(is_unversioned), SCALAR(is_remote),
+                                SCALAR(is_in_order)),
                         .name = IN_MODULE("ViewInfo")};
 
 static PyObject *new_view(PyTypeObject *Py_UNUSED(type), PyObject *Py_UNUSED(arguments),
@@ -58,7 +63,23 @@ static PyObject *leap_bytes(PyObject *self, PyObject *list) {
     return finish_call(MD_OK, NULL, &uint64_type, &bytes, keep);
 }
 
+static PyObject *scan(PyObject *self, PyObject *arguments) {
+    long long first, count;
+    int stacks;
+    PyObject *progress;
+    if (!PyArg_ParseTuple(arguments, "LLpO", &first, &count, &stacks, &progress))
+        return NULL;
+    md_batch *batch = NULL;
+    md_error error;
+    md_status status = WITHOUT_GIL(md_view_scan(handle_of(self), first, count, stacks,
+                                                report_progress, progress, &batch, &error));
+    if (status == MD_OK && !PyErr_Occurred())
+        return batch_to_python(batch);
+    md_batch_free(batch);
+    return raise_error(&error);
+}
+
 ctype view_type = {HANDLE(new_view, md_view_release, METHOD(describe, METH_NOARGS),
                           METHOD(choose_window, METH_O), METHOD(is_grouped, METH_VARARGS),
-                          METHOD(leap_bytes, METH_O)),
+                          METHOD(leap_bytes, METH_O), METHOD(scan, METH_VARARGS)),
                    .name = IN_MODULE("View")};

@@ -3,6 +3,7 @@
 from minimal_dataset import _core, transforms
 from minimal_dataset._data.dataset import BaseDataset
 from minimal_dataset._data.folder import ImageFolder
+from minimal_dataset._data.mixing import mix
 from minimal_dataset._data.opening import (
     LmdbDataset,
     MsgpackDataset,
@@ -49,6 +50,7 @@ __all__ = [
     "Writer",
     "ZipDataset",
     "get_limits",
+    "mix",
     "monitor",
     "open",
     "pack",

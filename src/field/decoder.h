@@ -67,6 +67,7 @@ typedef struct md_decoder_kind {
 
     const char *shape_advice; /* for values of different shapes, in place of padding them */
     bool takes_files;         /* see files.h */
+    bool reads_header;        /* of an image, and no more of it */
     bool is_scalar;           /* it gives one number */
     bool is_costly; /* it does far more than a copy, so no other kind can share its columns */
 } md_decoder_kind;

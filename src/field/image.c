@@ -1,4 +1,5 @@
-/* Images, decoded and transformed straight into the batch: a column for each variant. */
+/* Images, decoded and transformed straight into the batch: a column for each variant. And what
+ * their headers say. */
 #include "image/image.h"
 
 #include "base/clock.h"
@@ -46,16 +47,25 @@ static md_status copy_planes(md_image_worker *images, md_slot slot, md_error *er
     return MD_OK;
 }
 
+/* NULL when memory runs out. */
+static md_image_worker *worker_of(const md_decoder *decoder, md_sample_context *sample) {
+    void **scratch = md_decoder_scratch(decoder, sample);
+    return *scratch ? *scratch : (*scratch = md_image_worker_new());
+}
+
+static uint64_t key_of(const md_decoder *decoder, const md_sample_context *sample) {
+    return decoder->salt ? md_key_derive(sample->key, decoder->salt) : sample->key;
+}
+
 static md_status decode(const md_decoder *decoder, md_sample_context *sample, const md_value *value,
                         md_slot slot, md_error *error) {
-    void **scratch = md_decoder_scratch(decoder, sample);
-    if (!*scratch && !(*scratch = md_image_worker_new()))
+    md_image_worker *images = worker_of(decoder, sample);
+    if (!images)
         return md_fail_memory(error);
-    md_image_worker *images = *scratch;
     md_worker_context *worker = sample->worker;
     md_pixel_mode mode = *(const md_pixel_mode *)decoder->state;
     const md_transform *transform = md_decoder_transform(decoder, sample->transform);
-    uint64_t key = decoder->salt ? md_key_derive(sample->key, decoder->salt) : sample->key;
+    uint64_t key = key_of(decoder, sample);
     int64_t start = md_clock_now();
     MD_TRY(md_image_decode(images, transform, value->data, value->size, key, mode, worker->counters,
                            error));
@@ -67,6 +77,29 @@ static md_status decode(const md_decoder *decoder, md_sample_context *sample, co
     worker->decode_time += decoded - start;
     worker->transform_time += md_clock_now() - decoded;
     return MD_OK;
+}
+
+static md_status give_integers(md_decoder *decoder, const md_output *output, md_arena *arena,
+                               md_error *error) {
+    (void)output, (void)arena, (void)error;
+    decoder->type = MD_TYPE_INT64;
+    return MD_OK;
+}
+
+static md_status measure(const md_decoder *decoder, md_sample_context *sample,
+                         const md_value *value, md_slot slot, md_error *error) {
+    md_image_worker *images = worker_of(decoder, sample);
+    if (!images)
+        return md_fail_memory(error);
+    const md_transform *transform = md_decoder_transform(decoder, sample->transform);
+    int64_t numbers[4];
+    md_array form = {MD_TYPE_INT64, 1, .shape = {2}};
+    MD_TRY(md_image_read_size(images, transform, value->data, value->size, numbers, error));
+    if (strcmp(decoder->kind->name, "crop") == 0) {
+        form.shape[0] = MD_COUNT_OF(numbers);
+        MD_TRY(md_image_find_crop(images, transform, key_of(decoder, sample), numbers, error));
+    }
+    return md_slot_copy(slot, &form, numbers, error);
 }
 
 static void free_worker(void *images) {
@@ -97,4 +130,26 @@ const md_decoder_kind md_pixels_field = {
     .shape_advice = "give them a transform that ends in one size",
     .takes_files = true,
     .is_costly = true,
+};
+
+const md_decoder_kind md_size_field = {
+    .name = "size",
+    .plural = "images",
+    .suits = md_files_suit,
+    .decode = measure,
+    .open = give_integers,
+    .free_scratch = free_worker,
+    .takes_files = true,
+    .reads_header = true,
+};
+
+const md_decoder_kind md_crop_field = {
+    .name = "crop",
+    .plural = "images",
+    .suits = md_files_suit,
+    .decode = measure,
+    .open = give_integers,
+    .free_scratch = free_worker,
+    .takes_files = true,
+    .reads_header = true,
 };

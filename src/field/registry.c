@@ -5,12 +5,14 @@
 #include <string.h>
 
 extern const md_decoder_kind md_class_field, md_number_field, md_array_field, md_npy_field,
-    md_nested_field, md_bytes_field, md_image_field, md_pixels_field, md_file_field;
+    md_nested_field, md_bytes_field, md_image_field, md_pixels_field, md_file_field, md_size_field,
+    md_crop_field;
 
 /* An output that names no kind gets the first that suits it. */
 static const md_decoder_kind *const kinds[] = {
-    &md_class_field, &md_number_field, &md_array_field,  &md_npy_field,  &md_nested_field,
-    &md_bytes_field, &md_image_field,  &md_pixels_field, &md_file_field,
+    &md_class_field,  &md_number_field, &md_array_field, &md_npy_field,
+    &md_nested_field, &md_bytes_field,  &md_image_field, &md_pixels_field,
+    &md_file_field,   &md_size_field,   &md_crop_field,
 };
 _Static_assert(MD_COUNT_OF(kinds) <= MD_MOST_DECODERS, "each needs a place for its scratch");
 

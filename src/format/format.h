@@ -25,7 +25,7 @@ typedef struct md_shard {
     md_file_info info;
     /* A hash of what a copy would keep and `info` does not show: a tree's names and sizes. */
     uint64_t identity;
-    const md_object *object; /* a format with MD_ACCESS_BLOCKS sets it, to name copies by */
+    const md_object *object; /* its one file, if it has one; copies are named by it */
     const md_field *fields;
     size_t field_count;
     const char *omission; /* says so if much that looks like data is in no row; or NULL */

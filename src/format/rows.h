@@ -30,6 +30,7 @@ typedef struct md_rows {
     md_refcount refcount;
     int64_t count;
     size_t width;
+    uint32_t head;  /* unless it is 0, a format may cut a longer value to just so many bytes */
     md_arena arena; /* owns or holds what values point to, unless the shard does */
     md_value values[];
 } md_rows;

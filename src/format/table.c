@@ -44,8 +44,9 @@ static md_status reserve_shards(md_table *table, size_t count, md_error *error) 
 
 static md_status join_shards(md_table *table, md_error *error) {
     for (size_t i = 0; i < table->shard_count; i++) {
-        const md_shard *shard = table->shards[i];
+        md_shard *shard = table->shards[i];
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): open_shard has set each one */
+        shard->info.version = shard->object ? shard->object->version : 0;
         if (__builtin_add_overflow(table->starts[i], shard->info.rows, &table->starts[i + 1]))
             return md_fail(error, MD_ERROR_FORMAT, "%s: damaged: it claims too many rows",
                            shard->info.url);

@@ -83,6 +83,7 @@ md_status md_image_decode(md_image_worker *worker, const md_transform *transform
     transform = transform ? transform : worker->no_steps;
     md_decoding *decoding = &worker->decoding;
     decoding->mode = mode;
+    decoding->wants_size_alone = false;
     MD_TRY(md_decoding_begin(decoding, data, size, transform->exif_rotate, error));
     int orientation = md_exif_orientation(transform->exif_rotate ? decoding->exif : (md_cursor){0});
     worker->orientation = orientation;
@@ -103,6 +104,47 @@ md_status md_image_decode(md_image_worker *worker, const md_transform *transform
         md_scratch_trim(&worker->scratch, KEPT_SCRATCH);
     else if (decoding->decoder == &md_jpeg_decoder)
         counters[decoding->is_own_jpeg ? MD_COUNTER_OWN_JPEG : MD_COUNTER_LIBJPEG]++;
+    return status;
+}
+
+md_status md_image_read_size(md_image_worker *worker, const md_transform *transform,
+                             const uint8_t *data, size_t size, int64_t sides[2], md_error *error) {
+    md_decoding *decoding = &worker->decoding;
+    bool turns = transform && transform->exif_rotate;
+    decoding->wants_size_alone = true;
+    MD_TRY(md_decoding_begin(decoding, data, size, turns, error));
+    worker->orientation = md_exif_orientation(turns ? decoding->exif : (md_cursor){0});
+    sides[worker->orientation > 4] = decoding->height;
+    sides[worker->orientation <= 4] = decoding->width;
+    return MD_OK;
+}
+
+md_status md_image_find_crop(md_image_worker *worker, const md_transform *transform, uint64_t key,
+                             int64_t crop[4], md_error *error) {
+    if (!transform && !worker->no_steps)
+        MD_TRY(md_transform_new(NULL, 0, false, &worker->no_steps, error));
+    if (md_transform_variants(transform))
+        return md_fail(error, MD_ERROR_ARGUMENT, "an image with variants has no one crop");
+    worker->plan_count = 0;
+    MD_TRY(add_plan(worker, transform ? transform : worker->no_steps, worker->orientation, key,
+                    error));
+    md_span shown[MD_AXES];
+    md_plan_find_shown(worker->plans.items, shown);
+    memcpy(crop,
+           (int64_t[]){shown[MD_Y].start, shown[MD_X].start, shown[MD_Y].size, shown[MD_X].size},
+           4 * sizeof *crop);
+    return MD_OK;
+}
+
+md_status md_transform_measure(const md_transform *transform, int height, int width, md_array *form,
+                               md_error *error) {
+    MD_TRY(md_picture_check_size(width, height, error));
+    transform = transform->variants.count ? transform->variants.items[0] : transform;
+    md_plan plan = {0};
+    md_status status = md_plan_make(&plan, transform, width, height, 1, 0, error);
+    free(plan.ops.items);
+    *form = (md_array){transform->conversion.type, 3,
+                       .shape = {transform->conversion.channels, plan.size[MD_Y], plan.size[MD_X]}};
     return status;
 }
 

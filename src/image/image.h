@@ -19,6 +19,15 @@ bool md_image_is_regular_jpeg(md_image_worker *worker, const uint8_t *data, size
 /* 0 if it has none, or is NULL. */
 size_t md_transform_variants(const md_transform *transform);
 
+/* Its height and width, once it is turned as the transform turns it. `data` may be cut short, which
+ * fails unless that leaves all that they depend on. */
+md_status md_image_read_size(md_image_worker *worker, const md_transform *transform,
+                             const uint8_t *data, size_t size, int64_t sides[2], md_error *error);
+
+/* After that: the top, left, height and width of what the result for `key` shows of it. */
+md_status md_image_find_crop(md_image_worker *worker, const md_transform *transform, uint64_t key,
+                             int64_t crop[4], md_error *error);
+
 /* An image takes the calls below, in order; `transform` must last through them.
  * After a failure, or at any step, the worker may begin another. A bad image is an MD_ERROR_SAMPLE
  * whose message is the cause alone. The result depends on nothing but the arguments. */

@@ -28,6 +28,7 @@ sources += files(
   'picture.c',
   'plan/effects.c',
   'plan/plan.c',
+  'plan/shown.c',
   'plan/sizes.c',
   'plan/warps.c',
   'remap.c',

@@ -56,6 +56,13 @@ static const char *check_resize(const md_step *step) {
     return NULL;
 }
 
+static const char *check_buckets(const md_step *step) {
+    bool are_sides = step->sizes && step->size_count > 0 && step->size_count % 2 == 0;
+    for (size_t i = 0; are_sides && i < step->size_count; i++)
+        are_sides = is_side(step->sizes[i]);
+    return are_sides ? NULL : "it takes heights and widths from 1 to MD_MAX_SIDE";
+}
+
 static bool is_range(const double range[2], double lowest, double highest) {
     return lowest <= range[0] && range[0] <= range[1] && range[1] <= highest;
 }
@@ -168,6 +175,8 @@ static const char *check(const md_typed_step *stage) {
     case MD_STEP_CENTER_CROP:
     case MD_STEP_CROP:
         return check_size(step);
+    case MD_STEP_RESIZE_TO_BUCKET:
+        return either(check_buckets(step), check_interpolation(stage));
     case MD_STEP_ORIENT:
         return step->orientation >= 1 && step->orientation <= 8 && !stage->is_tensor
                    ? NULL

@@ -51,18 +51,18 @@ static void prepare_conversion(md_transform *transform, md_type type, int channe
         channels == MD_CHANNELS && formula_is_exact(conversion, &transform->kernels);
 }
 
-static md_status copy_amounts(md_transform *transform, md_error *error) {
+static md_status copy_lists(md_transform *transform, md_error *error) {
+    md_arena *lists = &transform->lists;
     for (size_t i = 0; i < transform->count; i++) {
         md_step *step = &transform->stages[i].step;
         md_step_family family = md_step_family_of(step->kind);
-        if (!step->amount_count || (family != MD_FAMILY_WARP && family != MD_FAMILY_EFFECT))
-            continue;
-        double *copy = md_arena_zeroed(&transform->amounts, step->amount_count, sizeof *copy);
-        if (!copy)
-            return md_fail_memory(error);
-        step->amounts = memcpy(copy, step->amounts, step->amount_count * sizeof *copy);
+        if (step->kind == MD_STEP_RESIZE_TO_BUCKET)
+            step->sizes = (void *)md_arena_text(lists, step->sizes, step->size_count * sizeof(int));
+        if (step->amount_count && (family == MD_FAMILY_WARP || family == MD_FAMILY_EFFECT))
+            step->amounts =
+                (void *)md_arena_text(lists, step->amounts, step->amount_count * sizeof(double));
     }
-    return MD_OK;
+    return lists->ran_short ? md_fail_memory(error) : MD_OK;
 }
 
 md_status md_transform_make(const md_step *steps, size_t count, md_typed_step form,
@@ -77,7 +77,7 @@ md_status md_transform_make(const md_step *steps, size_t count, md_typed_step fo
     made->count = count;
     md_status status = md_steps_check(steps, count, &form, made->stages, error);
     if (status == MD_OK)
-        status = copy_amounts(made, error);
+        status = copy_lists(made, error);
     if (status != MD_OK) {
         md_transform_release(made);
         return status;
@@ -145,6 +145,6 @@ void md_transform_release(md_transform *transform) {
     for (size_t i = 0; i < transform->variants.count; i++)
         md_transform_release(transform->variants.items[i]);
     free(transform->variants.items);
-    md_arena_free(&transform->amounts);
+    md_arena_free(&transform->lists);
     free(transform);
 }

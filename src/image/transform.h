@@ -13,7 +13,7 @@ struct md_transform {
     bool defers; /* see md_transform_new_deferring */
     md_kernels kernels;
     md_conversion conversion; /* all the steps that change values, in one */
-    md_arena amounts;
+    md_arena lists;           /* that its steps point to */
     /* A transform with variants is never planned itself. Each of these has the shared steps, one
      * MD_STEP_VARIANT and that variant's steps, and knows its number. */
     MD_VECTOR(md_transform *) variants;

@@ -8,7 +8,18 @@
 void md_read_result_free(md_read_result *result) {
     md_rows_release(result->rows);
     free(result->failure);
+    for (int64_t row = 0; row < result->held_count; row++)
+        md_rows_release(result->held[row].rows);
+    free(result->held);
     *result = (md_read_result){0};
+}
+
+uint64_t md_read_result_bytes(const md_read_result *result) {
+    uint64_t bytes = result->rows ? md_rows_bytes(result->rows) : 0;
+    for (int64_t row = 0; row < result->held_count; row++)
+        bytes += sizeof *result->held +
+                 (result->held[row].rows ? md_rows_bytes(result->held[row].rows) : 0);
+    return bytes;
 }
 
 md_block_cache *md_block_cache_new(size_t block_count) {
@@ -51,9 +62,21 @@ void md_block_cache_use(md_block_cache *cache, md_cached_block *block, int64_t n
     link_as_newest(cache, block);
 }
 
+void md_block_cache_leave(md_block_cache *cache, md_cached_block *block, int64_t row) {
+    block->users--;
+    md_held_row *held = block->read.held ? &block->read.held[row] : NULL;
+    if (!held || --held->uses > 0)
+        return;
+    block->bytes -= md_rows_bytes(held->rows);
+    cache->bytes -= md_rows_bytes(held->rows);
+    md_rows_release(held->rows);
+    held->rows = NULL;
+}
+
 static void drop(md_block_cache *cache, md_cached_block *block, md_cached_block **dropped) {
     unlink_block(block);
-    cache->by_number[block->number] = NULL;
+    if (cache->by_number[block->number] == block)
+        cache->by_number[block->number] = NULL;
     cache->bytes -= block->bytes;
     block->next_read = *dropped;
     *dropped = block;

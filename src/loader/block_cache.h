@@ -4,11 +4,22 @@
 
 #include "format/rows.h"
 
-/* With neither, it is yet to be read, or memory ran out. */
+/* A row of a block in memory of its own, until its last use. */
+typedef struct md_held_row {
+    md_rows *rows;
+    int64_t uses;
+} md_held_row;
+
+/* With none of them, it is yet to be read, or memory ran out. */
 typedef struct md_read_result {
     md_rows *rows;
     md_error *failure;
+    md_held_row *held; /* in place of `rows`, one for each, where the order links blocks */
+    int64_t held_count;
 } md_read_result;
+
+/* The memory that it keeps alive. */
+uint64_t md_read_result_bytes(const md_read_result *result);
 
 /* Leaves it zeroed. */
 void md_read_result_free(md_read_result *result);
@@ -17,8 +28,10 @@ typedef struct md_cached_block {
     struct md_cached_block *older, *newer;
     size_t number;
     uint64_t bytes;
-    int64_t users;        /* staged samples, which keep it in the cache */
-    int64_t needed_until; /* a position in the order */
+    int64_t users;          /* staged samples, which keep it in the cache */
+    int64_t needed_until;   /* a position in the order */
+    int64_t first_position; /* of the sample that it was added for */
+    bool is_linked;         /* it serves only the positions that the order links to that one */
     bool is_read;
     md_read_result read;
     struct md_staged_sample *waiting;  /* samples, until it is read */
@@ -36,11 +49,14 @@ typedef struct md_block_cache {
 md_block_cache *md_block_cache_new(size_t block_count);
 void md_block_cache_free(md_block_cache *cache);
 
-/* Adds a block that is yet to be read; or returns NULL. */
+/* Adds a block that is yet to be read, which hides any with its number; or returns NULL. */
 md_cached_block *md_block_cache_add(md_block_cache *cache, size_t number, uint64_t bytes);
 
 /* Counts one more user. */
 void md_block_cache_use(md_block_cache *cache, md_cached_block *block, int64_t needed_until);
+
+/* Counts one fewer, which needed that row. */
+void md_block_cache_leave(md_block_cache *cache, md_cached_block *block, int64_t row);
 
 /* These two take unused blocks out and chain them to `*dropped`, so that the caller can give them
  * to md_blocks_free while it holds no lock. */

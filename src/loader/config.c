@@ -49,7 +49,8 @@ static md_status take_batches(md_pass_config *config, md_error *error) {
         options->batch_size = MD_MIN(options->batch_size, MD_MAX(left, 1));
         return MD_OK;
     }
-    options->batch_size = options->batch_count ? options->batch_ends[0] - options->start : 1;
+    int64_t end = options->batch_count ? options->batch_ends[options->batch_count - 1] : 0;
+    options->batch_size = end ? md_divide_up(end - options->start, options->batch_count) : 1;
     options->batch_ends =
         copy_array(config, options->batch_ends, (size_t)options->batch_count, sizeof(int64_t));
     return options->batch_ends ? MD_OK : md_fail_memory(error);
@@ -67,7 +68,7 @@ static bool keeps_small_rows(const md_pass_config *config) {
     const md_view *view = config->view;
     uint64_t budget = config->options.memory_budget;
     uint64_t rows = (uint64_t)MD_MIN(md_order_length(config->options.order), view->info.length);
-    return view->info.largest_block > 0 && !view->is_remote &&
+    return view->info.largest_block > 0 && !view->info.is_remote &&
            view->info.bytes <= rows * SMALL_ROW_BYTES &&
            view->info.bytes + view->info.largest_block <= budget - budget / 8;
 }
@@ -85,18 +86,18 @@ static void choose_sizes(md_pass_config *config) {
     const md_pass_options *options = &config->options;
     const md_view *view = config->view;
     size_t cpus = count_cpus();
-    bool keeps_rows = keeps_small_rows(config);
+    bool keeps_rows = config->keeps_rows = keeps_small_rows(config);
     /* With small rows that are only copied, the consumer has as much to do as all the workers. */
     bool leaves_cpu = cpus > 1 && keeps_rows && !is_costly(view->parts[0]);
     config->parallelism = MD_CLAMP(options->workers, 1, cpus - leaves_cpu);
     config->busy_fetchers = MD_CLAMP(options->workers, 1, cpus);
     size_t share = (size_t)options->batch_size / (2 * config->parallelism);
     config->largest_task = MD_CLAMP(share, 1, MD_LARGEST_TASK);
-    config->reads_whole_blocks = options->order->follows_blocks || keeps_rows;
-    config->copy = config->reads_whole_blocks ? NULL : config->loader->copy;
-    config->reads_blocks = config->reads_whole_blocks || (view->info.packed_bytes && !config->copy);
-    config->is_remote =
-        view->is_remote && !(config->copy && view->info.packed_bytes == view->info.bytes);
+    config->copy = keeps_rows ? NULL : config->loader->copy;
+    config->reads_blocks =
+        options->order->follows_blocks || keeps_rows || (view->info.packed_bytes && !config->copy);
+    config->is_remote = view->info.is_remote &&
+                        (config->reads_blocks || view->info.packed_bytes < view->info.bytes);
     int64_t busy = md_divide_up((int64_t)config->parallelism, options->batch_size);
     config->depth = options->prefetch ? MD_MAX((int64_t)options->prefetch, busy)
                                       : MD_MAX(DEFAULT_DEPTH, 4 * (busy - 1));
@@ -143,6 +144,7 @@ md_status md_pass_config_init(md_pass_config *config, md_loader *loader,
         md_metrics_retain(options->metrics);
     else
         MD_TRY(md_metrics_new(0, &config->options.metrics, error));
+    MD_TRY(md_metrics_expect_sources(config->options.metrics, config->view->source_count, error));
     MD_TRY(take_batches(config, error));
     choose_sizes(config);
     return take_spec(config, options, error);

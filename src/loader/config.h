@@ -16,12 +16,12 @@ typedef struct md_pass_config {
     const md_view *view;
     md_pass_options options; /* with its own copies and references, and no defaults left open */
     md_batch_spec spec;
-    bool reads_whole_blocks; /* also where a row could be read alone */
-    bool reads_blocks;       /* any at all */
-    bool is_remote;          /* any of its reads */
-    const char *copy;        /* the loader's, if packed blocks are read from there */
-    size_t parallelism;      /* workers that can really run at once */
-    size_t busy_fetchers;    /* how many are worth having where reads never block */
+    bool keeps_rows;      /* all blocks, also where a row could be read alone */
+    bool reads_blocks;    /* any at all */
+    bool is_remote;       /* any of its reads */
+    const char *copy;     /* the loader's, for packed blocks that the order does not follow */
+    size_t parallelism;   /* workers that can really run at once */
+    size_t busy_fetchers; /* how many are worth having where reads never block */
     size_t largest_task;
     int64_t depth; /* of the batch queue */
     md_arena arena;

@@ -27,10 +27,6 @@ static bool is_number(const md_dataset_output *output) {
     return !md_field_has_data(output->decoder.field);
 }
 
-static bool has_column(const md_dataset_output *output) {
-    return output->origin <= MD_ORIGIN_KEY;
-}
-
 /* It begins from the row's index, so that no other row passes for it. */
 static uint32_t row_crc(int64_t index, const uint8_t *bytes, size_t size) {
     return md_crc32((uint32_t)index, bytes, size);
@@ -41,7 +37,7 @@ static void put_row(md_byte_writer *out, const md_dataset *dataset, const md_val
     size_t start = out->bytes.count;
     for (size_t i = 0; i < dataset->source_count; i++) {
         const md_dataset_output *output = &dataset->outputs[i];
-        if (!has_column(output))
+        if (!md_output_has_column(output))
             continue;
         md_value value = row[output->column];
         md_put_varint(out, value.state);
@@ -66,7 +62,7 @@ static bool take_row(const md_buffer *stored, const md_dataset *dataset, md_valu
     md_cursor cursor = md_cursor_over(stored->data, size);
     for (size_t i = 0; i < dataset->source_count; i++) {
         const md_dataset_output *output = &dataset->outputs[i];
-        uint64_t state = has_column(output) ? md_cursor_varint(&cursor) : MD_VALUE_NULL;
+        uint64_t state = md_output_has_column(output) ? md_cursor_varint(&cursor) : MD_VALUE_NULL;
         if (state == MD_VALUE_BAD) {
             row[output->column] = md_value_bad(md_cursor_text(&cursor));
         } else if (state == MD_VALUE_PRESENT || (state == MD_VALUE_NESTED && !is_number(output))) {
@@ -144,11 +140,14 @@ static void name_block(block_paths *paths, const char *folder, size_t block) {
 typedef struct copy_job {
     const md_view *view;
     const char *folder;
+    const bool *skips;
     md_watch watch;
 } copy_job;
 
-static bool is_wanted(const md_view *view, size_t block) {
-    return view->blocks.items[block].access == MD_ACCESS_BLOCKS &&
+static bool is_wanted(const copy_job *job, size_t block) {
+    const md_view *view = job->view;
+    return !(job->skips && job->skips[md_view_locate_block(view, block).part]) &&
+           view->blocks.items[block].access == MD_ACCESS_BLOCKS &&
            view->member_starts[block] < view->member_starts[block + 1];
 }
 
@@ -158,7 +157,7 @@ static md_status copy_block(void *context, size_t turn, md_error *error) {
     const md_view *view = job->view;
     size_t block =
         (size_t)md_permute((uint64_t)getpid(), (int64_t)view->blocks.count, (int64_t)turn);
-    if (!is_wanted(view, block))
+    if (!is_wanted(job, block))
         return MD_OK;
     block_paths paths;
     name_block(&paths, job->folder, block);
@@ -175,11 +174,12 @@ static md_status copy_block(void *context, size_t turn, md_error *error) {
 }
 
 md_status md_copy_make(const md_view *view, const md_copy_options *options, md_error *error) {
-    copy_job job = {view, options->folder,
+    copy_job job = {view, options->folder, options->skips,
                     .watch = {.progress = options->progress, .context = options->context}};
-    job.watch.total = view->info.packed_bytes;
+    for (size_t block = 0; block < view->blocks.count; block++)
+        job.watch.total += is_wanted(&job, block) ? view->blocks.items[block].bytes : 0;
     uint64_t fitting = options->memory_budget / (view->info.largest_block + 2 * WRITE_BYTES);
-    size_t threads = MD_CLAMP(fitting, 1, view->is_remote ? REMOTE_THREADS : LOCAL_THREADS);
+    size_t threads = MD_CLAMP(fitting, 1, view->info.is_remote ? REMOTE_THREADS : LOCAL_THREADS);
     return md_parallel_run(copy_block, &job, view->blocks.count, threads, &job.watch, error);
 }
 

@@ -21,6 +21,19 @@ static md_status find_field(const md_table *table, const char *name, const md_fi
     return MD_OK;
 }
 
+/* An image is read once for its pixels and its header. */
+static void choose_column(md_dataset *dataset, md_dataset_output *output) {
+    const md_dataset_output *other = dataset->outputs;
+    for (; other < output && !output->shares_column; other++) {
+        output->shares_column =
+            other->decoder.field == output->decoder.field &&
+            (other->decoder.kind->reads_header || output->decoder.kind->reads_header);
+        output->column = other->column;
+    }
+    if (!output->shares_column)
+        output->column = dataset->width++;
+}
+
 static md_status take_output(md_dataset *dataset, md_dataset_output *output, const md_output *asked,
                              md_error *error);
 
@@ -54,8 +67,9 @@ static md_status take_output(md_dataset *dataset, md_dataset_output *output, con
         [MD_ORIGIN_KEY] = {"__key__", .type = MD_TYPE_TEXT},
         [MD_ORIGIN_INDEX] = {"__index__", .type = MD_TYPE_INT64},
         [MD_ORIGIN_VALID] = {"__valid__", .type = MD_TYPE_BOOL},
+        [MD_ORIGIN_SOURCE] = {"__source__", .type = MD_TYPE_INT64},
     };
-    for (md_value_origin origin = MD_ORIGIN_KEY; asked->field && origin <= MD_ORIGIN_VALID;
+    for (md_value_origin origin = MD_ORIGIN_KEY; asked->field && origin <= MD_ORIGIN_SOURCE;
          origin++)
         if (strcmp(asked->field, virtual[origin].name) == 0)
             output->origin = origin;
@@ -67,12 +81,12 @@ static md_status take_output(md_dataset *dataset, md_dataset_output *output, con
         output->given = md_table_find_given(dataset->table, field->name);
         output->origin = output->given.column ? MD_ORIGIN_GIVEN : MD_ORIGIN_STORED;
     }
-    if (output->origin <= MD_ORIGIN_KEY)
-        output->column = dataset->width++;
     output->allows_null = asked->allows_null;
     if (asked->root && !(output->root = md_arena_printf(&dataset->arena, "%s", asked->root)))
         return md_fail_memory(error);
     MD_TRY(md_decoder_open(&output->decoder, field, asked, &dataset->arena, error));
+    if (output->origin <= MD_ORIGIN_KEY)
+        choose_column(dataset, output);
     if (!asked->fallback || !output->decoder.kind->takes_files)
         return MD_OK;
     return md_dataset_new(dataset->table, &(md_output){"bytes", .field = asked->fallback}, 1,

@@ -11,6 +11,7 @@ typedef enum md_value_origin {
     MD_ORIGIN_KEY,
     MD_ORIGIN_INDEX,
     MD_ORIGIN_VALID,
+    MD_ORIGIN_SOURCE,
     MD_ORIGIN_GIVEN,
     MD_ORIGIN_STACKED,
 } md_value_origin;
@@ -18,6 +19,7 @@ typedef enum md_value_origin {
 typedef struct md_dataset_output {
     md_value_origin origin;
     size_t column;
+    bool shares_column; /* with an earlier output */
     md_decoder decoder; /* which has its field */
     bool allows_null;
     md_given_ref given;
@@ -26,6 +28,10 @@ typedef struct md_dataset_output {
     md_dataset *fallback; /* of that one field, which is read only where it is needed */
     const char *root;
 } md_dataset_output;
+
+static inline bool md_output_has_column(const md_dataset_output *output) {
+    return output->origin <= MD_ORIGIN_KEY && !output->shares_column;
+}
 
 /* One shard's blocks. */
 typedef struct md_shard_blocks {
@@ -67,6 +73,7 @@ typedef struct md_sample {
     int64_t index; /* in the dataset */
     bool is_valid;
     md_row_ref stored;
+    int64_t source;
 } md_sample;
 
 /* For any but a stacked output. */
@@ -76,6 +83,8 @@ static inline md_value md_sample_value(const md_sample *sample, const md_dataset
         return md_value_integer(sample->index);
     case MD_ORIGIN_VALID:
         return md_value_integer(sample->is_valid);
+    case MD_ORIGIN_SOURCE:
+        return md_value_integer(sample->source);
     case MD_ORIGIN_GIVEN:
         return md_table_given_value(sample->dataset->table, output->given, sample->index);
     default:

@@ -13,24 +13,45 @@ static long count_sleeps(void) {
     return getrusage(RUSAGE_THREAD, &usage) == 0 ? usage.ru_nvcsw : 0;
 }
 
-static md_read_result read_rows(const md_pass_config *config, md_location first, int64_t count) {
+static md_read_result read_rows(const md_pass_config *config, md_location first, int64_t count,
+                                bool uses_copy) {
     const md_view *view = config->view;
     md_read_result result = {0};
     md_error error;
-    md_status status =
-        md_fetch_uses_copy(config, first.block)
-            ? md_copy_read(view, config->copy, first, &result.rows, &error)
-            : md_dataset_read(view->parts[first.part], first.stored, count, &result.rows, &error);
+    md_status status = uses_copy ? md_copy_read(view, config->copy, first, &result.rows, &error)
+                                 : md_dataset_read(view->parts[first.part], first.stored, count,
+                                                   &result.rows, &error);
     if (status != MD_OK && (result.failure = malloc(sizeof error)))
         *result.failure = error;
     return result;
 }
 
-md_fetch_stats md_fetch_block(const md_pass_config *config, size_t block, md_read_result *result) {
+/* Copies out the rows that the order links to a position, so that none keeps the rest alive. */
+static md_read_result hold_rows(const md_pass_config *config, md_rows *rows, int64_t position) {
+    const md_order *order = config->options.order;
+    md_read_result result = {.held = calloc((size_t)rows->count, sizeof *result.held)};
+    result.held_count = result.held ? rows->count : 0;
+    for (; result.held && position >= 0; position = md_order_next_linked(order, position)) {
+        md_location at = md_view_locate(config->view, md_order_at(order, position).index);
+        md_held_row *held = &result.held[at.row];
+        if (held->uses++ == 0)
+            held->rows =
+                md_dataset_copy_row(config->view->parts[at.part], md_rows_at(rows, at.row, 0));
+        if (!held->rows)
+            md_read_result_free(&result);
+    }
+    md_rows_release(rows);
+    return result;
+}
+
+md_fetch_stats md_fetch_block(const md_pass_config *config, const md_cached_block *block,
+                              md_read_result *result) {
     int64_t start = md_clock_now();
     long sleeps = count_sleeps();
-    *result = read_rows(config, md_view_locate_block(config->view, block),
-                        config->view->blocks.items[block].rows);
+    *result = read_rows(config, md_view_locate_block(config->view, block->number),
+                        config->view->blocks.items[block->number].rows, false);
+    if (result->rows && block->is_linked)
+        *result = hold_rows(config, result->rows, block->first_position);
     int64_t time = md_clock_now() - start;
     md_fetch_stats stats = {.reads = 1, .blocked = count_sleeps() > sleeps ? time : 0};
     md_metrics_add_reads(config->options.metrics, &time, 1, stats.blocked);
@@ -46,8 +67,10 @@ md_fetch_stats md_fetch_samples(const md_pass_config *config, md_task *task,
         md_staged_sample *sample = &task->samples[i];
         if (sample->block)
             continue;
-        sample->alone = read_rows(config, sample->location, 1);
-        stats.bytes += sample->alone.rows ? md_rows_bytes(sample->alone.rows) : 0;
+        atomic_store_explicit(&task->reading, i, memory_order_relaxed);
+        sample->alone = read_rows(config, sample->location, 1,
+                                  md_fetch_uses_copy(config, sample->location.block));
+        stats.bytes += md_read_result_bytes(&sample->alone);
         int64_t after = md_clock_now();
         times[stats.reads++] = after - before;
         before = after;

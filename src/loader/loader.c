@@ -18,7 +18,7 @@ md_status md_loader_new(md_view *view, md_loader **loader, md_error *error) {
         return md_fail_memory(error);
     }
     atomic_init(&made->refcount, 1);
-    atomic_init(&made->fetch_limit, view->is_remote ? FIRST_REMOTE_FETCHERS : 1);
+    atomic_init(&made->fetch_limit, view->info.is_remote ? FIRST_REMOTE_FETCHERS : 1);
     made->view = md_view_retain(view);
     made->pool = pool;
     *loader = made;

@@ -12,6 +12,8 @@ sources += files(
   'metrics.c',
   'pass.c',
   'read.c',
+  'scan.c',
+  'selection.c',
   'staging.c',
   'trace.c',
   'view.c',

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "base/thread.h"
+#include "base/vector.h"
 #include "loader/trace.h"
 #include "storage/storage.h"
 
@@ -43,6 +44,7 @@ struct md_metrics {
     int64_t blocked, fetch_cpu, work_cpu, python_cpu;
     bool has_callers_batches;
     md_trace trace;
+    MD_VECTOR(int64_t) source_waits;
     size_t worker_count;
     md_worker_stats workers[];
 };
@@ -68,7 +70,24 @@ void md_metrics_release(md_metrics *metrics) {
     if (!metrics || !md_refcount_drop(&metrics->refcount))
         return;
     md_trace_close(&metrics->trace);
+    free(metrics->source_waits.items);
     free(metrics);
+}
+
+md_status md_metrics_expect_sources(md_metrics *metrics, size_t count, md_error *error) {
+    md_status status = MD_OK;
+    md_lock(metrics);
+    while (status == MD_OK && metrics->source_waits.count < count)
+        status = md_vector_push(&metrics->source_waits, 0, error);
+    md_unlock(metrics);
+    return status;
+}
+
+int64_t md_metrics_source_wait(const md_metrics *metrics, size_t source) {
+    md_lock(metrics);
+    int64_t wait = source < metrics->source_waits.count ? metrics->source_waits.items[source] : 0;
+    md_unlock(metrics);
+    return wait;
 }
 
 static size_t bucket_of(int64_t duration) {
@@ -228,6 +247,8 @@ static void add_held_time(const md_metrics *metrics, int64_t now, queue_history 
 static void change_levels(md_metrics *metrics, const md_levels *levels) {
     int64_t now = md_clock_now();
     add_held_time(metrics, now, metrics->queues);
+    if (metrics->levels.is_source_awaited && metrics->started && !metrics->stopped)
+        metrics->source_waits.items[metrics->levels.awaited_source] += now - metrics->levels_since;
     for (int i = 0; metrics->trace.events && i < MD_QUEUE_COUNT; i++)
         if (levels->queues[i].size != metrics->levels.queues[i].size)
             md_trace_add(&metrics->trace,

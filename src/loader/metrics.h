@@ -2,7 +2,7 @@
 #ifndef MD_LOADER_METRICS_H
 #define MD_LOADER_METRICS_H
 
-#include "minimal_dataset.h"
+#include "base/error.h"
 
 typedef struct md_queue_level {
     int64_t size, capacity;
@@ -13,9 +13,14 @@ typedef struct md_queue_level {
 typedef struct md_levels {
     md_queue_level queues[MD_QUEUE_COUNT];
     int64_t fetch_threads, held_bytes;
+    bool is_source_awaited; /* by starved workers */
+    int64_t awaited_source;
 } md_levels;
 
 md_metrics *md_metrics_retain(md_metrics *metrics);
+
+/* Before any levels name one of so many. */
+md_status md_metrics_expect_sources(md_metrics *metrics, size_t count, md_error *error);
 
 void md_metrics_add_times(md_metrics *metrics, md_stage stage, const int64_t *durations,
                           size_t count);

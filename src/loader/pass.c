@@ -93,11 +93,14 @@ static void report(md_pass *pass) {
     int64_t busy = (int64_t)MD_MAX(config->options.workers, 1) - (int64_t)pass->idle_workers;
     int64_t starved = is_starved(pass) ? MD_MAX(cores - busy, 0) : 0;
     bool all_read = pass->idle_fetchers == pass->fetchers || staging->staged == staging->admitted;
+    size_t part = starved ? md_staging_awaited_part(staging) : SIZE_MAX;
     md_levels levels = {
         .queues[MD_QUEUE_STAGING] = {staging->staged, md_staging_limit(staging), all_read},
         .queues[MD_QUEUE_BATCH] = {pass->ready, config->depth,
                                    pass->delivered + pass->ready == horizon(pass)},
         .queues[MD_QUEUE_STARVED] = {starved, cores, starved == cores},
+        .is_source_awaited = part != SIZE_MAX,
+        .awaited_source = part == SIZE_MAX ? 0 : config->view->part_options[part].source,
         .fetch_threads = (int64_t)pass->fetchers,
         .held_bytes = (int64_t)(staging->own_bytes + (staging->cache ? staging->cache->bytes : 0)),
     };
@@ -231,7 +234,7 @@ static void read_block(md_pass *pass) {
     wake_fetcher(pass);
     pthread_mutex_unlock(&pass->mutex);
     md_read_result result;
-    md_fetch_stats stats = md_fetch_block(&pass->config, block->number, &result);
+    md_fetch_stats stats = md_fetch_block(&pass->config, block, &result);
     pthread_mutex_lock(&pass->mutex);
     adapt_fetchers(pass, stats.blocked);
     md_staging_block_read(&pass->staging, block, result);

@@ -12,7 +12,7 @@ enum {
     RECENT_BYTES = 128 << 20
 };
 
-static md_status fill_rows(md_dataset *dataset, int64_t first, md_rows *rows, md_error *error) {
+md_status md_dataset_fill(md_dataset *dataset, int64_t first, md_rows *rows, md_error *error) {
     if (dataset->width == 0)
         return MD_OK;
     size_t number = md_table_shard_of(dataset->table, first);
@@ -22,7 +22,8 @@ static md_status fill_rows(md_dataset *dataset, int64_t first, md_rows *rows, md
         shard->format->read(shard, columns, first - dataset->table->starts[number], rows, error));
     for (size_t i = 0; dataset->converts[number] && i < dataset->source_count; i++) {
         const md_dataset_output *output = &dataset->outputs[i];
-        if (output->origin != MD_ORIGIN_STORED || columns[output->column] < 0)
+        if (output->origin != MD_ORIGIN_STORED || output->shares_column ||
+            columns[output->column] < 0)
             continue;
         const md_field *own = &shard->fields[columns[output->column]];
         if (md_joint_schema_differs(output->decoder.field, own))
@@ -37,12 +38,31 @@ md_status md_dataset_read(md_dataset *dataset, int64_t first, int64_t count, md_
     md_rows *read = md_rows_new(count, dataset->width);
     if (!read)
         return md_fail_memory(error);
-    md_status status = fill_rows(dataset, first, read, error);
+    md_status status = md_dataset_fill(dataset, first, read, error);
     if (status == MD_OK)
         *rows = read;
     else
         md_rows_release(read);
     return status;
+}
+
+md_rows *md_dataset_copy_row(const md_dataset *dataset, const md_value *row) {
+    md_rows *copy = md_rows_new(1, dataset->width);
+    for (size_t i = 0; copy && i < dataset->source_count; i++) {
+        const md_dataset_output *output = &dataset->outputs[i];
+        if (!md_output_has_column(output))
+            continue;
+        md_value *value = &copy->values[output->column];
+        *value = row[output->column];
+        if (value->state == MD_VALUE_BAD)
+            value->reason = md_arena_printf(&copy->arena, "%s", value->reason);
+        else if (value->state != MD_VALUE_NULL && md_field_has_data(output->decoder.field))
+            value->data = (uint8_t *)md_arena_text(&copy->arena, value->data, value->size);
+    }
+    if (!copy || !copy->arena.ran_short)
+        return copy;
+    md_rows_release(copy);
+    return NULL;
 }
 
 static md_status lay_out(md_dataset *dataset, size_t number, md_layout *layout, md_error *error) {

@@ -9,6 +9,12 @@
 md_status md_dataset_read(md_dataset *dataset, int64_t first, int64_t count, md_rows **rows,
                           md_error *error);
 
+/* The same, into new rows of the caller's. */
+md_status md_dataset_fill(md_dataset *dataset, int64_t first, md_rows *rows, md_error *error);
+
+/* One row that was read, in memory of its own; or NULL. */
+md_rows *md_dataset_copy_row(const md_dataset *dataset, const md_value *row);
+
 /* Reads one sample. Where that takes a whole block, a few blocks are kept for the next calls. */
 md_status md_dataset_find(md_dataset *dataset, int64_t index, md_row_ref *found, md_error *error);
 

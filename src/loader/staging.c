@@ -91,6 +91,10 @@ md_task *md_task_draw(const md_pass_config *config, int64_t batch, int64_t posit
     *task = (md_task){.batch = batch, .position = position, .count = count};
     for (size_t i = 0; i < count; i++) {
         md_draw draw = md_order_at(config->options.order, position + (int64_t)i);
+        if (draw.index < 0) {
+            free(task);
+            return NULL;
+        }
         task->samples[i] =
             (md_staged_sample){draw, md_view_locate(config->view, draw.index), .task = task};
     }
@@ -143,9 +147,21 @@ static admission admit_alone(md_staging *staging, md_task *task, int64_t positio
     return ADMITTED;
 }
 
+static bool is_linked(const md_pass_config *config, const md_staged_sample *sample) {
+    return config->options.order->links_blocks &&
+           sample->draw.block_needed_until < MD_NEEDED_THROUGHOUT;
+}
+
+/* The block in the cache that will have the sample at a position, or NULL. */
+static md_cached_block *find_block(const md_staging *staging, const md_staged_sample *sample,
+                                   int64_t position) {
+    md_cached_block *block = staging->cache->by_number[sample->location.block];
+    return block && (!block->is_linked || block->needed_until == position + 1) ? block : NULL;
+}
+
 static admission admit_in_block(md_staging *staging, md_staged_sample *sample, int64_t position,
                                 const md_view_block *source, md_cached_block **dropped) {
-    md_cached_block *block = staging->cache->by_number[sample->location.block];
+    md_cached_block *block = find_block(staging, sample, position);
     if (!block) {
         uint64_t bytes = source->bytes + source->scratch_bytes;
         if (!make_room(staging, position, bytes, dropped))
@@ -153,6 +169,8 @@ static admission admit_in_block(md_staging *staging, md_staged_sample *sample, i
         block = md_block_cache_add(staging->cache, sample->location.block, bytes);
         if (!block)
             return NO_MEMORY;
+        block->first_position = position;
+        block->is_linked = is_linked(staging->config, sample);
         *staging->last_read = block;
         staging->last_read = &block->next_read;
         count_ahead(staging, sample->task, source->bytes);
@@ -167,9 +185,31 @@ static admission admit_in_block(md_staging *staging, md_staged_sample *sample, i
     return ADMITTED;
 }
 
-static bool reads_block(const md_pass_config *config, const md_view_block *block) {
-    return (block->access == MD_ACCESS_BLOCKS && !config->copy) ||
-           (block->access == MD_ACCESS_RANGES && config->reads_whole_blocks);
+/* The draws that a read of the sample's block would serve, or any number from `enough` up. */
+static int64_t count_served(const md_pass_config *config, const md_staged_sample *sample,
+                            int64_t position, int64_t enough) {
+    const int64_t *members = config->view->member_starts + sample->location.block;
+    if (!is_linked(config, sample))
+        return members[1] - members[0];
+    int64_t count = 1;
+    while (count < enough &&
+           (position = md_order_next_linked(config->options.order, position)) >= 0)
+        count++;
+    return count;
+}
+
+static bool reads_block(const md_staging *staging, const md_staged_sample *sample, int64_t position,
+                        const md_view_block *block) {
+    const md_pass_config *config = staging->config;
+    int64_t until = sample->draw.block_needed_until;
+    if (block->access != MD_ACCESS_RANGES)
+        return block->access == MD_ACCESS_BLOCKS && (until != MD_NEEDED_ALWAYS || !config->copy);
+    if (config->keeps_rows || until >= MD_NEEDED_THROUGHOUT)
+        return config->keeps_rows || until == MD_NEEDED_THROUGHOUT;
+    if (find_block(staging, sample, position))
+        return true;
+    int64_t fewest = md_view_fewest_rows(block);
+    return count_served(config, sample, position, fewest) >= fewest;
 }
 
 static void count_read(md_staging *staging, md_task *task, size_t samples) {
@@ -188,7 +228,7 @@ md_status md_staging_admit(md_staging *staging, md_task *drawn, md_task **task,
         md_staged_sample *sample = &next->samples[count];
         int64_t position = next->position + (int64_t)count;
         const md_view_block *source = &config->view->blocks.items[sample->location.block];
-        result = reads_block(config, source)
+        result = reads_block(staging, sample, position, source)
                      ? admit_in_block(staging, sample, position, source, dropped)
                      : admit_alone(staging, next, position, source, dropped);
         if (result != ADMITTED)
@@ -218,7 +258,7 @@ md_cached_block *md_staging_take_read(md_staging *staging) {
 }
 
 void md_staging_block_read(md_staging *staging, md_cached_block *block, md_read_result result) {
-    uint64_t bytes = result.rows ? md_rows_bytes(result.rows) : 0;
+    uint64_t bytes = md_read_result_bytes(&result);
     staging->cache->bytes += bytes - block->bytes;
     staging->is_stalled = false;
     block->bytes = bytes;
@@ -243,6 +283,14 @@ md_task **md_staging_find(md_staging *staging, int64_t horizon) {
     return NULL;
 }
 
+size_t md_staging_awaited_part(const md_staging *staging) {
+    const md_task *task = staging->first_task ? staging->first_task : staging->upcoming;
+    for (size_t i = 0; task && i < task->count; i++)
+        if (task->samples[i].block && !task->samples[i].block->is_read)
+            return task->samples[i].location.part;
+    return task ? task->samples[task->reading].location.part : SIZE_MAX;
+}
+
 md_task *md_staging_take(md_staging *staging, md_task **link) {
     md_task *task = *link;
     *link = task->next;
@@ -255,7 +303,8 @@ md_task *md_staging_take(md_staging *staging, md_task **link) {
 void md_staging_retire(md_staging *staging, md_task *task) {
     for (size_t i = 0; i < task->count; i++)
         if (task->samples[i].block)
-            task->samples[i].block->users--;
+            md_block_cache_leave(staging->cache, task->samples[i].block,
+                                 task->samples[i].location.row);
     staging->own_bytes -= task->own_bytes;
     staging->ahead_bytes -= task->ahead_bytes;
     staging->admitted -= (int64_t)task->count;

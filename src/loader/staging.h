@@ -21,10 +21,11 @@ typedef struct md_task {
     struct md_task *next;
     int64_t batch, position;
     size_t count;
-    size_t alone;         /* samples that are read alone */
-    size_t unread;        /* samples */
-    uint64_t own_bytes;   /* of the samples that are read alone; an estimate until they are */
-    uint64_t ahead_bytes; /* those, and the blocks that it was the first to need */
+    size_t alone;          /* samples that are read alone */
+    size_t unread;         /* samples */
+    atomic_size_t reading; /* the one of those that its fetch thread is at */
+    uint64_t own_bytes;    /* of the samples that are read alone; an estimate until they are */
+    uint64_t ahead_bytes;  /* those, and the blocks that it was the first to need */
     md_staged_sample samples[];
 } md_task;
 
@@ -85,6 +86,9 @@ void md_staging_samples_read(md_staging *staging, md_task *task, size_t count, u
 /* The link to the earliest task that is read and lies before the batch `horizon`, or NULL. */
 md_task **md_staging_find(md_staging *staging, int64_t horizon);
 md_task *md_staging_take(md_staging *staging, md_task **link);
+
+/* The part of the view whose read holds up the earliest task; SIZE_MAX if there is no task. */
+size_t md_staging_awaited_part(const md_staging *staging);
 
 /* Frees a task that was taken, and gives back its room and its holds on blocks. */
 void md_staging_retire(md_staging *staging, md_task *task);

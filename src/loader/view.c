@@ -4,7 +4,7 @@
 #include "base/random.h"
 #include "base/settings.h"
 #include "loader/read.h"
-#include "order/order.h"
+#include "order/kinds.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -12,7 +12,10 @@
 
 enum {
     LAYOUT_THREADS = 16,
-    READ_AHEAD_SHARE = 8
+    READ_AHEAD_SHARE = 8,
+    /* A read takes about as long as so many more bytes in another. */
+    LOCAL_READ_BYTES = 16 << 10,
+    REMOTE_READ_BYTES = 128 << 10,
 };
 
 static md_status take_parts(md_view *view, const md_view_options *options, md_error *error) {
@@ -21,16 +24,27 @@ static md_status take_parts(md_view *view, const md_view_options *options, md_er
     view->parts = md_arena_zeroed(&view->arena, options->part_count, sizeof(md_dataset *));
     view->part_starts = md_arena_zeroed(&view->arena, options->part_count + 1, sizeof(int64_t));
     view->part_samples = md_arena_zeroed(&view->arena, options->part_count + 1, sizeof(int64_t));
-    if (!view->parts || !view->part_starts || !view->part_samples)
+    view->part_options =
+        md_arena_zeroed(&view->arena, options->part_count, sizeof(md_part_options));
+    if (!view->parts || !view->part_options || !view->part_starts || !view->part_samples)
         return md_fail_memory(error);
     for (size_t i = 0; i < options->part_count; i++) {
         const md_dataset *part = options->parts[i];
         if (!md_dataset_agrees(part, options->parts[0]))
             return md_fail(error, MD_ERROR_ARGUMENT,
                            "dataset %zu has other fields than the first; give them the same", i);
+        md_part_options own =
+            options->part_options ? options->part_options[i] : (md_part_options){0};
+        if ((own.selection && own.selection->limit != part->length) || own.source < 0 ||
+            own.source > INT32_MAX || own.block_rows < 0)
+            return md_fail(error, MD_ERROR_ARGUMENT, "the options of dataset %zu do not fit it", i);
+        md_selection_retain(own.selection);
+        view->part_options[i] = own;
+        view->source_count = MD_MAX(view->source_count, (size_t)own.source + 1);
         view->parts[view->part_count++] = md_dataset_retain(options->parts[i]);
         const md_table *table = part->table;
-        view->part_samples[i + 1] = view->part_samples[i] + part->length;
+        view->part_samples[i + 1] =
+            view->part_samples[i] + (own.selection ? own.selection->length : part->length);
         view->part_starts[i + 1] =
             view->part_starts[i] +
             (table->is_selected ? table->starts[table->shard_count] : part->length);
@@ -43,17 +57,17 @@ static md_status lay_out_shard(void *dataset, size_t shard, md_error *error) {
     return md_dataset_blocks(dataset, shard, &blocks, error);
 }
 
-/* Adds it in equal pieces of up to `most` rows. Those from the source `end` on are left out. */
-static md_status add_block(md_view *view, md_view_block whole, int64_t source, int64_t end,
+/* Adds it in equal pieces of up to `most` rows. Those from the row `end` on are left out. */
+static md_status add_block(md_view *view, md_view_block whole, int64_t row, int64_t end,
                            int64_t most, md_error *error) {
     int64_t pieces = most && whole.access != MD_ACCESS_BLOCKS ? md_divide_up(whole.rows, most) : 1;
     md_view_block piece = whole;
     piece.bytes /= (uint64_t)pieces;
     piece.scratch_bytes /= (uint64_t)pieces;
-    for (int64_t i = 0; i < pieces && source < end; i++, source += piece.rows) {
+    for (int64_t i = 0; i < pieces && row < end; i++, row += piece.rows) {
         piece.rows = whole.rows / pieces + (i < whole.rows % pieces);
         MD_TRY(md_vector_push(&view->blocks, piece, error));
-        MD_TRY(md_vector_push(&view->block_starts, source, error));
+        MD_TRY(md_vector_push(&view->block_starts, row, error));
     }
     return MD_OK;
 }
@@ -75,8 +89,7 @@ static void identify_shard(md_view *view, const md_dataset *dataset, size_t numb
     view->info.is_unversioned |= !object->version;
 }
 
-static md_status add_blocks(md_view *view, size_t part, int64_t most_rows, md_watch *watch,
-                            md_error *error) {
+static md_status add_blocks(md_view *view, size_t part, md_watch *watch, md_error *error) {
     md_dataset *dataset = view->parts[part];
     const md_table *table = dataset->table;
     int64_t rows = view->part_starts[part + 1] - view->part_starts[part];
@@ -85,22 +98,23 @@ static md_status add_blocks(md_view *view, size_t part, int64_t most_rows, md_wa
     for (size_t shard = 0; shard < shards; shard++) {
         const md_shard_blocks *found = dataset->blocks[shard];
         bool is_remote = md_storage_is_remote(table->storage, table->shards[shard]->info.url);
-        view->is_remote |= is_remote;
+        view->info.is_remote |= is_remote;
         if (found->layout.access == MD_ACCESS_BLOCKS)
             identify_shard(view, dataset, shard);
         for (size_t i = 0; i < found->layout.blocks.count; i++) {
             const md_block *own = &found->layout.blocks.items[i];
             md_view_block block = {own->bytes, own->scratch_bytes, own->rows, found->layout.access,
                                    is_remote};
-            int64_t source = view->part_starts[part] + table->starts[shard] + found->starts[i];
-            MD_TRY(add_block(view, block, source, view->part_starts[part + 1], most_rows, error));
+            int64_t row = view->part_starts[part] + table->starts[shard] + found->starts[i];
+            MD_TRY(add_block(view, block, row, view->part_starts[part + 1],
+                             view->part_options[part].block_rows, error));
         }
     }
     return MD_OK;
 }
 
-static size_t block_at(const md_view *view, int64_t source) {
-    return md_find_run(view->block_starts.items, view->blocks.count, source);
+static size_t block_at(const md_view *view, int64_t row) {
+    return md_find_run(view->block_starts.items, view->blocks.count, row);
 }
 
 static md_status take_indices(md_view *view, const int64_t *indices, md_error *error) {
@@ -133,8 +147,25 @@ static md_status sort_by_block(md_view *view, md_error *error) {
     return MD_OK;
 }
 
+/* Where every part has its samples in stored order. */
+static md_status count_by_block(md_view *view, md_error *error) {
+    int64_t *starts = md_arena_zeroed(&view->arena, view->blocks.count + 1, sizeof(int64_t));
+    if (!starts)
+        return md_fail_memory(error);
+    for (size_t block = 0; block < view->blocks.count; block++) {
+        md_location at = md_view_locate_block(view, block);
+        const md_selection *selection = view->part_options[at.part].selection;
+        starts[block] = view->part_samples[at.part] +
+                        (selection ? md_selection_below(selection, at.stored) : at.stored);
+    }
+    starts[view->blocks.count] = view->info.length;
+    view->member_starts = starts;
+    return MD_OK;
+}
+
 static void sum_blocks(md_view *view) {
     md_view_info *info = &view->info;
+    uint64_t rows = 0;
     for (size_t i = 0; i < view->blocks.count; i++) {
         const md_view_block *block = &view->blocks.items[i];
         uint64_t facts[] = {(uint64_t)view->member_starts[i + 1], block->bytes};
@@ -143,6 +174,7 @@ static void sum_blocks(md_view *view) {
             continue;
         info->blocks++;
         info->bytes += block->bytes;
+        rows += (uint64_t)block->rows;
         if (block->access == MD_ACCESS_FILES)
             continue;
         if (block->access == MD_ACCESS_BLOCKS)
@@ -151,25 +183,27 @@ static void sum_blocks(md_view *view) {
             info->remote_bytes += block->bytes;
         info->largest_block = MD_MAX(info->largest_block, block->bytes + block->scratch_bytes);
     }
+    view->row_bytes = info->bytes / MD_MAX(rows, 1);
 }
 
 static md_status prepare(md_view *view, const md_view_options *options, md_error *error) {
     MD_TRY(take_parts(view, options, error));
     md_watch watch = {.progress = options->progress, .context = options->context};
     for (size_t part = 0; part < view->part_count; part++)
-        MD_TRY(add_blocks(view, part, options->block_rows, &watch, error));
+        MD_TRY(add_blocks(view, part, &watch, error));
     int64_t total = view->part_starts[view->part_count];
     MD_TRY(md_vector_push(&view->block_starts, total, error));
-    view->member_starts = view->block_starts.items;
     view->info.length =
         options->indices ? options->index_count : view->part_samples[view->part_count];
-    bool is_selected = options->indices;
-    for (size_t part = 0; part < view->part_count; part++)
-        is_selected |= view->parts[part]->table->is_selected;
+    bool is_listed = options->indices;
+    for (size_t part = 0; part < view->part_count; part++) {
+        const md_selection *selection = view->part_options[part].selection;
+        is_listed |= view->parts[part]->table->is_selected || (selection && selection->indices);
+    }
     if (options->indices)
         MD_TRY(take_indices(view, options->indices, error));
-    if (is_selected)
-        MD_TRY(sort_by_block(view, error));
+    MD_TRY(is_listed ? sort_by_block(view, error) : count_by_block(view, error));
+    view->info.is_in_order = !is_listed;
     sum_blocks(view);
     return MD_OK;
 }
@@ -195,8 +229,10 @@ md_view *md_view_retain(md_view *view) {
 void md_view_release(md_view *view) {
     if (!view || !md_refcount_drop(&view->refcount))
         return;
-    for (size_t i = 0; i < view->part_count; i++)
+    for (size_t i = 0; i < view->part_count; i++) {
         md_dataset_release(view->parts[i]);
+        md_selection_release(view->part_options[i].selection);
+    }
     free(view->blocks.items);
     free(view->block_starts.items);
     md_arena_free(&view->arena);
@@ -213,7 +249,7 @@ uint64_t md_view_choose_window(const md_view *view, uint64_t memory_budget) {
     uint64_t window = memory_budget > read_ahead ? memory_budget - read_ahead : 1;
     /* Local blocks that all fit are read once and kept, and can be drawn from in any order. */
     uint64_t whole_bytes = info->packed_bytes + info->remote_bytes;
-    return whole_bytes == 0 || (!view->is_remote && whole_bytes <= window) ? 0 : window;
+    return whole_bytes == 0 || (!view->info.is_remote && whole_bytes <= window) ? 0 : window;
 }
 
 uint64_t md_view_leap_bytes(const md_view *view, const int64_t *indices, int64_t count) {
@@ -234,34 +270,58 @@ static uint64_t block_bytes(const void *view, size_t block) {
     return ((const md_view *)view)->blocks.items[block].bytes;
 }
 
-static void release_blocks(void *view) {
+static md_block_row find_row(const void *context, int64_t index) {
+    const md_view *view = context;
+    size_t number = md_view_locate(view, index).block;
+    const md_view_block *block = &view->blocks.items[number];
+    return (md_block_row){
+        number, block->access == MD_ACCESS_FILES ? 0 : block->bytes / (uint64_t)block->rows};
+}
+
+static void release_view(void *view) {
     md_view_release(view);
 }
 
 md_status md_order_new(const md_order_options *options, md_order **order, md_error *error) {
+    md_order_fn *make = options->groups ? md_order_grouped : md_order_ungrouped;
     md_view *view = options->view;
-    if (!options->window)
-        return md_order_exact(options, order, error);
     if (!view)
-        return md_fail(error, MD_ERROR_ARGUMENT, "a window needs a view");
-    md_block_list blocks = {view->blocks.count, view->member_starts, view->by_block,
-                            block_bytes,        release_blocks,      md_view_retain(view)};
-    return md_order_in_blocks(options, blocks, order, error);
+        return options->window ? md_fail(error, MD_ERROR_ARGUMENT, "a window needs a view")
+                               : make(options, NULL, order, error);
+    md_block_list blocks = {0,
+                            view->blocks.count,
+                            view->member_starts,
+                            view->by_block,
+                            view->row_bytes,
+                            block_bytes,
+                            find_row,
+                            view};
+    MD_TRY(make(options, &blocks, order, error));
+    (*order)->release_owner = release_view;
+    (*order)->owner = md_view_retain(view);
+    return MD_OK;
 }
 
 md_location md_view_locate(const md_view *view, int64_t index) {
     int64_t sample = view->samples ? view->samples[index] : index;
     md_location at = {.part = md_find_run(view->part_samples, view->part_count, sample)};
     at.index = sample - view->part_samples[at.part];
+    if (view->part_options[at.part].selection)
+        at.index = md_selection_at(view->part_options[at.part].selection, at.index);
     at.stored = md_table_row(view->parts[at.part]->table, at.index);
-    int64_t source = view->part_starts[at.part] + at.stored;
-    at.block = block_at(view, source);
-    at.row = source - view->block_starts.items[at.block];
+    int64_t row = view->part_starts[at.part] + at.stored;
+    at.block = block_at(view, row);
+    at.row = row - view->block_starts.items[at.block];
     return at;
 }
 
+int64_t md_view_fewest_rows(const md_view_block *block) {
+    uint64_t read = block->is_remote ? REMOTE_READ_BYTES : LOCAL_READ_BYTES;
+    return (int64_t)(block->bytes / (block->bytes / (uint64_t)block->rows + read)) + 1;
+}
+
 md_location md_view_locate_block(const md_view *view, size_t block) {
-    int64_t source = view->block_starts.items[block];
-    size_t part = md_find_run(view->part_starts, view->part_count, source);
-    return (md_location){part, block, .stored = source - view->part_starts[part]};
+    int64_t row = view->block_starts.items[block];
+    size_t part = md_find_run(view->part_starts, view->part_count, row);
+    return (md_location){part, block, .stored = row - view->part_starts[part]};
 }

@@ -1,11 +1,12 @@
 /* Datasets end to end, and the blocks that they lie in. A view never changes once it is made.
  *
- * An "index" numbers the view's samples, a "sample" all those of its parts, and a "source" the rows
- * that those lie among. The last two differ only where a table selects its rows. */
+ * An "index" numbers the view's samples, a "sample" all those of its parts, and a "row" the stored
+ * rows that those lie among. The last two differ only where a part or its table is a selection. */
 #ifndef MD_LOADER_VIEW_H
 #define MD_LOADER_VIEW_H
 
 #include "loader/dataset.h"
+#include "loader/selection.h"
 
 typedef struct md_view_block {
     uint64_t bytes, scratch_bytes;
@@ -17,17 +18,19 @@ typedef struct md_view_block {
 struct md_view {
     md_refcount refcount;
     md_view_info info;
-    bool is_remote; /* any of it */
     md_dataset **parts;
+    md_part_options *part_options;
     size_t part_count;
-    int64_t *part_starts;  /* each part's first source */
+    size_t source_count;
+    uint64_t row_bytes;    /* on average, in the blocks that it uses */
+    int64_t *part_starts;  /* each part's first row */
     int64_t *part_samples; /* and its first sample */
     int64_t *samples;      /* of each index; NULL where they are the same */
 
     MD_VECTOR(md_view_block) blocks;
-    MD_VECTOR(int64_t) block_starts; /* each block's first source, then the end of the last */
-    /* The indices in the order of their blocks, and where each block's begin among them. Where
-     * indices are sources the first is NULL, and the second is `block_starts`. */
+    MD_VECTOR(int64_t) block_starts; /* each block's first row, then the end of the last */
+    /* The indices in the order of their blocks, and where each block's begin among them. The first
+     * is NULL where they are in that order already. */
     int64_t *by_block;
     const int64_t *member_starts;
     md_arena arena;
@@ -35,13 +38,22 @@ struct md_view {
 
 typedef struct md_location {
     size_t part, block;
-    int64_t index;  /* in the part */
+    int64_t index;  /* in the part's dataset */
     int64_t stored; /* in the part's shards */
     int64_t row;    /* in the block */
 } md_location;
 
 md_view *md_view_retain(md_view *view);
 md_location md_view_locate(const md_view *view, int64_t index);
+
+static inline md_sample md_view_sample(const md_view *view, md_location location, bool is_valid,
+                                       md_row_ref stored) {
+    return (md_sample){view->parts[location.part], location.index, is_valid, stored,
+                       view->part_options[location.part].source};
+}
+
+/* Where rows can be read alone: the fewest for which it costs less to read their whole block. */
+int64_t md_view_fewest_rows(const md_view_block *block);
 
 /* Its first row, which has no index. */
 md_location md_view_locate_block(const md_view *view, size_t block);

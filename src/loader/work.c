@@ -17,8 +17,7 @@ enum {
 static md_status decode(md_worker *worker, md_location location, md_draw draw, md_row_ref stored,
                         md_batch *batch, int64_t slot, md_error *error) {
     const md_pass_config *config = worker->config;
-    md_sample sample = {config->view->parts[location.part], location.index, !draw.is_padding,
-                        stored};
+    md_sample sample = md_view_sample(config->view, location, !draw.is_padding, stored);
     md_sample_context context = {&worker->context, config->options.transforms[location.part],
                                  .key = draw.key};
     return md_batch_fill(batch, slot, &sample, &context, error);
@@ -27,11 +26,12 @@ static md_status decode(md_worker *worker, md_location location, md_draw draw, m
 static md_status read_replacement(md_worker *worker, md_location location, md_row_ref *stored,
                                   md_error *error) {
     const md_pass_config *config = worker->config;
-    if (md_fetch_uses_copy(config, location.block))
-        return md_copy_read(config->view, config->copy, location, &stored->rows, error);
     *stored = (md_row_ref){worker->find_block(worker->pass, location.block), location.row};
-    return stored->rows
-               ? MD_OK
+    if (stored->rows)
+        return MD_OK;
+    stored->row = 0;
+    return md_fetch_uses_copy(config, location.block)
+               ? md_copy_read(config->view, config->copy, location, &stored->rows, error)
                : md_dataset_find(config->view->parts[location.part], location.index, stored, error);
 }
 
@@ -62,8 +62,9 @@ static void fill_slot(md_worker *worker, const md_staged_sample *staged, int64_t
     md_error error;
     md_status status;
     md_batch_set_draw(batch, slot, staged->draw);
-    if (read->rows) {
-        md_row_ref stored = {read->rows, staged->block ? location.row : 0};
+    if (read->rows || read->held) {
+        md_row_ref stored = read->held ? (md_row_ref){.rows = read->held[location.row].rows}
+                                       : (md_row_ref){read->rows, staged->block ? location.row : 0};
         status = decode(worker, location, staged->draw, stored, batch, slot, &error);
     } else if (read->failure) {
         error = *read->failure;

@@ -1,1 +1,14 @@
-sources += files('blocks.c', 'exact.c', 'list.c', 'order.c', 'shares.c', 'window.c')
+sources += files(
+  'blocks.c',
+  'exact.c',
+  'groups.c',
+  'interleave.c',
+  'list.c',
+  'mix.c',
+  'order.c',
+  'runs.c',
+  'shares.c',
+  'step_maker.c',
+  'visits.c',
+  'window.c',
+)

@@ -3,6 +3,12 @@
 #include "base/numbers.h"
 #include "base/random.h"
 
+md_epoch_phase md_share_phase(const md_order_options *options, size_t level) {
+    return level < options->history_count
+               ? options->history[level]
+               : (md_epoch_phase){MD_MAX(options->world_size, 1), 0, options->batch_size};
+}
+
 int64_t md_share_total(const md_order_options *options, size_t level) {
     int64_t total = options->length;
     for (size_t i = 0; i < level; i++) {
@@ -20,7 +26,7 @@ md_status md_share_plan(const md_order_options *options, md_share *share, md_err
         if (options->history[i].world_size < 1 || options->history[i].taken < 0)
             return md_fail(error, MD_ERROR_ARGUMENT, "the history of the epoch is out of range");
 
-    int64_t first_ranks = options->history_count ? options->history[0].world_size : ranks;
+    int64_t first_ranks = md_share_phase(options, 0).world_size;
     int64_t total = md_share_total(options, options->history_count);
     int64_t size = md_share_size(total, ranks, options->rank);
     int64_t length = options->remainder == MD_REMAINDER_PAD    ? md_divide_up(total, ranks)

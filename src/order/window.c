@@ -37,7 +37,7 @@ static md_status deal(const md_block_list *blocks, const md_shuffle_options *opt
         int64_t size = blocks->starts[block + 1] - blocks->starts[block];
         int64_t from = MD_MAX(passed, options->start), to = MD_MIN(passed + size, end);
         piece part = {blocks->starts[block] + from - passed, to - from,
-                      blocks->bytes(blocks->context, block)};
+                      blocks->bytes(blocks->context, blocks->first + block)};
         if (from < to)
             MD_TRY(md_vector_push(run, part, error));
         passed += size;

@@ -10,14 +10,20 @@
 
 #include "base/vector.h"
 
+typedef struct md_block_row {
+    size_t block;
+    uint64_t bytes; /* that it takes to hold; 0 if it is always read alone */
+} md_block_row;
+
 /* Blocks, as a shuffle sees them. Samples are numbered block after block. */
 typedef struct md_block_list {
-    size_t count;
+    size_t first, count;    /* the callbacks know blocks before the first too */
     const int64_t *starts;  /* each block's first sample, then the end; a block may be empty */
     const int64_t *indices; /* of the samples; NULL where they are their numbers */
+    uint64_t row_bytes;     /* on average */
     uint64_t (*bytes)(const void *context, size_t block);
-    void (*release)(void *context); /* ends all of this */
-    void *context;
+    md_block_row (*find)(const void *context, int64_t index);
+    const void *context;
 } md_block_list;
 
 typedef struct md_shuffle_group {

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, SupportsIndex
 
@@ -11,13 +11,17 @@ import torch
 
 from minimal_dataset import _checks, transforms
 from minimal_dataset._data import masks, shapes
-from minimal_dataset._data.fields import Choice, choose
+from minimal_dataset._data.chosen import Chosen
+from minimal_dataset._data.column import read_column
+from minimal_dataset._data.composing import ColumnValues, Composable, checked_index
+from minimal_dataset._data.fields import Choice, choose, measured_image, output_for
 from minimal_dataset._data.labels import Labels, splits
 from minimal_dataset._data.labels import classes as class_names
 from minimal_dataset._data.labels.folders import doubt_about_folders
 from minimal_dataset._data.locating import Request
 from minimal_dataset._data.outputs import Output, scan
-from minimal_dataset._data.part import PaddingIndex, Part, Reader
+from minimal_dataset._data.part import OnlyPythonError, PaddingIndex, Part, Reader
+from minimal_dataset._data.sizes import sizes_of
 from minimal_dataset._data.sources import Path, Source, folder_url
 from minimal_dataset._data.table import Table
 from minimal_dataset._errors import warn
@@ -43,7 +47,17 @@ def _decoded(output: Output, column: int, image: shapes.Image) -> Output:
     return output._replace(kind="image", salt=salt)
 
 
-class BaseDataset(torch.utils.data.Dataset[Any]):
+def _check_crop(table: Table, pipeline: Pipeline) -> None:
+    if pipeline.views:
+        raise ValueError(f'{table.name}: an image with Views has no one "__crop__"')
+    if pipeline.python_steps:
+        raise ValueError(
+            f'{table.name}: "__crop__" cannot follow {pipeline.python_steps[0]}, which runs in '
+            f"Python ({pipeline.python_reason}); if it moves no pixel, do it in dataset.map"
+        )
+
+
+class BaseDataset(Composable):
     """Samples from files, read in place and only when they are needed.
 
     Args:
@@ -153,7 +167,8 @@ class BaseDataset(torch.utils.data.Dataset[Any]):
             for i, each in enumerate(outputs)
             if each.kind == "file"
         }
-        self._data_rotates = any(field.exif_rotate for field in stored.values())
+        images = [each.field for each in outputs if each.kind in ("file", "size", "crop")]
+        self._data_rotates = any(table.fields[str(name)].exif_rotate for name in images)
         self._images = {
             i: leaf for i, leaf in enumerate(leaves or ()) if isinstance(leaf, shapes.Image)
         }
@@ -222,6 +237,8 @@ class BaseDataset(torch.utils.data.Dataset[Any]):
             target = values[0]
         pipeline = compile_transform(self.transform, self.exif_rotate, self._data_rotates)
         own = self._own_pipelines(reader, pipeline) if self._images or reader.image_lists else {}
+        if "__crop__" in self.fields and reader.images:
+            _check_crop(reader.table, own.get(reader.images[0], pipeline))
         return Part(reader, pipeline, target, self.target_transform, self._shape, own)
 
     def _part(self) -> Part:
@@ -229,10 +246,7 @@ class BaseDataset(torch.utils.data.Dataset[Any]):
         return self._part_of(self._reader)
 
     def _checked(self, index: SupportsIndex) -> int:
-        number, length = operator.index(index), self._length()
-        if not -length <= number < length:
-            raise IndexError(f"index {number} is out of range for {length} samples")
-        return number % length
+        return checked_index(index, self._length())
 
     def _length(self) -> int:
         return self._reader.length
@@ -243,6 +257,23 @@ class BaseDataset(torch.utils.data.Dataset[Any]):
     def __getitem__(self, index: SupportsIndex) -> Any:
         is_valid = not isinstance(index, PaddingIndex)
         return self._part_of(self._reader).get(self._checked(index), is_valid)
+
+    def _column(self, name: str, chosen: Chosen | None) -> ColumnValues:
+        with contextlib.suppress(OnlyPythonError):
+            self._part()  # which brings the reader up to date
+        table, outputs, length = self._reader.table, self._reader.outputs, self._reader.length
+        if not isinstance(name, str | shapes.Stack):
+            raise TypeError(f"column takes a field's name, not {name!r}")
+        if name == "__crop__":
+            raise ValueError('"__crop__" may differ from pass to pass, and so is no column')
+        if name == "__size__":
+            image = measured_image(table, outputs)
+            by_data = self._data_rotates or table.fields[str(image.field)].exif_rotate
+            rotates = bool(by_data if self.exif_rotate is None else self.exif_rotate)
+            return sizes_of(table, image, rotates, length, chosen)
+        is_label = self._label is not None and name == self.fields[self._label]
+        output = outputs[self._label or 0] if is_label else output_for(table, name)
+        return read_column(table, output, length, chosen)
 
     @property
     def format(self) -> str:

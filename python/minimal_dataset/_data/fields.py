@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 from minimal_dataset import _core
-from minimal_dataset._data.outputs import VIRTUAL, Output, glimpse, innermost
+from minimal_dataset._data.outputs import MEASURES, VIRTUAL, Output, glimpse, innermost
 from minimal_dataset._data.shapes import Image, Leaf, Stack
 from minimal_dataset._data.table import Field, Table, shown_name
 from minimal_dataset._errors import warn
@@ -197,7 +197,7 @@ def _item_type(values: list[Any]) -> str | None:
     )
 
 
-def _output(table: Table, leaf: Leaf) -> Output:
+def output_for(table: Table, leaf: Leaf) -> Output:
     if isinstance(leaf, Stack):
         fields = [table.find(name) for name in leaf.names]
         if None in fields:
@@ -214,6 +214,18 @@ def _output(table: Table, leaf: Leaf) -> Output:
     if field.type == "nested" and field.item_type == "unsupported":
         return output._replace(item_type=_item_type(_glimpsed(table, output)))
     return output
+
+
+def measured_image(table: Table, outputs: Sequence[Output]) -> Output:
+    """The one that "__size__" is about: the first among those, or else the table's."""
+    if images := [each for each in outputs if each.kind in ("file", "image", "pixels")]:
+        return images[0]
+    if not (fields := _only(table, "image", _image_candidates(table))):
+        raise ValueError(
+            f"{table.name}: a size needs an image, and there is none among "
+            f"{_listed(table.fields.values())}; name one with md.Image in fields="
+        )
+    return image_output(table, fields[0])
 
 
 def _name_of(leaf: Leaf) -> str:
@@ -235,7 +247,10 @@ def choose(
         return _by_default(table, has_given_labels)
     if has_given_labels and "label" not in leaves:
         raise ValueError('with labels=, fields= must name "label"')
-    outputs = [_output(table, leaf) for leaf in leaves]
+    outputs = [output_for(table, leaf) for leaf in leaves]
+    for i, output in enumerate(outputs):
+        if kind := MEASURES.get(output.field or ""):
+            outputs[i] = measured_image(table, outputs)._replace(kind=kind)
     stored = {
         i: table.fields[each.field]
         for i, each in enumerate(outputs)

@@ -13,7 +13,9 @@ from minimal_dataset._data.table import Table
 from minimal_dataset._errors import SampleError
 from minimal_dataset._progress import Progress
 
-VIRTUAL = ("__index__", "__key__", "__valid__")
+# What is said of an image, and the decoders that say it.
+MEASURES = {"__size__": "size", "__crop__": "crop"}
+VIRTUAL = ("__index__", "__key__", "__valid__", "__source__", *MEASURES)
 
 _SCAN_ROWS = 1 << 16
 _GLIMPSED_ROWS = 8
@@ -23,6 +25,10 @@ class Output(_core.Output):
     @classmethod
     def as_stored(cls, field: str) -> Output:
         return cls(field, allows_null=True)
+
+    @property
+    def is_virtual(self) -> bool:
+        return self.field in VIRTUAL or self.kind in MEASURES.values()
 
     @property
     def is_label(self) -> bool:

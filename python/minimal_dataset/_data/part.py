@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Sequence
@@ -14,6 +15,11 @@ from minimal_dataset._data.outputs import Output, outputs_of
 from minimal_dataset._data.shapes import Shape, arrange
 from minimal_dataset._data.table import Table
 from minimal_dataset.transforms._compile import Pipeline
+
+_MOST_VARIANTS = 8
+
+# For "__source__", while a mixture gets a sample.
+source_of_sample = contextvars.ContextVar("source_of_sample", default=0)
 
 
 class OnlyPythonError(Exception):
@@ -36,7 +42,7 @@ class Reader:
         self.image_lists = [
             i for i in self.images if table.fields[str(outputs[i].field)].type == "nested"
         ]
-        self._variant: Reader | None = None
+        self._variants: list[Reader] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
         outputs = [output._replace(transform=None) for output in self.outputs]  # as in a Pipeline
@@ -54,9 +60,11 @@ class Reader:
         """The same one for as long as they are the same."""
         if outputs == self.outputs:
             return self
-        if not self._variant or self._variant.outputs != outputs:
-            self._variant = Reader(self.table, outputs, self.length)
-        return self._variant
+        variant = next((each for each in self._variants if each.outputs == outputs), None)
+        if variant is None:
+            variant = Reader(self.table, outputs, self.length)
+            self._variants = [variant, *self._variants][:_MOST_VARIANTS]
+        return variant
 
 
 @dataclasses.dataclass
@@ -69,19 +77,39 @@ class Part:
     target_transform: Callable[[Any], Any] | None
     shape: Shape | None = None
     own: dict[int, Pipeline] = dataclasses.field(default_factory=dict)  # in place of `pipeline`
+    maps: tuple[Callable[[Any], Any], ...] = ()  # which a loader applies to whole samples
 
     def __post_init__(self) -> None:
         outputs = list(self.reader.outputs)
         self.width = len(outputs)  # of a sample; any later columns are stored images
         self.pipelines = {i: self.own.get(i, self.pipeline) for i in self.reader.images}
-        self._stored: dict[int, int] = {}
-        for column, pipeline in self.pipelines.items():
-            if column in self.own:
-                outputs[column] = outputs[column]._replace(transform=pipeline.native)
-            elif pipeline.shows_metadata:
-                self._stored[column] = len(outputs)
-                outputs.append(outputs[column]._replace(kind="file"))
+        for column in self.own:
+            outputs[column] = outputs[column]._replace(transform=self.own[column].native)
+        for column, output in enumerate(outputs):
+            if output.kind in ("size", "crop") and self.pipelines:
+                image = outputs[min(self.pipelines)]
+                outputs[column] = output._replace(transform=image.transform, salt=image.salt)
         self.reader = self.reader.with_outputs(outputs)
+        self.shown = [
+            i for i, each in self.pipelines.items() if each.shows_metadata and i not in self.own
+        ]
+        self.store(self.shown)
+
+    def store(self, images: list[int]) -> None:
+        """Gives those images' bytes as the later columns. They must include those in `shown`,
+        whose Python steps take them."""
+        outputs = self.reader.outputs[: self.width]
+        self._stored = {column: self.width + images.index(column) for column in self.shown}
+        stored = [outputs[column]._replace(kind="file", mode=None) for column in images]
+        self.reader = self.reader.with_outputs(outputs + stored)
+
+    def has_shape_of(self, other: Part) -> bool:
+        return (self.shape, self.width) == (other.shape, other.width)
+
+    def agrees_with(self, other: Part) -> bool:
+        """Whether the core can put their samples in one batch, given the same later columns."""
+        first, second = (p.reader.with_outputs(p.reader.outputs[: p.width]) for p in (self, other))
+        return self.has_shape_of(other) and first.handle.agrees(second.handle)
 
     @functools.cached_property
     def python_steps(self) -> dict[int, Callable[..., Any]]:
@@ -128,16 +156,29 @@ class Part:
                 if column in steps and column not in self._sharing:
                     values[column] = self._apply(column, row[column], row, None)
         except Exception as error:
-            key, file = self.reader.name(index)
-            error.add_note(f"{file}: sample {index} ({key}): raised by a Python step")
+            self._blame(index, error, "a Python step")
             raise
         return tuple(values.values())
+
+    def mapped(self, index: int, sample: Any) -> Any:
+        try:
+            for function in self.maps:
+                sample = function(sample)
+        except Exception as error:
+            self._blame(index, error, "the function given to map")
+            raise
+        return sample
+
+    def _blame(self, index: int, error: Exception, culprit: str) -> None:
+        key, file = self.reader.name(index)
+        error.add_note(f"{file}: sample {index} ({key}): raised by {culprit}")
 
     def row(self, index: int, key: int, is_valid: bool) -> list[Any]:
         """One sample as the core leaves it."""
         batch = self.reader.handle.get(index, self.pipeline.native, key)
+        known: dict[str | None, Any] = {"__valid__": is_valid, "__source__": source_of_sample.get()}
         return [
-            is_valid if output.field == "__valid__" else items[0]
+            known.get(output.field, items[0])
             for output, items in zip(self.reader.outputs, outputs_of(batch), strict=True)
         ]
 

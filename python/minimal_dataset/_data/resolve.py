@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-import bisect
 import dataclasses
 import itertools
 import sys
 from array import array
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeAlias
 
 from torch.utils.data import ConcatDataset, Subset
 
 from minimal_dataset import _core
+from minimal_dataset._data.composing import Mapped, Selection, without_maps
 from minimal_dataset._data.dataset import BaseDataset, part_of
 from minimal_dataset._data.folder import IMAGE_AND_LABEL, ImageFolder, read_samples, same_samples
-from minimal_dataset._data.part import OnlyPythonError, PaddingIndex, Part, Reader
-from minimal_dataset._data.view import View
+from minimal_dataset._data.mixture import Mixture, mixture_in
+from minimal_dataset._data.part import OnlyPythonError, Part, Reader
+from minimal_dataset._data.view import Place, View
 from minimal_dataset.transforms._compile import compile_transform
 
 _AS_PILLOW = (IMAGE_AND_LABEL[0]._replace(mode="clipped"), IMAGE_AND_LABEL[1])
+_MOST_LISTED = 10**8  # of a mixture's positions
+_LISTED_AT_ONCE = 1 << 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,8 +30,9 @@ class NativeDataset:
     """A dataset that the core reads, as it stands at one moment."""
 
     view: View
-    parts: list[Part]  # all with the same Python steps
+    parts: list[Part]
     python_columns: list[int]  # those that Python code gets, sample by sample
+    shows_samples: bool  # it gets them whole
     defers_images: bool = False
 
     @property
@@ -52,19 +56,42 @@ def unwrap_subsets(dataset: Any) -> tuple[Any, list[Any]]:
     return dataset, subsets
 
 
-def get_item(dataset: Any, index: Any) -> Any:
-    """`dataset[index]`, where a PaddingIndex stays one through subsets and concatenations."""
-    while isinstance(index, PaddingIndex) and type(dataset) in (Subset, ConcatDataset):
-        if type(dataset) is Subset:
-            dataset, index = dataset.dataset, PaddingIndex(dataset.indices[index])
-        else:
-            starts = [0, *dataset.cumulative_sizes]
-            member = bisect.bisect(starts, index) - 1
-            dataset, index = dataset.datasets[member], PaddingIndex(index - starts[member])
-    return dataset[index]
+@dataclasses.dataclass(frozen=True)
+class _FirstEpoch:
+    """What `mixture[i]` gives, among the samples of all parts. There may be too many to list."""
+
+    mixture: Mixture
+    samples: _Indices
+
+    def __len__(self) -> int:
+        return len(self.mixture)
+
+    def __getitem__(self, index: int) -> int:
+        position = range(len(self))[index]
+        return self.samples[self.mixture.samples_at(position, position + 1)[0]]
+
+    def __iter__(self) -> Iterator[int]:
+        if len(self) > _MOST_LISTED:
+            raise ValueError(
+                f"a mixture of {len(self):,} samples is too long to be joined, packed or given to "
+                f"a sampler, which takes up to {_MOST_LISTED:,}"
+            )
+        for start in range(0, len(self), _LISTED_AT_ONCE):
+            positions = self.mixture.samples_at(start, start + _LISTED_AT_ONCE)
+            yield from map(self.samples.__getitem__, positions)
 
 
-def _chosen(indices: Sequence[int], subset: Any) -> array[int]:
+_Indices: TypeAlias = "range | array[int] | _FirstEpoch"
+
+
+class _Around(NamedTuple):
+    """What the datasets around one add to it."""
+
+    maps: tuple[Callable[[Any], Any], ...] = ()
+    place: Place = Place()
+
+
+def _chosen(indices: _Indices, subset: Any) -> array[int]:
     subset = subset.tolist() if hasattr(subset, "tolist") else subset
     try:
         return array("q", map(indices.__getitem__, subset))
@@ -96,15 +123,13 @@ def _check_torchvision(dataset: Any, module: Any) -> None:
         raise OnlyPythonError("Pillow is set to load truncated images, which the core refuses")
 
 
-def _check_alike(parts: list[Part]) -> None:
+def _check_alike(parts: list[Part], is_mixed: bool) -> None:
     """That their samples can share a batch."""
     first, *others = parts
-    if not all(
-        part.reader.handle.agrees(first.reader.handle) and part.shape == first.shape
-        for part in others
-    ):
+    if not all(part.agrees_with(first) for part in others):
         raise OnlyPythonError("its parts have different fields")
-    if any((part.python_steps, part.width) != (first.python_steps, first.width) for part in others):
+    steps = (first.python_steps, first.shown)
+    if not is_mixed and any((part.python_steps, part.shown) != steps for part in others):
         raise OnlyPythonError("its parts have different Python steps")
     if len({tuple(each.views for each in part.pipelines.values()) for part in parts}) > 1:
         raise OnlyPythonError("its parts have different numbers of views")
@@ -112,15 +137,18 @@ def _check_alike(parts: list[Part]) -> None:
 
 class Resolver:
     """Finds out whether the core can read a dataset. It keeps what it made for as long as the
-    dataset stays the same. `shows_samples` is whether the user's code gets them one by one."""
+    dataset stays the same. `shows_samples` is whether the user's code gets them one by one.
+    Where a dataset `is_indexed`, as by a sampler, a mixture is no more than its `[i]`."""
 
-    def __init__(self, dataset: object, shows_samples: bool = False) -> None:
+    def __init__(
+        self, dataset: object, shows_samples: bool = False, is_indexed: bool = False
+    ) -> None:
         self._dataset = dataset
-        self._shows_samples = shows_samples
+        self._shows_samples, self._is_indexed = shows_samples, is_indexed
         self.forget()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Resolver, (self._dataset, self._shows_samples)
+        return Resolver, (self._dataset, self._shows_samples, self._is_indexed)
 
     def forget(self) -> None:
         self.python_reason = ""  # why only Python can read it
@@ -133,56 +161,95 @@ class Resolver:
     def native(self) -> NativeDataset | None:
         """As it was last resolved. None if only Python can read it."""
         if not (self._native or self.python_reason):
-            self.resolve(self._shows_samples)
+            self.resolve(self._shows_samples, self._is_indexed)
         return self._native
 
-    def resolve(self, shows_samples: bool) -> None:
+    @property
+    def mixture(self) -> Mixture | None:
+        """The one that decides the order, whose samples the view then has."""
+        return None if self._is_indexed else mixture_in(self._dataset)
+
+    def resolve(self, shows_samples: bool, is_indexed: bool = False) -> None:
         """Reads the dataset's attributes again."""
-        self._shows_samples, self.members = shows_samples, []
-        parts: list[Part] = []
+        self._shows_samples, self._is_indexed, self.members = shows_samples, is_indexed, []
+        self._parts: list[Part] = []
+        self._places: list[Place] = []
+        self._end, self._is_mixed = 0, False
         try:
-            samples = self._flatten(self._dataset, parts, ends=[0])
-            _check_alike(parts)
+            samples = self._flatten(self._dataset, _Around())
+            _check_alike(parts := self._parts, self._is_mixed)
         except OnlyPythonError as reason:
             self._native, self.python_reason = None, str(reason)
             return
-        readers = [part.reader for part in parts]
-        indices = None if isinstance(samples, range) else samples
-        if not self._view or (self._view.readers, self._view.indices) != (readers, indices):
-            self._view = View(readers, indices)
-        columns = sorted(range(parts[0].width) if shows_samples else parts[0].python_steps)
-        self._native, self.python_reason = NativeDataset(self._view, parts, columns), ""
+        if isinstance(samples, _FirstEpoch):
+            samples = samples.samples if self.mixture else array("q", samples)
+        shown = sorted({column for part in parts for column in part.shown})
+        for part in parts:
+            part.store(shown)
+        indices = samples if isinstance(samples, array) else None
+        view, made_of = self._view, ([part.reader for part in parts], indices, self._places)
+        if not view or (view.readers, view.indices, view.places) != made_of:
+            self._view = view = View(*made_of)
+        shows_samples |= any(part.maps for part in parts)
+        with_steps = {column for part in parts for column in part.python_steps}
+        columns = sorted(range(parts[0].width) if shows_samples else with_steps)
+        self._native, self.python_reason = NativeDataset(view, parts, columns, shows_samples), ""
 
-    def _flatten(self, dataset: Any, parts: list[Part], ends: list[int]) -> range | array[int]:
-        """Appends its parts and their ends, and gives its samples' indices in all parts joined."""
+    def _flatten(self, dataset: Any, around: _Around) -> _Indices:
+        """Adds its parts, and gives its samples' indices in all parts joined."""
+        if type(dataset) is Mapped:
+            inner, maps = without_maps(dataset)
+            return self._flatten(inner, around._replace(maps=maps + around.maps))
         if type(dataset) is Subset:
-            return _chosen(self._flatten(dataset.dataset, parts, ends), dataset.indices)
+            return _chosen(self._flatten(dataset.dataset, around), dataset.indices)
         if type(dataset) is ConcatDataset:
-            start, members = ends[-1], [self._flatten(m, parts, ends) for m in dataset.datasets]
-            if list(itertools.accumulate(map(len, members))) != list(dataset.cumulative_sizes):
-                raise OnlyPythonError("its parts have changed their lengths since they were joined")
-            if all(isinstance(member, range) for member in members):
-                return range(start, ends[-1])
-            return array("q", itertools.chain(*members))
+            members = [(member, around) for member in dataset.datasets]
+            return self._joined(members, dataset.cumulative_sizes)
+        if type(dataset) is Mixture:
+            return _FirstEpoch(dataset, self._mixed(dataset, around))
+        chosen = None
+        if type(dataset) is Selection:
+            dataset, chosen = dataset.dataset, dataset.chosen
         self.members.append(dataset)
-        parts.append(self._part_of(dataset))
-        ends.append(ends[-1] + parts[-1].reader.length)
-        return range(*ends[-2:])
+        part = self._part_of(dataset, self._shows_samples or bool(around.maps))
+        part.maps = around.maps
+        self._parts.append(part)
+        self._places.append(around.place._replace(chosen=chosen))
+        start, self._end = self._end, self._end + (chosen or part.reader).length
+        return range(start, self._end)
 
-    def _part_of(self, dataset: Any) -> Part:
+    def _mixed(self, mixture: Mixture, around: _Around) -> _Indices:
+        """A sample's source is that of the nearest mixture, as `[i]` has it."""
+        self._is_mixed, members = True, []
+        for number, share in enumerate(mixture.shares):
+            place = Place(
+                None, share.source, number if mixture is self.mixture else around.place.share
+            )
+            members.append((share.dataset, around._replace(place=place)))
+        return self._joined(members, mixture.starts[1:])
+
+    def _joined(self, datasets: list[tuple[Any, _Around]], ends: list[int]) -> _Indices:
+        start, members = self._end, list(itertools.starmap(self._flatten, datasets))
+        if list(itertools.accumulate(map(len, members))) != list(ends):
+            raise OnlyPythonError("its parts have changed their lengths since they were joined")
+        if all(isinstance(member, range) for member in members):
+            return range(start, self._end)
+        return array("q", itertools.chain(*members))
+
+    def _part_of(self, dataset: Any, is_shown: bool) -> Part:
         module, name = sys.modules.get("torchvision.datasets.folder"), type(dataset).__name__
         if module and isinstance(dataset, module.DatasetFolder):
             _check_torchvision(dataset, module)
-            return self._torchvision_part(dataset)
+            return self._torchvision_part(dataset, is_shown)
         if not isinstance(dataset, BaseDataset):
             raise OnlyPythonError(f"{name} is written in Python")
         if not _is_plain(dataset):
             raise OnlyPythonError(f"{name} is a subclass that gets samples its own way")
         return part_of(dataset)
 
-    def _torchvision_part(self, dataset: Any) -> Part:
-        pipeline = compile_transform(dataset.transform, False, keeps_pillow=self._shows_samples)
-        if self._shows_samples and pipeline.ends_as_pillow:
+    def _torchvision_part(self, dataset: Any, is_shown: bool) -> Part:
+        pipeline = compile_transform(dataset.transform, False, keeps_pillow=is_shown)
+        if is_shown and pipeline.ends_as_pillow:
             raise OnlyPythonError("its samples are Pillow images, which your code would expect")
         samples = list(dataset.samples)
         known = self._folders.get(id(dataset))

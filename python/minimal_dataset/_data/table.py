@@ -147,6 +147,7 @@ class Table:
         self._opener = opener
         self.handle = handle or opener()
         self.copies: dict[object, copies.Copy] = {}  # which last as long as it does
+        self.sizes: dict[object, Any] = {}  # of its images, as far as they have been read
         self.format, self.length, self.identity, fields = self.handle.describe()
         self.fields = {field.name: Field(*field) for field in fields}
         self.containers = opener if isinstance(opener, Containers) else Containers([])
@@ -165,7 +166,7 @@ class Table:
         return cls(functools.partial(_open_images, paths, labels))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "handle": None, "copies": {}}
+        return {**vars(self), "handle": None, "copies": {}, "sizes": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, handle=state["_opener"]())

@@ -8,16 +8,18 @@ import hashlib
 import itertools
 import os
 from array import array
-from typing import Any
+from typing import Any, NamedTuple
 
 from minimal_dataset import _core
+from minimal_dataset._data.chosen import Chosen, as_tensor
 from minimal_dataset._data.fields import label_candidates
 from minimal_dataset._data.outputs import Output
 from minimal_dataset._data.part import Reader
+from minimal_dataset._memory import memory_of
 from minimal_dataset._progress import Progress
 
 
-def _version(path: str) -> object:
+def file_version(path: str) -> object:
     try:
         info = os.stat(path)
     except OSError:
@@ -42,29 +44,69 @@ def _labels(reader: Reader) -> list[_core.Dataset]:
     return [_core.Dataset(reader.table.handle, [o], reader.length) for o in used + others]
 
 
+class Place(NamedTuple):
+    """How a reader takes part in a view."""
+
+    chosen: Chosen | None = None
+    source: int = 0
+    share: int = 0  # of a mixture
+
+
 class View:
     """Readers end to end, or some of their samples. Its handles are made when first needed."""
 
     def __init__(
-        self, readers: list[Reader], indices: array[int] | None, block_rows: int = 0
+        self,
+        readers: list[Reader],
+        indices: array[int] | None,
+        places: list[Place] | None = None,
+        block_rows: tuple[int, ...] = (),
     ) -> None:
         self.readers = readers
         self.indices = indices
+        self.places = places or [Place()] * len(readers)
         self.is_copied = False
         self.block_rows = block_rows
         self._cut: View | None = None
-        self._starts = [0, *itertools.accumulate(reader.length for reader in readers)]
+        pairs = zip(readers, self.places, strict=True)
+        lengths = ((place.chosen or reader).length for reader, place in pairs)
+        self._starts = [0, *itertools.accumulate(lengths)]
+        self.length = self._starts[-1] if indices is None else len(indices)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return View, (self.readers, self.indices)
+        return View, (self.readers, self.indices, self.places)
 
-    def cut(self, block_rows: int) -> View:
-        """The same samples, in blocks of no more rows where that can be; 0 cuts none."""
-        if not 0 < block_rows < self._starts[-1]:
+    def cut(self, block_rows: tuple[int, ...]) -> View:
+        """The same samples, in blocks of no more rows for each share where that can be; 0 cuts
+        none."""
+        shares = zip(block_rows, self.shares, strict=False)
+        block_rows = tuple(
+            rows if rows < sum(r.length for r in view.readers) else 0 for rows, view in shares
+        )
+        if not any(block_rows):
             return self
         if self._cut is None or self._cut.block_rows != block_rows:
-            self._cut = View(self.readers, self.indices, block_rows)
+            self._cut = View(self.readers, self.indices, self.places, block_rows)
         return self._cut
+
+    @property
+    def shares(self) -> list[View]:
+        """A view of each share of a mixture; or else itself."""
+        return self._shares if self.places[-1].share else [self]
+
+    @functools.cached_property
+    def _shares(self) -> list[View]:
+        views, numbers = [], [place.share for place in self.places]
+        for share in range(numbers[-1] + 1):
+            first, end = bisect.bisect_left(numbers, share), bisect.bisect(numbers, share)
+            indices = None
+            if self.indices is not None:
+                own = as_tensor(self.indices) - self._starts[first]
+                own = own[(own >= 0) & (own < self._starts[end] - self._starts[first])]
+                indices = array("q", bytes(memory_of(own)))
+            places = [Place(place.chosen) for place in self.places[first:end]]
+            views.append(View(self.readers[first:end], indices, places))
+        return views
 
     @functools.cached_property
     def is_grouped(self) -> bool:
@@ -79,14 +121,23 @@ class View:
         """The number of a sample's reader, and its index there."""
         joined = index if self.indices is None else self.indices[index]
         number = bisect.bisect(self._starts, joined) - 1
-        return number, joined - self._starts[number]
+        index, chosen = joined - self._starts[number], self.places[number].chosen
+        return number, chosen[index] if chosen else index
 
     @functools.cached_property
     def handle(self) -> _core.View:
         with Progress() as progress:
             parts = [reader.handle for reader in self.readers]
+            options = [
+                (
+                    chosen and chosen.handle,
+                    source,
+                    self.block_rows[share] if self.block_rows else 0,
+                )
+                for chosen, source, share in self.places
+            ]
             return _core.View(
-                parts=parts, indices=self.indices, block_rows=self.block_rows, context=progress
+                parts=parts, part_options=options, indices=self.indices, context=progress
             )
 
     @functools.cached_property
@@ -107,7 +158,7 @@ class View:
             return None
         indices = order.draws(0, count if folders else 0)[0]
         samples = (self.locate(max(index, ~index)) for index in indices)
-        return [_version(self.readers[number].name(index)[1]) for number, index in samples]
+        return [file_version(self.readers[number].name(index)[1]) for number, index in samples]
 
     @functools.cached_property
     def info(self) -> _core.ViewInfo:
@@ -118,4 +169,6 @@ class View:
         facts = [(reader.table.identity, reader.length) for reader in self.readers]
         digest = hashlib.blake2b(repr(facts).encode(), digest_size=8)
         digest.update(self.indices or b"")
+        for number, place in enumerate(self.places):
+            digest.update(f"{number}:{place.chosen.identity}".encode() if place.chosen else b"")
         return digest.hexdigest()

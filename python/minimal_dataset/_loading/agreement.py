@@ -68,7 +68,10 @@ class Agreement:
         """Raises unless the ranks share out one order, where it is the loader that shards."""
         if not _is_comparable(plan):
             return
-        schedule, data = plan.schedule, _data_of(plan)
+        schedule, data = (
+            plan.schedule,
+            [*_data_of(plan), plan.composition, plan.mixture and len(plan.mixture)],
+        )
         if not plan.user:
             seed = schedule.seed if schedule.shuffle else None
         elif isinstance(plan.user.sampler, ShardedSampler):
@@ -76,9 +79,10 @@ class Agreement:
             data += [len(plain), _bytes_of(getattr(plain, "indices", ()))]
         else:
             return
-        shuffle = (position.window > 0, position.block_rows)
+        shuffle: list[object] = [(window > 0, rows) for window, rows in position.shuffles]
+        shuffle += (position.shuffles, position.batch_size) if plan.groups else ()
         values_by_remedy = {
-            "different data; give all the same dataset, sampler and subset, or pass "
+            "different data; give all the same dataset, sampler, subset and groups, or pass "
             "distributed=False if each has its own share already": data,
             "different seeds; pass the same seed= to all, without adding the rank": seed,
             "different kinds of shuffle; give all the same batch_size, memory_budget and "

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from minimal_dataset import _core
 from minimal_dataset._data.part import Part
 from minimal_dataset._data.resolve import NativeDataset
+from minimal_dataset._data.view import View
+from minimal_dataset._loading.groups import has_buckets
 from minimal_dataset._loading.plan import Plan
-from minimal_dataset._loading.random_access import outgrows
+from minimal_dataset._loading.random_access import outgrows, scattered_shares
 from minimal_dataset._loading.sampler import ShardedSampler
+from minimal_dataset._loading.schedule import Position
 from minimal_dataset._loading.stream_cursor import why_not_resumable
-from minimal_dataset._metrics.units import size_text
+from minimal_dataset._metrics.units import count_text, size_text
+from minimal_dataset.transforms._chain import name_of
 
 
 def _steps(part: Part) -> list[tuple[str, str]]:
@@ -21,19 +27,66 @@ def _steps(part: Part) -> list[tuple[str, str]]:
         lines.append(("In Python", f"{', '.join(pipeline.python_steps)} ({reason})"))
     if part.target_transform is not None:
         lines.append(("In Python", "target_transform"))
+    if part.maps:
+        lines.append(("In Python", f"map: {', '.join(map(name_of, part.maps))}"))
     return lines
 
 
+def _samples(view: View) -> str:
+    formats = " and ".join(dict.fromkeys(reader.table.format for reader in view.readers))
+    size = f", about {size_text(view.info.bytes)}" if view.info.bytes else ""
+    is_selected = any(place.chosen for place in view.places)
+    among = f" selected from {sum(reader.length for reader in view.readers):,}" * is_selected
+    return f"{view.length:,} samples{among}, {formats}{size}"
+
+
 def _data(native: NativeDataset) -> list[tuple[str, str]]:
-    info = native.view.info
-    formats = " and ".join(dict.fromkeys(reader.table.format for reader in native.view.readers))
-    size = f", about {size_text(info.bytes)}" if info.bytes else ""
     steps = dict.fromkeys(line for part in native.parts for line in _steps(part))
-    return [("Data", f"{info.length:,} samples, {formats}{size}"), *steps]
+    return [("Data", _samples(native.view)), *steps]
+
+
+def _shuffle(plan: Plan, position: Position, share: int) -> str:
+    window, block_rows = position.shuffles[share] if plan.native else (0, 0)
+    view = plan.native.view.shares[share] if plan.native else None
+    if not plan.schedule.shuffle:
+        text = "as stored"
+    elif window and view:
+        blocks = view.cut((block_rows,)).info.blocks
+        text = f"{blocks:,} shuffled blocks, mixed within a window of {size_text(window)}"
+    else:
+        text = "an exact shuffle"
+    if plan.schedule.is_composed:
+        is_copied = share in scattered_shares(plan, position, plan.schedule.order(position))
+    else:
+        is_exact = plan.schedule.shuffle and not window
+        is_copied = bool(is_exact and view and outgrows(view, plan.options.memory_budget))
+    if view and is_copied:
+        text += f", from a copy of {size_text(view.info.packed_bytes)} on disk"
+    return text
+
+
+def _composition(plan: Plan) -> Iterator[tuple[str, str]]:
+    for number, share in enumerate(plan.mixture.shares if plan.mixture else ()):
+        samples = f"{share.length:,} samples"
+        samples = _samples(plan.native.view.shares[number]) if plan.native else samples
+        passes = float(share.weight * len(plan.dataset) / max(share.length, 1))
+        shuffle = _shuffle(plan, plan.begin(), number)
+        yield (
+            f"Source {share.source}",
+            f"{float(share.weight):.1%}, from {samples}; {passes:,.2f} passes an epoch; {shuffle}",
+        )
+    if groups := plan.groups:
+        causes = ["group_by"] * (plan.schedule.grouping.keys is not None)
+        causes += ["ResizeToBucket"] * has_buckets(plan.native)
+        position = plan.begin()
+        text = f"{count_text(groups.group_count, 'group')}, by {' and '.join(causes)}"
+        if position.window and not plan.schedule.order(position).follows_blocks():
+            text += "; samples are read one by one, which more memory_budget may spare"
+        yield "Groups", text
 
 
 def _order(plan: Plan) -> str:
-    schedule, native = plan.schedule, plan.native
+    schedule = plan.schedule
     if plan.is_iterable:
         reason = why_not_resumable(plan.dataset)
         resuming = f"cannot be resumed, since {reason}" if reason else "resumes by its state_dict()"
@@ -44,15 +97,8 @@ def _order(plan: Plan) -> str:
     if plan.user:
         return f"your {plan.user.name}; rank {rank} of {world_size}"
     position = plan.begin()
-    if not schedule.shuffle:
-        text = "as stored"
-    elif position.window and native:
-        blocks = native.view.cut(position.block_rows).info.blocks
-        text = f"{blocks:,} shuffled blocks, mixed within a window of {size_text(position.window)}"
-    else:
-        text = "an exact shuffle"
-        if native and outgrows(native.view, plan.options.memory_budget):
-            text += f", from a copy of {size_text(native.view.info.packed_bytes)} on disk"
+    mixed = f"a mixture, of {len(plan.dataset):,} samples an epoch"
+    text = mixed if plan.mixture else _shuffle(plan, position, 0)
     if world_size > 1:
         ends = "padded" if schedule.pad else "uneven"
         ends = "the remainder dropped" if schedule.drop_last else ends
@@ -79,7 +125,7 @@ def _workers(plan: Plan) -> str:
         return _python_workers(plan)
     made_by = f"{plan.workers} worker threads" if plan.workers else "the calling thread"
     text = f"{made_by}, fed by as many fetch threads as the storage needs"
-    has_python = plan.native.parts[0].python_steps or plan.options.collate_fn
+    has_python = plan.native.python_columns
     return f"{text}. Python runs on {_python_workers(plan)}" if has_python else text
 
 
@@ -97,9 +143,9 @@ def explain(plan: Plan, python_reason: str, deferred: str) -> str:
     lines = _data(native) if native else [("In Python", f"the dataset: {python_reason}")]
     if options.collate_fn is not None:
         lines.append(("In Python", "collate_fn"))
-    if not native or native.parts[0].pipeline.python_steps:
+    if not native or any(part.pipeline.python_steps for part in native.parts):
         lines.append(("Deferred", _deferral(plan, deferred)))
-    lines += [("Order", _order(plan)), ("Workers", _workers(plan))]
+    lines += [("Order", _order(plan)), *_composition(plan), ("Workers", _workers(plan))]
     memory = f"{options.prefetch_factor or 'a few'} batches ahead"
     if options.pins:
         memory += ", pinned"

@@ -134,6 +134,7 @@ class BatchIterator(RecordedIterator[Any]):
             self._skipped = (batch.size, self._number(batch))
             self._check(batch)
             self._advance(*self._skipped)
+            self._record.add_sources(batch.indices)
             self._record.add_batch(batch.size, is_last=self._cursor.position.finished)
         elif not self._is_closed:
             self._claim()

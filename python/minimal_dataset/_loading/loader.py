@@ -13,13 +13,15 @@ import torch
 
 from minimal_dataset import _machine
 from minimal_dataset._data.resolve import Resolver
-from minimal_dataset._loading import frameworks, state
+from minimal_dataset._loading import composition, frameworks, state
 from minimal_dataset._loading.explain import explain
+from minimal_dataset._loading.groups import Grouping
 from minimal_dataset._loading.iterator import BatchIterator
 from minimal_dataset._loading.options import ASSIGNABLE, Options, check_as_torch_does, is_iterable
 from minimal_dataset._loading.plan import Plan
 from minimal_dataset._loading.runner import Runner
 from minimal_dataset._loading.sampler import (
+    GroupBatchSampler,
     LockFreeSampler,
     ShardedSampler,
     is_ours,
@@ -47,6 +49,8 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
             Accelerate shard this loader as they do torch's.
         rank, world_size: By default from torch.distributed, else the launcher's variables.
         pad: Repeat a few samples, so that all ranks take equal steps.
+        group_by: An integer for each sample, or a field's name. Each batch holds one group, and at
+            each step all ranks have the same.
         thread_safe: Run your Python code on threads.
         defer_images: In worker processes, let the core do Pillow's work, with the same pixels.
         on_error: "raise" a SampleError for a bad sample, or "replace" it with another.
@@ -91,6 +95,7 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
         rank: int | None = None,
         world_size: int | None = None,
         pad: bool = True,
+        group_by: Any = None,
         thread_safe: bool = False,
         defer_images: bool = True,
         on_error: Literal["raise", "replace"] = "raise",
@@ -135,10 +140,14 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
         arguments["is_batched"] = batch_sampler is not None
         self._options = Options(*(arguments[field.name] for field in dataclasses.fields(Options)))
         self._resolver = Resolver(dataset)
-        self._schedule.attach(self._resolver, self._options, size or batch_size or 1)
+        self._grouping = Grouping(dataset, group_by, is_batched=batch_sampler is not None)
+        size = unwrap(self.sampler, batch_sampler)[1] or 1
+        self._schedule.attach(self._resolver, self._options, size, self._grouping)
         self._runner = Runner()
         self._iterators: weakref.WeakSet[BatchIterator] = weakref.WeakSet()
         plan = self._refresh()
+        if self.batch_size is not None and not plan.user and self._schedule.has_groups:
+            self.batch_sampler = GroupBatchSampler(self.sampler, self.batch_size, drop_last)
         if plan.uses_processes:
             self.check_worker_number_rationality()
         if not (self._schedule.shuffle or (plan.native and plan.native.is_random)):
@@ -186,6 +195,8 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
         """The batches of a whole epoch on this rank."""
         if is_iterable(self.dataset):
             return super().__len__()
+        if self._schedule.has_groups and not self._user_sampler():
+            return self._schedule.count_steps()
         return len(self.sampler if self.batch_sampler is None else self.batch_sampler)
 
     def __iter__(self) -> BatchIterator:  # type: ignore[override]
@@ -276,8 +287,9 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
     def _refresh(self) -> Plan:
         """Reads the loader's attributes and the dataset's again."""
         self._options = self._assigned_options()
-        self._resolver.resolve(self._options.shows_samples)
+        self._resolver.resolve(self._options.shows_samples, self._user_sampler() is not None)
         plan = self._plan()
+        composition.check(plan, self._grouping)
         if plan.native and not plan.user and plan.native.is_random:
             plan.schedule.require_seed("a random transform")
         return plan

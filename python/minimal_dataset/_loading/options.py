@@ -40,6 +40,11 @@ def _check_for_iterable(arguments: Mapping[str, Any]) -> None:
             f"{name} is an iterable dataset, which a loader cannot shard; split it between the "
             "ranks as its library says and leave distributed= out, or use md.open() on its files"
         )
+    if arguments["group_by"] is not None:
+        raise ValueError(
+            f"{name} is an iterable dataset, whose order group_by= cannot change; use md.open() on "
+            "its files"
+        )
     if arguments["on_error"] == "replace":
         raise ValueError(
             f'{name} is an iterable dataset, which has no other sample for on_error="replace" to '

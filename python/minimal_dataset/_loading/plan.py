@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import hashlib
 from typing import Any
 
+from minimal_dataset._data.mixture import Mixture
 from minimal_dataset._data.resolve import NativeDataset
+from minimal_dataset._loading.groups import Groups
 from minimal_dataset._loading.options import Options, is_iterable
 from minimal_dataset._loading.schedule import Position, Schedule
 from minimal_dataset._loading.user_sampler import UserSampler
@@ -33,6 +36,25 @@ class Plan:
         return is_iterable(self.dataset)
 
     @property
+    def mixture(self) -> Mixture | None:
+        """If it decides the order, whose indices are then its samples."""
+        return None if self.user else self.schedule.mixture
+
+    @property
+    def groups(self) -> Groups | None:
+        return None if self.user else self.schedule.groups
+
+    @property
+    def composition(self) -> str | None:
+        """A hash of what a mixture and groups add to the order."""
+        mixture, groups = self.mixture, self.groups
+        shares = mixture and [(share.length, share.weight) for share in mixture.shares]
+        facts = repr([shares, groups and (groups.identity, self.schedule.remainder)])
+        return (
+            hashlib.blake2b(facts.encode(), digest_size=8).hexdigest() if shares or groups else None
+        )
+
+    @property
     def uses_processes(self) -> bool:
         has_python = self.native is None or bool(self.native.python_columns)
         return has_python and self.python_workers > 0 and not self.uses_threads
@@ -44,7 +66,7 @@ class Plan:
     @property
     def uses_threads(self) -> bool:
         """For the user's Python. Threads share their generators, so they cannot repeat a draw."""
-        shares_draws = self.native and self.native.parts[0].shares_draws
+        shares_draws = self.native and any(part.shares_draws for part in self.native.parts)
         return self.options.thread_safe and not shares_draws and self.workers > 0
 
     @property

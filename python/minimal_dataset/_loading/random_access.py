@@ -8,9 +8,11 @@ from array import array
 from collections.abc import Sequence
 from typing import Any
 
+from minimal_dataset import _core
 from minimal_dataset._data.view import View
 from minimal_dataset._errors import StorageError, Warnings
 from minimal_dataset._loading.plan import Plan
+from minimal_dataset._loading.schedule import Position
 from minimal_dataset._progress import Progress
 from minimal_dataset._remote.copies import Copy
 
@@ -30,7 +32,7 @@ def _is_scattered(view: View, indices: Sequence[Any], epoch_length: int) -> bool
         leaps = view.handle.leap_bytes(numbers) - 2 * view.info.largest_block
         if leaps * epoch_length <= _MOST_READS * view.info.packed_bytes * len(numbers):
             return False
-        stored = [number if view.indices is None else view.indices[number] for number in numbers]
+        stored = list(map(view.locate, numbers))
         return sorted(stored) != stored  # in stored order, no block is read twice
     return False
 
@@ -42,16 +44,44 @@ def prepare(plan: Plan, indices: Sequence[Any], warnings: Warnings) -> bool:
         return True
     if not _is_scattered(view, indices, view.info.length // plan.ranks()[1]):
         return True
-    info, table, refusals = view.info, view.readers[0].table, []
+    return _copy(plan, view, view.info.packed_bytes, None, warnings)
+
+
+def scattered_shares(plan: Plan, position: Position, order: _core.Order) -> list[int]:
+    """Of a mixture, or of data in groups: those that need the copy."""
+    views = plan.native.view.shares if plan.native else []
+    room, scattered = plan.options.memory_budget, []
+    for number, (view, (window, _)) in enumerate(zip(views, position.shuffles, strict=False)):
+        if window and order.follows_blocks() and (plan.schedule.shuffle or view.info.is_in_order):
+            room -= window
+        elif view.info.packed_bytes:
+            scattered.append(number)
+    is_needed = sum(views[number].info.packed_bytes for number in scattered) > room
+    return scattered if is_needed else []
+
+
+def prepare_composed(
+    plan: Plan, position: Position, order: _core.Order, warnings: Warnings
+) -> None:
+    if plan.native and (shares := scattered_shares(plan, position, order)):
+        view = plan.native.view.cut(position.cuts)
+        size = sum(plan.native.view.shares[number].info.packed_bytes for number in shares)
+        if not view.is_copied:
+            _copy(plan, view, size, [place.share not in shares for place in view.places], warnings)
+
+
+def _copy(plan: Plan, view: View, size: int, skips: list[bool] | None, warnings: Warnings) -> bool:
+    table = view.readers[skips.index(False) if skips else 0].table
+    info, budget, refusals = view.info, plan.options.memory_budget, []
     for location in table.copy_locations[-1 if info.is_unversioned else 0 :]:
         try:
-            copy = Copy(location, info.packed_key, info.packed_bytes, info.is_unversioned)
+            copy = Copy(location, info.packed_key, size, info.is_unversioned)
         except OSError as error:
             refusals.append(f"{location.root}: {error}")
             continue
         try:
             with Progress() as progress:
-                view.loader.copy(os.fsencode(copy.folder), budget, progress)
+                view.loader.copy(os.fsencode(copy.folder), budget, skips, progress)
         except StorageError as error:
             if not str(error).startswith(str(copy.folder)):  # the source's, which may pass
                 table.copies[copy.folder] = copy
@@ -62,10 +92,12 @@ def prepare(plan: Plan, indices: Sequence[Any], warnings: Warnings) -> bool:
         table.copies[copy.folder], view.is_copied = copy, True
         return True
     refusal = (
-        f"there is no place for a copy of {info.packed_bytes / 1e6:,.0f} MB that has random access "
+        f"there is no place for a copy of {size / 1e6:,.0f} MB that has random access "
         f"({'; '.join(refusals)}). Point cache_dir= or $TMPDIR at a disk with room, raise "
         "memory_budget above that size, or store the data once with md.pack"
     )
+    if plan.chooses_shuffle and plan.schedule.is_composed:
+        raise StorageError(f"{table.name}: its blocks can only be read whole, and {refusal}")
     if plan.chooses_shuffle:
         raise StorageError(
             f"{table.name}: it is stored in class order, in blocks that can only be read whole, "

@@ -39,7 +39,13 @@ def _seeds(plan: Plan, record: PassRecord) -> torch.Generator | None:
 
 def _new_record(plan: Plan, position: Position, counters: _core.Metrics) -> PassRecord:
     rank, budget = _machine.launched_as()[0] or plan.ranks()[0], plan.options.memory_budget
-    return PassRecord(counters, position.epoch, rank, plan.workers, budget, not plan.native)
+    record = PassRecord(counters, position.epoch, rank, plan.workers, budget, not plan.native)
+    if mixture := plan.mixture:
+        lengths = [0] * len(mixture.datasets)
+        for share in mixture.shares:
+            lengths[share.source] += share.length
+        record.expect_sources(lengths)
+    return record
 
 
 class Runner:
@@ -105,12 +111,14 @@ class Runner:
             counters = engine.counters
             if native.python_columns:
                 work = StepWork(plan.dataset, options, plan.is_seeded, native)
-            if plan.uses_processes and native.parts[0].pipeline.shows_metadata:
+            if plan.uses_processes and any(part.pipeline.shows_metadata for part in native.parts):
                 _pillow.preload()
         else:
             self._carryover.take(None)
             engine, counters = IndexEngine(plan, cursor), recorder.new_counters(0)
-            work = DatasetWork(plan.dataset, options, plan.is_seeded, plan.schedule.seed)
+            work = DatasetWork(
+                plan.dataset, options, plan.is_seeded, plan.schedule.seed, plan.mixture
+            )
         record = _new_record(plan, cursor.position, counters)
         return cursor, self._add_python(plan, engine, work, record) if work else engine, record
 
@@ -127,7 +135,10 @@ class Runner:
         agreement.check_order(plan, position)
         if plan.user:
             return UserCursor(plan, plan.user, position, probe)
-        return OwnCursor(plan, position, probe)
+        cursor = OwnCursor(plan, position, probe)
+        if cursor.segment and plan.schedule.is_composed:
+            random_access.prepare_composed(plan, position, cursor.segment.order, warnings)
+        return cursor
 
     def _add_python(self, plan: Plan, source: Engine, work: Work, record: PassRecord) -> Engine:
         record.expect_python()

@@ -18,6 +18,10 @@ RANDOM_SAMPLERS = (data.RandomSampler, data.SubsetRandomSampler, data.WeightedRa
 _PLAIN_SAMPLERS = (*RANDOM_SAMPLERS, data.SequentialSampler)  # which know nothing of ranks
 _IN_SCHEDULE = ("data_source", "shuffle", "pad", "drop_last")
 _INDICES_AT_A_TIME = 4096
+GROUPS_NEED_OUR_ORDER = (
+    "group_by= and ResizeToBucket need the loader's own order, and it has been given a sampler; "
+    "leave that out. For several ranks, under Lightning or Accelerate too, pass distributed=True"
+)
 
 
 class LockFreeSampler(data.Sampler[int]):
@@ -92,7 +96,10 @@ class LockFreeSampler(data.Sampler[int]):
         return schedule
 
     def __len__(self) -> int:
-        return self._with_own_ranks().share(len(self.data_source), self.rank)
+        schedule = self._with_own_ranks()
+        if schedule.has_groups:
+            return schedule.order(schedule.fit(schedule.upcoming())).length()
+        return schedule.share(len(self.data_source), self.rank)
 
     def __iter__(self) -> Iterator[int]:
         schedule = self._with_own_ranks()
@@ -100,9 +107,9 @@ class LockFreeSampler(data.Sampler[int]):
         position = schedule.fit(schedule.upcoming())
         if schedule.resolver is None:
             self._md_schedule.claim(position)
-        order = schedule.order(position)
+        order, first, _ = schedule.rest(position)
         end = 0 if position.finished else order.length()
-        for start in range(position.taken, end, _INDICES_AT_A_TIME):
+        for start in range(first, end, _INDICES_AT_A_TIME):
             yield from read_order(order, start, start + _INDICES_AT_A_TIME)[0]
 
 
@@ -130,6 +137,28 @@ class _Distributed(LockFreeSampler, data.DistributedSampler[int]):  # type: igno
     @property
     def num_replicas(self) -> int:  # type: ignore[override]
         return self.world_size
+
+
+class GroupBatchSampler(data.BatchSampler):
+    """Shows the batches of a loader that has groups."""
+
+    def _schedule(self) -> Schedule:
+        sampler: Any = self.sampler
+        if not (is_ours(sampler) and schedule_of(sampler).resolver):
+            raise ValueError(GROUPS_NEED_OUR_ORDER)
+        return schedule_of(sampler)
+
+    def __len__(self) -> int:
+        schedule = self._schedule()
+        return schedule.count_steps() if schedule.has_groups else super().__len__()
+
+    def __iter__(self) -> Iterator[list[int]]:
+        schedule = self._schedule()
+        position = schedule.fit(schedule.upcoming())
+        order, start, ends = schedule.rest(position)
+        if ends is None or position.finished:
+            return super().__iter__()
+        return (read_order(order, *span)[0] for span in itertools.pairwise([start, *ends]))
 
 
 def schedule_of(sampler: LockFreeSampler) -> Schedule:
@@ -220,7 +249,7 @@ def wrap_for_ranks(sampler: Any, batch_sampler: Any, schedule: Schedule) -> tupl
 def unwrap(sampler: Any, batch_sampler: Any) -> tuple[Any, int | None, bool]:
     """What to iterate over, the batch size unless that gives batches, and `drop_last`."""
     size, drop_last = 1, False
-    if type(batch_sampler) is data.BatchSampler:
+    if type(batch_sampler) in (data.BatchSampler, GroupBatchSampler):
         sampler, size = batch_sampler.sampler, batch_sampler.batch_size
         drop_last = batch_sampler.drop_last
     elif batch_sampler is not None:

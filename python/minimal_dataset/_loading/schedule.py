@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import dataclasses
 import operator
-from collections.abc import Sized
+from array import array
+from collections.abc import Sequence, Sized
 from typing import Any
 
 import torch
 
 from minimal_dataset import _checks, _core
+from minimal_dataset._data.mixture import Mixture
 from minimal_dataset._data.part import PaddingIndex
 from minimal_dataset._data.resolve import Resolver
+from minimal_dataset._loading.groups import Grouping, Groups
 from minimal_dataset._loading.options import Options
+from minimal_dataset._loading.shuffles import Shuffle, ShuffleChooser
 from minimal_dataset._machine import Ranks
+from minimal_dataset._memory import memory_of
 
-_IN_RUNS = 1  # any window makes an unshuffled order give each rank a contiguous run
-# A batch of n from w blocks of one class each loses up to n / 2w of its classes.
-_BLOCKS_PER_SAMPLE = 16
-_FEWEST_BLOCKS = 2048
-_SMALL_BYTES = 16 << 20  # so little is read sooner than its labels are looked at
+_KEPT_ORDERS = 2  # with groups, which take long to make: this epoch's and the next's
 
 
 def seed_from(seed: Any, generator: torch.Generator | None) -> int:
@@ -47,9 +48,12 @@ class Position:
     batches: int = 0
     taken: int = 0  # positions of each rank's order; a short last batch counts as a whole one
     world_size: int = 1
-    history: tuple[tuple[int, int], ...] = ()  # world size and `taken`, before each change of size
-    window: int = 0  # md_order_options.window
-    block_rows: int = 0  # md_view_options.block_rows
+    # The world size, `taken` and any `batch_size`, before each change of the first or the last.
+    history: tuple[tuple[int, ...], ...] = ()
+    window: int = 0  # with `block_rows`, a Shuffle
+    block_rows: int = 0
+    sources: tuple[Shuffle, ...] | None = None  # of a mixture's shares; `window` is then their sum
+    batch_size: int | None = None  # with groups
     # md_order_options.reshuffles. None where each pass deals anew, as after a state of version 1.
     reshuffles: int | None = 0
     finished: bool = False
@@ -67,6 +71,15 @@ class Position:
     @property
     def is_midway(self) -> bool:
         return self.is_begun and not self.finished
+
+    @property
+    def shuffles(self) -> tuple[Shuffle, ...]:
+        """For each share of a mixture, or for the data."""
+        return self.sources or (Shuffle(self.window, self.block_rows),)
+
+    @property
+    def cuts(self) -> tuple[int, ...]:
+        return tuple(shuffle.block_rows for shuffle in self.shuffles)
 
     def following(self) -> Position:
         """Unless it is named. A rank may get there alone, so it keeps its samples."""
@@ -88,6 +101,7 @@ class Schedule:
     _current: Position | None = None
     _loaded: Position | None = None  # until a pass claims it
     _peeked: Position | None = None  # as it was loaded, if an unnamed pass then took it
+    _outset: Position | None = None  # of the current pass, unless that repeats the one before
     _named: int | None = None  # by `set_epoch`, for the next pass
     _named_at = 0  # the current pass's batches then
     _was_named = False  # the current pass's epoch
@@ -110,10 +124,44 @@ class Schedule:
             self.require_seed("a shuffle")
         self._seed = seed_from(seed, generator)
 
-    def attach(self, resolver: Resolver, options: Options, batch_size: int) -> None:
+    def attach(
+        self, resolver: Resolver, options: Options, batch_size: int, grouping: Grouping
+    ) -> None:
         """To a loader. From now on the shuffle suits the way that its data is stored."""
         self.resolver, self._options, self._batch_size = resolver, options, batch_size
         self._resumed: Position | None = None  # whose kind of shuffle goes on
+        self.grouping = grouping
+        self._orders: dict[str, _core.Order] = {}
+        self._steps: tuple[object, int] = (None, 0)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_orders": {}}
+
+    def __copy__(self) -> Schedule:
+        other = object.__new__(Schedule)
+        vars(other).update(vars(self))
+        return other
+
+    @property
+    def mixture(self) -> Mixture | None:
+        return self.resolver.mixture if self.resolver else None
+
+    @property
+    def has_groups(self) -> bool:
+        return bool(self.resolver and self.grouping.applies(self.resolver))
+
+    @property
+    def groups(self) -> Groups | None:
+        """The first call may read the images' sizes."""
+        return self.grouping.groups(self.resolver) if self.resolver else None
+
+    @property
+    def is_composed(self) -> bool:
+        return self.mixture is not None or self.has_groups
+
+    @property
+    def remainder(self) -> str:
+        return "drop" if self.drop_last else "pad" if self.pad else "uneven"
 
     def detach(self) -> Schedule:
         """For when another sampler has been put around ours, which then counts its own epochs.
@@ -160,6 +208,7 @@ class Schedule:
         self.changes += 1
         self._was_named = self._named is not None
         self._peeked = None if self._was_named else self._loaded or self._peeked
+        self._outset = None if position == self._outset else dataclasses.replace(position)
         self._current, self._loaded, self._named = position, None, None
 
     def upcoming(self) -> Position:
@@ -172,7 +221,11 @@ class Schedule:
             return dataclasses.replace(peeked)
         if named is not None:
             return Position(named)
-        last = loaded or self._current
+        last, outset = loaded or self._current, None if loaded else self._outset
+        # These cannot keep each rank's samples, so one that has only peeked stays with the rest.
+        is_peek = last and outset and is_left and last.batches <= outset.batches + 1
+        if outset and is_peek and outset.world_size > 1 and self.is_composed:
+            return dataclasses.replace(outset)
         return last.following() if last else Position(0)
 
     def latest(self) -> Position:
@@ -190,38 +243,34 @@ class Schedule:
     def fit(self, position: Position) -> Position:
         """Changes it to suit the present ranks and data."""
         world_size = self.ranks.world_size
-        if world_size != position.world_size and position.taken:
-            position.history += ((position.world_size, position.taken),)
-            position.taken = 0
-        if world_size != position.world_size:
-            position.world_size, position.early = world_size, ()
+        batch_size = self._batch_size if self.has_groups else None
+        if (world_size, batch_size) != (position.world_size, position.batch_size):
+            if position.taken:
+                phase = (position.world_size, position.taken, position.batch_size)
+                position.history += (tuple(filter(None, phase)),)
+            position.taken, position.early = 0, ()
+            position.world_size, position.batch_size = world_size, batch_size
         if not position.is_begun:
-            position.window, position.block_rows = self._choose_shuffle(world_size)
+            self._choose_shuffle(position)
         return position
 
-    def _choose_shuffle(self, world_size: int) -> tuple[int, int]:
-        """The window and the rows of a block, for a new epoch. 0 and 0 is the exact shuffle."""
+    def _choose_shuffle(self, position: Position) -> None:
+        """For a new epoch."""
         if not (native := self.resolver and self.resolver.native):
-            return 0, 0
-        view, info, asked = native.view, native.view.info, self._options.shuffle_window
-        if asked == "auto" and self._resumed:
-            window, is_grouped = self._resumed.window, self._resumed.block_rows > 0
-        elif not self.shuffle:
-            in_blocks = asked is not None and info.packed_bytes + info.remote_bytes > 0
-            window, is_grouped = _IN_RUNS if in_blocks or world_size == 1 else 0, False
-        elif asked == "auto":
-            window = view.handle.choose_window(self._options.memory_budget)
-            is_small = world_size == 1 and info.bytes <= min(window, _SMALL_BYTES)
-            is_grouped = window > 0 and (is_small or view.is_grouped)
-        else:
-            window, is_grouped = asked or 0, False
-        if not is_grouped:
-            return window, 0
-        if world_size == 1 and info.bytes <= window:  # which then begins with every block
-            return window, info.length
-        mixed = min(window * info.length // info.bytes, info.length // world_size)
-        rows = mixed // max(_BLOCKS_PER_SAMPLE * self._batch_size, _FEWEST_BLOCKS)
-        return (window, rows) if rows > 1 and not info.packed_bytes else (0, 0)
+            position.window, position.block_rows, position.sources = 0, 0, None
+            return
+        chooser = ShuffleChooser(self._options, self.shuffle, position.world_size, self._batch_size)
+        resumed = self._resumed
+        if not (mixture := self.mixture):
+            shuffle = resumed.shuffles[0] if resumed else None
+            position.window, position.block_rows = chooser.for_data(
+                native.view, shuffle, self.has_groups
+            )
+            return
+        # A source's walk follows its kind of shuffle, and goes on from one epoch to the next.
+        sources = resumed and resumed.sources
+        position.sources = sources or tuple(chooser.for_mixture(mixture, native.view.shares))
+        position.window = sum(each.window for each in position.sources)
 
     def share(self, samples: int, rank: int) -> int:
         """The positions that a rank has, when so many samples are shared out."""
@@ -230,20 +279,56 @@ class Schedule:
             return even
         return even + (extra > 0 if self.pad else rank < extra)
 
+    def _sources(self, mixture: Mixture, position: Position) -> Sequence[tuple[int, ...]]:
+        """As md_mix_source."""
+        native, sources = self.resolver and self.resolver.native, []
+        for number, (length, cycle, offset, draws) in enumerate(mixture.stretches(position.epoch)):
+            window, block_rows = position.sources[number] if position.sources else Shuffle()
+            fits = bool(window and native and native.view.shares[number].info.bytes <= window)
+            is_kept = fits and offset + draws > length
+            sources.append((length, cycle, offset, draws, window, block_rows > 0, is_kept))
+        return sources
+
     def order(self, position: Position) -> _core.Order:
         """This rank's, for the epoch of a position that was fitted."""
         native = self.resolver.native if self.resolver and position.window else None
-        return _core.Order(
-            length=len(self.data_source),
-            shuffle=self.shuffle,
-            seed=self.seed,
-            epoch=position.epoch,
-            rank=self.ranks.rank,
-            world_size=position.world_size,
-            remainder="drop" if self.drop_last else "pad" if self.pad else "uneven",
-            window=position.window,
-            history=position.history,
-            view=native.view.cut(position.block_rows).handle if native else None,
-            reshuffles=position.reshuffles or 0,
-            starts_full=position.block_rows > 0,
-        )
+        mixture, groups = self.mixture, self.groups
+        options: dict[str, Any] = {
+            "length": len(self.data_source),
+            "shuffle": self.shuffle,
+            "seed": self.seed,
+            "epoch": position.epoch,
+            "rank": self.ranks.rank,
+            "world_size": position.world_size,
+            "remainder": self.remainder,
+            "window": position.window,
+            "history": [(*phase, 0)[:3] for phase in position.history],
+            "view": native.view.cut(position.cuts).handle if native else None,
+            "starts_full": position.block_rows > 0,
+            "sources": self._sources(mixture, position) if mixture else None,
+        }
+        if not groups:
+            return _core.Order(**options, reshuffles=position.reshuffles or 0)
+        options.update(batch_size=position.batch_size, memory_budget=self._options.memory_budget)
+        if (key := f"{options} {groups.identity}") not in self._orders:
+            order = _core.Order(**options, groups=memory_of(groups.numbers))
+            self._orders = dict([*self._orders.items(), (key, order)][-_KEPT_ORDERS:])
+        return self._orders[key]
+
+    def rest(self, position: Position) -> tuple[_core.Order, int, array[int] | None]:
+        """The order, where it goes on, and with groups where each batch from there on ends."""
+        order = self.order(position)
+        if position.batch_size is None:
+            return order, position.taken, None
+        ends, done = array("q", order.batch_ends()), position.taken // position.batch_size
+        return order, max(ends[:done], default=0), ends[done:]
+
+    def count_steps(self) -> int:
+        """With groups, in the whole of the epoch that is under way, or else of the next."""
+        latest, groups = self.latest(), self.groups
+        epoch = (self.upcoming() if latest.finished else latest).epoch
+        draws = self.mixture and (epoch, self.seed)  # which decide a mixture's samples
+        key = (draws, groups and groups.identity, self.ranks.resolve(), self.remainder)
+        if self._steps[0] != key:
+            self._steps = key, len(self.rest(self.fit(Position(epoch)))[2] or ())
+        return self._steps[1]

@@ -12,11 +12,12 @@ from minimal_dataset._loading import stream_cursor
 from minimal_dataset._loading.cursor import UserCursor
 from minimal_dataset._loading.plan import Plan
 from minimal_dataset._loading.schedule import Position
+from minimal_dataset._loading.shuffles import Shuffle
 from minimal_dataset._loading.user_sampler import IndexHash
 
 VERSION = 2
 _LACKING_IN_VERSION_1 = {"block_rows": 0, "reshuffles": None}
-_OPTIONAL = ("sampler_hash", "sampler_state", "sampler_start")
+_OPTIONAL = ("sampler_hash", "sampler_state", "sampler_start", "sources", "batch_size")
 
 _ORDERS = {
     "shuffled": "shuffle=True",
@@ -34,6 +35,7 @@ class _Fingerprint(NamedTuple):
     samples: int | None
     data: str | None = None  # a hash of relative names and sizes, where the core reads the data
     layout: str | None = None  # a hash of its blocks
+    composition: str | None = None
 
 
 def _fingerprint(plan: Plan) -> _Fingerprint:
@@ -45,9 +47,9 @@ def _fingerprint(plan: Plan) -> _Fingerprint:
         order = "shuffled" if plan.schedule.shuffle else "sequential"
     samples = len(plan.dataset) if isinstance(plan.dataset, Sized) else None
     if plan.native is None:
-        return _Fingerprint(order, samples)
+        return _Fingerprint(order, samples, composition=plan.composition)
     view = plan.native.view
-    return _Fingerprint(order, samples, view.identity, f"{view.info.layout:016x}")
+    return _Fingerprint(order, samples, view.identity, f"{view.info.layout:016x}", plan.composition)
 
 
 def save(plan: Plan, cursor: UserCursor | stream_cursor.StreamCursor | None) -> dict[str, Any]:
@@ -66,7 +68,7 @@ def save(plan: Plan, cursor: UserCursor | stream_cursor.StreamCursor | None) -> 
     return {
         "version": VERSION,
         "order_version": _core.ORDER_VERSION,
-        **_fingerprint(plan)._asdict(),
+        **{k: v for k, v in _fingerprint(plan)._asdict().items() if v or k != "composition"},
         "seed": str(plan.schedule.seed),  # as a number, JSON readers may round it
         **{
             name: copy.deepcopy(value)
@@ -75,6 +77,7 @@ def save(plan: Plan, cursor: UserCursor | stream_cursor.StreamCursor | None) -> 
         },
         **({"early": list(position.early)} if position.early else {}),
         "history": [list(pair) for pair in position.history],
+        **({"sources": list(map(list, position.sources))} if position.sources else {}),
     }
 
 
@@ -86,13 +89,24 @@ def _position_in(state: Mapping[str, Any]) -> Position:
     reshuffles = state["reshuffles"]
     counts["reshuffles"] = None if reshuffles is None else _checks.integer("reshuffles", reshuffles)
     history = tuple(
-        (_checks.integer("world_size", size, 1), _checks.integer("taken", taken))
-        for size, taken in state["history"]
+        (
+            _checks.integer("world_size", size, 1),
+            _checks.integer("taken", taken),
+            *(_checks.integer("batch_size", each, 1) for each in rest),
+        )
+        for size, taken, *rest in state["history"]
     )
     sampler_epoch = state["sampler_epoch"]
     if (sampler_hash := state.get("sampler_hash")) is not None:
         IndexHash.parse(sampler_hash)
     counts.update((name, copy.deepcopy(state.get(name))) for name in _OPTIONAL)
+    if counts["batch_size"] is not None:
+        counts["batch_size"] = _checks.integer("batch_size", counts["batch_size"], 1)
+    if counts["sources"] is not None:
+        counts["sources"] = tuple(
+            Shuffle(_checks.integer("window", window), _checks.integer("block_rows", rows))
+            for window, rows in counts["sources"]
+        )
     return Position(
         **counts,
         history=history,
@@ -109,10 +123,13 @@ def _difference(saved: _Fingerprint, own: _Fingerprint, position: Position) -> s
         return f"it is for {saved.samples} samples, and this dataset has {own.samples}"
     if saved.data and own.data and saved.data != own.data:
         return "it is for other data: the files' names or sizes differ, or a subset's indices"
+    if saved.composition != own.composition:
+        return "it is for other weights or groups, or with groups for another drop_last or pad"
     if position.window and not own.data:
         return "its order follows the data's blocks, which a dataset that runs in Python hides"
-    follows_blocks = position.window and position.is_midway and saved.order == "shuffled"
-    if follows_blocks and saved.layout != own.layout:
+    goes_on = position.is_midway or position.sources is not None
+    follows_blocks = position.window and (saved.order == "shuffled" or position.batch_size)
+    if goes_on and follows_blocks and saved.layout != own.layout:
         return "its shuffle follows blocks that are not this dataset's; ask for the same fields"
     return None
 
@@ -127,6 +144,7 @@ def load(plan: Plan, state: Mapping[str, Any], is_offered: bool) -> Position:
             f"the state has version {state.get('version')} and order version "
             f"{state['order_version']}, which this release does not know; upgrade minimal-dataset"
         )
+    state = {"composition": None, **state}
     if state["version"] == 1:
         state = {**state, **_LACKING_IN_VERSION_1}
     try:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import bisect
 import dataclasses
 import functools
+import itertools
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -44,6 +46,7 @@ class PassRecord:
         self.processes: dict[int, int] = {}  # by pid, the CPU time of earlier passes
         self.process_handles: list[Any] = []
         self.deferred: Counter[tuple[str, str]] = Counter()  # the workers' tallies
+        self.source_samples: list[int] = []  # of a mixture
         self.timeline = Timeline()
         self.after_batch: Callable[[], None] | None = None
         self._final: dict[str, Any] | None = None  # the core's counters at the end
@@ -58,6 +61,19 @@ class PassRecord:
 
     def expect_python(self) -> None:
         self.python_workers = [[0, 0] for _ in range(self.workers or 1)]
+
+    def expect_sources(self, lengths: list[int]) -> None:
+        self.source_samples = [0] * len(lengths)
+        self._source_ends = list(itertools.accumulate(lengths))
+
+    def add_sources(self, indices: Sequence[int]) -> None:
+        """Of a batch that is delivered."""
+        if self.source_samples:
+            ascending, before = sorted(indices), 0
+            for source, end in enumerate(self._source_ends):
+                count = bisect.bisect_left(ascending, end)
+                self.source_samples[source] += count - before
+                before = count
 
     def watch_processes(self, iterator: object) -> None:
         """Those of torch's iterator, if it has any."""

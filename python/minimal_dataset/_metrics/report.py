@@ -109,6 +109,11 @@ def facts(summary: dict[str, Any]) -> dict[str, str]:
         )
     if summary["fetch_threads"] or summary["storage"]["requests"]:
         lines["Storage"] = _storage(summary)
+    for number, source in enumerate(summary.get("sources", ())):
+        lines[f"Source {number}"] = (
+            f"{count_text(source['samples'], 'sample')}, {source['share']:.1%}; "
+            f"workers waited {time_text(source['wait'])} for its reads"
+        )
     for name, unit in (("staging", "samples"), ("batch", "batches")):
         if summary["queues"][name]["capacity"]:
             lines[f"{name.title()} queue"] = _queue(summary["queues"][name], seconds, unit)

@@ -96,6 +96,14 @@ def summarise(record: PassRecord) -> dict[str, Any]:
             "blocked": counters["blocked"] / _SECOND,
             "starved": queue_area(counters, "starved") / _SECOND,
         },
+        "sources": [
+            {
+                "samples": samples,
+                "share": samples / max(sum(record.source_samples), 1),
+                "wait": record.counters.source_wait(source) / _SECOND,
+            }
+            for source, samples in enumerate(record.source_samples)
+        ],
         "jpeg": {
             "own": counters["counters"]["own_jpeg"],
             "libjpeg": counters["counters"]["libjpeg"],

@@ -106,23 +106,28 @@ def _stored(table: Table, output: Output, classes: list[str]) -> list[tuple[Outp
 
 
 def _of_dataset(dataset: Dataset[Any]) -> Contents:
-    resolver = Resolver(dataset)
+    resolver = Resolver(dataset, is_indexed=True)
     if (native := resolver.native) is None:
         reason = f"{resolver.python_reason}; store its samples with md.Writer"
         raise TypeError(f"this dataset cannot be packed: {reason}")
+    if any(part.maps for part in native.parts):
+        raise TypeError(
+            "pack copies what is stored, and so would leave out the map; pack the dataset without "
+            "it, or store its samples with md.Writer"
+        )
     classes, *others = (list(getattr(member, "classes", ())) for member in resolver.members)
     if any(other != classes for other in others):
         raise ValueError("the joined datasets have different classes; give them the same classes=")
     readers = []
     for part in native.parts:
         reader, table = part.reader, part.reader.table
-        kept = [output for output in reader.outputs[: part.width] if output.field not in VIRTUAL]
+        kept = [output for output in reader.outputs[: part.width] if not output.is_virtual]
         every = (pair for output in kept for pair in _stored(table, output, classes))
         pairs = list({pair[1].name: pair for pair in every}.values())  # a sample may repeat a field
         readers.append(_reader(table, [output for output, _ in pairs], reader.length))
     label = next((i for i, (out, _) in enumerate(pairs) if out.is_label), None)
     columns = [column for _, column in pairs]
-    return Contents(View(readers, native.view.indices), columns, label)
+    return Contents(View(readers, native.view.indices, native.view.places), columns, label)
 
 
 def contents_of(source: Any, storage_options: Mapping[str, Any] | None) -> Contents:

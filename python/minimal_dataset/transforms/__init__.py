@@ -6,6 +6,7 @@ or a tensor, and then draw from torch's global generator.
 
 from minimal_dataset.transforms._arguments import InterpolationMode
 from minimal_dataset.transforms._autoaugment import AutoAugmentPolicy
+from minimal_dataset.transforms._buckets import ResizeToBucket, bucket_sizes
 from minimal_dataset.transforms._conversions import (
     Normalize,
     PILToTensor,
@@ -59,11 +60,13 @@ __all__ = [
     "RandomSolarize",
     "RandomVerticalFlip",
     "Resize",
+    "ResizeToBucket",
     "ToDtype",
     "ToImage",
     "ToTensor",
     "TrivialAugmentWide",
     "Views",
+    "bucket_sizes",
 ]
 
 # Pickles then hold the public names, which outlive any move between modules.

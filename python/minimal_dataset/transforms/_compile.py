@@ -14,6 +14,7 @@ import torch
 
 from minimal_dataset import _core, _pillow
 from minimal_dataset._deferred.hooks import image_of
+from minimal_dataset.transforms._buckets import ResizeToBucket, Sizes, checked_sizes, nearest
 from minimal_dataset.transforms._chain import (
     Chain,
     Form,
@@ -50,6 +51,15 @@ class Pipeline:
     shows_metadata: bool  # the tail gets the image as it was decoded, and so takes its bytes too
     ends_as_pillow: bool  # with no tail, where torchvision's would give a Pillow image
     exif_rotate: bool
+    has_buckets: bool
+    python_buckets: Sizes  # of a ResizeToBucket in the tail
+
+    def result_size(self, height: int, width: int) -> tuple[int, int]:
+        """For an upright image, if the tail changes its shape by buckets alone."""
+        height, width = self.native.measure(height, width)[2:]
+        return (
+            nearest(self.python_buckets, height, width) if self.python_buckets else (height, width)
+        )
 
     @property
     def deferring(self) -> _core.Transform:
@@ -188,6 +198,7 @@ def compile_transform(
         left = (*(each for view in views for each in view.rest.transforms), *tail.after_views)
         reason = next((view.reason for view in views if view.reason), "it takes a list of views")
     signature = (tuple(steps), exif_rotate)
+    buckets = [checked_sizes(each.sizes) for each in left if isinstance(each, ResizeToBucket)]
     return Pipeline(
         native=_native(*signature),
         signature=signature,
@@ -200,4 +211,6 @@ def compile_transform(
         ends_as_pillow=not left and any(rest.form is Form.PILLOW for rest in tail.rests),
         exif_rotate=exif_rotate,
         python_reason=reason if left else None,
+        has_buckets=bool(buckets) or any(step[0][1] == "resize_to_bucket" for step in steps),
+        python_buckets=buckets[0] if buckets else (),
     )

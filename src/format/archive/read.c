@@ -9,6 +9,7 @@ enum {
     /* Bytes between two members that are cheaper to read than to skip. */
     LOCAL_GAP = 16 << 10,
     REMOTE_GAP = 256 << 10,
+    REMOTE_HEADS_GAP = 32 << 10, /* where little is wanted, reading through is nearly all waste */
     LONGEST_RUN = 2 * MD_BLOCK_BYTES,
     /* Rows keep the bytes as they were read if no more than one in this many is unwanted. */
     WASTE_RATIO = 8,
@@ -90,6 +91,9 @@ static md_status plan_member(md_row_reader *reader, const md_sample_cursor *samp
                              member->number))
         return MD_OK;
     *is_wanted = md_extent_needs_reading(&member->extent);
+    uint32_t head = reader->rows->head;
+    if (*is_wanted && head && member->extent.kind == MD_EXTENT_RANGE)
+        member->extent.range.size = member->extent.size = MD_MIN(member->extent.size, head);
     return *is_wanted ? MD_OK : fill_columns(reader, member, NULL, true);
 }
 
@@ -113,7 +117,8 @@ static md_status take_read(void *context, const md_joined_read *read, md_error *
 }
 
 static md_status read_members(md_row_reader *reader, md_row_range *members, size_t count) {
-    md_join_rule rule = {.free_gap = reader->shard->is_remote ? REMOTE_GAP : LOCAL_GAP,
+    uint64_t remote_gap = reader->rows->head ? REMOTE_HEADS_GAP : REMOTE_GAP;
+    md_join_rule rule = {.free_gap = reader->shard->is_remote ? remote_gap : LOCAL_GAP,
                          .longest = LONGEST_RUN};
     return md_ranges_read(reader->shard->object, MD_RANGES(members, count), &rule, take_read,
                           &(member_reader){reader, members}, reader->error);

@@ -139,10 +139,21 @@ static bool spoils_one_sample(const md_indexed_shard *shard, const md_error *fai
     return md_storage_stat(shard->storage, shard->base.info.url, &entry, &ignored) == MD_OK;
 }
 
-static md_status read_whole(const md_indexed_shard *shard, const char *path, md_arena *arena,
-                            md_value *value, md_error *error) {
+static md_status read_head(md_storage *storage, const char *path, uint32_t head,
+                           md_buffer **contents, md_error *error) {
+    md_object *object;
+    MD_TRY(md_object_open(storage, path, &object, error));
+    md_status status = md_object_fetch(object, 0, MD_MIN(object->size, head), contents, error);
+    md_object_close(object);
+    return status;
+}
+
+/* All of it, unless there is a `head`. */
+static md_status read_contents(const md_indexed_shard *shard, const char *path, uint32_t head,
+                               md_arena *arena, md_value *value, md_error *error) {
     MD_SCOPED_BUFFER *contents = NULL;
-    md_status status = md_storage_read_whole(shard->storage, path, &contents, error);
+    md_status status = head ? read_head(shard->storage, path, head, &contents, error)
+                            : md_storage_read_whole(shard->storage, path, &contents, error);
     if (status == MD_OK) {
         *value = md_value_bytes(contents->data, contents->size);
         return md_arena_hold(arena, contents, error);
@@ -165,7 +176,7 @@ static md_status read_sidecar(md_row_reader *reader, const md_sample_cursor *sam
                                        (int)md_stem_size(sample->key), sample->key,
                                        (int)part.extent.size, part.extent.data);
     md_value contents;
-    MD_TRY(path ? read_whole(reader->shard, path, &rows->arena, &contents, reader->error)
+    MD_TRY(path ? read_contents(reader->shard, path, 0, &rows->arena, &contents, reader->error)
                 : md_fail_memory(reader->error));
     return md_member_fill_columns(reader, &part, contents, true);
 }
@@ -179,6 +190,8 @@ static md_status read_file(md_row_reader *reader, const md_sample_cursor *sample
     *is_wanted = false;
     if (part->number != MD_CLASS_TREE_IMAGE)
         return read_sidecar(reader, sample, *part);
+    /* A head takes two requests, which a file that is known to be small is not worth. */
+    uint32_t head = part->extent.size && part->extent.size <= 4 * rows->head ? 0 : rows->head;
     for (size_t i = 0; i < rows->width; i++) {
         bool wants_image = reader->columns[i] == MD_CLASS_TREE_IMAGE;
         if (!wants_image && reader->columns[i] != MD_COLUMN_FILE)
@@ -186,7 +199,8 @@ static md_status read_file(md_row_reader *reader, const md_sample_cursor *sample
         if (path.state == MD_VALUE_NULL)
             MD_TRY(md_sample_key(sample, shard->root, &rows->arena, &path, reader->error));
         if (wants_image && image.state == MD_VALUE_NULL)
-            MD_TRY(read_whole(shard, (const char *)path.data, &rows->arena, &image, reader->error));
+            MD_TRY(read_contents(shard, (const char *)path.data, head, &rows->arena, &image,
+                                 reader->error));
         *md_rows_at(rows, part->row, i) = wants_image ? image : path;
     }
     return MD_OK;

@@ -42,6 +42,7 @@ md_shard *md_indexed_finish(md_indexed_shard **opened, md_watch *watch) {
     base->info.rows = shard->index.rows;
     base->info.wrapper = schema->wrapper;
     base->info.tables = schema->tables;
+    base->object = shard->object;
     base->identity = shard->index.identity;
     base->fields = schema->fields.items;
     base->field_count = schema->fields.count;

@@ -17,6 +17,7 @@ typedef struct md_decoding {
     const md_jpeg_dispatch *jpeg_dispatch; /* if left NULL, the one that the settings choose */
     md_jpeg *jpeg;                         /* made on first use */
     md_pixel_mode mode;
+    bool wants_size_alone; /* and the orientation: the file need not go on after those */
 
     bool exif_rotate;
     bool is_in_mode;  /* a pixel is RGBA, or for L16 a uint32_t; otherwise it is RGB */

@@ -194,7 +194,7 @@ static md_status read_header(md_decoding *decoding, md_error *error) {
     jpeg->error = error;
     MD_TRY(parse_header(jpeg));
     MD_TRY(md_decoding_set_size(decoding, jpeg->info.image_width, jpeg->info.image_height, error));
-    if (!has_end_marker(unread(jpeg)))
+    if (!decoding->wants_size_alone && !has_end_marker(unread(jpeg)))
         return md_fail(error, MD_ERROR_SAMPLE, "bad JPEG: it is truncated, with no end marker");
     return MD_OK;
 }

@@ -39,6 +39,8 @@ static md_status read_header(md_decoding *decoding, md_error *error) {
         if (md_cursor_match(&chunk, "IHDR", TYPE_SIZE) && !decoding->width) {
             int64_t width = (int64_t)md_cursor_be(&chunk, 4);
             MD_TRY(md_decoding_set_size(decoding, width, (int64_t)md_cursor_be(&chunk, 4), error));
+            if (decoding->wants_size_alone && !decoding->exif_rotate) /* eXIf may come last */
+                return MD_OK;
         } else if (!decoding->width) {
             return fail(error, "it does not start with a header");
         } else if (md_cursor_match(&chunk, "eXIf", TYPE_SIZE)) {

@@ -50,6 +50,7 @@ md_status md_decoding_begin(md_decoding *decoding, const uint8_t *data, size_t s
         .jpeg_dispatch = decoding->jpeg_dispatch,
         .jpeg = decoding->jpeg,
         .mode = decoding->mode,
+        .wants_size_alone = decoding->wants_size_alone,
         .data = data,
         .size = size,
         .exif_rotate = exif_rotate,

@@ -23,13 +23,16 @@ static md_status read_header(md_decoding *decoding, md_error *error) {
     md_cursor file = md_cursor_over(decoding->data, decoding->size);
     md_cursor_take(&file, TAG_SIZE);
     md_cursor chunks = md_cursor_split(&file, md_cursor_le(&file, 4));
-    if (file.failed)
+    bool has_enough = decoding->wants_size_alone && !decoding->exif_rotate;
+    if (file.failed && !has_enough)
         return fail(VP8_STATUS_NOT_ENOUGH_DATA, error);
     WebPBitstreamFeatures features;
     VP8StatusCode code = WebPGetFeatures(decoding->data, decoding->size, &features);
     if (code != VP8_STATUS_OK)
         return fail(code, error);
     MD_TRY(md_decoding_set_size(decoding, features.width, features.height, error));
+    if (has_enough)
+        return MD_OK;
     if (features.has_animation)
         return md_decoding_fall_back(decoding, "animated WebP", error);
     md_cursor_take(&chunks, TAG_SIZE);

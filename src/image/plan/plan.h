@@ -18,4 +18,7 @@ typedef struct md_plan {
 md_status md_plan_make(md_plan *plan, const md_transform *transform, int width, int height,
                        int orientation, uint64_t key, md_error *error);
 
+/* The smallest rectangle of the upright image that holds all that the result shows of it. */
+void md_plan_find_shown(const md_plan *plan, md_span shown[MD_AXES]);
+
 #endif

@@ -100,6 +100,29 @@ static md_status plan_random_crop(md_planner *at, const md_step *step) {
     return crop_anywhere(at, step->width, step->height);
 }
 
+/* The first of those whose shape differs by the least factor. */
+static const int *nearest_bucket(const md_step *step, int width, int height) {
+    const int *nearest = step->sizes;
+    double least = INFINITY;
+    for (const int *size = step->sizes; size < step->sizes + step->size_count; size += 2) {
+        double one = (double)width * size[0], other = (double)height * size[1];
+        double factor = fmax(one, other) / fmin(one, other);
+        nearest = factor < least ? size : nearest;
+        least = fmin(factor, least);
+    }
+    return nearest;
+}
+
+static md_status plan_bucket(md_planner *at, const md_step *step) {
+    int64_t width = at->size[MD_X], height = at->size[MD_Y];
+    const int *bucket = nearest_bucket(step, (int)width, (int)height);
+    md_step size = {.height = bucket[0], .width = bucket[1]};
+    MD_TRY(resize(at, MD_MAX((2 * width * size.height + height) / (2 * height), size.width),
+                  MD_MAX((2 * height * size.width + width) / (2 * width), size.height)));
+    return step->is_central ? plan_center_crop(at, &size)
+                            : crop_anywhere(at, size.width, size.height);
+}
+
 static md_status crop_random_area(md_planner *at, const md_step *step) {
     int width = at->size[MD_X], height = at->size[MD_Y];
     for (int try = 0; try < MD_AREA_TRIES; try++) {
@@ -125,6 +148,8 @@ md_status md_plan_size(md_planner *at, const md_step *step) {
         return plan_center_crop(at, step);
     case MD_STEP_CROP:
         return plan_crop(at, step);
+    case MD_STEP_RESIZE_TO_BUCKET:
+        return plan_bucket(at, step);
     case MD_STEP_ORIENT:
         return md_plan_upright(at, step->orientation);
     case MD_STEP_RANDOM_CROP:

@@ -17,7 +17,7 @@ static uint64_t block_bytes(const void *context, size_t block) {
     return (uint64_t)(starts[block + 1] - starts[block]) * ROW_BYTES;
 }
 
-static md_block_list blocks = {.starts = starts, .bytes = block_bytes, .release = free};
+static md_block_list blocks = {.starts = starts, .bytes = block_bytes};
 
 static int64_t between(md_random *random, int64_t least, int64_t most) {
     return least + (int64_t)md_random_below(random, (uint64_t)(most - least + 1));
@@ -32,7 +32,7 @@ static int64_t make_blocks(md_random *random, size_t count, int64_t least, int64
 
 static md_order *make_order(const md_order_options *options) {
     md_order *order;
-    CHECK_OK(options->window ? md_order_in_blocks(options, blocks, &order, &check_error)
+    CHECK_OK(options->window ? md_order_in_blocks(options, &blocks, &order, &check_error)
                              : md_order_exact(options, &order, &check_error));
     return order;
 }

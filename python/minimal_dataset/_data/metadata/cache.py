@@ -30,7 +30,17 @@ def _checksum(buffers: list[Any]) -> int:
     return checksum
 
 
-def _save(path: str, version: str, join: Join) -> None:
+def path_of(folder: str, subject: object) -> str:
+    name = hashlib.blake2b(ascii(subject).encode(), digest_size=16).hexdigest()
+    return os.path.join(folder, "index", f"{name}.table1.index")
+
+
+def save(path: str, version: object, join: Join) -> None:
+    with contextlib.suppress(OSError):
+        _write(path, ascii(version), join)
+
+
+def _write(path: str, version: str, join: Join) -> None:
     buffers = _buffers(join)
     facts = {
         "sizes": [None if each is None else memoryview(each).nbytes for each in buffers],
@@ -56,7 +66,7 @@ def _save(path: str, version: str, join: Join) -> None:
             raise
 
 
-def _load(path: str, version: str) -> Join | None:
+def load(path: str, version: object) -> Join | None:
     try:
         with open(path, "rb") as file:
             found, checksum, facts = json.loads(file.readline())
@@ -70,7 +80,7 @@ def _load(path: str, version: str) -> Join | None:
                 yield None if size is None else whole[at : (at := at + size)]
 
         rows, listing, *parts = buffers = list(cut())
-        if found != version or checksum != _checksum([json.dumps(facts).encode(), *buffers]):
+        if found != ascii(version) or checksum != _checksum([json.dumps(facts).encode(), *buffers]):
             return None
         columns = [
             Column(Field(*field), *parts[3 * i : 3 * i + 3])
@@ -96,12 +106,10 @@ def cached(folder: str | None, subject: object, version: object, make: Callable[
     """What `make` gives, as long as the `repr` of `version` stays the same. None keeps nothing."""
     if folder is None or version is None:
         return make()
-    name = hashlib.blake2b(ascii(subject).encode(), digest_size=16).hexdigest()
-    path = os.path.join(folder, "index", f"{name}.table1.index")
-    if (join := _load(path, ascii(version))) is not None:
+    path = path_of(folder, subject)
+    if (join := load(path, version)) is not None:
         return join
     join = _without_collecting(make)
     if sum(memoryview(each).nbytes for each in filter(None, _buffers(join))) >= _LEAST_ROWS * 8:
-        with contextlib.suppress(OSError):
-            _save(path, ascii(version), join)
-    return _load(path, ascii(version)) or join
+        save(path, version, join)
+    return load(path, version) or join

@@ -89,7 +89,7 @@ class Engine(Protocol):
 
 
 def _index_batches(plan: Plan, cursor: Cursor) -> Iterator[BatchResult | None]:
-    size = plan.batch_size or 1
+    size, has_groups = plan.batch_size or 1, plan.groups is not None
     for segment in cursor.segments():
         if segment is None:
             yield None
@@ -101,6 +101,7 @@ def _index_batches(plan: Plan, cursor: Cursor) -> Iterator[BatchResult | None]:
             indices, keys = read_order(order, start, stop)
             near = spare[max(start - NEAR_INDICES, 0) : stop + NEAR_INDICES]
             batch = given[start:stop] or indices
+            near = indices if has_groups and plan.options.replaces else near
             yield BatchResult(Outcome.READY, len(batch), near, indices=batch, keys=keys)
             start = stop
 

@@ -173,7 +173,7 @@ class NativeEngine:
     ) -> None:
         self._plan = plan
         self._position = position = cursor.position
-        self._native = dataclasses.replace(native, view=native.view.cut(position.block_rows))
+        self._native = dataclasses.replace(native, view=native.view.cut(position.cuts))
         self._carryover = carryover
         self._recorder = recorder
         pinned_sizes = carryover.pinned_sizes((native.transforms, plan.batch_size))
@@ -191,23 +191,25 @@ class NativeEngine:
         versions = native.view.versions(order, _SPECULATIVE_BATCHES * (plan.batch_size or 1))
         if versions is None:
             return None
-        if position.world_size == 1:  # whose order it does not change
+        if position.world_size == 1 or schedule.is_composed:  # whose order it does not change
             position = dataclasses.replace(position, reshuffles=0)
         data = (native.view, native.transforms, native.python_columns, versions)
+        order_of = (plan.composition, native.view.is_copied)
         epoch = (position, schedule.seed, schedule.shuffle, schedule.pad, schedule.drop_last)
         batching = (plan.options, plan.batch_size, plan.drop_last, plan.workers, plan.ranks())
-        return data, epoch, batching, os.getpid()
+        return data, order_of, epoch, batching, os.getpid()
 
     def _speculate(self) -> None:
         """A failure here is left for the next epoch to meet, if it is ever asked for."""
         schedule, last = self._plan.schedule, self._position
         with contextlib.suppress(Exception):
-            if (position := schedule.predict(last)).block_rows != last.block_rows:
+            if (position := schedule.predict(last)).cuts != last.cuts:
                 return
-            if key := self._key(position, order := schedule.order(position)):
+            segment = Segment(*schedule.rest(position))
+            if key := self._key(position, segment.order):
                 self._native.view.refresh()
                 counters = self._recorder.new_counters(self._plan.workers)
-                self._carryover.speculative = (key, self._start(Segment(order, 0), counters, True))
+                self._carryover.speculative = (key, self._start(segment, counters, True))
 
     def _next_segment(self) -> Segment | Exception | None:
         try:

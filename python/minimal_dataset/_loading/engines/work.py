@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 import torch
 
 from minimal_dataset import _core, _generators
+from minimal_dataset._data.composing import get_item
+from minimal_dataset._data.mixture import Mixture, get_sample
 from minimal_dataset._data.part import PaddingIndex
-from minimal_dataset._data.resolve import NativeDataset, get_item, unwrap_subsets
+from minimal_dataset._data.resolve import NativeDataset, unwrap_subsets
 from minimal_dataset._data.shapes import arrange
 from minimal_dataset._errors import SampleError
 from minimal_dataset._loading.engines import pinning
@@ -77,7 +79,8 @@ class Work:
     def deliver(self, batch: BatchResult, value: Any, faults: list[_core.BadSample]) -> BatchResult:
         """Takes what `collate` gave."""
         value = pinning.pin(value) if self.options.pins else value
-        return BatchResult(Outcome.READY, batch.size, value, None, [*batch.bad_samples, *faults])
+        bad_samples = [*batch.bad_samples, *faults]
+        return BatchResult(Outcome.READY, batch.size, value, None, bad_samples, batch.indices)
 
     def finish(self, batch: BatchResult, samples: list[Any]) -> BatchResult:
         return self.deliver(batch, *self.collate(batch, samples))
@@ -103,7 +106,7 @@ class StepWork(Work):
         return [each if i in columns or i >= width else None for i, each in enumerate(value)]
 
     def deliver(self, batch: BatchResult, value: Any, faults: list[_core.BadSample]) -> BatchResult:
-        if not self.options.shows_samples:
+        if not self.native.shows_samples:
             collated = dict(zip(self.native.python_columns, value, strict=True))
             part = self.native.parts[0]
             value = arrange(
@@ -120,11 +123,13 @@ class StepWork(Work):
                 new if isinstance(old, torch.Tensor | list | dict) else old for old, new in pairs
             ]
         values = part.sample(index, row, self.native.python_columns)
-        return arrange(part.shape, values, tuple) if self.options.shows_samples else values
+        if not self.native.shows_samples:
+            return values
+        return part.mapped(index, arrange(part.shape, values, tuple))
 
     def _collate(self, samples: list[Any]) -> Any:
         collate = super()._collate
-        if self.options.shows_samples:
+        if self.native.shows_samples:
             return collate(samples)
         columns = zip(self.native.python_columns, zip(*samples, strict=True), strict=True)
         lists = self.native.parts[0].reader.image_lists
@@ -141,6 +146,7 @@ class DatasetWork(Work):
     """On the batches of an IndexEngine."""
 
     seed: int
+    mixture: Mixture | None  # whose samples the indices are
 
     @property
     def divides(self) -> bool:
@@ -166,10 +172,13 @@ class DatasetWork(Work):
         faults = [each.fault for each in samples if type(each) is _Replaced]
         return super().collate(batch, good)[0], faults
 
+    def _get(self, index: Any) -> Any:
+        return (get_sample if self.mixture else get_item)(self.dataset, index)
+
     def _sample(self, batch: BatchResult, slot: int) -> Any:
         index = batch.indices[slot]
         try:
-            return get_item(self.dataset, index)
+            return self._get(index)
         except Exception as error:
             if self.options.replaces and not isinstance(error, RETRIED):
                 sample = self._replacement(index, batch.value, error)
@@ -185,12 +194,15 @@ class DatasetWork(Work):
         return _core.BadSample(number, str(index), type(self.dataset).__name__, cause)
 
     def _replacement(self, index: Any, others: Any, error: Exception) -> Any:
+        if self.mixture and not others:
+            share = self.mixture.share_of(index)
+            others = range(*self.mixture.starts[share : share + 2])
         others = others or range(len(self.dataset))
         draw = random.Random(f"{self.seed} {index}")
         for other in draw.sample(others, min(len(others), _MOST_REPLACEMENTS)):
             try:
                 marked = PaddingIndex(other) if hasattr(other, "__index__") else other
-                return get_item(self.dataset, marked)
+                return self._get(marked)
             except RETRIED:
                 raise
             except Exception:

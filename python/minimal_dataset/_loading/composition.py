@@ -1,0 +1,61 @@
+"""What a loader refuses at once, of a mixture or of groups."""
+
+from __future__ import annotations
+
+import contextlib
+
+from minimal_dataset._data.mixture import mixture_in
+from minimal_dataset._data.part import Part
+from minimal_dataset._errors import SampleError
+from minimal_dataset._loading.groups import Grouping, has_buckets
+from minimal_dataset._loading.plan import Plan
+from minimal_dataset._loading.sampler import GROUPS_NEED_OUR_ORDER
+
+_TRIED_SIZES = ((1500, 2100), (2700, 1200))
+
+
+def _fixed_form(part: Part, column: int) -> str | None:
+    """Of that image's result, if it is the same for any size."""
+    pipeline = part.pipelines[column]
+    with contextlib.suppress(SampleError):
+        (kind, *shape), *others = {pipeline.native.measure(*size) for size in _TRIED_SIZES}
+        return None if others or pipeline.python_steps else f"{kind} {shape}"
+    return None
+
+
+def _check_images(plan: Plan) -> None:
+    native = plan.native
+    if not native or native.shows_samples or plan.schedule.has_groups or plan.batch_size == 1:
+        return
+    for column in set(native.parts[0].pipelines) - set(native.parts[0].reader.image_lists):
+        sources = {
+            form: place.source
+            for part, place in zip(native.parts, native.view.places, strict=True)
+            if (form := _fixed_form(part, column))
+        }
+        if len(sources) > 1:
+            forms = ", and ".join(
+                f"source {source} gives {form}" for form, source in sources.items()
+            )
+            raise ValueError(
+                f"the mixture's images cannot share a batch: {forms}; end their transforms alike, "
+                'or pass group_by="__source__"'
+            )
+
+
+def check(plan: Plan, grouping: Grouping) -> None:
+    mixture = mixture_in(plan.dataset)
+    if not plan.user:
+        if mixture:
+            _check_images(plan)
+        return
+    # A batch sampler of the user's may well know the buckets.
+    if grouping.keys is not None or (has_buckets(plan.native) and (plan.batch_size or 1) > 1):
+        raise ValueError(GROUPS_NEED_OUR_ORDER)
+    for share, stretch in zip(mixture.shares, mixture.stretches(0), strict=True) if mixture else ():
+        if share.weight and stretch.draws < share.length:
+            raise ValueError(
+                f"under a sampler, every epoch would have the same {stretch.draws:,} of the "
+                f"{share.length:,} samples of source {share.source}; leave the sampler out. For "
+                "several ranks, under Lightning or Accelerate too, pass distributed=True"
+            )
