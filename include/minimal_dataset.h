@@ -744,11 +744,17 @@ MD_API void md_view_release(md_view *view);
 MD_API const md_view_info *md_view_describe(const md_view *view);
 
 /* Reads `count` samples, from the `first` on in the order in which they are stored, on several
- * threads. md_batch_indices says which they are, and gives ~index for a bad one, which is left null
- * or, in a stack, zero. With `stacks`, there must be one output, of a number or a size. */
-MD_API md_status md_view_scan(const md_view *view, int64_t first, int64_t count, bool stacks,
+ * threads, as a batch that is not stacked. md_batch_indices says which they are. A bad one is null.
+ */
+MD_API md_status md_view_scan(const md_view *view, int64_t first, int64_t count,
                               md_progress_fn *progress, void *context, md_batch **batch,
                               md_error *error);
+
+/* Reads all samples in the same way, where their one output is a number or a size. The first result
+ * has those by index, and the second is true for each that is null or bad, and so is zero. The
+ * caller releases their owners. */
+MD_API md_status md_view_numbers(const md_view *view, md_progress_fn *progress, void *context,
+                                 md_array results[2], md_error *error);
 
 /* The shuffle window that suits the view: 0 for an exact shuffle. */
 MD_API uint64_t md_view_choose_window(const md_view *view, uint64_t memory_budget);

@@ -65,21 +65,33 @@ static PyObject *leap_bytes(PyObject *self, PyObject *list) {
 
 static PyObject *scan(PyObject *self, PyObject *arguments) {
     long long first, count;
-    int stacks;
     PyObject *progress;
-    if (!PyArg_ParseTuple(arguments, "LLpO", &first, &count, &stacks, &progress))
+    if (!PyArg_ParseTuple(arguments, "LLO", &first, &count, &progress))
         return NULL;
     md_batch *batch = NULL;
     md_error error;
-    md_status status = WITHOUT_GIL(md_view_scan(handle_of(self), first, count, stacks,
-                                                report_progress, progress, &batch, &error));
+    md_status status = WITHOUT_GIL(
+        md_view_scan(handle_of(self), first, count, report_progress, progress, &batch, &error));
     if (status == MD_OK && !PyErr_Occurred())
         return batch_to_python(batch);
     md_batch_free(batch);
     return raise_error(&error);
 }
 
+static PyObject *numbers(PyObject *self, PyObject *progress) {
+    md_array results[2];
+    md_error error;
+    if (WITHOUT_GIL(md_view_numbers(handle_of(self), report_progress, progress, results, &error)))
+        return raise_error(&error);
+    if (!PyErr_Occurred())
+        return Py_BuildValue("NN", result_to_python(&results[0]), result_to_python(&results[1]));
+    md_buffer_release(results[0].owner);
+    md_buffer_release(results[1].owner);
+    return NULL;
+}
+
 ctype view_type = {HANDLE(new_view, md_view_release, METHOD(describe, METH_NOARGS),
                           METHOD(choose_window, METH_O), METHOD(is_grouped, METH_VARARGS),
-                          METHOD(leap_bytes, METH_O), METHOD(scan, METH_VARARGS)),
+                          METHOD(leap_bytes, METH_O), METHOD(scan, METH_VARARGS),
+                          METHOD(numbers, METH_O)),
                    .name = IN_MODULE("View")};

@@ -87,8 +87,13 @@ md_buffer *md_pool_take(md_pool *pool, size_t size) {
         return md_buffer_new(size);
     /* A short last batch may use a full one's buffer, within reason: the user may keep it. */
     md_buffer *buffer = take_spare(pool, size, size * 4);
-    if (!buffer)
-        buffer = md_buffer_new(size);
+    if (!buffer) {
+        /* Where sizes vary a little, as those of buckets do, it gets room for any of them. */
+        md_buffer *smaller = take_spare(pool, size - size / 4, size);
+        if (smaller)
+            md_buffer_destroy(smaller);
+        buffer = md_buffer_new(smaller ? size + size / 4 : size);
+    }
     if (!buffer)
         return NULL;
     atomic_store(&buffer->refcount, 1);

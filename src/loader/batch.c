@@ -173,15 +173,6 @@ void md_batch_clear(md_batch *batch, int64_t slot) {
         md_slot_clear((md_slot){&batch->columns[i], slot});
 }
 
-md_status md_batch_blank(md_batch *batch, int64_t slot, md_error *error) {
-    md_batch_clear(batch, slot);
-    if (batch->columns->info.collation == MD_COLLATE_LIST)
-        return MD_OK;
-    const md_decoder *decoder = &batch->dataset->outputs->decoder;
-    md_array form = {decoder->type, !decoder->kind->is_scalar, .shape = {2}};
-    return md_slot_copy((md_slot){batch->columns, slot}, &form, (int64_t[2]){0}, error);
-}
-
 void md_batch_fail(md_batch *batch, int64_t slot, const md_error *error) {
     pthread_mutex_lock(&batch->mutex);
     if (slot < batch->failed_slot) {

@@ -27,9 +27,6 @@ void md_batch_set_draw(md_batch *batch, int64_t slot, md_draw draw);
 /* Makes its values null. */
 void md_batch_clear(md_batch *batch, int64_t slot);
 
-/* The same; but in a stack, which must be of numbers or sizes, zero. */
-md_status md_batch_blank(md_batch *batch, int64_t slot, md_error *error);
-
 /* Records that the sample `index` of `dataset`, which was meant for `slot`, is bad. Unless it is
  * replaced, the batch fails. */
 void md_batch_add_bad(md_batch *batch, int64_t slot, md_dataset *dataset, int64_t index,

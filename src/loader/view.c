@@ -15,7 +15,8 @@ enum {
     READ_AHEAD_SHARE = 8,
     /* A read takes about as long as so many more bytes in another. */
     LOCAL_READ_BYTES = 16 << 10,
-    REMOTE_READ_BYTES = 128 << 10,
+    REMOTE_READ_BYTES = 512 << 10,
+    FEW_ROWS = 6, /* are read alone even from a small block, if they are a small part of it */
 };
 
 static md_status take_parts(md_view *view, const md_view_options *options, md_error *error) {
@@ -275,7 +276,8 @@ static md_block_row find_row(const void *context, int64_t index) {
     size_t number = md_view_locate(view, index).block;
     const md_view_block *block = &view->blocks.items[number];
     return (md_block_row){
-        number, block->access == MD_ACCESS_FILES ? 0 : block->bytes / (uint64_t)block->rows};
+        number, block->access == MD_ACCESS_FILES ? 0 : block->bytes / (uint64_t)block->rows,
+        block->access == MD_ACCESS_BLOCKS};
 }
 
 static void release_view(void *view) {
@@ -317,7 +319,8 @@ md_location md_view_locate(const md_view *view, int64_t index) {
 
 int64_t md_view_fewest_rows(const md_view_block *block) {
     uint64_t read = block->is_remote ? REMOTE_READ_BYTES : LOCAL_READ_BYTES;
-    return (int64_t)(block->bytes / (block->bytes / (uint64_t)block->rows + read)) + 1;
+    int64_t by_time = (int64_t)(block->bytes / (block->bytes / (uint64_t)block->rows + read)) + 1;
+    return MD_MAX(by_time, MD_MIN(block->rows / FEW_ROWS, FEW_ROWS));
 }
 
 md_location md_view_locate_block(const md_view *view, size_t block) {

@@ -15,7 +15,6 @@
 enum {
     /* Of a window, one part in so many is for samples that wait, and the rest shuffles blocks. */
     WAITING_SHARE = 4,
-    LONGEST_DELAY = 128,     /* in batches */
     MOST_BUFFERED = 1 << 20, /* samples of all ranks */
     FEWEST_BUFFERED = 4,     /* steps. A mixture has no more, so that its shares hold */
 };
@@ -35,6 +34,7 @@ typedef struct grouping {
     MD_VECTOR(int64_t) lane_starts;
     uint8_t *is_taken; /* a bit for each id */
     int64_t left;      /* ids */
+    size_t group_count;
     int64_t steps_to_take;
     md_arena arena;
 } grouping;
@@ -84,26 +84,25 @@ static md_status list_step(void *context, const md_training_step *step, md_error
     return md_vector_push(&order->step_starts, (int64_t)order->draws.count, error);
 }
 
+/* That a part of the window has room for. */
+static int64_t rows_in(const grouping *work, uint64_t share) {
+    return (int64_t)(work->options->window / share / MD_MAX(work->blocks->row_bytes, 1));
+}
+
 static md_step_maker new_maker(grouping *work, size_t level) {
     const md_order_options *options = work->options;
     md_epoch_phase phase = md_share_phase(options, level);
     uint64_t key = md_key_derive(md_key_derive(options->seed, options->epoch), MD_KEY_STEPS);
-    md_step_maker maker = {phase.world_size,
-                           phase.batch_size,
+    int64_t buffered = MOST_BUFFERED / (phase.world_size * phase.batch_size);
+    if (options->window)
+        buffered = MD_MIN(buffered, rows_in(work, 2 * WAITING_SHARE) / phase.batch_size);
+    buffered = MD_MAX(options->source_count ? 0 : buffered, FEWEST_BUFFERED);
+    return (md_step_maker){{phase.world_size, phase.batch_size, .group_count = work->group_count},
                            options->remainder,
-                           .random.key = md_key_derive(key, level),
-                           .take = level < options->history_count ? skip_step : list_step,
+                           options->shuffle ? (size_t)buffered : 0,
+                           {.key = md_key_derive(key, level)},
+                           level < options->history_count ? skip_step : list_step,
                            .context = work};
-    int64_t buffered = MOST_BUFFERED / (maker.ranks * maker.batch_size);
-    if (options->window) {
-        /* Half of the room is for the delay, and half for the buffer. */
-        uint64_t rows = options->window / WAITING_SHARE / 2 / MD_MAX(work->blocks->row_bytes, 1);
-        maker.delay = maker.ranks > 1 ? MD_MIN((int64_t)rows, LONGEST_DELAY * maker.batch_size) : 0;
-        buffered = MD_MIN(buffered, (int64_t)rows / maker.batch_size);
-    }
-    if (options->shuffle)
-        maker.buffered = (size_t)MD_MAX(options->source_count ? 0 : buffered, FEWEST_BUFFERED);
-    return maker;
 }
 
 /* The first that no earlier set of ranks took, from `id` on. */
@@ -114,31 +113,76 @@ static int64_t next_left(const grouping *work, int64_t id) {
 }
 
 /* Each rank has a contiguous run of the ids that are left. At the first level that is its lane. */
+static void find_runs(const grouping *work, int64_t ranks, int64_t *firsts) {
+    for (int64_t rank = 0, id = 0; rank < ranks; rank++) {
+        firsts[rank] = id;
+        for (int64_t size = md_share_size(work->left, ranks, rank); size > 0; size--)
+            id = next_left(work, id) + 1;
+    }
+}
+
+static md_status sample_of(const grouping *work, const md_balance *balance, int64_t id,
+                           int64_t rank, md_grouped_sample *sample, md_error *error) {
+    md_draw draw;
+    MD_TRY(draw_of(work, id, &draw, error));
+    *sample = (md_grouped_sample){work->options->groups[draw.index], rank, .block = -1};
+    if (balance->groups && draw.block_needed_until < MD_NEEDED_THROUGHOUT) {
+        md_block_row row = work->blocks->find(work->blocks->context, draw.index);
+        sample->block = row.bytes ? (int64_t)row.block : -1;
+        sample->is_packed = row.is_packed;
+    }
+    return MD_OK;
+}
+
+static md_status begin_balancing(grouping *work, md_balance *balance, md_error *error) {
+    balance->block_count = work->blocks->count;
+    MD_TRY(md_balance_init(balance, &work->arena, error));
+    if (!balance->groups)
+        return MD_OK;
+    for (int64_t rank = 0, id = 0; rank < balance->ranks; rank++) {
+        for (int64_t size = md_share_size(work->left, balance->ranks, rank); size > 0;
+             size--, id++) {
+            md_grouped_sample sample;
+            MD_TRY(sample_of(work, balance, id = next_left(work, id), rank, &sample, error));
+            md_balance_expect(balance, sample);
+        }
+    }
+    md_balance_plan(balance, rows_in(work, WAITING_SHARE));
+    return MD_OK;
+}
+
 static md_status make_steps(grouping *work, size_t level, md_error *error) {
     MD_SCOPED_BY(md_step_maker_free) md_step_maker maker = new_maker(work, level);
-    int64_t ranks = maker.ranks, total = work->left;
+    int64_t ranks = maker.balance.ranks, total = work->left;
     int64_t *next = md_arena_zeroed(&work->arena, (size_t)ranks, sizeof *next);
     if (!next)
         return md_fail_memory(error);
-    for (int64_t rank = 1; rank < ranks; rank++) {
-        next[rank] = next[rank - 1];
-        for (int64_t size = md_share_size(total, ranks, rank - 1); size > 0; size--)
-            next[rank] = next_left(work, next[rank]) + 1;
-    }
+    if (ranks > 1 && work->lanes.items[0]->follows_blocks)
+        MD_TRY(begin_balancing(work, &maker.balance, error));
+    find_runs(work, ranks, next);
     bool is_past = level < work->options->history_count;
-    work->steps_to_take = md_share_phase(work->options, level).taken / maker.batch_size;
+    work->steps_to_take = md_share_phase(work->options, level).taken / maker.balance.batch_size;
     for (int64_t i = 0; i < total && (!is_past || work->steps_to_take > 0); i++) {
-        md_waiting_sample sample = {next_left(work, next[i % ranks]), i % ranks};
-        next[sample.rank] = sample.id + 1;
-        md_draw draw;
-        MD_TRY(draw_of(work, sample.id, &draw, error));
-        int64_t group = work->options->groups[draw.index];
-        if (group < 0 || group >= work->order->base.domain)
-            return md_fail(error, MD_ERROR_ARGUMENT, "the group %" PRId64 " is out of range",
-                           group);
-        MD_TRY(md_step_maker_put(&maker, group, sample, i / ranks, error));
+        int64_t rank = i % ranks, id = next_left(work, next[rank]);
+        next[rank] = id + 1;
+        md_grouped_sample sample;
+        MD_TRY(sample_of(work, &maker.balance, id, rank, &sample, error));
+        MD_TRY(md_step_maker_put(&maker, id, sample, error));
     }
     return md_step_maker_finish(&maker, error);
+}
+
+static md_status count_groups(grouping *work, int64_t samples, md_error *error) {
+    const int64_t *groups = work->options->groups;
+    if (work->options->group_count != (size_t)samples)
+        return md_fail(error, MD_ERROR_ARGUMENT, "each sample needs one group");
+    for (int64_t i = 0; i < samples; i++) {
+        if (groups[i] < 0 || groups[i] >= samples)
+            return md_fail(error, MD_ERROR_ARGUMENT, "the group %" PRId64 " is out of range",
+                           groups[i]);
+        work->group_count = MD_MAX(work->group_count, (size_t)groups[i] + 1);
+    }
+    return MD_OK;
 }
 
 static md_status make_lanes(grouping *work, md_error *error) {
@@ -183,8 +227,7 @@ static md_status plan(group_order *order, const md_order_options *options,
     MD_SCOPED_BY(end_grouping) grouping work = {options, blocks, .order = order};
     MD_TRY(make_lanes(&work, error));
     order->base.domain = work.lanes.items[0]->domain;
-    if (options->group_count != (size_t)order->base.domain)
-        return md_fail(error, MD_ERROR_ARGUMENT, "each sample needs one group");
+    MD_TRY(count_groups(&work, order->base.domain, error));
     work.is_taken = md_arena_zeroed(&work.arena, (size_t)work.left / 8 + 1, 1);
     if (!work.is_taken)
         return md_fail_memory(error);

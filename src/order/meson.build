@@ -1,4 +1,5 @@
 sources += files(
+  'balance.c',
   'blocks.c',
   'exact.c',
   'groups.c',

@@ -1,13 +1,12 @@
 /* Sorting the samples that ranks draw into steps, at each of which all have a batch of one group.
  *
- * The ranks put in a sample each, in turn, and it waits with the others of its group. A step is
- * made `delay` turns after its group has enough for it, so that most ranks can take their own
- * samples, from blocks that they read anyway. Steps then go through a shuffle buffer. */
+ * The ranks put in a sample each, in turn, and it waits with the others of its group until they
+ * make a step. Steps then go through a shuffle buffer. */
 #ifndef MD_ORDER_STEP_MAKER_H
 #define MD_ORDER_STEP_MAKER_H
 
 #include "base/random.h"
-#include "base/vector.h"
+#include "order/balance.h"
 
 typedef struct md_waiting_sample {
     int64_t id, rank;
@@ -20,35 +19,22 @@ typedef struct md_training_step {
     md_waiting_list samples; /* each with the rank that takes it */
 } md_training_step;
 
-typedef struct md_waiting_group {
-    md_waiting_list samples;
-    int64_t unpromised; /* to a step that is yet to be made */
-} md_waiting_group;
-
-typedef struct md_due_step {
-    int64_t group, turn;
-} md_due_step;
-
 /* The caller sets the members up to `context`, and zeroes the rest. */
 typedef struct md_step_maker {
-    int64_t ranks, batch_size;
+    md_balance balance; /* which has the ranks, the batch size and the number of groups */
     md_remainder remainder;
-    int64_t delay;
     size_t buffered; /* steps; with none, they are not shuffled */
     md_random random;
     md_status (*take)(void *context, const md_training_step *step, md_error *error);
     void *context;
 
-    MD_VECTOR(md_waiting_group) groups;
-    MD_VECTOR(md_due_step) due;
-    size_t made; /* of those */
+    MD_VECTOR(md_waiting_list) groups;
     MD_VECTOR(md_training_step) buffer;
     MD_VECTOR(int64_t) wants; /* of each rank, while a step is made */
 } md_step_maker;
 
-/* `turn` counts the samples that its rank has put in. */
-md_status md_step_maker_put(md_step_maker *maker, int64_t group, md_waiting_sample sample,
-                            int64_t turn, md_error *error);
+md_status md_step_maker_put(md_step_maker *maker, int64_t id, md_grouped_sample sample,
+                            md_error *error);
 
 /* Makes the last steps, with each group's remainder. */
 md_status md_step_maker_finish(md_step_maker *maker, md_error *error);

@@ -13,6 +13,7 @@
 typedef struct md_block_row {
     size_t block;
     uint64_t bytes; /* that it takes to hold; 0 if it is always read alone */
+    bool is_packed; /* it can only be read with its block */
 } md_block_row;
 
 /* Blocks, as a shuffle sees them. Samples are numbered block after block. */

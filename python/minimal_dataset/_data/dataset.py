@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, SupportsIndex
+from typing import Any, ClassVar, NamedTuple, SupportsIndex
 
 import torch
 
@@ -19,7 +20,7 @@ from minimal_dataset._data.labels import Labels, splits
 from minimal_dataset._data.labels import classes as class_names
 from minimal_dataset._data.labels.folders import doubt_about_folders
 from minimal_dataset._data.locating import Request
-from minimal_dataset._data.outputs import Output, scan
+from minimal_dataset._data.outputs import VIRTUAL, Output, glimpse, scan
 from minimal_dataset._data.part import OnlyPythonError, PaddingIndex, Part, Reader
 from minimal_dataset._data.sizes import sizes_of
 from minimal_dataset._data.sources import Path, Source, folder_url
@@ -55,6 +56,27 @@ def _check_crop(table: Table, pipeline: Pipeline) -> None:
             f'{table.name}: "__crop__" cannot follow {pipeline.python_steps[0]}, which runs in '
             f"Python ({pipeline.python_reason}); if it moves no pixel, do it in dataset.map"
         )
+
+
+class _Opening(NamedTuple):
+    """What opens a dataset's table again. Another process does not get it: it may hold a frame."""
+
+    source: Any
+    request: Request
+    options: dict[str, Any]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()
+
+    def __deepcopy__(self, memo: object) -> _Opening:
+        return self
+
+
+def _has_same_rows(table: Table, other: Table) -> bool:
+    def keys(of: Table) -> list[Any]:
+        return glimpse(of, [Output("__key__")], spread=True)
+
+    return table.length == other.length and keys(table) == keys(other)
 
 
 class BaseDataset(Composable):
@@ -128,13 +150,14 @@ class BaseDataset(Composable):
             raise TypeError(f"key must be the title of a column, not {key!r}")
 
         files = {
+            "format": format or self._FORMAT,
             "cache_dir": cache_dir,
             "cache_size": cache_size,
             "storage_options": storage_options,
         }
-        table = self._open(
-            source, Request(metadata, key, asked), format=format or self._FORMAT, **files
-        )
+        self._opening: _Opening | None
+        self._opening = _Opening(source, Request(metadata, key, asked), files)
+        table = self._open(source, self._opening.request, **files)
         if self._FORMAT != "folder":  # which keeps torchvision's rules
             splits.check(table, source, names)
         if image_root is not None:
@@ -272,8 +295,26 @@ class BaseDataset(Composable):
             rotates = bool(by_data if self.exif_rotate is None else self.exif_rotate)
             return sizes_of(table, image, rotates, length, chosen)
         is_label = self._label is not None and name == self.fields[self._label]
+        table = table if is_label else self._table_with(shapes.names_in([name]))
         output = outputs[self._label or 0] if is_label else output_for(table, name)
         return read_column(table, output, length, chosen)
+
+    def _table_with(self, names: list[str]) -> Table:
+        """Of a table or files beside images, only the fields that were asked for have been read."""
+        table = self._reader.table
+        fields = [table.find(name) for name in names if name not in VIRTUAL]
+        is_lazy = table.metadata or table.format == "folder"
+        if not (self._opening and is_lazy) or all(each and each.is_supported for each in fields):
+            return table
+        source, request, options = self._opening
+        request = dataclasses.replace(request, fields=[*(request.fields or ()), *names])
+        other = self._open(source, request, **options)
+        if not _has_same_rows(table, other):
+            raise ValueError(
+                f"{table.metadata or table.name}: it no longer has this dataset's samples; open it "
+                f"again, with {names[0]} among fields="
+            )
+        return other
 
     @property
     def format(self) -> str:

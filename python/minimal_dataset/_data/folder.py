@@ -89,7 +89,8 @@ class ImageFolder(BaseDataset):
         self._paths: list[str] | None = None
         self._named_classes = options.get("classes")
         super().__init__(root, transform, target_transform=target_transform, **options)
-        del self._is_valid_file  # which need not pickle
+        if is_valid_file is not None:  # which need not pickle
+            self._is_valid_file = self._opening = None
         if loader is not None and self.fields != ("image", "label"):
             raise ValueError("with a loader, a sample is (image, label); leave out fields=")
         if not allow_empty and not options.keys() & {

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 
-from minimal_dataset._data.mixture import mixture_in
+from minimal_dataset._data.mixture import Mixture, mixture_in
 from minimal_dataset._data.part import Part
 from minimal_dataset._errors import SampleError
 from minimal_dataset._loading.groups import Grouping, has_buckets
@@ -12,6 +12,7 @@ from minimal_dataset._loading.plan import Plan
 from minimal_dataset._loading.sampler import GROUPS_NEED_OUR_ORDER
 
 _TRIED_SIZES = ((1500, 2100), (2700, 1200))
+_LONGEST_GROUPED = 10**8  # of a mixture's epoch, unless its sources have more
 
 
 def _fixed_form(part: Part, column: int) -> str | None:
@@ -43,11 +44,22 @@ def _check_images(plan: Plan) -> None:
             )
 
 
+def _check_length(plan: Plan, mixture: Mixture) -> None:
+    if plan.schedule.has_groups and len(mixture) > (
+        most := max(_LONGEST_GROUPED, mixture.starts[-1])
+    ):
+        raise ValueError(
+            f"groups are planned for a whole epoch, so this mixture's length can be up to {most:,}; "
+            "a shorter one loses nothing, since each epoch goes on where the last has ended"
+        )
+
+
 def check(plan: Plan, grouping: Grouping) -> None:
     mixture = mixture_in(plan.dataset)
     if not plan.user:
         if mixture:
             _check_images(plan)
+            _check_length(plan, mixture)
         return
     # A batch sampler of the user's may well know the buckets.
     if grouping.keys is not None or (has_buckets(plan.native) and (plan.batch_size or 1) > 1):

@@ -17,7 +17,6 @@ from minimal_dataset._data.view import Place
 from minimal_dataset._errors import SampleError
 from minimal_dataset._memory import memory_of
 
-_LONGEST_EPOCH = 10**8  # of a mixture, unless its sources have more
 _ANY_SIDE = 1024
 
 
@@ -95,13 +94,7 @@ class Grouping:
     def groups(self, resolver: Resolver) -> Groups | None:
         if not self.applies(resolver):
             return None
-        mixture, native = resolver.mixture, resolver.native
-        if mixture and len(mixture) > max(_LONGEST_EPOCH, mixture.starts[-1]):
-            raise ValueError(
-                f"groups are planned for a whole epoch, so this mixture's length can be up to "
-                f"{max(_LONGEST_EPOCH, mixture.starts[-1]):,}; a shorter one loses nothing, since "
-                "each epoch goes on where the last has ended"
-            )
+        native = resolver.native
         native = native if self._is_batched and has_buckets(native) else None
         pipelines = (
             [each for part in native.parts for each in part.pipelines.values()] if native else []

@@ -1,3 +1,4 @@
+import ast
 import re
 import subprocess
 import sys
@@ -8,7 +9,9 @@ import torch
 import torchvision
 from torchvision import transforms
 
-from support.loading import write_folder
+from support.archives import make_tar
+from support.loading import jpeg, write_folder
+from support.ranks import torchrun
 
 ROOT = Path(__file__).parents[3]
 
@@ -37,3 +40,37 @@ def test_the_c_example_finds_torchvisions_mean_colour(tmp_path):
     printed = list(map(float, re.findall(r"[\d.]+", run(program, tmp_path).stdout)))
     assert printed == pytest.approx([130, *expected], abs=0.05)
     assert "nowhere" in run(program, tmp_path / "nowhere").stderr
+
+
+def test_image_and_text_pairs_are_filtered_and_weighted_on_two_ranks(tmp_path):
+    for name, count in (("web", 40), ("curated", 6)):
+        files = {}
+        for i in range(count):
+            files |= {f"{i}.jpg": jpeg(i), f"{i}.txt": b"a caption"}
+            files |= {f"{i}.json": b'{"similarity": %.2f}' % (i / 100)} if name == "web" else {}
+        make_tar(tmp_path / f"{name}.tar", files)
+    tars = (tmp_path / "web.tar", tmp_path / "curated.tar")
+    job = torchrun(2, ROOT / "examples/image_text.py", *tars, "--samples=32", "--batch-size=4")
+    assert job.returncode == 0, job.stderr
+    line = "[24, 8] samples of the sources, shaped [[3, 224, 224], [77]]"
+    assert job.stdout.splitlines()[:2] == [f"epoch 0: {line}", f"epoch 1: {line}"]
+    assert "75.0%, from 11 samples selected from 40" in job.stdout
+
+
+def test_bucketed_captions_have_their_crops_on_two_ranks(tmp_path):
+    sizes = [(64, 64), (200, 50), (64, 320)] * 8
+    for i, (height, width) in enumerate(sizes):
+        (tmp_path / f"{i}.jpg").write_bytes(jpeg(i, (width, height)))
+        (tmp_path / f"{i}.txt").write_text(str(i))
+    job = torchrun(2, ROOT / "examples/buckets.py", tmp_path, "--side=64", "--batch-size=2")
+    assert job.returncode == 0, job.stderr
+    steps = [ast.literal_eval(line.partition(": ")[2]) for line in job.stdout.splitlines()]
+    assert len(steps) == 6
+    buckets = {(64, 64): [64, 64], (200, 50): [128, 32], (64, 320): [32, 128]}
+    for first, second in steps:
+        size = sizes[int(first["caption"])]
+        assert first["caption"] != second["caption"]
+        for height, width, top, left, *target in (first["time_ids"], second["time_ids"]):
+            assert ((height, width), top, target) == (size, 0, buckets[size])
+            assert 0 <= left <= (32 if size == (64, 320) else 0)
+    assert any(rank["time_ids"][3] for step in steps for rank in step)

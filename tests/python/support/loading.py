@@ -60,6 +60,12 @@ def open_cropped(source, **options):
     return md.open(source, cropping(), fields=("image", "__index__", "__valid__"), **options)
 
 
+def describe(sample):
+    """For `map`, and importable by a spawned worker."""
+    image, label, index, _ = sample
+    return {"sum": image.sum(), "label": label, "index": index, "draw": random.random()}
+
+
 def plain(value):
     """Tensors as values that == compares exactly."""
     if isinstance(value, torch.Tensor):

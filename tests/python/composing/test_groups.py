@@ -1,0 +1,75 @@
+import pyarrow as pa
+import pytest
+import torch
+from torch.utils.data import RandomSampler, TensorDataset
+
+import minimal_dataset as md
+from support.loading import column, write_folder
+
+WORDS = ["a", "b", None, "a", "a", "b", "a"]
+
+
+@pytest.fixture
+def data():
+    return md.open(pa.table({"id": range(7), "word": WORDS}), fields=["id"])
+
+
+def test_without_a_shuffle_a_batch_comes_when_it_is_full(data):
+    loader = md.DataLoader(data, 2, group_by="word")
+    batches = [[0, 3], [1, 5], [4, 6], [2]]
+    assert [ids.tolist() for (ids,) in loader] == list(loader.batch_sampler) == batches
+    assert (len(loader), len(loader.batch_sampler), len(loader.sampler)) == (4, 4, 7)
+    assert list(loader.sampler) == [0, 3, 1, 5, 4, 6, 2]
+    assert "Groups:    3 groups, by group_by" in loader.explain()
+
+
+@pytest.mark.parametrize("options", [{}, {"num_workers": 2}, {"thread_safe": True}])
+def test_a_dataset_written_in_python_is_grouped_too(options):
+    ids = torch.arange(50)
+    loader = md.DataLoader(TensorDataset(ids), 4, True, group_by=(ids % 3) << 40, **options)
+    batches = list(loader)
+    assert sorted(column(batches, 0)) == ids.tolist()
+    assert [len((own % 3).unique()) for (own,) in batches] == [1] * 14
+
+
+def test_groups_that_are_all_dropped_leave_an_empty_epoch(data):
+    for dataset, keys in ((data, range(7)), (data.select([]), [])):
+        loader = md.DataLoader(dataset, 2, group_by=keys, drop_last=True)
+        assert (len(loader), list(loader), list(loader)) == (0, [], [])
+
+
+@pytest.mark.parametrize("python_step", [None, "loader"])
+def test_a_bad_sample_is_replaced_from_its_own_group(tmp_path, python_step):
+    (write_folder(tmp_path, 60, classes=10) / "class0/0001.jpg").write_bytes(b"no image")
+    data = md.ImageFolder(tmp_path, loader=md.read_image if python_step else None)
+    loader = md.DataLoader(data, 3, True, group_by=data.targets, on_error="replace")
+    with pytest.warns(md.DataWarning, match="0001.jpg"):
+        assert [len(labels.unique()) for _, labels in loader] == [1] * 20
+
+
+def test_a_rank_that_has_peeked_stays_in_step():
+    ids = torch.arange(96)
+    options = {"seed": 0, "world_size": 2, "group_by": ids % 4}
+    loaders = [md.DataLoader(TensorDataset(ids), 4, True, rank=r, **options) for r in (0, 1)]
+    next(iter(loaders[0]))
+    epochs = [[torch.tensor(column(loader, 0)) for loader in loaders] for _ in range(2)]
+    for first, second in epochs:
+        assert torch.equal(first % 4, second % 4)
+        assert torch.equal(torch.cat([first, second]).sort().values, ids)
+    assert not torch.equal(epochs[0][0], epochs[1][0])
+
+
+def test_what_cannot_be_grouped_is_refused(data):
+    with pytest.raises(ValueError, match="group_by has 2 keys for the 7 samples"):
+        md.DataLoader(data, group_by=[0, 1])
+    with pytest.raises(TypeError, match="group_by takes a flat list or array of integers"):
+        md.DataLoader(data, group_by=torch.rand(7))
+    with pytest.raises(ValueError, match=r"given a sampler.*pass distributed=True"):
+        md.DataLoader(data, sampler=RandomSampler(data), group_by=range(7))
+    with pytest.raises(ValueError, match="an iterable dataset, whose order group_by= cannot"):
+        md.DataLoader(torch.utils.data.ChainDataset([]), group_by=[])
+    endless = md.mix([data, data], length=10**12)
+    with pytest.raises(ValueError, match="14 samples of the mixture's sources, end to end"):
+        md.DataLoader(endless, group_by=range(7))
+    with pytest.raises(ValueError, match="length can be up to 100,000,000"):
+        md.DataLoader(endless, group_by="__source__")
