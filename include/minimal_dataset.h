@@ -714,11 +714,11 @@ typedef struct md_part_options {
 typedef struct md_view_options {
     md_dataset *const *parts; /* which agree */
     size_t part_count;
-    const md_part_options *part_options; /* for each; or NULL */
-    const int64_t *indices;              /* into the parts, end to end; NULL takes every sample */
+    const int64_t *indices; /* into the parts, end to end; NULL takes every sample */
     int64_t index_count;
     md_progress_fn *progress;
     void *context;
+    const md_part_options *part_options; /* one for each part; or NULL */
 } md_view_options;
 
 /* How the samples lie. A block is a run of samples that are cheap to read together. */

@@ -49,8 +49,8 @@ def _check_length(plan: Plan, mixture: Mixture) -> None:
         most := max(_LONGEST_GROUPED, mixture.starts[-1])
     ):
         raise ValueError(
-            f"groups are planned for a whole epoch, so this mixture's length can be up to {most:,}; "
-            "a shorter one loses nothing, since each epoch goes on where the last has ended"
+            "groups are planned for a whole epoch, so this mixture's length can be up to "
+            f"{most:,}; a shorter one loses nothing, since each epoch goes on from the last"
         )
 
 

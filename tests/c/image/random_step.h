@@ -32,7 +32,10 @@ static inline void draw_amounts(md_random *random, md_step *step) {
 static inline md_step random_step(md_random *random, md_step_kind first, md_step_kind last) {
     static const md_type types[] = {MD_TYPE_FLOAT32, MD_TYPE_FLOAT32, MD_TYPE_FLOAT16,
                                     MD_TYPE_BFLOAT16};
+    static const int sizes[] = {9, 9, 1, 60, 40, 17};
     md_step step = {.kind = draw_from(random, first, last),
+                    .sizes = sizes,
+                    .size_count = MD_COUNT_OF(sizes),
                     .scale = {0.05, 1},
                     .ratio = {0.5, 2},
                     .center = {3, 40.5},

@@ -139,7 +139,7 @@ static md_status drain(md_loader *loader, const md_pass_options *options, uint64
 
 /* With replacements allowed, so that a shortage which is taken for a bad sample changes the result.
  */
-static md_status load_dataset(md_dataset *dataset, uint64_t *hash) {
+static md_status load_dataset(md_dataset *dataset, md_order_options order, uint64_t *hash) {
     static const md_step steps[] = {
         {MD_STEP_RANDOM_RESIZED_CROP, .height = 20, .width = 20, .scale = {0.5, 1},
          .ratio = {1, 1}},
@@ -155,9 +155,11 @@ static md_status load_dataset(md_dataset *dataset, uint64_t *hash) {
         .batch_size = 2, .transforms = &transform, .replace_bad_samples = true, .workers = 2};
     md_status status =
         md_view_new(&(md_view_options){&dataset, .part_count = 1}, &view, &check_error);
-    md_order_options order = {SAMPLES, .shuffle = true, .window = 1 << 20, .view = view};
+    order.view = view;
     if (status == MD_OK)
         status = md_order_new(&order, &options.order, &check_error);
+    if (status == MD_OK)
+        options.batch_ends = md_order_batch_ends(options.order, &options.batch_count);
     if (status == MD_OK)
         status = md_transform_new(steps, MD_COUNT_OF(steps), false, &transform, &check_error);
     if (status == MD_OK)
@@ -174,18 +176,40 @@ static md_status load_dataset(md_dataset *dataset, uint64_t *hash) {
     return status;
 }
 
-static md_status load_source(const char *url, uint64_t *hash) {
-    static const md_output outputs[] = {{MD_OUTPUT_IMAGE, .field = "image"},
-                                        {.field = "__index__"}};
+static md_status load_in_order(const char *url, md_order_options order, uint64_t *hash) {
+    static const md_output outputs[] = {
+        {MD_OUTPUT_IMAGE, .field = "image"}, {"crop", .field = "image"}, {.field = "__index__"}};
     md_table *table;
     md_dataset *dataset = NULL;
     MD_TRY(md_table_open(&url, 1, NULL, &table, &check_error));
-    md_status status = md_dataset_new(table, outputs, 2, SAMPLES, &dataset, &check_error);
+    md_status status =
+        md_dataset_new(table, outputs, MD_COUNT_OF(outputs), SAMPLES, &dataset, &check_error);
     if (status == MD_OK)
-        status = load_dataset(dataset, hash);
+        status = load_dataset(dataset, order, hash);
     md_dataset_release(dataset);
     md_table_release(table);
     return status;
+}
+
+static md_status load_source(const char *url, uint64_t *hash) {
+    return load_in_order(url, (md_order_options){SAMPLES, .shuffle = true, .window = 1 << 20},
+                         hash);
+}
+
+static md_status load_mixed(const char *url, uint64_t *hash) {
+    md_mix_source twice = {SAMPLES, .offset = SAMPLES - 1, .count = 3, .window = 1 << 20};
+    return load_in_order(url,
+                         (md_order_options){3, .shuffle = true, .window = 1 << 20,
+                                            .sources = &twice, .source_count = 1},
+                         hash);
+}
+
+static md_status load_grouped(const char *url, uint64_t *hash) {
+    static const int64_t groups[SAMPLES] = {1, 1, 1};
+    md_order_options order = {SAMPLES,           .shuffle = true,         .world_size = 2,
+                              .window = 1 << 20, .groups = groups,        .group_count = SAMPLES,
+                              .batch_size = 2,   .memory_budget = 1 << 20};
+    return load_in_order(url, order, hash);
 }
 
 int main(void) {
@@ -212,6 +236,8 @@ int main(void) {
     starve(read_with_cache, "tar");
     starve(load_source, "tar");
     starve(load_source, "folder");
+    starve(load_mixed, "tar");
+    starve(load_grouped, "tar");
     for (int i = 0; i < SAMPLES; i++)
         free(images[i].data);
     temp_dir_end();

@@ -55,7 +55,7 @@ static bool read_block(void) {
         return false;
     md_cached_block *block = md_staging_take_read(&staging);
     md_read_result result;
-    md_fetch_block(&config, block->number, &result);
+    md_fetch_block(&config, block, &result);
     md_staging_block_read(&staging, block, result);
     return true;
 }

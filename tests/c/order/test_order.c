@@ -80,7 +80,7 @@ static void test_each_sample_comes_once_through_any_changes_of_ranks(uint64_t se
         if (options.remainder == MD_REMAINDER_DROP)
             steps = MD_MIN(steps, options.length / options.world_size / 5);
         take(options, steps, seen);
-        history[options.history_count] = (md_epoch_phase){options.world_size, steps};
+        history[options.history_count] = (md_epoch_phase){options.world_size, .taken = steps};
     }
     take(options, INT64_MAX, seen);
     int64_t lost = 0;
@@ -164,7 +164,7 @@ static void test_orders_are_pinned(void) {
             .rank = 1,
             .world_size = 3,
             .window = i * 700 * ROW_BYTES,
-            .history = &(md_epoch_phase){2, 100},
+            .history = &(md_epoch_phase){2, .taken = 100},
             .history_count = 1,
         };
         md_order *order = make_order(&options);

@@ -41,6 +41,10 @@ def files(tmp_path_factory):
     datasets.Dataset.from_dict({"image": [jpeg(0)]}).save_to_disk(root / "saved")
     make_tar(root / "shards/0.tar", {"000001.jpg": jpeg(1), "000002.jpg": jpeg(2)})
     write_msgpack(root / "shards/0.msgpack", [{"ids": [1, 2], "meta": {"score": 0.5}}])
+    pair = {"0.jpg": jpeg(0), "0.txt": b"a pug", "0.json": b'{"similarity": 0.3, "width": 300}'}
+    for name in ("web", "curated"):
+        make_tar(root / name / "0.tar", pair)
+    make_tree(root / "captioned", pair)
     for name in ("data", "corpus", "lsun"):
         (root / name).mkdir()
     write_blocks(root / "data/train-0.parquet", 6)
@@ -66,6 +70,7 @@ def readers_names():
         "train": train,
         "loader": md.DataLoader(train, 3),
         "model": torch.nn.Linear(1, 1),
+        "tokenize": lambda sample: sample,
         "epoch": 0,
         "epochs": 2,
         "rows": [(Path("train/a.jpg"), "dog", "A pug")],
