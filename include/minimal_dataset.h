@@ -830,11 +830,11 @@ typedef struct md_order_options {
     const md_mix_source *sources;
     size_t source_count;
 
-    /* For each sample a number, from 0 to below `group_count`, which counts the samples. Then the
+    /* For each sample a number, from 0 to below `sample_count`. Then the
      * order decides its batches, which hold one group, the same on every rank; and `remainder` is
      * about each group. Making it takes time for every rank's samples, and memory for its own. */
     const int64_t *groups;
-    size_t group_count;
+    size_t sample_count;
     int64_t batch_size;
     /* Unless the rows that wait for their batch fit in this, it does not follow blocks. */
     uint64_t memory_budget;
@@ -863,6 +863,9 @@ MD_API bool md_order_follows_blocks(const md_order *order);
 
 /* For md_pass_options, where there are groups; otherwise NULL. They last as long as the order. */
 MD_API const int64_t *md_order_batch_ends(const md_order *order, int64_t *count);
+
+/* With groups, the most batches that any rank has. */
+MD_API int64_t md_order_steps(const md_order *order);
 
 /* Takes about the same time for any position below the order's length. */
 MD_API md_draw md_order_at(const md_order *order, int64_t position);

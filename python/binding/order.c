@@ -17,7 +17,7 @@ static const ctype options_type = {MEMBERS(
     SCALAR(length), SCALAR(shuffle), SCALAR(seed), SCALAR(epoch), SCALAR(reshuffles), SCALAR(rank),
     SCALAR(world_size), TYPED(remainder, &remainder_type), SCALAR(window), SCALAR(starts_full),
     TYPED(view, &view_type), COUNTED(history, &phase_type, history_count),
-    COUNTED(sources, &source_type, source_count), COUNTED(groups, &int64_type, group_count),
+    COUNTED(sources, &source_type, source_count), COUNTED(groups, &int64_type, sample_count),
     SCALAR(batch_size), SCALAR(memory_budget))};
 
 static PyObject *new_order(PyTypeObject *Py_UNUSED(type), PyObject *arguments, PyObject *keywords) {
@@ -49,6 +49,10 @@ static PyObject *follows_blocks(PyObject *self, PyObject *Py_UNUSED(none)) {
     return PyBool_FromLong(md_order_follows_blocks(handle_of(self)));
 }
 
+static PyObject *steps(PyObject *self, PyObject *Py_UNUSED(none)) {
+    return PyLong_FromLongLong(md_order_steps(handle_of(self)));
+}
+
 static PyObject *batch_ends(PyObject *self, PyObject *Py_UNUSED(none)) {
     int64_t count;
     const int64_t *ends = md_order_batch_ends(handle_of(self), &count);
@@ -73,6 +77,6 @@ static PyObject *draws(PyObject *self, PyObject *arguments) {
 }
 
 ctype order_type = {HANDLE(new_order, md_order_release, METHOD(length, METH_NOARGS),
-                           METHOD(follows_blocks, METH_NOARGS), METHOD(batch_ends, METH_NOARGS),
-                           METHOD(draws, METH_VARARGS)),
+                           METHOD(follows_blocks, METH_NOARGS), METHOD(steps, METH_NOARGS),
+                           METHOD(batch_ends, METH_NOARGS), METHOD(draws, METH_VARARGS)),
                     .name = IN_MODULE("Order")};

@@ -86,20 +86,29 @@ static md_status give_integers(md_decoder *decoder, const md_output *output, md_
     return MD_OK;
 }
 
-static md_status measure(const md_decoder *decoder, md_sample_context *sample,
-                         const md_value *value, md_slot slot, md_error *error) {
+static md_status read_size(const md_decoder *decoder, md_sample_context *sample,
+                           const md_value *value, int64_t sides[2], md_error *error) {
     md_image_worker *images = worker_of(decoder, sample);
-    if (!images)
-        return md_fail_memory(error);
-    const md_transform *transform = md_decoder_transform(decoder, sample->transform);
-    int64_t numbers[4];
-    md_array form = {MD_TYPE_INT64, 1, .shape = {2}};
-    MD_TRY(md_image_read_size(images, transform, value->data, value->size, numbers, error));
-    if (strcmp(decoder->kind->name, "crop") == 0) {
-        form.shape[0] = MD_COUNT_OF(numbers);
-        MD_TRY(md_image_find_crop(images, transform, key_of(decoder, sample), numbers, error));
-    }
-    return md_slot_copy(slot, &form, numbers, error);
+    return images ? md_image_read_size(images, md_decoder_transform(decoder, sample->transform),
+                                       value->data, value->size, sides, error)
+                  : md_fail_memory(error);
+}
+
+static md_status decode_size(const md_decoder *decoder, md_sample_context *sample,
+                             const md_value *value, md_slot slot, md_error *error) {
+    int64_t sides[2];
+    MD_TRY(read_size(decoder, sample, value, sides, error));
+    return md_slot_copy(slot, &(md_array){MD_TYPE_INT64, 1, .shape = {2}}, sides, error);
+}
+
+static md_status decode_crop(const md_decoder *decoder, md_sample_context *sample,
+                             const md_value *value, md_slot slot, md_error *error) {
+    int64_t crop[4];
+    MD_TRY(read_size(decoder, sample, value, crop, error));
+    MD_TRY(md_image_find_crop(worker_of(decoder, sample),
+                              md_decoder_transform(decoder, sample->transform),
+                              key_of(decoder, sample), crop, error));
+    return md_slot_copy(slot, &(md_array){MD_TYPE_INT64, 1, .shape = {4}}, crop, error);
 }
 
 static void free_worker(void *images) {
@@ -136,7 +145,7 @@ const md_decoder_kind md_size_field = {
     .name = "size",
     .plural = "images",
     .suits = md_files_suit,
-    .decode = measure,
+    .decode = decode_size,
     .open = give_integers,
     .free_scratch = free_worker,
     .takes_files = true,
@@ -147,7 +156,7 @@ const md_decoder_kind md_crop_field = {
     .name = "crop",
     .plural = "images",
     .suits = md_files_suit,
-    .decode = measure,
+    .decode = decode_crop,
     .open = give_integers,
     .free_scratch = free_worker,
     .takes_files = true,

@@ -8,7 +8,8 @@
 
 enum {
     MOST_SPARES = 64,
-    SMALLEST_POOLED = 64 << 10
+    SMALLEST_POOLED = 64 << 10,
+    SPARE_SHARE = 4, /* of a buffer's size, by which those of one column may differ */
 };
 
 struct md_pool {
@@ -89,10 +90,10 @@ md_buffer *md_pool_take(md_pool *pool, size_t size) {
     md_buffer *buffer = take_spare(pool, size, size * 4);
     if (!buffer) {
         /* Where sizes vary a little, as those of buckets do, it gets room for any of them. */
-        md_buffer *smaller = take_spare(pool, size - size / 4, size);
+        md_buffer *smaller = take_spare(pool, size - size / SPARE_SHARE, size);
         if (smaller)
             md_buffer_destroy(smaller);
-        buffer = md_buffer_new(smaller ? size + size / 4 : size);
+        buffer = md_buffer_new(smaller ? size + size / SPARE_SHARE : size);
     }
     if (!buffer)
         return NULL;

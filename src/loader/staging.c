@@ -164,6 +164,8 @@ static admission admit_in_block(md_staging *staging, md_staged_sample *sample, i
     md_cached_block *block = find_block(staging, sample, position);
     if (!block) {
         uint64_t bytes = source->bytes + source->scratch_bytes;
+        if (is_linked(staging->config, sample))
+            bytes += (uint64_t)source->rows * MD_HELD_ROW_BYTES;
         if (!make_room(staging, position, bytes, dropped))
             return NO_ROOM;
         block = md_block_cache_add(staging->cache, sample->location.block, bytes);

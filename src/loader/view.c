@@ -275,9 +275,11 @@ static md_block_row find_row(const void *context, int64_t index) {
     const md_view *view = context;
     size_t number = md_view_locate(view, index).block;
     const md_view_block *block = &view->blocks.items[number];
-    return (md_block_row){
-        number, block->access == MD_ACCESS_FILES ? 0 : block->bytes / (uint64_t)block->rows,
-        block->access == MD_ACCESS_BLOCKS};
+    return (md_block_row){number,
+                          block->access == MD_ACCESS_FILES
+                              ? 0
+                              : block->bytes / (uint64_t)block->rows + MD_HELD_ROW_BYTES,
+                          block->access == MD_ACCESS_BLOCKS};
 }
 
 static void release_view(void *view) {

@@ -8,6 +8,10 @@
 #include "loader/dataset.h"
 #include "loader/selection.h"
 
+enum {
+    MD_HELD_ROW_BYTES = 512 /* more, for a row that is copied out of its block */
+};
+
 typedef struct md_view_block {
     uint64_t bytes, scratch_bytes;
     int64_t rows; /* to read, which may go past the end of a shortened dataset */

@@ -102,7 +102,8 @@ static int64_t choose_rank(const md_balance *balance, md_grouped_sample sample) 
     const md_group_balance *group = &balance->groups[sample.group];
     md_block_balance *block = &balance->blocks[sample.block];
     /* Once the slack covers the chance in what is to come, it is the totals that must be equal. */
-    bool is_ending = sqrt((double)(group->all_coming / balance->ranks)) <= (double)group->slack;
+    bool is_ending =
+        sqrt((double)group->all_coming / (double)balance->ranks) <= (double)group->slack;
     int64_t other = block->partner ? block->partner - 1
                                    : poorest(group, balance->ranks, sample.rank, is_ending);
     int64_t margin = block->partner || is_ending ? 0 : group->slack / 2;

@@ -16,7 +16,8 @@ enum {
     /* Of a window, one part in so many is for samples that wait, and the rest shuffles blocks. */
     WAITING_SHARE = 4,
     MOST_BUFFERED = 1 << 20, /* samples of all ranks */
-    FEWEST_BUFFERED = 4,     /* steps. A mixture has no more, so that its shares hold */
+    FEWEST_BUFFERED = 4,     /* steps */
+    MOST_SPARES = 8,
 };
 
 typedef struct group_order {
@@ -24,6 +25,9 @@ typedef struct group_order {
     MD_VECTOR(md_draw) draws;
     MD_VECTOR(int64_t) step_starts; /* then the end */
     MD_VECTOR(int64_t) step_groups;
+    /* For replacements, so many of each group's samples from any rank: index + 1, or 0. */
+    int64_t *spares;
+    int64_t spares_each;
 } group_order;
 
 typedef struct grouping {
@@ -35,6 +39,7 @@ typedef struct grouping {
     uint8_t *is_taken; /* a bit for each id */
     int64_t left;      /* ids */
     size_t group_count;
+    bool is_by_source; /* no source of a mixture has two groups */
     int64_t steps_to_take;
     md_arena arena;
 } grouping;
@@ -45,8 +50,7 @@ static md_status draw_of(const grouping *work, int64_t id, md_draw *draw, md_err
     return draw->index < 0 ? md_fail_memory(error) : MD_OK;
 }
 
-/* The two things to do with a step: skip it as done, or list this rank's batch. */
-
+/* A step of an earlier set of ranks. */
 static md_status skip_step(void *context, const md_training_step *step, md_error *error) {
     (void)error;
     grouping *work = context;
@@ -59,11 +63,25 @@ static md_status skip_step(void *context, const md_training_step *step, md_error
     return MD_OK;
 }
 
+static md_status keep_spares(const grouping *work, const md_training_step *step, md_error *error) {
+    int64_t each = work->order->spares_each;
+    if (step->group < 0 || work->order->spares[step->group * each])
+        return MD_OK;
+    for (int64_t i = 0; i < MD_MIN(each, (int64_t)step->samples.count); i++) {
+        md_draw draw;
+        MD_TRY(draw_of(work, step->samples.items[i].id, &draw, error));
+        work->order->spares[step->group * each + i] = draw.index + 1;
+    }
+    return MD_OK;
+}
+
 static md_status list_step(void *context, const md_training_step *step, md_error *error) {
     const grouping *work = context;
     const md_order_options *options = work->options;
     group_order *order = work->order;
     int64_t start = (int64_t)order->draws.count, last = step->samples.items[0].id;
+    order->base.step_count++;
+    MD_TRY(keep_spares(work, step, error));
     md_draw draw;
     for (size_t i = 0; i < step->samples.count; i++) {
         if (step->samples.items[i].rank != options->rank)
@@ -96,7 +114,8 @@ static md_step_maker new_maker(grouping *work, size_t level) {
     int64_t buffered = MOST_BUFFERED / (phase.world_size * phase.batch_size);
     if (options->window)
         buffered = MD_MIN(buffered, rows_in(work, 2 * WAITING_SHARE) / phase.batch_size);
-    buffered = MD_MAX(options->source_count ? 0 : buffered, FEWEST_BUFFERED);
+    /* Where a step is of one source, to shuffle many would spoil the shares. */
+    buffered = MD_MAX(work->is_by_source ? 0 : buffered, FEWEST_BUFFERED);
     return (md_step_maker){{phase.world_size, phase.batch_size, .group_count = work->group_count},
                            options->remainder,
                            options->shuffle ? (size_t)buffered : 0,
@@ -174,7 +193,7 @@ static md_status make_steps(grouping *work, size_t level, md_error *error) {
 
 static md_status count_groups(grouping *work, int64_t samples, md_error *error) {
     const int64_t *groups = work->options->groups;
-    if (work->options->group_count != (size_t)samples)
+    if (work->options->sample_count != (size_t)samples)
         return md_fail(error, MD_ERROR_ARGUMENT, "each sample needs one group");
     for (int64_t i = 0; i < samples; i++) {
         if (groups[i] < 0 || groups[i] >= samples)
@@ -182,6 +201,11 @@ static md_status count_groups(grouping *work, int64_t samples, md_error *error) 
                            groups[i]);
         work->group_count = MD_MAX(work->group_count, (size_t)groups[i] + 1);
     }
+    work->is_by_source = work->options->source_count > 0;
+    for (size_t i = 0; i < work->options->source_count;
+         groups += work->options->sources[i++].length)
+        for (int64_t j = 1; j < work->options->sources[i].length; j++)
+            work->is_by_source &= groups[j] == groups[0];
     return MD_OK;
 }
 
@@ -229,7 +253,11 @@ static md_status plan(group_order *order, const md_order_options *options,
     order->base.domain = work.lanes.items[0]->domain;
     MD_TRY(count_groups(&work, order->base.domain, error));
     work.is_taken = md_arena_zeroed(&work.arena, (size_t)work.left / 8 + 1, 1);
-    if (!work.is_taken)
+    order->spares_each =
+        MD_MIN(order->base.domain / (int64_t)MD_MAX(work.group_count, 1) + 1, MOST_SPARES);
+    order->spares =
+        calloc(work.group_count * (size_t)order->spares_each + 1, sizeof *order->spares);
+    if (!work.is_taken || !order->spares)
         return md_fail_memory(error);
     MD_TRY(md_vector_push(&order->step_starts, 0, error));
     for (size_t level = 0; level <= options->history_count; level++)
@@ -254,22 +282,30 @@ static int64_t group_choice(const md_order *base, int64_t number) {
     return group_at(base, number).index;
 }
 
-/* Of the same group, from the steps after its own in turn, and last from that. A sample that is
- * alone in its group is alone in its batch too, which may then hold any. */
+/* Of the same group: from the steps after its own in turn, then from that, then from other ranks.
+ * Where all those are bad so is its whole batch, whose slots then all get one sample of any group.
+ */
 static int64_t group_replacement(const md_order *base, int64_t position, int64_t attempt) {
     const group_order *order = (const group_order *)base;
     const int64_t *starts = order->step_starts.items, *groups = order->step_groups.items;
     size_t steps = order->step_groups.count, own = md_find_run(starts, steps, position);
-    md_draw draw = group_at(base, position);
-    int64_t left = attempt;
-    for (size_t i = 1; i <= steps && groups[own] >= 0 && attempt < MD_FAR_REPLACEMENTS; i++) {
+    if (groups[own] < 0)
+        return md_order_any_replacement(base, position, attempt);
+    if (attempt >= MD_FAR_REPLACEMENTS)
+        return -1;
+    for (size_t i = 1; i <= steps; i++) {
         size_t step = (own + i) % steps;
         int64_t size = groups[step] == groups[own] ? starts[step + 1] - starts[step] : 0;
-        if (left < size)
-            return group_choice(base, starts[step] + md_permute(draw.key, size, left));
-        left -= size;
+        if (attempt < size)
+            return group_choice(base, starts[step] +
+                                          md_permute(group_at(base, position).key, size, attempt));
+        attempt -= size;
     }
-    return starts[own + 1] - starts[own] == 1 ? md_order_any_replacement(base, position, left) : -1;
+    const int64_t *spares = order->spares + groups[own] * order->spares_each;
+    for (int64_t i = 0; i < order->spares_each && spares[i]; i++)
+        if (attempt-- == 0)
+            return spares[i] - 1;
+    return md_order_any_replacement(base, starts[own], attempt);
 }
 
 static void group_clear(md_order *base) {
@@ -277,6 +313,7 @@ static void group_clear(md_order *base) {
     free(order->draws.items);
     free(order->step_starts.items);
     free(order->step_groups.items);
+    free(order->spares);
 }
 
 md_status md_order_grouped(const md_order_options *options, const md_block_list *blocks,

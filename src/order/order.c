@@ -55,6 +55,10 @@ const int64_t *md_order_batch_ends(const md_order *order, int64_t *count) {
     return order->batch_ends;
 }
 
+int64_t md_order_steps(const md_order *order) {
+    return order->step_count;
+}
+
 md_draw md_order_at(const md_order *order, int64_t position) {
     return order->kind->at(order, position);
 }

@@ -55,7 +55,7 @@ struct md_order {
      * serve, or else one past the draw's own. */
     bool links_blocks;
     const int64_t *batch_ends; /* if it decides them */
-    int64_t batch_count;
+    int64_t batch_count, step_count;
     void (*release_owner)(void *owner); /* of the blocks that it was made from */
     void *owner;
 };

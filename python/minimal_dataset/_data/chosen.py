@@ -36,9 +36,10 @@ def mask_or_indices(which: Any, length: int) -> torch.Tensor:
         if len(tensor) != length:
             raise ValueError(f"the mask has {len(tensor):,} values for {length:,} samples")
         return tensor
-    if getattr(which, "dtype", None) is torch.uint8:
-        raise TypeError("select cannot tell what uint8 stands for; pass .bool() or .long()")
-    for end in map(int, tensor.aminmax() if len(tensor) else ()):
+    ends = set(map(int, tensor.aminmax() if len(tensor) else ()))
+    if len(tensor) == length > 2 and ends <= {0, 1}:
+        raise TypeError("select was given a 0 or 1 for each sample; for a mask, compare it with 1")
+    for end in ends:
         if not -length <= end < length:
             raise IndexError(f"index {end} is out of range for {length} samples")
     return tensor % max(length, 1)

@@ -16,12 +16,17 @@ from minimal_dataset._data.view import Place, View
 from minimal_dataset._progress import Progress
 
 _CHUNK_ROWS = 1 << 17
+_EXACT_IN_FLOAT64 = 1 << 53
 
 
-def _numbers(view: View, progress: Progress, marks_nulls: bool) -> torch.Tensor:
+def _numbers(view: View, progress: Progress, marks_nulls: bool) -> torch.Tensor | list[Any]:
     values, is_null = map(to_tensor, view.handle.numbers(progress))
     if not (marks_nulls and is_null.any()):
         return values
+    if not values.is_floating_point() and values.double().abs().max() >= _EXACT_IN_FLOAT64:
+        return [
+            None if null else n for n, null in zip(values.tolist(), is_null.tolist(), strict=True)
+        ]
     return (values if values.is_floating_point() else values.double()).masked_fill_(
         is_null, math.nan
     )

@@ -13,7 +13,7 @@ from typing import Any, SupportsIndex, TypeAlias
 import torch
 from torch.utils.data import ConcatDataset, Dataset, Subset
 
-from minimal_dataset._data.chosen import Chosen, gathered, mask_or_indices
+from minimal_dataset._data.chosen import Chosen, gathered, integers, mask_or_indices
 from minimal_dataset._data.part import PaddingIndex
 
 ColumnValues: TypeAlias = torch.Tensor | list[Any]
@@ -172,8 +172,11 @@ def column_of(dataset: Any, name: str) -> ColumnValues:
     members = dataset.datasets if type(dataset) is ConcatDataset else [dataset.dataset]
     if any(hasattr(without_maps(each)[0], "shares") for each in members):
         raise TypeError(f"a mixture inside a {type(dataset).__name__} has no columns")
-    values = joined([column_of(each, name) for each in members])
     if type(dataset) is ConcatDataset:
-        return values
-    subset: ColumnValues = gathered(values, mask_or_indices(dataset.indices, len(values)))
+        return joined([column_of(each, name) for each in members])
+    indices = integers(dataset.indices, "a Subset") % max(len(members[0]), 1)
+    if isinstance(members[0], Composable):  # which reads no more than it has to
+        chosen, indices = torch.unique(indices, return_inverse=True)
+        members = [members[0].select(chosen)]
+    subset: ColumnValues = gathered(column_of(members[0], name), indices)
     return subset

@@ -15,7 +15,7 @@ from minimal_dataset._data import masks, shapes
 from minimal_dataset._data.chosen import Chosen
 from minimal_dataset._data.column import read_column
 from minimal_dataset._data.composing import ColumnValues, Composable, checked_index
-from minimal_dataset._data.fields import Choice, choose, measured_image, output_for
+from minimal_dataset._data.fields import FIELDS_ADVICE, Choice, choose, measured_image, output_for
 from minimal_dataset._data.labels import Labels, splits
 from minimal_dataset._data.labels import classes as class_names
 from minimal_dataset._data.labels.folders import doubt_about_folders
@@ -296,7 +296,10 @@ class BaseDataset(Composable):
             return sizes_of(table, image, rotates, length, chosen)
         is_label = self._label is not None and name == self.fields[self._label]
         table = table if is_label else self._table_with(shapes.names_in([name]))
-        output = outputs[self._label or 0] if is_label else output_for(table, name)
+        try:
+            output = outputs[self._label or 0] if is_label else output_for(table, name)
+        except ValueError as error:
+            raise ValueError(str(error).removesuffix(FIELDS_ADVICE)) from None
         return read_column(table, output, length, chosen)
 
     def _table_with(self, names: list[str]) -> Table:

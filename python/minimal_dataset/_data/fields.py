@@ -14,6 +14,8 @@ from minimal_dataset._data.shapes import Image, Leaf, Stack
 from minimal_dataset._data.table import Field, Table, shown_name
 from minimal_dataset._errors import warn
 
+FIELDS_ADVICE = "; pass some of those as fields="
+
 _IMAGE_NAMES = frozenset(
     {"image", "img", "images", "photo", "picture", "jpg", "jpeg", "png", "webp"}
     | {"image_bytes", "img_bytes", "image_data"}
@@ -159,7 +161,7 @@ def _by_default(table: Table, has_given_labels: bool) -> Choice:
 def _fail_unknown(table: Table, name: str) -> ValueError:
     return ValueError(
         f'{table.metadata or table.name}: no field "{name}"; '
-        f"it has {_listed(table.fields.values())}; pass some of those as fields="
+        f"it has {_listed(table.fields.values())}{FIELDS_ADVICE}"
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import numbers
 from collections.abc import Iterable, Mapping, Sequence, Sized
@@ -17,6 +18,7 @@ from minimal_dataset._data.part import Part
 from minimal_dataset._data.resolve import Resolver
 from minimal_dataset._data.shapes import arrange
 from minimal_dataset._data.table import shown_name
+from minimal_dataset._errors import warn
 
 
 def _fractions(weights: Any, count: int) -> list[Fraction]:
@@ -39,13 +41,15 @@ def _layout(part: Part) -> str:
     return str(arrange(part.shape, names, list)).replace("'", "")
 
 
-def _plain_parts(dataset: Any) -> list[Part]:
-    """Those whose samples are known without running any Python."""
+def _plain_parts(dataset: Any) -> list[tuple[Part, list[str]]]:
+    """Those whose samples are known without running any Python, with their classes."""
+    resolver = Resolver(dataset)
     try:
-        native = Resolver(dataset).native
+        parts = resolver.native.parts if resolver.native else []
     except ValueError:  # the loader will say so, if it is still true
         return []
-    return [part for part in native.parts[:1] if not part.maps] if native else []
+    classes = map(composing.classes_of, resolver.members)
+    return [(part, names) for part, names in zip(parts, classes, strict=False) if not part.maps]
 
 
 def _check_fields(parts: list[tuple[int, Part]]) -> None:
@@ -61,20 +65,34 @@ def _check_fields(parts: list[tuple[int, Part]]) -> None:
             )
 
 
-def _check_classes(datasets: Sequence[Any], parts: list[tuple[int, Part]]) -> None:
-    """With "__source__" or a `target_transform`, the user can tell them apart."""
-    known: dict[str, tuple[int, int]] = {}
-    for number, part in parts:
-        if part.target_transform or any(o.field == "__source__" for o in part.reader.outputs):
+def _has_bare_labels(part: Part) -> bool:
+    """With "__source__" or a `target_transform`, the user can tell the sources' apart."""
+    outputs = part.reader.outputs
+    is_told = part.target_transform or any(each.field == "__source__" for each in outputs)
+    return not is_told and any(each.is_label for each in outputs)
+
+
+def _check_classes(classes: list[tuple[int, list[str]]]) -> None:
+    for (first, names), (second, others) in itertools.combinations(classes, 2):
+        if first == second or names == others:
             continue
-        for label, name in enumerate(composing.classes_of(datasets[number])):
-            if (other := known.setdefault(name, (number, label)))[0] != number and other[
-                1
-            ] != label:
+        labels, advice = (
+            {name: i for i, name in enumerate(names)},
+            "open them with the same classes=",
+        )
+        for label, name in enumerate(others):
+            if labels.get(name, label) != label:
                 raise ValueError(
-                    f'the class "{name}" has the label {other[1]} in source {other[0]}, and '
-                    f"{label} in source {number}; open them with the same classes="
+                    f'the class "{name}" has the label {labels[name]} in source {first}, and '
+                    f"{label} in source {second}; {advice}"
                 )
+        for label, (name, other) in enumerate(zip(names, others, strict=False)):
+            if name != other:
+                warn(
+                    f'the label {label} is "{name}" in source {first}, and "{other}" in source '
+                    f'{second}; {advice}, or add "__source__" to their fields='
+                )
+                break
 
 
 def mix(
@@ -105,7 +123,8 @@ def mix(
         None if weights is None else _fractions(weights, len(sources)),
         None if length is None else _checks.integer("length", length, 1),
     )
-    parts = [(i, part) for i, each in enumerate(sources) for part in _plain_parts(each)]
-    _check_fields(parts)
-    _check_classes(sources, parts)
+    parts = [(i, *found) for i, each in enumerate(sources) for found in _plain_parts(each)]
+    _check_fields([(i, part) for i, part, _ in parts])
+    labelled = {tuple(names): i for i, part, names in parts[::-1] if _has_bare_labels(part)}
+    _check_classes(sorted((i, list(names)) for names, i in labelled.items()))
     return mixture

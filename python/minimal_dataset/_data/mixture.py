@@ -105,12 +105,33 @@ class Mixture(Composable):
         ]
 
     @functools.cached_property
+    def has_each_once(self) -> bool:
+        return all(share.weight * self._length == share.length for share in self.shares)
+
+    @property
+    def epochs_differ(self) -> bool:
+        """In their samples."""
+        return any(s.weight and s.weight * self._length % s.length for s in self.shares)
+
+    def flaw_of_one_epoch(self) -> str | None:
+        """What is lost where `[i]` is all that is read of it."""
+        for share, stretch in zip(self.shares, self.stretches(0), strict=True):
+            if share.weight and stretch.draws < share.length:
+                return (
+                    f"every epoch would have the same {stretch.draws:,} of the {share.length:,} "
+                    f"samples of source {share.source}"
+                )
+        return None
+
+    @functools.cached_property
     def _unshuffled(self) -> _core.Order:
         sources = [(*stretch, 0, False, False) for stretch in self.stretches(0)]
         return _core.Order(length=self._length, sources=sources)
 
     def samples_at(self, start: int, stop: int) -> list[int]:
-        """At those positions of the first epoch, unshuffled."""
+        """Those that `[i]` gives."""
+        if self.has_each_once:
+            return list(range(self._length)[start:stop])
         return self._unshuffled.draws(start, stop)[0]
 
     def share_of(self, sample: int) -> int:
@@ -119,7 +140,7 @@ class Mixture(Composable):
     def sample(self, sample: int) -> Any:
         number = self.share_of(sample)
         share, index = self.shares[number], like(sample, sample - self.starts[number])
-        token = source_of_sample.set(share.source)
+        token = source_of_sample.set(source_of_sample.get(share.source))
         try:
             return composing.get_item(share.dataset, index)
         finally:
@@ -140,7 +161,10 @@ class Mixture(Composable):
 
     def select(self, which: Any) -> Composable:
         """From its sources' samples, as `column` numbers them."""
-        chosen, start = mask_or_indices(which, self.starts[-1]), 0
+        try:
+            chosen, start = mask_or_indices(which, self.starts[-1]), 0
+        except (IndexError, ValueError) as error:
+            raise type(error)(f"{error} of the mixture's sources, end to end") from None
         datasets: list[Any] = []
         for number, dataset in enumerate(self.datasets):
             end = start + sum(share.length for share in self.shares if share.source == number)

@@ -18,8 +18,8 @@ from minimal_dataset.transforms._compile import Pipeline
 
 _MOST_VARIANTS = 8
 
-# For "__source__", while a mixture gets a sample.
-source_of_sample = contextvars.ContextVar("source_of_sample", default=0)
+# For "__source__", while a mixture gets a sample. The outermost decides.
+source_of_sample = contextvars.ContextVar[int]("source_of_sample")
 
 
 class OnlyPythonError(Exception):
@@ -176,7 +176,10 @@ class Part:
     def row(self, index: int, key: int, is_valid: bool) -> list[Any]:
         """One sample as the core leaves it."""
         batch = self.reader.handle.get(index, self.pipeline.native, key)
-        known: dict[str | None, Any] = {"__valid__": is_valid, "__source__": source_of_sample.get()}
+        known: dict[str | None, Any] = {
+            "__valid__": is_valid,
+            "__source__": source_of_sample.get(0),
+        }
         return [
             known.get(output.field, items[0])
             for output, items in zip(self.reader.outputs, outputs_of(batch), strict=True)

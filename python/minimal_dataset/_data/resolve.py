@@ -88,7 +88,7 @@ class _Around(NamedTuple):
     """What the datasets around one add to it."""
 
     maps: tuple[Callable[[Any], Any], ...] = ()
-    place: Place = Place()
+    place: Place | None = None  # in the outermost mixture
 
 
 def _chosen(indices: _Indices, subset: Any) -> array[int]:
@@ -153,6 +153,7 @@ class Resolver:
     def forget(self) -> None:
         self.python_reason = ""  # why only Python can read it
         self.members: list[Any] = []  # the datasets inside its subsets and concatenations
+        self.inner_mixtures: list[Mixture] = []  # the mixtures among those
         self._native: NativeDataset | None = None
         self._folders: dict[int, tuple[list[Any], Reader]] = {}
         self._view: View | None = None
@@ -172,6 +173,7 @@ class Resolver:
     def resolve(self, shows_samples: bool, is_indexed: bool = False) -> None:
         """Reads the dataset's attributes again."""
         self._shows_samples, self._is_indexed, self.members = shows_samples, is_indexed, []
+        self.inner_mixtures = []
         self._parts: list[Part] = []
         self._places: list[Place] = []
         self._end, self._is_mixed = 0, False
@@ -214,17 +216,16 @@ class Resolver:
         part = self._part_of(dataset, self._shows_samples or bool(around.maps))
         part.maps = around.maps
         self._parts.append(part)
-        self._places.append(around.place._replace(chosen=chosen))
+        self._places.append((around.place or Place())._replace(chosen=chosen))
         start, self._end = self._end, self._end + (chosen or part.reader).length
         return range(start, self._end)
 
     def _mixed(self, mixture: Mixture, around: _Around) -> _Indices:
-        """A sample's source is that of the nearest mixture, as `[i]` has it."""
         self._is_mixed, members = True, []
+        if mixture is not mixture_in(self._dataset):
+            self.inner_mixtures.append(mixture)
         for number, share in enumerate(mixture.shares):
-            place = Place(
-                None, share.source, number if mixture is self.mixture else around.place.share
-            )
+            place = around.place or Place(None, share.source, number * (mixture is self.mixture))
             members.append((share.dataset, around._replace(place=place)))
         return self._joined(members, mixture.starts[1:])
 

@@ -6,10 +6,12 @@ import contextlib
 
 from minimal_dataset._data.mixture import Mixture, mixture_in
 from minimal_dataset._data.part import Part
-from minimal_dataset._errors import SampleError
+from minimal_dataset._data.resolve import Resolver
+from minimal_dataset._errors import SampleError, Warnings
 from minimal_dataset._loading.groups import Grouping, has_buckets
 from minimal_dataset._loading.plan import Plan
 from minimal_dataset._loading.sampler import GROUPS_NEED_OUR_ORDER
+from minimal_dataset._loading.user_sampler import UserSampler
 
 _TRIED_SIZES = ((1500, 2100), (2700, 1200))
 _LONGEST_GROUPED = 10**8  # of a mixture's epoch, unless its sources have more
@@ -54,7 +56,29 @@ def _check_length(plan: Plan, mixture: Mixture) -> None:
         )
 
 
-def check(plan: Plan, grouping: Grouping) -> None:
+def _check_sampler(user: UserSampler, mixture: Mixture) -> None:
+    if flaw := mixture.flaw_of_one_epoch():
+        raise ValueError(
+            f"under a sampler, {flaw}; leave the sampler out. For several ranks, under Lightning "
+            "or Accelerate too, pass distributed=True"
+        )
+    knows_samples = user.having("weights") is not None or user.having("indices") is not None
+    if knows_samples and not mixture.has_each_once:
+        raise ValueError(
+            f"your {user.name} numbers a mixture's samples, which this one repeats; give it a "
+            "ConcatDataset of the sources, or give md.mix the weights"
+        )
+
+
+def check(plan: Plan, grouping: Grouping, resolver: Resolver, warnings: Warnings) -> None:
+    for inner in resolver.inner_mixtures:
+        if not inner.has_each_once:
+            flaw = inner.flaw_of_one_epoch() or "two splits of it may have the same sample"
+            warnings.once(
+                "inner mixture",
+                f"a mixture in a Subset or ConcatDataset is its first epoch alone, so {flaw}; "
+                "split or join the sources, and then mix them",
+            )
     mixture = mixture_in(plan.dataset)
     if not plan.user:
         if mixture:
@@ -64,10 +88,5 @@ def check(plan: Plan, grouping: Grouping) -> None:
     # A batch sampler of the user's may well know the buckets.
     if grouping.keys is not None or (has_buckets(plan.native) and (plan.batch_size or 1) > 1):
         raise ValueError(GROUPS_NEED_OUR_ORDER)
-    for share, stretch in zip(mixture.shares, mixture.stretches(0), strict=True) if mixture else ():
-        if share.weight and stretch.draws < share.length:
-            raise ValueError(
-                f"under a sampler, every epoch would have the same {stretch.draws:,} of the "
-                f"{share.length:,} samples of source {share.source}; leave the sampler out. For "
-                "several ranks, under Lightning or Accelerate too, pass distributed=True"
-            )
+    if mixture:
+        _check_sampler(plan.user, mixture)

@@ -35,12 +35,12 @@ class OwnCursor:
     def __init__(self, plan: Plan, position: Position, probe: Probe) -> None:
         self.position = position
         self._batch_size, schedule = plan.batch_size or 1, plan.schedule
-        left = len(schedule.data_source) - sum(size * taken for size, taken, *_ in position.history)
+        left = len(schedule.data_source) - sum(p.world_size * p.taken for p in position.history)
         longest_share = schedule.share(max(left, 0), rank=0)
         self._last_start = longest_share - (self._batch_size if plan.drop_last else 1)
         self.segment = segment = None if position.finished else Segment(*schedule.rest(position))
         if segment and segment.batch_ends is not None:
-            self._last_start = position.taken + (len(segment.batch_ends) - 1) * self._batch_size
+            self._last_start = (segment.order.steps() - 1) * self._batch_size
             self.segment = segment if segment.batch_ends else None
         elif segment and not (schedule.is_composed or (position.window and schedule.shuffle)):
             probe(read_order(segment.order, segment.start, segment.start + _PROBED_INDICES)[0])

@@ -80,7 +80,11 @@ def _composition(plan: Plan) -> Iterator[tuple[str, str]]:
         causes += ["ResizeToBucket"] * has_buckets(plan.native)
         position = plan.begin()
         text = f"{count_text(groups.group_count, 'group')}, by {' and '.join(causes)}"
-        if position.window and not plan.schedule.order(position).follows_blocks():
+        order = plan.schedule.order(position)
+        if plan.schedule.drop_last and not position.history:
+            dropped = len(plan.dataset) - order.length() * position.world_size
+            text += f"; their remainders drop {count_text(dropped, 'sample')}"
+        if position.window and not order.follows_blocks():
             text += "; samples are read one by one, which more memory_budget may spare"
         yield "Groups", text
 

@@ -27,6 +27,14 @@ def is_lightning_calling() -> bool:
     return any(name.endswith("utilities.combined_loader") and "lightning" in name for name in names)
 
 
+def is_lightning_measuring() -> bool:
+    """It takes a loader's length once for all epochs, or else runs each until it ends."""
+    return any(
+        frame.f_code.co_name == "sized_len" and "lightning" in frame.f_globals.get("__name__", "")
+        for frame, _ in traceback.walk_stack(sys._getframe())
+    )
+
+
 def _origin(dataset: Any, batch_sampler: Any) -> Any:
     """The loader of ours whose batch sampler that is or wraps, or None."""
     while batch_sampler is not None:

@@ -32,13 +32,16 @@ def _numbered(keys: torch.Tensor) -> torch.Tensor:
 
 
 def _given_keys(dataset: Any, group_by: Any) -> torch.Tensor:
-    if isinstance(group_by, str):
-        values = column_of(dataset, group_by)
-        if isinstance(values, list) and all(isinstance(each, str | None) for each in values):
-            numbers: dict[str | None, int] = {}
-            values = [numbers.setdefault(each, len(numbers)) for each in values]
-        group_by = values
-    keys, mixture = integers(group_by, "group_by"), mixture_in(dataset)
+    name = (
+        f'group_by, whose "{group_by}" must have no nulls,'
+        if isinstance(group_by, str)
+        else "group_by"
+    )
+    group_by = column_of(dataset, group_by) if isinstance(group_by, str) else group_by
+    if isinstance(group_by, list) and all(isinstance(each, str | None) for each in group_by):
+        numbers: dict[str | None, int] = {}
+        group_by = [numbers.setdefault(each, len(numbers)) for each in group_by]
+    keys, mixture = integers(group_by, name), mixture_in(dataset)
     if len(keys) != (samples := mixture.starts[-1] if mixture else len(dataset)):
         which = " of the mixture's sources, end to end, as its column() has them" * bool(mixture)
         raise ValueError(f"group_by has {len(keys):,} keys for the {samples:,} samples{which}")

@@ -196,6 +196,9 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
         if is_iterable(self.dataset):
             return super().__len__()
         if self._schedule.has_groups and not self._user_sampler():
+            mixture = self._schedule.mixture
+            if mixture and mixture.epochs_differ and frameworks.is_lightning_measuring():
+                raise TypeError("the steps differ from epoch to epoch")
             return self._schedule.count_steps()
         return len(self.sampler if self.batch_sampler is None else self.batch_sampler)
 
@@ -289,7 +292,7 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
         self._options = self._assigned_options()
         self._resolver.resolve(self._options.shows_samples, self._user_sampler() is not None)
         plan = self._plan()
-        composition.check(plan, self._grouping)
+        composition.check(plan, self._grouping, self._resolver, self._runner.warnings)
         if plan.native and not plan.user and plan.native.is_random:
             plan.schedule.require_seed("a random transform")
         return plan

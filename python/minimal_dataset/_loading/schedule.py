@@ -6,7 +6,7 @@ import dataclasses
 import operator
 from array import array
 from collections.abc import Sequence, Sized
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -40,6 +40,22 @@ def read_order(order: _core.Order, start: int, stop: int) -> tuple[list[int], li
     return [index if index >= 0 else PaddingIndex(~index) for index in indices], keys
 
 
+class Phase(NamedTuple):
+    """md_epoch_phase."""
+
+    world_size: int
+    taken: int
+    batch_size: int = 0
+
+
+class Rest(NamedTuple):
+    """What is left of an epoch."""
+
+    order: _core.Order
+    start: int
+    batch_ends: array[int] | None  # where groups decide them
+
+
 @dataclasses.dataclass
 class Position:
     """How far an epoch has got. With our sampler, it is the same on every rank that is in step."""
@@ -48,8 +64,7 @@ class Position:
     batches: int = 0
     taken: int = 0  # positions of each rank's order; a short last batch counts as a whole one
     world_size: int = 1
-    # The world size, `taken` and any `batch_size`, before each change of the first or the last.
-    history: tuple[tuple[int, ...], ...] = ()
+    history: tuple[Phase, ...] = ()  # before each change of the world size, or of `batch_size`
     window: int = 0  # with `block_rows`, a Shuffle
     block_rows: int = 0
     sources: tuple[Shuffle, ...] | None = None  # of a mixture's shares; `window` is then their sum
@@ -101,7 +116,7 @@ class Schedule:
     _current: Position | None = None
     _loaded: Position | None = None  # until a pass claims it
     _peeked: Position | None = None  # as it was loaded, if an unnamed pass then took it
-    _outset: Position | None = None  # of the current pass, unless that repeats the one before
+    _outset: Position | None = None  # of the current pass
     _named: int | None = None  # by `set_epoch`, for the next pass
     _named_at = 0  # the current pass's batches then
     _was_named = False  # the current pass's epoch
@@ -131,7 +146,7 @@ class Schedule:
         self.resolver, self._options, self._batch_size = resolver, options, batch_size
         self._resumed: Position | None = None  # whose kind of shuffle goes on
         self.grouping = grouping
-        self._orders: dict[str, _core.Order] = {}
+        self._orders: dict[object, _core.Order] = {}
         self._steps: tuple[object, int] = (None, 0)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -208,7 +223,7 @@ class Schedule:
         self.changes += 1
         self._was_named = self._named is not None
         self._peeked = None if self._was_named else self._loaded or self._peeked
-        self._outset = None if position == self._outset else dataclasses.replace(position)
+        self._outset = dataclasses.replace(position)
         self._current, self._loaded, self._named = position, None, None
 
     def upcoming(self) -> Position:
@@ -246,12 +261,15 @@ class Schedule:
         batch_size = self._batch_size if self.has_groups else None
         if (world_size, batch_size) != (position.world_size, position.batch_size):
             if position.taken:
-                phase = (position.world_size, position.taken, position.batch_size)
-                position.history += (tuple(filter(None, phase)),)
+                position.history += (
+                    Phase(position.world_size, position.taken, position.batch_size or 0),
+                )
             position.taken, position.early = 0, ()
             position.world_size, position.batch_size = world_size, batch_size
         if not position.is_begun:
             self._choose_shuffle(position)
+        elif self.mixture and not position.sources:  # as when Python read it
+            position.sources = (Shuffle(),) * len(self.mixture.shares)
         return position
 
     def _choose_shuffle(self, position: Position) -> None:
@@ -302,26 +320,27 @@ class Schedule:
             "world_size": position.world_size,
             "remainder": self.remainder,
             "window": position.window,
-            "history": [(*phase, 0)[:3] for phase in position.history],
-            "view": native.view.cut(position.cuts).handle if native else None,
+            "history": position.history,
             "starts_full": position.block_rows > 0,
             "sources": self._sources(mixture, position) if mixture else None,
         }
+        view = native.view.cut(position.cuts).handle if native else None
         if not groups:
-            return _core.Order(**options, reshuffles=position.reshuffles or 0)
-        options.update(batch_size=position.batch_size, memory_budget=self._options.memory_budget)
-        if (key := f"{options} {groups.identity}") not in self._orders:
-            order = _core.Order(**options, groups=memory_of(groups.numbers))
+            return _core.Order(**options, view=view, reshuffles=position.reshuffles or 0)
+        budget = self._options.memory_budget
+        room = view.choose_window(budget) or budget if view else 0  # without the reads ahead
+        options.update(batch_size=position.batch_size, memory_budget=room)
+        if (key := (view, repr(options), groups.identity)) not in self._orders:
+            order = _core.Order(**options, view=view, groups=memory_of(groups.numbers))
             self._orders = dict([*self._orders.items(), (key, order)][-_KEPT_ORDERS:])
         return self._orders[key]
 
-    def rest(self, position: Position) -> tuple[_core.Order, int, array[int] | None]:
-        """The order, where it goes on, and with groups where each batch from there on ends."""
+    def rest(self, position: Position) -> Rest:
         order = self.order(position)
         if position.batch_size is None:
-            return order, position.taken, None
+            return Rest(order, position.taken, None)
         ends, done = array("q", order.batch_ends()), position.taken // position.batch_size
-        return order, max(ends[:done], default=0), ends[done:]
+        return Rest(order, max(ends[:done], default=0), ends[done:])
 
     def count_steps(self) -> int:
         """With groups, in the whole of the epoch that is under way, or else of the next."""
@@ -330,5 +349,5 @@ class Schedule:
         draws = self.mixture and (epoch, self.seed)  # which decide a mixture's samples
         key = (draws, groups and groups.identity, self.ranks.resolve(), self.remainder)
         if self._steps[0] != key:
-            self._steps = key, len(self.rest(self.fit(Position(epoch)))[2] or ())
+            self._steps = key, len(self.rest(self.fit(Position(epoch))).batch_ends or ())
         return self._steps[1]

@@ -14,6 +14,7 @@ _IN_RUNS = 1  # any window makes an unshuffled order give each rank a contiguous
 # A batch of n from w blocks of one class each loses up to n / 2w of its classes.
 _BLOCKS_PER_SAMPLE = 16
 _FEWEST_BLOCKS = 2048
+_FEWEST_MIXED = 4  # blocks in a source's window; with less room, its samples are read alone
 _SMALL_BYTES = 16 << 20  # so little is read sooner than its labels are looked at
 _READ_AHEAD_SHARE = 8  # as in md_view_choose_window
 
@@ -33,6 +34,14 @@ def _divided(room: int, views: list[View], flows: list[float]) -> list[int]:
             rooms[i] = min(int(room * flows[i] / max(total, flows[i])), views[i].info.bytes)
             room, total = max(room - rooms[i], 0), total - flows[i]
     return rooms
+
+
+def _usable(view: View, window: int, is_packed: bool) -> int:
+    """0 where the exact shuffle does better."""
+    info = view.info
+    if window >= info.bytes:
+        return window if info.is_remote else 0  # local pages that all fit are read once and kept
+    return window if is_packed or window >= _FEWEST_MIXED * info.bytes // info.blocks else 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,21 +67,22 @@ class ShuffleChooser:
         asked, budget = self.options.shuffle_window, self.options.memory_budget
         if asked is None:
             return [Shuffle()] * len(views)
-        infos = [view.info for view in views]
-        # Where there is no room for a page of each, they are read from a copy.
-        pages_fit = sum(info.largest_block for info in infos if info.packed_bytes) <= budget
+        # One that is read in pages needs room for a page. Where not all have that, they get a copy.
+        pages = [view.info.largest_block * bool(view.info.packed_bytes) for view in views]
+        ahead = max(budget // _READ_AHEAD_SHARE, *(view.info.largest_block for view in views))
         flows = [
-            float(share.weight) * info.bytes / info.length
-            if (pages_fit if info.packed_bytes else info.remote_bytes)
+            float(share.weight) * view.info.bytes / view.length
+            if (sum(pages) + ahead <= budget if page else view.info.remote_bytes)
             else 0
-            for share, info in zip(mixture.shares, infos, strict=True)
+            for share, view, page in zip(mixture.shares, views, pages, strict=True)
         ]
-        blocks = sum(info.largest_block for info, flow in zip(infos, flows, strict=True) if flow)
-        room = budget - max(budget // _READ_AHEAD_SHARE, blocks) if asked == "auto" else asked
+        pages = [page if flow else 0 for page, flow in zip(pages, flows, strict=True)]
+        room = (budget - ahead if asked == "auto" else asked) - sum(pages)
         rooms, shuffles = _divided(max(room, 0), views, flows), []
-        for share, view, flow, own in zip(mixture.shares, views, flows, rooms, strict=True):
-            is_held = own >= view.info.bytes and not view.info.is_remote  # and so is read once
-            window = max(own, 1) if flow and not (is_held and asked == "auto") else 0
+        for share, view, page, own in zip(mixture.shares, views, pages, rooms, strict=True):
+            window = (
+                _usable(view, own + page, is_packed=page > 0) if asked == "auto" else own + page
+            )
             drawn = math.ceil(share.weight * len(mixture))
             shuffles.append(self._within(view, window, drawn) if self.shuffles else Shuffle(window))
         return shuffles

@@ -11,7 +11,7 @@ from minimal_dataset import _checks, _core
 from minimal_dataset._loading import stream_cursor
 from minimal_dataset._loading.cursor import UserCursor
 from minimal_dataset._loading.plan import Plan
-from minimal_dataset._loading.schedule import Position
+from minimal_dataset._loading.schedule import Phase, Position
 from minimal_dataset._loading.shuffles import Shuffle
 from minimal_dataset._loading.user_sampler import IndexHash
 
@@ -76,7 +76,7 @@ def save(plan: Plan, cursor: UserCursor | stream_cursor.StreamCursor | None) -> 
             if name != "early" and (value is not None or name not in _OPTIONAL)
         },
         **({"early": list(position.early)} if position.early else {}),
-        "history": [list(pair) for pair in position.history],
+        "history": [list(phase if phase.batch_size else phase[:2]) for phase in position.history],
         **({"sources": list(map(list, position.sources))} if position.sources else {}),
     }
 
@@ -89,12 +89,10 @@ def _position_in(state: Mapping[str, Any]) -> Position:
     reshuffles = state["reshuffles"]
     counts["reshuffles"] = None if reshuffles is None else _checks.integer("reshuffles", reshuffles)
     history = tuple(
-        (
-            _checks.integer("world_size", size, 1),
-            _checks.integer("taken", taken),
-            *(_checks.integer("batch_size", each, 1) for each in rest),
+        Phase(
+            _checks.integer("world_size", size, 1), *(_checks.integer("history", n) for n in rest)
         )
-        for size, taken, *rest in state["history"]
+        for size, *rest in state["history"]
     )
     sampler_epoch = state["sampler_epoch"]
     if (sampler_hash := state.get("sampler_hash")) is not None:

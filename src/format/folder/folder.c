@@ -12,7 +12,8 @@
 
 enum {
     /* Stands in a layout for the size of a file that nobody has looked at. */
-    USUAL_IMAGE_BYTES = 128 << 10
+    USUAL_IMAGE_BYTES = 128 << 10,
+    SMALL_FILE_BYTES = 64 << 10,
 };
 
 typedef struct folder_opening {
@@ -191,7 +192,7 @@ static md_status read_file(md_row_reader *reader, const md_sample_cursor *sample
     if (part->number != MD_CLASS_TREE_IMAGE)
         return read_sidecar(reader, sample, *part);
     /* A head takes two requests, which a file that is known to be small is not worth. */
-    uint32_t head = part->extent.size && part->extent.size <= 4 * rows->head ? 0 : rows->head;
+    uint32_t head = part->extent.size && part->extent.size <= SMALL_FILE_BYTES ? 0 : rows->head;
     for (size_t i = 0; i < rows->width; i++) {
         bool wants_image = reader->columns[i] == MD_CLASS_TREE_IMAGE;
         if (!wants_image && reader->columns[i] != MD_COLUMN_FILE)

@@ -76,7 +76,7 @@ static void test_batches_follow_a_composed_order(uint64_t seed) {
                               .sources = sources,
                               .source_count = 2,
                               .groups = seed % 2 ? groups : NULL,
-                              .group_count = SAMPLES,
+                              .sample_count = SAMPLES,
                               .batch_size = 8,
                               .memory_budget = 1 << 20};
     md_pass_options options = {.batch_size = order.batch_size,

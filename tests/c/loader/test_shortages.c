@@ -207,7 +207,7 @@ static md_status load_mixed(const char *url, uint64_t *hash) {
 static md_status load_grouped(const char *url, uint64_t *hash) {
     static const int64_t groups[SAMPLES] = {1, 1, 1};
     md_order_options order = {SAMPLES,           .shuffle = true,         .world_size = 2,
-                              .window = 1 << 20, .groups = groups,        .group_count = SAMPLES,
+                              .window = 1 << 20, .groups = groups,        .sample_count = SAMPLES,
                               .batch_size = 2,   .memory_budget = 1 << 20};
     return load_in_order(url, order, hash);
 }

@@ -1,10 +1,14 @@
+import zlib
+from collections import Counter
+
+import lightning
 import pyarrow as pa
 import pytest
 import torch
 from torch.utils.data import RandomSampler, TensorDataset
 
 import minimal_dataset as md
-from support.loading import column, write_folder
+from support.loading import column, write_folder, write_wide_rows
 
 WORDS = ["a", "b", None, "a", "a", "b", "a"]
 
@@ -52,11 +56,79 @@ def test_a_rank_that_has_peeked_stays_in_step():
     options = {"seed": 0, "world_size": 2, "group_by": ids % 4}
     loaders = [md.DataLoader(TensorDataset(ids), 4, True, rank=r, **options) for r in (0, 1)]
     next(iter(loaders[0]))
+    next(iter(loaders[0]))
     epochs = [[torch.tensor(column(loader, 0)) for loader in loaders] for _ in range(2)]
     for first, second in epochs:
         assert torch.equal(first % 4, second % 4)
         assert torch.equal(torch.cat([first, second]).sort().values, ids)
     assert not torch.equal(epochs[0][0], epochs[1][0])
+
+
+@pytest.mark.parametrize("bad", [[8], [8, 9]])
+def test_a_rare_groups_replacement_may_be_another_ranks(tmp_path, bad):
+    write_folder(tmp_path, 10, classes=1)
+    for number in bad:
+        (tmp_path / f"class0/{number:04}.jpg").write_bytes(b"no image")
+    data = md.open(tmp_path, fields=["image", "__index__"])
+    options = {"group_by": [0] * 8 + [1] * 2, "on_error": "replace", "world_size": 2, "seed": 0}
+    with pytest.warns(md.DataWarning, match="it was replaced"):
+        ranks = [column(md.DataLoader(data, 4, rank=rank, **options), 1) for rank in (0, 1)]
+    assert [own[-1] == 9 for own in ranks] == [bad == [8]] * 2
+
+
+def test_the_state_of_a_rank_that_ends_early_leaves_the_others_their_rest(data):
+    options = {"group_by": [0] * 7, "pad": False, "world_size": 2, "seed": 0}
+    loaders = [md.DataLoader(data, 3, rank=rank, **options) for rank in (0, 1)]
+    next(iter(loaders[1]))
+    loaders[0].load_state_dict(loaders[1].state_dict())
+    assert column(loaders[0], 0) == [6]
+
+
+def test_a_mixtures_short_batches_are_spread_over_its_epoch():
+    data = TensorDataset(torch.arange(1000))
+    keys = torch.cat([torch.zeros(960).long(), torch.arange(40)] * 2)
+    sizes = [
+        len(ids) for (ids,) in md.DataLoader(md.mix([data, data]), 8, True, seed=0, group_by=keys)
+    ]
+    assert 10 < sum(size < 8 for size in sizes[: len(sizes) // 2]) < 30
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_lightning_runs_every_step_of_a_mixture_whose_epochs_differ():
+    counts = Counter()
+
+    class Counting(lightning.LightningModule):
+        def training_step(self, batch):
+            counts[self.current_epoch, "samples"] += len(batch[0])
+
+        def validation_step(self, batch):
+            counts[self.current_epoch, "checks"] += 1
+
+        def configure_optimizers(self):
+            return None
+
+    data = TensorDataset(torch.arange(100))
+    loader = md.DataLoader(
+        md.mix([data], length=30), 4, True, seed=0, group_by=torch.arange(100) % 7
+    )
+    quiet = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar"], False)
+    trainer = lightning.Trainer(accelerator="cpu", max_epochs=6, num_sanity_val_steps=0, **quiet)
+    trainer.fit(Counting(), loader, md.DataLoader(data, 100))
+    assert list(counts.values()) == [30, 1] * 6
+
+
+def test_the_orders_of_mixtures_and_groups_are_pinned(tmp_path):
+    """Saved states rest on them."""
+    path = write_wide_rows(tmp_path / "a.parquet", [0] * 600, 100_000, 45)
+    data = md.open(path, fields=["id", "blob"])
+    options = {"seed": 1, "rank": 1, "world_size": 2, "shuffle_window": 30 << 20}
+    mixture, keys = md.mix([data, data.select(range(50))], [2, 1], 900), torch.arange(650) ** 2 % 7
+    loaders = [
+        md.DataLoader(mixture, 4, True, **options),
+        md.DataLoader(data, 4, True, group_by=keys[:600], **options),
+        md.DataLoader(mixture, 4, True, group_by=keys, **options),
+    ]
+    assert [zlib.crc32(repr(list(each.sampler)).encode()) for each in loaders] == []
 
 
 def test_what_cannot_be_grouped_is_refused(data):

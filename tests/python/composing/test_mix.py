@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 import torch
 import torchvision
-from torch.utils.data import ConcatDataset, DistributedSampler, Subset
+from torch.utils.data import ConcatDataset, DistributedSampler, Subset, WeightedRandomSampler
 
 import minimal_dataset as md
 from minimal_dataset import transforms as T
@@ -36,9 +36,31 @@ def test_indices_give_the_unshuffled_epoch_under_any_loader():
     assert [i for i, source in samples if source == 0] == [0, 1, 2, 3, 4, 5, 0]
     assert [i for i, source in samples if source == 1] == [100, 101, 100]
     theirs = epoch_of(torch.utils.data.DataLoader(mixture, 4))
-    for dataset in (mixture, Subset(mixture, range(10)), ConcatDataset([mixture])):
-        assert epoch_of(md.DataLoader(dataset, 4)) == theirs
+    assert epoch_of(md.DataLoader(mixture, 4)) == theirs
+    for dataset in (Subset(mixture, range(10)), ConcatDataset([mixture])):
+        with pytest.warns(md.DataWarning, match="two splits of it may have the same sample"):
+            assert epoch_of(md.DataLoader(dataset, 4)) == theirs
     assert mixture[-1] == samples[9]
+
+
+def test_by_default_indices_are_those_of_the_columns():
+    mixture = md.mix([numbers(0, 6), numbers(100, 2)])
+    assert [i for i, _ in mixture] == mixture.column("id").tolist()
+    weights = mixture.column("__source__")
+    assert set(column(md.DataLoader(mixture, sampler=WeightedRandomSampler(weights, 50)), 0)) == {
+        100,
+        101,
+    }
+    with pytest.raises(ValueError, match="WeightedRandomSampler numbers a mixture's samples"):
+        md.DataLoader(
+            md.mix(mixture.datasets, [1, 1], 12), sampler=WeightedRandomSampler(weights, 9)
+        )
+
+
+def test_the_outermost_mixture_numbers_the_sources():
+    mixture = md.mix([numbers(0, 1), Subset(md.mix([numbers(1, 1), numbers(2, 1)]), [0, 1])])
+    assert list(mixture) == [(0, 0), (1, 1), (2, 1)]
+    assert sorted((int(i), int(source)) for i, source in md.DataLoader(mixture)) == list(mixture)
 
 
 def test_a_mixture_of_mixtures_multiplies_their_weights():
@@ -97,10 +119,12 @@ def test_images_of_other_sizes_need_a_source_to_a_batch(folder):
 
 
 def test_a_class_must_have_one_label(tmp_path):
-    for name, classes in (("a", ["cat", "dog"]), ("b", ["dog", "fox"])):
+    for name, classes in (("a", ["cat", "dog"]), ("b", ["dog", "fox"]), ("c", ["bus"])):
         make_tree(tmp_path / name, {f"{each}/0.jpg": jpeg(0) for each in classes})
     with pytest.raises(ValueError, match='"dog" has the label 1 in source 0, and 0 in source 1'):
-        md.mix([md.open(tmp_path / name) for name in "ab"])
+        md.mix([ConcatDataset([md.open(tmp_path / name)]) for name in "ab"])
+    with pytest.warns(md.DataWarning, match='the label 0 is "cat" in source 0, and "bus" in'):
+        md.mix([md.open(tmp_path / name) for name in "ac"])
     classes = ["cat", "dog", "fox"]
     assert md.mix([md.open(tmp_path / name, classes=classes) for name in "ab"]).classes == classes
 

@@ -166,7 +166,7 @@ def check_walk(case, drawn, epochs):
     for ids, weight in zip(case.sources, case.weights, strict=True):
         counts = [drawn[i] for i in ids]
         assert max(counts) - min(counts) <= 1
-        assert abs(sum(counts) - weight * drawn.total()) <= 1
+        assert abs(sum(counts) - weight * drawn.total()) <= len(case.sources) / 2  # rounding
 
 
 def check_dropping(case, size, world_size, drawn):

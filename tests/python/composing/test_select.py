@@ -71,6 +71,11 @@ def test_columns_are_tensors_where_they_can_be(data):
         data.column("height")
 
 
+def test_large_integers_beside_a_null_stay_exact():
+    ids = [2**60 + 1, None, 2**60 + 2]
+    assert md.open(pa.table({"id": ids})).column("id") == ids
+
+
 def test_a_column_of_json_is_nan_where_a_sample_lacks_it_or_is_damaged(tmp_path):
     documents = [b'{"s": 0.5}', b"{}", b'{"s": 1}', b'{"s": ']
     files = {f"{i}.json": text for i, text in enumerate(documents)}
@@ -121,7 +126,7 @@ def test_any_array_of_indices_or_booleans_selects(data):
         ([0.5], TypeError, "integers or booleans, not float32"),
         ([[1]], TypeError, r"of shape \[1, 1\]"),
         ("label", TypeError, "select takes a list"),
-        (torch.ones(40, dtype=torch.uint8), TypeError, r"pass .bool\(\) or .long\(\)"),
+        ([0, 1] * 20, TypeError, "a 0 or 1 for each sample; for a mask"),
     ],
 )
 def test_what_selects_nothing_clear_is_refused(data, which, error, message):

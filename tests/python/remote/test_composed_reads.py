@@ -96,14 +96,25 @@ def test_resuming_reads_nothing_that_was_done(blocks, group_by, window):
     mixture = md.mix([opened(server, "tar")] * 2, [3, 1], 800)
     options = {"memory_budget": 2 << 20, "group_by": group_by, "shuffle_window": window}
     loader = md.DataLoader(mixture, 8, True, seed=0, num_workers=0, **options)
-    list(itertools.islice(loader, 90))
+    done = shards.drain(itertools.islice(loader, 90))
     state = loader.state_dict()
     loader.close()
     got, size = fetched(server, mixture, state, **options)
-    assert len(got) == 80
+    assert len(done) + len(got) == 800
     # A block that was in the window is read whole again, for the samples that it has left.
     window_bytes = state["window"] or -size_of(server, "tar") // ROWS
-    assert size <= 81 * size_of(server, "tar") / ROWS + window_bytes
+    assert size <= (len(got) + 1) * size_of(server, "tar") / ROWS + window_bytes
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("blocks_in_budget", [3, 4, 6, 9])
+def test_a_tight_budget_does_not_multiply_the_reads(blocks, format, blocks_in_budget):
+    server, _ = blocks
+    data, budget = opened(server, format), blocks_in_budget * 320_000
+    thirds = md.mix([data.select(range(first, first + 800)) for first in (0, 800, 1600)])
+    for dataset, keys in itertools.product((data, thirds), (None, torch.arange(ROWS) % 8)):
+        _, size = fetched(server, dataset, memory_budget=budget, group_by=keys)
+        assert size <= 1.1 * size_of(server, format)
 
 
 def test_sizes_take_the_heads_of_large_images_once(scratch_server):
@@ -121,7 +132,7 @@ def test_sizes_take_the_heads_of_large_images_once(scratch_server):
 def test_the_report_says_which_source_was_waited_for(blocks):
     server, _ = blocks
     mixture = md.mix([opened(server, format) for format in FORMATS], length=400)
-    loader = md.DataLoader(mixture, 8, True, memory_budget=1 << 20)
+    loader = md.DataLoader(mixture, 8, True, memory_budget=4 << 20)
     loader.explain()
 
     def slowly(request):

@@ -19,12 +19,18 @@ from minimal_dataset._errors import SampleError
 from minimal_dataset._loading.cursor import Cursor, Segment
 from minimal_dataset._loading.engines import pinning
 from minimal_dataset._loading.engines.base import END, POLL_SECONDS, BatchResult, Outcome, retry
+from minimal_dataset._loading.groups import has_buckets
 from minimal_dataset._loading.plan import Plan
 from minimal_dataset._loading.schedule import Position
 from minimal_dataset._metrics.recorder import Recorder
 
 _SPECULATIVE_BATCHES = 2  # as in the core
 _STOP_NANOSECONDS = 250_000_000
+_BUCKETS_ADVICE = (
+    "With ResizeToBucket, a random step has changed a sample's bucket, or its second image has "
+    "another; or an image was edited since its size was read, for which `minimal-dataset cache "
+    "--clear` and a new loader are the remedy"
+)
 # Passes with a thread that is stuck in a read, and the memory that it may yet write to.
 _abandoned: dict[_core.Pass, pinning.Lender] = {}
 
@@ -68,6 +74,7 @@ class _Pass:
             collations[output] = "channels_last"
         for output in native.python_columns:
             collations[output] = "list"
+        self._has_buckets = has_buckets(native)
         self._is_final = not native.python_columns
         self._shape = native.parts[0].shape if self._is_final else None
         self._handle = _core.Pass(
@@ -113,6 +120,8 @@ class _Pass:
         if (batch := self._handle.next(int(seconds * 1e9))) is None:
             return None
         size, error, bad = batch.length, error_of(batch), batch.bad_samples
+        if type(error) is RuntimeError and self._has_buckets:  # its shapes differ
+            error.add_note(_BUCKETS_ADVICE)
         if isinstance(error, SampleError | RuntimeError):
             result = BatchResult(Outcome.SKIP, size, None, error, bad)
         elif error:
