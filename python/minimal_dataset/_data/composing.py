@@ -169,7 +169,7 @@ def column_of(dataset: Any, name: str) -> ColumnValues:
         return dataset.column(name)
     if type(dataset) not in (Subset, ConcatDataset):
         raise TypeError(f'{type(dataset).__name__} is not from md.open, and has no column "{name}"')
-    members = dataset.datasets if type(dataset) is ConcatDataset else [dataset.dataset]
+    members: list[Any] = dataset.datasets if type(dataset) is ConcatDataset else [dataset.dataset]
     if any(hasattr(without_maps(each)[0], "shares") for each in members):
         raise TypeError(f"a mixture inside a {type(dataset).__name__} has no columns")
     if type(dataset) is ConcatDataset:

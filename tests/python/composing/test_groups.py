@@ -128,7 +128,8 @@ def test_the_orders_of_mixtures_and_groups_are_pinned(tmp_path):
         md.DataLoader(data, 4, True, group_by=keys[:600], **options),
         md.DataLoader(mixture, 4, True, group_by=keys, **options),
     ]
-    assert [zlib.crc32(repr(list(each.sampler)).encode()) for each in loaders] == []
+    checksums = [zlib.crc32(repr(list(each.sampler)).encode()) for each in loaders]
+    assert checksums == [2501015273, 3077445202, 1714180421]
 
 
 def test_what_cannot_be_grouped_is_refused(data):
