@@ -21,6 +21,7 @@ from tables import median_rate, print_header, print_row, ratio
 from workloads import BATCH_SIZE, MEAN, STD, WORKLOADS
 
 PARTS = ("orders", "ranks", "rows", "pillow")
+FORMATS = ("tar", "parquet", "pages")
 SOURCES = 3
 BUDGETS_IN_DATA = 4
 BUCKET_BATCH = 32
@@ -39,6 +40,17 @@ class Case(NamedTuple):
     group_by: Any = None
 
 
+def in_pages(folder: Path) -> None:
+    """Rewrites Parquet files with compressed pages of 100 images, which can only be read whole."""
+    import pyarrow.parquet
+
+    (folder / "_MANIFEST").unlink()
+    for number, file in enumerate(sorted(folder.iterdir())):
+        table = pyarrow.parquet.read_table(file)
+        file.unlink()
+        pyarrow.parquet.write_table(table, folder / f"{number}.parquet", 100, use_dictionary=False)
+
+
 def packed_sources(photos: Path, format: str) -> list[Path]:
     import minimal_dataset as md
 
@@ -47,13 +59,28 @@ def packed_sources(photos: Path, format: str) -> list[Path]:
         data = md.open(photos)
         order = random.Random(0).sample(range(len(data)), len(data))
         for i, folder in enumerate(folders):
-            md.pack(data.select(order[i::SOURCES]), folder, format, overwrite=True)
+            md.pack(data.select(order[i::SOURCES]), folder, format.replace("pages", "parquet"))
+            if format == "pages":
+                in_pages(folder)
         os.sync()
     return folders
 
 
 def size_of(folders: list[Path]) -> int:
     return sum(file.stat().st_size for folder in folders for file in folder.iterdir())
+
+
+def served(folders: list[Path], server: str) -> list[str]:
+    """The server lists no folder, but a pack has a manifest."""
+    return [
+        f"{server}/{folder.name}"
+        + (
+            ""
+            if (folder / "_MANIFEST").exists()
+            else f"/{{0..{len(os.listdir(folder)) - 1}}}.parquet"
+        )
+        for folder in folders
+    ]
 
 
 def aspects_of(data: Any) -> Any:
@@ -119,7 +146,7 @@ def run_case(case: Case, budget: int, server: str | None) -> Run:
 
 def compare_orders(folders: list[Path], server: str | None, rounds: int) -> None:
     size = size_of(folders)
-    every = cases([f"{server}/{folder.name}" for folder in folders] if server else folders)
+    every = cases(served(folders, server) if server else folders)
     measures = [
         functools.partial(run_case, case, size // BUDGETS_IN_DATA, server) for case in every
     ]
@@ -138,7 +165,7 @@ def compare_ranks(folders: list[Path], server: str) -> None:
     import minimal_dataset as md
 
     size = size_of(folders)
-    data = md.open([f"{server}/{folder.name}" for folder in folders], decode=False, cache_size=0)
+    data = md.open(served(folders, server), decode=False, cache_size=0)
     aspects = aspects_of(data)
     print()
     print_header(f"{folders[0].parent.name}, ranks | Fetched, with groups by aspect")
@@ -242,6 +269,7 @@ class PillowBuckets:
 
 
 def pillow_buckets(folder: Path, sizes: list[tuple[int, int]], workers: int) -> Iterable[Any]:
+    import torchvision  # noqa: F401 (or each worker would spend its first seconds on that)
     from torch.utils.data import DataLoader
 
     warnings.filterwarnings("ignore", "This DataLoader will create")
@@ -254,7 +282,7 @@ def main() -> None:
 
     parser = inputs.argument_parser(__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--formats", nargs="+", default=["tar", "parquet"])
+    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--samples", type=int, default=30_000, help="3 GB of ImageNet")
     parser.add_argument("--rows", type=int, default=100_000_000)

@@ -8,6 +8,11 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
+enum {
+    UNSELECTED_SHARE = 8,
+    LARGE_ROW_BYTES = 256
+};
+
 static long count_sleeps(void) {
     struct rusage usage;
     return getrusage(RUSAGE_THREAD, &usage) == 0 ? usage.ru_nvcsw : 0;
@@ -34,10 +39,35 @@ static md_read_result hold_rows(const md_pass_config *config, md_rows *rows, int
     for (; result.held && position >= 0; position = md_order_next_linked(order, position)) {
         md_location at = md_view_locate(config->view, md_order_at(order, position).index);
         md_held_row *held = &result.held[at.row];
-        if (held->uses++ == 0)
-            held->rows =
-                md_dataset_copy_row(config->view->parts[at.part], md_rows_at(rows, at.row, 0));
-        if (!held->rows)
+        if (held->uses++ > 0)
+            continue;
+        held->rows = md_rows_new(1, rows->width);
+        if (!held->rows ||
+            !md_dataset_copy_row(config->view->parts[at.part], (md_row_ref){rows, at.row},
+                                 (md_row_ref){.rows = held->rows}))
+            md_read_result_free(&result);
+    }
+    md_rows_release(rows);
+    return result;
+}
+
+/* Remote pages are large, so few fit beside a window that is full of whole ones. */
+static bool is_worth_thinning(const md_view *view, size_t number) {
+    const md_view_block *block = &view->blocks.items[number];
+    int64_t members = view->member_starts[number + 1] - view->member_starts[number];
+    return block->is_remote && block->access == MD_ACCESS_BLOCKS &&
+           members < block->rows - block->rows / UNSELECTED_SHARE &&
+           block->bytes / (uint64_t)block->rows >= LARGE_ROW_BYTES;
+}
+
+/* Leaves null the rows that the view lacks, so that their memory can go to reading ahead. */
+static md_read_result keep_selected(const md_view *view, md_rows *rows, size_t block) {
+    md_read_result result = {.rows = md_rows_new(rows->count, rows->width)};
+    for (int64_t i = view->member_starts[block]; result.rows && i < view->member_starts[block + 1];
+         i++) {
+        md_location at = md_view_locate(view, view->by_block ? view->by_block[i] : i);
+        if (!md_dataset_copy_row(view->parts[at.part], (md_row_ref){rows, at.row},
+                                 (md_row_ref){result.rows, at.row}))
             md_read_result_free(&result);
     }
     md_rows_release(rows);
@@ -52,6 +82,8 @@ md_fetch_stats md_fetch_block(const md_pass_config *config, const md_cached_bloc
                         config->view->blocks.items[block->number].rows, false);
     if (result->rows && block->is_linked)
         *result = hold_rows(config, result->rows, block->first_position);
+    else if (result->rows && is_worth_thinning(config->view, block->number))
+        *result = keep_selected(config->view, result->rows, block->number);
     int64_t time = md_clock_now() - start;
     md_fetch_stats stats = {.reads = 1, .blocked = count_sleeps() > sleeps ? time : 0};
     md_metrics_add_reads(config->options.metrics, &time, 1, stats.blocked);

@@ -46,23 +46,20 @@ md_status md_dataset_read(md_dataset *dataset, int64_t first, int64_t count, md_
     return status;
 }
 
-md_rows *md_dataset_copy_row(const md_dataset *dataset, const md_value *row) {
-    md_rows *copy = md_rows_new(1, dataset->width);
-    for (size_t i = 0; copy && i < dataset->source_count; i++) {
+bool md_dataset_copy_row(const md_dataset *dataset, md_row_ref from, md_row_ref to) {
+    md_arena *arena = &to.rows->arena;
+    for (size_t i = 0; i < dataset->source_count; i++) {
         const md_dataset_output *output = &dataset->outputs[i];
         if (!md_output_has_column(output))
             continue;
-        md_value *value = &copy->values[output->column];
-        *value = row[output->column];
+        md_value *value = md_rows_at(to.rows, to.row, output->column);
+        *value = *md_rows_at(from.rows, from.row, output->column);
         if (value->state == MD_VALUE_BAD)
-            value->reason = md_arena_printf(&copy->arena, "%s", value->reason);
+            value->reason = md_arena_printf(arena, "%s", value->reason);
         else if (value->state != MD_VALUE_NULL && md_field_has_data(output->decoder.field))
-            value->data = (uint8_t *)md_arena_text(&copy->arena, value->data, value->size);
+            value->data = (uint8_t *)md_arena_text(arena, value->data, value->size);
     }
-    if (!copy || !copy->arena.ran_short)
-        return copy;
-    md_rows_release(copy);
-    return NULL;
+    return !arena->ran_short;
 }
 
 static md_status lay_out(md_dataset *dataset, size_t number, md_layout *layout, md_error *error) {

@@ -12,8 +12,8 @@ md_status md_dataset_read(md_dataset *dataset, int64_t first, int64_t count, md_
 /* The same, into new rows of the caller's. */
 md_status md_dataset_fill(md_dataset *dataset, int64_t first, md_rows *rows, md_error *error);
 
-/* One row that was read, in memory of its own; or NULL. */
-md_rows *md_dataset_copy_row(const md_dataset *dataset, const md_value *row);
+/* Copies a row that was read, with all that it points to. False when memory runs out. */
+bool md_dataset_copy_row(const md_dataset *dataset, md_row_ref from, md_row_ref to);
 
 /* Reads one sample. Where that takes a whole block, a few blocks are kept for the next calls. */
 md_status md_dataset_find(md_dataset *dataset, int64_t index, md_row_ref *found, md_error *error);

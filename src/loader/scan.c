@@ -8,8 +8,8 @@
 #include <inttypes.h>
 
 enum {
-    LOCAL_THREADS = 16,
-    REMOTE_THREADS = 64,
+    THREADS = 16, /* each of which may make several requests for a block */
+    REMOTE_FILE_THREADS = 64,
     MEMORY_BYTES = 1 << 30,
     /* Of an image whose header alone is wanted. Few have more before their size. */
     HEAD_BYTES = 16 << 10,
@@ -118,8 +118,9 @@ static md_status scan(scan_job *job, md_error *error) {
                               : "reading a column";
     job->first_block = md_find_run(view->member_starts, view->blocks.count, job->first);
     size_t end_block = md_find_run(view->member_starts, view->blocks.count, job->end - 1) + 1;
-    size_t threads = MD_CLAMP(MEMORY_BYTES / (view->info.largest_block + 1), 1,
-                              view->info.is_remote ? REMOTE_THREADS : LOCAL_THREADS);
+    size_t threads =
+        MD_CLAMP(MEMORY_BYTES / (view->info.largest_block + 1), 1,
+                 view->info.is_remote && !view->info.largest_block ? REMOTE_FILE_THREADS : THREADS);
     return md_parallel_run(scan_block, job, end_block - job->first_block, threads, &job->watch,
                            error);
 }
