@@ -65,6 +65,9 @@ class _Opening(NamedTuple):
     request: Request
     options: dict[str, Any]
 
+    def __repr__(self) -> str:
+        return "..."  # its URLs and options may hold secrets
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(None), ()
 

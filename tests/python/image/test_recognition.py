@@ -196,7 +196,12 @@ ARGUMENTS = {
 
 @pytest.mark.filterwarnings("ignore:The transform `ToTensor")
 @pytest.mark.parametrize(
-    "name", [name for name in T.__all__ if not name.endswith(("Mode", "Policy", "Views"))]
+    "name",
+    [
+        name
+        for name in T.__all__
+        if not name.endswith(("Mode", "Policy", "Views", "Bucket", "_sizes"))
+    ],
 )
 def test_each_class_has_the_defaults_of_v2_and_survives_pickling(name):
     def steps_of(library):
