@@ -15,6 +15,7 @@ from torch.utils.data import ConcatDataset, Dataset, Subset
 
 from minimal_dataset._data.chosen import Chosen, gathered, integers, mask_or_indices
 from minimal_dataset._data.part import PaddingIndex
+from minimal_dataset.transforms._chain import name_of
 
 ColumnValues: TypeAlias = torch.Tensor | list[Any]
 
@@ -125,8 +126,7 @@ class Mapped(_Wrapper):
         return Mapped(self.dataset.select(which), self.function)
 
     def __repr__(self) -> str:
-        name = getattr(self.function, "__name__", type(self.function).__name__)
-        return f"{self.dataset!r}.map({name})"
+        return f"{self.dataset!r}.map({name_of(self.function)})"
 
 
 def without_maps(dataset: Any) -> tuple[Any, tuple[Callable[[Any], Any], ...]]:

@@ -12,21 +12,12 @@ from minimal_dataset import _core
 from minimal_dataset._data.part import PaddingIndex
 from minimal_dataset._loading import user_sampler
 from minimal_dataset._loading.plan import Plan
-from minimal_dataset._loading.schedule import Position, read_order
+from minimal_dataset._loading.schedule import Position, Segment, read_order
 from minimal_dataset._loading.user_sampler import IndexHash, Iteration, UserSampler
 
 # Is shown so many of an order's indices before their samples are read, on the calling thread.
 Probe = Callable[[Sequence[Any]], None]
 _PROBED_INDICES = 256
-
-
-class Segment(NamedTuple):
-    """Consecutive batches of one order."""
-
-    order: _core.Order
-    start: int
-    batch_ends: array[int] | None = None  # or else batches of the plan's size
-    indices: Sequence[Any] = ()  # in place of the order's, since a Python dataset takes any key
 
 
 class OwnCursor:
@@ -38,7 +29,7 @@ class OwnCursor:
         left = len(schedule.data_source) - sum(p.world_size * p.taken for p in position.history)
         longest_share = schedule.share(max(left, 0), rank=0)
         self._last_start = longest_share - (self._batch_size if plan.drop_last else 1)
-        self.segment = segment = None if position.finished else Segment(*schedule.rest(position))
+        self.segment = segment = None if position.finished else schedule.rest(position)
         if segment and segment.batch_ends is not None:
             self._last_start = (segment.order.steps() - 1) * self._batch_size
             self.segment = segment if segment.batch_ends else None

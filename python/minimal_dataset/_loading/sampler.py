@@ -107,7 +107,7 @@ class LockFreeSampler(data.Sampler[int]):
         position = schedule.fit(schedule.upcoming())
         if schedule.resolver is None:
             self._md_schedule.claim(position)
-        order, first, _ = schedule.rest(position)
+        order, first, *_ = schedule.rest(position)
         end = 0 if position.finished else order.length()
         for start in range(first, end, _INDICES_AT_A_TIME):
             yield from read_order(order, start, start + _INDICES_AT_A_TIME)[0]
@@ -155,7 +155,7 @@ class GroupBatchSampler(data.BatchSampler):
     def __iter__(self) -> Iterator[list[int]]:
         schedule = self._schedule()
         position = schedule.fit(schedule.upcoming())
-        order, start, ends = schedule.rest(position)
+        order, start, ends, _ = schedule.rest(position)
         if ends is None or position.finished:
             return super().__iter__()
         return (read_order(order, *span)[0] for span in itertools.pairwise([start, *ends]))

@@ -48,12 +48,13 @@ class Phase(NamedTuple):
     batch_size: int = 0
 
 
-class Rest(NamedTuple):
-    """What is left of an epoch."""
+class Segment(NamedTuple):
+    """Consecutive batches of one order."""
 
     order: _core.Order
     start: int
-    batch_ends: array[int] | None  # where groups decide them
+    batch_ends: array[int] | None = None  # or else batches of the plan's size
+    indices: Sequence[Any] = ()  # in place of the order's, since a Python dataset takes any key
 
 
 @dataclasses.dataclass
@@ -335,12 +336,13 @@ class Schedule:
             self._orders = dict([*self._orders.items(), (key, order)][-_KEPT_ORDERS:])
         return self._orders[key]
 
-    def rest(self, position: Position) -> Rest:
+    def rest(self, position: Position) -> Segment:
+        """What is left of an epoch."""
         order = self.order(position)
         if position.batch_size is None:
-            return Rest(order, position.taken, None)
+            return Segment(order, position.taken)
         ends, done = array("q", order.batch_ends()), position.taken // position.batch_size
-        return Rest(order, max(ends[:done], default=0), ends[done:])
+        return Segment(order, max(ends[:done], default=0), ends[done:])
 
     def count_steps(self) -> int:
         """With groups, in the whole of the epoch that is under way, or else of the next."""

@@ -16,12 +16,12 @@ from minimal_dataset._data.outputs import error_of, outputs_of
 from minimal_dataset._data.resolve import NativeDataset
 from minimal_dataset._data.shapes import arrange
 from minimal_dataset._errors import SampleError
-from minimal_dataset._loading.cursor import Cursor, Segment
+from minimal_dataset._loading.cursor import Cursor
 from minimal_dataset._loading.engines import pinning
 from minimal_dataset._loading.engines.base import END, POLL_SECONDS, BatchResult, Outcome, retry
 from minimal_dataset._loading.groups import has_buckets
 from minimal_dataset._loading.plan import Plan
-from minimal_dataset._loading.schedule import Position
+from minimal_dataset._loading.schedule import Position, Segment
 from minimal_dataset._metrics.recorder import Recorder
 
 _SPECULATIVE_BATCHES = 2  # as in the core
@@ -214,7 +214,7 @@ class NativeEngine:
         with contextlib.suppress(Exception):
             if (position := schedule.predict(last)).cuts != last.cuts:
                 return
-            segment = Segment(*schedule.rest(position))
+            segment = schedule.rest(position)
             if key := self._key(position, segment.order):
                 self._native.view.refresh()
                 counters = self._recorder.new_counters(self._plan.workers)
