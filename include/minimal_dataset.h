@@ -259,8 +259,10 @@ typedef struct md_given_column {
     const void *data; /* numbers of its type; or all its texts, bytes or lists, end to end */
     size_t size;
     const int64_t *ends; /* of each of the latter, in bytes */
-    /* NULL if all are 1. A null is 0, and a list of numbers that has one is 2, as MessagePack. */
+    /* NULL if all are 1. A null is 0, and a list of numbers that has one is 2, as MessagePack. A
+     * bad value among those with `ends` is 3, and holds the cause, with a terminator. */
     const uint8_t *states;
+    md_buffer *owner; /* or NULL. It holds those three, and is retained in place of a copy */
 } md_given_column;
 
 /* Makes a table of `length` rows: those of `table` that `rows` names, or else all of them. Its
@@ -272,6 +274,9 @@ MD_API md_status md_table_join(md_table *table, const int64_t *rows, int64_t len
 /* Reads a whole file of up to MD_LIMIT_VALUE_BYTES. The caller releases its owner. */
 MD_API md_status md_file_read(const char *url, const md_open_options *options, md_array *contents,
                               md_error *error);
+
+/* Maps a local file that never changes, to be read. The caller releases its owner. */
+MD_API md_status md_file_map(const char *path, md_array *contents, md_error *error);
 
 /* Gives a number that differs for another file, or once this one changes; or 0 if there is none. */
 MD_API md_status md_file_version(const char *url, const md_open_options *options, uint64_t *version,
@@ -291,6 +296,36 @@ MD_API md_status md_table_check(md_table *table, md_error *error);
 /* These return NULL past the last one. What they return lives as long as the table. */
 MD_API const md_field *md_table_field(const md_table *table, size_t index);
 MD_API const md_file_info *md_table_file(const md_table *table, size_t index);
+
+/* ---- Files of annotations ----
+ *
+ * Each gives columns such as "objects.bbox", with a row for each image: a list of its objects'. */
+
+/* Takes a column, which lasts for the call alone. Returning false is MD_ERROR_CANCELLED. */
+typedef bool md_column_fn(void *context, const md_given_column *column, int64_t length);
+
+typedef struct md_coco_options {
+    const char *const *keys; /* of the annotations; the others' columns are MD_TYPE_UNSUPPORTED */
+    size_t key_count;
+    bool drops_crowds;
+} md_coco_options;
+
+/* The first two columns are "images" and "categories", whose one row is the JSON of that list.
+ * Other JSON than COCO's gives no column. */
+MD_API md_status md_coco_read(const void *data, size_t size, const md_coco_options *options,
+                              md_column_fn *take, void *context, md_error *error);
+
+/* What a line of YOLO's holds where it has more than a class and a box. */
+typedef enum md_yolo_task {
+    MD_YOLO_DETECT, /* whichever the lines allow */
+    MD_YOLO_SEGMENT,
+    MD_YOLO_POSE,
+} md_yolo_task;
+
+/* Reads a file under `folder` for each image. One that is missing, or is named "", has no object. */
+MD_API md_status md_yolo_read(const char *folder, const char *const *names, size_t count,
+                              md_yolo_task task, const md_open_options *options, md_column_fn *take,
+                              void *context, md_error *error);
 
 /* ---- Writers ---- */
 
