@@ -322,7 +322,8 @@ typedef enum md_yolo_task {
     MD_YOLO_POSE,
 } md_yolo_task;
 
-/* Reads a file under `folder` for each image. One that is missing, or is named "", has no object. */
+/* Reads a file under `folder` for each image. One that is missing, or is named "", has no object.
+ */
 MD_API md_status md_yolo_read(const char *folder, const char *const *names, size_t count,
                               md_yolo_task task, const md_open_options *options, md_column_fn *take,
                               void *context, md_error *error);
@@ -385,6 +386,12 @@ typedef enum md_step_kind {
     MD_STEP_CROP,             /* at `corner`, inside the image */
     MD_STEP_RESIZE_TO_BUCKET, /* covers the one of `sizes` that is nearest in shape, and crops */
     MD_STEP_ORIENT,           /* as if it had that EXIF `orientation`; not for a tensor */
+    MD_STEP_RANDOM_RESIZE,    /* to a short side from `short_side` to below `max_size` */
+    MD_STEP_RANDOM_SHORTEST_SIZE, /* to one of `sizes`, within any `max_size` */
+    MD_STEP_SCALE_JITTER,         /* to fit `height` and `width`, times `scale` */
+    MD_STEP_RANDOM_ZOOM_OUT,      /* by `scale`; it always pads */
+    MD_STEP_RANDOM_IOU_CROP, /* its sides by `scale` and `ratio`; its least overlaps are `amounts`
+                              */
     MD_STEP_PIL_TO_TENSOR,
     MD_STEP_TO_DTYPE, /* ToTensor is this, to float32, with `rescale` and `v1` */
     MD_STEP_NORMALIZE,
@@ -392,10 +399,11 @@ typedef enum md_step_kind {
     MD_STEP_RANDOM_ERASING, /* always erases: put it in an MD_STEP_RANDOM_APPLY */
 
     /* These take uint8 or float32. Each comment says what the step's amount is. */
-    MD_STEP_ROTATE,        /* degrees, anticlockwise */
-    MD_STEP_RANDOM_AFFINE, /* degrees, clockwise */
-    MD_STEP_AFFINE,        /* none: Pillow's `transform`, by `matrix` */
-    MD_STEP_SHEAR_X,       /* the slope, about the top left corner */
+    MD_STEP_ROTATE,             /* degrees, anticlockwise */
+    MD_STEP_RANDOM_AFFINE,      /* degrees, clockwise */
+    MD_STEP_AFFINE,             /* none: Pillow's `transform`, by `matrix` */
+    MD_STEP_RANDOM_PERSPECTIVE, /* how far the corners may move, as a share of half a side */
+    MD_STEP_SHEAR_X,            /* the slope, about the top left corner */
     MD_STEP_SHEAR_Y,
     MD_STEP_TRANSLATE_X, /* pixels, or with `is_relative` a share of the side; cut to an integer */
     MD_STEP_TRANSLATE_Y,
@@ -403,14 +411,20 @@ typedef enum md_step_kind {
     MD_STEP_CONTRAST,
     MD_STEP_SATURATION,
     MD_STEP_SHARPNESS,
-    MD_STEP_HUE,           /* a share of the circle, from -0.5 to 0.5 */
-    MD_STEP_POSTERIZE,     /* the bits to keep */
-    MD_STEP_SOLARIZE,      /* the lowest value to invert */
-    MD_STEP_GAUSSIAN_BLUR, /* sigma */
-    MD_STEP_AUTOCONTRAST,  /* none, from here on */
+    MD_STEP_HUE,              /* a share of the circle, from -0.5 to 0.5 */
+    MD_STEP_POSTERIZE,        /* the bits to keep */
+    MD_STEP_SOLARIZE,         /* the lowest value to invert */
+    MD_STEP_GAUSSIAN_BLUR,    /* sigma */
+    MD_STEP_PERMUTE_CHANNELS, /* which of their 6 orders, from 0, in lexical order */
+    MD_STEP_AUTOCONTRAST,     /* none, from here on */
     MD_STEP_EQUALIZE,
     MD_STEP_INVERT,
     MD_STEP_GRAYSCALE,
+
+    /* These change only the boxes of a dataset's sample. */
+    MD_STEP_SANITIZE_BOXES, /* by `min_size` and `min_area` */
+    MD_STEP_CLAMP_BOXES,
+    MD_STEP_CONVERT_BOXES, /* to `box_format` */
 
     /* A group governs the `span` steps after it. Its members are those not in an inner group, and
      * they may not convert, normalise, or change the number of channels. */
@@ -440,6 +454,12 @@ typedef enum md_padding_mode {
     MD_PADDING_SYMMETRIC,
 } md_padding_mode;
 
+typedef enum md_box_format {
+    MD_BOXES_XYXY,
+    MD_BOXES_XYWH,
+    MD_BOXES_CXCYWH,
+} md_box_format;
+
 enum {
     MD_MAX_SIDE = 1 << 20,   /* of an image, at any step */
     MD_MAX_AMOUNT = 1 << 24, /* of a step, and of its other distances, angles and factors */
@@ -459,6 +479,7 @@ typedef struct md_step {
     bool is_central;    /* of a bucket's crop, which is otherwise random */
     bool is_relative;   /* of a translation */
     bool is_unseen;     /* of a grey step: it leaves later random choices as they were */
+    bool exact_masks;   /* of a resize: masks take "nearest-exact", and not "nearest" */
     bool no_fill;       /* torchvision's fill=None: zeros, or for erasing, normal noise */
 
     int height, width;        /* of the result of a crop or a resize, or of a blur's kernel */
@@ -473,6 +494,11 @@ typedef struct md_step {
     int channels; /* of a grey result: 1 or 3, or 0 for as many as before */
     md_type type; /* to convert to: float32, float16 or bfloat16 */
 
+    int mask_fill;
+    int tries; /* of an IoU crop, for each overlap that it draws */
+    md_box_format box_format;
+
+    double min_size, min_area;
     double fill[3];
     double mean[3], std[3];
     double scale[2]; /* the range of a crop's or an erasure's share of the area, or of a zoom */
@@ -525,8 +551,11 @@ typedef struct md_rgb_image {
     int height, width;
     uint8_t *pixels;    /* 3 bytes each, from malloc; the library frees them */
     bool clips_16_bits; /* set by the library, from the md_output */
-    /* Likewise. Unless it is NULL, a pixel has 4 bytes: "RGBA", or for "L16" a uint32_t. */
+    /* Likewise. Unless it is NULL, a pixel has 4 bytes: "RGBA"; or a uint32_t, which for "L16" is
+     * grey, and for "mask" the stored number. */
     const char *mode;
+    int orientation; /* EXIF's, if the decoder leaves the turning to the library; or 0 */
+    bool is_deep;    /* the numbers of a mask have 16 bits */
 } md_rgb_image;
 
 /* Decodes an image of a `kind` that the library recognises and has no decoder for. It is called on
@@ -610,6 +639,12 @@ typedef enum md_collation {
     MD_COLLATE_LIST,          /* an array for each sample */
 } md_collation;
 
+/* Images and masks of unequal sizes get the batch's largest, with more at the bottom and right. */
+typedef struct md_padding {
+    int multiple; /* that the sides are rounded up to; 0 is no padding */
+    double fill;
+} md_padding;
+
 /* An output has one column, or else one for each member of a list, such as an image's variants. */
 typedef struct md_column_info {
     size_t output;
@@ -651,6 +686,20 @@ typedef struct md_dataset md_dataset;
 
 #define MD_OUTPUT_IMAGE "image"
 
+/* Where annotations lie on an image that has an EXIF orientation. */
+typedef enum md_annotated {
+    MD_ANNOTATED_NOT,
+    MD_ANNOTATED_UNKNOWN, /* so such an image is a bad sample */
+    MD_ANNOTATED_STORED,
+    MD_ANNOTATED_UPRIGHT, /* its transform must turn it */
+} md_annotated;
+
+/* How the numbers of boxes, points or polygons are to be read. */
+typedef struct md_coordinates {
+    md_box_format format;
+    bool is_normalized; /* they are shares of the image's sides */
+} md_coordinates;
+
 /* A field, and how it is decoded. A pass chooses its collation. */
 typedef struct md_output {
     /* The decoder. NULL takes the first of these that suits the field:
@@ -665,7 +714,14 @@ typedef struct md_output {
      *   "file"    an image's bytes
      *   "size"    an image's height and width, once it is turned as its transform turns it
      *   "crop"    the top, left, height and width of the part of that which its result shows
-     * The last five take the path of a file too, and lists of images, which stay lists. */
+     * Those five take the path of a file too, and lists of images, which stay lists. These follow
+     * the image that is `annotated` through its transform:
+     *   "shape"      the height and width of its result; its field is "__index__"
+     *   "mask"       an image's stored numbers, as [H, W]; or in the `mode` "channel", [1, H, W]
+     *   "instances"  polygons or run lengths for each object, as [N, H, W]
+     *   "boxes"      float32 [N, 4]; in the `mode` "typed", int64 where all are stored as integers
+     *   "keypoints"  float32 [N, K, 2]
+     * The last three take lists, arrays and JSON text. A transform's steps see the first boxes. */
     const char *kind;
     /* One of the table's; or "__index__", "__key__" (the index as text, where the format has no
      * names), "__valid__" (false for padding and replacements) or "__source__" (its part's). */
@@ -679,9 +735,10 @@ typedef struct md_output {
 
     /* Of a nested field: the keys, joined with dots, of what to take from its dicts; or NULL. */
     const char *member;
-    md_type item_type; /* in place of the field's, if that is unknown */
+    md_type item_type; /* in place of the field's, if that is unknown; or that to give a mask */
     bool allows_null;  /* in a column that is a list; otherwise a null is a bad sample */
-    /* In place of `field`: fields of single numbers, which make one array. */
+    /* In place of `field`: fields of single numbers, which make one array. Beside it, of an image
+     * that is `annotated`: those of the height and the width that its annotations were made for. */
     const char *const *stacked;
     size_t stacked_count;
 
@@ -692,6 +749,15 @@ typedef struct md_output {
     /* The folder that paths start from, and must lie under. NULL is the container's, which no link
      * may lead out of either; "" allows any path. */
     const char *root;
+    md_annotated annotated;
+
+    /* For annotations. */
+    bool
+        per_object; /* it is a list with an item for each of the first boxes, and dropped with it */
+    md_coordinates stored, given;
+    int point_size;    /* the numbers that are stored for a keypoint: 2 or 3; or 0 if unknown */
+    int point_count;   /* K, where there is no object */
+    const char *title; /* for messages, in place of the field's name */
 } md_output;
 
 /* A dataset of the table's first `length` rows. */
@@ -1041,6 +1107,7 @@ typedef struct md_pass_options {
 
     md_transform *const *transforms; /* one for each part of the view; it or any may be NULL */
     const md_collation *collations;  /* one for each output; NULL stacks them all */
+    const md_padding *paddings;      /* the same; NULL pads none */
     bool replace_bad_samples;
     /* It may never be used: until the first md_pass_next, it prepares only its first batches. */
     bool is_speculative;

@@ -1,12 +1,23 @@
 /* Datasets, and their samples one by one. */
 #include "binding.h"
 
+extern const ctype box_format_type;
+static const ctype annotated_type = {
+    ENUM([MD_ANNOTATED_NOT] = "not", [MD_ANNOTATED_UNKNOWN] = "unknown",
+         [MD_ANNOTATED_STORED] = "stored", [MD_ANNOTATED_UPRIGHT] = "upright")};
+
+#define OWNER md_coordinates
+static const ctype coordinates_type = {
+    MEMBERS(TYPED(format, &box_format_type), SCALAR(is_normalized))};
+#undef OWNER
 #define OWNER md_output
 ctype output_type = {
     MEMBERS(SCALAR(field), SCALAR(kind), SCALAR(mode), COUNTED(classes, &text_type, class_count),
             SCALAR(allows_null), SCALAR(member), TYPED(item_type, &element_type),
             COUNTED(stacked, &text_type, stacked_count), TYPED(transform, &transform_type),
-            SCALAR(salt), SCALAR(fallback), SCALAR(root)),
+            SCALAR(salt), SCALAR(fallback), SCALAR(root), TYPED(annotated, &annotated_type),
+            SCALAR(per_object), TYPED(stored, &coordinates_type), TYPED(given, &coordinates_type),
+            SCALAR(point_size), SCALAR(point_count), SCALAR(title)),
     .name = IN_MODULE("Output")};
 
 static PyObject *new_dataset(PyTypeObject *Py_UNUSED(type), PyObject *arguments,

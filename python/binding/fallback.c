@@ -10,12 +10,15 @@ static md_status take_failure(md_error *error) {
     return take_exception(error, MD_ERROR_SAMPLE, "Pillow could not decode it");
 }
 
-/* `result` is (height, width, pixels). */
+/* `result` is (height, width, pixels, orientation, is_deep). */
 static md_status take_pixels(PyObject *result, md_rgb_image *image, md_error *error) {
     const char *pixels;
     Py_ssize_t size;
-    if (!PyArg_Parse(result, "(iiy#)", &image->height, &image->width, &pixels, &size))
+    int is_deep;
+    if (!PyArg_Parse(result, "(iiy#ip)", &image->height, &image->width, &pixels, &size,
+                     &image->orientation, &is_deep))
         return take_failure(error);
+    image->is_deep = is_deep;
     if (image->height < 1 || size < 1 ||
         size != (image->mode ? 4 : 3) * (Py_ssize_t)image->height * image->width)
         return set_error(error, MD_ERROR_SAMPLE, "Pillow did not give an RGB image");
@@ -28,14 +31,15 @@ static md_status take_pixels(PyObject *result, md_rgb_image *image, md_error *er
 
 static md_status decode(const char *kind, const void *data, size_t size, bool exif_rotate,
                         md_rgb_image *image, md_error *error) {
+    (void)exif_rotate; /* it gives the orientation instead */
     PyGILState_STATE gil;
     if (!enter_python(&gil))
         return set_error(error, MD_ERROR_CANCELLED,
                          "Python is exiting, so Pillow cannot decode it");
-    PyObject *result = PyObject_CallFunction(python_decoder, "sy#OzK", kind, (const char *)data,
-                                             (Py_ssize_t)size, exif_rotate ? Py_True : Py_False,
-                                             image->clips_16_bits ? "clipped" : image->mode,
-                                             (unsigned long long)md_limit_get(MD_LIMIT_PIXELS));
+    PyObject *result =
+        PyObject_CallFunction(python_decoder, "sy#zK", kind, (const char *)data, (Py_ssize_t)size,
+                              image->clips_16_bits ? "clipped" : image->mode,
+                              (unsigned long long)md_limit_get(MD_LIMIT_PIXELS));
     md_status status = result ? take_pixels(result, image, error) : take_failure(error);
     Py_XDECREF(result);
     leave_python(gil);

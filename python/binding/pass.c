@@ -5,12 +5,16 @@
 static const ctype copy_options_type = {
     MEMBERS(SCALAR(folder), SCALAR(memory_budget), LIST(skips, &flag_type), SCALAR(context))};
 #undef OWNER
+#define OWNER md_padding
+static const ctype padding_type = {MEMBERS(SCALAR(multiple), SCALAR(fill))};
+#undef OWNER
 #define OWNER md_pass_options
-static const ctype pass_options_type = {MEMBERS(
-    TYPED(order, &order_type), SCALAR(start), SCALAR(batch_size), SCALAR(drop_last),
-    COUNTED(batch_ends, &int64_type, batch_count), LIST(transforms, &transform_type),
-    LIST(collations, &collation_type), SCALAR(replace_bad_samples), SCALAR(is_speculative),
-    SCALAR(workers), SCALAR(prefetch), SCALAR(memory_budget), TYPED(metrics, &metrics_type))};
+static const ctype pass_options_type = {
+    MEMBERS(TYPED(order, &order_type), SCALAR(start), SCALAR(batch_size), SCALAR(drop_last),
+            COUNTED(batch_ends, &int64_type, batch_count), LIST(transforms, &transform_type),
+            LIST(collations, &collation_type), LIST(paddings, &padding_type),
+            SCALAR(replace_bad_samples), SCALAR(is_speculative), SCALAR(workers), SCALAR(prefetch),
+            SCALAR(memory_budget), TYPED(metrics, &metrics_type))};
 
 static PyObject *new_loader(PyTypeObject *Py_UNUSED(type), PyObject *arguments,
                             PyObject *Py_UNUSED(keywords)) {

@@ -19,7 +19,16 @@ static const ctype step_kind_type = {ENUM(
     [MD_STEP_AUTOCONTRAST] = "autocontrast", [MD_STEP_EQUALIZE] = "equalize",
     [MD_STEP_INVERT] = "invert", [MD_STEP_GRAYSCALE] = "grayscale",
     [MD_STEP_RANDOM_APPLY] = "random_apply", [MD_STEP_RANDOM_CHOICE] = "random_choice",
-    [MD_STEP_RANDOM_ORDER] = "random_order", [MD_STEP_VARIANT] = "variant")};
+    [MD_STEP_RANDOM_ORDER] = "random_order", [MD_STEP_VARIANT] = "variant",
+    [MD_STEP_RANDOM_RESIZE] = "random_resize",
+    [MD_STEP_RANDOM_SHORTEST_SIZE] = "random_shortest_size",
+    [MD_STEP_SCALE_JITTER] = "scale_jitter", [MD_STEP_RANDOM_ZOOM_OUT] = "random_zoom_out",
+    [MD_STEP_RANDOM_IOU_CROP] = "random_iou_crop",
+    [MD_STEP_RANDOM_PERSPECTIVE] = "random_perspective",
+    [MD_STEP_PERMUTE_CHANNELS] = "permute_channels", [MD_STEP_SANITIZE_BOXES] = "sanitize_boxes",
+    [MD_STEP_CLAMP_BOXES] = "clamp_boxes", [MD_STEP_CONVERT_BOXES] = "convert_boxes")};
+const ctype box_format_type = {
+    ENUM([MD_BOXES_XYXY] = "xyxy", [MD_BOXES_XYWH] = "xywh", [MD_BOXES_CXCYWH] = "cxcywh")};
 ctype interpolation_type = {
     ENUM([MD_INTERPOLATION_BILINEAR] = "bilinear", [MD_INTERPOLATION_NEAREST] = "nearest",
          [MD_INTERPOLATION_BICUBIC] = "bicubic", [MD_INTERPOLATION_LANCZOS] = "lanczos",
@@ -34,11 +43,12 @@ ctype padding_mode_type = {
 const ctype step_type = {MEMBERS(
     TYPED(kind, &step_kind_type), SCALAR(v1), SCALAR(no_antialias), SCALAR(pad_if_needed),
     SCALAR(rescale), SCALAR(expand), SCALAR(has_center), SCALAR(is_central), SCALAR(is_relative),
-    SCALAR(is_unseen), SCALAR(no_fill), SCALAR(height), SCALAR(width), SCALAR(short_side),
-    SCALAR(max_size), TYPED(interpolation, &interpolation_type),
-    COUNTED(sizes, &int_type, size_count), ARRAY(corner), SCALAR(orientation), ARRAY(padding),
-    TYPED(padding_mode, &padding_mode_type), SCALAR(channels), TYPED(type, &element_type),
-    ARRAY(fill), ARRAY(mean), ARRAY(std), ARRAY(scale), ARRAY(ratio),
+    SCALAR(is_unseen), SCALAR(exact_masks), SCALAR(mask_fill), SCALAR(tries),
+    TYPED(box_format, &box_format_type), SCALAR(min_size), SCALAR(min_area), SCALAR(no_fill),
+    SCALAR(height), SCALAR(width), SCALAR(short_side), SCALAR(max_size),
+    TYPED(interpolation, &interpolation_type), COUNTED(sizes, &int_type, size_count), ARRAY(corner),
+    SCALAR(orientation), ARRAY(padding), TYPED(padding_mode, &padding_mode_type), SCALAR(channels),
+    TYPED(type, &element_type), ARRAY(fill), ARRAY(mean), ARRAY(std), ARRAY(scale), ARRAY(ratio),
     COUNTED(amounts, &double_type, amount_count), ARRAY(range), ARRAY(center), ARRAY(translate),
     ARRAY(shear), ARRAY(matrix), SCALAR(probability), SCALAR(weight), SCALAR(span))};
 

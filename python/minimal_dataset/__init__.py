@@ -13,9 +13,10 @@ from minimal_dataset._data.opening import (
     open,
 )
 from minimal_dataset._data.reading import read_image
-from minimal_dataset._data.shapes import Image, Stack
+from minimal_dataset._data.shapes import Boxes, Image, Keypoints, Mask, Stack
 from minimal_dataset._errors import DataWarning, Error, FormatError, SampleError, StorageError
 from minimal_dataset._limits import get_limits, set_limits
+from minimal_dataset._loading.collating import PadCollate
 from minimal_dataset._loading.loader import DataLoader
 from minimal_dataset._loading.sampler import LockFreeSampler
 from minimal_dataset._metrics.monitor import monitor
@@ -29,6 +30,7 @@ __version__ = _core.VERSION
 
 __all__ = [
     "BaseDataset",
+    "Boxes",
     "DataLoader",
     "DataWarning",
     "DummyModel",
@@ -36,11 +38,14 @@ __all__ = [
     "FormatError",
     "Image",
     "ImageFolder",
+    "Keypoints",
     "LmdbDataset",
     "LockFreeSampler",
+    "Mask",
     "MetricsTracker",
     "MonitoredQueue",
     "MsgpackDataset",
+    "PadCollate",
     "ParquetDataset",
     "SampleError",
     "Stack",

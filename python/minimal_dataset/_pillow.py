@@ -18,6 +18,7 @@ import torch
 _PLUGINS = {"JPEG 2000": ("JPEG2000",), "JPEG XL": ("JXL",), "HEIF": ("AVIF", "HEIF")}
 
 FOR_STEPS = "a transform that runs in Python before ToTensor"
+_ORIENTATION = 0x0112  # EXIF's tag
 _NEARLY_BLACK, _FEW_BRIGHT = 1 << 12, 100  # as in png.c
 
 # Worker threads import Pillow. A fork in the middle would leave the child with half a module.
@@ -31,7 +32,6 @@ os.register_at_fork(
 def _import() -> Any:
     with _importing:
         import PIL.Image
-        import PIL.ImageOps
 
         PIL.Image.init()
     return PIL
@@ -126,9 +126,32 @@ def _narrowed(image: Any, kind: str, is_deep: bool) -> Any:
     return image
 
 
+def _numbers(image: Any) -> bytes:
+    """Of one channel, in 32 bits."""
+    if image.mode == "P":
+        image = _import().Image.frombytes("L", image.size, image.tobytes())
+    numbers = (
+        image.convert("L").point(bool).convert("I") if image.mode == "1" else image.convert("I")
+    )
+    if image.mode == "F" or not 0 <= min(span := numbers.getextrema()) <= max(span) < 1 << 16:
+        raise ValueError(f"its values, of Pillow's mode {image.mode}, are no 16-bit integers")
+    return bytes(numbers.tobytes())
+
+
+def _pixels(image: Any, kind: str, mode: str | None, is_deep: bool) -> bytes:
+    if mode == "mask" and len(image.getbands()) > 1:
+        image, *others = image.convert("RGB").split()
+        if any(other.tobytes() != image.tobytes() for other in others):
+            raise ValueError("it has colours in place of class numbers; store it as a paletted PNG")
+    if mode in ("mask", "L16"):
+        return _numbers(image if mode == "mask" or image.mode[0] in "IF" else image.convert("L"))
+    image = image if mode == "clipped" else _narrowed(image, kind, is_deep)
+    return bytes(image.convert("RGBA" if mode == "RGBA" else "RGB").tobytes())
+
+
 def decode(
-    kind: str, data: bytes, exif_rotate: bool, mode: str | None, max_pixels: int
-) -> tuple[int, int, bytes]:
+    kind: str, data: bytes, mode: str | None, max_pixels: int
+) -> tuple[int, int, bytes, int, bool]:
     """The fallback decoder. The text of an exception becomes the cause of a bad sample."""
     pillow = require(f"this {kind} image")
     plugins = [name for name in _PLUGINS.get(kind, (kind.upper(),)) if name in pillow.Image.OPEN]
@@ -152,16 +175,8 @@ def decode(
             f"an image of {image.width}x{image.height} pixels is over the limit of {max_pixels} "
             "pixels; raise the pixels limit if that size is real"
         )
-    if exif_rotate:
-        with contextlib.suppress(Exception):  # broken EXIF is never fatal
-            pillow.ImageOps.exif_transpose(image, in_place=True)
-    if mode == "L16":
-        grey = image if image.mode[0] in "IF" else image.convert("L")
-        if (
-            grey.mode == "F"
-            or not 0 <= min(span := grey.convert("I").getextrema()) <= max(span) < 1 << 16
-        ):
-            raise ValueError(f"its values, of Pillow's mode {grey.mode}, are no 16-bit integers")
-        return image.height, image.width, grey.convert("I").tobytes()
-    image = image if mode == "clipped" else _narrowed(image, kind, is_deep)
-    return image.height, image.width, image.convert("RGBA" if mode == "RGBA" else "RGB").tobytes()
+    orientation = 1
+    with contextlib.suppress(Exception):  # broken EXIF is never fatal
+        orientation = range(9).index(image.getexif()[_ORIENTATION])
+    pixels = _pixels(image, kind, mode, is_deep)
+    return image.height, image.width, pixels, orientation, image.mode[0] == "I"

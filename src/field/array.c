@@ -1,4 +1,6 @@
 /* Arrays: lists of numbers, and the array in a .npy file. */
+#include "field/array.h"
+
 #include "base/type.h"
 #include "field/nested.h"
 #include "format/value/npy.h"
@@ -25,6 +27,17 @@ static bool reshape(md_array *list, const md_field *field) {
     return list->shape[0] * size == length;
 }
 
+md_status md_list_form(const md_field *field, const md_value *value, md_array *form,
+                       md_error *error) {
+    int64_t length = (int64_t)(value->size / md_type_size(field->type));
+    *form = (md_array){field->type, 1, .shape = {length}};
+    if (field->dims && !reshape(form, field))
+        return md_fail(error, MD_ERROR_SAMPLE,
+                       "its \"%s\" has %" PRId64 " numbers, which do not fill its shape",
+                       field->name, length);
+    return MD_OK;
+}
+
 static md_status decode_list(const md_decoder *decoder, md_sample_context *sample,
                              const md_value *value, md_slot slot, md_error *error) {
     (void)sample;
@@ -36,12 +49,8 @@ static md_status decode_list(const md_decoder *decoder, md_sample_context *sampl
                        "its \"%s\" has a null in it, which a tensor cannot hold; a collate_fn gets "
                        "such a list as it is",
                        field->name);
-    int64_t length = (int64_t)(value->size / md_type_size(decoder->type));
-    md_array form = {decoder->type, 1, .shape = {length}};
-    if (field->dims && !reshape(&form, field))
-        return md_fail(error, MD_ERROR_SAMPLE,
-                       "its \"%s\" has %" PRId64 " numbers, which do not fill its shape",
-                       field->name, length);
+    md_array form;
+    MD_TRY(md_list_form(field, value, &form, error));
     return md_slot_copy(slot, &form, value->data, error);
 }
 

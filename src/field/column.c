@@ -1,11 +1,16 @@
 #include "field/column.h"
 
 #include "base/type.h"
+#include "field/padding.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    SMALLEST_POOLED_ITEM = 1 << 20 /* malloc uses smaller ones again by itself */
+};
 
 bool md_column_init(md_column *column) {
     pthread_mutex_init(&column->mutex, NULL);
@@ -61,25 +66,36 @@ static md_status ensure_stack(md_column *column, const md_array *form, md_error 
     return status;
 }
 
+static md_array with_size(md_array form) {
+    form.size = md_type_size(form.type);
+    for (int i = 0; i < form.dims; i++)
+        form.size *= (size_t)form.shape[i];
+    return form;
+}
+
+static md_status allocate(const md_column *column, md_array *item, md_error *error) {
+    item->owner = column->pool && item->size >= SMALLEST_POOLED_ITEM
+                      ? md_pool_take(column->pool, item->size)
+                      : md_buffer_new(item->size);
+    if (!item->owner)
+        return md_fail_memory(error);
+    item->data = item->owner->data;
+    return MD_OK;
+}
+
 md_status md_slot_claim(md_slot slot, const md_array *form, void **destination, md_error *error) {
-    md_array item = *form;
-    item.size = md_type_size(form->type);
-    for (int i = 0; i < form->dims; i++)
-        item.size *= (size_t)form->shape[i];
+    md_array item = with_size(*form);
     md_slot_clear(slot);
 
     const md_array *stack = &slot.column->stack;
-    bool stacks = slot.column->info.collation != MD_COLLATE_LIST;
+    bool stacks = md_column_stacks_at_once(slot.column);
     if (stacks)
         MD_TRY(ensure_stack(slot.column, &item, error));
     if (stacks && has_form(form, stack->type, stack->dims - 1, stack->shape + 1)) {
         item.owner = stack->owner;
         item.data = (uint8_t *)stack->data + (size_t)slot.index * item.size;
     } else {
-        item.owner = md_buffer_new(item.size);
-        if (!item.owner)
-            return md_fail_memory(error);
-        item.data = item.owner->data;
+        MD_TRY(allocate(slot.column, &item, error));
     }
     slot.column->items[slot.index] = item;
     *destination = item.data;
@@ -117,11 +133,46 @@ static md_status fail_shapes(const md_column *column, int64_t slot, md_error *er
                    other, slot);
 }
 
+/* Into the stack, or in a list into memory of its own. */
+static md_status pad_item(md_column *column, int64_t slot, int rows, const md_array *largest,
+                          md_error *error) {
+    md_array *item = &column->items[slot], padded = *item;
+    md_padding_widen(&column->padding, rows, largest, &padded);
+    padded = with_size(padded);
+    if (column->info.collation == MD_COLLATE_LIST) {
+        MD_TRY(allocate(column, &padded, error));
+    } else if (has_form(&padded, largest->type, largest->dims, largest->shape)) {
+        MD_TRY(ensure_stack(column, &padded, error));
+        padded.owner = column->stack.owner;
+        padded.data = (uint8_t *)column->stack.data + (size_t)slot * padded.size;
+    } else {
+        return fail_shapes(column, slot, error);
+    }
+    md_status status = md_padding_copy(&column->padding, rows, item, &padded, error);
+    md_buffer_release(item->owner);
+    *item = padded;
+    return status;
+}
+
+static md_status pad(md_column *column, md_error *error) {
+    md_array largest = column->items[0];
+    int rows = largest.dims - 2 - (column->info.collation == MD_COLLATE_CHANNELS_LAST);
+    for (int64_t slot = 0; slot < column->length; slot++) {
+        const md_array *item = &column->items[slot];
+        if (rows < 0 || !item->owner || item->dims != largest.dims)
+            return md_fail(error, MD_ERROR_ARGUMENT, "only images and masks can be padded");
+        md_padding_widen(&column->padding, rows, item, &largest);
+    }
+    for (int64_t slot = 0; slot < column->length; slot++)
+        MD_TRY(pad_item(column, slot, rows, &largest, error));
+    return MD_OK;
+}
+
 /* Usually every item is in the stack already. It is not so where the first to come had another
  * shape, but belonged to a sample that then proved bad and was replaced. */
 md_status md_column_finish(md_column *column, md_error *error) {
-    if (column->info.collation == MD_COLLATE_LIST)
-        return MD_OK;
+    if (!md_column_stacks_at_once(column))
+        return column->padding.multiple ? pad(column, error) : MD_OK;
     const md_array *first = &column->items[0];
     for (int64_t slot = 1; slot < column->length; slot++)
         if (!has_form(&column->items[slot], first->type, first->dims, first->shape))

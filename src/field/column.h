@@ -9,7 +9,8 @@
 typedef struct md_column {
     md_column_info info;
     int64_t length;
-    md_pool *pool, *lent;  /* for the stack, until it is finished; either may be NULL */
+    md_pool *pool, *lent; /* for the stack, until it is finished; either may be NULL */
+    md_padding padding;
     md_array *items;       /* those outside the stack hold their own buffers */
     md_array stack;        /* its first value sets the shape; `owner` is NULL until then */
     atomic_bool has_stack; /* set once `stack` may be read without the mutex */
@@ -22,7 +23,12 @@ typedef struct md_slot {
     int64_t index;
 } md_slot;
 
-/* For a column whose first four members are set. False when memory runs out; free it even then. */
+/* Whether a value is written straight into the stack. */
+static inline bool md_column_stacks_at_once(const md_column *column) {
+    return column->info.collation != MD_COLLATE_LIST && !column->padding.multiple;
+}
+
+/* For a column whose first five members are set. False when memory runs out; free it even then. */
 bool md_column_init(md_column *column);
 void md_column_free(md_column *column);
 

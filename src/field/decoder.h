@@ -5,9 +5,10 @@
 
 #include "field/column.h"
 #include "format/rows.h"
+#include "image/annotations/scene.h"
 
 enum {
-    MD_MOST_DECODERS = 16
+    MD_MOST_DECODERS = 24
 };
 
 /* One thread's means of decoding. Zero it first, and end it with md_worker_context_free. */
@@ -18,8 +19,7 @@ typedef struct md_worker_context {
     int64_t counters[MD_COUNTER_COUNT];
 } md_worker_context;
 
-/* What the decoders of one sample share. They run in the order of the outputs, so one may leave
- * here what a later one needs, such as the geometry of the image that its boxes lie on. */
+/* What the decoders of one sample share. */
 typedef struct md_sample_context {
     md_worker_context *worker;
     const md_transform *transform; /* or NULL */
@@ -27,6 +27,8 @@ typedef struct md_sample_context {
     /* Reads the file that a value names. The caller releases the contents. */
     md_status (*read_file)(const void *files, md_value path, md_buffer **contents, md_error *error);
     const void *files;
+    md_scene *scene;                   /* NULL unless some image is annotated */
+    const struct md_decoder *prepared; /* the one whose `prepare` was called */
 } md_sample_context;
 
 /* A decoder that was opened for one field. It never changes, so any thread may use it. */
@@ -43,6 +45,7 @@ typedef struct md_decoder {
     md_type item_type;
     md_transform *transform;
     uint64_t salt;
+    bool is_annotated, per_object;
 } md_decoder;
 
 /* All after `decode` may be left out. */
@@ -62,12 +65,19 @@ typedef struct md_decoder_kind {
     void (*close)(md_decoder *decoder);
     void (*free_scratch)(void *scratch);
 
+    /* For the first output that has it, before any is decoded. */
+    md_status (*prepare)(const md_decoder *decoder, md_sample_context *sample,
+                         const md_value *value, md_error *error);
+
     /* How many columns it fills as members of a list, or 0 for one on its own. */
     size_t (*count_members)(const md_transform *transform);
 
     const char *shape_advice; /* for values of different shapes, in place of padding them */
     bool takes_files;         /* see files.h */
     bool reads_header;        /* of an image, and no more of it */
+    bool can_be_annotated;    /* it then sets the sample's scene */
+    bool follows_image;       /* it is decoded after that */
+    bool drops_objects;       /* itself, where it is `per_object` */
     bool is_scalar;           /* it gives one number */
     bool is_costly; /* it does far more than a copy, so no other kind can share its columns */
 } md_decoder_kind;

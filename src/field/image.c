@@ -34,7 +34,7 @@ static md_status render(md_image_worker *images, size_t variant, md_slot slot, m
     md_array form = md_image_form(images, variant, channels_last);
     md_target target = {.size = form.size, .layout = channels_last ? MD_TARGET_HWC : MD_TARGET_CHW};
     /* A stack is far larger than the caches, and is read by another core or by a GPU. */
-    target.streams = slot.column->info.collation != MD_COLLATE_LIST;
+    target.streams = md_column_stacks_at_once(slot.column);
     MD_TRY(md_slot_claim(slot, &form, &target.data, error));
     return md_image_render(images, variant, &target, error);
 }
@@ -50,7 +50,10 @@ static md_status copy_planes(md_image_worker *images, md_slot slot, md_error *er
 /* NULL when memory runs out. */
 static md_image_worker *worker_of(const md_decoder *decoder, md_sample_context *sample) {
     void **scratch = md_decoder_scratch(decoder, sample);
-    return *scratch ? *scratch : (*scratch = md_image_worker_new());
+    *scratch = *scratch ? *scratch : md_image_worker_new();
+    if (*scratch)
+        md_image_worker_use(*scratch, sample->scene ? &sample->scene->boxes : NULL);
+    return *scratch;
 }
 
 static uint64_t key_of(const md_decoder *decoder, const md_sample_context *sample) {
@@ -70,6 +73,8 @@ static md_status decode(const md_decoder *decoder, md_sample_context *sample, co
     MD_TRY(md_image_decode(images, transform, value->data, value->size, key, mode, worker->counters,
                            error));
     int64_t decoded = md_clock_now();
+    if (decoder->is_annotated)
+        MD_TRY(md_image_stage(images, sample->scene, error));
     if (mode >= MD_MODE_RGBA)
         MD_TRY(copy_planes(images, slot, error));
     for (size_t i = 0; mode < MD_MODE_RGBA && i < MD_MAX(md_transform_variants(transform), 1); i++)
@@ -111,6 +116,19 @@ static md_status decode_crop(const md_decoder *decoder, md_sample_context *sampl
     return md_slot_copy(slot, &(md_array){MD_TYPE_INT64, 1, .shape = {4}}, crop, error);
 }
 
+static bool is_index(const md_field *field, const md_output *output) {
+    (void)output;
+    return field->type == MD_TYPE_INT64;
+}
+
+static md_status decode_shape(const md_decoder *decoder, md_sample_context *sample,
+                              const md_value *value, md_slot slot, md_error *error) {
+    (void)decoder, (void)value;
+    const int *size = sample->scene->route.end;
+    return md_slot_copy(slot, &(md_array){MD_TYPE_INT64, 1, .shape = {2}},
+                        (int64_t[]){size[MD_Y], size[MD_X]}, error);
+}
+
 static void free_worker(void *images) {
     md_image_worker_free(images);
 }
@@ -123,9 +141,11 @@ const md_decoder_kind md_image_field = {
     .open = take_mode,
     .free_scratch = free_worker,
     .count_members = md_transform_variants,
-    .shape_advice = "pass image_size=(height, width), or a transform that ends in one size, such "
-                    "as Resize with CenterCrop, or RandomResizedCrop",
+    .shape_advice =
+        "pass image_size=(height, width), or a transform that ends in one size, such "
+        "as Resize with CenterCrop, or RandomResizedCrop; or collate_fn=md.PadCollate()",
     .takes_files = true,
+    .can_be_annotated = true,
     .is_costly = true,
 };
 
@@ -138,8 +158,12 @@ const md_decoder_kind md_pixels_field = {
     .free_scratch = free_worker,
     .shape_advice = "give them a transform that ends in one size",
     .takes_files = true,
+    .can_be_annotated = true,
     .is_costly = true,
 };
+
+const md_decoder_kind md_shape_field = {"shape", "indices", is_index, decode_shape,
+                                        .follows_image = true};
 
 const md_decoder_kind md_size_field = {
     .name = "size",

@@ -1,12 +1,17 @@
 sources += files(
+  'annotations.c',
   'array.c',
+  'boxes.c',
   'bytes.c',
   'class.c',
   'column.c',
   'files.c',
   'image.c',
+  'keypoints.c',
+  'mask.c',
   'nested.c',
   'number.c',
+  'padding.c',
   'pool.c',
   'registry.c',
 )

@@ -171,14 +171,20 @@ static md_status build(const builder *state, const md_node *node, md_array *item
     return claim(state, form, &node->integer, item); /* or a float's bits */
 }
 
+md_status md_nested_read(const md_decoder *decoder, const md_value *value, md_record *record,
+                         md_error *error) {
+    MD_TRY(md_record_decode(record, MD_ENCODING_MSGPACK, md_cursor_over(value->data, value->size),
+                            error));
+    if (decoder->member)
+        take_member(&record->root, md_cursor_over(decoder->member, strlen(decoder->member)));
+    return MD_OK;
+}
+
 md_status md_nested_decode(const md_decoder *decoder, const md_value *value,
                            md_nested_leaf_fn *leaf, void *context, md_slot slot, md_error *error) {
     MD_SCOPED_ARENA nodes = {0};
     md_record record = {.arena = &nodes};
-    MD_TRY(md_record_decode(&record, MD_ENCODING_MSGPACK, md_cursor_over(value->data, value->size),
-                            error));
-    if (decoder->member)
-        take_member(&record.root, md_cursor_over(decoder->member, strlen(decoder->member)));
+    MD_TRY(md_nested_read(decoder, value, &record, error));
     MD_SCOPED_BUFFER *owner = md_buffer_new(sizeof(md_arena));
     if (!owner)
         return md_fail_memory(error);

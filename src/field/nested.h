@@ -9,6 +9,10 @@
 typedef md_status md_nested_leaf_fn(void *context, const md_node *node, md_arena *arena,
                                     md_array *item, md_error *error);
 
+/* Decodes the value, and takes the decoder's member of it. */
+md_status md_nested_read(const md_decoder *decoder, const md_value *value, md_record *record,
+                         md_error *error);
+
 /* Fills a slot of a column that is a list. `leaf` is NULL for values as they are stored. */
 md_status md_nested_decode(const md_decoder *decoder, const md_value *value,
                            md_nested_leaf_fn *leaf, void *context, md_slot slot, md_error *error);

@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    MOST_SPARES = 64,
+    MOST_SPARES = 512,
     SMALLEST_POOLED = 64 << 10,
     SPARE_SHARE = 4, /* of a buffer's size, by which those of one column may differ */
 };

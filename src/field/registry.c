@@ -6,13 +6,15 @@
 
 extern const md_decoder_kind md_class_field, md_number_field, md_array_field, md_npy_field,
     md_nested_field, md_bytes_field, md_image_field, md_pixels_field, md_file_field, md_size_field,
-    md_crop_field;
+    md_crop_field, md_shape_field, md_mask_field, md_instances_field, md_boxes_field,
+    md_keypoints_field;
 
 /* An output that names no kind gets the first that suits it. */
 static const md_decoder_kind *const kinds[] = {
-    &md_class_field,  &md_number_field, &md_array_field, &md_npy_field,
-    &md_nested_field, &md_bytes_field,  &md_image_field, &md_pixels_field,
-    &md_file_field,   &md_size_field,   &md_crop_field,
+    &md_class_field,  &md_number_field,    &md_array_field, &md_npy_field,
+    &md_nested_field, &md_bytes_field,     &md_image_field, &md_pixels_field,
+    &md_file_field,   &md_size_field,      &md_crop_field,  &md_shape_field,
+    &md_mask_field,   &md_instances_field, &md_boxes_field, &md_keypoints_field,
 };
 _Static_assert(MD_COUNT_OF(kinds) <= MD_MOST_DECODERS, "each needs a place for its scratch");
 
@@ -23,6 +25,8 @@ static md_status open_kind(md_decoder *decoder, const md_output *output, md_aren
     decoder->item_type = field->item_type ? field->item_type : output->item_type;
     if (output->member && !(decoder->member = md_arena_printf(arena, "%s", output->member)))
         return md_fail_memory(error);
+    decoder->is_annotated = output->annotated;
+    decoder->per_object = output->per_object;
     if (decoder->kind->open)
         MD_TRY(decoder->kind->open(decoder, output, arena, error));
     decoder->type = field->type == MD_TYPE_NESTED ? field->type : decoder->type;

@@ -19,7 +19,8 @@ struct md_image_worker {
     size_t plan_count;       /* of this image */
     md_span region[MD_AXES]; /* that holds all their regions */
     md_picture decoded;
-    int orientation;
+    int orientation; /* that it is turned by */
+    md_boxes *boxes;
 };
 
 md_image_worker *md_image_worker_new(void) {
@@ -42,13 +43,12 @@ void md_image_worker_free(md_image_worker *worker) {
     free(worker);
 }
 
-size_t md_transform_variants(const md_transform *transform) {
-    return transform ? transform->variants.count : 0;
+void md_image_worker_use(md_image_worker *worker, md_boxes *boxes) {
+    worker->boxes = boxes;
 }
 
-static md_span cover(md_span a, md_span b) {
-    int start = MD_MIN(a.start, b.start);
-    return (md_span){start, MD_MAX(a.start + a.size, b.start + b.size) - start};
+size_t md_transform_variants(const md_transform *transform) {
+    return transform ? transform->variants.count : 0;
 }
 
 static md_status add_plan(md_image_worker *worker, const md_transform *transform, int orientation,
@@ -57,12 +57,13 @@ static md_status add_plan(md_image_worker *worker, const md_transform *transform
     if (worker->plan_count == worker->plans.count)
         MD_TRY(md_vector_push(&worker->plans, empty, error));
     md_plan *plan = &worker->plans.items[worker->plan_count++];
+    plan->boxes = worker->boxes;
     MD_TRY(md_plan_make(plan, transform, worker->decoding.width, worker->decoding.height,
                         orientation, key, error));
     for (int along = 0; along < MD_AXES; along++)
         worker->region[along] = worker->plan_count == 1
                                     ? plan->region[along]
-                                    : cover(worker->region[along], plan->region[along]);
+                                    : md_span_cover(worker->region[along], plan->region[along]);
     return MD_OK;
 }
 
@@ -75,6 +76,12 @@ static void keep_last_pixel(md_image_worker *worker) {
     }
 }
 
+static md_status read_whole(md_image_worker *worker, md_error *error) {
+    md_decoding *decoding = &worker->decoding;
+    md_span whole[MD_AXES] = {[MD_X] = {0, decoding->width}, [MD_Y] = {0, decoding->height}};
+    return decoding->decoder->read_pixels(decoding, whole, &worker->decoded, error);
+}
+
 md_status md_image_decode(md_image_worker *worker, const md_transform *transform,
                           const uint8_t *data, size_t size, uint64_t key, md_pixel_mode mode,
                           int64_t counters[MD_COUNTER_COUNT], md_error *error) {
@@ -85,17 +92,15 @@ md_status md_image_decode(md_image_worker *worker, const md_transform *transform
     decoding->mode = mode;
     decoding->wants_size_alone = false;
     MD_TRY(md_decoding_begin(decoding, data, size, transform->exif_rotate, error));
-    int orientation = md_exif_orientation(transform->exif_rotate ? decoding->exif : (md_cursor){0});
+    int orientation = transform->exif_rotate ? md_decoding_orientation(decoding) : 1;
     worker->orientation = orientation;
-    if (mode >= MD_MODE_RGBA) {
-        md_span whole[MD_AXES] = {[MD_X] = {0, decoding->width}, [MD_Y] = {0, decoding->height}};
-        return decoding->decoder->read_pixels(decoding, whole, &worker->decoded, error);
-    }
     worker->plan_count = 0;
     for (size_t i = 0; i < transform->variants.count; i++)
         MD_TRY(add_plan(worker, transform->variants.items[i], orientation, key, error));
     if (!worker->plan_count)
         MD_TRY(add_plan(worker, transform, orientation, key, error));
+    if (mode >= MD_MODE_RGBA)
+        return read_whole(worker, error);
     if (transform->defers && orientation == 1 && md_jpeg_channels_if_regular(decoding))
         keep_last_pixel(worker);
     md_status status =
@@ -107,13 +112,51 @@ md_status md_image_decode(md_image_worker *worker, const md_transform *transform
     return status;
 }
 
+md_status md_image_stage(const md_image_worker *worker, md_scene *scene, md_error *error) {
+    const md_plan *plan = worker->plans.items;
+    return md_scene_set(scene, &plan->ops, plan->size, md_decoding_orientation(&worker->decoding),
+                        error);
+}
+
+static bool is_grey(const md_picture *picture) {
+    unsigned differences = 0;
+    for (int y = 0; y < picture->height; y++) {
+        const uint8_t *pixel = md_picture_row(picture, y);
+        for (int x = 0; x < picture->width; x++, pixel += MD_PIXEL_VALUES)
+            differences |= (pixel[0] ^ pixel[1]) | (pixel[0] ^ pixel[2]);
+    }
+    return !differences;
+}
+
+md_status md_image_read_mask(md_image_worker *worker, const uint8_t *data, size_t size,
+                             md_plane *plane, int *orientation, md_error *error) {
+    md_decoding *decoding = &worker->decoding;
+    const md_picture *picture = &worker->decoded;
+    md_scratch_trim(&worker->scratch, KEPT_SCRATCH);
+    decoding->mode = MD_MODE_MASK;
+    MD_TRY(md_decoding_begin(decoding, data, size, false, error));
+    MD_TRY(read_whole(worker, error));
+    int bytes = decoding->mask_bytes;
+    if (!bytes && !is_grey(picture))
+        return md_fail(error, MD_ERROR_SAMPLE,
+                       "it has colours in place of class numbers; store it as a paletted or a grey "
+                       "PNG");
+    *orientation = md_decoding_orientation(decoding);
+    *plane = (md_plane){picture->data,
+                        bytes == sizeof(uint16_t) ? MD_TYPE_UINT16 : MD_TYPE_UINT8,
+                        {bytes && !decoding->is_in_mode ? bytes : MD_PIXEL_VALUES, picture->stride},
+                        {picture->width, picture->height},
+                        {{0, picture->width}, {0, picture->height}}};
+    return MD_OK;
+}
+
 md_status md_image_read_size(md_image_worker *worker, const md_transform *transform,
                              const uint8_t *data, size_t size, int64_t sides[2], md_error *error) {
     md_decoding *decoding = &worker->decoding;
     bool turns = transform && transform->exif_rotate;
     decoding->wants_size_alone = true;
     MD_TRY(md_decoding_begin(decoding, data, size, turns, error));
-    worker->orientation = md_exif_orientation(turns ? decoding->exif : (md_cursor){0});
+    worker->orientation = turns ? md_decoding_orientation(decoding) : 1;
     sides[worker->orientation > 4] = decoding->height;
     sides[worker->orientation <= 4] = decoding->width;
     return MD_OK;

@@ -3,6 +3,8 @@
 #define MD_IMAGE_IMAGE_H
 
 #include "base/error.h"
+#include "image/annotations/mask.h"
+#include "image/annotations/scene.h"
 #include "image/mode.h"
 
 /* One thread's decoders and scratch memory, reused from image to image. */
@@ -11,6 +13,13 @@ typedef struct md_image_worker md_image_worker;
 /* NULL when memory runs out. */
 md_image_worker *md_image_worker_new(void);
 void md_image_worker_free(md_image_worker *worker);
+
+/* For the plans that follow: the boxes that an IoU crop goes by, or NULL. */
+void md_image_worker_use(md_image_worker *worker, md_boxes *boxes);
+
+/* Decodes a mask, which lasts until the worker's next call, and gives its EXIF orientation. */
+md_status md_image_read_mask(md_image_worker *worker, const uint8_t *data, size_t size,
+                             md_plane *plane, int *orientation, md_error *error);
 
 /* As md_jpeg_is_regular. */
 bool md_image_is_regular_jpeg(md_image_worker *worker, const uint8_t *data, size_t size,
@@ -38,7 +47,11 @@ md_status md_image_decode(md_image_worker *worker, const md_transform *transform
                           const uint8_t *data, size_t size, uint64_t key, md_pixel_mode mode,
                           int64_t counters[MD_COUNTER_COUNT], md_error *error);
 
-/* In its place, for HWC pixels and a transform without variants. Those of 4 bytes are not copied.
+/* After that, where annotations lie on the image. */
+md_status md_image_stage(const md_image_worker *worker, md_scene *scene, md_error *error);
+
+/* In place of decoding, for HWC pixels and a transform without variants. Those of 4 bytes are not
+ * copied.
  */
 md_status md_image_take(md_image_worker *worker, const md_transform *transform,
                         const md_array *image, uint64_t key, md_error *error);

@@ -1,4 +1,9 @@
 sources += files(
+  'annotations/boxes.c',
+  'annotations/mask.c',
+  'annotations/points.c',
+  'annotations/raster.c',
+  'annotations/scene.c',
   'cpu.c',
   'decode/exif.c',
   'decode/fallback.c',
@@ -27,6 +32,8 @@ sources += files(
   'kernels/plain.c',
   'picture.c',
   'plan/effects.c',
+  'plan/iou_crop.c',
+  'plan/perspective.c',
   'plan/plan.c',
   'plan/shown.c',
   'plan/sizes.c',

@@ -15,6 +15,7 @@ typedef enum md_op_kind {
     MD_OP_WARP,
     MD_OP_ERASE,
     MD_OP_EFFECT, /* of colour, tone or sharpness: its stage says which */
+    MD_OP_BOXES,  /* which leaves the image as it is */
 } md_op_kind;
 
 /* An op along one axis. */
@@ -37,11 +38,17 @@ typedef struct md_op {
         double amount;      /* of an effect */
         uint64_t noise_key; /* of an erasure */
         /* Of a warp: from a position (x, y, 1) in the output to one in the input. Pixel 0 lies
-         * between 0 and 1. */
-        double matrix[MD_AXES][3];
+         * between 0 and 1. In a perspective, that is divided by 1 + `depth` times (x, y). */
+        struct {
+            double matrix[MD_AXES][3], depth[MD_AXES];
+        };
     };
 } md_op;
 
 typedef MD_VECTOR(md_op) md_op_list;
+
+static inline bool md_op_is_perspective(const md_op *op) {
+    return op->stage->step.kind == MD_STEP_RANDOM_PERSPECTIVE;
+}
 
 #endif

@@ -32,6 +32,12 @@ static inline md_span md_span_widen(md_span span, int margin, int limit) {
     return (md_span){start, MD_MIN(span.start + span.size + margin, limit) - start};
 }
 
+/* The shortest that holds both. */
+static inline md_span md_span_cover(md_span a, md_span b) {
+    int start = MD_MIN(a.start, b.start);
+    return (md_span){start, MD_MAX(a.start + a.size, b.start + b.size) - start};
+}
+
 /* `part`, counted from the start of `whole`. */
 static inline md_span md_span_within(md_span part, md_span whole) {
     return (md_span){part.start - whole.start, part.size};

@@ -32,7 +32,9 @@ static md_padding_mode padding_mode(const md_op *op) {
     return step->kind == MD_STEP_CENTER_CROP ? MD_PADDING_CONSTANT : step->padding_mode;
 }
 
-static int padded_index(int index, int size, md_padding_mode mode) {
+int md_remap_padded(const md_op *op, const md_axis *axis, int output) {
+    int index = output + axis->offset, size = axis->input;
+    md_padding_mode mode = padding_mode(op);
     if (index >= 0 && index < size)
         return index;
     if (mode == MD_PADDING_CONSTANT)
@@ -49,7 +51,7 @@ static int walk_next(index_walk *at) {
     const md_axis *axis = at->axis;
     int output = at->output++;
     if (at->op->kind == MD_OP_PAD)
-        return padded_index(output + axis->offset, axis->input, padding_mode(at->op));
+        return md_remap_padded(at->op, axis, output);
     int index = at->op->stage->is_tensor
                     ? (int)((float)output * ((float)axis->input / (float)axis->output))
                     : (int)at->position;

@@ -4,6 +4,9 @@
 
 #include "image/op.h"
 
+/* The input pixel that a pad puts at `output`, or -1 for its fill. */
+int md_remap_padded(const md_op *op, const md_axis *axis, int output);
+
 /* The input that a pad or a nearest resize needs for `axis->wanted`; never empty. */
 md_span md_remap_source(const md_op *op, const md_axis *axis);
 

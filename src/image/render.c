@@ -102,6 +102,7 @@ static md_status erase_picture(renderer *at, const md_op *op) {
 
 static md_status apply_op(renderer *at, const md_op *op) {
     switch (op->kind) {
+    case MD_OP_BOXES:
     case MD_OP_CROP: /* the picture never had more than the crop wants */
         return MD_OK;
     case MD_OP_FLIP:

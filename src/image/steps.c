@@ -5,9 +5,15 @@
 #include <float.h>
 #include <math.h>
 
+enum {
+    MOST_TRIES = 1000
+};
+
 md_step_family md_step_family_of(md_step_kind kind) {
     if (kind >= MD_STEP_RANDOM_APPLY)
         return kind == MD_STEP_VARIANT ? MD_FAMILY_VARIANT : MD_FAMILY_GROUP;
+    if (kind >= MD_STEP_SANITIZE_BOXES)
+        return MD_FAMILY_BOXES;
     if (kind >= MD_STEP_ROTATE)
         return kind >= MD_STEP_BRIGHTNESS ? MD_FAMILY_EFFECT : MD_FAMILY_WARP;
     if (kind == MD_STEP_RANDOM_ERASING)
@@ -56,8 +62,8 @@ static const char *check_resize(const md_step *step) {
     return NULL;
 }
 
-static const char *check_buckets(const md_step *step) {
-    bool are_sides = step->sizes && step->size_count > 0 && step->size_count % 2 == 0;
+static const char *check_sizes(const md_step *step, size_t at_a_time) {
+    bool are_sides = step->sizes && step->size_count > 0 && step->size_count % at_a_time == 0;
     for (size_t i = 0; are_sides && i < step->size_count; i++)
         are_sides = is_side(step->sizes[i]);
     return are_sides ? NULL : "it takes heights and widths from 1 to MD_MAX_SIDE";
@@ -135,6 +141,8 @@ static const char *check_warp(const md_typed_step *stage) {
         return "its amounts must be within MD_MAX_AMOUNT";
     if (!(fabs(step->center[MD_X]) <= MD_MAX_AMOUNT && fabs(step->center[MD_Y]) <= MD_MAX_AMOUNT))
         return "center must be within MD_MAX_AMOUNT";
+    if (step->kind == MD_STEP_RANDOM_PERSPECTIVE && !has_amounts_within(step, 0, 1))
+        return "the distortion must be from 0 to 1";
     const char *fault = step->kind == MD_STEP_RANDOM_AFFINE ? check_affine(step)
                         : step->kind == MD_STEP_AFFINE      ? check_matrix(step)
                                                             : NULL;
@@ -147,6 +155,8 @@ static const char *check_effect(const md_step *step) {
         return has_amounts_within(step, -0.5, 0.5) ? NULL : "hue must be from -0.5 to 0.5";
     case MD_STEP_POSTERIZE:
         return has_amounts_within(step, 0, 8) ? NULL : "bits must be from 0 to 8";
+    case MD_STEP_PERMUTE_CHANNELS:
+        return has_amounts_within(step, 0, 5) ? NULL : "the order must be from 0 to 5";
     case MD_STEP_SOLARIZE:
         return has_amounts_within(step, -MD_MAX_AMOUNT, MD_MAX_AMOUNT)
                    ? NULL
@@ -167,6 +177,17 @@ static const char *check_effect(const md_step *step) {
     }
 }
 
+static const char *check_scale(const md_step *step, double lowest, double highest) {
+    return is_range(step->scale, lowest, highest) ? NULL : "scale is no range that it can take";
+}
+
+static const char *check_iou_crop(const md_step *step) {
+    if (!step->amount_count || !has_amounts_within(step, -MD_MAX_AMOUNT, MD_MAX_AMOUNT))
+        return "it needs some overlaps";
+    return step->tries >= 0 && step->tries <= MOST_TRIES ? check_scale(step, 0, 1)
+                                                         : "it takes up to 1,000 tries";
+}
+
 static const char *check(const md_typed_step *stage) {
     const md_step *step = &stage->step;
     switch (step->kind) {
@@ -176,11 +197,26 @@ static const char *check(const md_typed_step *stage) {
     case MD_STEP_CROP:
         return check_size(step);
     case MD_STEP_RESIZE_TO_BUCKET:
-        return either(check_buckets(step), check_interpolation(stage));
+        return either(check_sizes(step, MD_AXES), check_interpolation(stage));
     case MD_STEP_ORIENT:
         return step->orientation >= 1 && step->orientation <= 8 && !stage->is_tensor
                    ? NULL
                    : "it takes an orientation from 1 to 8, and no tensor";
+    case MD_STEP_RANDOM_RESIZE:
+        return is_side(step->short_side) && step->max_size > step->short_side
+                   ? check_interpolation(stage)
+                   : "short_side must be from 1 to below max_size";
+    case MD_STEP_RANDOM_SHORTEST_SIZE:
+        return either(check_sizes(step, 1), check_interpolation(stage));
+    case MD_STEP_SCALE_JITTER:
+        return either(check_scale(step, 0, MD_MAX_SIDE),
+                      either(check_size(step), check_interpolation(stage)));
+    case MD_STEP_RANDOM_ZOOM_OUT:
+        return either(check_scale(step, 1, MD_MAX_SIDE), check_padding(step, stage->type));
+    case MD_STEP_RANDOM_IOU_CROP:
+        return check_iou_crop(step);
+    case MD_STEP_CONVERT_BOXES:
+        return (unsigned)step->box_format <= MD_BOXES_CXCYWH ? NULL : "unknown format";
     case MD_STEP_RANDOM_CROP:
         return either(check_padding(step, stage->type), check_size(step));
     case MD_STEP_RANDOM_RESIZED_CROP:
@@ -190,6 +226,8 @@ static const char *check(const md_typed_step *stage) {
     case MD_STEP_RANDOM_APPLY:
         return check_probability(step);
     case MD_STEP_PIL_TO_TENSOR:
+    case MD_STEP_SANITIZE_BOXES:
+    case MD_STEP_CLAMP_BOXES:
     case MD_STEP_RANDOM_ORDER:
     case MD_STEP_VARIANT:
         return NULL;
@@ -228,6 +266,7 @@ static const char *check_nesting(const md_typed_step *stage, size_t left, int de
         return "a variant cannot begin in a group";
     bool changes_form =
         md_step_family_of(step->kind) == MD_FAMILY_CONVERSION ||
+        step->kind == MD_STEP_CONVERT_BOXES ||
         (step->kind == MD_STEP_GRAYSCALE && step->channels && step->channels != stage->channels);
     return depth && changes_form ? "it changes the type or the channels, so it cannot be in a group"
                                  : NULL;

@@ -10,6 +10,7 @@ typedef enum md_step_family {
     MD_FAMILY_ERASURE,
     MD_FAMILY_WARP,
     MD_FAMILY_EFFECT,
+    MD_FAMILY_BOXES,
     MD_FAMILY_GROUP,
     MD_FAMILY_VARIANT,
 } md_step_family;

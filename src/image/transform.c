@@ -56,9 +56,10 @@ static md_status copy_lists(md_transform *transform, md_error *error) {
     for (size_t i = 0; i < transform->count; i++) {
         md_step *step = &transform->stages[i].step;
         md_step_family family = md_step_family_of(step->kind);
-        if (step->kind == MD_STEP_RESIZE_TO_BUCKET)
+        if (step->kind == MD_STEP_RESIZE_TO_BUCKET || step->kind == MD_STEP_RANDOM_SHORTEST_SIZE)
             step->sizes = (void *)md_arena_text(lists, step->sizes, step->size_count * sizeof(int));
-        if (step->amount_count && (family == MD_FAMILY_WARP || family == MD_FAMILY_EFFECT))
+        if (step->amount_count && (family == MD_FAMILY_WARP || family == MD_FAMILY_EFFECT ||
+                                   step->kind == MD_STEP_RANDOM_IOU_CROP))
             step->amounts =
                 (void *)md_arena_text(lists, step->amounts, step->amount_count * sizeof(double));
     }

@@ -1,13 +1,11 @@
 #include "loader/batch.h"
 
 #include "base/numbers.h"
-#include "field/files.h"
-#include "loader/links.h"
+#include "loader/decode.h"
 #include "loader/read.h"
 
 #include <inttypes.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,13 +32,15 @@ static size_t count_members(const md_batch_spec *spec, size_t output) {
 }
 
 static bool add_column(md_batch *batch, const md_batch_spec *spec, size_t output) {
-    md_type type = spec->dataset->outputs[output].decoder.type;
-    bool is_list = !spec->collations || type == MD_TYPE_TEXT || type == MD_TYPE_BYTES ||
-                   type == MD_TYPE_NESTED;
+    const md_decoder *decoder = &spec->dataset->outputs[output].decoder;
+    md_type type = decoder->type;
+    bool is_list = !spec->collations || decoder->per_object || type == MD_TYPE_TEXT ||
+                   type == MD_TYPE_BYTES || type == MD_TYPE_NESTED;
     md_column_info info = {output, count_members(spec, output) > 0,
                            is_list ? MD_COLLATE_LIST : spec->collations[output]};
     md_column *column = &batch->columns[batch->width++];
     *column = (md_column){info, batch->length, spec->pool, .lent = spec->lent};
+    column->padding = spec->paddings ? spec->paddings[output] : column->padding;
     return md_column_init(column);
 }
 
@@ -79,88 +79,9 @@ void md_batch_free(md_batch *batch) {
     free(batch);
 }
 
-/* For a value that is null or bad. */
-static md_status fail_value(const md_dataset_output *output, md_value value, md_error *error) {
-    const md_field *field = output->decoder.field;
-    if (value.state == MD_VALUE_BAD)
-        return md_fail(error, MD_ERROR_SAMPLE, "\"%s\": %s", field->name, value.reason);
-    return field->reason
-               ? md_fail(error, MD_ERROR_SAMPLE, "%s", field->reason)
-               : md_fail(error, MD_ERROR_SAMPLE, "its \"%s\" is null or missing", field->name);
-}
-
-static md_status fill_stacked(const md_dataset_output *output, const md_sample *sample,
-                              md_slot slot, md_error *error) {
-    md_array form = {output->decoder.type, 1, .shape = {(int64_t)output->stacked_count}};
-    void *items;
-    MD_TRY(md_slot_claim(slot, &form, &items, error));
-    for (size_t i = 0; i < output->stacked_count; i++) {
-        const md_dataset_output *member = &output->stacked[i];
-        md_value value = md_sample_value(sample, member);
-        if (value.state != MD_VALUE_PRESENT)
-            return fail_value(member, value, error);
-        if (md_type_is_float(form.type) && !md_type_is_float(member->decoder.type))
-            value.real = (double)value.integer;
-        md_value_to_element(value, form.type, (uint8_t *)items + i * md_type_size(form.type));
-    }
-    return MD_OK;
-}
-
-static md_status fill_files(const md_dataset_output *output, const md_sample *sample,
-                            md_sample_context *context, md_type type, md_value value, md_slot slot,
-                            md_error *error) {
-    md_link_source source = {sample, output->root};
-    context->read_file = md_link_read;
-    context->files = &source;
-    md_status status = md_files_decode(&output->decoder, context, type, &value, slot, error);
-    context->files = NULL;
-    return status;
-}
-
-static md_status fill_from_fallback(const md_dataset_output *output, const md_sample *sample,
-                                    md_sample_context *context, md_slot slot, md_error *error) {
-    const md_dataset_output *other = output->fallback->outputs;
-    md_sample twin = {output->fallback, .index = sample->index};
-    MD_TRY(md_dataset_find(twin.dataset, twin.index, &twin.stored, error));
-    md_value value = md_sample_value(&twin, other);
-    md_status status =
-        value.state == MD_VALUE_PRESENT
-            ? fill_files(output, sample, context, other->decoder.type, value, slot, error)
-            : fail_value(output, value, error);
-    md_rows_release(twin.stored.rows);
-    return status;
-}
-
-static md_status fill_output(const md_dataset_output *output, const md_sample *sample,
-                             md_sample_context *context, md_slot slot, md_error *error) {
-    const md_decoder *decoder = &output->decoder;
-    if (output->origin == MD_ORIGIN_STACKED)
-        return fill_stacked(output, sample, slot, error);
-    md_value value = md_sample_value(sample, output);
-    char number[24];
-    if (output->origin == MD_ORIGIN_KEY && value.state != MD_VALUE_PRESENT)
-        value = md_value_bytes(number,
-                               (size_t)snprintf(number, sizeof number, "%" PRId64, sample->index));
-    if (value.state == MD_VALUE_PRESENT && decoder->kind->takes_files)
-        return fill_files(output, sample, context, decoder->field->type, value, slot, error);
-    if (value.state == MD_VALUE_PRESENT || value.state == MD_VALUE_NESTED)
-        return decoder->kind->decode(decoder, context, &value, slot, error);
-    if (value.state == MD_VALUE_NULL && output->fallback)
-        return fill_from_fallback(output, sample, context, slot, error);
-    if (value.state == MD_VALUE_BAD || !output->allows_null ||
-        slot.column->info.collation != MD_COLLATE_LIST)
-        return fail_value(output, value, error);
-    md_slot_clear(slot);
-    return MD_OK;
-}
-
 md_status md_batch_fill(md_batch *batch, int64_t slot, const md_sample *sample,
                         md_sample_context *context, md_error *error) {
-    for (size_t i = 0, output = 0; i < batch->width; i++)
-        if (batch->columns[i].info.output == output) /* its first column */
-            MD_TRY(fill_output(&sample->dataset->outputs[output++], sample, context,
-                               (md_slot){&batch->columns[i], slot}, error));
-    return MD_OK;
+    return md_sample_decode(sample, context, (md_slot){batch->columns, slot}, batch->width, error);
 }
 
 void md_batch_set_draw(md_batch *batch, int64_t slot, md_draw draw) {

@@ -11,6 +11,7 @@ typedef struct md_batch_spec {
     const md_transform *transform;  /* or any that gives the same columns */
     const md_collation *collations; /* for each output; NULL makes lists */
     md_pool *pool, *lent;           /* either may be NULL */
+    const md_padding *paddings;     /* for each output; or NULL */
 } md_batch_spec;
 
 /* NULL when memory runs out. */

@@ -112,11 +112,17 @@ static md_status take_spec(md_pass_config *config, const md_pass_options *given,
     config->options.transforms = transforms;
     config->options.collations =
         copy_array(config, given->collations, dataset->output_count, sizeof(md_collation));
-    config->spec = (md_batch_spec){dataset, transforms ? transforms[0] : NULL,
-                                   config->options.collations, config->loader->pool, md_pool_new()};
-    if (!transforms || !config->spec.collations || !config->spec.lent)
+    config->options.paddings =
+        copy_array(config, given->paddings, dataset->output_count, sizeof(md_padding));
+    config->spec = (md_batch_spec){dataset,
+                                   transforms ? transforms[0] : NULL,
+                                   config->options.collations,
+                                   config->loader->pool,
+                                   md_pool_new(),
+                                   config->options.paddings};
+    if (!transforms || !config->spec.paddings || !config->spec.collations || !config->spec.lent)
         return md_fail_memory(error);
-    size_t arrays = 0;
+    size_t arrays = 0, loose = 0; /* the latter have memory for each sample */
     for (size_t i = 0; i < dataset->output_count; i++) {
         const md_decoder *decoder = &dataset->outputs[i].decoder;
         size_t members = md_decoder_members(decoder, transforms[0]);
@@ -125,9 +131,16 @@ static md_status take_spec(md_pass_config *config, const md_pass_options *given,
                                    transforms[part]) != members)
                 return md_fail(error, MD_ERROR_ARGUMENT,
                                "the transforms have unequal numbers of variants");
+        int multiple = config->spec.paddings[i].multiple;
+        if (multiple < 0 || multiple > MD_MAX_SIDE || (multiple && !decoder->kind->is_costly))
+            return md_fail(error, MD_ERROR_ARGUMENT, "output %zu cannot have that padding", i);
         arrays += members ? members : !decoder->kind->is_scalar;
+        loose += decoder->kind->is_costly && (multiple || decoder->type == MD_TYPE_NESTED ||
+                                              config->spec.collations[i] == MD_COLLATE_LIST);
     }
-    md_pool_keep(config->spec.pool, arrays * (size_t)(config->depth + BATCHES_WITH_CONSUMER));
+    md_pool_keep(config->spec.pool,
+                 arrays * (size_t)(config->depth + BATCHES_WITH_CONSUMER) +
+                     loose * (size_t)config->options.batch_size * BATCHES_WITH_CONSUMER);
     return MD_OK;
 }
 

@@ -2,6 +2,7 @@
 #include "loader/dataset.h"
 
 #include "base/numbers.h"
+#include "base/text.h"
 #include "field/registry.h"
 
 #include <inttypes.h>
@@ -43,7 +44,6 @@ static md_status take_stacked(md_dataset *dataset, md_dataset_output *output,
     md_field *made = md_arena_zeroed(&dataset->arena, 1, sizeof *made);
     if (!made)
         return md_fail_memory(error);
-    output->origin = MD_ORIGIN_STACKED;
     output->stacked = &dataset->outputs[dataset->source_count];
     output->stacked_count = asked->stacked_count;
     for (size_t i = 0; i < asked->stacked_count; i++) {
@@ -74,16 +74,20 @@ static md_status take_output(md_dataset *dataset, md_dataset_output *output, con
         if (strcmp(asked->field, virtual[origin].name) == 0)
             output->origin = origin;
     const md_field *field = &virtual[output->origin];
-    if (asked->stacked_count) {
+    if (asked->stacked_count)
         MD_TRY(take_stacked(dataset, output, asked, &field, error));
+    if (asked->stacked_count && !asked->annotated) {
+        output->origin = MD_ORIGIN_STACKED;
     } else if (output->origin == MD_ORIGIN_STORED) {
         MD_TRY(find_field(dataset->table, asked->field, &field, error));
         output->given = md_table_find_given(dataset->table, field->name);
         output->origin = output->given.column ? MD_ORIGIN_GIVEN : MD_ORIGIN_STORED;
     }
     output->allows_null = asked->allows_null;
-    if (asked->root && !(output->root = md_arena_printf(&dataset->arena, "%s", asked->root)))
-        return md_fail_memory(error);
+    output->root = asked->root ? md_text(&dataset->arena, "%s", asked->root) : NULL;
+    output->title = asked->title ? md_text(&dataset->arena, "%s", asked->title)
+                                 : md_text(&dataset->arena, "\"%s\"", field->name);
+    MD_TRY(md_texts_status(&dataset->arena, error));
     MD_TRY(md_decoder_open(&output->decoder, field, asked, &dataset->arena, error));
     if (output->origin <= MD_ORIGIN_KEY)
         choose_column(dataset, output);
@@ -109,6 +113,25 @@ static void find_columns(md_dataset *dataset, size_t shard_index) {
     }
 }
 
+static md_status find_annotated(md_dataset *dataset, const md_output *asked, md_error *error) {
+    bool is_needed = false, is_wrong = false;
+    for (size_t i = 0; i < dataset->output_count; i++) {
+        const md_dataset_output *output = &dataset->outputs[i];
+        const md_decoder *decoder = &output->decoder;
+        is_needed |= decoder->kind->follows_image || decoder->per_object;
+        is_wrong |= decoder->per_object && output->origin == MD_ORIGIN_STACKED;
+        if (!asked[i].annotated)
+            continue;
+        is_wrong |= dataset->image || !decoder->kind->can_be_annotated || asked[i].allows_null ||
+                    decoder->type == MD_TYPE_NESTED || output->stacked_count > MD_AXES;
+        dataset->image = output;
+        dataset->annotated = asked[i].annotated;
+    }
+    return is_wrong || (is_needed && !dataset->image)
+               ? md_fail(error, MD_ERROR_ARGUMENT, "annotations need one decoded image to lie on")
+               : MD_OK;
+}
+
 static md_status prepare(md_dataset *dataset, const md_output *outputs, size_t count,
                          md_error *error) {
     md_arena *arena = &dataset->arena;
@@ -121,6 +144,7 @@ static md_status prepare(md_dataset *dataset, const md_output *outputs, size_t c
     dataset->output_count = dataset->source_count = count;
     for (size_t i = 0; i < count; i++)
         MD_TRY(take_output(dataset, &dataset->outputs[i], &outputs[i], error));
+    MD_TRY(find_annotated(dataset, outputs, error));
 
     size_t shards = dataset->table->shard_count;
     dataset->columns = md_arena_zeroed(arena, shards * dataset->width, sizeof *dataset->columns);

@@ -26,7 +26,7 @@ typedef struct md_dataset_output {
     const struct md_dataset_output *stacked;
     size_t stacked_count;
     md_dataset *fallback; /* of that one field, which is read only where it is needed */
-    const char *root;
+    const char *root, *title;
 } md_dataset_output;
 
 static inline bool md_output_has_column(const md_dataset_output *output) {
@@ -49,10 +49,12 @@ struct md_dataset {
     int64_t length;
     md_dataset_output *outputs;
     size_t output_count;
-    size_t source_count; /* those, and after them the ones that are stacked */
-    size_t width;        /* of the rows that are read */
-    int *columns;        /* `width` for each shard */
-    bool *converts;      /* for each shard, whether any column's type is not the table's */
+    size_t source_count;            /* those, and after them the ones that are stacked */
+    const md_dataset_output *image; /* that is annotated, or NULL */
+    md_annotated annotated;
+    size_t width;   /* of the rows that are read */
+    int *columns;   /* `width` for each shard */
+    bool *converts; /* for each shard, whether any column's type is not the table's */
     _Atomic(md_shard_blocks *) *blocks; /* for each shard, once asked for */
     /* The blocks that md_dataset_find read last, newest first, under md_lock. */
     struct md_recent_block {

@@ -4,6 +4,7 @@ sources += files(
   'config.c',
   'copy.c',
   'dataset.c',
+  'decode.c',
   'direct.c',
   'fetch.c',
   'label_order.c',

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from array import array
@@ -67,14 +68,14 @@ def _main_folder(table: Table, folders: list[str], names: Collection[str]) -> st
 
 
 def _sister(table: Table, name: str) -> Table | None:
+    """Beside its folder; or beside that one's, as masks/train is for images/train."""
     if "/" in name or name.startswith(".") or len(table.sources) != 1:
         return None
-    try:
-        return table.reopened(
-            urls=[f"{os.path.dirname(table.name)}/{name}"], format="folder", has_sidecars=False
-        )
-    except (StorageError, ValueError):
-        return None
+    parent, own = os.path.split(table.name)
+    for url in (f"{parent}/{name}", f"{os.path.dirname(parent)}/{name}/{own}"):
+        with contextlib.suppress(StorageError, ValueError):
+            return table.reopened(urls=[url], format="folder", has_sidecars=False)
+    return None
 
 
 def with_companions(table: Table, names: Sequence[str]) -> Table:
@@ -103,7 +104,8 @@ def with_companions(table: Table, names: Sequence[str]) -> Table:
         elif sister := _sister(table, name):
             theirs = scan(sister, Output("__key__"), sister.length)
             found[name] = _stems(theirs), [f"{sister.name}/{key}" for key in theirs]
-            root, own = os.path.dirname(table.name), f"{table.name}/"
+            shared = os.path.commonprefix([f"{root}/", f"{sister.name}/"])  # noqa: RUF071
+            root, own = shared.rpartition("/")[0], f"{table.name}/"
     if not (found or main):
         return table
     taken = {path for _, paths in found.values() for path in paths}

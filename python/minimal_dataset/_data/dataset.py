@@ -6,16 +6,18 @@ import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, SupportsIndex
+from typing import Any, ClassVar, Literal, NamedTuple, SupportsIndex
 
 import torch
 
 from minimal_dataset import _checks, transforms
+from minimal_dataset._data import annotations as annotating
 from minimal_dataset._data import masks, shapes
 from minimal_dataset._data.chosen import Chosen
 from minimal_dataset._data.column import read_column
 from minimal_dataset._data.composing import ColumnValues, Composable, checked_index
 from minimal_dataset._data.fields import FIELDS_ADVICE, Choice, choose, measured_image, output_for
+from minimal_dataset._data.joint import JointSteps
 from minimal_dataset._data.labels import Labels, splits
 from minimal_dataset._data.labels import classes as class_names
 from minimal_dataset._data.labels.folders import doubt_about_folders
@@ -26,6 +28,7 @@ from minimal_dataset._data.sizes import sizes_of
 from minimal_dataset._data.sources import Path, Source, folder_url
 from minimal_dataset._data.table import Table
 from minimal_dataset._errors import warn
+from minimal_dataset.transforms._chain import Chain
 from minimal_dataset.transforms._compile import Pipeline, compile_transform
 
 _WITHOUT_STEPS = ("RGBA", "L16")  # the modes that the core decodes, but does not transform
@@ -90,10 +93,12 @@ class BaseDataset(Composable):
             `datasets.Dataset`, or an Arrow table.
         transform: Applied to each image; in C as far as it consists of known steps.
         format: "parquet", "arrow", "tar", "zip", "lmdb", "msgpack" or "folder". Else detected.
-        fields: The shape of a sample: names, `Image`s and `Stack`s, in lists and dicts. By default
-            the image and the label.
+        fields: The shape of a sample: names, `Image`s, `Mask`s, `Boxes`, `Keypoints` and `Stack`s,
+            in lists and dicts. By default the image and the label.
         metadata: A CSV, JSON Lines or Parquet file, or a frame, whose rows are the samples and
             whose columns are fields. By default a folder's own `metadata` file; False for none.
+            Or a COCO JSON file, or a folder of YOLO labels.
+        crowds: False leaves out the objects that COCO marks as crowds.
         key: The column of `metadata` or `labels` that names the files.
         image_root: The folder that images' paths start from, and must lie under.
         target_transform: Applied to the label, in Python.
@@ -104,6 +109,8 @@ class BaseDataset(Composable):
         decode: False gives images as their stored bytes.
         exif_rotate: Turn images upright by their EXIF orientation. By default, those that
             Hugging Face `datasets` wrote.
+        annotated: Whether annotations lie on such an image as it is "stored", and so turn with it,
+            or on the "upright" one.
         cache_dir: Where indexes and fetched data are kept.
         cache_size: How many bytes of fetched data are kept.
         storage_options: Credentials and settings for remote storage.
@@ -119,6 +126,7 @@ class BaseDataset(Composable):
         format: str | None = None,
         fields: shapes.Fields | None = None,
         metadata: Any = None,
+        crowds: bool = True,
         key: str | None = None,
         image_root: Path | None = None,
         target_transform: Callable[[Any], Any] | None = None,
@@ -128,6 +136,7 @@ class BaseDataset(Composable):
         labels: Labels | None = None,
         decode: bool = True,
         exif_rotate: bool | None = None,
+        annotated: Literal["stored", "upright"] | None = None,
         cache_dir: Path | None = None,
         cache_size: int | None = None,
         storage_options: Mapping[str, Any] | None = None,
@@ -152,6 +161,9 @@ class BaseDataset(Composable):
         if not isinstance(key, str | None):
             raise TypeError(f"key must be the title of a column, not {key!r}")
 
+        if annotated not in (None, "stored", "upright"):
+            raise ValueError(f'annotated must be "stored" or "upright", not {annotated!r}')
+
         files = {
             "format": format or self._FORMAT,
             "cache_dir": cache_dir,
@@ -159,7 +171,7 @@ class BaseDataset(Composable):
             "storage_options": storage_options,
         }
         self._opening: _Opening | None
-        self._opening = _Opening(source, Request(metadata, key, asked), files)
+        self._opening = _Opening(source, Request(metadata, key, asked, bool(crowds)), files)
         table = self._open(source, self._opening.request, **files)
         if self._FORMAT != "folder":  # which keeps torchvision's rules
             splits.check(table, source, names)
@@ -170,9 +182,13 @@ class BaseDataset(Composable):
             table = class_names.with_labels(
                 table, length, labels, names, None if table.metadata else key
             )
+        if leaves is None and labels is None and table.annotations and decode:
+            leaves, self._shape = shapes.flatten(annotating.default_fields(table))
         choice = choose(table, leaves, labels is not None, names is not None)
+        choice = annotating.annotate(table, choice, leaves or (), self._shape)
         self.fields = tuple(choice.names)
         self.exif_rotate = exif_rotate
+        self._annotated = annotated
         self._label = choice.label
         self._take_images(table, choice, leaves, decode)
         is_inferred = self._take_label(table, choice, names, labels is not None, fields is not None)
@@ -202,12 +218,17 @@ class BaseDataset(Composable):
             masks.check(table, [outputs[i] for i in stored], [outputs[i] for i in self._images])
             for i, field in stored.items():
                 outputs[i] = _decoded(outputs[i], i, self._images.get(i, shapes.Image(field.name)))
+        self._leading = annotating.annotated_image(table, outputs)
+        self._data_rotates |= self._annotated == "upright"
 
     def _take_label(
         self, table: Table, choice: Choice, names: list[str] | None, is_given: bool, is_named: bool
     ) -> bool:
         """Whether the classes were inferred."""
         self.classes: list[str] = names or []
+        if choice.label is None and self._leading is not None:
+            self.classes = names or annotating.object_classes(table, choice.outputs)
+            return False
         if choice.label is None or (name := choice.outputs[choice.label].field) is None:
             return names is None
         field = table.fields[name]
@@ -227,7 +248,7 @@ class BaseDataset(Composable):
             return field.classes == sorted(field.classes) and table.is_packed
         return names is None
 
-    def _own_pipelines(self, reader: Reader, shared: Pipeline) -> dict[int, Pipeline]:
+    def _own_pipelines(self, reader: Reader, shared: Pipeline, start: Chain) -> dict[int, Pipeline]:
         """Of the images that cannot take the dataset's as it is."""
         images = {i: self._images.get(i) or shapes.Image("") for i in reader.images}
         # Python cannot repeat the core's random choices, so then it makes them for all.
@@ -238,7 +259,7 @@ class BaseDataset(Composable):
         for column, image in images.items():
             is_shared = image.transform is None
             is_python = image.mode in _WITHOUT_STEPS or (
-                is_shared and has_odd_mode and shared.is_random
+                is_shared and has_odd_mode and (shared.is_random or bool(start.annotations))
             )
             if is_python or not is_shared or image.mode != "RGB" or column in reader.image_lists:
                 own[column] = compile_transform(
@@ -246,8 +267,28 @@ class BaseDataset(Composable):
                     shared.exif_rotate,
                     mode=image.mode,
                     python_reason="the core transforms no RGBA or L16 image" if is_python else None,
+                    start=start if is_shared or column == self._leading else None,
                 )
         return own
+
+    def _with_leading(self, reader: Reader, column: int, pipeline: Pipeline) -> Reader:
+        """Tells the core which image the annotations follow, and how they lie on it."""
+        table, outputs = reader.table, list(reader.outputs)
+        if pipeline.views:
+            raise ValueError(f'{table.name}: an image with Views has no one "__shape__"')
+        if self._annotated == "upright" and not pipeline.exif_rotate:
+            raise ValueError(
+                'annotated="upright" needs upright images; leave out exif_rotate=False'
+            )
+        if not pipeline.chain.annotations or self.exif_rotate is False:
+            lie = "stored"
+        else:  # `datasets` turns images, and leaves their annotations as they are
+            lie = "upright" if self.exif_rotate is None and pipeline.exif_rotate else "unknown"
+        image = outputs[column]._replace(annotated=self._annotated or lie)
+        if pipeline.chain.annotations and (sides := annotating.size_fields(table)):
+            image = image._replace(stacked=sides, title=table.metadata)
+        outputs[column] = image
+        return reader.with_outputs(outputs)
 
     def _part_of(self, reader: Reader) -> Part:
         if self.transform is not None and not reader.images:
@@ -257,15 +298,30 @@ class BaseDataset(Composable):
             )
         target = self._label
         if target is None and self.target_transform is not None:
-            values = [i for i, output in enumerate(reader.outputs) if output.allows_null]
+            values = [
+                i
+                for i, output in enumerate(reader.outputs)
+                if output.allows_null and not output.is_annotation
+            ]
             if not values:
                 raise ValueError(f"{reader.table.name}: there is no label for target_transform")
             target = values[0]
-        pipeline = compile_transform(self.transform, self.exif_rotate, self._data_rotates)
-        own = self._own_pipelines(reader, pipeline) if self._images or reader.image_lists else {}
+        kinds = (output.kind for output in reader.outputs if output.is_annotation and output.kind)
+        start = Chain(annotations=frozenset("mask" if k == "instances" else k for k in kinds))
+        pipeline = compile_transform(
+            self.transform, self.exif_rotate, self._data_rotates, start=start
+        )
+        has_own = self._images or reader.image_lists
+        own = self._own_pipelines(reader, pipeline, start) if has_own else {}
         if "__crop__" in self.fields and reader.images:
             _check_crop(reader.table, own.get(reader.images[0], pipeline))
-        return Part(reader, pipeline, target, self.target_transform, self._shape, own)
+        joint = None
+        if self._leading is not None:
+            leading = own.get(self._leading, pipeline)
+            reader = self._with_leading(reader, self._leading, leading)
+            shape = list(range(len(reader.outputs))) if self._shape is None else self._shape
+            joint = JointSteps(reader.outputs, shape, leading) if leading.python_steps else None
+        return Part(reader, pipeline, target, self.target_transform, self._shape, own, joint=joint)
 
     def _part(self) -> Part:
         """As the loader should see it now. It may raise OnlyPythonError."""
@@ -290,8 +346,8 @@ class BaseDataset(Composable):
         table, outputs, length = self._reader.table, self._reader.outputs, self._reader.length
         if not isinstance(name, str | shapes.Stack):
             raise TypeError(f"column takes a field's name, not {name!r}")
-        if name == "__crop__":
-            raise ValueError('"__crop__" may differ from pass to pass, and so is no column')
+        if name in ("__crop__", "__shape__"):
+            raise ValueError(f'"{name}" may differ from pass to pass, and so is no column')
         if name == "__size__":
             image = measured_image(table, outputs)
             by_data = self._data_rotates or table.fields[str(image.field)].exif_rotate

@@ -10,7 +10,7 @@ import torch
 
 from minimal_dataset import _core
 from minimal_dataset._data.outputs import MEASURES, VIRTUAL, Output, glimpse, innermost
-from minimal_dataset._data.shapes import Image, Leaf, Stack
+from minimal_dataset._data.shapes import Image, Leaf, Mask, Named, Stack
 from minimal_dataset._data.table import Field, Table, shown_name
 from minimal_dataset._errors import warn
 
@@ -44,7 +44,7 @@ def _is_known_image(field: Field) -> bool:
     return bool(field.is_image) or (field.type == "bytes" and _short_name(field) in _IMAGE_NAMES)
 
 
-def _glimpsed(table: Table, output: Output) -> list[Any]:
+def glimpsed(table: Table, output: Output) -> list[Any]:
     looks = (list(innermost(glimpse(table, [output], spread)[0])) for spread in (False, True))
     return next(filter(None, looks), [])
 
@@ -57,7 +57,7 @@ def _holds_images(table: Table, field: Field) -> bool:
         not (field.type == "bytes" or may_be_list) or field.name in VIRTUAL
     ):  # which hides what is stored
         return False
-    return _are_images(_glimpsed(table, Output.as_stored(field.name)))
+    return _are_images(glimpsed(table, Output.as_stored(field.name)))
 
 
 def _are_images(values: list[Any]) -> bool:
@@ -172,8 +172,8 @@ def _member(table: Table, name: str, is_image: bool) -> Output:
     if not owner or owner.type != "nested" or owner.item_type != "unsupported":
         raise _fail_unknown(table, name)
     output = Output.as_stored(owner.name)._replace(member=name[len(owner.name) + 1 :])
-    if not (values := _glimpsed(table, output)) and (
-        dicts := _glimpsed(table, output._replace(member=None))
+    if not (values := glimpsed(table, output)) and (
+        dicts := glimpsed(table, output._replace(member=None))
     ):
         keys = dict.fromkeys(
             itertools.chain.from_iterable(each for each in dicts if isinstance(each, dict))
@@ -205,16 +205,19 @@ def output_for(table: Table, leaf: Leaf) -> Output:
         if None in fields:
             raise _fail_unknown(table, leaf.names[fields.index(None)])
         return Output(kind="array", stacked=tuple(field.name for field in fields if field))
-    name = leaf.name if isinstance(leaf, Image) else leaf
-    if name in VIRTUAL:
+    name = leaf.name if isinstance(leaf, Named) else leaf
+    if name == "__shape__":
+        return Output("__index__", "shape")
+    if name in VIRTUAL and not isinstance(leaf, Named):
         return Output(name)
     if not (field := table.find(name)):
         return _member(table, name, isinstance(leaf, Image))
-    if isinstance(leaf, Image) or is_image(table, field):
+    may_be_file = isinstance(leaf, Mask) and field.type in ("bytes", "text")
+    if isinstance(leaf, Image) or may_be_file or is_image(table, field):
         return image_output(table, field)
     output = Output.as_stored(field.name)
     if field.type == "nested" and field.item_type == "unsupported":
-        return output._replace(item_type=_item_type(_glimpsed(table, output)))
+        return output._replace(item_type=_item_type(glimpsed(table, output)))
     return output
 
 
@@ -235,7 +238,7 @@ def _name_of(leaf: Leaf) -> str:
         "+".join(leaf.names)
         if isinstance(leaf, Stack)
         else leaf.name
-        if isinstance(leaf, Image)
+        if isinstance(leaf, Named)
         else leaf
     )
     return shown_name(name)
@@ -250,9 +253,10 @@ def choose(
     if has_given_labels and "label" not in leaves:
         raise ValueError('with labels=, fields= must name "label"')
     outputs = [output_for(table, leaf) for leaf in leaves]
+    pictures = [o for o, leaf in zip(outputs, leaves, strict=True) if not isinstance(leaf, Mask)]
     for i, output in enumerate(outputs):
         if kind := MEASURES.get(output.field or ""):
-            outputs[i] = measured_image(table, outputs)._replace(kind=kind)
+            outputs[i] = measured_image(table, pictures)._replace(kind=kind)
     stored = {
         i: table.fields[each.field]
         for i, each in enumerate(outputs)

@@ -52,7 +52,6 @@ def check(table: Table, outputs: Sequence[Output], pictures: Collection[Output])
         raise ValueError(
             f'{table.name}: "{shown_name(mask)}" holds {order[ranks[mask]]} images '
             f'beside the {order[ranks[photo]]} ones of "{shown_name(photo)}", so it may '
-            "be a mask, whose class numbers would come out as blended colours; leave it out of "
-            "fields=, or pass decode=False and decode both yourself. If it is a picture, name it "
-            "with md.Image"
+            "be a mask, whose class numbers would come out as blended colours; in fields=, name it "
+            "with md.Mask, or if it is a picture, with md.Image"
         )

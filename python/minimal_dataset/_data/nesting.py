@@ -5,6 +5,7 @@ from __future__ import annotations
 import decimal
 import os
 import struct
+from array import array
 from collections.abc import Mapping
 from typing import Any
 
@@ -40,6 +41,8 @@ def encode(value: Any) -> bytes:
         return _SIZED.pack(_TEXT, len(data)) + data
     if isinstance(value, bytes | bytearray):
         return _SIZED.pack(_BYTES, len(value)) + value
+    if isinstance(value, array) and value.typecode in "qd":  # as msgpack-numpy has it
+        return _NUMPY[value.typecode] + encode(len(value)) + encode("data") + encode(bytes(value))
     if isinstance(value, list | tuple):
         return _SIZED.pack(_LIST, len(value)) + b"".join(map(encode, value))
     if isinstance(value, Mapping):
@@ -48,3 +51,10 @@ def encode(value: Any) -> bytes:
     if (converted := plain(value)) is value:
         raise TypeError(f"a {type(value).__name__} is no number, text, bytes, list or dict")
     return encode(converted)
+
+
+# A map of four entries, up to the one length in its shape.
+_NUMPY = {
+    code: b"\x84" + b"".join(map(encode, ("nd", True, "type", dtype, "shape"))) + b"\x91"
+    for code, dtype in (("q", "<i8"), ("d", "<f8"))
+}

@@ -15,7 +15,7 @@ from minimal_dataset._progress import Progress
 
 # What is said of an image, and the decoders that say it.
 MEASURES = {"__size__": "size", "__crop__": "crop"}
-VIRTUAL = ("__index__", "__key__", "__valid__", "__source__", *MEASURES)
+VIRTUAL = ("__index__", "__key__", "__valid__", "__source__", "__shape__", *MEASURES)
 
 _SCAN_ROWS = 1 << 16
 _GLIMPSED_ROWS = 8
@@ -29,6 +29,20 @@ class Output(_core.Output):
     @property
     def is_virtual(self) -> bool:
         return self.field in VIRTUAL or self.kind in MEASURES.values()
+
+    @property
+    def is_ragged(self) -> bool:
+        """It batches to a list. `per_object` is False for one that no box's dropping changes."""
+        return self.kind in ("boxes", "keypoints", "instances") or self.per_object is not None
+
+    @property
+    def is_annotation(self) -> bool:
+        return self.is_ragged or self.kind == "mask"
+
+    def read_as(self, kind: str | None) -> Output:
+        """The same values for another decoder, which knows of no transform and no annotation."""
+        kept = {"member": self.member, "fallback": self.fallback, "root": self.root}
+        return Output(self.field, kind, allows_null=self.allows_null)._replace(**kept)
 
     @property
     def is_label(self) -> bool:

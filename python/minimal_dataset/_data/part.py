@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from minimal_dataset import _core, _generators
-from minimal_dataset._data.outputs import Output, outputs_of
+from minimal_dataset._data.outputs import MEASURES, Output, outputs_of
 from minimal_dataset._data.shapes import Shape, arrange
 from minimal_dataset._data.table import Table
 from minimal_dataset.transforms._compile import Pipeline
@@ -78,6 +78,8 @@ class Part:
     shape: Shape | None = None
     own: dict[int, Pipeline] = dataclasses.field(default_factory=dict)  # in place of `pipeline`
     maps: tuple[Callable[[Any], Any], ...] = ()  # which a loader applies to whole samples
+    # Makes the sample of an index and its values, in place of `shape`, before the maps.
+    joint: Callable[[int, Sequence[Any]], Any] | None = None
 
     def __post_init__(self) -> None:
         outputs = list(self.reader.outputs)
@@ -85,10 +87,16 @@ class Part:
         self.pipelines = {i: self.own.get(i, self.pipeline) for i in self.reader.images}
         for column in self.own:
             outputs[column] = outputs[column]._replace(transform=self.own[column].native)
+        # That of the image which annotations follow.
+        self.leading = next((p for i, p in self.pipelines.items() if outputs[i].annotated), None)
         for column, output in enumerate(outputs):
-            if output.kind in ("size", "crop") and self.pipelines:
+            if output.kind in MEASURES.values() and self.pipelines:
                 image = outputs[min(self.pipelines)]
                 outputs[column] = output._replace(transform=image.transform, salt=image.salt)
+            elif output.kind in ("mask", "instances") and self.leading:
+                outputs[column] = output._replace(item_type=self.leading.chain.mask_type)
+            elif output.given and self.joint:  # whose steps take pixels
+                outputs[column] = output._replace(given=(output.given[0], False))
         self.reader = self.reader.with_outputs(outputs)
         self.shown = [
             i for i, each in self.pipelines.items() if each.shows_metadata and i not in self.own
@@ -100,7 +108,7 @@ class Part:
         whose Python steps take them."""
         outputs = self.reader.outputs[: self.width]
         self._stored = {column: self.width + images.index(column) for column in self.shown}
-        stored = [outputs[column]._replace(kind="file", mode=None) for column in images]
+        stored = [outputs[column].read_as("file") for column in images]
         self.reader = self.reader.with_outputs(outputs + stored)
 
     def has_shape_of(self, other: Part) -> bool:
@@ -160,6 +168,18 @@ class Part:
             raise
         return tuple(values.values())
 
+    @property
+    def runs_user_code(self) -> bool:
+        return bool(self.python_steps or self.maps or (self.leading and self.leading.joint_steps))
+
+    def whole(self, index: int, values: Sequence[Any]) -> Any:
+        """The sample, of all its values after their own Python steps."""
+        try:
+            return self.joint(index, values) if self.joint else arrange(self.shape, values, tuple)
+        except Exception as error:
+            self._blame(index, error, "a Python step, which gets the whole sample as in v2")
+            raise
+
     def mapped(self, index: int, sample: Any) -> Any:
         try:
             for function in self.maps:
@@ -188,4 +208,4 @@ class Part:
     def get(self, index: int, is_valid: bool) -> Any:
         key = int(torch.empty((), dtype=torch.int64, device="cpu").random_())
         values = self.sample(index, self.row(index, key, is_valid), range(self.width))
-        return arrange(self.shape, values, tuple)
+        return self.whole(index, values)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-import sys
 from array import array
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeAlias
@@ -14,13 +13,12 @@ from torch.utils.data import ConcatDataset, Subset
 from minimal_dataset import _core
 from minimal_dataset._data.composing import Mapped, Selection, without_maps
 from minimal_dataset._data.dataset import BaseDataset, part_of
-from minimal_dataset._data.folder import IMAGE_AND_LABEL, ImageFolder, read_samples, same_samples
+from minimal_dataset._data.folder import ImageFolder
 from minimal_dataset._data.mixture import Mixture, mixture_in
-from minimal_dataset._data.part import OnlyPythonError, Part, Reader
+from minimal_dataset._data.part import OnlyPythonError, Part
+from minimal_dataset._data.stock import Readers, stock_part
 from minimal_dataset._data.view import Place, View
-from minimal_dataset.transforms._compile import compile_transform
 
-_AS_PILLOW = (IMAGE_AND_LABEL[0]._replace(mode="clipped"), IMAGE_AND_LABEL[1])
 _MOST_LISTED = 10**8  # of a mixture's positions
 _LISTED_AT_ONCE = 1 << 16
 
@@ -108,21 +106,6 @@ def _is_plain(dataset: BaseDataset) -> bool:
     )
 
 
-def _check_torchvision(dataset: Any, module: Any) -> None:
-    if type(dataset) not in (module.ImageFolder, module.DatasetFolder):
-        raise OnlyPythonError(f"{type(dataset).__name__} is a subclass, and may behave differently")
-    is_pillow = sys.modules["torchvision"].get_image_backend() == "PIL"
-    if dataset.loader is not module.pil_loader and not (
-        dataset.loader is module.default_loader and is_pillow
-    ):
-        raise OnlyPythonError("it has a loader of its own")
-    code = (module.pil_loader, module.default_loader, type(dataset).__getitem__)
-    if any(getattr(function, "__module__", None) != module.__name__ for function in code):
-        raise OnlyPythonError("torchvision's loading code has been replaced")
-    if getattr(sys.modules.get("PIL.ImageFile"), "LOAD_TRUNCATED_IMAGES", False):
-        raise OnlyPythonError("Pillow is set to load truncated images, which the core refuses")
-
-
 def _check_alike(parts: list[Part], is_mixed: bool) -> None:
     """That their samples can share a batch."""
     first, *others = parts
@@ -155,7 +138,7 @@ class Resolver:
         self.members: list[Any] = []  # the datasets inside its subsets and concatenations
         self.inner_mixtures: list[Mixture] = []  # the mixtures among those
         self._native: NativeDataset | None = None
-        self._folders: dict[int, tuple[list[Any], Reader]] = {}
+        self._readers: Readers = {}
         self._view: View | None = None
 
     @property
@@ -192,7 +175,7 @@ class Resolver:
         view, made_of = self._view, ([part.reader for part in parts], indices, self._places)
         if not view or (view.readers, view.indices, view.places) != made_of:
             self._view = view = View(*made_of)
-        shows_samples |= any(part.maps for part in parts)
+        shows_samples |= any(part.maps or part.joint for part in parts)
         with_steps = {column for part in parts for column in part.python_steps}
         columns = sorted(range(parts[0].width) if shows_samples else with_steps)
         self._native, self.python_reason = NativeDataset(view, parts, columns, shows_samples), ""
@@ -238,22 +221,11 @@ class Resolver:
         return array("q", itertools.chain(*members))
 
     def _part_of(self, dataset: Any, is_shown: bool) -> Part:
-        module, name = sys.modules.get("torchvision.datasets.folder"), type(dataset).__name__
-        if module and isinstance(dataset, module.DatasetFolder):
-            _check_torchvision(dataset, module)
-            return self._torchvision_part(dataset, is_shown)
+        if part := stock_part(dataset, is_shown, self._readers):
+            return part
+        name = type(dataset).__name__
         if not isinstance(dataset, BaseDataset):
             raise OnlyPythonError(f"{name} is written in Python")
         if not _is_plain(dataset):
             raise OnlyPythonError(f"{name} is a subclass that gets samples its own way")
         return part_of(dataset)
-
-    def _torchvision_part(self, dataset: Any, is_shown: bool) -> Part:
-        pipeline = compile_transform(dataset.transform, False, keeps_pillow=is_shown)
-        if is_shown and pipeline.ends_as_pillow:
-            raise OnlyPythonError("its samples are Pillow images, which your code would expect")
-        samples = list(dataset.samples)
-        known = self._folders.get(id(dataset))
-        if not known or not same_samples(known[0], samples):
-            known = self._folders[id(dataset)] = (samples, read_samples(samples, _AS_PILLOW))
-        return Part(known[1], pipeline, 1, dataset.target_transform)

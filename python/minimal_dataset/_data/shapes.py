@@ -7,12 +7,22 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from minimal_dataset import _checks
+from minimal_dataset.transforms._boxes import box_format
 
 _MODES = ("RGB", "RGBA", "L", "L16")
 
 
 @dataclasses.dataclass(frozen=True)
-class Image:
+class Named:
+    name: str
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str):
+            raise TypeError(f"md.{type(self).__name__} takes a field's name, not {self.name!r}")
+
+
+@dataclasses.dataclass(frozen=True)
+class Image(Named):
     """In `fields`: an image, a list of them, or their paths.
 
     Args:
@@ -20,16 +30,63 @@ class Image:
         transform: In place of the dataset's, and with random choices of its own.
     """
 
-    name: str
     mode: str = "RGB"
     transform: Callable[[Any], Any] | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.name, str):
-            raise TypeError(f"md.Image takes a field's name, not {self.name!r}")
+        super().__post_init__()
         if self.mode not in _MODES:
             raise ValueError(f"mode must be one of {', '.join(_MODES)}, not {self.mode!r}")
         _checks.function("transform", self.transform)
+
+
+@dataclasses.dataclass(frozen=True)
+class Mask(Named):
+    """In `fields`: an image of class numbers, as `[H, W]`; or each object's polygons or run lengths,
+    as `[N, H, W]`. It follows the sample's image through its transform."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Boxes(Named):
+    """In `fields`: boxes as `float32 [N, 4]`, which follow the sample's image through its transform.
+
+    Args:
+        format: "xyxy", "xywh" or "cxcywh".
+        normalized: They are shares of the image's sides, and not pixels.
+        stored_format, stored_normalized: By default as COCO and YOLO have them, and in any other
+            source the same as those two.
+    """
+
+    format: str = "xyxy"
+    normalized: bool = False
+    _: dataclasses.KW_ONLY
+    stored_format: str | None = None
+    stored_normalized: bool | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "format", box_format(self.format))
+        if self.stored_format is not None:
+            object.__setattr__(self, "stored_format", box_format(self.stored_format))
+
+
+@dataclasses.dataclass(frozen=True)
+class Keypoints(Named):
+    """In `fields`: each object's points as `float32 [N, K, 2]`, which follow the sample's image.
+
+    Args:
+        normalized: They are shares of the image's sides, and not pixels.
+        dims: The numbers that are stored for a point, 2 or 3, where their count allows both.
+    """
+
+    _: dataclasses.KW_ONLY
+    normalized: bool = False
+    dims: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.dims not in (None, 2, 3):
+            raise ValueError(f"dims must be 2 or 3, not {self.dims!r}")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,7 +102,7 @@ class Stack:
         object.__setattr__(self, "names", names)
 
 
-Leaf: TypeAlias = str | Image | Stack
+Leaf: TypeAlias = str | Named | Stack
 Fields: TypeAlias = Leaf | Sequence["Fields"] | Mapping[Any, "Fields"]
 Shape: TypeAlias = int | list["Shape"] | dict[Any, "Shape"]  # of the numbers of leaves
 
@@ -77,7 +134,7 @@ def names_in(leaves: Sequence[Leaf]) -> list[str]:
         for name in (
             leaf.names
             if isinstance(leaf, Stack)
-            else [leaf.name if isinstance(leaf, Image) else leaf]
+            else [leaf.name if isinstance(leaf, Named) else leaf]
         )
     ]
 

@@ -28,7 +28,8 @@ def _fixed_form(part: Part, column: int) -> str | None:
 
 def _check_images(plan: Plan) -> None:
     native = plan.native
-    if not native or native.shows_samples or plan.schedule.has_groups or plan.batch_size == 1:
+    may_differ = plan.options.padding or plan.schedule.has_groups or plan.batch_size == 1
+    if not native or native.shows_samples or may_differ:
         return
     for column in set(native.parts[0].pipelines) - set(native.parts[0].reader.image_lists):
         sources = {

@@ -112,6 +112,8 @@ def _order(plan: Plan) -> str:
 
 def _python_workers(plan: Plan) -> str:
     workers = plan.python_workers
+    if workers == 0 and plan.only_arranges:
+        return "the calling thread, and copies nothing"
     if workers == 0:
         return "the calling thread; pass num_workers= for more"
     if plan.uses_threads:
@@ -145,7 +147,9 @@ def explain(plan: Plan, python_reason: str, deferred: str) -> str:
     """`deferred` is what the last pass's report says of that."""
     options, native = plan.options, plan.native
     lines = _data(native) if native else [("In Python", f"the dataset: {python_reason}")]
-    if options.collate_fn is not None:
+    if options.padding and native and not native.python_columns:
+        lines.append(("In C", "PadCollate"))
+    elif options.collate_fn is not None:
         lines.append(("In Python", "collate_fn"))
     if not native or any(part.pipeline.python_steps for part in native.parts):
         lines.append(("Deferred", _deferral(plan, deferred)))

@@ -12,6 +12,7 @@ import torch
 from torch.utils.data import DataLoader as TorchLoader  # a program may put ours in its place
 
 from minimal_dataset import _checks, _machine
+from minimal_dataset._loading.collating import PadCollate
 from minimal_dataset._loading.engines import pinning
 
 # Of torch's arguments: those for its worker processes, those that are read again at each pass, and
@@ -161,9 +162,13 @@ class Options:
         return bool(self.pin_memory or is_for_gpu) and torch.cuda.is_available()
 
     @property
+    def padding(self) -> PadCollate | None:
+        return self.collate_fn if self.is_batched and type(self.collate_fn) is PadCollate else None
+
+    @property
     def shows_samples(self) -> bool:
         """Whether the user's code sees samples one by one."""
-        return self.collate_fn is not None or not self.is_batched
+        return not (self.is_batched and (self.collate_fn is None or self.padding))
 
 
 def default_collate_fn(is_batched: bool) -> Callable[[Any], Any]:

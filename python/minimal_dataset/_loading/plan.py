@@ -9,6 +9,7 @@ from typing import Any
 
 from minimal_dataset._data.mixture import Mixture
 from minimal_dataset._data.resolve import NativeDataset
+from minimal_dataset._loading.collating import only_transposes
 from minimal_dataset._loading.groups import Groups
 from minimal_dataset._loading.options import Options, is_iterable
 from minimal_dataset._loading.schedule import Position, Schedule
@@ -72,12 +73,23 @@ class Plan:
     @property
     def python_workers(self) -> int:
         """Threads or processes; 0 for the calling thread."""
-        return self.workers if self.uses_threads else self.options.num_workers or 0
+        if self.uses_threads:
+            return self.workers
+        return 0 if self.only_arranges else self.options.num_workers or 0
+
+    @functools.cached_property
+    def only_arranges(self) -> bool:
+        """Whether Python has so little to do that sending it the images would cost far more."""
+        native, options = self.native, self.options
+        if not (native and native.python_columns and options.is_batched):
+            return False
+        is_light = not options.shows_samples or only_transposes(options.collate_fn)
+        return is_light and not any(part.runs_user_code for part in native.parts)
 
     @property
     def is_seeded(self) -> bool:
         """Whether Python's generators are seeded for each sample."""
-        return self.schedule.is_seed_given and not self.uses_threads
+        return self.schedule.is_seed_given and not (self.uses_threads or self.only_arranges)
 
     @property
     def chooses_shuffle(self) -> bool:

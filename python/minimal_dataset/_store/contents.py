@@ -98,8 +98,10 @@ def _stored(table: Table, output: Output, classes: list[str]) -> list[tuple[Outp
     field = table.fields[output.field]
     if output.member:
         field = field._replace(name=f"{field.name}.{output.member}")
+    if output.is_ragged:
+        return [(output.read_as(None)._replace(allows_null=True), _column(field, False))]
     if output.kind:  # a decoder, which the copy does without
-        return [(output._replace(kind="file", mode=None, transform=None), _column(field, True))]
+        return [(output.read_as("file"), _column(field, True))]
     if output.is_label and (field.is_integer or output.classes is not None):
         return [(output, Field(field.name, "int64", classes=classes))]
     return [(output, _column(field, is_image=False))]

@@ -6,6 +6,12 @@ or a tensor, and then draw from torch's global generator.
 
 from minimal_dataset.transforms._arguments import InterpolationMode
 from minimal_dataset.transforms._autoaugment import AutoAugmentPolicy
+from minimal_dataset.transforms._boxes import (
+    ClampBoundingBoxes,
+    ConvertBoundingBoxFormat,
+    RandomIoUCrop,
+    SanitizeBoundingBoxes,
+)
 from minimal_dataset.transforms._buckets import ResizeToBucket, bucket_sizes
 from minimal_dataset.transforms._conversions import (
     Normalize,
@@ -20,10 +26,17 @@ from minimal_dataset.transforms._effects import (
     Grayscale,
     RandomErasing,
     RandomGrayscale,
+    RandomPhotometricDistort,
     RandomSolarize,
 )
 from minimal_dataset.transforms._groups import Compose, RandomApply, RandomChoice, Views
 from minimal_dataset.transforms._policies import AutoAugment, RandAugment, TrivialAugmentWide
+from minimal_dataset.transforms._scales import (
+    RandomResize,
+    RandomShortestSize,
+    RandomZoomOut,
+    ScaleJitter,
+)
 from minimal_dataset.transforms._sizes import (
     CenterCrop,
     Pad,
@@ -33,14 +46,16 @@ from minimal_dataset.transforms._sizes import (
     RandomVerticalFlip,
     Resize,
 )
-from minimal_dataset.transforms._warps import RandomAffine, RandomRotation
+from minimal_dataset.transforms._warps import RandomAffine, RandomPerspective, RandomRotation
 
 __all__ = [
     "AutoAugment",
     "AutoAugmentPolicy",
     "CenterCrop",
+    "ClampBoundingBoxes",
     "ColorJitter",
     "Compose",
+    "ConvertBoundingBoxFormat",
     "GaussianBlur",
     "Grayscale",
     "InterpolationMode",
@@ -55,12 +70,20 @@ __all__ = [
     "RandomErasing",
     "RandomGrayscale",
     "RandomHorizontalFlip",
+    "RandomIoUCrop",
+    "RandomPerspective",
+    "RandomPhotometricDistort",
+    "RandomResize",
     "RandomResizedCrop",
     "RandomRotation",
+    "RandomShortestSize",
     "RandomSolarize",
     "RandomVerticalFlip",
+    "RandomZoomOut",
     "Resize",
     "ResizeToBucket",
+    "SanitizeBoundingBoxes",
+    "ScaleJitter",
     "ToDtype",
     "ToImage",
     "ToTensor",

@@ -8,11 +8,23 @@ from __future__ import annotations
 import enum
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
 from minimal_dataset import _core
+
+# One number or one for each channel; or those by type, with "others" for the rest.
+Fill = float | Sequence[float] | Mapping[Any, Any] | None
+
+# Our classes in `fields`, which may stand for these of torchvision's `tv_tensors`.
+TYPE_NAMES = {
+    "minimal_dataset.Image": "Image",
+    "minimal_dataset.Mask": "Mask",
+    "minimal_dataset.Boxes": "BoundingBoxes",
+    "minimal_dataset.Keypoints": "KeyPoints",
+}
+IMAGE_TYPES = ("minimal_dataset.Image", "torchvision.Image", "PIL.Image", "torch.Tensor")
 
 
 class InterpolationMode(enum.Enum):
@@ -142,7 +154,28 @@ def per_channel(value: Any, name: str) -> tuple[float, ...]:
     return values
 
 
+def type_name(key: Any) -> str:
+    """With its package, so that none need be imported."""
+    return f"{key.__module__.partition('.')[0]}.{key.__name__}" if isinstance(key, type) else key
+
+
+def by_type(setting: Any, names: Sequence[str], default: Any = None) -> Any:
+    """A setting for the first of those types that it has, if it goes by type."""
+    if not isinstance(setting, Mapping):
+        return setting
+    values = {type_name(key): value for key, value in setting.items()}
+    return next((values[name] for name in (*names, "others") if name in values), default)
+
+
+def for_annotation(setting: Any, name: str, default: Any = None) -> Any:
+    """`name` is that of one of our classes."""
+    ours = f"minimal_dataset.{name}"
+    return by_type(setting, (f"torchvision.{TYPE_NAMES[ours]}", ours), default)
+
+
 def fill(value: Any) -> tuple[float, ...]:
+    """An image's."""
+    value = by_type(value, IMAGE_TYPES)
     return numbers(0 if value is None else value, "fill")
 
 

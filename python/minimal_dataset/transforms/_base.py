@@ -8,11 +8,27 @@ from typing import Any
 import torch
 
 from minimal_dataset import _core, _pillow
-from minimal_dataset.transforms import _eager
-from minimal_dataset.transforms._chain import TRANSLATORS, Chain, Form, Library, Step, library_name
+from minimal_dataset.transforms import _eager, _samples
+from minimal_dataset.transforms._chain import (
+    TRANSLATORS,
+    Chain,
+    Form,
+    Library,
+    Step,
+    library_name,
+    library_of,
+)
 
 
 class Transform(torch.nn.Module):
+    _takes_samples = False  # in `forward`, and not images alone
+
+    def __call__(self, *inputs: Any, **named: Any) -> Any:
+        is_ours = library_of(type(self)) and not self._takes_samples
+        if is_ours and _samples.is_sample(inputs):
+            return _samples.as_v2(self)(*inputs)
+        return super().__call__(*inputs, **named)
+
     def extra_repr(self) -> str:
         settings = (item for item in vars(self).items() if item[0][0] != "_")
         return ", ".join(

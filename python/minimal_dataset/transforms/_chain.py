@@ -24,6 +24,7 @@ _METHODS = frozenset(
 )
 _RANDOM_KINDS = frozenset(
     {"random_crop", "random_resized_crop", "random_erasing", "random_affine"}
+    | {"random_zoom_out", "random_iou_crop", "random_perspective"}
     | {"random_choice", "random_order"}
 )
 
@@ -51,6 +52,11 @@ class Chain:
     dtype: torch.dtype = torch.uint8
     channels: int = 3
     is_random: bool = False
+    annotations: frozenset[str] = frozenset()  # that follow the image: "boxes", "mask" and so on
+    is_stock: bool = False  # they are a torchvision dataset's
+    is_pure: bool = False  # they are plain tensors by now, which no step would move
+    box_format: str | None = None  # these two where a step has changed them
+    mask_type: str | None = None
 
     @property
     def is_tensor(self) -> bool:
@@ -75,10 +81,10 @@ class Chain:
     @contextlib.contextmanager
     def group(self, kind: str, **settings: Any) -> Iterator[None]:
         """Makes the steps that are added meanwhile the members of a group."""
-        first, form = len(self.steps), self.form
+        first, form = len(self.steps), (self.form, self.mask_type, self.is_pure)
         self.add(kind, **settings)
         yield
-        if self.form is not form:
+        if (self.form, self.mask_type, self.is_pure) != form:
             raise ValueError("it would change the image's type only some of the time")
         self.steps[first] += (("span", len(self.steps) - first - 1),)
 
@@ -100,15 +106,28 @@ class Chain:
             raise ValueError(f"{mode} interpolation is not implemented in C")
         return mode
 
+    def for_image(self, setting: Any, library: Library, default: Any = None) -> Any:
+        """Of a setting that may go by type. Ours have no wrapper type, so any image's will do."""
+        own = {Form.PILLOW: "PIL.Image", Form.TENSOR: "torch.Tensor"}
+        others = _arguments.IMAGE_TYPES[: None if library is Library.OURS else 1]
+        return _arguments.by_type(
+            setting, (own.get(self.form, "torchvision.Image"), *others), default
+        )
+
     def fill_of(self, transform: Any, library: Library) -> dict[str, Any]:
-        """The settings for a transform's `fill`."""
-        fill = transform.fill
-        if library is Library.V2:
-            by_type = transform._fill
-            if set(by_type) != {"others"}:
-                raise ValueError("a fill that depends on the type is not implemented in C")
-            fill = by_type["others"]
-        return {"fill": self.per_channel(_arguments.fill(fill), "fill"), "no_fill": fill is None}
+        """The settings for a transform's `fill`. A colour is no mask's, which then has 0."""
+        fills = transform._fill if library is Library.V2 else transform.fill
+        fill = self.for_image(fills, library)
+        settings = {
+            "fill": self.per_channel(_arguments.fill(fill), "fill"),
+            "no_fill": fill is None,
+        }
+        if "mask" in self.annotations:
+            number, *others = _arguments.fill(_arguments.for_annotation(fills, "Mask"))
+            if not (others or number.is_integer()):
+                raise ValueError("its fill for a mask is no whole number")
+            settings["mask_fill"] = 0 if others else int(number)
+        return settings
 
 
 # A translator adds to the chain what a transform does. If C cannot do just that, it raises
@@ -200,6 +219,8 @@ def translate(transform: object, chain: Chain) -> str | None:
         return "it has a hook, or a replaced method"
     if kind.__qualname__ not in TRANSLATORS:
         return "it is not implemented in C"
+    if chain.is_pure:
+        return "it comes after ToPureTensor"
     try:
         TRANSLATORS[kind.__qualname__](transform, library, chain)
     except (TypeError, ValueError) as reason:

@@ -18,9 +18,11 @@ from minimal_dataset.transforms._buckets import ResizeToBucket, Sizes, checked_s
 from minimal_dataset.transforms._chain import (
     Chain,
     Form,
+    Library,
     Step,
     flatten,
     is_altered,
+    library_of,
     name_of,
     translate,
 )
@@ -53,6 +55,13 @@ class Pipeline:
     exif_rotate: bool
     has_buckets: bool
     python_buckets: Sizes  # of a ResizeToBucket in the tail
+    chain: Chain  # as `native` leaves it
+    joint_steps: tuple[Function, ...]  # with annotations, in place of a tail: they take the sample
+
+    @property
+    def needs_boxes(self) -> bool:
+        kinds = {step[0][1] for step in self.chain.steps}
+        return bool(kinds & {"random_iou_crop", "sanitize_boxes"})
 
     def result_size(self, height: int, width: int) -> tuple[int, int]:
         """For an upright image, if the tail changes its shape by buckets alone."""
@@ -163,6 +172,17 @@ def _describe(views: list[_Split]) -> str:
     return f"Views({', '.join(texts)})"
 
 
+def _check_joint(steps: tuple[Function, ...], reason: str | None) -> None:
+    for step in steps:
+        if type(step) is Views:
+            raise ValueError("boxes, masks and keypoints cannot follow an image into Views")
+        if library_of(type(step)) is Library.V1:
+            raise ValueError(
+                f"{name_of(step)} would run in Python ({name_of(steps[0])}: {reason}), where "
+                "torchvision's v1 takes no boxes, masks or keypoints; use its v2"
+            )
+
+
 def compile_transform(
     transform: Function | None,
     exif_rotate: bool | None,
@@ -171,14 +191,16 @@ def compile_transform(
     *,
     mode: str | None = None,
     python_reason: str | None = None,
+    start: Chain | None = None,
 ) -> Pipeline:
     """Reads the transform's attributes as they are now. Cheap enough to call for each sample.
 
     A Pillow image that the Python steps give becomes a tensor, unless it `keeps_pillow`. With
     a `mode`, they do not get the stored image. With a `python_reason`, they are all the steps.
+    `start` says what annotations follow the image.
     """
     exif_rotate = data_rotates if exif_rotate is None else bool(exif_rotate)
-    start = Chain()
+    start = start.copy() if start else Chain()
     if mode == "L":
         translate(Grayscale(), start)
         start.steps[-1] = (*start.steps[-1], ("is_unseen", True))
@@ -189,7 +211,9 @@ def compile_transform(
         whole = _split(transform, start, exif_rotate)
     steps, in_c, reason = whole.chain.steps, whole.in_c, whole.reason
     left, tail, views = whole.rest.transforms, _Tail((whole.rest,), keeps_pillow), []
-    if left and not python_reason and type(left[0]) is Views and not is_altered(left[0]):
+    if start.annotations:
+        _check_joint(left, reason)
+    elif left and not python_reason and type(left[0]) is Views and not is_altered(left[0]):
         views = [_split(each, whole.chain, exif_rotate) for each in left[0].transforms]
         own = ([_VIEW, *view.chain.steps[len(steps) :]] for view in views)
         steps = [*steps, *itertools.chain.from_iterable(own)]
@@ -205,12 +229,14 @@ def compile_transform(
         native_steps=in_c,
         is_random=any(split.chain.is_random for split in (whole, *views)),
         views=len(views),
-        python_tail=tail if left else None,
+        python_tail=tail if left and not start.annotations else None,
         python_steps=tuple(map(name_of, left)),
-        shows_metadata=bool(left) and not (steps or views or mode),
+        shows_metadata=bool(left) and not (steps or views or mode or start.annotations),
         ends_as_pillow=not left and any(rest.form is Form.PILLOW for rest in tail.rests),
         exif_rotate=exif_rotate,
         python_reason=reason if left else None,
         has_buckets=bool(buckets) or any(step[0][1] == "resize_to_bucket" for step in steps),
         python_buckets=buckets[0] if buckets else (),
+        chain=whole.chain,
+        joint_steps=left if start.annotations else (),
     )

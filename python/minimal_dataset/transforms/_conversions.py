@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -12,6 +12,8 @@ from minimal_dataset.transforms._base import Transform
 from minimal_dataset.transforms._chain import Chain, Form, Library, translates
 
 _FLOAT_TYPES = {torch.float32: "float32", torch.float16: "float16", torch.bfloat16: "bfloat16"}
+_MASK_TYPES = (torch.bool, torch.uint8, torch.int32, torch.int64, torch.float32)
+_UNNAMED = "a type that it does not name"
 
 
 class PILToTensor(Transform):
@@ -38,19 +40,26 @@ class ToTensor(Transform):
 
 
 class ToDtype(Transform):
-    """Converts a tensor's type, and with `scale` its range too. A Pillow image passes through."""
+    """Converts a tensor's type, and with `scale` its range too. A Pillow image passes through.
 
-    def __init__(self, dtype: torch.dtype, scale: bool = False) -> None:
+    One type is for images alone. A dict has one, or None, for each kind of field, or for "others".
+    """
+
+    def __init__(
+        self, dtype: torch.dtype | Mapping[Any, torch.dtype | None], scale: bool = False
+    ) -> None:
         super().__init__()
-        if not isinstance(dtype, torch.dtype):
-            raise ValueError(f"dtype must be a torch.dtype: {dtype!r}")
+        types = dtype.values() if isinstance(dtype, Mapping) else [dtype or ""]
+        if not all(isinstance(each, torch.dtype | None) for each in types):
+            raise ValueError(f"dtype must be a torch.dtype, or a dict of them: {dtype!r}")
         self.dtype = dtype
         self.scale = scale
 
     def forward(self, image: Any) -> Any:
-        if not _eager.is_tensor(image):
+        dtype = _arguments.by_type(self.dtype, _arguments.IMAGE_TYPES)
+        if not _eager.is_tensor(image) or dtype is None:
             return image
-        return _eager.rescale(image, self.dtype) if self.scale else image.to(self.dtype)
+        return _eager.rescale(image, dtype) if self.scale else image.to(dtype)
 
 
 class Normalize(Transform):
@@ -115,14 +124,32 @@ def _to_image(transform: Any, library: Library, chain: Chain) -> None:
 
 @translates("ToPureTensor")
 def _to_pure_tensor(transform: Any, library: Library, chain: Chain) -> None:
+    chain.is_pure = bool(chain.annotations)
     if chain.form is Form.TV_IMAGE:
         chain.form = Form.TENSOR
 
 
+def _convert_annotations(types: Mapping[Any, Any], default: Any, chain: Chain) -> None:
+    for name in ("Boxes", "Keypoints"):
+        kept = [None] if chain.is_stock else [None, torch.float32]  # whose boxes may be integers
+        if (
+            name.lower() in chain.annotations
+            and _arguments.for_annotation(types, name, default) not in kept
+        ):
+            raise ValueError(f"a conversion of {name.lower()} is not implemented in C")
+    if "mask" in chain.annotations and (dtype := _arguments.for_annotation(types, "Mask", default)):
+        if dtype not in _MASK_TYPES or chain.mask_type:
+            raise ValueError("that conversion of a mask is not implemented in C")
+        chain.mask_type = str(dtype).removeprefix("torch.")
+
+
 @translates("ToDtype")
 def _to_dtype(transform: Any, library: Library, chain: Chain) -> None:
-    if chain.is_tensor:
-        _convert(chain, transform.dtype, scale=bool(transform.scale), divides=False)
+    default = None if library is Library.OURS else _UNNAMED  # which torchvision refuses
+    if isinstance(transform.dtype, Mapping):
+        _convert_annotations(transform.dtype, default, chain)
+    if chain.is_tensor and (dtype := chain.for_image(transform.dtype, library, default)):
+        _convert(chain, dtype, scale=bool(transform.scale), divides=False)
 
 
 @translates("ConvertImageDtype")

@@ -68,6 +68,46 @@ def _color_jitter(transform: Any, library: Library, chain: Chain) -> None:
                 add_effect(chain, library, name, range=_arguments.pair(ends, name))
 
 
+class RandomPhotometricDistort(NativeTransform):
+    """Changes each of these, and the order of the channels, with probability `p`."""
+
+    def __init__(
+        self,
+        brightness: Sequence[float] = (0.875, 1.125),
+        contrast: Sequence[float] = (0.5, 1.5),
+        saturation: Sequence[float] = (0.5, 1.5),
+        hue: Sequence[float] = (-0.05, 0.05),
+        p: float = 0.5,
+    ) -> None:
+        super().__init__()
+        for name, ends in zip(_JITTERS, (brightness, contrast, saturation, hue), strict=True):
+            setattr(self, name, _arguments.pair(ends, name))
+            _jitter_range(ends, name)
+        self.p = _arguments.probability(p)
+
+
+@translates("RandomChannelPermutation")
+def _permute_channels(transform: Any, library: Library, chain: Chain) -> None:
+    add_effect(chain, library, "permute_channels", amounts=range(6))
+
+
+@translates("RandomPhotometricDistort")
+def _photometric_distort(transform: Any, library: Library, chain: Chain) -> None:
+    def add(*names: str) -> None:
+        for name in names:
+            with chain.with_chance(transform.p):
+                ends = _arguments.pair(getattr(transform, name), name)
+                add_effect(chain, library, name, range=ends)
+
+    add("brightness")
+    with chain.group("random_choice"):
+        for names in (("contrast", "saturation", "hue"), ("saturation", "hue", "contrast")):
+            with chain.with_chance(1):
+                add(*names)
+    with chain.with_chance(transform.p):
+        _permute_channels(transform, library, chain)
+
+
 def _grey_channels(count: Any) -> int:
     if count not in (1, 3):
         raise ValueError(f"num_output_channels must be 1 or 3: {count!r}")

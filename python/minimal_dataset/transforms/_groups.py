@@ -12,14 +12,18 @@ from minimal_dataset.transforms._base import Transform
 from minimal_dataset.transforms._chain import Chain, Library, translate_member, translates
 
 
-def apply_all(transforms: Sequence[Callable[[Any], Any]], value: Any) -> Any:
+def apply_all(transforms: Sequence[Callable[..., Any]], *inputs: Any) -> Any:
+    """Several inputs are passed on as several, as torchvision's v2 does."""
+    value = inputs if len(inputs) > 1 else inputs[0]
     for transform in transforms:
-        value = transform(value)
+        value = transform(*value) if len(inputs) > 1 else transform(value)
     return value
 
 
 class _Group(Transform):
-    def __init__(self, transforms: Sequence[Callable[[Any], Any]]) -> None:
+    _takes_samples = True
+
+    def __init__(self, transforms: Sequence[Callable[..., Any]]) -> None:
         super().__init__()
         is_list = isinstance(transforms, Sequence | torch.nn.ModuleList)
         if not is_list or not all(map(callable, transforms)):
@@ -34,21 +38,21 @@ class _Group(Transform):
 
 
 class Compose(_Group):
-    """Applies transforms, or any functions of one argument, in order."""
+    """Applies transforms, or any functions, in order."""
 
-    def forward(self, image: Any) -> Any:
-        return apply_all(self.transforms, image)
+    def forward(self, *inputs: Any) -> Any:
+        return apply_all(self.transforms, *inputs)
 
 
 class RandomApply(_Group):
     """With probability `p`, applies all the transforms, in order."""
 
-    def __init__(self, transforms: Sequence[Callable[[Any], Any]], p: float = 0.5) -> None:
+    def __init__(self, transforms: Sequence[Callable[..., Any]], p: float = 0.5) -> None:
         super().__init__(transforms)
         self.p = _arguments.probability(p)
 
-    def forward(self, image: Any) -> Any:
-        return apply_all(self.transforms, image) if torch.rand(1) < self.p else image
+    def forward(self, *inputs: Any) -> Any:
+        return apply_all(self.transforms if torch.rand(1) < self.p else (), *inputs)
 
 
 @translates("RandomApply")
@@ -62,13 +66,13 @@ class RandomChoice(_Group):
     """Applies one of the transforms, with chances in proportion to `p`, or else equal."""
 
     def __init__(
-        self, transforms: Sequence[Callable[[Any], Any]], p: Sequence[float] | None = None
+        self, transforms: Sequence[Callable[..., Any]], p: Sequence[float] | None = None
     ) -> None:
         super().__init__(transforms)
         self.p = list(_arguments.shares(p, len(transforms)))
 
-    def forward(self, image: Any) -> Any:
-        return self.transforms[int(torch.multinomial(torch.tensor(self.p), 1))](image)
+    def forward(self, *inputs: Any) -> Any:
+        return self.transforms[int(torch.multinomial(torch.tensor(self.p), 1))](*inputs)
 
 
 @translates("RandomChoice")

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import torch
 
-from minimal_dataset.transforms._arguments import InterpolationMode
+from minimal_dataset.transforms._arguments import Fill, InterpolationMode
 from minimal_dataset.transforms._autoaugment import AutoAugmentPolicy, Policy, learned_policy
 from minimal_dataset.transforms._chain import Chain, Library, translates
 from minimal_dataset.transforms._effects import add_effect
-from minimal_dataset.transforms._warps import Fill, Warping, warp_settings
+from minimal_dataset.transforms._warps import Warping, warp_settings
 
 # torchvision's name for each operation, in its order, and the kind of step that it is.
 _WARPS = {

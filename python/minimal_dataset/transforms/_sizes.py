@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from minimal_dataset.transforms import _arguments, _eager
-from minimal_dataset.transforms._arguments import InterpolationMode
+from minimal_dataset.transforms._arguments import Fill, InterpolationMode
 from minimal_dataset.transforms._base import Transform
 from minimal_dataset.transforms._chain import Chain, Library, area_of, library_name, translates
 
@@ -21,11 +21,13 @@ def _crop_size(transform: Any) -> dict[str, int]:
     return {"height": height, "width": width}
 
 
-def _resampling(transform: Any, library: Library, chain: Chain) -> dict[str, Any]:
+def resampling(transform: Any, library: Library, chain: Chain) -> dict[str, Any]:
     mode = chain.interpolation_of(transform, library)
+    is_exact = InterpolationMode(transform.interpolation) is InterpolationMode.NEAREST_EXACT
     is_smooth = chain.is_tensor and mode != "nearest"
     return {
         "interpolation": mode,
+        "exact_masks": is_exact and "mask" in chain.annotations,
         "no_antialias": is_smooth and not transform.antialias,
         "v1": is_smooth and library is Library.V1 and chain.dtype == torch.uint8,
     }
@@ -79,7 +81,7 @@ def _resize(transform: Any, library: Library, chain: Chain) -> None:
     sides = _arguments.resize_size(transform.size, transform.max_size)
     names = ("height", "width") if len(sides) == 2 else ("short_side",)
     sizes = dict(zip(names, sides, strict=False), max_size=int(transform.max_size or 0))
-    chain.add("resize", **sizes, **_resampling(transform, library, chain))
+    chain.add("resize", **sizes, **resampling(transform, library, chain))
 
 
 class CenterCrop(Transform):
@@ -109,7 +111,7 @@ class Pad(Transform):
     def __init__(
         self,
         padding: int | Sequence[int],
-        fill: float | Sequence[float] | None = 0,
+        fill: Fill = 0,
         padding_mode: str = "constant",
     ) -> None:
         super().__init__()
@@ -137,7 +139,7 @@ class RandomCrop(Transform):
         size: int | Sequence[int],
         padding: int | Sequence[int] | None = None,
         pad_if_needed: bool = False,
-        fill: float | Sequence[float] | None = 0,
+        fill: Fill = 0,
         padding_mode: str = "constant",
     ) -> None:
         super().__init__()
@@ -219,7 +221,8 @@ class RandomResizedCrop(Transform):
 
 @translates("RandomResizedCrop")
 def _random_resized_crop(transform: Any, library: Library, chain: Chain) -> None:
-    settings = area_of(transform, library) | _resampling(transform, library, chain)
+    settings = area_of(transform, library) | resampling(transform, library, chain)
+    settings["exact_masks"] = False  # as in torchvision
     chain.add("random_resized_crop", **settings, **_crop_size(transform))
 
 

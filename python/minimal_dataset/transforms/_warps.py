@@ -1,4 +1,4 @@
-"""Rotation and other affine maps."""
+"""Rotation, other affine maps, and perspective."""
 
 from __future__ import annotations
 
@@ -7,13 +7,11 @@ from numbers import Real
 from typing import Any
 
 from minimal_dataset.transforms import _arguments
-from minimal_dataset.transforms._arguments import InterpolationMode
+from minimal_dataset.transforms._arguments import Fill, InterpolationMode
 from minimal_dataset.transforms._base import NativeTransform
 from minimal_dataset.transforms._chain import Chain, Library, translates
 
 _MODES = ("nearest", "nearest-exact", "bilinear", "bicubic")
-
-Fill = float | Sequence[float] | None
 
 
 class Warping(NativeTransform):
@@ -113,3 +111,27 @@ def _random_affine(transform: Any, library: Library, chain: Chain) -> None:
         shear=(*shear, 0, 0)[:4],
         **_turning(transform, library, chain),
     )
+
+
+class RandomPerspective(Warping):
+    """With probability `p`, moves each corner inwards by up to `distortion_scale` of half a side."""
+
+    def __init__(
+        self,
+        distortion_scale: float = 0.5,
+        p: float = 0.5,
+        interpolation: Any = InterpolationMode.BILINEAR,
+        fill: Fill = 0,
+    ) -> None:
+        super().__init__(interpolation, fill)
+        if not 0 <= _arguments.number(distortion_scale, "distortion_scale") <= 1:
+            raise ValueError(f"distortion_scale must be from 0 to 1: {distortion_scale!r}")
+        self.distortion_scale = distortion_scale
+        self.p = _arguments.probability(p)
+
+
+@translates("RandomPerspective")
+def _random_perspective(transform: Any, library: Library, chain: Chain) -> None:
+    amounts = [_arguments.number(transform.distortion_scale, "distortion_scale")]
+    with chain.with_chance(transform.p):
+        chain.add("random_perspective", amounts=amounts, **warp_settings(transform, library, chain))

@@ -21,6 +21,7 @@ typedef struct md_decoding {
 
     bool exif_rotate;
     bool is_in_mode;  /* a pixel is RGBA, or for L16 a uint32_t; otherwise it is RGB */
+    int mask_bytes;   /* of a number, where a mask's were not made RGB; they may be packed */
     bool is_own_jpeg; /* the pixels came from our JPEG decoder, and not from libjpeg-turbo */
     const uint8_t *data;
     size_t size;
@@ -30,6 +31,7 @@ typedef struct md_decoding {
     int width, height; /* as stored */
     md_cursor exif;    /* the EXIF block, if there is one; need not be found without exif_rotate */
     uint8_t *fallback_pixels;
+    int fallback_orientation;
 } md_decoding;
 
 struct md_image_decoder {
@@ -68,6 +70,12 @@ static inline uint32_t md_luma(uint32_t red, uint32_t green, uint32_t blue) {
 
 /* The orientation tag of an EXIF block, 1 to 8; 1, upright, if it is absent or damaged. */
 int md_exif_orientation(md_cursor exif);
+
+/* After the header. */
+static inline int md_decoding_orientation(const md_decoding *decoding) {
+    int found = decoding->fallback_orientation;
+    return found >= 1 && found <= 8 ? found : md_exif_orientation(decoding->exif);
+}
 
 /* After the header: 1 or 3 if md_jpeg_is_regular would take the image, and else 0. */
 int md_jpeg_channels_if_regular(md_decoding *decoding);

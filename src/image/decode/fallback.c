@@ -18,13 +18,15 @@ static md_status read_header(md_decoding *decoding, md_error *error) {
                        "decoder",
                        decoding->kind);
     md_rgb_image image = {.clips_16_bits = decoding->mode == MD_MODE_CLIPPED};
-    image.mode = decoding->mode == MD_MODE_RGBA  ? "RGBA"
-                 : decoding->mode == MD_MODE_L16 ? "L16"
-                                                 : NULL;
+    static const char *const modes[] = {
+        [MD_MODE_RGBA] = "RGBA", [MD_MODE_L16] = "L16", [MD_MODE_MASK] = "mask"};
+    image.mode = modes[decoding->mode];
     decoding->is_in_mode = image.mode;
     MD_TRY(decode(decoding->kind, decoding->data, decoding->size, decoding->exif_rotate, &image,
                   error));
     decoding->fallback_pixels = image.pixels;
+    decoding->fallback_orientation = image.orientation;
+    decoding->mask_bytes = 1 + image.is_deep;
     return md_decoding_set_size(decoding, image.width, image.height, error);
 }
 

@@ -18,6 +18,7 @@ enum {
 typedef struct narrowing {
     md_pixel_mode mode;
     bool clips, is_deep;
+    bool is_packed;       /* a mask's numbers, as they are stored */
     uint64_t dim, bright; /* of the values so far, other than zeros */
 } narrowing;
 
@@ -90,16 +91,10 @@ static void keep_grey(png_structp png, png_row_infop row, png_bytep values) {
     }
 }
 
-static void decompress(png_structp png, png_infop info, int height, md_span rows,
-                       const md_picture *picture, narrowing *state) {
-    png_set_user_limits(png, MD_MAX_SIDE, MD_MAX_SIDE);
-    png_set_crc_action(png, PNG_CRC_QUIET_USE, PNG_CRC_QUIET_USE);
-    /* Skips every chunk that the pixels do not depend on: some hold compressed data of any size. */
-    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
-    png_read_info(png, info);
+/* Gives whether its darkness is to be judged. */
+static bool expand(png_structp png, png_infop info, narrowing *state) {
     png_set_expand(png);
     /* Darkness is judged by the whole image, whatever the crop. */
-    state->is_deep = png_get_bit_depth(png, info) == 16;
     bool is_judged = state->is_deep && (state->mode == MD_MODE_RGB || state->mode == MD_MODE_RGBA);
     /* As Pillow does. */
     state->clips =
@@ -110,9 +105,29 @@ static void decompress(png_structp png, png_infop info, int height, md_span rows
     }
     png_set_gray_to_rgb(png);
     png_set_filler(png, UINT16_MAX, PNG_FILLER_AFTER);
+    return is_judged;
+}
+
+static void decompress(png_structp png, png_infop info, int height, md_span rows,
+                       const md_picture *picture, narrowing *state) {
+    png_set_user_limits(png, MD_MAX_SIDE, MD_MAX_SIDE);
+    png_set_crc_action(png, PNG_CRC_QUIET_USE, PNG_CRC_QUIET_USE);
+    /* Skips every chunk that the pixels do not depend on: some hold compressed data of any size. */
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
+    png_read_info(png, info);
+    state->is_deep = png_get_bit_depth(png, info) == 16;
+    state->is_packed = state->mode == MD_MODE_MASK && png_get_channels(png, info) == 1;
+    if (state->is_packed) {
+        png_set_packing(png);
+        png_set_swap(png);
+    } else if (state->mode == MD_MODE_MASK && state->is_deep) {
+        png_error(png, "a mask of 16 bits must have one channel");
+    }
+    bool is_judged = !state->is_packed && expand(png, info, state);
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
-    if (png_get_rowbytes(png, info) != (size_t)picture->width * MD_PIXEL_VALUES)
+    if (!state->is_packed &&
+        png_get_rowbytes(png, info) != (size_t)picture->width * MD_PIXEL_VALUES)
         png_error(png, "its pixels cannot be made RGB");
     int end = rows.start + rows.size;
     uint64_t values = (uint64_t)picture->width * (uint64_t)height * MD_CHANNELS;
@@ -149,7 +164,8 @@ static md_status read_pixels(md_decoding *decoding, const md_span region[MD_AXES
         info ? try_decompress(png, info, decoding->height, region[MD_Y], picture, &state)
              : md_fail_memory(error);
     png_destroy_read_struct(&png, &info, NULL);
-    decoding->is_in_mode = decoding->mode == MD_MODE_RGBA || state.is_deep;
+    decoding->is_in_mode = decoding->mode == MD_MODE_RGBA || (state.is_deep && !state.is_packed);
+    decoding->mask_bytes = state.is_packed ? 1 + state.is_deep : 0;
     md_picture_keep_columns(picture, region[MD_X].start, region[MD_X].size);
     if (status == MD_OK && state.bright * FEW_BRIGHT < state.dim)
         return md_fail(error, MD_ERROR_SAMPLE,

@@ -51,7 +51,19 @@ MD_INLINE void solarize(const md_effect *effect, float *values) {
         values[i] = values[i] >= threshold ? effect->white - values[i] : values[i];
 }
 
+MD_INLINE void permute(md_strip *strip, int order) {
+    static const int sources[][MD_CHANNELS] = {{0, 1, 2}, {0, 2, 1}, {1, 0, 2},
+                                               {1, 2, 0}, {2, 0, 1}, {2, 1, 0}};
+    md_strip before = *strip;
+    for (int c = 0; c < MD_CHANNELS; c++)
+        memcpy(strip->values[c], before.values[sources[order][c]], sizeof before.values[c]);
+}
+
 MD_INLINE void change_strip(const md_effect *effect, md_strip *strip) {
+    if (effect->kind == MD_STEP_PERMUTE_CHANNELS) {
+        permute(strip, (int)effect->op->amount);
+        return;
+    }
     if (effect->kind == MD_STEP_HUE) {
         turn_hue(effect, strip);
         return;

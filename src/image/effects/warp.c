@@ -1,4 +1,5 @@
-/* Affine warps, as Pillow samples them, or for a tensor as torch's grid_sample does. */
+/* Affine and perspective warps, as Pillow samples them, or for a tensor as torch's grid_sample
+ * does. */
 #include "image/effects/strip.h"
 #include "image/remap.h"
 
@@ -70,10 +71,17 @@ typedef struct positions {
     int32_t is_inside[MD_STRIP];
 } positions;
 
-MD_INLINE void find_positions(const double row[3], int x, int y, int size, positions *found) {
-    double across = row[MD_X], down = row[MD_Y] * (y + 0.5), offset = row[2], end = size;
+MD_INLINE void find_positions(const md_op *op, int along, int x, int y, positions *found) {
+    const double *row = op->matrix[along];
+    double across = row[MD_X], down = row[MD_Y] * (y + 0.5), offset = row[2];
+    double end = op->axes[along].input, places[MD_STRIP];
+    for (int i = 0; i < MD_STRIP; i++)
+        places[i] = across * (x + i + 0.5) + down + offset;
+    if (md_op_is_perspective(op))
+        for (int i = 0; i < MD_STRIP; i++)
+            places[i] /= op->depth[MD_X] * (x + i + 0.5) + op->depth[MD_Y] * (y + 0.5) + 1;
     for (int i = 0; i < MD_STRIP; i++) {
-        double position = across * (x + i + 0.5) + down + offset;
+        double position = places[i];
         found->is_inside[i] = (position >= 0) & (position < end);
         position = position > -1 ? position : -1;
         position = (position < end + 1 ? position : end + 1) - 0.5;
@@ -186,11 +194,27 @@ MD_INLINE void sample_like_torch(const md_effect *effect, const positions at[MD_
     }
 }
 
+/* For a perspective, whose positions are not evenly spaced. */
+MD_INLINE void sample_nearest(const md_effect *effect, const positions at[MD_AXES],
+                              const float *fill, md_strip *strip) {
+    const md_picture *input = &effect->input;
+    for (int i = 0; i < MD_STRIP; i++) {
+        bool is_inside = at[MD_X].is_inside[i] & at[MD_Y].is_inside[i];
+        int x = is_inside ? at[MD_X].before[i] + (at[MD_X].past[i] >= 0.5) : 0;
+        int y = is_inside ? at[MD_Y].before[i] + (at[MD_Y].past[i] >= 0.5) : 0;
+        const void *row = md_picture_row(input, y);
+        for (int c = 0, first = md_picture_column(input, x) * MD_PIXEL_VALUES; c < MD_CHANNELS; c++)
+            strip->values[c][i] = !is_inside        ? fill[c]
+                                  : input->is_float ? ((const float *)row)[first + c]
+                                                    : (float)((const uint8_t *)row)[first + c];
+    }
+}
+
 MD_INLINE void warp(const md_effect *effect) {
     const md_op *op = effect->op;
     const md_picture *input = &effect->input;
     md_interpolation interpolation = op->stage->step.interpolation;
-    bool is_nearest = interpolation == MD_INTERPOLATION_NEAREST;
+    bool is_nearest = interpolation == MD_INTERPOLATION_NEAREST && !md_op_is_perspective(op);
     md_pixel fill = md_remap_fill(op->stage, input->is_float || !is_nearest);
     if (is_nearest && input->is_float)
         copy_nearest(effect, &fill, sizeof fill.floats);
@@ -200,10 +224,12 @@ MD_INLINE void warp(const md_effect *effect) {
         for (int x = 0; x < effect->output.width; x += MD_STRIP) {
             positions at[MD_AXES];
             for (int along = 0; along < MD_AXES; along++)
-                find_positions(op->matrix[along], op->axes[MD_X].wanted.start + x,
-                               op->axes[MD_Y].wanted.start + y, op->axes[along].input, &at[along]);
+                find_positions(op, along, op->axes[MD_X].wanted.start + x,
+                               op->axes[MD_Y].wanted.start + y, &at[along]);
             md_strip strip;
-            if (effect->like != MD_LIKE_PILLOW)
+            if (interpolation == MD_INTERPOLATION_NEAREST)
+                sample_nearest(effect, at, fill.floats, &strip);
+            else if (effect->like != MD_LIKE_PILLOW)
                 sample_like_torch(effect, at, fill.floats, &strip);
             else if (interpolation == MD_INTERPOLATION_BILINEAR)
                 sample_like_pillow(input, at, 2, fill.floats, &strip);

@@ -26,7 +26,8 @@ md_status md_plan_effect(md_planner *at, const md_step *step) {
                            "resize it first, or use a smaller kernel",
                            at->size[MD_X], at->size[MD_Y], step->width, step->height);
     }
-    bool needs_colour = step->kind == MD_STEP_SATURATION || step->kind == MD_STEP_HUE;
+    bool needs_colour = step->kind == MD_STEP_SATURATION || step->kind == MD_STEP_HUE ||
+                        step->kind == MD_STEP_PERMUTE_CHANNELS;
     return needs_colour && at->stage->channels == 1 ? MD_OK : md_plan_add_same_size(at, op);
 }
 

@@ -80,6 +80,8 @@ static md_status plan_stage(md_planner *at, const md_typed_step *stage) {
     }
     case MD_FAMILY_ERASURE:
         return md_plan_erasure(at, &stage->step);
+    case MD_FAMILY_BOXES:
+        return md_plan_add_same_size(at, (md_op){.kind = MD_OP_BOXES});
     case MD_FAMILY_GROUP:
         return plan_group(at, stage);
     case MD_FAMILY_VARIANT:
@@ -105,6 +107,7 @@ static md_span find_source(const md_op *op, int along) {
         return md_resample_source(op->stage, axis);
     case MD_OP_WARP:
         return (md_span){0, axis->input};
+    case MD_OP_BOXES:
     case MD_OP_ERASE:
     case MD_OP_EFFECT:
         return md_span_widen(wanted, axis->reach, axis->input);
@@ -129,8 +132,8 @@ md_status md_plan_make(md_plan *plan, const md_transform *transform, int width, 
                        int orientation, uint64_t key, md_error *error) {
     plan->transform = transform;
     plan->ops.count = 0;
-    md_planner at = {
-        &plan->ops, {width, height}, transform->variant, .random = {.key = key}, .error = error};
+    md_planner at = {&plan->ops,  {width, height},        transform->variant,
+                     plan->boxes, .random = {.key = key}, .error = error};
     MD_TRY(md_plan_upright(&at, orientation));
     MD_TRY(plan_each(&at, transform->stages, transform->stages + transform->count));
     memcpy(plan->size, at.size, sizeof at.size);

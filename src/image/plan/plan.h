@@ -2,7 +2,7 @@
 #ifndef MD_IMAGE_PLAN_PLAN_H
 #define MD_IMAGE_PLAN_PLAN_H
 
-#include "image/op.h"
+#include "image/annotations/boxes.h"
 #include "image/transform.h"
 
 /* A zeroed one is ready for md_plan_make; free(plan.ops.items) ends it. */
@@ -11,6 +11,7 @@ typedef struct md_plan {
     md_op_list ops;
     md_span region[MD_AXES]; /* of the stored image: all that has to be decoded */
     int size[MD_AXES];       /* of the result */
+    md_boxes *boxes;         /* that an IoU crop goes by, which the caller may set */
 } md_plan;
 
 /* Plans for a stored image of that size and EXIF orientation. The draws from `key` are part of what

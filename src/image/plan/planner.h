@@ -3,7 +3,7 @@
 #define MD_IMAGE_PLAN_PLANNER_H
 
 #include "base/random.h"
-#include "image/op.h"
+#include "image/annotations/boxes.h"
 
 #include <math.h>
 
@@ -15,6 +15,7 @@ typedef struct md_planner {
     md_op_list *ops;
     int size[MD_AXES]; /* of the image so far */
     size_t variant;
+    md_boxes *boxes; /* or NULL */
     const md_typed_step *stage;
     md_random random;
     md_error *error;
@@ -35,6 +36,11 @@ static inline md_status md_plan_add_same_size(md_planner *at, md_op op) {
     return md_plan_add(at, op, at->size[MD_X], at->size[MD_Y]);
 }
 
+static inline md_status md_plan_crop(md_planner *at, int left, int top, int width, int height) {
+    md_op op = {MD_OP_CROP, .axes = {{.offset = left}, {.offset = top}}};
+    return md_plan_add(at, op, width, height);
+}
+
 /* From 0 to `room`. */
 static inline int md_draw_offset(md_planner *at, int room) {
     return room ? (int)md_random_below(&at->random, (uint64_t)room + 1) : 0;
@@ -47,6 +53,11 @@ static inline double md_draw_between(md_planner *at, double low, double high) {
 /* torch draws in single precision, which shows where a range holds one number. */
 static inline double md_draw_single(md_planner *at, const double range[2]) {
     return (float)md_draw_between(at, range[0], range[1]);
+}
+
+/* The same, where torchvision goes on to compute with it in single precision. */
+static inline float md_draw_float(md_planner *at, double low, double high) {
+    return (float)low + (float)(md_random_bits(&at->random) >> 40) * 0x1p-24f * (float)(high - low);
 }
 
 static inline double md_draw_amount(md_planner *at, const md_step *step) {
@@ -68,6 +79,8 @@ md_status md_plan_upright(md_planner *at, int orientation);
 
 /* Each makes the random choices of a step of its family, and adds the ops. */
 md_status md_plan_size(md_planner *at, const md_step *step);
+md_status md_plan_iou_crop(md_planner *at, const md_step *step);
+md_status md_plan_perspective(md_planner *at, const md_step *step);
 md_status md_plan_warp(md_planner *at, const md_step *step);
 md_status md_plan_effect(md_planner *at, const md_step *step);
 md_status md_plan_erasure(md_planner *at, const md_step *step);

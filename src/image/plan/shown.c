@@ -29,7 +29,8 @@ static edges before_op(const md_op *op, int along, const edges after[MD_AXES]) {
     case MD_OP_TRANSPOSE:
         return after[!along];
     case MD_OP_WARP:
-        return before_warp(op->matrix[along], after);
+        return md_op_is_perspective(op) ? (edges){0, axis->input}
+                                        : before_warp(op->matrix[along], after);
     default:
         return (edges){own.low * axis->input / axis->output, own.high * axis->input / axis->output};
     }

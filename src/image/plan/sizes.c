@@ -1,16 +1,27 @@
 /* The steps that crop, pad, flip and resize. */
 #include "image/plan/planner.h"
 
-static md_status crop(md_planner *at, int left, int top, int width, int height) {
-    md_op op = {MD_OP_CROP, .axes = {{.offset = left}, {.offset = top}}};
+static md_status place(md_planner *at, int left, int top, int64_t width, int64_t height) {
+    md_op op = {MD_OP_PAD, .axes = {{.offset = -left}, {.offset = -top}}};
     return md_plan_add(at, op, width, height);
 }
 
+/* A pad of nothing still clamps boxes, unless it is part of a crop. */
 static md_status pad(md_planner *at, int left, int top, int right, int bottom) {
-    if (!left && !top && !right && !bottom)
+    if (!left && !top && !right && !bottom && at->stage->step.kind != MD_STEP_PAD)
         return MD_OK;
-    md_op op = {MD_OP_PAD, .axes = {{.offset = -left}, {.offset = -top}}};
-    return md_plan_add(at, op, left + at->size[MD_X] + right, top + at->size[MD_Y] + bottom);
+    return place(at, left, top, left + at->size[MD_X] + right, top + at->size[MD_Y] + bottom);
+}
+
+static md_status plan_zoom_out(md_planner *at, const md_step *step) {
+    float zoom = md_draw_float(at, step->scale[0], step->scale[1]);
+    int64_t size[MD_AXES], corner[MD_AXES];
+    for (int along = 0; along < MD_AXES; along++) {
+        size[along] = (int64_t)((float)at->size[along] * zoom);
+        corner[along] = (int64_t)((float)(size[along] - at->size[along]) * md_draw_float(at, 0, 1));
+    }
+    MD_TRY(md_picture_check_size(size[MD_X], size[MD_Y], at->error));
+    return place(at, (int)corner[MD_X], (int)corner[MD_Y], size[MD_X], size[MD_Y]);
 }
 
 static md_status flip(md_planner *at, bool x, bool y) {
@@ -55,13 +66,28 @@ static md_status plan_resize(md_planner *at, const md_step *step) {
     return width <= height ? resize(at, shorter, longer) : resize(at, longer, shorter);
 }
 
+static md_status plan_shortest_size(md_planner *at, const md_step *step) {
+    double width = at->size[MD_X], height = at->size[MD_Y];
+    double zoom = step->sizes[md_random_below(&at->random, step->size_count)] / fmin(width, height);
+    zoom = step->max_size ? fmin(zoom, step->max_size / fmax(width, height)) : zoom;
+    return resize(at, (int64_t)(width * zoom), (int64_t)(height * zoom));
+}
+
+static md_status plan_scale_jitter(md_planner *at, const md_step *step) {
+    double width = at->size[MD_X], height = at->size[MD_Y];
+    float zoom = (float)fmin(step->width / width, step->height / height) *
+                 md_draw_float(at, step->scale[0], step->scale[1]);
+    return resize(at, (int64_t)((float)width * zoom), (int64_t)((float)height * zoom));
+}
+
 static md_status plan_center_crop(md_planner *at, const md_step *step) {
     int lack_x = MD_MAX(step->width - at->size[MD_X], 0),
         lack_y = MD_MAX(step->height - at->size[MD_Y], 0);
     MD_TRY(pad(at, lack_x / 2, lack_y / 2, (lack_x + 1) / 2, (lack_y + 1) / 2));
     /* Like Python's round, rint takes a half to the even side. */
-    return crop(at, (int)rint((at->size[MD_X] - step->width) / 2.0),
-                (int)rint((at->size[MD_Y] - step->height) / 2.0), step->width, step->height);
+    return md_plan_crop(at, (int)rint((at->size[MD_X] - step->width) / 2.0),
+                        (int)rint((at->size[MD_Y] - step->height) / 2.0), step->width,
+                        step->height);
 }
 
 static md_status plan_crop(md_planner *at, const md_step *step) {
@@ -71,13 +97,13 @@ static md_status plan_crop(md_planner *at, const md_step *step) {
         return md_fail(at->error, MD_ERROR_SAMPLE,
                        "a crop of %dx%d pixels at (%d, %d) is not inside an image of %dx%d",
                        step->width, step->height, left, top, at->size[MD_X], at->size[MD_Y]);
-    return crop(at, left, top, step->width, step->height);
+    return md_plan_crop(at, left, top, step->width, step->height);
 }
 
 static md_status crop_anywhere(md_planner *at, int width, int height) {
     int top = md_draw_offset(at, at->size[MD_Y] - height);
     int left = md_draw_offset(at, at->size[MD_X] - width);
-    return crop(at, left, top, width, height);
+    return md_plan_crop(at, left, top, width, height);
 }
 
 static md_status plan_random_crop(md_planner *at, const md_step *step) {
@@ -137,7 +163,7 @@ static md_status crop_random_area(md_planner *at, const md_step *step) {
         down = (int)fmax(rint(width / step->ratio[0]), 1);
     else if ((double)width / height > step->ratio[1])
         across = (int)fmax(rint(height * step->ratio[1]), 1);
-    return crop(at, (width - across) / 2, (height - down) / 2, across, down);
+    return md_plan_crop(at, (width - across) / 2, (height - down) / 2, across, down);
 }
 
 md_status md_plan_size(md_planner *at, const md_step *step) {
@@ -152,6 +178,18 @@ md_status md_plan_size(md_planner *at, const md_step *step) {
         return plan_bucket(at, step);
     case MD_STEP_ORIENT:
         return md_plan_upright(at, step->orientation);
+    case MD_STEP_RANDOM_RESIZE: {
+        int more = md_draw_offset(at, step->max_size - step->short_side - 1);
+        return plan_resize(at, &(md_step){.short_side = step->short_side + more});
+    }
+    case MD_STEP_RANDOM_SHORTEST_SIZE:
+        return plan_shortest_size(at, step);
+    case MD_STEP_SCALE_JITTER:
+        return plan_scale_jitter(at, step);
+    case MD_STEP_RANDOM_ZOOM_OUT:
+        return plan_zoom_out(at, step);
+    case MD_STEP_RANDOM_IOU_CROP:
+        return md_plan_iou_crop(at, step);
     case MD_STEP_RANDOM_CROP:
         return plan_random_crop(at, step);
     case MD_STEP_RANDOM_RESIZED_CROP:

@@ -102,6 +102,8 @@ md_status md_plan_warp(md_planner *at, const md_step *step) {
         memcpy(op.matrix, step->matrix, sizeof op.matrix);
         return md_plan_add(at, op, step->width, step->height);
     }
+    if (step->kind == MD_STEP_RANDOM_PERSPECTIVE)
+        return md_plan_perspective(at, step);
     double amount = md_draw_amount(at, step);
     if (step->kind == MD_STEP_ROTATE)
         return plan_rotation(at, step, amount);

@@ -72,8 +72,17 @@ class _Pass:
         collations = ["stack"] * len(reader.outputs)
         for output in reader.images if options.channels_last else ():
             collations[output] = "channels_last"
-        for output in native.python_columns:
-            collations[output] = "list"
+        paddings: list[tuple[int, float] | None] = [None] * len(reader.outputs)
+        for i, output in enumerate(reader.outputs):
+            if output.is_ragged or i in native.python_columns:
+                collations[i] = "list"
+            is_final = i not in (*native.python_columns, *reader.image_lists)
+            if (
+                is_final
+                and (pad := options.padding)
+                and (fill := pad.fill_for(output.kind)) is not None
+            ):
+                paddings[i] = (pad.multiple, fill)
         self._has_buckets = has_buckets(native)
         self._is_final = not native.python_columns
         self._shape = native.parts[0].shape if self._is_final else None
@@ -87,6 +96,7 @@ class _Pass:
             batch_ends=segment.batch_ends,
             transforms=native.transforms,
             collations=collations,
+            paddings=paddings,
             replace_bad_samples=options.replaces,
             is_speculative=is_speculative,
             workers=plan.workers,

@@ -17,6 +17,7 @@ from minimal_dataset._data.part import PaddingIndex
 from minimal_dataset._data.resolve import NativeDataset, unwrap_subsets
 from minimal_dataset._data.shapes import arrange
 from minimal_dataset._errors import SampleError
+from minimal_dataset._loading import collating
 from minimal_dataset._loading.engines import pinning
 from minimal_dataset._loading.engines.base import RETRIED, BatchResult, Outcome
 from minimal_dataset._loading.nested import map_leaves
@@ -50,6 +51,10 @@ class Work:
     def divides(self) -> bool:
         """Whether a batch may be made a few slots at a time."""
         return True
+
+    @property
+    def collates_by_default(self) -> bool:
+        return self.options.is_batched and self.options.collate_fn is None
 
     def needs(self, value: Any) -> Any:
         """The part of a batch's value that they read."""
@@ -88,9 +93,9 @@ class Work:
     def _sample(self, batch: BatchResult, slot: int) -> Any:
         raise NotImplementedError
 
-    def _collate(self, samples: list[Any]) -> Any:
+    def _collate(self, samples: list[Any], instead: Callable[[Any], Any] | None = None) -> Any:
         options = self.options
-        collate_fn = options.collate_fn or default_collate_fn(options.is_batched)
+        collate_fn = instead or options.collate_fn or default_collate_fn(options.is_batched)
         value = collate_fn(samples if options.is_batched else samples[0])
         return map_leaves(_to_channels_last, value) if options.channels_last else value
 
@@ -100,6 +105,17 @@ class StepWork(Work):
     """On the core's columns, of which those that it needs are not stacked."""
 
     native: NativeDataset
+
+    @property
+    def collates_by_default(self) -> bool:
+        return super().collates_by_default and not self._keeps_lists
+
+    @property
+    def _keeps_lists(self) -> bool:
+        """Whether it collates whole samples of ours, of which some fields batch to lists."""
+        leading = self.native.parts[0].leading
+        is_ours = leading is not None and not leading.chain.is_stock
+        return is_ours and self.native.shows_samples and not self.options.shows_samples
 
     def needs(self, value: list[Any]) -> list[Any]:
         columns, width = self.native.python_columns, self.native.parts[0].width
@@ -125,10 +141,14 @@ class StepWork(Work):
         values = part.sample(index, row, self.native.python_columns)
         if not self.native.shows_samples:
             return values
-        return part.mapped(index, arrange(part.shape, values, tuple))
+        return part.mapped(index, part.whole(index, values))
 
-    def _collate(self, samples: list[Any]) -> Any:
-        collate = super()._collate
+    def _collate(self, samples: list[Any], instead: Callable[[Any], Any] | None = None) -> Any:
+        collate, options, part = super()._collate, self.options, self.native.parts[0]
+        if self._keeps_lists:
+            shape = list(range(part.width)) if part.shape is None else part.shape
+            known = (options.padding, shape, part.reader.outputs)
+            return collate(samples, lambda each: collating.collate(each, *known))
         if self.native.shows_samples:
             return collate(samples)
         columns = zip(self.native.python_columns, zip(*samples, strict=True), strict=True)

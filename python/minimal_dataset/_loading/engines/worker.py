@@ -88,7 +88,7 @@ class Worker:
 
     def keep(self, samples: list[Any]) -> None:
         """Is shown a batch's samples each time that there is one more."""
-        if self._sender and not self.work.options.shows_samples:
+        if self._sender and self.work.collates_by_default:
             self._stacker.take(samples)
 
     def collating(self, samples: Any) -> contextlib.AbstractContextManager[Any]:
