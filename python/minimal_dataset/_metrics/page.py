@@ -10,11 +10,13 @@ from typing import Any
 import torch
 
 from minimal_dataset._metrics import report
-from minimal_dataset._metrics.thumbnails import pictures
+from minimal_dataset._metrics.overlays import Mark, Overlays, colour
+from minimal_dataset._metrics.thumbnails import Images, data_url, pictures
 from minimal_dataset._metrics.units import printable, time_text
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _BAD_SAMPLES_SHOWN = 100
+_NO_OVERLAYS = Overlays()
 
 
 class _Markup(str):
@@ -119,26 +121,55 @@ def _bad_samples(summary: dict[str, Any]) -> Iterator[_Markup]:
         yield _table(keys, ([bad[key] for key in keys] for bad in shown), "text")
 
 
-def _thumbnails(images: torch.Tensor, captions: Sequence[object]) -> Iterator[_Markup]:
-    sources, note = pictures(images)
+def _mark(mark: Mark, kind: str) -> _Markup:
+    style = f"left:{mark.left:.3%};top:{mark.top:.3%};--tint:#{bytes(colour(mark.number)).hex()}"
+    if kind == "box":
+        style += f";width:{max(mark.width, 0):.3%};height:{max(mark.height, 0):.3%}"
+    # A label is above its box, as far as the image has room.
+    rise = f"top:max(-1.2em,{-mark.top / max(mark.height, 1e-6):.0%})"
+    label = [_tag("span", mark.label, style=rise)] if str(mark.label) else []
+    return _tag("div", *label, class_=kind, style=style)
+
+
+def _frame(
+    picture: torch.Tensor, overlays: Overlays, index: int, height: int, width: int
+) -> _Markup:
+    """It has the image's own aspect, which the picture's rounded sides may not."""
+    layers = [_tag("img", src=data_url(picture), alt=f"image {index}")]
+    if (tint := overlays.tint(index, height, width, picture.shape[1:])) is not None:
+        layers.append(_tag("img", src=data_url(tint), alt=f"mask {index}", class_="mask"))
+    layers += (_mark(mark, "box") for mark in overlays.box_marks(index, height, width))
+    layers += (_mark(mark, "keypoint") for mark in overlays.keypoint_marks(index, height, width))
+    style = f"width:{min(width / height, 1):.3%};aspect-ratio:{width}/{height}"
+    return _tag("div", *layers, class_="frame", style=style)
+
+
+def _thumbnails(
+    images: Images, captions: Sequence[object], overlays: Overlays
+) -> Iterator[_Markup]:
+    shown, note = pictures(images)
+    overlays.check(len(images))
     figures = []
-    for number, source in enumerate(sources):
+    for number, picture in enumerate(shown):
         caption = captions[number] if number < len(captions) else ()
         lines = caption if isinstance(caption, tuple) else (caption,)
         texts = (line.tolist() if isinstance(line, torch.Tensor) else line for line in lines)
         below = _tag("figcaption", *(_tag("div", text) for text in texts))
-        figures.append(_tag("figure", _tag("img", src=source, alt=f"image {number}"), below))
+        figures.append(
+            _tag("figure", _frame(picture, overlays, number, *images[number].shape[1:]), below)
+        )
     yield _tag("h2", "Images as the model gets them")
     yield _tag("p", _tag("small", note))
-    yield _tag("div", *figures, class_="thumbnails")
+    yield _tag("div", *figures, class_="thumbnails" + " large" * bool(overlays))
 
 
 def page(
     summary: dict[str, Any],
-    images: torch.Tensor | None = None,
+    images: Images | None = None,
     captions: Sequence[object] = (),
     notes: Sequence[str] = (),
     ranks: Sequence[Sequence[str]] = (),
+    overlays: Overlays = _NO_OVERLAYS,
 ) -> str:
     """`notes` follow the verdict. `ranks` is a table, whose first row is its head."""
     body = [_tag("h1", report.NO_BATCH)]
@@ -153,7 +184,9 @@ def page(
         body += [_table((), report.facts(summary).items(), "text")]
         body += [*_stages(summary), *_charts(summary), *_workers(summary), *_bad_samples(summary)]
     if images is not None:
-        body += _thumbnails(images, captions)
+        body += _thumbnails(images, captions, overlays)
+    elif overlays:
+        raise ValueError("boxes, masks and keypoints are drawn over images; pass those too")
     style = importlib.resources.files(__package__).joinpath("page.css").read_text("utf-8")
     head = (
         _tag("meta", charset="utf-8"),

@@ -7,14 +7,14 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-import torch
-
 from minimal_dataset._metrics.files import writable
+from minimal_dataset._metrics.overlays import Overlays, PerImage
 from minimal_dataset._metrics.page import page
 from minimal_dataset._metrics.queue import LoaderQueue, MonitoredQueue
 from minimal_dataset._metrics.recorder import Recorder
 from minimal_dataset._metrics.report import report
 from minimal_dataset._metrics.summary import summarise
+from minimal_dataset._metrics.thumbnails import Images
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,9 +45,33 @@ class MetricsTracker:
         """Text for a person, which opens with the verdict."""
         return report(self.summary())
 
-    def html(self, images: torch.Tensor | None = None, captions: Sequence[object] = ()) -> str:
-        """The report as a self-contained page, with charts, and thumbnails of a batch's images."""
-        return page(self.summary(), images, captions)
+    def html(
+        self,
+        images: Images | None = None,
+        captions: Sequence[object] = (),
+        *,
+        boxes: PerImage = (),
+        labels: PerImage = (),
+        masks: PerImage = (),
+        keypoints: PerImage = (),
+        box_format: str = "xyxy",
+        normalized: bool = False,
+    ) -> str:
+        """The report as a self-contained page, with charts, and thumbnails of a batch's images.
+
+        Args:
+            images: A stacked batch, or a list of CHW tensors of any sizes.
+            captions: What to write below each image.
+            boxes: `[N, 4]` for each image.
+            labels: For each image, what to write at its boxes.
+            masks: For each image, `[H, W]` or `[1, H, W]` class numbers, or `[N, H, W]` instances.
+                0 is clear, and 255 white.
+            keypoints: `[N, K, 2]` or `[N, 2]` for each image, as x and y in pixels.
+            box_format: "xyxy", "xywh" or "cxcywh". torchvision's `BoundingBoxes` have their own.
+            normalized: Whether boxes are in shares of their image's sides, and not in pixels.
+        """
+        overlays = Overlays(boxes, labels, masks, keypoints, box_format, normalized)
+        return page(self.summary(), images, captions, overlays=overlays)
 
     @property
     def workers(self) -> list[WorkerMetrics]:
