@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import functools
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from workloads import BATCH_SIZE, MEAN, STD, WORKLOADS, Workload
 
-DALI_WORKLOADS = ("train", "eval", "thumb", "tiny")
+DALI_WORKLOADS = ("train", "eval", "thumb", "tiny", "detection", "segmentation")
+_USUAL = {"batch_size": BATCH_SIZE, "shuffle": True}
 
 
 def our_dataset(source: Path | str, workload: Workload = WORKLOADS["train"], **options: Any) -> Any:
@@ -25,7 +26,7 @@ def our_dataset(source: Path | str, workload: Workload = WORKLOADS["train"], **o
 def our_loader(dataset: Any, workers: int | None = None, **options: Any) -> Any:
     import minimal_dataset as md
 
-    return md.DataLoader(dataset, BATCH_SIZE, shuffle=True, num_workers=workers, **options)
+    return md.DataLoader(dataset, num_workers=workers, **_USUAL | options)
 
 
 def ours(workload: Workload, source: Path | str, workers: int) -> Iterable[Any]:
@@ -63,7 +64,7 @@ def torch_loader(dataset: Any, workers: int, **options: Any) -> Iterable[Any]:
     from torch.utils.data import DataLoader
 
     warnings.filterwarnings("ignore", "This DataLoader will create")
-    return DataLoader(dataset, BATCH_SIZE, num_workers=workers, **{"shuffle": True, **options})
+    return DataLoader(dataset, num_workers=workers, **_USUAL | options)
 
 
 def torch_with_pillow(workload: Workload, folder: Path, workers: int) -> Iterable[Any]:
@@ -130,20 +131,35 @@ def _dali_images(name: str, encoded: Any) -> Any:
     return fn.crop_mirror_normalize(images, dtype=types.FLOAT, output_layout="CHW", **options)
 
 
-def dali(workload: Workload, folder: Path, workers: int) -> Iterable[Any]:
+def dali_loader(
+    outputs: Callable[[], tuple[Any, ...]], samples: int, workers: int, batch_size: int = BATCH_SIZE
+) -> Iterable[Any]:
     """On the CPU. Its batches become tensors without a copy."""
     import torch
-    from nvidia.dali import Pipeline, fn
+    from nvidia.dali import Pipeline
 
-    pipeline = Pipeline(batch_size=BATCH_SIZE, num_threads=workers, device_id=None)
-    files = sorted(folder.glob("*/*"))
+    pipeline = Pipeline(batch_size=batch_size, num_threads=workers, device_id=None)
     with pipeline:
-        encoded, labels = fn.readers.file(file_root=str(folder), shuffle_after_epoch=True)
-        pipeline.set_outputs(_dali_images(workload.name, encoded), labels)
+        pipeline.set_outputs(*outputs())
     pipeline.build()
 
-    def epoch() -> Iterator[list[torch.Tensor]]:
-        for left in range(len(files), 0, -BATCH_SIZE):
-            yield [torch.from_dlpack(output.as_tensor())[:left] for output in pipeline.run()]
+    def tensors(output: Any) -> Any:
+        if output.is_dense_tensor():
+            return torch.from_dlpack(output.as_tensor())
+        return [torch.from_dlpack(sample) for sample in output]
+
+    def epoch() -> Iterator[list[Any]]:
+        for left in range(samples, 0, -batch_size):
+            yield [tensors(output)[:left] for output in pipeline.run()]
 
     return epoch()
+
+
+def dali(workload: Workload, folder: Path, workers: int) -> Iterable[Any]:
+    from nvidia.dali import fn
+
+    def outputs() -> tuple[Any, Any]:
+        encoded, labels = fn.readers.file(file_root=str(folder), shuffle_after_epoch=True)
+        return _dali_images(workload.name, encoded), labels
+
+    return dali_loader(outputs, len(list(folder.glob("*/*"))), workers)

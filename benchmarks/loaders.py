@@ -7,13 +7,20 @@ import importlib.metadata
 import re
 from pathlib import Path
 
+import annotated
 import contenders
 import inputs
 from harness import CORES, Contender, race
 from workloads import WORKLOADS, Workload
 
 _USUAL = ("ours", "pillow", "v2", "dali", "spdl")
-_ALSO = {"train": ("32", "avx2", "stock"), "tiny": ("32", "avx2"), "eval": ("avx2",)}
+_ALSO = {
+    "train": ("32", "avx2", "stock"),
+    "tiny": ("32", "avx2"),
+    "eval": ("avx2",),
+    "detection": ("stock",),
+    "segmentation": ("stock",),
+}
 _PACKAGES = ("torch", "torchvision", "pillow", "nvidia-dali-cuda120", "spdl")
 
 
@@ -21,22 +28,23 @@ def _contenders(workload: Workload, folder: Path) -> dict[str, Contender]:
     def of(make: object, **options: object) -> functools.partial[object]:
         return functools.partial(make, workload, folder, **options)
 
+    module = annotated if workload.is_annotated else contenders
+    decoder = "ToImage" if workload.is_annotated else "decode_image"
     found = {
-        "ours": Contender("minimal-dataset", of(contenders.ours), [CORES]),
-        "32": Contender("minimal-dataset, 32 workers", of(contenders.ours), [32]),
-        "avx2": Contender(
-            "minimal-dataset, AVX2", of(contenders.ours), [CORES], {"MD_CPU": "avx2"}
-        ),
+        "ours": Contender("minimal-dataset", of(module.ours), [CORES]),
+        "32": Contender("minimal-dataset, 32 workers", of(module.ours), [32]),
+        "avx2": Contender("minimal-dataset, AVX2", of(module.ours), [CORES], {"MD_CPU": "avx2"}),
         "stock": Contender(
-            "minimal-dataset, torchvision's classes", of(contenders.ours_on_stock_classes), [CORES]
+            "minimal-dataset, torchvision's classes", of(module.ours_on_stock_classes), [CORES]
         ),
-        "threads": Contender("Python dataset, our threads", of(contenders.ours_on_threads)),
-        "pillow": Contender("torch, Pillow", of(contenders.torch_with_pillow)),
-        "v2": Contender("torch, decode_image and v2", of(contenders.torch_with_v2)),
-        "spdl": Contender("SPDL", of(contenders.spdl)),
+        "pillow": Contender("torch, Pillow", of(module.torch_with_pillow)),
+        "v2": Contender(f"torch, {decoder} and v2", of(module.torch_with_v2)),
     }
+    if not workload.is_annotated:
+        found["threads"] = Contender("Python dataset, our threads", of(contenders.ours_on_threads))
+        found["spdl"] = Contender("SPDL", of(contenders.spdl))
     if workload.name in contenders.DALI_WORKLOADS:
-        found["dali"] = Contender("DALI on the CPU", of(contenders.dali))
+        found["dali"] = Contender("DALI on the CPU", of(module.dali))
     return found
 
 

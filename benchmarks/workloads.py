@@ -7,6 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 BATCH_SIZE = 128
+ANNOTATED_BATCH_SIZE = 16
+DETECTION_SIDE, SEGMENTATION_SIDE = 640, 480
+SHORTER_SIDES = (260, 1040)
+IGNORED = 255
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -61,12 +65,50 @@ def _simclr(library: Any, to_float: Any) -> Any:
     return library.Views(view, view) if hasattr(library, "Views") else _TwoViews(view)
 
 
+def _detection(library: Any, types: Any) -> Any:
+    """SSD's augmentation, at the size of D-FINE and RT-DETR."""
+    import torch
+
+    return library.Compose(
+        [
+            library.RandomPhotometricDistort(),
+            library.RandomZoomOut(),
+            library.RandomIoUCrop(),
+            library.RandomHorizontalFlip(),
+            library.Resize((DETECTION_SIDE, DETECTION_SIDE)),
+            library.SanitizeBoundingBoxes(),
+            library.ToImage(),
+            library.ToDtype({types.Image: torch.float32, "others": None}, scale=True),
+        ]
+    )
+
+
+def _segmentation(library: Any, types: Any) -> Any:
+    """torchvision's reference recipe."""
+    import torch
+
+    fill = {types.Mask: IGNORED, "others": 0}
+    dtypes = {types.Image: torch.float32, types.Mask: torch.int64, "others": None}
+    return library.Compose(
+        [
+            library.RandomResize(*SHORTER_SIDES),
+            library.RandomHorizontalFlip(),
+            library.RandomCrop(SEGMENTATION_SIDE, pad_if_needed=True, fill=fill),
+            library.ToImage(),
+            library.ToDtype(dtypes, scale=True),
+            library.Normalize(MEAN, STD),
+        ]
+    )
+
+
 @dataclasses.dataclass(frozen=True)
 class Workload:
     name: str
     inputs: str  # the function in inputs.py that makes its folder
-    # Takes a module of transforms, and the step that turns its uint8 images into 0 to 1.
+    # Takes a module of transforms, and the step that turns its uint8 images into 0 to 1; or,
+    # if it is annotated, the module that has the types Image and Mask.
     transform: Callable[[Any, Any], Any]
+    is_annotated: bool = False
 
 
 WORKLOADS = {
@@ -78,5 +120,7 @@ WORKLOADS = {
         Workload("tiny", "tiny", _tiny),
         Workload("imagenet", "photos", _imagenet),
         Workload("simclr", "photos", _simclr),
+        Workload("detection", "coco", _detection, is_annotated=True),
+        Workload("segmentation", "voc", _segmentation, is_annotated=True),
     )
 }
