@@ -30,6 +30,16 @@ def test_the_demo_learns_its_shapes(tmp_path):
     assert "circle" in page.read_text()
 
 
+@pytest.mark.parametrize(("name", "drawn"), [("detection", "box"), ("segmentation", "mask")])
+def test_the_loss_falls_with_boxes_and_with_masks(tmp_path, name, drawn):
+    page = tmp_path / "page.html"
+    example = run(sys.executable, ROOT / f"examples/{name}.py", "--page", page)
+    assert example.returncode == 0, example.stderr
+    first, *_, last = map(float, re.findall(r"loss ([\d.]+)", example.stdout))
+    assert last < 0.8 * first
+    assert f'class="{drawn}"' in page.read_text()
+
+
 def test_the_c_example_finds_torchvisions_mean_colour(tmp_path):
     program = ROOT / "build/c/mean_colour"
     if not program.exists():
