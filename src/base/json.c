@@ -1,14 +1,13 @@
 #include "base/json.h"
 
 #include "base/numbers.h"
+#include "base/text.h"
 
-#include <locale.h>
-#include <stdlib.h>
+#include <math.h>
 
 enum {
     /* Whatever the limit is set to, recursion must fit a small stack. */
     DEEPEST = 1000,
-    LONGEST_NUMBER = 1200,
     HIGH_SURROGATES = 0xd800,
     LOW_SURROGATES = 0xdc00,
     SURROGATE_COUNT = 0x400,
@@ -103,16 +102,6 @@ static bool skip_number(md_cursor *cursor, md_json_kind *kind) {
 
 static bool read_value(md_cursor *cursor, uint64_t depth, md_json *value);
 
-/* One element or member, and the space around it. */
-static bool read_item(md_cursor *cursor, bool has_key, uint64_t depth, md_json *key,
-                      md_json *value) {
-    *key = (md_json){0};
-    if (has_key &&
-        !(read_value(cursor, 0, key) && key->kind == MD_JSON_STRING && accept_byte(cursor, ':')))
-        return false;
-    return read_value(cursor, depth, value);
-}
-
 static bool skip_container(md_cursor *cursor, uint64_t depth) {
     bool has_keys = md_cursor_byte(cursor) == '{';
     uint8_t closer = has_keys ? '}' : ']';
@@ -121,7 +110,10 @@ static bool skip_container(md_cursor *cursor, uint64_t depth) {
         return true;
     md_json key, value;
     do {
-        if (!read_item(cursor, has_keys, depth, &key, &value))
+        if (has_keys && !(read_value(cursor, 0, &key) && key.kind == MD_JSON_STRING &&
+                          accept_byte(cursor, ':')))
+            return false;
+        if (!read_value(cursor, depth, &value))
             return false;
     } while (accept_byte(cursor, ','));
     return accept_byte(cursor, closer);
@@ -161,11 +153,15 @@ static bool read_value(md_cursor *cursor, uint64_t depth, md_json *value) {
     return true;
 }
 
+bool md_json_read(md_cursor *text, md_json *value) {
+    accept_word(text, "\xef\xbb\xbf");
+    uint64_t depth = md_limit_get(MD_LIMIT_NESTING);
+    return read_value(text, MD_MIN(depth, DEEPEST), value);
+}
+
 bool md_json_parse(const void *data, size_t size, md_json *document) {
     md_cursor cursor = md_cursor_over(data, size);
-    accept_word(&cursor, "\xef\xbb\xbf");
-    uint64_t depth = md_limit_get(MD_LIMIT_NESTING);
-    return read_value(&cursor, MD_MIN(depth, DEEPEST), document) && !cursor.left;
+    return md_json_read(&cursor, document) && !cursor.left;
 }
 
 /* What lies between the brackets or quotes. */
@@ -179,10 +175,58 @@ md_json_walk md_json_items(md_json container) {
     return (md_json_walk){inside(container), container.kind == MD_JSON_OBJECT};
 }
 
+/* How many bytes come before the first quote or bracket, or before the last 15 bytes or fewer. */
+static size_t plain_size(const uint8_t *text, size_t size) {
+    typedef uint8_t block __attribute__((vector_size(16)));
+    size_t at = 0;
+    for (; size - at >= sizeof(block); at += sizeof(block)) {
+        block bytes;
+        uint64_t found[2];
+        memcpy(&bytes, text + at, sizeof bytes);
+        bytes = (block)((bytes == '"') | ((bytes | 0x20) == '{') | ((bytes | 0x20) == '}'));
+        memcpy(found, &bytes, sizeof found);
+        if (found[0] | found[1])
+            return at +
+                   (size_t)(found[0] ? __builtin_ctzll(found[0]) : 64 + __builtin_ctzll(found[1])) /
+                       8;
+    }
+    return at;
+}
+
+/* A container that is known to be well-formed ends where its brackets balance. */
+static void skip_balanced(md_cursor *cursor) {
+    size_t depth = 0;
+    do {
+        md_cursor_take(cursor, plain_size(cursor->at, cursor->left));
+        if (!skip_string(cursor)) {
+            uint8_t byte = md_cursor_byte(cursor);
+            depth += byte == '[' || byte == '{';
+            depth -= byte == ']' || byte == '}';
+        }
+    } while (depth && cursor->left);
+}
+
+static bool read_checked(md_cursor *cursor, md_json *value) {
+    skip_space(cursor);
+    uint8_t first = peek(cursor);
+    if (first != '[' && first != '{')
+        return read_value(cursor, 0, value);
+    const uint8_t *start = cursor->at;
+    skip_balanced(cursor);
+    *value = (md_json){first == '{' ? MD_JSON_OBJECT : MD_JSON_ARRAY, start,
+                       (size_t)(cursor->at - start)};
+    skip_space(cursor);
+    return true;
+}
+
 bool md_json_next(md_json_walk *walk, md_json *key, md_json *value) {
-    md_json unwanted;
+    md_json name = {0};
     accept_byte(&walk->cursor, ',');
-    return read_item(&walk->cursor, walk->has_keys, DEEPEST, key ? key : &unwanted, value);
+    if (walk->has_keys && !(read_checked(&walk->cursor, &name) && accept_byte(&walk->cursor, ':')))
+        return false;
+    if (key)
+        *key = name;
+    return read_checked(&walk->cursor, value);
 }
 
 bool md_json_find(md_json object, const char *key, md_json *value) {
@@ -215,17 +259,12 @@ bool md_json_integer(md_json value, int64_t *integer) {
 }
 
 bool md_json_real(md_json value, double *real) {
-    char text[LONGEST_NUMBER];
-    if ((value.kind != MD_JSON_INTEGER && value.kind != MD_JSON_REAL) || value.size >= sizeof text)
+    if (value.kind != MD_JSON_INTEGER && value.kind != MD_JSON_REAL)
         return false;
-    memcpy(text, value.data, value.size);
-    text[value.size] = '\0';
-    /* glibc and musl return a static object for this locale. */
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
-        return false;
-    *real = strtod_l(text, NULL, plain);
-    freelocale(plain);
+    uint8_t last = value.data[value.size - 1];
+    if (last <= '9')
+        return md_text_real(md_cursor_over(value.data, value.size), '.', real);
+    *real = last == 'N' ? NAN : value.data[0] == '-' ? -INFINITY : INFINITY;
     return true;
 }
 

@@ -33,6 +33,9 @@ typedef struct md_json {
  * nested deeper than MD_LIMIT_NESTING. The encoding of strings is not checked. */
 bool md_json_parse(const void *data, size_t size, md_json *document);
 
+/* The same for the first of several, which it passes over. A failure leaves `text` at the fault. */
+bool md_json_read(md_cursor *text, md_json *value);
+
 typedef struct md_json_walk {
     md_cursor cursor;
     bool has_keys;

@@ -1,12 +1,18 @@
 #include "base/text.h"
 
+#include "base/numbers.h"
+
+#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    LONGEST_QUOTE = 300
+    LONGEST_QUOTE = 300,
+    LONGEST_NUMBER = 1200,
 };
+
+#define EXACT_IN_DOUBLE (UINT64_C(1) << 53)
 
 char *md_text_alloc(md_arena *texts, size_t size) {
     return md_arena_zeroed(texts, size + 1, 1);
@@ -106,4 +112,58 @@ bool md_text_number(const char **text, uint64_t *number) {
     }
     *number = (uint64_t)value;
     return *text > start;
+}
+
+/* Appends them to `number`, which stops growing once no double would hold it. Gives their count. */
+static size_t read_digits(md_cursor *text, uint64_t *number) {
+    size_t count = 0;
+    for (; count < text->left && text->at[count] >= '0' && text->at[count] <= '9'; count++)
+        if (*number <= EXACT_IN_DOUBLE)
+            *number = *number * 10 + (uint64_t)(text->at[count] - '0');
+    md_cursor_take(text, count);
+    return count;
+}
+
+/* Whether it is a minus. */
+static bool read_sign(md_cursor *text) {
+    return !md_cursor_match(text, "+", 1) && md_cursor_match(text, "-", 1);
+}
+
+static bool convert_with_libc(md_cursor text, char point, double *real) {
+    char copy[LONGEST_NUMBER];
+    for (size_t i = 0; i < text.left; i++)
+        copy[i] = (char)(text.at[i] == point ? '.' : text.at[i]);
+    copy[text.left] = '\0';
+    /* glibc and musl return a static object for this locale. */
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain)
+        return false;
+    *real = strtod_l(copy, NULL, plain);
+    freelocale(plain);
+    return true;
+}
+
+bool md_text_real(md_cursor text, char point, double *real) {
+    static const double powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                    1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                    1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+    md_cursor rest = text;
+    uint64_t digits = 0, exponent = 0;
+    bool is_negative = read_sign(&rest), is_small = false;
+    size_t whole = read_digits(&rest, &digits);
+    size_t decimals = md_cursor_match(&rest, &point, 1) ? read_digits(&rest, &digits) : 0;
+    if (md_cursor_match(&rest, "e", 1) || md_cursor_match(&rest, "E", 1)) {
+        is_small = read_sign(&rest);
+        if (!read_digits(&rest, &exponent))
+            return false;
+    }
+    if (rest.left || whole + decimals == 0 || text.left >= LONGEST_NUMBER)
+        return false;
+    int64_t power = (is_small ? -(int64_t)exponent : (int64_t)exponent) - (int64_t)decimals;
+    if (digits > EXACT_IN_DOUBLE || (size_t)llabs(power) >= MD_COUNT_OF(powers))
+        return convert_with_libc(text, point, real);
+    /* Both operands are exact, so the one rounding is the right one (Clinger, 1990). */
+    double size = power < 0 ? (double)digits / powers[-power] : (double)digits * powers[power];
+    *real = is_negative ? -size : size;
+    return true;
 }

@@ -42,4 +42,8 @@ bool md_text_is_one_of(const char *text, const char *words);
 /* Reads a decimal number below 2^63, and passes over it. */
 bool md_text_number(const char **text, uint64_t *number);
 
+/* The nearest double, in any locale. False unless all of the text, which is under 1,200 characters,
+ * is a number such as "-3", "5e-1" or ".5", with `point` for its decimal point. */
+bool md_text_real(md_cursor text, char point, double *real);
+
 #endif
