@@ -29,6 +29,20 @@ int add_buffer_type(PyObject *module) {
     return buffer_type ? PyModule_AddType(module, buffer_type) : -1;
 }
 
+PyObject *buffer_to_python(md_buffer *owner, const void *data, size_t size) {
+    buffer_object *buffer = PyObject_New(buffer_object, buffer_type);
+    if (buffer) {
+        buffer->owner = md_buffer_retain(owner);
+        buffer->data = (void *)data;
+        buffer->size = size;
+    }
+    return (PyObject *)buffer;
+}
+
+md_buffer *owner_of(PyObject *object) {
+    return object && Py_IS_TYPE(object, buffer_type) ? ((buffer_object *)object)->owner : NULL;
+}
+
 #define NAMES(...)                                                                                 \
     CTYPE_STRUCT, .members = (const member[]) {                                                    \
         __VA_ARGS__, {                                                                             \
@@ -65,12 +79,7 @@ static PyObject *array_to_python(const md_array *array) {
     for (int i = 0; shape && i < array->dims; i++)
         if (!append_new(shape, PyLong_FromLongLong(array->shape[i])))
             Py_CLEAR(shape);
-    buffer_object *buffer = shape ? PyObject_New(buffer_object, buffer_type) : NULL;
-    if (buffer) {
-        buffer->owner = md_buffer_retain(array->owner);
-        buffer->data = array->data;
-        buffer->size = array->size;
-    }
+    PyObject *buffer = shape ? buffer_to_python(array->owner, array->data, array->size) : NULL;
     return NEW_RECORD(array_type, "NsN", buffer, md_type_name(array->type), shape);
 }
 

@@ -42,6 +42,15 @@ int watch_interrupts(void);
 PyObject *batch_to_python(md_batch *batch);
 PyObject *result_to_python(const md_array *array);
 
+/* A Buffer over memory that `owner` holds. */
+PyObject *buffer_to_python(md_buffer *owner, const void *data, size_t size);
+
+/* What holds a Buffer's memory; NULL for any other object, or for NULL. */
+md_buffer *owner_of(PyObject *object);
+
+/* The first arguments are a url, storage options and a `_progress.Progress`. Gives what to keep. */
+PyObject *parse_storage_call(PyObject *arguments, const char **url, md_open_options *options);
+
 /* Completes options that came from Python. */
 void set_renewal(md_storage_options *options);
 
@@ -51,7 +60,7 @@ extern ctype element_type, collation_type, array_type, column_type, bad_sample_t
     order_type, queue_type, event_type, metrics_type, loader_type, pass_type, writer_type;
 extern const ctype step_type;
 extern PyMethodDef gil_functions[], fallback_functions[], storage_functions[],
-    transform_functions[], pixel_functions[];
+    annotation_functions[], transform_functions[], pixel_functions[];
 
 /* Each once, at import. */
 int add_buffer_type(PyObject *module);

@@ -1,4 +1,5 @@
 binding_sources = files(
+  'annotations.c',
   'batch.c',
   'call.c',
   'convert.c',

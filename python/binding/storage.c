@@ -53,13 +53,12 @@ static bool take_matches(void *list, const char *const *urls, size_t count) {
     return goes_on;
 }
 
-/* The arguments are a url, storage options and a `_progress.Progress`. Gives what to keep. */
-static PyObject *parse_call(PyObject *arguments, const char **url, md_open_options *options) {
-    PyObject *storage, *keep;
+PyObject *parse_storage_call(PyObject *arguments, const char **url, md_open_options *options) {
     *options = (md_open_options){.progress = report_progress};
-    if (!PyArg_ParseTuple(arguments, "yOO", url, &storage, &options->context) ||
-        !(keep = from_python(storage, &storage_type, &options->storage)))
-        return NULL;
+    PyObject *first = PyTuple_GetSlice(arguments, 0, 3), *storage, *keep = NULL;
+    if (first && PyArg_ParseTuple(first, "yOO", url, &storage, &options->context))
+        keep = from_python(storage, &storage_type, &options->storage);
+    Py_XDECREF(first);
     set_renewal(&options->storage);
     return keep;
 }
@@ -67,7 +66,7 @@ static PyObject *parse_call(PyObject *arguments, const char **url, md_open_optio
 static PyObject *glob(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const char *pattern;
     md_open_options options;
-    PyObject *keep = parse_call(arguments, &pattern, &options);
+    PyObject *keep = parse_storage_call(arguments, &pattern, &options);
     PyObject *matches = keep ? PyList_New(0) : NULL;
     md_error error;
     if (matches &&
@@ -82,7 +81,7 @@ static PyObject *glob(PyObject *Py_UNUSED(module), PyObject *arguments) {
 static PyObject *read_file(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const char *url;
     md_open_options options;
-    PyObject *keep = parse_call(arguments, &url, &options);
+    PyObject *keep = parse_storage_call(arguments, &url, &options);
     if (!keep)
         return NULL;
     md_array contents;
@@ -92,10 +91,39 @@ static PyObject *read_file(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return status == MD_OK ? result_to_python(&contents) : raise_error(&error);
 }
 
+static PyObject *list_files(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const char *folder, *ending;
+    md_open_options options;
+    PyObject *unused, *keep;
+    if (!PyArg_ParseTuple(arguments, "OOOy", &unused, &unused, &unused, &ending) ||
+        !(keep = parse_storage_call(arguments, &folder, &options)))
+        return NULL;
+    PyObject *names = PyList_New(0);
+    uint64_t version = 0;
+    md_error error;
+    if (names && WITHOUT_GIL(md_file_list(folder, ending, &options, take_matches, names, &version,
+                                          &error)) != MD_OK) {
+        Py_CLEAR(names);
+        raise_error(&error);
+    }
+    Py_DECREF(keep);
+    return Py_BuildValue("NK", names, (unsigned long long)version);
+}
+
+static PyObject *map_file(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const char *path;
+    if (!PyArg_ParseTuple(arguments, "y", &path))
+        return NULL;
+    md_array contents;
+    md_error error;
+    md_status status = WITHOUT_GIL(md_file_map(path, &contents, &error));
+    return status == MD_OK ? result_to_python(&contents) : raise_error(&error);
+}
+
 static PyObject *file_version(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const char *url;
     md_open_options options;
-    PyObject *keep = parse_call(arguments, &url, &options);
+    PyObject *keep = parse_storage_call(arguments, &url, &options);
     if (!keep)
         return NULL;
     uint64_t version;
@@ -106,6 +134,8 @@ static PyObject *file_version(PyObject *Py_UNUSED(module), PyObject *arguments) 
 
 PyMethodDef storage_functions[] = {METHOD(glob, METH_VARARGS),
                                    METHOD(read_file, METH_VARARGS),
+                                   METHOD(list_files, METH_VARARGS),
+                                   METHOD(map_file, METH_VARARGS),
                                    METHOD(file_version, METH_VARARGS),
                                    METHOD(set_credentials_source, METH_O),
                                    {0}};

@@ -83,6 +83,7 @@ static PyObject *of_arrow(PyObject *Py_UNUSED(type), PyObject *arguments) {
 typedef struct counted_column {
     md_given_column column;
     size_t end_count, flag_count;
+    void *owner; /* a Buffer */
 } counted_column;
 
 typedef struct join_arguments {
@@ -93,9 +94,10 @@ typedef struct join_arguments {
 
 #undef OWNER
 #define OWNER counted_column
-static const ctype given_type = {MEMBERS(
-    TYPED(column.field, &field_type), COUNTED(column.data, &flag_type, column.size),
-    COUNTED(column.ends, &int64_type, end_count), COUNTED(column.states, &flag_type, flag_count))};
+static const ctype given_type = {
+    MEMBERS(TYPED(column.field, &field_type), COUNTED(column.data, &flag_type, column.size),
+            COUNTED(column.ends, &int64_type, end_count),
+            COUNTED(column.states, &flag_type, flag_count), SCALAR(owner))};
 #undef OWNER
 #define OWNER join_arguments
 static const ctype join_type = {
@@ -116,6 +118,7 @@ static PyObject *join(PyObject *self, PyObject *arguments) {
         if ((own.column.ends && own.end_count != length) ||
             (own.column.states && own.flag_count != length))
             status = set_error(&error, MD_ERROR_ARGUMENT, "each row needs one value");
+        own.column.owner = owner_of(own.owner);
         memcpy(&columns[i], &own.column, sizeof *columns);
     }
     md_table *table;

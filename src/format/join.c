@@ -9,6 +9,10 @@ static const void *copy(md_arena *arena, const void *data, size_t size) {
     return data ? md_arena_text(arena, data, size) : NULL;
 }
 
+static bool is_bad(const md_given_column *column, int64_t row) {
+    return column->states && column->states[row] == MD_GIVEN_BAD;
+}
+
 static bool is_well_formed(const md_given_column *column, int64_t length) {
     const md_field *field = &column->field;
     size_t size = md_type_size(field->type <= MD_TYPE_NESTED ? field->type : MD_TYPE_UNSUPPORTED);
@@ -21,7 +25,9 @@ static bool is_well_formed(const md_given_column *column, int64_t length) {
         return column->size == (size_t)length * size;
     int64_t end = 0;
     for (int64_t row = 0; column->ends && row < length; end = column->ends[row++])
-        if (column->ends[row] < end)
+        if (column->ends[row] < end || (uint64_t)column->ends[row] > column->size ||
+            (is_bad(column, row) &&
+             (column->ends[row] == end || ((const char *)column->data)[column->ends[row] - 1])))
             return false;
     return column->ends && (uint64_t)end == column->size;
 }
@@ -39,9 +45,14 @@ static md_status add_column(md_table *table, md_given_column column, md_error *e
     field->name = md_text(arena, "%s", field->name);
     field->reason = field->reason ? md_text(arena, "%s", field->reason) : NULL;
     field->shape = copy(arena, field->shape, field->dims * sizeof *field->shape);
-    column.data = copy(arena, column.data ? column.data : "", column.size);
-    column.ends = copy(arena, column.ends, (size_t)table->length * sizeof *column.ends);
-    column.states = copy(arena, column.states, (size_t)table->length);
+    column.data = column.data ? column.data : "";
+    if (column.owner) {
+        MD_TRY(md_arena_hold(arena, column.owner, error));
+    } else {
+        column.data = copy(arena, column.data, column.size);
+        column.ends = copy(arena, column.ends, (size_t)table->length * sizeof *column.ends);
+        column.states = copy(arena, column.states, (size_t)table->length);
+    }
     MD_TRY(md_texts_status(arena, error));
     return md_vector_push(&table->columns, column, error);
 }
@@ -116,14 +127,16 @@ md_value md_table_given_value(const md_table *table, md_given_ref given, int64_t
     const uint8_t *data = column->data;
     for (; table != given.owner; table = table->base)
         index = table->rows ? table->rows[index] : index;
-    if (column->states && !column->states[index])
+    if (column->states && column->states[index] == MD_GIVEN_NULL)
         return (md_value){0};
     if (!md_field_has_data(&column->field))
         return md_value_of_element(column->field.type,
                                    data + (size_t)index * md_type_size(column->field.type));
     int64_t start = index ? column->ends[index - 1] : 0;
+    if (is_bad(column, index))
+        return md_value_bad((const char *)data + start);
     md_value value = md_value_bytes(data + start, (size_t)(column->ends[index] - start));
-    if (column->states && column->states[index] > 1 && column->field.is_list)
+    if (column->states && column->states[index] == MD_GIVEN_NESTED && column->field.is_list)
         value.state = MD_VALUE_NESTED;
     return value;
 }

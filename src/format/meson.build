@@ -1,4 +1,8 @@
 sources += files(
+  'annotations/coco.c',
+  'annotations/column.c',
+  'annotations/yolo.c',
+  'annotations/yolo_labels.c',
   'archive/archive.c',
   'archive/class_tree.c',
   'archive/contents.c',
@@ -16,6 +20,7 @@ sources += files(
   'columnar/decimal.c',
   'columnar/huggingface.c',
   'columnar/tree.c',
+  'file_list.c',
   'folder/files.c',
   'folder/folder.c',
   'folder/listing.c',

@@ -29,6 +29,14 @@ static inline int64_t md_table_row(const md_table *table, int64_t index) {
     return index;
 }
 
+/* The `states` of an md_given_column. */
+typedef enum md_given_state {
+    MD_GIVEN_NULL,
+    MD_GIVEN_PRESENT,
+    MD_GIVEN_NESTED,
+    MD_GIVEN_BAD,
+} md_given_state;
+
 typedef struct md_given_ref {
     const md_table *owner;
     const md_given_column *column; /* NULL for a field that is stored */

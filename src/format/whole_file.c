@@ -1,6 +1,10 @@
 /* A file for the caller to parse, such as a table of labels. */
 #include "base/random.h"
 #include "format/index/cache.h"
+#include "storage/descriptors.h"
+
+#include <sys/mman.h>
+#include <sys/stat.h>
 
 static void free_storage(md_storage **storage) {
     md_storage_free(*storage);
@@ -21,6 +25,11 @@ md_status md_file_version(const char *url, const md_open_options *options, uint6
     return MD_OK;
 }
 
+static md_array array_of(md_buffer *buffer) {
+    return (md_array){MD_TYPE_UINT8, 1,     {(int64_t)buffer->size}, buffer->data,
+                      buffer->size,  buffer};
+}
+
 md_status md_file_read(const char *url, const md_open_options *options, md_array *contents,
                        md_error *error) {
     MD_SCOPED_BY(free_storage) md_storage *storage = NULL;
@@ -28,7 +37,25 @@ md_status md_file_read(const char *url, const md_open_options *options, md_array
     MD_TRY(md_storage_new(options, &storage, error));
     MD_TRY(md_storage_conceal(storage, url, &url, error));
     MD_TRY(md_storage_read_whole(storage, url, &buffer, error));
-    *contents =
-        (md_array){MD_TYPE_UINT8, 1, {(int64_t)buffer->size}, buffer->data, buffer->size, buffer};
+    *contents = array_of(buffer);
+    return MD_OK;
+}
+
+md_status md_file_map(const char *path, md_array *contents, md_error *error) {
+    MD_SCOPED_DESCRIPTOR file = md_descriptor_open(path);
+    struct stat info;
+    if (file < 0 || fstat(file, &info) != 0)
+        return md_fail_system(error, errno, "%s: cannot open", path);
+    size_t size = (size_t)info.st_size;
+    void *data = size ? mmap(NULL, size, PROT_READ, MAP_SHARED, file, 0) : NULL;
+    if (data == MAP_FAILED)
+        return md_fail_system(error, errno, "%s: cannot map", path);
+    md_buffer *buffer = md_buffer_wrap(data, size);
+    if (!buffer) {
+        munmap(data, size);
+        return md_fail_memory(error);
+    }
+    buffer->mapped = size;
+    *contents = array_of(buffer);
     return MD_OK;
 }

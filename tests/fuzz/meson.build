@@ -1,5 +1,6 @@
 # name: its source, and the functions that it replaces
 targets = {
+  'annotations': ['fuzz_annotations.c'],
   'image': ['fuzz_image.c'],
   'jpeg': ['fuzz_jpeg.c'],
   'server': ['fuzz_server.c', 'md_exchange', 'md_stop_sleep_until'],

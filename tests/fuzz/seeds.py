@@ -158,6 +158,25 @@ def tables():
             yield bytes([choice + 1]) + text.encode()
 
 
+def annotations():
+    plain = {"id": 1, "image_id": 7, "category_id": 2, "bbox": [1, 2.5, 3, 4e1], "area": 1.5}
+    objects = [
+        plain | {"segmentation": [[0, 0, 1, 1.5, 2, 0]], "keypoints": [1, 2, 2], "o": {"a": True}},
+        plain
+        | {"image_id": "\u00e9", "iscrowd": 1, "segmentation": {"counts": "0[\\", "size": []}},
+        {"image_id": 7.0, "category": "cat", "caption": "a cat", "bbox": None},
+    ]
+    listed = [{"id": 7, "file_name": "a.png"}, {"id": "\u00e9"}, {"id": "8"}]
+    document = {"images": listed, "annotations": objects, "categories": [{"id": 2, "name": "a"}]}
+    for choice, indent in enumerate((None, 1)):
+        yield bytes([choice]) + json.dumps(document, indent=indent).encode()
+    texts = (
+        "0 .5 0.5 5e-1 0.25\n1.0 0 0 1 0 1 1 0 1 # a square\n\f2 0 0 1 0 1 1\n",
+        "\ufeffclass;x;y;w;h\r\n3;0,5;0,5;0,1;0,1\r\n\f1,0.5,0.5,1,1,0.2,0.3,2\n",
+    )
+    yield from (bytes([choice]) + text.encode() for choice in (2, 3, 4) for text in texts)
+
+
 def images():
     exif = Image.Exif()
     exif[0x0112] = 6
@@ -208,6 +227,7 @@ def main(folder):
     makers = {"tar": tars(), "zip": zips(), "lmdb": lmdbs(), "msgpack": msgpacks()}
     makers |= {"parquet": parquets(), "arrow": arrows(), "tables": tables()}
     makers |= {"value": values(), "image": images(), "server": answers()}
+    makers |= {"annotations": annotations()}
     for target, seeds in makers.items():
         (folder / target).mkdir(parents=True, exist_ok=True)
         ours = [path.read_bytes() for path in PACKED.glob(f"{target}/[!_]*")]

@@ -18,6 +18,7 @@ from minimal_dataset._data.memory import open_in_memory
 from minimal_dataset._data.metadata.joining import Metadata, UnrelatedError
 from minimal_dataset._data.metadata.readers import TableFile, is_frame
 from minimal_dataset._data.metadata.several import TableFiles
+from minimal_dataset._data.metadata.yolo import LabelFolder, is_folder
 from minimal_dataset._data.outputs import VIRTUAL
 from minimal_dataset._data.table import Containers, Table, tables_of
 from minimal_dataset._errors import FormatError, StorageError, warn
@@ -85,28 +86,29 @@ class Request:
     metadata: Any = None  # False for none, and None to look for it
     key: str | None = None
     fields: Sequence[str] | None = None  # the names that are asked for; None for every field
+    crowds: bool = True
 
     @property
     def has_metadata(self) -> bool:
         return self.metadata is not None and self.metadata is not False
 
     def _metadata(self, table: Any, needs_file_name: bool = False) -> Metadata:
-        return Metadata(table, self.key, self.fields, needs_file_name)
+        return Metadata(table, self.key, self.fields, needs_file_name, self.crowds)
 
     def _given(self, files: Containers) -> Metadata:
         if is_frame(self.metadata):
             return self._metadata(self.metadata)
         if not isinstance(self.metadata, str | bytes | os.PathLike):
             raise TypeError(
-                "metadata must be the path of a table, a frame or a mapping of columns, "
-                f"not {type(self.metadata).__name__}"
+                "metadata must be the path of a table or of YOLO labels, a frame or a mapping of "
+                f"columns, not {type(self.metadata).__name__}"
             )
         name = os.fsdecode(self.metadata)
         file = TableFile.named(name, files.access)
         if len(files.urls) == 1 and file.url.endswith(f"/{name}") and not os.path.lexists(file.url):
             inside = TableFile(_beside(files.urls[0], name), files.access)
             file = inside if sources.is_url(inside.url) or os.path.lexists(inside.url) else file
-        return self._metadata(file)
+        return self._metadata(LabelFolder(file) if is_folder(file) else file)
 
     def open(self, source: Any, **options: Any) -> Table:
         """`options` are those of `Containers.of`."""
@@ -136,7 +138,7 @@ class Request:
         try:
             table = table or Table(dataclasses.replace(files, images="all"))
         except (StorageError, FormatError) as error:
-            if not _cannot_be_listed(files, error):
+            if isinstance(metadata.table, LabelFolder) or not _cannot_be_listed(files, error):
                 raise
             return _rooted(metadata.list_files(files))
         return self._completed(table, metadata)

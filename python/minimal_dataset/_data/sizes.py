@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-import fcntl
 import hashlib
-import pathlib
-from collections.abc import Iterator
 
 import torch
 
@@ -35,19 +31,6 @@ def _version(table: Table) -> str | None:
     return hashlib.blake2b(repr(versions).encode(), digest_size=16).hexdigest()
 
 
-@contextlib.contextmanager
-def _alone(path: str | None) -> Iterator[None]:
-    """So that one of a machine's ranks reads for all, where the cache can be locked."""
-    with contextlib.ExitStack() as stack:
-        with contextlib.suppress(OSError):
-            if path:
-                lock = pathlib.Path(path).with_suffix(".lock")
-                lock.parent.mkdir(0o700, parents=True, exist_ok=True)
-                fcntl.flock(stack.enter_context(lock.open("ab")), fcntl.LOCK_EX)
-                stack.callback(lock.unlink, missing_ok=True)
-        yield
-
-
 def sizes_of(
     table: Table, image: Output, exif_rotate: bool, length: int, chosen: Chosen | None
 ) -> torch.Tensor:
@@ -57,7 +40,7 @@ def sizes_of(
     subject = (table.name, table.identity, image.field, image.root, exif_rotate, "sizes")
     version, folder = _version(table), table.cache_folder
     path = cache.path_of(folder, subject) if folder and version else None
-    with _alone(path):
+    with cache.alone(path):
         if saved := path and cache.load(path, version):
             table.sizes[subject, version] = as_tensor(bytearray(saved.rows), torch.int32).view(
                 -1, 2

@@ -54,6 +54,11 @@ class Column(NamedTuple):
     data: Any = None
     ends: Any = None
     states: Any = None
+    owner: _core.Buffer | None = None  # which holds the three, so that they are not copied
+
+    @property
+    def parts(self) -> tuple[Any, Any, Any]:
+        return self.data, self.ends, self.states
 
 
 class Join(NamedTuple):
@@ -63,6 +68,8 @@ class Join(NamedTuple):
     columns: Sequence[Column] = ()
     labels: Sequence[str] = ()  # the columns that could be the label
     listing: Any = None  # of a folder that cannot be listed
+    annotations: str | None = None  # as a Table's, like the next
+    categories: Sequence[str] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -134,7 +141,10 @@ class _Joined:
         def copied(buffer: Any) -> bytes | None:
             return None if buffer is None else bytes(buffer)
 
-        columns = [Column(field, *map(copied, parts)) for field, *parts in self.columns]
+        columns = [
+            Column(field, copied(data), copied(ends), copied(states))
+            for field, data, ends, states, _ in self.columns
+        ]
         return _Joined, (self.base, copied(self.rows), columns)
 
 
@@ -154,6 +164,8 @@ class Table:
         self.aliases: dict[str, str] = {}  # other names for fields
         self.image_root: str | None = None  # as in md_output
         self.metadata: str | None = None  # the name of the table that its rows are
+        self.annotations: str | None = None  # "coco" or "yolo", if that is one of those
+        self.categories: list[str] = []  # COCO's names, by id
         self.labels: Sequence[str] = ()  # the fields that this says could be the label
         self.given: frozenset[str] = frozenset()  # the fields that no file of its own holds
 
@@ -181,7 +193,7 @@ class Table:
     def join(self, rows: Any, columns: Sequence[Column] = ()) -> Table:
         """As md_table_join."""
         joined = Table(_Joined(self, rows, columns))
-        for name in ("containers", "image_root", "metadata", "labels"):
+        for name in ("containers", "image_root", "metadata", "annotations", "categories", "labels"):
             setattr(joined, name, getattr(self, name))
         joined.aliases = dict(self.aliases)
         given = {column.field.name: joined.fields[column.field.name] for column in columns}

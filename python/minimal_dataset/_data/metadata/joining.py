@@ -16,18 +16,19 @@ from typing import Any
 from minimal_dataset._data.labels import matching, splits
 from minimal_dataset._data.labels.folders import has_one_class
 from minimal_dataset._data.labels.names import SampleKeys, is_image_name, pair_names
-from minimal_dataset._data.metadata import csv, titles
+from minimal_dataset._data.metadata import coco, csv, objects, titles
 from minimal_dataset._data.metadata.cache import cached
 from minimal_dataset._data.metadata.readers import TableFile, read_frame
 from minimal_dataset._data.metadata.several import TableFiles
 from minimal_dataset._data.metadata.sheet import Sheet
+from minimal_dataset._data.metadata.yolo import LabelFolder
 from minimal_dataset._data.sources import without_secrets
 from minimal_dataset._data.table import Column, Containers, Field, Join, Table, check_names
 from minimal_dataset._errors import Error, MissingFileError
 
 _NOTE = re.compile(r"(grand |sub)?totals?\b.*|sum|count|average|mean|gesamt|summe|", re.IGNORECASE)
 _MOST_CLASSES = 1 << 20
-_Stored = TableFile | TableFiles
+_Stored = TableFile | TableFiles | LabelFolder
 
 
 class UnrelatedError(ValueError):
@@ -36,10 +37,11 @@ class UnrelatedError(ValueError):
 
 @dataclasses.dataclass(frozen=True)
 class Metadata:
-    table: Any  # a TableFile, TableFiles or a frame
+    table: Any  # a TableFile, TableFiles, a LabelFolder or a frame
     key: str | None
     wanted: Collection[str] | None  # the fields that will be read beside the label; None for all
     needs_file_name: bool = False
+    crowds: bool = True  # whether COCO's are among the objects
 
     @property
     def name(self) -> str:
@@ -61,7 +63,7 @@ class Metadata:
         try:
             return cached(
                 folder,
-                (self.name, source, self.key, wanted, self.needs_file_name),
+                (self.name, source, self.key, wanted, self.needs_file_name, self.crowds),
                 (version, identity) if version else None,
                 make,
             )
@@ -76,24 +78,32 @@ class Metadata:
         table = base.join(join.rows, join.columns)
         given = [column.field.name for column in join.columns]
         table.metadata, table.labels = self.name, join.labels
+        table.annotations, table.categories = join.annotations, list(join.categories)
         table.aliases |= {titles.squeeze(name): name for name in given}
+        if join.annotations:
+            table.aliases = objects.aliases(given) | table.aliases
         if len(join.labels) == 1:
             table.aliases.setdefault("label", join.labels[0])
         if folders := table.folder_label:
             # Beside a table's own columns, folders are as likely to be parts, or kinds of file.
             is_list = len(given) < 2 + (titles.split_column(given) is not None)
-            if join.labels or has_one_class(base) or splits.are_several(folders.classes):
+            has_labels = join.labels or join.annotations
+            if has_labels or has_one_class(base) or splits.are_several(folders.classes):
                 del table.fields["label"]
             elif is_list or self.needs_file_name:
                 table.labels = ["label"]
         return table
 
     def _read(self, is_sample: titles.SampleTest) -> Sheet:
-        if isinstance(self.table, _Stored):
+        if isinstance(self.table, TableFile) and self.name.lower().endswith(".json"):
+            return coco.read(self.table, is_sample, self.key, self.wanted, self.crowds)
+        if isinstance(self.table, TableFile | TableFiles):
             return self.table.read(is_sample, self.key, has_values=False)
         return read_frame(self.table, is_sample, self.key)
 
     def _match(self, base: Table) -> Join:
+        if isinstance(self.table, LabelFolder):
+            return self.table.read(base, self.wanted)
         if self.needs_file_name and not self.table.is_like_hugging_face():
             raise UnrelatedError
         samples = matching.samples_of(base)
@@ -207,7 +217,7 @@ class Metadata:
         wanted = (
             None
             if self.wanted is None
-            else {titles.squeeze(name.partition(".")[0]) for name in self.wanted}
+            else {titles.squeeze(name.partition(".")[0]) for name in (*self.wanted, *sheet.needed)}
         )
         columns = []
         for number, name in names.items():
@@ -224,7 +234,7 @@ class Metadata:
                 columns += [self._described(column, each != name) for column in made]
                 if each in labels and made[0].field.type == "text":
                     columns[-1] = _with_classes(columns[-1], sheet, number)
-        return Join(rows, columns, labels)
+        return sheet.completed(Join(rows, columns, labels))
 
     def _described(self, column: Column, is_image: bool) -> Column:
         field = column.field

@@ -21,10 +21,12 @@ from minimal_dataset._data.metadata.titles import FILE_NAME, SampleTest, find_na
 from minimal_dataset._data.outputs import Output, scan_chunks
 from minimal_dataset._data.table import Column, Containers, Field, Table
 from minimal_dataset._errors import FormatError, SampleError, StorageError
+from minimal_dataset._progress import Progress
 from minimal_dataset._remote.options import Access
 
 _COLUMNAR = (".parquet", ".parq", ".pq", ".arrow", ".feather")
 _JSON = (".jsonl", ".ndjson", ".json")
+TABLE_ENDINGS = (".csv", ".tsv", ".txt", *_JSON, *_COLUMNAR)
 _HEAD_BYTES = 1 << 16
 
 
@@ -45,11 +47,12 @@ class TableFile:
     def name(self) -> str:
         return sources.without_secrets(self.url)
 
-    def _call(self, function: Any) -> Any:
-        return function(os.fsencode(self.url), self.access.for_core([self.url]), None)
+    def call(self, function: Any, progress: Progress | None = None, *more: Any) -> Any:
+        """One of the core's functions of a URL."""
+        return function(os.fsencode(self.url), self.access.for_core([self.url]), progress, *more)
 
     def version(self) -> int:
-        return int(self._call(_core.file_version))
+        return int(self.call(_core.file_version))
 
     def exists(self) -> bool:
         try:
@@ -60,9 +63,9 @@ class TableFile:
             return False
         return True
 
-    def _contents(self) -> bytes:
+    def contents(self) -> memoryview:
         try:
-            return bytes(memoryview(self._call(_core.read_file).buffer))
+            return memoryview(self.call(_core.read_file).buffer)
         except SampleError as error:  # which is one of the limit
             raise FormatError(str(error)) from None
 
@@ -70,7 +73,7 @@ class TableFile:
         """Whether it begins with the title of a column that `datasets` would take for its files."""
         if self.name.lower().endswith(_COLUMNAR):
             return any(name.endswith(FILE_NAME) for name in self._stored().fields)
-        return FILE_NAME.encode() in self._contents()[:_HEAD_BYTES].lower()
+        return FILE_NAME.encode() in bytes(self.contents()[:_HEAD_BYTES]).lower()
 
     def _stored(self) -> Table:
         return Table(Containers([self.url], access=self.access))
@@ -78,16 +81,16 @@ class TableFile:
     def read(self, is_sample: SampleTest, key: str | None, has_values: bool) -> Sheet:
         """`has_values` if a name alone makes no row. A ValueError's message lacks the file."""
         if self.name.lower().endswith(_COLUMNAR):
-            return _named(
+            return with_name_column(
                 _StoredSheet(img2dataset.without_failures(self._stored())), is_sample, key
             )
-        data = self._contents()
+        data = bytes(self.contents())
         if self.name.lower().endswith(_JSON):
-            return _named(_read_json(data), is_sample, key)
+            return with_name_column(read_json(data, Sheet()), is_sample, key)
         return csv.read_csv(data, is_sample, key, has_values)
 
 
-def _named(sheet: Sheet, is_sample: SampleTest, key: str | None) -> Sheet:
+def with_name_column(sheet: Sheet, is_sample: SampleTest, key: str | None) -> Sheet:
     if not len(sheet):
         raise ValueError("it has no rows")
     sheet.name_column = find_name_column(sheet.titles, csv.head_of(sheet), is_sample, key)
@@ -149,8 +152,9 @@ def _records(data: bytes) -> Iterator[tuple[int, Any]]:
         raise ValueError(f"line {line or 1} is nested too deeply") from None
 
 
-def _read_json(data: bytes) -> Sheet:
-    sheet, records = Sheet(), _records(data)
+def read_json(data: bytes, sheet: Sheet) -> Sheet:
+    """Into an empty sheet."""
+    records = _records(data)
     sheet.place = "item" if data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[") else "line"
     while chunk := list(itertools.islice(records, CHUNK_ROWS)):
         titles = dict.fromkeys(sheet.titles)
@@ -208,4 +212,4 @@ def read_frame(frame: Any, is_sample: SampleTest, key: str | None) -> Sheet:
             sheet.add([_as_list(values[first:end]) for values in given], range(first, end))
         except (AttributeError, pickle.PicklingError) as error:
             raise TypeError(f"metadata: a value is no plain data: {error}") from None
-    return _named(sheet, is_sample, key)
+    return with_name_column(sheet, is_sample, key)

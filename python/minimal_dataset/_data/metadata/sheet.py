@@ -11,7 +11,7 @@ from typing import Any
 from minimal_dataset._data.metadata import cells
 from minimal_dataset._data.metadata.columns import BadValueError, Chunks, column_of, members_of
 from minimal_dataset._data.metadata.titles import is_row_number_title
-from minimal_dataset._data.table import Column, Field
+from minimal_dataset._data.table import Column, Field, Join
 
 CHUNK_ROWS = 4096
 MOST_COLUMNS = 1 << 15
@@ -31,6 +31,9 @@ class Sheet:
         self.categories: dict[int, list[str]] = {}
         self.width = len(self.titles)
         self.place = "line"
+        self.needed: Sequence[
+            str
+        ] = ()  # the fields that are made whether or not they are asked for
         self._lines = array("q")
         self._chunks: list[tuple[int, list[bytes]]] = []
 
@@ -115,6 +118,10 @@ class Sheet:
         except BadValueError as error:
             return [self._unreadable(name, error)]
         return self._with_members(name, chunks, column in self.float32, is_label)
+
+    def completed(self, join: Join) -> Join:
+        """With whatever it holds beside its columns."""
+        return join
 
     def _unreadable(self, name: str, error: BadValueError) -> Column:
         return Column(Field(name, "unsupported", reason=f"{self.where(error.row)}: {error}"))
