@@ -282,6 +282,12 @@ MD_API md_status md_file_map(const char *path, md_array *contents, md_error *err
 MD_API md_status md_file_version(const char *url, const md_open_options *options, uint64_t *version,
                                  md_error *error);
 
+/* Finds the files at any depth whose names have that ending, in any letter case, and gives their
+ * paths from the folder, sorted. `version` is as md_file_version's, for all of them together. */
+MD_API md_status md_file_list(const char *folder, const char *ending,
+                              const md_open_options *options, md_match_fn *take, void *context,
+                              uint64_t *version, md_error *error);
+
 MD_API void md_table_release(md_table *table);
 MD_API int64_t md_table_length(const md_table *table);
 MD_API const char *md_table_format(const md_table *table);
@@ -301,7 +307,8 @@ MD_API const md_file_info *md_table_file(const md_table *table, size_t index);
  *
  * Each gives columns such as "objects.bbox", with a row for each image: a list of its objects'. */
 
-/* Takes a column, which lasts for the call alone. Returning false is MD_ERROR_CANCELLED. */
+/* Takes a column, which lasts for the call alone, but for what its owner holds. Returning false is
+ * MD_ERROR_CANCELLED. */
 typedef bool md_column_fn(void *context, const md_given_column *column, int64_t length);
 
 typedef struct md_coco_options {

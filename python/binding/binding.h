@@ -58,7 +58,7 @@ extern ctype element_type, collation_type, array_type, column_type, bad_sample_t
     storage_type, field_type, file_type, table_type, output_type, interpolation_type,
     padding_mode_type, transform_type, dataset_type, selection_type, view_info_type, view_type,
     order_type, queue_type, event_type, metrics_type, loader_type, pass_type, writer_type;
-extern const ctype step_type;
+extern const ctype step_type, box_format_type;
 extern PyMethodDef gil_functions[], fallback_functions[], storage_functions[],
     annotation_functions[], transform_functions[], pixel_functions[];
 

@@ -1,7 +1,6 @@
 /* Datasets, and their samples one by one. */
 #include "binding.h"
 
-extern const ctype box_format_type;
 static const ctype annotated_type = {
     ENUM([MD_ANNOTATED_NOT] = "not", [MD_ANNOTATED_UNKNOWN] = "unknown",
          [MD_ANNOTATED_STORED] = "stored", [MD_ANNOTATED_UPRIGHT] = "upright")};

@@ -19,14 +19,14 @@ static const ctype step_kind_type = {ENUM(
     [MD_STEP_AUTOCONTRAST] = "autocontrast", [MD_STEP_EQUALIZE] = "equalize",
     [MD_STEP_INVERT] = "invert", [MD_STEP_GRAYSCALE] = "grayscale",
     [MD_STEP_RANDOM_APPLY] = "random_apply", [MD_STEP_RANDOM_CHOICE] = "random_choice",
-    [MD_STEP_RANDOM_ORDER] = "random_order", [MD_STEP_VARIANT] = "variant",
-    [MD_STEP_RANDOM_RESIZE] = "random_resize",
+    [MD_STEP_RANDOM_ORDER] = "random_order", [MD_STEP_RANDOM_RESIZE] = "random_resize",
     [MD_STEP_RANDOM_SHORTEST_SIZE] = "random_shortest_size",
     [MD_STEP_SCALE_JITTER] = "scale_jitter", [MD_STEP_RANDOM_ZOOM_OUT] = "random_zoom_out",
     [MD_STEP_RANDOM_IOU_CROP] = "random_iou_crop",
     [MD_STEP_RANDOM_PERSPECTIVE] = "random_perspective",
     [MD_STEP_PERMUTE_CHANNELS] = "permute_channels", [MD_STEP_SANITIZE_BOXES] = "sanitize_boxes",
-    [MD_STEP_CLAMP_BOXES] = "clamp_boxes", [MD_STEP_CONVERT_BOXES] = "convert_boxes")};
+    [MD_STEP_CLAMP_BOXES] = "clamp_boxes", [MD_STEP_CONVERT_BOXES] = "convert_boxes",
+    [MD_STEP_VARIANT] = "variant")};
 const ctype box_format_type = {
     ENUM([MD_BOXES_XYXY] = "xyxy", [MD_BOXES_XYWH] = "xywh", [MD_BOXES_CXCYWH] = "cxcywh")};
 ctype interpolation_type = {

@@ -25,7 +25,7 @@ _Collation: TypeAlias = Literal["stack", "channels_last", "list"]
 _Pairs: TypeAlias = Sequence[tuple[str, bytes]]
 _Storage: TypeAlias = dict[str, Any]  # md_storage_options
 _Steps: TypeAlias = Sequence[dict[str, Any]]
-_Given: TypeAlias = tuple[Field, bytes, bytes | None, bytes | None]  # md_given_column
+_Given: TypeAlias = tuple[Field, Any, Any, Any, Buffer | None]  # md_given_column
 _Progress: TypeAlias = object  # a _progress.Progress
 
 def cpu_name() -> str: ...
@@ -34,6 +34,9 @@ def limit(name: str, value: int = 0, /) -> int:
 
 def glob(pattern: bytes, storage: _Storage, progress: _Progress, /) -> list[bytes]: ...
 def read_file(url: bytes, storage: _Storage, progress: _Progress, /) -> Array: ...
+def list_files(
+    folder: bytes, storage: _Storage, progress: _Progress, ending: bytes, /
+) -> tuple[list[bytes], int]: ...
 def map_file(path: bytes, /) -> Array: ...
 def read_coco(data: Any, keys: Sequence[str], drops_crowds: bool, /) -> list[_Given]: ...
 def read_yolo(
@@ -185,7 +188,7 @@ class Table:
     def of_files(paths: list[bytes], labels: array[int] | None, /) -> Table: ...
     @staticmethod
     def of_arrow(capsule: object, name: str, /) -> Table: ...
-    def join(self, rows: Any, columns: Sequence[tuple[Field, Any, Any, Any]], /) -> Table:
+    def join(self, rows: Any, columns: Sequence[_Given], /) -> Table:
         """All but the fields are buffers."""
     def describe(self) -> tuple[str, int, int, list[Field]]:
         """Its format, length, identity and fields."""

@@ -219,6 +219,8 @@ class BaseDataset(Composable):
             for i, field in stored.items():
                 outputs[i] = _decoded(outputs[i], i, self._images.get(i, shapes.Image(field.name)))
         self._leading = annotating.annotated_image(table, outputs)
+        if self._leading is not None:
+            outputs[self._leading] = outputs[self._leading]._replace(annotated="unknown")
         self._data_rotates |= self._annotated == "upright"
 
     def _take_label(

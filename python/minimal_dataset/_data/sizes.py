@@ -54,7 +54,7 @@ def sizes_of(
         is_wanted &= known[:, 0] == 0
         if is_wanted.any():
             upright = compile_transform(None, exif_rotate).native
-            output = image._replace(kind="size", mode=None, transform=upright)
+            output = image.read_as("size")._replace(transform=upright)
             found = read_column(table, output, table.length, Chosen(is_wanted, table.length))
             known[is_wanted] = sizes = torch.as_tensor(found, dtype=torch.int32)
             if path and sizes.any():

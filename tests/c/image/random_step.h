@@ -11,18 +11,21 @@ enum {
 
 static inline void draw_amounts(md_random *random, md_step *step) {
     static const double ranges[][2] = {
-        [MD_STEP_ROTATE] = {-400, 400},  [MD_STEP_RANDOM_AFFINE] = {-90, 90},
-        [MD_STEP_SHEAR_X] = {-2, 2},     [MD_STEP_SHEAR_Y] = {-2, 2},
-        [MD_STEP_TRANSLATE_X] = {-9, 9}, [MD_STEP_TRANSLATE_Y] = {-9, 9},
-        [MD_STEP_BRIGHTNESS] = {0, 3},   [MD_STEP_CONTRAST] = {0, 3},
-        [MD_STEP_SATURATION] = {0, 3},   [MD_STEP_SHARPNESS] = {0, 3},
-        [MD_STEP_HUE] = {-0.5, 0.5},     [MD_STEP_POSTERIZE] = {0, 8},
-        [MD_STEP_SOLARIZE] = {0, 255},   [MD_STEP_GAUSSIAN_BLUR] = {0.01, 4},
+        [MD_STEP_ROTATE] = {-400, 400},        [MD_STEP_RANDOM_AFFINE] = {-90, 90},
+        [MD_STEP_RANDOM_PERSPECTIVE] = {0, 1}, [MD_STEP_PERMUTE_CHANNELS] = {0, 5},
+        [MD_STEP_SHEAR_X] = {-2, 2},           [MD_STEP_SHEAR_Y] = {-2, 2},
+        [MD_STEP_TRANSLATE_X] = {-9, 9},       [MD_STEP_TRANSLATE_Y] = {-9, 9},
+        [MD_STEP_BRIGHTNESS] = {0, 3},         [MD_STEP_CONTRAST] = {0, 3},
+        [MD_STEP_SATURATION] = {0, 3},         [MD_STEP_SHARPNESS] = {0, 3},
+        [MD_STEP_HUE] = {-0.5, 0.5},           [MD_STEP_POSTERIZE] = {0, 8},
+        [MD_STEP_SOLARIZE] = {0, 255},         [MD_STEP_GAUSSIAN_BLUR] = {0.01, 4},
     };
     static const double extremes[] = {0, 1e-30, 90, MD_MAX_AMOUNT};
     if ((size_t)step->kind < MD_COUNT_OF(ranges))
         memcpy(step->range, ranges[step->kind], sizeof step->range);
-    if (step->kind < MD_STEP_HUE && draw_from(random, 0, 9) == 0) {
+    if (step->kind == MD_STEP_RANDOM_IOU_CROP ||
+        (step->kind < MD_STEP_HUE && step->kind != MD_STEP_RANDOM_PERSPECTIVE &&
+         draw_from(random, 0, 9) == 0)) {
         step->amounts = extremes;
         step->amount_count = MD_COUNT_OF(extremes);
     }
@@ -65,6 +68,12 @@ static inline md_step random_step(md_random *random, md_step_kind first, md_step
         step.std[c] = 0.5 + md_random_unit(random);
     }
     draw_amounts(random, &step);
+    if (step.kind == MD_STEP_RANDOM_RESIZE)
+        step.max_size = (step.short_side = step.height) + step.width;
+    if (step.kind == MD_STEP_RANDOM_ZOOM_OUT)
+        memcpy(step.scale, (double[]){1, 3}, sizeof step.scale);
+    step.tries = 5;
+    step.mask_fill = (int)step.fill[0];
     return step;
 }
 

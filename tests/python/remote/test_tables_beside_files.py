@@ -3,6 +3,7 @@ import pyarrow.feather
 import pytest
 
 import minimal_dataset as md
+from support.annotated import TARGET, Coco, assert_same
 from support.archives import make_tree, picture, samples
 
 FILES = {"a b/1.png": picture(1), "2.png": picture(2), "2.txt": b"two"}
@@ -53,3 +54,11 @@ def test_on_s3(tmp_path, minio):
     assert samples(f"{url}/a.arrow", **options) == [(picture(9),), (picture(2),)]
     with pytest.raises(FileNotFoundError, match=r"row 1: there is no image '3\.png'"):
         md.open(f"{url}/set", metadata={"file_name": ["2.png", "3.png"]}, **options)
+
+
+def test_annotations_and_a_folder_of_masks_on_s3(tmp_path, minio):
+    coco, fields = Coco(tmp_path / "coco", count=3), ["image", TARGET, md.Mask("masks")]
+    url = f"s3://{minio.new_bucket(coco.root)}"
+    options = {"metadata": f"{url}/coco.json", "storage_options": minio.options}
+    remote = md.open(f"{url}/images", fields=fields, **options)
+    assert_same(list(md.DataLoader(remote, None)), list(coco.open(fields=fields)))
