@@ -1,4 +1,4 @@
-"""Boxes, masks and keypoints among a sample's fields: their outputs, and what belongs to objects."""
+"""Boxes, masks and keypoints among a sample's fields: their outputs, and the objects' lists."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import torch
 
 from minimal_dataset._data.fields import Choice, glimpsed
 from minimal_dataset._data.outputs import Output, glimpse
-from minimal_dataset._data.shapes import Boxes, Fields, Keypoints, Leaf, Mask, Shape
+from minimal_dataset._data.shapes import Boxes, Fields, Keypoints, Leaf, Mask, Shape, spelled_out
 from minimal_dataset._data.table import Table, shown_name
 
 # The format of a source's boxes, and whether its coordinates are normalized.
@@ -110,7 +110,7 @@ def annotate(table: Table, choice: Choice, leaves: Sequence[Leaf], shape: Shape 
             outputs[i] = _boxes(table, outputs[i], leaf)._replace(item_type=None)
         elif isinstance(leaf, Keypoints):
             outputs[i] = _keypoints(table, outputs[i], leaf)._replace(item_type=None)
-    _mark_objects(table, outputs, list(range(len(outputs))) if shape is None else shape)
+    _mark_objects(table, outputs, spelled_out(shape, len(outputs)))
     for i, output in enumerate(outputs):
         if output.is_annotation:
             source = f"{table.metadata}: " if table.metadata and output.field in table.given else ""

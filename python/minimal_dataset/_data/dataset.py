@@ -321,7 +321,7 @@ class BaseDataset(Composable):
         if self._leading is not None:
             leading = own.get(self._leading, pipeline)
             reader = self._with_leading(reader, self._leading, leading)
-            shape = list(range(len(reader.outputs))) if self._shape is None else self._shape
+            shape = shapes.spelled_out(self._shape, len(reader.outputs))
             joint = JointSteps(reader.outputs, shape, leading) if leading.python_steps else None
         return Part(reader, pipeline, target, self.target_transform, self._shape, own, joint=joint)
 

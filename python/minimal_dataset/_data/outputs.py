@@ -41,8 +41,8 @@ class Output(_core.Output):
 
     def read_as(self, kind: str | None) -> Output:
         """The same values for another decoder, which knows of no transform and no annotation."""
-        kept = {"member": self.member, "fallback": self.fallback, "root": self.root}
-        return Output(self.field, kind, allows_null=self.allows_null)._replace(**kept)
+        plain = Output(self.field, kind, allows_null=self.allows_null, member=self.member)
+        return plain._replace(fallback=self.fallback, root=self.root)
 
     @property
     def is_label(self) -> bool:

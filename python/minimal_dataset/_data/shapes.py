@@ -42,13 +42,13 @@ class Image(Named):
 
 @dataclasses.dataclass(frozen=True)
 class Mask(Named):
-    """In `fields`: an image of class numbers, as `[H, W]`; or each object's polygons or run lengths,
+    """In `fields`: an image of class numbers, as `[H, W]`; or objects' polygons or run lengths,
     as `[N, H, W]`. It follows the sample's image through its transform."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Boxes(Named):
-    """In `fields`: boxes as `float32 [N, 4]`, which follow the sample's image through its transform.
+    """In `fields`: boxes as `float32 [N, 4]`, which follow the sample's image.
 
     Args:
         format: "xyxy", "xywh" or "cxcywh".
@@ -125,6 +125,10 @@ def flatten(fields: Fields) -> tuple[list[Leaf], Shape | None]:
 
     shape = shape_of([fields] if isinstance(fields, Leaf) else fields)
     return leaves, None if shape == list(range(len(leaves))) else shape
+
+
+def spelled_out(shape: Shape | None, width: int) -> Shape:
+    return [*range(width)] if shape is None else shape
 
 
 def names_in(leaves: Sequence[Leaf]) -> list[str]:

@@ -113,7 +113,7 @@ class _Collation:
         return Output(per_object=lengths == [each.shape[:1] for each in objects or ()] or None)
 
     def _of_leaves(self, values: Sequence[Any], output: Output) -> Any:
-        fill = self.padding and self.padding.fill_for(output.kind)
+        fill = self.padding.fill_for(output.kind) if self.padding else None
         if self.padding and fill is not None and isinstance(values[0], torch.Tensor):
             return _padded(values, self.padding.multiple, fill, not output.is_ragged)
         is_nested = output.field and not isinstance(values[0], torch.Tensor | int | float)

@@ -105,7 +105,7 @@ def _scale_jitter(transform: Any, library: Library, chain: Chain) -> None:
 
 
 class RandomZoomOut(NativeTransform):
-    """With probability `p`, puts the image anywhere on a canvas that is `side_range` times as large."""
+    """With probability `p`, puts the image anywhere on a canvas `side_range` times its size."""
 
     def __init__(
         self, fill: Fill = 0, side_range: Sequence[float] = (1.0, 4.0), p: float = 0.5

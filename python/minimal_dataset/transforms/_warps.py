@@ -114,7 +114,7 @@ def _random_affine(transform: Any, library: Library, chain: Chain) -> None:
 
 
 class RandomPerspective(Warping):
-    """With probability `p`, moves each corner inwards by up to `distortion_scale` of half a side."""
+    """With probability `p`, moves each corner in by up to `distortion_scale` of half a side."""
 
     def __init__(
         self,

@@ -52,7 +52,8 @@ static bool a_final_crop_changes_no_pixel(md_random *random, encoded file) {
     md_status status = run(steps, count, file, key, false, &whole);
     if (status != MD_OK) {
         CHECK(status == MD_ERROR_ARGUMENT || strstr(check_error.message, "too small for a blur") ||
-              strstr(check_error.message, "is not inside an image"));
+              strstr(check_error.message, "is not inside an image") ||
+              strstr(check_error.message, "each side must be"));
         return false;
     }
     steps[count] = (md_step){.kind = MD_STEP_CENTER_CROP};

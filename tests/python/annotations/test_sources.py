@@ -56,13 +56,12 @@ def records(coco):
 
 
 def stored_fields(prefix):
-    target = {
+    return {
         "boxes": md.Boxes(f"{prefix}.bbox", stored_format="xywh"),
         "labels": f"{prefix}.category",
         "masks": md.Mask(f"{prefix}.segmentation"),
         "keypoints": md.Keypoints(f"{prefix}.keypoints", dims=3),
     }
-    return target
 
 
 def by_key(objects):

@@ -10,6 +10,8 @@ import os
 import time
 import weakref
 from array import array
+from collections.abc import Iterator
+from typing import Any
 
 from minimal_dataset import _core
 from minimal_dataset._data.outputs import error_of, outputs_of
@@ -20,6 +22,7 @@ from minimal_dataset._loading.cursor import Cursor
 from minimal_dataset._loading.engines import pinning
 from minimal_dataset._loading.engines.base import END, POLL_SECONDS, BatchResult, Outcome, retry
 from minimal_dataset._loading.groups import has_buckets
+from minimal_dataset._loading.options import Options
 from minimal_dataset._loading.plan import Plan
 from minimal_dataset._loading.schedule import Position, Segment
 from minimal_dataset._metrics.recorder import Recorder
@@ -47,6 +50,23 @@ def _stop(handle: _core.Pass, lender: pinning.Lender | None) -> None:
         _abandoned[handle] = lender
 
 
+def _collations(native: NativeDataset, options: Options) -> Iterator[tuple[str, Any]]:
+    """For each output, with its padding."""
+    reader, pad = native.view.readers[0], options.padding
+    for i, output in enumerate(reader.outputs):
+        fill = pad.fill_for(output.kind) if pad else None
+        padding = (pad.multiple, fill) if pad and fill is not None else None
+        if i in native.python_columns or i in reader.image_lists:
+            yield "list", None
+        elif output.is_ragged:
+            yield "list", padding
+        else:
+            yield (
+                "channels_last" if options.channels_last and i in reader.images else "stack",
+                padding,
+            )
+
+
 class _Pass:
     """A running md_pass. It stops when it is dropped, or the interpreter exits.
 
@@ -63,26 +83,13 @@ class _Pass:
         is_speculative: bool,
     ) -> None:
         _free_abandoned()
-        options, reader = plan.options, native.view.readers[0]
+        options = plan.options
         self.counters = counters
         self.is_speculative = is_speculative
         self.taken = 0
         self._segment = segment
         self._position = segment.start
-        collations = ["stack"] * len(reader.outputs)
-        for output in reader.images if options.channels_last else ():
-            collations[output] = "channels_last"
-        paddings: list[tuple[int, float] | None] = [None] * len(reader.outputs)
-        for i, output in enumerate(reader.outputs):
-            if output.is_ragged or i in native.python_columns:
-                collations[i] = "list"
-            is_final = i not in (*native.python_columns, *reader.image_lists)
-            if (
-                is_final
-                and (pad := options.padding)
-                and (fill := pad.fill_for(output.kind)) is not None
-            ):
-                paddings[i] = (pad.multiple, fill)
+        collations, paddings = zip(*_collations(native, options), strict=True)
         self._has_buckets = has_buckets(native)
         self._is_final = not native.python_columns
         self._shape = native.parts[0].shape if self._is_final else None

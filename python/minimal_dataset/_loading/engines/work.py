@@ -15,7 +15,7 @@ from minimal_dataset._data.composing import get_item
 from minimal_dataset._data.mixture import Mixture, get_sample
 from minimal_dataset._data.part import PaddingIndex
 from minimal_dataset._data.resolve import NativeDataset, unwrap_subsets
-from minimal_dataset._data.shapes import arrange
+from minimal_dataset._data.shapes import arrange, spelled_out
 from minimal_dataset._errors import SampleError
 from minimal_dataset._loading import collating
 from minimal_dataset._loading.engines import pinning
@@ -146,8 +146,7 @@ class StepWork(Work):
     def _collate(self, samples: list[Any], instead: Callable[[Any], Any] | None = None) -> Any:
         collate, options, part = super()._collate, self.options, self.native.parts[0]
         if self._keeps_lists:
-            shape = list(range(part.width)) if part.shape is None else part.shape
-            known = (options.padding, shape, part.reader.outputs)
+            known = (options.padding, spelled_out(part.shape, part.width), part.reader.outputs)
             return collate(samples, lambda each: collating.collate(each, *known))
         if self.native.shows_samples:
             return collate(samples)
