@@ -132,7 +132,7 @@ static bool read_sign(md_cursor *text) {
 static bool convert_with_libc(md_cursor text, char point, double *real) {
     char copy[LONGEST_NUMBER];
     for (size_t i = 0; i < text.left; i++)
-        copy[i] = (char)(text.at[i] == point ? '.' : text.at[i]);
+        copy[i] = (char)(text.at[i] == (uint8_t)point ? '.' : text.at[i]);
     copy[text.left] = '\0';
     /* glibc and musl return a static object for this locale. */
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);

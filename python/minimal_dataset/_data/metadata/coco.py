@@ -55,10 +55,8 @@ def _category_names(categories: Any) -> list[str]:
     """By id; or none, unless each has a name and a small integer."""
     names = {}
     for each in categories if isinstance(categories, list) else ():
-        found = (
-            isinstance(each, dict) and "name" in each and _SMALL_ID.fullmatch(str(each.get("id")))
-        )
-        if not found:
+        is_named = isinstance(each, dict) and each.get("name") is not None
+        if not (is_named and (found := _SMALL_ID.fullmatch(str(each.get("id"))))):
             return []
         names[int(found[1])] = str(each["name"])
     return [names.get(number, _GAP) for number in range(max(names, default=-1) + 1)]
