@@ -108,7 +108,7 @@ build/fuzz/build.ninja: | tools
 build/fuzz/corpus: tests/fuzz/seeds.py | $(VENV)/.has-test build
 	PYTHONPATH=tests/python $(BIN)/python $< $@
 	touch $@
-fuzz: $(addprefix fuzz-,annotations arrow image jpeg lmdb msgpack parquet server stored tables tar value zip)
+fuzz: $(addprefix fuzz-,annotations arrow image jpeg lmdb msgpack objects parquet server stored tables tar value zip)
 FUZZ_ARGS = -max_len=32768 -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
 	-artifact_prefix=$(CURDIR)/build/fuzz/failed/$(@:fuzz-%=%)/ $(CURDIR)/build/fuzz/corpus/$(@:fuzz-%=%)
 fuzz-tables: $(VENV)/.has-fuzz build/fuzz/corpus build

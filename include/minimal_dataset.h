@@ -696,7 +696,7 @@ typedef struct md_dataset md_dataset;
 /* Where annotations lie on an image that has an EXIF orientation. */
 typedef enum md_annotated {
     MD_ANNOTATED_NOT,
-    MD_ANNOTATED_UNKNOWN, /* so such an image is a bad sample */
+    MD_ANNOTATED_UNKNOWN, /* such an image is a bad sample, unless a size shows it is as stored */
     MD_ANNOTATED_STORED,
     MD_ANNOTATED_UPRIGHT, /* its transform must turn it */
 } md_annotated;

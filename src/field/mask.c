@@ -33,12 +33,12 @@ static bool holds_files(const md_field *field, const md_output *output) {
 }
 
 /* A mask that has its image's EXIF orientation is stored as that is. */
-static md_status find_route(const md_scene *scene, int orientation, md_route *route,
-                            md_error *error) {
+static md_status find_route(md_scene *scene, int orientation, md_route *route, md_error *error) {
     if (orientation != 1 && orientation != scene->orientation)
         return md_fail(error, MD_ERROR_SAMPLE,
                        "it has the EXIF orientation %d, and its image has %d", orientation,
                        scene->orientation);
+    scene->is_placed |= orientation != 1;
     *route = orientation == 1 ? scene->route : md_route_of(&scene->ops, scene->route.end, false);
     return MD_OK;
 }
@@ -56,7 +56,8 @@ static md_status decode_mask(const md_decoder *decoder, md_sample_context *sampl
         md_image_read_mask(worker->images, value->data, value->size, &plane, &orientation, error));
     int64_t decoded = md_clock_now();
     MD_TRY(find_route(sample->scene, orientation, &route, error));
-    MD_TRY(md_scene_check_size(&route, "it has", plane.size[MD_X], plane.size[MD_Y], error));
+    MD_TRY(md_scene_check_size(sample->scene, &route, "it has", plane.size[MD_X], plane.size[MD_Y],
+                               error));
     md_array form = {decoder->item_type ? decoder->item_type : plane.type, 2 + settings->has_mode,
                      .shape = {1}};
     form.shape[form.dims - 2] = route.end[MD_Y];
@@ -94,13 +95,13 @@ static double number_of(const md_node *node) {
                                                                       : -1;
 }
 
-static md_status draw_runs(const md_route *route, const md_node *object, md_raster *raster,
+static md_status draw_runs(md_scene *scene, const md_node *object, md_raster *raster,
                            md_error *error) {
     const md_node *size = md_node_get(object, "size"), *counts = md_node_get(object, "counts");
     if (!size || size->kind != MD_NODE_LIST || size->size != MD_AXES || !counts ||
         !(md_node_is_string(counts) || counts->kind == MD_NODE_LIST))
         return md_fail(error, MD_ERROR_SAMPLE, "its run lengths lack their \"size\" or \"counts\"");
-    MD_TRY(md_scene_check_size(route, "its mask has", number_of(&size->items[1]),
+    MD_TRY(md_scene_check_size(scene, &scene->route, "its mask has", number_of(&size->items[1]),
                                number_of(&size->items[0]), error));
     if (md_node_is_string(counts))
         MD_TRY(md_raster_runs(raster, md_node_bytes(counts), error));
@@ -114,7 +115,7 @@ static md_status draw_object(const md_decoder *decoder, md_scene *scene, const m
                              md_raster *raster, md_error *error) {
     MD_TRY(md_raster_begin(raster, scene->route.start, error));
     if (object->kind == MD_NODE_MAP)
-        return draw_runs(&scene->route, object, raster, error);
+        return draw_runs(scene, object, raster, error);
     if (object->kind != MD_NODE_LIST || (object->size && md_node_is_number(object->items)))
         return draw_polygon(decoder, scene, object, raster, error);
     bool are_points = object->size > 0;

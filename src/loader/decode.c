@@ -118,7 +118,7 @@ static md_status fill_each(const md_sample *sample, md_sample_context *context, 
 
 /* Some files give 0 for a size that they do not know. */
 static md_status check_size(const md_dataset_output *image, const md_sample *sample,
-                            const md_route *route, md_error *error) {
+                            md_scene *scene, md_error *error) {
     double sides[MD_AXES] = {0};
     for (size_t i = 0; i < image->stacked_count; i++) {
         md_value value = md_sample_value(sample, &image->stacked[i]);
@@ -127,7 +127,8 @@ static md_status check_size(const md_dataset_output *image, const md_sample *sam
                                                                         : (double)value.integer;
     }
     if (!(sides[0] > 0 && sides[1] > 0) ||
-        md_scene_check_size(route, "its annotations are for", sides[1], sides[0], error) == MD_OK)
+        md_scene_check_size(scene, &scene->route, "its annotations are for", sides[1], sides[0],
+                            error) == MD_OK)
         return MD_OK;
     md_error_locate(error, "%s", image->title);
     return MD_ERROR_SAMPLE;
@@ -146,8 +147,9 @@ static md_status fill_annotated(const md_sample *sample, md_sample_context *cont
         }
     }
     MD_TRY(fill_each(sample, context, first, width, false, error));
-    MD_TRY(check_size(dataset->image, sample, &context->scene->route, error));
-    return fill_each(sample, context, first, width, true, error);
+    MD_TRY(check_size(dataset->image, sample, context->scene, error));
+    MD_TRY(fill_each(sample, context, first, width, true, error));
+    return md_scene_check_place(context->scene, error);
 }
 
 md_status md_sample_decode(const md_sample *sample, md_sample_context *context, md_slot first,

@@ -3,6 +3,7 @@ targets = {
   'annotations': ['fuzz_annotations.c'],
   'image': ['fuzz_image.c'],
   'jpeg': ['fuzz_jpeg.c'],
+  'objects': ['fuzz_objects.c'],
   'server': ['fuzz_server.c', 'md_exchange', 'md_stop_sleep_until'],
   'stored': ['fuzz_stored.c'],
   'value': ['fuzz_value.c'],

@@ -177,6 +177,24 @@ def annotations():
     yield from (bytes([choice]) + text.encode() for choice in (2, 3, 4) for text in texts)
 
 
+def objects():
+    runs = [{"size": [32, 32], "counts": counts} for counts in ([5, 40, 979], "5X1cn0")]
+    values = (
+        [[[1, 2, 20, 9.5], [0, 0, 0.5, 1]], [3, 4, 9, 9]],
+        [[[1, 2, 2, 3, 4, 0, 5, 6, 1]], [[[1, 2], [0.5, 0.25]]]],
+        [[[[1, 1, 30, 4.5, 9, 40], [0, 0, 0.5, 0, 0.5, 1]], *runs, [1, 1, 9, 1, 5, 5]]],
+    )
+    for kind, own in enumerate(values):
+        for key, value in enumerate(own):
+            yield bytes([kind, key]) + json.dumps(value).encode()
+            yield bytes([kind + 4, key + 5]) + msgpack.packb(value)
+        np.save(file := io.BytesIO(), array := np.arange(8, dtype="f4").reshape(2, 4))
+        yield from (bytes([kind + 8, 1]) + file.getvalue(), bytes([kind + 12, 2]) + array.tobytes())
+    for key, mode in enumerate(("1", "L", "P", "LA", "RGB", "I;16")):
+        Image.new(mode, (32, 32)).save(file := io.BytesIO(), "PNG")
+        yield bytes([3, key]) + file.getvalue()
+
+
 def images():
     exif = Image.Exif()
     exif[0x0112] = 6
@@ -227,7 +245,7 @@ def main(folder):
     makers = {"tar": tars(), "zip": zips(), "lmdb": lmdbs(), "msgpack": msgpacks()}
     makers |= {"parquet": parquets(), "arrow": arrows(), "tables": tables()}
     makers |= {"value": values(), "image": images(), "server": answers()}
-    makers |= {"annotations": annotations()}
+    makers |= {"annotations": annotations(), "objects": objects()}
     for target, seeds in makers.items():
         (folder / target).mkdir(parents=True, exist_ok=True)
         ours = [path.read_bytes() for path in PACKED.glob(f"{target}/[!_]*")]

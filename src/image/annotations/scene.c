@@ -4,12 +4,6 @@
 
 md_status md_scene_set(md_scene *scene, const md_op_list *ops, const int size[MD_AXES],
                        int orientation, md_error *error) {
-    if (orientation != 1 && scene->annotated == MD_ANNOTATED_UNKNOWN)
-        return md_fail(error, MD_ERROR_SAMPLE,
-                       "its image has the EXIF orientation %d, and its annotations could lie on it "
-                       "either as it is stored or as a viewer shows it; pass annotated=\"stored\" "
-                       "or annotated=\"upright\"",
-                       orientation);
     md_op *copy = md_arena_zeroed(&scene->arena, ops->count, sizeof *copy);
     if (!copy)
         return md_fail_memory(error);
@@ -18,19 +12,34 @@ md_status md_scene_set(md_scene *scene, const md_op_list *ops, const int size[MD
     scene->ops = (md_op_list){copy, .count = ops->count};
     scene->route = md_route_of(&scene->ops, size, scene->annotated == MD_ANNOTATED_UPRIGHT);
     scene->orientation = orientation;
+    scene->is_placed = orientation == 1 || scene->annotated != MD_ANNOTATED_UNKNOWN;
     md_boxes_follow(&scene->boxes, &scene->route);
     return MD_OK;
 }
 
-md_status md_scene_check_size(const md_route *route, const char *what, double width, double height,
-                              md_error *error) {
+md_status md_scene_check_size(md_scene *scene, const md_route *route, const char *what,
+                              double width, double height, md_error *error) {
     const int *size = route->start;
-    if (width == size[MD_X] && height == size[MD_Y])
+    bool could_be_turned = scene->orientation > 4 && width == size[MD_Y] && height == size[MD_X];
+    if (width == size[MD_X] && height == size[MD_Y]) {
+        scene->is_placed |= scene->orientation > 4 && !could_be_turned;
         return MD_OK;
-    bool is_turned = width == size[MD_Y] && height == size[MD_X];
+    }
+    const char *advice = scene->annotated == MD_ANNOTATED_UPRIGHT
+                             ? " once EXIF turns it; pass annotated=\"stored\""
+                             : " until EXIF turns it; pass annotated=\"upright\"";
     return md_fail(error, MD_ERROR_SAMPLE, "%s %.9gx%.9g pixels, and its image has %dx%d%s", what,
-                   width, height, size[MD_X], size[MD_Y],
-                   is_turned ? "; if EXIF turns one of them, see annotated=" : "");
+                   width, height, size[MD_X], size[MD_Y], could_be_turned ? advice : "");
+}
+
+md_status md_scene_check_place(const md_scene *scene, md_error *error) {
+    if (scene->is_placed)
+        return MD_OK;
+    return md_fail(error, MD_ERROR_SAMPLE,
+                   "its image has the EXIF orientation %d, and its annotations could lie on it "
+                   "either as it is stored or as a viewer shows it; pass annotated=\"stored\" or "
+                   "annotated=\"upright\"",
+                   scene->orientation);
 }
 
 md_status md_scene_check_count(const md_scene *scene, size_t count, md_error *error) {

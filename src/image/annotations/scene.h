@@ -14,15 +14,20 @@ typedef struct md_scene {
     md_op_list ops;
     md_route route;
     int orientation; /* the image's, whether it is turned or not */
+    bool is_placed;  /* it is known how annotations lie on it */
 } md_scene;
 
 /* Copies the ops of the image's plan, whose result has that size, and moves the boxes. */
 md_status md_scene_set(md_scene *scene, const md_op_list *ops, const int size[MD_AXES],
                        int orientation, md_error *error);
 
-/* Refuses a size that is not the one that the route starts from. `what` has that size. */
-md_status md_scene_check_size(const md_route *route, const char *what, double width, double height,
-                              md_error *error);
+/* Refuses a size that is not the one that the route starts from. `what` has that size, which may
+ * show that annotations lie on the image as it is stored. */
+md_status md_scene_check_size(md_scene *scene, const md_route *route, const char *what,
+                              double width, double height, md_error *error);
+
+/* At the end: refuses annotations that could lie on the image in two ways. */
+md_status md_scene_check_place(const md_scene *scene, md_error *error);
 
 /* Refuses a list that is not as long as the boxes', if there are any. */
 md_status md_scene_check_count(const md_scene *scene, size_t count, md_error *error);

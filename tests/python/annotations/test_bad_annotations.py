@@ -163,7 +163,13 @@ def test_annotations_stay_on_an_image_that_exif_turns(orientation, kind):
         assert sample[0].shape[1] == (32 if is_turned and orientation > 4 else 16)
     for options in ({}, {"exif_rotate": True}):
         with pytest.raises(md.SampleError, match=f"orientation {orientation}.*annotated="):
-            open_row(MARKS, None, data, options, **rows["stored"])[0]
+            open_row(MARKS[orientation > 4 :], None, data, options, **rows["stored"])[0]
+        if orientation > 4:  # where the mask's size leaves one reading
+            assert_on_the_patch(open_row(MARKS, None, data, options, **rows["stored"])[0])
+            with pytest.raises(
+                md.SampleError, match='until EXIF turns it; pass annotated="upright'
+            ):
+                open_row(MARKS, None, data, options, **rows["upright"])[0]
 
 
 def test_hugging_faces_annotations_are_upright_as_datasets_gives_them(tmp_path):
@@ -183,5 +189,5 @@ def test_a_mask_with_an_orientation_must_have_its_images():
     assert np.array_equal(own, np.eye(16, 32)[::-1, ::-1])
     with pytest.raises(md.SampleError, match="orientation 3, and its image has 1"):
         open_row(MARKS[:1], None, marked(1, "PNG")[0], mask=mask)[0]
-    with pytest.raises(md.SampleError, match="if EXIF turns one of them"):
+    with pytest.raises(md.SampleError, match='once EXIF turns it; pass annotated="stored'):
         open_row(MARKS, None, marked(6, "PNG")[0], {"annotated": "upright"}, **rows["stored"])[0]

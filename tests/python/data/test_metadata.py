@@ -282,7 +282,9 @@ def test_a_long_table_keeps_no_object_for_a_row_and_is_read_once(root, tmp_path,
         again = pickle.loads(pickle.dumps(open_it()))
     assert first[-1] == again[-1] == (picture(4), (count - 1) % 7, f"text {count - 1}")
     (cached,) = tmp_path.glob("cache/index/*.table1.index")
-    saved(cached, cached.read_bytes().replace(b"text 59999", b"text 00000"))
+    saved(tmp_path / "bad", cached.read_bytes().replace(b"text 59999", b"text 00000")).replace(
+        cached
+    )
     assert open_it()[-1] == first[-1]
     saved(path, path.read_text().replace("text 59999", "changed!!!"))
     assert open_it()[-1][2] == "changed!!!"

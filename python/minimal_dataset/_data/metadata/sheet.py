@@ -31,9 +31,7 @@ class Sheet:
         self.categories: dict[int, list[str]] = {}
         self.width = len(self.titles)
         self.place = "line"
-        self.needed: Sequence[
-            str
-        ] = ()  # the fields that are made whether or not they are asked for
+        self.needed: Sequence[str] = ()  # the fields that are made even if not asked for
         self._lines = array("q")
         self._chunks: list[tuple[int, list[bytes]]] = []
 
