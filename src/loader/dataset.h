@@ -76,6 +76,7 @@ typedef struct md_sample {
     bool is_valid;
     md_row_ref stored;
     int64_t source;
+    const struct md_linked_file *files; /* see links.h */
 } md_sample;
 
 /* For any but a stacked output. */

@@ -38,7 +38,7 @@ static md_status fill_stacked(const md_dataset_output *output, const md_sample *
 static md_status fill_files(const md_dataset_output *output, const md_sample *sample,
                             md_sample_context *context, md_type type, md_value value, md_slot slot,
                             md_error *error) {
-    md_link_source source = {sample, output->root};
+    md_link_source source = {sample, output};
     context->read_file = md_link_read;
     context->files = &source;
     md_status status = md_files_decode(&output->decoder, context, type, &value, slot, error);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "loader/copy.h"
+#include "loader/links.h"
 #include "loader/metrics.h"
 #include "loader/read.h"
 
@@ -18,6 +19,13 @@ static long count_sleeps(void) {
     return getrusage(RUSAGE_THREAD, &usage) == 0 ? usage.ru_nvcsw : 0;
 }
 
+static md_read_result failed(const md_error *error) {
+    md_read_result result = {.failure = malloc(sizeof *error)};
+    if (result.failure)
+        *result.failure = *error;
+    return result;
+}
+
 static md_read_result read_rows(const md_pass_config *config, md_location first, int64_t count,
                                 bool uses_copy) {
     const md_view *view = config->view;
@@ -26,9 +34,20 @@ static md_read_result read_rows(const md_pass_config *config, md_location first,
     md_status status = uses_copy ? md_copy_read(view, config->copy, first, &result.rows, &error)
                                  : md_dataset_read(view->parts[first.part], first.stored, count,
                                                    &result.rows, &error);
-    if (status != MD_OK && (result.failure = malloc(sizeof error)))
-        *result.failure = error;
-    return result;
+    return status == MD_OK ? result : failed(&error);
+}
+
+static void read_sample(const md_pass_config *config, md_staged_sample *staged) {
+    md_location at = staged->location;
+    staged->alone = read_rows(config, at, 1, md_fetch_uses_copy(config, at.block));
+    md_sample sample =
+        md_view_sample(config->view, at, true, (md_row_ref){.rows = staged->alone.rows});
+    md_error error;
+    if (staged->alone.rows && md_links_read_ahead(&sample, &error) != MD_OK) {
+        md_read_result_free(&staged->alone);
+        staged->alone = failed(&error);
+    }
+    staged->files = staged->alone.rows ? sample.files : NULL;
 }
 
 /* Copies out the rows that the order links to a position, so that none keeps the rest alive. */
@@ -100,8 +119,7 @@ md_fetch_stats md_fetch_samples(const md_pass_config *config, md_task *task,
         if (sample->block)
             continue;
         atomic_store_explicit(&task->reading, i, memory_order_relaxed);
-        sample->alone = read_rows(config, sample->location, 1,
-                                  md_fetch_uses_copy(config, sample->location.block));
+        read_sample(config, sample);
         stats.bytes += md_read_result_bytes(&sample->alone);
         int64_t after = md_clock_now();
         times[stats.reads++] = after - before;

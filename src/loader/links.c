@@ -45,6 +45,12 @@ static bool is_fault_of_path(const char *url, const md_error *failure) {
 
 md_status md_link_read(const void *source, md_value path, md_buffer **contents, md_error *error) {
     const md_link_source *link = source;
+    for (const md_linked_file *file = link->sample->files; file; file = file->next) {
+        if (file->output == link->output) {
+            *contents = md_buffer_retain(file->contents);
+            return MD_OK;
+        }
+    }
     const md_table *table = link->sample->dataset->table;
     if (!path.size || path.size >= MD_MAX_PATH || memchr(path.data, 0, path.size))
         return md_fail(error, MD_ERROR_SAMPLE, "it has text that is no path in place of an image");
@@ -53,12 +59,12 @@ md_status md_link_read(const void *source, md_value path, md_buffer **contents, 
     MD_SCOPED_ARENA texts = {0};
     const char *given = md_text(&texts, "%.*s", (int)path.size, path.data), *url = given;
     int folder_size = (int)(md_path_base(container) - container);
-    const char *root = link->root    ? link->root
-                       : folder_size ? md_text(&texts, "%.*s", folder_size, container)
-                                     : ".";
+    const char *root = link->output->root ? link->output->root
+                       : folder_size      ? md_text(&texts, "%.*s", folder_size, container)
+                                          : ".";
     bool is_confined = root[0] != '\0';
     if (is_confined)
-        locate(given, root, link->root ? NULL : container, &texts, &url);
+        locate(given, root, link->output->root ? NULL : container, &texts, &url);
     MD_TRY(md_texts_status(&texts, error));
     if (!url)
         return md_fail(error, MD_ERROR_SAMPLE,
@@ -69,4 +75,29 @@ md_status md_link_read(const void *source, md_value path, md_buffer **contents, 
     if (status != MD_OK && is_fault_of_path(url, error))
         status = error->status = MD_ERROR_SAMPLE;
     return status;
+}
+
+md_status md_links_read_ahead(md_sample *sample, md_error *error) {
+    for (size_t i = 0; i < sample->dataset->output_count; i++) {
+        const md_dataset_output *output = &sample->dataset->outputs[i];
+        if (!output->decoder.kind->takes_files || output->decoder.field->type != MD_TYPE_TEXT)
+            continue;
+        md_value path = md_sample_value(sample, output);
+        MD_SCOPED_BUFFER *contents = NULL;
+        md_status status =
+            path.state == MD_VALUE_PRESENT
+                ? md_link_read(&(md_link_source){sample, output}, path, &contents, error)
+                : MD_ERROR_SAMPLE;
+        if (status == MD_ERROR_SAMPLE)
+            continue;
+        MD_TRY(status);
+        md_arena *arena = &sample->stored.rows->arena;
+        md_linked_file *file = md_arena_alloc_apart(arena, sizeof *file);
+        if (!file)
+            return md_fail_memory(error);
+        MD_TRY(md_arena_hold(arena, contents, error));
+        *file = (md_linked_file){output, contents, sample->files};
+        sample->files = file;
+    }
+    return MD_OK;
 }

@@ -14,6 +14,7 @@ typedef struct md_staged_sample {
     struct md_task *task;
     md_cached_block *block; /* NULL if it is read alone */
     md_read_result alone;
+    const struct md_linked_file *files; /* which that holds */
     struct md_staged_sample *next_waiting;
 } md_staged_sample;
 

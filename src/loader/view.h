@@ -53,7 +53,7 @@ md_location md_view_locate(const md_view *view, int64_t index);
 static inline md_sample md_view_sample(const md_view *view, md_location location, bool is_valid,
                                        md_row_ref stored) {
     return (md_sample){view->parts[location.part], location.index, is_valid, stored,
-                       view->part_options[location.part].source};
+                       .source = view->part_options[location.part].source};
 }
 
 /* Where rows can be read alone: the fewest for which it costs less to read their whole block. */

@@ -14,12 +14,15 @@ enum {
     CACHE_LINE = 64,
 };
 
-static md_status decode(md_worker *worker, md_location location, md_draw draw, md_row_ref stored,
+static md_status decode(md_worker *worker, const md_staged_sample *staged, md_row_ref stored,
                         md_batch *batch, int64_t slot, md_error *error) {
     const md_pass_config *config = worker->config;
-    md_sample sample = md_view_sample(config->view, location, !draw.is_padding, stored);
-    md_sample_context context = {&worker->context, config->options.transforms[location.part],
-                                 .key = draw.key};
+    md_sample sample =
+        md_view_sample(config->view, staged->location, !staged->draw.is_padding, stored);
+    sample.files = staged->files;
+    md_sample_context context = {&worker->context,
+                                 config->options.transforms[staged->location.part],
+                                 .key = staged->draw.key};
     return md_batch_fill(batch, slot, &sample, &context, error);
 }
 
@@ -48,7 +51,8 @@ static md_status replace(md_worker *worker, uint64_t key, int64_t position, md_b
         md_row_ref stored = {0};
         status = read_replacement(worker, location, &stored, error);
         if (status == MD_OK)
-            status = decode(worker, location, draw, stored, batch, slot, error);
+            status = decode(worker, &(md_staged_sample){draw, .location = location}, stored, batch,
+                            slot, error);
         md_rows_release(stored.rows);
     }
     return status;
@@ -65,7 +69,7 @@ static void fill_slot(md_worker *worker, const md_staged_sample *staged, int64_t
     if (read->rows || read->held) {
         md_row_ref stored = read->held ? (md_row_ref){.rows = read->held[location.row].rows}
                                        : (md_row_ref){read->rows, staged->block ? location.row : 0};
-        status = decode(worker, location, staged->draw, stored, batch, slot, &error);
+        status = decode(worker, staged, stored, batch, slot, &error);
     } else if (read->failure) {
         error = *read->failure;
         status = error.status;

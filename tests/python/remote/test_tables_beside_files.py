@@ -1,3 +1,6 @@
+import threading
+import time
+
 import pyarrow as pa
 import pyarrow.feather
 import pytest
@@ -62,3 +65,26 @@ def test_annotations_and_a_folder_of_masks_on_s3(tmp_path, minio):
     options = {"metadata": f"{url}/coco.json", "storage_options": minio.options}
     remote = md.open(f"{url}/images", fields=fields, **options)
     assert_same(list(md.DataLoader(remote, None)), list(coco.open(fields=fields)))
+
+
+def test_masks_are_fetched_ahead_of_the_worker_that_decodes_them(tmp_path, scratch_server):
+    coco, masks_in_flight = Coco(tmp_path / "served"), threading.Semaphore(0)
+    table = {"file_name": [f"images/{i}.png" for i in range(8)] * 4}
+    table["mask"] = [name.replace("images", "masks") for name in table["file_name"]]
+    fields, met = ["image", md.Mask("mask")], []
+
+    def respond(request):
+        """A mask's answer waits a little for another's request, which one thread could not send."""
+        if "masks" in request.name:
+            met.append(masks_in_flight.acquire(blocking=False))
+            masks_in_flight.release()
+            time.sleep(0.05)
+            masks_in_flight.acquire(blocking=False)
+        request.send_file()
+
+    scratch_server.respond = respond
+    remote = md.open(scratch_server.url, metadata=table, fields=fields)
+    local = md.open(coco.root, metadata=table, fields=fields)
+    assert_same(list(md.DataLoader(remote, None, num_workers=1)), list(local))
+    assert len(met) == 32
+    assert any(met)

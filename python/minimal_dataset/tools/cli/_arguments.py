@@ -67,7 +67,14 @@ def add_source(parser: argparse.ArgumentParser, format_option: str = "--format")
     add(format_option, dest="source_format", choices=FORMATS, help="the source's; else detected")
     add("--fields", type=lambda text: text.split(","), metavar="A,B", help="the fields to read")
     add("--labels", metavar="CSV", help="labels for data that holds none")
-    add("--metadata", metavar="TABLE", help="a file whose rows are the samples")
+    add(
+        "--metadata",
+        metavar="TABLE",
+        help="a file whose rows are the samples; or COCO or YOLO labels",
+    )
+    add(
+        "--annotated", choices=("stored", "upright"), help="how those lie where EXIF turns an image"
+    )
     add(
         "--key", metavar="COLUMN", help="the column of that, or of the labels, that names the files"
     )
@@ -115,7 +122,7 @@ def open_table(arguments: argparse.Namespace, name: str | None = None) -> Table:
 
 def open_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """The keywords of `open` that they stand for."""
-    names = ("fields", "labels", "metadata", "key", "image_root", "max_samples")
+    names = ("fields", "labels", "metadata", "annotated", "key", "image_root", "max_samples")
     return {name: getattr(arguments, name) for name in names} | _file_options(arguments)
 
 

@@ -17,9 +17,12 @@ from typing import Any
 import torch
 
 from minimal_dataset import BaseDataset, DataLoader, DataWarning, DummyModel
+from minimal_dataset._data.annotations import default_fields
 from minimal_dataset._data.dataset import label_of, reader_of
+from minimal_dataset._data.shapes import flatten
 from minimal_dataset._data.sources import is_url
 from minimal_dataset._metrics import files, ranks, thumbnails
+from minimal_dataset._metrics.overlays import Overlays
 from minimal_dataset._metrics.page import page
 from minimal_dataset._metrics.report import BLAMED, report, wrapped
 from minimal_dataset._metrics.units import count_text, printable, time_text
@@ -144,22 +147,31 @@ def _measure(dataset: BaseDataset, arguments: argparse.Namespace, model: DummyMo
     }
 
 
-def _thumbnails(dataset: BaseDataset, arguments: argparse.Namespace) -> tuple[Any, list[Any]]:
-    """Some images, and each one's label and key."""
-    if not reader_of(dataset).images:
-        return None, []
-    fields = list(dict.fromkeys([*dataset.fields, "__key__"]))
+def _thumbnails(dataset: BaseDataset, arguments: argparse.Namespace) -> dict[str, Any]:
+    """For `page`: some images, and each one's key, and its label or its boxes."""
+    reader = reader_of(dataset)
+    if not reader.images:
+        return {}
+    has_boxes = any(output.kind == "boxes" for output in reader.outputs)
+    leaves = flatten(default_fields(reader.table))[0] if has_boxes else dataset.fields
+    fields = list(dict.fromkeys([*leaves, "__key__"]))
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # they have been given
         keyed = _arguments.open_workload(arguments, fields=fields)
         with _loader(keyed, arguments, batch_size=thumbnails.MOST_IMAGES) as loader:
             batch = next(iter(loader))
     images, columns = batch[min(reader_of(keyed).images)], [batch[fields.index("__key__")]]
-    if label_of(keyed) is not None:
-        names, labels = dict(enumerate(keyed.classes)), batch[label_of(keyed)]
+    names = dict(enumerate(keyed.classes))
+
+    def named(labels: Any) -> list[Any]:
         labels = labels.tolist() if isinstance(labels, torch.Tensor) else labels
-        columns.insert(0, [names.get(one, one) if type(one) is int else one for one in labels])
+        return [names.get(one, one) if type(one) is int else one for one in labels]
+
+    if label_of(keyed) is not None:
+        columns.insert(0, named(batch[label_of(keyed)]))
+    overlays = Overlays(batch[1], list(map(named, batch[2]))) if has_boxes else Overlays()
     is_shown = isinstance(images, torch.Tensor) and images.dim() == 4 and images.shape[1] in (1, 3)
-    return images if is_shown else None, list(zip(*columns, strict=True))
+    captions = list(zip(*columns, strict=True))
+    return {"images": images, "captions": captions, "overlays": overlays} if is_shown else {}
 
 
 def _profile_data(arguments: argparse.Namespace, html: Path | None) -> Result:
@@ -169,7 +181,7 @@ def _profile_data(arguments: argparse.Namespace, html: Path | None) -> Result:
     note = _capacity_text(facts, arguments.gpu or "GPU")
     if html:
         source = f"Data: {reader_of(dataset).table.name}, in batches of {arguments.batch_size:,}."
-        text = page(facts["summary"], *_thumbnails(dataset, arguments), notes=[note, source])
+        text = page(facts["summary"], notes=[note, source], **_thumbnails(dataset, arguments))
         files.replace_file(html, text.encode())
     return Result(facts, f"{report(facts['summary'])}\n\n{wrapped(note)}")
 
