@@ -63,7 +63,7 @@ def train(folder: Path, annotations: Path, side: int, page: Path | None) -> None
             T.RandomShortestSize([side * 3 // 4, side], max_size=2 * side),
             T.RandomHorizontalFlip(),
             T.SanitizeBoundingBoxes(),
-            T.ToDtype({md.Image: torch.float32, "others": None}, scale=True),
+            T.ToTensor(),
         ]
     )
     fields = ["image", {"boxes": md.Boxes("objects.bbox"), "labels": "objects.category"}]
@@ -78,7 +78,11 @@ def train(folder: Path, annotations: Path, side: int, page: Path | None) -> None
         group_by=(widths > heights).long(),  # wide and tall images together are mostly padding
     )
 
-    head = nn.Conv2d(32, 4 + len(dataset.classes), 1)
+    # YOLO's labels have no names.
+    classes = dataset.classes or range(
+        1 + int(torch.cat([*dataset.column("objects.category")]).max())
+    )
+    head = nn.Conv2d(32, 4 + len(classes), 1)
     nn.init.constant_(head.bias[4:], -4)  # few cells hold an object
     model = nn.Sequential(small_backbone(STRIDE, 32), head)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
@@ -94,7 +98,7 @@ def train(folder: Path, annotations: Path, side: int, page: Path | None) -> None
     loader.close()
 
     if page:
-        names = [[dataset.classes[label] for label in each.tolist()] for each in targets["labels"]]
+        names = [[classes[label] for label in each.tolist()] for each in targets["labels"]]
         page.write_text(loader.metrics.html(images, boxes=targets["boxes"], labels=names))
         print(f"Page: {page.resolve()}")
 

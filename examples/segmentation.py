@@ -38,6 +38,7 @@ def train(folder: Path, mask_name: str, classes: int, side: int, page: Path | No
             T.RandomResize(side * 3 // 4, side * 3 // 2),
             T.RandomHorizontalFlip(),
             T.RandomCrop(side, pad_if_needed=True, fill={md.Mask: IGNORED, "others": 0}),
+            T.ToImage(),
             T.ToDtype({md.Image: torch.float32, md.Mask: torch.int64, "others": None}, scale=True),
             T.Normalize((0.5, 0.5, 0.5), (0.25, 0.25, 0.25)),
         ]

@@ -101,5 +101,5 @@ const md_decoder_kind md_boxes_field = {
     decode,
     md_annotation_open,
     .prepare = prepare,
-    .follows_image = true,
+    .is_annotation = true,
 };

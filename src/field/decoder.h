@@ -76,7 +76,7 @@ typedef struct md_decoder_kind {
     bool takes_files;         /* see files.h */
     bool reads_header;        /* of an image, and no more of it */
     bool can_be_annotated;    /* it then sets the sample's scene */
-    bool follows_image;       /* it is decoded after that */
+    bool is_annotation;       /* it is decoded after the images, and follows that one */
     bool drops_objects;       /* itself, where it is `per_object` */
     bool is_scalar;           /* it gives one number */
     bool is_costly; /* it does far more than a copy, so no other kind can share its columns */

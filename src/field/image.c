@@ -163,7 +163,7 @@ const md_decoder_kind md_pixels_field = {
 };
 
 const md_decoder_kind md_shape_field = {"shape", "indices", is_index, decode_shape,
-                                        .follows_image = true};
+                                        .is_annotation = true};
 
 const md_decoder_kind md_size_field = {
     .name = "size",

@@ -81,5 +81,5 @@ static md_status decode(const md_decoder *decoder, md_sample_context *sample, co
 
 const md_decoder_kind md_keypoints_field = {
     "keypoints", "keypoints",        md_annotation_suits,
-    decode,      md_annotation_open, .follows_image = true,
+    decode,      md_annotation_open, .is_annotation = true,
 };

@@ -185,12 +185,12 @@ const md_decoder_kind md_mask_field = {
     .shape_advice = "give them a transform that ends in one size and, with ToDtype, one type; or "
                     "pass collate_fn=md.PadCollate()",
     .takes_files = true,
-    .follows_image = true,
+    .is_annotation = true,
     .is_costly = true,
 };
 
 const md_decoder_kind md_instances_field = {
     "instances",           "polygons or run lengths", md_annotation_suits,
     decode_instances,      md_annotation_open,        .free_scratch = free_worker,
-    .follows_image = true, .drops_objects = true,     .is_costly = true,
+    .is_annotation = true, .drops_objects = true,     .is_costly = true,
 };

@@ -118,16 +118,16 @@ static md_status find_annotated(md_dataset *dataset, const md_output *asked, md_
     for (size_t i = 0; i < dataset->output_count; i++) {
         const md_dataset_output *output = &dataset->outputs[i];
         const md_decoder *decoder = &output->decoder;
-        is_needed |= decoder->kind->follows_image || decoder->per_object;
+        is_needed |= decoder->kind->is_annotation || decoder->per_object;
         is_wrong |= decoder->per_object && output->origin == MD_ORIGIN_STACKED;
         if (!asked[i].annotated)
             continue;
-        is_wrong |= dataset->image || !decoder->kind->can_be_annotated || asked[i].allows_null ||
+        is_wrong |= dataset->leading || !decoder->kind->can_be_annotated || asked[i].allows_null ||
                     decoder->type == MD_TYPE_NESTED || output->stacked_count > MD_AXES;
-        dataset->image = output;
+        dataset->leading = output;
         dataset->annotated = asked[i].annotated;
     }
-    return is_wrong || (is_needed && !dataset->image)
+    return is_wrong || (is_needed && !dataset->leading)
                ? md_fail(error, MD_ERROR_ARGUMENT, "annotations need one decoded image to lie on")
                : MD_OK;
 }

@@ -49,8 +49,8 @@ struct md_dataset {
     int64_t length;
     md_dataset_output *outputs;
     size_t output_count;
-    size_t source_count;            /* those, and after them the ones that are stacked */
-    const md_dataset_output *image; /* that is annotated, or NULL */
+    size_t source_count;              /* those, and after them the ones that are stacked */
+    const md_dataset_output *leading; /* the output that is annotated, or NULL */
     md_annotated annotated;
     size_t width;   /* of the rows that are read */
     int *columns;   /* `width` for each shard */

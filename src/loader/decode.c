@@ -84,7 +84,7 @@ static md_status fill_output(const md_dataset_output *output, const md_sample *s
 }
 
 static bool is_annotation(const md_decoder *decoder) {
-    return decoder->kind->follows_image || decoder->per_object;
+    return decoder->kind->is_annotation || decoder->per_object;
 }
 
 /* With no slot, it only prepares. */
@@ -117,20 +117,20 @@ static md_status fill_each(const md_sample *sample, md_sample_context *context, 
 }
 
 /* Some files give 0 for a size that they do not know. */
-static md_status check_size(const md_dataset_output *image, const md_sample *sample,
+static md_status check_size(const md_dataset_output *leading, const md_sample *sample,
                             md_scene *scene, md_error *error) {
     double sides[MD_AXES] = {0};
-    for (size_t i = 0; i < image->stacked_count; i++) {
-        md_value value = md_sample_value(sample, &image->stacked[i]);
+    for (size_t i = 0; i < leading->stacked_count; i++) {
+        md_value value = md_sample_value(sample, &leading->stacked[i]);
         if (value.state == MD_VALUE_PRESENT)
-            sides[i] = md_type_is_float(image->stacked[i].decoder.type) ? value.real
-                                                                        : (double)value.integer;
+            sides[i] = md_type_is_float(leading->stacked[i].decoder.type) ? value.real
+                                                                          : (double)value.integer;
     }
     if (!(sides[0] > 0 && sides[1] > 0) ||
         md_scene_check_size(scene, &scene->route, "its annotations are for", sides[1], sides[0],
                             error) == MD_OK)
         return MD_OK;
-    md_error_locate(error, "%s", image->title);
+    md_error_locate(error, "%s", leading->title);
     return MD_ERROR_SAMPLE;
 }
 
@@ -147,14 +147,14 @@ static md_status fill_annotated(const md_sample *sample, md_sample_context *cont
         }
     }
     MD_TRY(fill_each(sample, context, first, width, false, error));
-    MD_TRY(check_size(dataset->image, sample, context->scene, error));
+    MD_TRY(check_size(dataset->leading, sample, context->scene, error));
     MD_TRY(fill_each(sample, context, first, width, true, error));
     return md_scene_check_place(context->scene, error);
 }
 
 md_status md_sample_decode(const md_sample *sample, md_sample_context *context, md_slot first,
                            size_t width, md_error *error) {
-    if (!sample->dataset->image)
+    if (!sample->dataset->leading)
         return fill_each(sample, context, first, width, false, error);
     MD_SCOPED_BY(md_scene_free) md_scene scene = {.annotated = sample->dataset->annotated};
     context->scene = &scene;

@@ -15,9 +15,10 @@ from minimal_dataset._data.table import Table, shown_name
 _COORDINATES = {"coco": ("xywh", False), "yolo": ("cxcywh", True)}
 
 
-def default_fields(table: Table) -> Fields:
+def default_fields(table: Table, decode: bool = True) -> Fields:
     """Where a file of annotations is the table. They are what torchvision's detectors take."""
-    target: dict[str, Fields] = {"boxes": Boxes("objects.bbox"), "labels": "objects.category"}
+    boxes = Boxes("objects.bbox") if decode else "objects.bbox"
+    target: dict[str, Fields] = {"boxes": boxes, "labels": "objects.category"}
     return ["image", target | ({"image_id": "image_id"} if "image_id" in table.fields else {})]
 
 

@@ -182,8 +182,8 @@ class BaseDataset(Composable):
             table = class_names.with_labels(
                 table, length, labels, names, None if table.metadata else key
             )
-        if leaves is None and labels is None and table.annotations and decode:
-            leaves, self._shape = shapes.flatten(annotating.default_fields(table))
+        if leaves is None and labels is None and table.annotations:
+            leaves, self._shape = shapes.flatten(annotating.default_fields(table, decode))
         choice = choose(table, leaves, labels is not None, names is not None)
         choice = annotating.annotate(table, choice, leaves or (), self._shape)
         self.fields = tuple(choice.names)
@@ -191,11 +191,13 @@ class BaseDataset(Composable):
         self._annotated = annotated
         self._label = choice.label
         self._take_images(table, choice, leaves, decode)
+        self.classes: list[str] = names or []
         is_inferred = self._take_label(table, choice, names, labels is not None, fields is not None)
-        self.class_to_idx = {name: i for i, name in enumerate(self.classes)}
         self._reader = Reader(table, choice.outputs, length)
         self._part_of(self._reader)  # so that a wrong transform fails here
         class_names.register(table, self.classes, names is not None, is_inferred)
+        self.classes = self.classes or annotating.object_classes(table, choice.outputs)
+        self.class_to_idx = {name: i for i, name in enumerate(self.classes)}
 
     def _open(self, source: Source, request: Request, **options: Any) -> Table:
         return request.open(source, **options)
@@ -227,10 +229,6 @@ class BaseDataset(Composable):
         self, table: Table, choice: Choice, names: list[str] | None, is_given: bool, is_named: bool
     ) -> bool:
         """Whether the classes were inferred."""
-        self.classes: list[str] = names or []
-        if choice.label is None and self._leading is not None:
-            self.classes = names or annotating.object_classes(table, choice.outputs)
-            return False
         if choice.label is None or (name := choice.outputs[choice.label].field) is None:
             return names is None
         field = table.fields[name]

@@ -71,11 +71,8 @@ static inline uint32_t md_luma(uint32_t red, uint32_t green, uint32_t blue) {
 /* The orientation tag of an EXIF block, 1 to 8; 1, upright, if it is absent or damaged. */
 int md_exif_orientation(md_cursor exif);
 
-/* After the header. */
-static inline int md_decoding_orientation(const md_decoding *decoding) {
-    int found = decoding->fallback_orientation;
-    return found >= 1 && found <= 8 ? found : md_exif_orientation(decoding->exif);
-}
+/* That of the image, after its header. */
+int md_decoding_orientation(const md_decoding *decoding);
 
 /* After the header: 1 or 3 if md_jpeg_is_regular would take the image, and else 0. */
 int md_jpeg_channels_if_regular(md_decoding *decoding);

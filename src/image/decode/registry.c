@@ -60,6 +60,11 @@ md_status md_decoding_begin(md_decoding *decoding, const uint8_t *data, size_t s
     return decoding->decoder->read_header(decoding, error);
 }
 
+int md_decoding_orientation(const md_decoding *decoding) {
+    int found = decoding->fallback_orientation;
+    return found >= 1 && found <= 8 ? found : md_exif_orientation(decoding->exif);
+}
+
 void md_decoding_free(md_decoding *decoding) {
     md_jpeg_free(decoding->jpeg);
     free(decoding->fallback_pixels);

@@ -4,6 +4,7 @@ import io
 import json
 import pickle
 import random
+import re
 
 import datasets
 import msgpack
@@ -17,6 +18,7 @@ from torchvision.transforms import v2
 
 import minimal_dataset as md
 from minimal_dataset import transforms as T
+from minimal_dataset.tools import cli
 from support.annotated import (
     PALETTE,
     TARGET,
@@ -271,3 +273,13 @@ def test_masks_may_lie_in_a_folder_of_their_own(tmp_path, image, mask, source):
     make_tree(tmp_path, {image: PHOTO, mask: encode(classes := class_map(20, 10, 0))})
     dataset = md.open(tmp_path / source, fields=["image", md.Mask("masks")])
     assert np.array_equal(dataset[0][1], classes)
+
+
+def test_the_command_line_takes_annotations(own_coco, tmp_path, capsys):
+    source, page = [str(own_coco.folder), f"--metadata={own_coco.file}"], tmp_path / "page.html"
+    assert cli.main(["profile", *source, "--seconds=0.01", "--batch-size=2", f"--html={page}"]) == 0
+    assert page.read_text().count('class="box"') == len(own_coco.annotations)
+    own_coco.annotations[0]["bbox"] = [1, 2]
+    own_coco.save()
+    assert (cli.main(["info", *source]), cli.main(["verify", *source])) == (0, 1)
+    assert re.search(r"objects\.bbox, objects.*owl.*has 2 numbers", capsys.readouterr().out, re.S)

@@ -11,6 +11,7 @@ from torchvision import tv_tensors
 import minimal_dataset as md
 from minimal_dataset import _core
 from minimal_dataset import transforms as T
+from minimal_dataset.transforms._chain import Chain
 from minimal_dataset.transforms._compile import compile_transform
 from support.pictures import MEAN, STD, assert_equal, assert_within, in_c, to_tensor, v1, v2
 
@@ -54,7 +55,7 @@ ONLY_INVERT = {"Invert": (lambda *sizes: None, False)}
 
 IN_PYTHON = {
     "Python code": [lambda image: image.rotate(90)],
-    "not implemented in C": [v1.RandomPerspective(0, 1)],
+    "not implemented in C": [v1.ElasticTransform(0.0)],
     "subclass of Resize": [Mirrored(20)],
     "subclass of Compose": [MirroredCompose([v2.Resize(20)])],
     "subclass of ColorJitter": [Brighter()],
@@ -63,7 +64,6 @@ IN_PYTHON = {
     "Lanczos": [v2.PILToTensor(), v2.Resize(20, LANCZOS)],
     "nearest-exact": [v1.PILToTensor(), v2.Resize(20, v2.InterpolationMode.NEAREST_EXACT)],
     "negative padding": [v1.Pad((-3, 2))],
-    "depends on the type": [v2.Pad(2, {Image.Image: 9, "others": 0})],
     "torch.float64": [v2.ToImage(), v2.ToDtype(torch.float64, True)],
     "takes uint8 or float32": [v2.ToImage(), v2.ToDtype(torch.bfloat16, True), v2.RandomInvert(1)],
     "holds Pad: negative": [v1.RandomApply([v1.Pad(1), v1.Pad(-1)], 1)],
@@ -191,6 +191,9 @@ ARGUMENTS = {
     **dict.fromkeys(["Compose", "RandomApply", "RandomChoice"], ([T.Pad(1)],)),
     "Normalize": (MEAN, STD),
     "ToDtype": (torch.float32,),
+    **dict.fromkeys(["RandomResize", "RandomShortestSize"], (9, 20)),
+    "ScaleJitter": ((9, 20),),
+    "ConvertBoundingBoxFormat": ("XYWH",),
 }
 
 
@@ -209,8 +212,9 @@ def test_each_class_has_the_defaults_of_v2_and_survives_pickling(name):
         if library is T:
             assert repr(transform).startswith(f"{name}(")
             transform = pickle.loads(pickle.dumps(copy.deepcopy(transform)))
+        start = Chain(annotations=frozenset({"boxes", "mask"}))
         before = [T.ToTensor()] if name == "Normalize" else []
-        pipeline = compile_transform(T.Compose([*before, transform]), False)
+        pipeline = compile_transform(T.Compose([*before, transform]), False, start=start)
         assert pipeline.python_reason is None
         return pipeline.signature
 

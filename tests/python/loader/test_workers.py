@@ -99,7 +99,7 @@ def test_each_way_to_start_workers_gives_torchs_batches(context, folder):
     program = """
         import sys, torch, torchvision.transforms as T, minimal_dataset as md
         from torchvision.datasets import ImageFolder
-        steps = T.Compose([T.RandomPerspective(), T.ToTensor(), T.RandomErasing()])
+        steps = T.Compose([T.ElasticTransform(), T.ToTensor(), T.RandomErasing()])
         def run(make, context):
             options = dict(multiprocessing_context=context, persistent_workers=True, num_workers=1)
             options["generator"] = torch.Generator().manual_seed(0)

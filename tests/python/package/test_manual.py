@@ -14,6 +14,7 @@ from torchvision.transforms import v2
 
 import minimal_dataset as md
 from minimal_dataset.tools import cli
+from support.annotated import Coco
 from support.archives import make_tar, make_tree
 from support.loading import jpeg, write_blocks, write_folder
 from support.records import write_lmdb, write_msgpack
@@ -52,6 +53,7 @@ def files(tmp_path_factory):
     corpus = pa.table({"input_ids": [[1, 2]], "meta": [{"source": "web"}]})
     pq.write_table(corpus, root / "corpus/0.parquet")
     write_lmdb(root / "lsun/bedroom_train_lmdb", {"a": jpeg(0)})
+    Coco(root / "coco", count=3)
     (root / "all.json").write_text(DELAYS)
     return root
 
@@ -91,7 +93,7 @@ def test_the_python_examples_run(page, files, tmp_path, monkeypatch, request):
         exec(compile(code, page, "exec"), names)
     for value in names.values():
         if isinstance(value, md.BaseDataset):
-            assert len(value[len(value) - 1]) == len(value.fields)
+            assert len(value[len(value) - 1]) == len(value._shape or value.fields)
 
 
 @pytest.fixture
