@@ -492,7 +492,8 @@ typedef struct md_step {
     int height, width;        /* of the result of a crop or a resize, or of a blur's kernel */
     int short_side, max_size; /* a resize may give either or both instead, to keep the shape */
     md_interpolation interpolation;
-    const int *sizes;  /* of the buckets: a height and a width, in turn */
+    int mask_fill;
+    const int *sizes;  /* short sides; or of the buckets, a height and a width in turn */
     size_t size_count; /* of those numbers */
     int corner[2];     /* left and top */
     int orientation;
@@ -501,7 +502,6 @@ typedef struct md_step {
     int channels; /* of a grey result: 1 or 3, or 0 for as many as before */
     md_type type; /* to convert to: float32, float16 or bfloat16 */
 
-    int mask_fill;
     int tries; /* of an IoU crop, for each overlap that it draws */
     md_box_format box_format;
 
@@ -561,8 +561,9 @@ typedef struct md_rgb_image {
     /* Likewise. Unless it is NULL, a pixel has 4 bytes: "RGBA"; or a uint32_t, which for "L16" is
      * grey, and for "mask" the stored number. */
     const char *mode;
-    int orientation; /* EXIF's, if the decoder leaves the turning to the library; or 0 */
-    bool is_deep;    /* the numbers of a mask have 16 bits */
+    /* EXIF's, for the library to turn it by; or its negative, if the decoder always turns it. */
+    int orientation;
+    bool is_deep; /* the numbers of a mask have 16 bits */
 } md_rgb_image;
 
 /* Decodes an image of a `kind` that the library recognises and has no decoder for. It is called on
@@ -698,7 +699,7 @@ typedef enum md_annotated {
     MD_ANNOTATED_NOT,
     MD_ANNOTATED_UNKNOWN, /* such an image is a bad sample, unless a size shows it is as stored */
     MD_ANNOTATED_STORED,
-    MD_ANNOTATED_UPRIGHT, /* its transform must turn it */
+    MD_ANNOTATED_UPRIGHT, /* as its transform gets it, which is upright only if that turns it */
 } md_annotated;
 
 /* How the numbers of boxes, points or polygons are to be read. */
@@ -744,8 +745,7 @@ typedef struct md_output {
     const char *member;
     md_type item_type; /* in place of the field's, if that is unknown; or that to give a mask */
     bool allows_null;  /* in a column that is a list; otherwise a null is a bad sample */
-    /* In place of `field`: fields of single numbers, which make one array. Beside it, of an image
-     * that is `annotated`: those of the height and the width that its annotations were made for. */
+    /* In place of `field`: fields of single numbers, which make one array. */
     const char *const *stacked;
     size_t stacked_count;
 
@@ -757,10 +757,13 @@ typedef struct md_output {
      * may lead out of either; "" allows any path. */
     const char *root;
     md_annotated annotated;
+    /* NULL, or the fields with the height and the width that its annotations were made for. */
+    const char *const *size_fields;
+    size_t size_field_count;
 
     /* For annotations. */
-    bool
-        per_object; /* it is a list with an item for each of the first boxes, and dropped with it */
+    bool is_listed;  /* it is a list, whatever its collation */
+    bool per_object; /* that too; it has an item for each of the first boxes, dropped with it */
     md_coordinates stored, given;
     int point_size;    /* the numbers that are stored for a keypoint: 2 or 3; or 0 if unknown */
     int point_count;   /* K, where there is no object */

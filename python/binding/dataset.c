@@ -15,6 +15,7 @@ ctype output_type = {
             SCALAR(allows_null), SCALAR(member), TYPED(item_type, &element_type),
             COUNTED(stacked, &text_type, stacked_count), TYPED(transform, &transform_type),
             SCALAR(salt), SCALAR(fallback), SCALAR(root), TYPED(annotated, &annotated_type),
+            COUNTED(size_fields, &text_type, size_field_count), SCALAR(is_listed),
             SCALAR(per_object), TYPED(stored, &coordinates_type), TYPED(given, &coordinates_type),
             SCALAR(point_size), SCALAR(point_count), SCALAR(title)),
     .name = IN_MODULE("Output")};

@@ -126,6 +126,12 @@ def _narrowed(image: Any, kind: str, is_deep: bool) -> Any:
     return image
 
 
+def _orientation(image: Any) -> int:
+    with contextlib.suppress(Exception):  # broken EXIF is never fatal
+        return range(9).index(image.getexif()[_ORIENTATION])
+    return 0
+
+
 def _numbers(image: Any) -> bytes:
     """Of one channel, in 32 bits."""
     if image.mode == "P":
@@ -162,6 +168,7 @@ def decode(
     try:
         image = pillow.Image.open(io.BytesIO(data), formats=plugins)
         is_deep = bool(re.search(r"RGBA?;16[BLN]|, 65535\)", str(image.tile)))  # TIFF; PPM
+        stored = _orientation(image)
         if image.width * image.height <= max_pixels:
             image.load()
     except pillow.UnidentifiedImageError:
@@ -175,8 +182,6 @@ def decode(
             f"an image of {image.width}x{image.height} pixels is over the limit of {max_pixels} "
             "pixels; raise the pixels limit if that size is real"
         )
-    orientation = 1
-    with contextlib.suppress(Exception):  # broken EXIF is never fatal
-        orientation = range(9).index(image.getexif()[_ORIENTATION])
+    orientation = _orientation(image) or -stored  # Pillow turns a TIFF as it loads it
     pixels = _pixels(image, kind, mode, is_deep)
     return image.height, image.width, pixels, orientation, image.mode[0] == "I"

@@ -28,8 +28,13 @@ md_status md_annotation_open(md_decoder *decoder, const md_output *output, md_ar
     md_annotation_settings *settings = decoder->state = md_arena_alloc(arena, sizeof *settings);
     if (!settings)
         return md_fail_memory(error);
-    *settings = (md_annotation_settings){output->stored, output->given, output->point_size,
-                                         output->point_count, output->mode != NULL};
+    const char *mode = output->mode ? output->mode : "";
+    *settings = (md_annotation_settings){output->stored,
+                                         output->given,
+                                         output->point_size,
+                                         output->point_count,
+                                         strcmp(mode, "typed") == 0,
+                                         strcmp(mode, "channel") == 0};
     decoder->item_type = output->item_type;
     decoder->type = decoder->kind->takes_files ? MD_TYPE_UINT8 : MD_TYPE_NESTED;
     return MD_OK;

@@ -9,7 +9,7 @@
 typedef struct md_annotation_settings {
     md_coordinates stored, given;
     int point_size, point_count;
-    bool has_mode; /* each has one at most */
+    bool keeps_integers, has_channel; /* the modes of boxes and of a mask */
 } md_annotation_settings;
 
 /* For md_decoder_kind. */

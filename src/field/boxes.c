@@ -52,7 +52,7 @@ static md_status read_boxes(const md_decoder *decoder, md_scene *scene, const md
                         all + count,
                         settings->stored.is_normalized,
                         settings->given.format,
-                        .are_integers = settings->has_mode && count,
+                        .are_integers = settings->keeps_integers && count,
                         .is_upright = scene->annotated == MD_ANNOTATED_UPRIGHT};
     for (size_t i = 0; i < count; i++) {
         md_status status = is_flat ? MD_OK : check_box(&root.items[i], error);
@@ -82,14 +82,15 @@ static md_status decode(const md_decoder *decoder, md_sample_context *sample, co
     }
     md_array form = {boxes.are_integers ? MD_TYPE_INT64 : MD_TYPE_FLOAT32, 2,
                      .shape = {(int64_t)boxes.count, NUMBERS}};
-    MD_TRY(md_slot_claim(slot, &form, &form.data, error));
+    void *elements;
+    MD_TRY(md_slot_claim(slot, &form, &elements, error));
     for (size_t i = 0; i < boxes.count * NUMBERS; i++) {
         float number = boxes.moved[i / NUMBERS].at[i / MD_AXES % 2][i % MD_AXES];
         number /= settings->given.is_normalized ? (float)route->end[i % MD_AXES] : 1;
         if (boxes.are_integers)
-            ((int64_t *)form.data)[i] = (int64_t)MD_CLAMP(number, -0x1p62f, 0x1p62f);
+            ((int64_t *)elements)[i] = (int64_t)MD_CLAMP(number, -0x1p62f, 0x1p62f);
         else
-            ((float *)form.data)[i] = number;
+            ((float *)elements)[i] = number;
     }
     return MD_OK;
 }

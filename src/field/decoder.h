@@ -93,6 +93,10 @@ static inline size_t md_decoder_members(const md_decoder *decoder, const md_tran
     return has_members ? decoder->kind->count_members(md_decoder_transform(decoder, transform)) : 0;
 }
 
+static inline bool md_decoder_is_annotation(const md_decoder *decoder) {
+    return decoder->kind->is_annotation || decoder->per_object;
+}
+
 static inline void **md_decoder_scratch(const md_decoder *decoder, md_sample_context *sample) {
     return &sample->worker->scratch[decoder->number];
 }

@@ -74,7 +74,7 @@ static md_status decode(const md_decoder *decoder, md_sample_context *sample, co
                            error));
     int64_t decoded = md_clock_now();
     if (decoder->is_annotated)
-        MD_TRY(md_image_stage(images, sample->scene, error));
+        MD_TRY(md_image_set_scene(images, sample->scene, error));
     if (mode >= MD_MODE_RGBA)
         MD_TRY(copy_planes(images, slot, error));
     for (size_t i = 0; mode < MD_MODE_RGBA && i < MD_MAX(md_transform_variants(transform), 1); i++)

@@ -71,10 +71,11 @@ static md_status decode(const md_decoder *decoder, md_sample_context *sample, co
                            "object %u has %u keypoints, and object 0 has %u", i, own, count);
     }
     md_array form = {MD_TYPE_FLOAT32, 3, .shape = {root.size, count, MD_AXES}};
-    MD_TRY(md_slot_claim(slot, &form, &form.data, error));
+    void *elements;
+    MD_TRY(md_slot_claim(slot, &form, &elements, error));
     for (size_t i = 0; i < root.size; i++)
         MD_TRY(md_annotation_blame(read_object(decoder, &scene->route, &root.items[i], count,
-                                               (float *)form.data + i * count * MD_AXES, error),
+                                               (float *)elements + i * count * MD_AXES, error),
                                    i, error));
     return MD_OK;
 }

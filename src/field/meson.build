@@ -7,6 +7,7 @@ sources += files(
   'column.c',
   'files.c',
   'image.c',
+  'instances.c',
   'keypoints.c',
   'mask.c',
   'nested.c',

@@ -112,9 +112,11 @@ md_status md_image_decode(md_image_worker *worker, const md_transform *transform
     return status;
 }
 
-md_status md_image_stage(const md_image_worker *worker, md_scene *scene, md_error *error) {
+md_status md_image_set_scene(const md_image_worker *worker, md_scene *scene, md_error *error) {
     const md_plan *plan = worker->plans.items;
-    return md_scene_set(scene, &plan->ops, plan->size, md_decoding_orientation(&worker->decoding),
+    int given = worker->decoding.fallback_orientation;
+    return md_scene_set(scene, &plan->ops, plan->size,
+                        given < 0 ? MD_MAX(given, -8) : md_decoding_orientation(&worker->decoding),
                         error);
 }
 

@@ -48,7 +48,7 @@ md_status md_image_decode(md_image_worker *worker, const md_transform *transform
                           int64_t counters[MD_COUNTER_COUNT], md_error *error);
 
 /* After that, where annotations lie on the image. */
-md_status md_image_stage(const md_image_worker *worker, md_scene *scene, md_error *error);
+md_status md_image_set_scene(const md_image_worker *worker, md_scene *scene, md_error *error);
 
 /* In place of decoding, for HWC pixels and a transform without variants. Those of 4 bytes are not
  * copied.

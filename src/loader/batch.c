@@ -32,9 +32,9 @@ static size_t count_members(const md_batch_spec *spec, size_t output) {
 }
 
 static bool add_column(md_batch *batch, const md_batch_spec *spec, size_t output) {
-    const md_decoder *decoder = &spec->dataset->outputs[output].decoder;
-    md_type type = decoder->type;
-    bool is_list = !spec->collations || decoder->per_object || type == MD_TYPE_TEXT ||
+    const md_dataset_output *own = &spec->dataset->outputs[output];
+    md_type type = own->decoder.type;
+    bool is_list = !spec->collations || own->is_listed || type == MD_TYPE_TEXT ||
                    type == MD_TYPE_BYTES || type == MD_TYPE_NESTED;
     md_column_info info = {output, count_members(spec, output) > 0,
                            is_list ? MD_COLLATE_LIST : spec->collations[output]};

@@ -74,16 +74,20 @@ static md_status take_output(md_dataset *dataset, md_dataset_output *output, con
         if (strcmp(asked->field, virtual[origin].name) == 0)
             output->origin = origin;
     const md_field *field = &virtual[output->origin];
-    if (asked->stacked_count)
-        MD_TRY(take_stacked(dataset, output, asked, &field, error));
-    if (asked->stacked_count && !asked->annotated) {
+    const md_output size = {.stacked = asked->size_fields,
+                            .stacked_count = asked->size_field_count};
+    if (size.stacked_count)
+        MD_TRY(take_stacked(dataset, output, &size, &(const md_field *){0}, error));
+    if (asked->stacked_count) {
         output->origin = MD_ORIGIN_STACKED;
+        MD_TRY(take_stacked(dataset, output, asked, &field, error));
     } else if (output->origin == MD_ORIGIN_STORED) {
         MD_TRY(find_field(dataset->table, asked->field, &field, error));
         output->given = md_table_find_given(dataset->table, field->name);
         output->origin = output->given.column ? MD_ORIGIN_GIVEN : MD_ORIGIN_STORED;
     }
     output->allows_null = asked->allows_null;
+    output->is_listed = asked->is_listed || asked->per_object;
     output->root = asked->root ? md_text(&dataset->arena, "%s", asked->root) : NULL;
     output->title = asked->title ? md_text(&dataset->arena, "%s", asked->title)
                                  : md_text(&dataset->arena, "\"%s\"", field->name);
@@ -118,7 +122,7 @@ static md_status find_annotated(md_dataset *dataset, const md_output *asked, md_
     for (size_t i = 0; i < dataset->output_count; i++) {
         const md_dataset_output *output = &dataset->outputs[i];
         const md_decoder *decoder = &output->decoder;
-        is_needed |= decoder->kind->is_annotation || decoder->per_object;
+        is_needed |= md_decoder_is_annotation(decoder);
         is_wrong |= decoder->per_object && output->origin == MD_ORIGIN_STACKED;
         if (!asked[i].annotated)
             continue;
@@ -137,7 +141,7 @@ static md_status prepare(md_dataset *dataset, const md_output *outputs, size_t c
     md_arena *arena = &dataset->arena;
     size_t sources = count;
     for (size_t i = 0; i < count; i++)
-        sources += outputs[i].stacked_count;
+        sources += outputs[i].stacked_count + outputs[i].size_field_count;
     dataset->outputs = md_arena_zeroed(arena, sources, sizeof *dataset->outputs);
     if (!dataset->outputs)
         return md_fail_memory(error);

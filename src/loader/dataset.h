@@ -21,9 +21,9 @@ typedef struct md_dataset_output {
     size_t column;
     bool shares_column; /* with an earlier output */
     md_decoder decoder; /* which has its field */
-    bool allows_null;
+    bool allows_null, is_listed;
     md_given_ref given;
-    const struct md_dataset_output *stacked;
+    const struct md_dataset_output *stacked; /* or those of its `size_fields` */
     size_t stacked_count;
     md_dataset *fallback; /* of that one field, which is read only where it is needed */
     const char *root, *title;

@@ -83,24 +83,27 @@ static md_status fill_output(const md_dataset_output *output, const md_sample *s
     return MD_OK;
 }
 
-static bool is_annotation(const md_decoder *decoder) {
-    return decoder->kind->is_annotation || decoder->per_object;
+static md_status find_annotation(const md_dataset_output *output, const md_sample *sample,
+                                 md_value *value, md_error *error) {
+    *value = md_sample_value(sample, output);
+    bool is_missing = value->state == MD_VALUE_NULL && !output->fallback;
+    return is_missing || value->state == MD_VALUE_BAD ? fail_value(output, *value, error) : MD_OK;
 }
 
-/* With no slot, it only prepares. */
-static md_status fill_annotation(const md_dataset_output *output, const md_sample *sample,
-                                 md_sample_context *context, const md_slot *slot, md_error *error) {
-    const md_decoder *decoder = &output->decoder;
-    md_value value = md_sample_value(sample, output);
-    if (value.state == MD_VALUE_BAD || (value.state == MD_VALUE_NULL && !output->fallback))
-        return fail_value(output, value, error);
-    md_status status = slot ? fill_output(output, sample, context, *slot, error)
-                            : decoder->kind->prepare(decoder, context, &value, error);
-    if (status == MD_OK && slot && decoder->per_object && !decoder->kind->drops_objects)
-        status = md_annotation_drop(decoder, context->scene, *slot, error);
+static md_status titled(const md_dataset_output *output, md_status status, md_error *error) {
     if (status == MD_ERROR_SAMPLE)
         md_error_locate(error, "%s", output->title);
     return status;
+}
+
+static md_status fill_annotation(const md_dataset_output *output, const md_sample *sample,
+                                 md_sample_context *context, md_slot slot, md_error *error) {
+    const md_decoder *decoder = &output->decoder;
+    MD_TRY(find_annotation(output, sample, &(md_value){0}, error));
+    md_status status = fill_output(output, sample, context, slot, error);
+    if (status == MD_OK && decoder->per_object && !decoder->kind->drops_objects)
+        status = md_annotation_drop(decoder, context->scene, slot, error);
+    return titled(output, status, error);
 }
 
 static md_status fill_each(const md_sample *sample, md_sample_context *context, md_slot slot,
@@ -109,8 +112,8 @@ static md_status fill_each(const md_sample *sample, md_sample_context *context, 
         if (slot.column->info.output != number) /* it is not an output's first */
             continue;
         const md_dataset_output *output = &sample->dataset->outputs[number++];
-        if (is_annotation(&output->decoder) == annotations)
-            MD_TRY(annotations ? fill_annotation(output, sample, context, &slot, error)
+        if (md_decoder_is_annotation(&output->decoder) == annotations)
+            MD_TRY(annotations ? fill_annotation(output, sample, context, slot, error)
                                : fill_output(output, sample, context, slot, error));
     }
     return MD_OK;
@@ -126,12 +129,11 @@ static md_status check_size(const md_dataset_output *leading, const md_sample *s
             sides[i] = md_type_is_float(leading->stacked[i].decoder.type) ? value.real
                                                                           : (double)value.integer;
     }
-    if (!(sides[0] > 0 && sides[1] > 0) ||
-        md_scene_check_size(scene, &scene->route, "its annotations are for", sides[1], sides[0],
-                            error) == MD_OK)
+    if (!(sides[0] > 0 && sides[1] > 0))
         return MD_OK;
-    md_error_locate(error, "%s", leading->title);
-    return MD_ERROR_SAMPLE;
+    const char *what = "its annotations are for";
+    return titled(
+        leading, md_scene_check_size(scene, &scene->route, what, sides[1], sides[0], error), error);
 }
 
 /* The first boxes come before the images, whose crops may depend on them, and all annotations
@@ -141,13 +143,18 @@ static md_status fill_annotated(const md_sample *sample, md_sample_context *cont
     const md_dataset *dataset = sample->dataset;
     context->prepared = NULL;
     for (size_t i = 0; i < dataset->output_count && !context->prepared; i++) {
-        if (dataset->outputs[i].decoder.kind->prepare) {
-            context->prepared = &dataset->outputs[i].decoder;
-            MD_TRY(fill_annotation(&dataset->outputs[i], sample, context, NULL, error));
-        }
+        const md_dataset_output *output = &dataset->outputs[i];
+        const md_decoder *decoder = &output->decoder;
+        if (!decoder->kind->prepare)
+            continue;
+        md_value value;
+        context->prepared = decoder;
+        MD_TRY(find_annotation(output, sample, &value, error));
+        MD_TRY(titled(output, decoder->kind->prepare(decoder, context, &value, error), error));
     }
     MD_TRY(fill_each(sample, context, first, width, false, error));
     MD_TRY(check_size(dataset->leading, sample, context->scene, error));
+    md_scene_move_boxes(context->scene);
     MD_TRY(fill_each(sample, context, first, width, true, error));
     return md_scene_check_place(context->scene, error);
 }

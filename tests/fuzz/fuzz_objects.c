@@ -31,6 +31,7 @@ static md_status decode(const md_decoder *decoder, md_sample_context *sample, md
     plan->boxes = &scene->boxes;
     MD_TRY(md_plan_make(plan, sample->transform, 32, 32, orientation, sample->key, &check_error));
     MD_TRY(md_scene_set(scene, &plan->ops, plan->size, orientation, &check_error));
+    md_scene_move_boxes(scene);
     return decoder->kind->decode(decoder, sample, &value, slot, &check_error);
 }
 

@@ -98,7 +98,7 @@ def _mark_objects(table: Table, outputs: list[Output], shape: Shape) -> None:
     parents = {_path(outputs[i]).rpartition(".")[0] for i in marks if marks[i]} - {"", "json"}
     kin = {i: True for i in lists if _path(outputs[i]).rpartition(".")[0] in parents}
     for i, per_object in (kin | marks).items():
-        outputs[i] = outputs[i]._replace(per_object=per_object)
+        outputs[i] = outputs[i]._replace(is_listed=True, per_object=per_object)
 
 
 def annotate(table: Table, choice: Choice, leaves: Sequence[Leaf], shape: Shape | None) -> Choice:

@@ -32,6 +32,7 @@ from minimal_dataset.transforms._chain import Chain
 from minimal_dataset.transforms._compile import Pipeline, compile_transform
 
 _WITHOUT_STEPS = ("RGBA", "L16")  # the modes that the core decodes, but does not transform
+_ODD_MODE = "the core transforms no RGBA or L16 image"
 
 
 def _resizing(image_size: Any, transform: object) -> transforms.Compose:
@@ -251,24 +252,28 @@ class BaseDataset(Composable):
     def _own_pipelines(self, reader: Reader, shared: Pipeline, start: Chain) -> dict[int, Pipeline]:
         """Of the images that cannot take the dataset's as it is."""
         images = {i: self._images.get(i) or shapes.Image("") for i in reader.images}
-        # Python cannot repeat the core's random choices, so then it makes them for all.
-        has_odd_mode = any(
-            each.transform is None and each.mode in _WITHOUT_STEPS for each in images.values()
-        )
-        own = {}
-        for column, image in images.items():
-            is_shared = image.transform is None
-            is_python = image.mode in _WITHOUT_STEPS or (
-                is_shared and has_odd_mode and (shared.is_random or bool(start.annotations))
+        sharing = [i for i, image in images.items() if image.transform is None]
+
+        def compiled(column: int, python_reason: str | None = None) -> Pipeline:
+            image = images[column]
+            return compile_transform(
+                self.transform if column in sharing else image.transform,
+                shared.exif_rotate,
+                mode=image.mode,
+                python_reason=_ODD_MODE if image.mode in _WITHOUT_STEPS else python_reason,
+                start=start if column in sharing or column == self._leading else None,
             )
-            if is_python or not is_shared or image.mode != "RGB" or column in reader.image_lists:
-                own[column] = compile_transform(
-                    self.transform if is_shared else image.transform,
-                    shared.exif_rotate,
-                    mode=image.mode,
-                    python_reason="the core transforms no RGBA or L16 image" if is_python else None,
-                    start=start if is_shared or column == self._leading else None,
-                )
+
+        own = {
+            i: compiled(i)
+            for i, image in images.items()
+            if i not in sharing or image.mode != "RGB" or i in reader.image_lists
+        }
+        # Python cannot repeat the core's random choices, so then it makes them for all.
+        if shared.is_random and any(images[i].mode in _WITHOUT_STEPS for i in sharing):
+            return own | {i: compiled(i, _ODD_MODE) for i in sharing}
+        if len({len(own.get(i, shared).joint_steps) for i in sharing}) > 1:
+            return own | {i: compiled(i, "C cannot take all the images as far") for i in sharing}
         return own
 
     def _with_leading(self, reader: Reader, column: int, pipeline: Pipeline) -> Reader:
@@ -281,12 +286,12 @@ class BaseDataset(Composable):
                 'annotated="upright" needs upright images; leave out exif_rotate=False'
             )
         if not pipeline.chain.annotations or self.exif_rotate is False:
-            lie = "stored"
+            lie = "upright"  # as it is decoded, turned or not
         else:  # `datasets` turns images, and leaves their annotations as they are
             lie = "upright" if self.exif_rotate is None and pipeline.exif_rotate else "unknown"
         image = outputs[column]._replace(annotated=self._annotated or lie)
         if pipeline.chain.annotations and (sides := annotating.size_fields(table)):
-            image = image._replace(stacked=sides, title=table.metadata)
+            image = image._replace(size_fields=sides, title=table.metadata)
         outputs[column] = image
         return reader.with_outputs(outputs)
 
@@ -298,13 +303,11 @@ class BaseDataset(Composable):
             )
         target = self._label
         if target is None and self.target_transform is not None:
-            values = [
-                i
-                for i, output in enumerate(reader.outputs)
-                if output.allows_null and not output.is_annotation
-            ]
-            if not values:
-                raise ValueError(f"{reader.table.name}: there is no label for target_transform")
+            values = [i for i, output in enumerate(reader.outputs) if output.allows_null]
+            if not values or any(output.is_annotation for output in reader.outputs):
+                raise ValueError(
+                    f"{reader.table.name}: there is no label for target_transform; use map"
+                )
             target = values[0]
         kinds = (output.kind for output in reader.outputs if output.is_annotation and output.kind)
         start = Chain(annotations=frozenset("mask" if k == "instances" else k for k in kinds))

@@ -22,6 +22,8 @@ def as_tv_tensor(output: Output, value: Any, size: tuple[int, int], chain: Chain
     """In the type that the chain's steps would leave it in, under torchvision."""
     types = torchvision("tv_tensors")
     if output.kind in ("image", "pixels") and not output.salt:
+        if not isinstance(value, torch.Tensor):  # a list of images
+            return value and [as_tv_tensor(output, each, size, chain) for each in value]
         if chain.form is Form.PILLOW:
             return _pillow.from_tensor(value)
         return types.Image(value) if chain.form is Form.TV_IMAGE else value
@@ -92,6 +94,8 @@ class JointSteps:
         )
 
     def _finished(self, output: Output, value: Any, sample: Any) -> Any:
+        if output.kind in ("image", "pixels") and isinstance(value, list):
+            return [self._finished(output, each, sample) for each in value]
         if _pillow.is_image(value):
             return _pillow.to_tensor(value)
         if output.kind != "shape" and not (output.given and output.given[1]):

@@ -32,8 +32,9 @@ class Output(_core.Output):
 
     @property
     def is_ragged(self) -> bool:
-        """It batches to a list. `per_object` is False for one that no box's dropping changes."""
-        return self.kind in ("boxes", "keypoints", "instances") or self.per_object is not None
+        """It batches to a list."""
+        is_listed = self.is_listed or self.per_object
+        return bool(is_listed) or self.kind in ("boxes", "keypoints", "instances")
 
     @property
     def is_annotation(self) -> bool:

@@ -123,6 +123,8 @@ class Resolver:
     dataset stays the same. `shows_samples` is whether the user's code gets them one by one.
     Where a dataset `is_indexed`, as by a sampler, a mixture is no more than its `[i]`."""
 
+    is_padded = False  # by a PadCollate
+
     def __init__(
         self, dataset: object, shows_samples: bool = False, is_indexed: bool = False
     ) -> None:
@@ -221,7 +223,7 @@ class Resolver:
         return array("q", itertools.chain(*members))
 
     def _part_of(self, dataset: Any, is_shown: bool) -> Part:
-        if part := stock_part(dataset, is_shown, self._readers):
+        if part := stock_part(dataset, is_shown, self.is_padded, self._readers):
             return part
         name = type(dataset).__name__
         if not isinstance(dataset, BaseDataset):

@@ -26,8 +26,9 @@ Readers = dict[int, tuple[Any, Reader]]  # by the dataset's id, each after what 
 
 _WRAPPERS = "torchvision.tv_tensors._dataset_wrapper"
 _AS_PILLOW = IMAGE_AND_LABEL[0]._replace(mode="clipped")
-_ANNOTATED = _AS_PILLOW._replace(annotated="stored")
+_ANNOTATED = _AS_PILLOW._replace(annotated="upright")  # as it is decoded, which turns no JPEG
 _LOADING = ("__getitem__", "__len__", "_load_image", "_load_target")
+_NEED_BOXES = frozenset({"RandomIoUCrop", "SanitizeBoundingBoxes"})
 _MASK_HEADER_BYTES = 1 << 16
 
 # In the order of a target's keys.
@@ -126,12 +127,13 @@ class _Wrapped:
 class _WrappedCoco(_Wrapped):
     dataset: Any
     keys: Sequence[str]
+    is_always_whole: bool
 
     def _target(self, index: int, annotations: list[Any]) -> dict[str, Any]:
-        """With no objects it has only the id; unless a step would then fail under torchvision."""
+        """With no objects, torchvision's has only the id."""
         image_id = self.dataset.ids[index]
         objects = self.dataset._load_target(image_id)
-        if not objects and not self.pipeline.needs_boxes:
+        if not objects and not self.is_always_whole:
             return {"image_id": image_id}
         own = dict(
             zip((key for key in _COCO_OUTPUTS if key in self.keys), annotations, strict=True)
@@ -154,7 +156,7 @@ def _compact(key: str, values: list[Any]) -> Any:
         return values
 
 
-def _coco_part(wrapper: Any, readers: Readers) -> Part:
+def _coco_part(wrapper: Any, is_padded: bool, readers: Readers) -> Part:
     dataset, keys = wrapper._dataset, wrapper._target_keys
     keys = (
         [*_COCO_KEYS, "masks", *_COCO_LISTS]
@@ -175,7 +177,8 @@ def _coco_part(wrapper: Any, readers: Readers) -> Part:
         reader = _reader(dataset, paths, columns, [_ANNOTATED, *outputs], readers)
     except (LookupError, TypeError, ValueError, OverflowError, AttributeError) as error:
         raise OnlyPythonError(f"its annotations are not as COCO's are: {error!r}") from None
-    joint = _WrappedCoco([_ANNOTATED, *outputs], pipeline, dataset, keys)
+    needs_boxes = not _NEED_BOXES.isdisjoint((*pipeline.native_steps, *pipeline.python_steps))
+    joint = _WrappedCoco([_ANNOTATED, *outputs], pipeline, dataset, keys, is_padded or needs_boxes)
     return Part(reader, pipeline, None, None, joint=joint)
 
 
@@ -219,7 +222,7 @@ def _voc_part(dataset: Any, is_shown: bool, readers: Readers) -> Part:
     return Part(reader, pipeline, 1, _OpenMask(steps and steps.target_transform))
 
 
-def stock_part(dataset: Any, is_shown: bool, readers: Readers) -> Part | None:
+def stock_part(dataset: Any, is_shown: bool, is_padded: bool, readers: Readers) -> Part | None:
     """None if it is none of those datasets. It may raise OnlyPythonError."""
     if not (datasets := sys.modules.get("torchvision.datasets")):
         return None
@@ -238,5 +241,7 @@ def stock_part(dataset: Any, is_shown: bool, readers: Readers) -> Part | None:
     if inner is dataset or inner.transforms is not None:
         raise OnlyPythonError("its transforms do not come after wrap_dataset_for_transforms_v2")
     return (
-        _coco_part(dataset, readers) if is_coco else _wrapped_voc_part(dataset, is_shown, readers)
+        _coco_part(dataset, is_padded, readers)
+        if is_coco
+        else _wrapped_voc_part(dataset, is_shown, readers)
     )

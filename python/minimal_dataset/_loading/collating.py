@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import dis
-import types
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -91,54 +89,52 @@ class _Collation:
     padding: PadCollate | None
     outputs: Sequence[Output]
 
-    def _guess(self, values: Sequence[Any], objects: Sequence[Any] | None) -> Output:
+    def _guess(self, values: Sequence[Any], objects: Any, is_beside_image: bool) -> Output:
         """What values of no known field are. `objects` are the coordinates beside them."""
         first, image = values[0], self.images[0]
         if not isinstance(first, torch.Tensor):
-            return Output(per_object=(objects is not None and isinstance(first, list)) or None)
+            return Output(is_listed=bool(objects) and isinstance(first, list))
         if _are_coordinates(first):
             return Output(kind="boxes")
         pairs = zip(values, self.images, strict=True)
         if image is not None and all(v.shape[-2:] == own.shape[-2:] for v, own in pairs):
-            is_alike = first.shape == image.shape and first.dtype == image.dtype
-            if (
-                first is image
-                or tv_name(first) == "Image"
-                or (is_alike and first.is_floating_point())
-            ):
+            if first is image or tv_name(first) == "Image":
                 return Output(kind="image")
-            is_one = first.dim() == 2 or (objects is None and {len(v) for v in values} == {1})
-            return Output(kind="mask" if is_one else "instances")
+            if first.dim() > 2 and (objects or not is_beside_image):
+                return Output(kind="instances")
+            is_image = first.shape == image.shape and tv_name(first) != "Mask"
+            return Output(kind="image" if is_image and first.dtype == image.dtype else "mask")
         lengths = [value.shape[:1] for value in values]
-        return Output(per_object=lengths == [each.shape[:1] for each in objects or ()] or None)
+        return Output(is_listed=lengths == [each.shape[:1] for each in objects or ()])
 
     def _of_leaves(self, values: Sequence[Any], output: Output) -> Any:
         fill = self.padding.fill_for(output.kind) if self.padding else None
-        if self.padding and fill is not None and isinstance(values[0], torch.Tensor):
+        if self.padding and fill is not None:
             return _padded(values, self.padding.multiple, fill, not output.is_ragged)
-        is_nested = output.field and not isinstance(values[0], torch.Tensor | int | float)
-        return list(values) if output.is_ragged or is_nested else default_collate(list(values))
+        return list(values) if output.is_ragged else default_collate(list(values))
 
-    def __call__(self, values: Sequence[Any], shape: Shape | None, objects: Any = None) -> Any:
-        first = values[0]
-        if isinstance(shape, int):
-            return self._of_leaves(values, self.outputs[shape])
+    def __call__(
+        self, values: Sequence[Any], shape: Shape | None, beside: Sequence[Any] = ()
+    ) -> Any:
+        """`beside` are all the columns of the tuple or dict that they lie in."""
+        first, output = values[0], self.outputs[shape] if isinstance(shape, int) else None
+        if output and (isinstance(first, torch.Tensor) or (output.is_listed and not output.kind)):
+            return self._of_leaves(values, output)
+        if output and output.kind in ("image", "pixels") and isinstance(first, list):
+            return list(values)
+        objects = next((each for each in beside if _are_coordinates(each[0])), None)
         if not isinstance(first, Mapping | tuple | list) or (objects and isinstance(first, list)):
-            return self._of_leaves(values, self._guess(values, objects))
+            is_beside_image = any(each[0] is self.images[0] for each in beside)
+            return self._of_leaves(values, self._guess(values, objects, is_beside_image))
         keys = list(first) if isinstance(first, Mapping) else range(len(first))
         if any(len(value) != len(first) for value in values):
             raise RuntimeError(f"the samples of a batch must all have the same fields, as {keys}")
         columns = {key: [value[key] for value in values] for key in keys}
-        objects = next((each for each in columns.values() if _are_coordinates(each[0])), None)
-        is_same = isinstance(shape, list) and keys == range(len(shape))
-        parts = (
-            shape
-            if isinstance(shape, dict)
-            else dict(enumerate(shape))
-            if shape and is_same
-            else {}
-        )
-        results = {key: self(each, parts.get(key), objects) for key, each in columns.items()}
+        parts = shape if isinstance(shape, dict) else {}
+        if isinstance(shape, list) and keys == range(len(shape)):
+            parts = dict(enumerate(shape))
+        beside = list(columns.values())
+        results = {key: self(each, parts.get(key), beside) for key, each in columns.items()}
         return results if isinstance(first, Mapping) else list(results.values())
 
 
@@ -150,28 +146,3 @@ def collate(
 ) -> Any:
     """As the core would, as far as the samples still have that shape of those outputs."""
     return _Collation(list(map(_image_in, samples)), padding, outputs)(samples, shape)
-
-
-def _instructions(function: Any) -> list[tuple[str, Any]]:
-    steps = dis.get_instructions(function)
-    return [(step.opname, step.arg if "FAST" in step.opname else step.argval) for step in steps]
-
-
-_TRANSPOSING = [
-    _instructions(function)
-    for function in (
-        lambda batch: tuple(zip(*batch)),  # noqa: B905
-        lambda batch: tuple(zip(*batch, strict=True)),
-        lambda batch: tuple(zip(*batch, strict=False)),
-        lambda batch: list(zip(*batch)),  # noqa: B905
-    )
-]
-
-
-def only_transposes(function: object) -> bool:
-    """Whether it is the usual `tuple(zip(*batch))`, which can run anywhere and touches no value."""
-    return (
-        type(function) is types.FunctionType
-        and function.__globals__.keys().isdisjoint(function.__code__.co_names)
-        and _instructions(function) in _TRANSPOSING
-    )

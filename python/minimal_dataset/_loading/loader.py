@@ -290,6 +290,7 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
     def _refresh(self) -> Plan:
         """Reads the loader's attributes and the dataset's again."""
         self._options = self._assigned_options()
+        self._resolver.is_padded = self._options.padding is not None
         self._resolver.resolve(self._options.shows_samples, self._user_sampler() is not None)
         plan = self._plan()
         composition.check(plan, self._grouping, self._resolver, self._runner.warnings)

@@ -9,10 +9,10 @@ from typing import Any
 
 from minimal_dataset._data.mixture import Mixture
 from minimal_dataset._data.resolve import NativeDataset
-from minimal_dataset._loading.collating import only_transposes
 from minimal_dataset._loading.groups import Groups
 from minimal_dataset._loading.options import Options, is_iterable
 from minimal_dataset._loading.schedule import Position, Schedule
+from minimal_dataset._loading.transposing import only_transposes
 from minimal_dataset._loading.user_sampler import UserSampler
 
 

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import torch
 
+from minimal_dataset.transforms._boxes import FORMATS
+
 PerImage = Sequence[Any] | torch.Tensor
 
-_BOX_FORMATS = ("xyxy", "xywh", "cxcywh")
 _IGNORED = 255
 _MASK_ALPHA = 128
 _GOLDEN_RATIO = 0.618  # as a step in hue, it keeps near numbers far apart
@@ -60,8 +61,8 @@ class Overlays:
                 )
         if len(self.labels) and not len(self.boxes):
             raise ValueError("labels are shown at boxes; pass boxes=, or show them as captions=")
-        if self.box_format not in _BOX_FORMATS:
-            raise ValueError(f"box_format must be one of {_BOX_FORMATS}, not {self.box_format!r}")
+        if self.box_format not in FORMATS:
+            raise ValueError(f"box_format must be one of {FORMATS}, not {self.box_format!r}")
 
     def _labels(self, index: int, count: int) -> Sequence[object]:
         labels = self.labels[index] if len(self.labels) else [""] * count

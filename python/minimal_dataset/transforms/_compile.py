@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import itertools
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -57,11 +57,6 @@ class Pipeline:
     python_buckets: Sizes  # of a ResizeToBucket in the tail
     chain: Chain  # as `native` leaves it
     joint_steps: tuple[Function, ...]  # with annotations, in place of a tail: they take the sample
-
-    @property
-    def needs_boxes(self) -> bool:
-        kinds = {step[0][1] for step in self.chain.steps}
-        return bool(kinds & {"random_iou_crop", "sanitize_boxes"})
 
     def result_size(self, height: int, width: int) -> tuple[int, int]:
         """For an upright image, if the tail changes its shape by buckets alone."""
@@ -172,8 +167,20 @@ def _describe(views: list[_Split]) -> str:
     return f"Views({', '.join(texts)})"
 
 
-def _check_joint(steps: tuple[Function, ...], reason: str | None) -> None:
-    for step in steps:
+def _members(step: Any) -> Iterator[Any]:
+    """Of a group, at any depth."""
+    for member in getattr(step, "transforms", ()) if library_of(type(step)) else ():
+        yield from (member, *_members(member))
+
+
+def _check_joint(steps: tuple[Function, ...], reason: str | None, is_stock: bool) -> None:
+    inner = [member for step in steps for member in _members(step)]
+    if not is_stock and "SanitizeBoundingBoxes" in map(name_of, inner):
+        raise ValueError(
+            "SanitizeBoundingBoxes would run in Python inside a group, where it drops only some of "
+            "an object's fields; put it after the group"
+        )
+    for step in (*steps, *inner):
         if type(step) is Views:
             raise ValueError("boxes, masks and keypoints cannot follow an image into Views")
         if library_of(type(step)) is Library.V1:
@@ -212,7 +219,7 @@ def compile_transform(
     steps, in_c, reason = whole.chain.steps, whole.in_c, whole.reason
     left, tail, views = whole.rest.transforms, _Tail((whole.rest,), keeps_pillow), []
     if start.annotations:
-        _check_joint(left, reason)
+        _check_joint(left, reason, start.is_stock)
     elif left and not python_reason and type(left[0]) is Views and not is_altered(left[0]):
         views = [_split(each, whole.chain, exif_rotate) for each in left[0].transforms]
         own = ([_VIEW, *view.chain.steps[len(steps) :]] for view in views)

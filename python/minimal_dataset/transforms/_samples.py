@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import importlib
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from minimal_dataset.transforms._arguments import TYPE_NAMES, type_name
@@ -40,17 +40,20 @@ def torchvision(module: str) -> Any:
         ) from error
 
 
-def _argument(value: Any) -> Any:
+def _argument(argument: str, value: Any) -> Any:
     if isinstance(value, enum.Enum):
         return getattr(torchvision("transforms"), type(value).__name__)(value.value)
-    if not isinstance(value, Mapping):
+    if argument != "fill" and not isinstance(value, Mapping):
         return value
-    types, by_type = torchvision("tv_tensors"), dict(value)
-    for key, each in value.items():
+    given = {"others": None, **value} if isinstance(value, Mapping) else {"others": value}
+    types, by_type = torchvision("tv_tensors"), dict(given)
+    for key, each in given.items():
         if name := TYPE_NAMES.get(type_name(key)):
             by_type.setdefault(getattr(types, name), each)
         if name == "Image":
             by_type.setdefault(importlib.import_module("PIL.Image").Image, each)
+    if isinstance(given["others"], Sequence):  # a colour
+        by_type.setdefault(types.Mask, 0)
     return by_type
 
 
@@ -60,4 +63,4 @@ def as_v2(transform: Any) -> Any:
     if kind is None:
         raise TypeError(f"{name} takes annotations only in C; put it before any Python step")
     names = inspect.signature(kind).parameters.keys() & vars(transform).keys()
-    return kind(**{name: _argument(getattr(transform, name)) for name in names})
+    return kind(**{name: _argument(name, getattr(transform, name)) for name in names})

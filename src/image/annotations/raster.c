@@ -97,7 +97,9 @@ md_status md_raster_polygon(md_raster *raster, const double *points, size_t coun
         int ends[2][MD_AXES];
         for (size_t k = 0; k < 2 * MD_AXES; k++)
             ends[k / MD_AXES][k % MD_AXES] =
-                (int)(FINER * points[(i * MD_AXES + k) % (count * MD_AXES)] + 0.5);
+                (int)(FINER * points[(i + k / MD_AXES == count ? 0 : i + k / MD_AXES) * MD_AXES +
+                                     k % MD_AXES] +
+                      0.5);
         MD_TRY(trace_edge(raster, ends[0], ends[1], error));
     }
     MD_TRY(md_vector_push(&raster->crossings, area_of(raster), error));

@@ -11,9 +11,10 @@ md_status md_scene_set(md_scene *scene, const md_op_list *ops, const int size[MD
         copy[i] = ops->items[i];
     scene->ops = (md_op_list){copy, .count = ops->count};
     scene->route = md_route_of(&scene->ops, size, scene->annotated == MD_ANNOTATED_UPRIGHT);
-    scene->orientation = orientation;
-    scene->is_placed = orientation == 1 || scene->annotated != MD_ANNOTATED_UNKNOWN;
-    md_boxes_follow(&scene->boxes, &scene->route);
+    scene->orientation = abs(orientation);
+    scene->came_turned = orientation < 0;
+    scene->is_placed = scene->orientation == 1 || scene->annotated == MD_ANNOTATED_UPRIGHT ||
+                       (scene->annotated == MD_ANNOTATED_STORED && !scene->came_turned);
     return MD_OK;
 }
 
@@ -25,16 +26,22 @@ md_status md_scene_check_size(md_scene *scene, const md_route *route, const char
         scene->is_placed |= scene->orientation > 4 && !could_be_turned;
         return MD_OK;
     }
-    const char *advice = scene->annotated == MD_ANNOTATED_UPRIGHT
+    const char *advice = route->count < scene->ops.count
                              ? " once EXIF turns it; pass annotated=\"stored\""
                              : " until EXIF turns it; pass annotated=\"upright\"";
     return md_fail(error, MD_ERROR_SAMPLE, "%s %.9gx%.9g pixels, and its image has %dx%d%s", what,
-                   width, height, size[MD_X], size[MD_Y], could_be_turned ? advice : "");
+                   width, height, size[MD_X], size[MD_Y],
+                   could_be_turned && !scene->came_turned ? advice : "");
 }
 
 md_status md_scene_check_place(const md_scene *scene, md_error *error) {
     if (scene->is_placed)
         return MD_OK;
+    if (scene->came_turned)
+        return md_fail(error, MD_ERROR_SAMPLE,
+                       "its image can only be decoded upright, by its orientation %d; if its "
+                       "annotations lie on it so, pass annotated=\"upright\"",
+                       scene->orientation);
     return md_fail(error, MD_ERROR_SAMPLE,
                    "its image has the EXIF orientation %d, and its annotations could lie on it "
                    "either as it is stored or as a viewer shows it; pass annotated=\"stored\" or "

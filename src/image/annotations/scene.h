@@ -14,12 +14,19 @@ typedef struct md_scene {
     md_op_list ops;
     md_route route;
     int orientation; /* the image's, whether it is turned or not */
-    bool is_placed;  /* it is known how annotations lie on it */
+    bool came_turned;
+    bool is_placed; /* it is known how annotations lie on it */
 } md_scene;
 
-/* Copies the ops of the image's plan, whose result has that size, and moves the boxes. */
+/* Copies the ops of the image's plan, whose result has that size. The orientation is negative
+ * if the image's decoder has turned it. */
 md_status md_scene_set(md_scene *scene, const md_op_list *ops, const int size[MD_AXES],
                        int orientation, md_error *error);
+
+/* Once no more images will be planned, since an IoU crop moves them part of the way. */
+static inline void md_scene_move_boxes(md_scene *scene) {
+    md_boxes_follow(&scene->boxes, &scene->route);
+}
 
 /* Refuses a size that is not the one that the route starts from. `what` has that size, which may
  * show that annotations lie on the image as it is stored. */

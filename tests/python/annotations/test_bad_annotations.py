@@ -1,5 +1,6 @@
 """What is malformed, and what could part an annotation from its image."""
 
+import io
 import json
 import math
 
@@ -108,6 +109,8 @@ def test_masks_past_the_limit_are_refused_before_they_are_drawn():
         (None, {"decode": False}, "need one decoded image"),
         (T.Views(T.Resize(5), T.Resize(6)), {}, "cannot follow an image into Views"),
         (T.Compose([print, v1.Resize(5)]), {}, "v1 takes no boxes"),
+        (T.Compose([print, T.RandomApply([T.SanitizeBoundingBoxes()])]), {}, "after the group"),
+        (None, {"target_transform": print}, "no label for target_transform"),
         (None, {"annotated": "up"}, '"stored" or "upright"'),
         (None, {"annotated": "upright", "exif_rotate": False}, "needs upright images"),
     ],
@@ -170,6 +173,16 @@ def test_annotations_stay_on_an_image_that_exif_turns(orientation, kind):
                 md.SampleError, match='until EXIF turns it; pass annotated="upright'
             ):
                 open_row(MARKS, None, data, options, **rows["upright"])[0]
+
+
+def test_a_tiff_is_always_upright():
+    (exif := Image.Exif())[0x0112] = 3
+    data, rows = marked(3, "PNG")
+    data = encode(Image.open(io.BytesIO(data)), "TIFF", exif=exif)
+    assert_on_the_patch(open_row(MARKS, None, data, {"annotated": "upright"}, **rows["upright"])[0])
+    for options in ({}, {"annotated": "stored"}):
+        with pytest.raises(md.SampleError, match="can only be decoded upright"):
+            open_row(MARKS, None, data, options, **rows["stored"])[0]
 
 
 def test_hugging_faces_annotations_are_upright_as_datasets_gives_them(tmp_path):

@@ -9,8 +9,8 @@ from torchvision.transforms import v2
 
 import minimal_dataset as md
 from minimal_dataset import transforms as T
-from minimal_dataset._loading.collating import only_transposes
-from support.annotated import TARGET, assert_same
+from minimal_dataset._loading.transposing import only_transposes
+from support.annotated import TARGET, assert_same, transposed, unchanged
 
 FIELDS = {
     "image": "image",
@@ -21,15 +21,6 @@ FIELDS = {
     **TARGET,
 }
 RAGGED = ("area", *TARGET)
-
-
-def unchanged(*inputs):
-    return inputs if len(inputs) > 1 else inputs[0]
-
-
-def transposed(batch):
-    """As torchvision's references have it."""
-    return tuple(zip(*batch))  # noqa: B905
 
 
 def padded(tensor, size, fill):
@@ -210,3 +201,46 @@ def test_sources_of_different_forms_mix_in_c(coco, tmp_path):
     assert "In Python" not in loader.explain()
     boxes = [each.tolist() for each in next(iter(loader))[1]["boxes"]]
     assert sorted(boxes) == sorted(mixture[i][1]["boxes"].tolist() for i in range(10))
+
+
+def test_our_steps_mean_the_same_after_a_python_step(coco):
+    types = T.ToDtype({md.Image: torch.float32, md.Mask: torch.int64}, scale=True)
+    steps = [T.Pad(2, (9, 8, 7)), T.Pad(1, {md.Mask: 4}), T.ToImage(), types]
+    assert_same(coco.open(T.Compose([unchanged, *steps]))[0], coco.open(T.Compose(steps))[0])
+
+
+def test_every_image_takes_a_step_that_c_has_for_only_some(coco):
+    steps = T.Compose([T.ToImage(), T.ToDtype(torch.float32), T.Normalize([0.5] * 3, [1] * 3)])
+    steps = T.Compose([steps, T.RandomHorizontalFlip(1)])
+    _, grey, _ = coco.open(steps, ["image", md.Image("image", "L"), TARGET])[0]
+    assert_same(grey, steps(coco.sample(0)[0].convert("L")))
+
+
+def test_a_list_of_images_goes_through_a_python_step_too(coco):
+    table = {"file_name": ["0.png"], "more_file_names": [["0.png"] * 2], "box": [[[1, 1, 5, 5]]]}
+    steps, fields = T.Compose([unchanged, T.Pad(2)]), ["image", "more", [md.Boxes("box")]]
+    (((image,), (more,), _),) = md.DataLoader(
+        md.open(coco.folder, steps, metadata=table, fields=fields)
+    )
+    assert_same(more, [image] * 2)
+
+
+def test_what_a_map_has_made_something_else_is_collated_as_by_torch(coco):
+    dataset = coco.open(T.Resize((9, 9)), ["image", md.Mask("masks"), TARGET["boxes"]])
+    changed = dataset.map(lambda s: (s[0], {"mask": s[1].numpy()}, len(s[2])))
+    expected = torch.utils.data.default_collate([changed[i] for i in range(8)])
+    assert_same(next(iter(md.DataLoader(changed, 8))), expected, types=True)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("has_boxes", [False, True])
+def test_pad_collates_guesses_do_not_depend_on_the_number_of_objects(count, has_boxes):
+    def sample(side):
+        boxes = {"boxes": torch.ones(count, 4)} if has_boxes else {}
+        image, classes = torch.ones(3, side, side), torch.ones(1, side, side, dtype=torch.uint8)
+        return image, image + 1, classes, {"masks": torch.ones(count, side, side), **boxes}
+
+    first, second, classes, target = md.PadCollate(fill=7)([sample(5), sample(6)])
+    assert [each[0, 0, -1, -1] for each in (first, second, classes)] == [7, 7, 255]
+    assert type(target["masks"]) is list
+    assert target["masks"][0][0, -1, -1] == 0

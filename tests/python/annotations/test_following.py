@@ -55,6 +55,7 @@ STEPS = {
     "cxcywh": lambda t: t.ConvertBoundingBoxFormat("CXCYWH"),
     "colour": lambda t: t.ColorJitter(brightness=(0.5, 0.5)),
 }
+WARPS = ("rotate", "turn_about", "expand", "affine", "zoom", "perspective")
 
 
 def _has_plain_grid():
@@ -164,7 +165,8 @@ def _check_chain(coco, probed, library, names, index, seed):
         for key in ("boxes", "keypoints"):  # torchvision forgets this of what is empty
             sample[1][key].canvas_size = tuple(image.shape[1:])
         before, masks = after, [(target["masks"], sample[1]["masks"]), (classes, sample[2])]
-        for own, theirs in masks if not _has_plain_grid() else ():
+        has_ties = name in WARPS and not _has_plain_grid()
+        for own, theirs in masks if has_ties else ():
             assert (own != theirs).sum() <= own.numel() // 200
             theirs.copy_(own)
         assert_same((target, classes), sample[1:])
@@ -283,10 +285,13 @@ def test_an_iou_crop_ends_where_no_crop_can_satisfy_it(coco):
 
 
 def test_the_crop_and_a_second_image_go_by_the_same_boxes(coco):
-    fields = ["__crop__", TARGET, "image", md.Image("image", "L")]
-    dataset = coco.open(ours.RandomIoUCrop(sampler_options=[0]), fields)
-    crop, _, image, grey = dataset[0]
+    steps = ours.Compose([ours.RandomIoUCrop(sampler_options=[0]), ours.SanitizeBoundingBoxes()])
+    samples = []
+    for fields in ([TARGET, "image"], [TARGET, "image", "__crop__", md.Image("image", "L")]):
+        torch.manual_seed(0)
+        samples.append(coco.open(steps, fields)[0])
+    _, image, crop, grey = samples[1]
     whole = coco.sample(0)[0]
-    assert image.shape[1:] != whole.size[::-1]
+    assert grey.shape[1:] == image.shape[1:] != whole.size[::-1]
     assert_same(image, v2.functional.crop(whole, *crop.tolist()))
-    assert grey.shape[1:] == image.shape[1:]
+    assert_same(samples[1][:2], samples[0])

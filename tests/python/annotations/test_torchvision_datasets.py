@@ -9,15 +9,7 @@ from torchvision import transforms as v1
 from torchvision.transforms import v2
 
 import minimal_dataset as md
-from support.annotated import assert_same
-
-
-def transposed(batch):
-    return tuple(zip(*batch))  # noqa: B905
-
-
-def unchanged(*sample):
-    return sample
+from support.annotated import assert_same, transposed, unchanged
 
 
 def coco_dataset(coco, steps=(), keys=None, kind=datasets.CocoDetection):
@@ -81,10 +73,15 @@ def test_coco_is_collated_as_under_torch(coco, size):
     assert_as_under_torch(coco_dataset(coco, TO_FLOAT), batch_size=size)
 
 
-def test_where_torchvision_would_fail_on_no_objects_there_are_empty_tensors(coco):
-    steps = [v2.RandomIoUCrop(), v2.SanitizeBoundingBoxes()]
-    target = list(md.DataLoader(coco_dataset(coco, steps), None))[1][1]
-    assert (target["boxes"].shape, target["labels"].shape) == ((0, 4), (0,))
+@pytest.mark.parametrize(
+    "last", [[], [v2.RandomIoUCrop()], [unchanged, v2.SanitizeBoundingBoxes()]]
+)
+def test_where_no_objects_would_fail_there_are_empty_tensors(coco, last):
+    collate_fn = (lambda samples: samples[1]) if last else md.PadCollate()
+    loader = md.DataLoader(coco_dataset(coco, [*TO_FLOAT, *last]), 8, collate_fn=collate_fn)
+    ((_, target),) = loader
+    shapes = [(target[key] if last else target[key][1]).shape for key in ("boxes", "labels")]
+    assert shapes == [(0, 4), (0,)]
 
 
 def test_changes_between_epochs_are_seen(coco):

@@ -140,3 +140,12 @@ def assert_same(actual, expected, atol=0.01, types=False):
         torch.testing.assert_close(actual, expected, rtol=0, atol=atol)
     else:
         assert actual == expected
+
+
+def unchanged(*inputs):
+    return inputs if len(inputs) > 1 else inputs[0]
+
+
+def transposed(batch):
+    """As torchvision's references have it."""
+    return tuple(zip(*batch))  # noqa: B905

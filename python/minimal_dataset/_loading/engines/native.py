@@ -58,8 +58,6 @@ def _collations(native: NativeDataset, options: Options) -> Iterator[tuple[str, 
         padding = (pad.multiple, fill) if pad and fill is not None else None
         if i in native.python_columns or i in reader.image_lists:
             yield "list", None
-        elif output.is_ragged:
-            yield "list", padding
         else:
             yield (
                 "channels_last" if options.channels_last and i in reader.images else "stack",
