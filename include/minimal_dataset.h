@@ -727,8 +727,8 @@ typedef struct md_output {
      *   "shape"      the height and width of its result; its field is "__index__"
      *   "mask"       an image's stored numbers, as [H, W]; or in the `mode` "channel", [1, H, W]
      *   "instances"  polygons or run lengths for each object, as [N, H, W]
-     *   "boxes"      float32 [N, 4]; in the `mode` "typed", int64 where all are stored as integers
-     *   "keypoints"  float32 [N, K, 2]
+     *   "boxes"      float32 [N, 4]; the `mode` "unchecked" keeps integers and negative sides
+     *   "keypoints"  float32 [N, K, 2]; or in the `mode` "visibility", [N, K, 3]
      * The last three take lists, arrays and JSON text. A transform's steps see the first boxes. */
     const char *kind;
     /* One of the table's; or "__index__", "__key__" (the index as text, where the format has no

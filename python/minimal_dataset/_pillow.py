@@ -146,9 +146,13 @@ def _numbers(image: Any) -> bytes:
 
 def _pixels(image: Any, kind: str, mode: str | None, is_deep: bool) -> bytes:
     if mode == "mask" and len(image.getbands()) > 1:
-        image, *others = image.convert("RGB").split()
-        if any(other.tobytes() != image.tobytes() for other in others):
-            raise ValueError("it has colours in place of class numbers; store it as a paletted PNG")
+        image, *others, alpha = image.convert("RGBA").split()
+        has_colours = any(other.tobytes() != image.tobytes() for other in others)
+        if has_colours or len(image.getcolors()) == 1 < len(alpha.getcolors()):
+            fault = "colours" if has_colours else "transparency"
+            raise ValueError(
+                f"it has {fault} in place of class numbers; store it as a paletted PNG"
+            )
     if mode in ("mask", "L16"):
         return _numbers(image if mode == "mask" or image.mode[0] in "IF" else image.convert("L"))
     image = image if mode == "clipped" else _narrowed(image, kind, is_deep)

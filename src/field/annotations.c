@@ -4,7 +4,6 @@
 #include "field/nested.h"
 #include "format/value/convert.h"
 #include "format/value/npy.h"
-#include "format/value/packer.h"
 #include "image/annotations/mask.h"
 
 #include <math.h>
@@ -33,8 +32,9 @@ md_status md_annotation_open(md_decoder *decoder, const md_output *output, md_ar
                                          output->given,
                                          output->point_size,
                                          output->point_count,
-                                         strcmp(mode, "typed") == 0,
-                                         strcmp(mode, "channel") == 0};
+                                         strcmp(mode, "unchecked") == 0,
+                                         strcmp(mode, "channel") == 0,
+                                         strcmp(mode, "visibility") == 0};
     decoder->item_type = output->item_type;
     decoder->type = decoder->kind->takes_files ? MD_TYPE_UINT8 : MD_TYPE_NESTED;
     return MD_OK;
@@ -77,23 +77,10 @@ static md_status list_arrays(md_record *record, md_node *node, md_error *error) 
     return list_npy(record, &file, node, error);
 }
 
-static md_status pack_json(const md_value *text, md_arena *arena, md_value *packed,
-                           md_error *error) {
-    md_json document;
-    if (!md_json_parse(text->data, text->size, &document))
-        return md_fail(error, MD_ERROR_SAMPLE, "it is text, and no JSON");
-    MD_SCOPED md_byte_writer out = {0};
-    md_pack_json(&out, document);
-    MD_TRY(md_pack_finish(&out, arena, packed, error));
-    return packed->state == MD_VALUE_BAD ? md_fail(error, MD_ERROR_SAMPLE, "%s", packed->reason)
-                                         : MD_OK;
-}
-
 md_status md_annotation_read(const md_decoder *decoder, const md_value *value, md_arena *arena,
                              md_node *root, md_error *error) {
     const md_field *field = decoder->field;
     md_record record = {.arena = arena};
-    md_value packed = *value;
     if (field->type == MD_TYPE_NPY)
         return list_npy(&record, value, root, error);
     if (field->is_list && value->state == MD_VALUE_PRESENT) {
@@ -101,9 +88,7 @@ md_status md_annotation_read(const md_decoder *decoder, const md_value *value, m
         MD_TRY(md_list_form(field, value, &array, error));
         return list_elements(&record, &array, 0, &(const uint8_t *){value->data}, root, error);
     }
-    if (field->type == MD_TYPE_TEXT)
-        MD_TRY(pack_json(value, arena, &packed, error));
-    MD_TRY(md_nested_read(decoder, &packed, &record, error));
+    MD_TRY(md_nested_read(decoder, value, &record, error));
     *root = record.root;
     return list_arrays(&record, root, error);
 }

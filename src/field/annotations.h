@@ -9,7 +9,7 @@
 typedef struct md_annotation_settings {
     md_coordinates stored, given;
     int point_size, point_count;
-    bool keeps_integers, has_channel; /* the modes of boxes and of a mask */
+    bool is_unchecked, has_channel, has_visibility; /* the modes of boxes, a mask and keypoints */
 } md_annotation_settings;
 
 /* For md_decoder_kind. */

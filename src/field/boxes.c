@@ -21,6 +21,9 @@ static md_status read_box(const md_decoder *decoder, const md_node *numbers, md_
             error, MD_ERROR_SAMPLE,
             "as \"xyxy\", its box ends before it begins; if boxes are stored with a width "
             "and a height, tell md.Boxes their format");
+    if (box->format != MD_BOXES_XYXY && !settings->is_unchecked &&
+        MD_MIN(box->at[1][MD_X], box->at[1][MD_Y]) < 0)
+        return md_fail(error, MD_ERROR_SAMPLE, "its box has a negative width or height");
     return MD_OK;
 }
 
@@ -52,7 +55,7 @@ static md_status read_boxes(const md_decoder *decoder, md_scene *scene, const md
                         all + count,
                         settings->stored.is_normalized,
                         settings->given.format,
-                        .are_integers = settings->keeps_integers && count,
+                        .are_integers = settings->is_unchecked && count,
                         .is_upright = scene->annotated == MD_ANNOTATED_UPRIGHT};
     for (size_t i = 0; i < count; i++) {
         md_status status = is_flat ? MD_OK : check_box(&root.items[i], error);

@@ -171,9 +171,24 @@ static md_status build(const builder *state, const md_node *node, md_array *item
     return claim(state, form, &node->integer, item); /* or a float's bits */
 }
 
+static md_status pack_json(const md_value *text, md_arena *arena, md_value *packed,
+                           md_error *error) {
+    md_json document;
+    if (!md_json_parse(text->data, text->size, &document))
+        return md_fail(error, MD_ERROR_SAMPLE, "it is text, and no JSON");
+    MD_SCOPED md_byte_writer out = {0};
+    md_pack_json(&out, document);
+    MD_TRY(md_pack_finish(&out, arena, packed, error));
+    return packed->state == MD_VALUE_BAD ? md_fail(error, MD_ERROR_SAMPLE, "%s", packed->reason)
+                                         : MD_OK;
+}
+
 md_status md_nested_read(const md_decoder *decoder, const md_value *value, md_record *record,
                          md_error *error) {
-    MD_TRY(md_record_decode(record, MD_ENCODING_MSGPACK, md_cursor_over(value->data, value->size),
+    md_value packed = *value;
+    if (decoder->field->type == MD_TYPE_TEXT)
+        MD_TRY(pack_json(value, record->arena, &packed, error));
+    MD_TRY(md_record_decode(record, MD_ENCODING_MSGPACK, md_cursor_over(packed.data, packed.size),
                             error));
     if (decoder->member)
         take_member(&record->root, md_cursor_over(decoder->member, strlen(decoder->member)));
@@ -202,8 +217,7 @@ md_status md_nested_decode(const md_decoder *decoder, const md_value *value,
 }
 
 static bool suits(const md_field *field, const md_output *output) {
-    (void)output;
-    return field->type == MD_TYPE_NESTED;
+    return field->type == MD_TYPE_NESTED || (field->type == MD_TYPE_TEXT && output->is_listed);
 }
 
 static md_status decode(const md_decoder *decoder, md_sample_context *sample, const md_value *value,

@@ -120,14 +120,18 @@ md_status md_image_set_scene(const md_image_worker *worker, md_scene *scene, md_
                         error);
 }
 
-static bool is_grey(const md_picture *picture) {
-    unsigned differences = 0;
+/* Why a picture's first channel cannot be taken for a mask; or NULL. */
+static const char *fault_as_mask(const md_picture *picture, bool has_alpha) {
+    unsigned colours = 0, greys = 0, alphas = 0;
     for (int y = 0; y < picture->height; y++) {
         const uint8_t *pixel = md_picture_row(picture, y);
-        for (int x = 0; x < picture->width; x++, pixel += MD_PIXEL_VALUES)
-            differences |= (pixel[0] ^ pixel[1]) | (pixel[0] ^ pixel[2]);
+        for (int x = 0; x < picture->width; x++, pixel += MD_PIXEL_VALUES) {
+            colours |= (pixel[0] ^ pixel[1]) | (pixel[0] ^ pixel[2]);
+            greys |= pixel[0] ^ picture->data[0];
+            alphas |= has_alpha ? pixel[MD_CHANNELS] ^ picture->data[MD_CHANNELS] : 0;
+        }
     }
-    return !differences;
+    return colours ? "colours" : alphas && !greys ? "transparency" : NULL;
 }
 
 md_status md_image_read_mask(md_image_worker *worker, const uint8_t *data, size_t size,
@@ -139,10 +143,12 @@ md_status md_image_read_mask(md_image_worker *worker, const uint8_t *data, size_
     MD_TRY(md_decoding_begin(decoding, data, size, false, error));
     MD_TRY(read_whole(worker, error));
     int bytes = decoding->mask_bytes;
-    if (!bytes && !is_grey(picture))
+    const char *fault =
+        bytes ? NULL : fault_as_mask(picture, decoding->decoder != &md_jpeg_decoder);
+    if (fault)
         return md_fail(error, MD_ERROR_SAMPLE,
-                       "it has colours in place of class numbers; store it as a paletted or a grey "
-                       "PNG");
+                       "it has %s in place of class numbers; store it as a paletted or a grey PNG",
+                       fault);
     *orientation = md_decoding_orientation(decoding);
     *plane = (md_plane){picture->data,
                         bytes == sizeof(uint16_t) ? MD_TYPE_UINT16 : MD_TYPE_UINT8,

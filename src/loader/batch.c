@@ -134,7 +134,9 @@ static void finish_column(md_batch *batch, md_column *column) {
         md_error_set(&batch->error, status,
                      "%s of different sizes cannot share a batch: \"%s\" is %s; %s",
                      decoder->kind->plural, decoder->field->name, error.message,
-                     advice ? advice : "pass a collate_fn that pads them");
+                     advice ? advice
+                            : "pass a collate_fn that pads them or, if they are annotations, name "
+                              "them with md.Boxes, md.Keypoints or md.Mask in fields=");
     else if (status != MD_OK)
         batch->error = error;
 }

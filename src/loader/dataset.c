@@ -186,7 +186,8 @@ bool md_dataset_agrees(const md_dataset *dataset, const md_dataset *other) {
     bool agrees = dataset->output_count == other->output_count;
     for (size_t i = 0; agrees && i < dataset->output_count; i++) {
         const md_decoder *a = &dataset->outputs[i].decoder, *b = &other->outputs[i].decoder;
-        agrees = a->type == b->type &&
+        bool are_listed = dataset->outputs[i].is_listed && other->outputs[i].is_listed;
+        agrees = (a->type == b->type || are_listed) &&
                  (a->kind == b->kind || !(a->kind->is_costly || b->kind->is_costly));
     }
     return agrees;

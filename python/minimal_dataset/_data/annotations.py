@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import torch
 
-from minimal_dataset._data.fields import Choice, glimpsed
+from minimal_dataset._data.fields import Choice, glimpsed, item_type
 from minimal_dataset._data.outputs import Output, glimpse
 from minimal_dataset._data.shapes import Boxes, Fields, Keypoints, Leaf, Mask, Shape, spelled_out
 from minimal_dataset._data.table import Table, shown_name
@@ -27,6 +27,10 @@ def _stored(table: Table, output: Output) -> tuple[str, bool] | None:
     return _COORDINATES.get(table.annotations or "") if is_own else None
 
 
+def _texts(table: Table, output: Output) -> list[str]:
+    return glimpsed(table, Output.as_stored(str(output.field)))
+
+
 def _mask(table: Table, output: Output, leaf: Mask) -> Output:
     field, stored = table.fields[str(output.field)], _stored(table, output)
     if field.type == "npy" or field.shape:
@@ -36,8 +40,7 @@ def _mask(table: Table, output: Output, leaf: Mask) -> Output:
         )
     is_file = field.type == "bytes" or (field.type == "text" and not stored)
     if is_file and field.type == "text" and not field.is_image:
-        texts = glimpsed(table, Output.as_stored(field.name))
-        is_file = not any(text.lstrip().startswith(("[", "{")) for text in texts)
+        is_file = not any(text.lstrip().startswith(("[", "{")) for text in _texts(table, output))
     return output._replace(kind="mask" if is_file else "instances", stored=stored)
 
 
@@ -57,6 +60,7 @@ def _keypoints(table: Table, output: Output, leaf: Keypoints) -> Output:
     shape = next((v.shape for v in values if isinstance(v, torch.Tensor) and v.numel()), [0])
     return output._replace(
         kind="keypoints",
+        mode="visibility" if leaf.visibility else None,
         stored=stored or ("xyxy", leaf.normalized),
         given=("xyxy", leaf.normalized),
         point_size=size,
@@ -83,6 +87,9 @@ def _holds_lists(table: Table, output: Output) -> bool:
         return False
     if output.member:
         return any(isinstance(v, list | torch.Tensor) for v in glimpse(table, [output], True)[0])
+    if field.type == "text":
+        texts = [text.strip() for text in _texts(table, output)]
+        return bool(texts) and all(text[:1] + text[-1:] == "[]" for text in texts)
     return bool(field.is_list) or field.type in ("nested", "npy")
 
 
@@ -98,7 +105,12 @@ def _mark_objects(table: Table, outputs: list[Output], shape: Shape) -> None:
     parents = {_path(outputs[i]).rpartition(".")[0] for i in marks if marks[i]} - {"", "json"}
     kin = {i: True for i in lists if _path(outputs[i]).rpartition(".")[0] in parents}
     for i, per_object in (kin | marks).items():
-        outputs[i] = outputs[i]._replace(is_listed=True, per_object=per_object)
+        output = outputs[i]._replace(is_listed=True)
+        if i in lists and table.fields[str(output.field)].type == "text":
+            values = glimpsed(table, output)
+            if all(getattr(value, "ndim", 0) == 1 for value in values):
+                output = output._replace(item_type=item_type(values))
+        outputs[i] = output._replace(per_object=per_object)
 
 
 def annotate(table: Table, choice: Choice, leaves: Sequence[Leaf], shape: Shape | None) -> Choice:

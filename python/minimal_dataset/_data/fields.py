@@ -185,10 +185,10 @@ def _member(table: Table, name: str, is_image: bool) -> Output:
             )
     if is_image or _are_images(values):
         return image_output(table, owner)._replace(member=output.member)
-    return output._replace(item_type=_item_type(values))
+    return output._replace(item_type=item_type(values))
 
 
-def _item_type(values: list[Any]) -> str | None:
+def item_type(values: list[Any]) -> str | None:
     """So that a sample's list is a tensor of the usual type even if it is empty, or all whole."""
     if not values or not all(isinstance(value, torch.Tensor) for value in values):
         return None
@@ -217,7 +217,7 @@ def output_for(table: Table, leaf: Leaf) -> Output:
         return image_output(table, field)
     output = Output.as_stored(field.name)
     if field.type == "nested" and field.item_type == "unsupported":
-        return output._replace(item_type=_item_type(glimpsed(table, output)))
+        return output._replace(item_type=item_type(glimpsed(table, output)))
     return output
 
 

@@ -57,6 +57,13 @@ class JointSteps:
     shape: Shape
     pipeline: Pipeline
 
+    def __post_init__(self) -> None:
+        if any(output.mode == "visibility" for output in self.outputs):
+            raise ValueError(
+                f"{self.pipeline.python_steps[0]} would run in Python, where keypoints cannot have "
+                "visibility=True; do its work in dataset.map"
+            )
+
     def _changed(self, change: Callable[[Output, Any], Any], sample: Any, shape: Shape) -> Any:
         """What a step has added beside the objects' fields counts as one of them."""
         if isinstance(shape, int):
@@ -93,6 +100,20 @@ class JointSteps:
             self.shape,
         )
 
+    def _check_counts(self, sample: Any) -> None:
+        counts: dict[str, int] = {}
+
+        def count(output: Output, value: Any) -> None:
+            if output.per_object and output.field and isinstance(value, list | torch.Tensor):
+                counts[output.member or output.field] = len(value)
+
+        self._changed(count, sample, self.shape)
+        if len(set(counts.values())) > 1:
+            raise ValueError(
+                f"Python steps have left the objects' fields with different lengths, {counts}; "
+                "SanitizeBoundingBoxes drops an object from them all if it stands in no group"
+            )
+
     def _finished(self, output: Output, value: Any, sample: Any) -> Any:
         if output.kind in ("image", "pixels") and isinstance(value, list):
             return [self._finished(output, each, sample) for each in value]
@@ -122,4 +143,5 @@ class JointSteps:
                 sample = self._sanitized(step, sample)
             else:
                 sample = apply_all([step], *([sample] if isinstance(self.shape, dict) else sample))
+        self._check_counts(sample)
         return self._changed(lambda o, value: self._finished(o, value, sample), sample, self.shape)

@@ -52,9 +52,26 @@ def _plain_parts(dataset: Any) -> list[tuple[Part, list[str]]]:
     return [(part, names) for part, names in zip(parts, classes, strict=False) if not part.maps]
 
 
+def _coordinates(part: Part) -> list[str]:
+    """Of each field of boxes or keypoints. Python steps leave them unknown."""
+    converted = part.leading and part.leading.chain.box_format
+    return [
+        "normalized " * each.given[1]
+        + (converted or each.given[0] if each.kind == "boxes" else "xy")
+        for each in part.reader.outputs
+        if each.given and not part.joint
+    ]
+
+
 def _check_fields(parts: list[tuple[int, Part]]) -> None:
     for number, part in parts[1:]:
         first = parts[0][1]
+        for own, other in zip(_coordinates(first), _coordinates(part), strict=False):
+            if own != other:
+                raise ValueError(
+                    f"source {parts[0][0]} gives coordinates as {own}, and source {number} as "
+                    f"{other}; give their fields one format= and normalized="
+                )
         is_final = part.target_transform is None and first.target_transform is None
         if not part.has_shape_of(first) or (is_final and not part.agrees_with(first)):
             raise ValueError(

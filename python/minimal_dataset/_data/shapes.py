@@ -77,11 +77,13 @@ class Keypoints(Named):
     Args:
         normalized: They are shares of the image's sides, and not pixels.
         dims: The numbers that are stored for a point, 2 or 3, where their count allows both.
+        visibility: Adds a third number: the stored one or 1, and 0 once a step cuts the point off.
     """
 
     _: dataclasses.KW_ONLY
     normalized: bool = False
     dims: int | None = None
+    visibility: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

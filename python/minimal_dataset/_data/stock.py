@@ -34,7 +34,7 @@ _MASK_HEADER_BYTES = 1 << 16
 # In the order of a target's keys.
 _COCO_OUTPUTS = {
     "boxes": Output(
-        "bbox", "boxes", "typed", per_object=True, stored=("xywh", False), given=("xyxy", False)
+        "bbox", "boxes", "unchecked", per_object=True, stored=("xywh", False), given=("xyxy", False)
     ),
     "masks": Output("segmentation", "instances", per_object=True),
     "labels": Output("category_id", per_object=True, item_type="int64"),

@@ -95,12 +95,14 @@ class Overlays:
     def keypoint_marks(self, index: int, height: int, width: int) -> list[Mark]:
         if not len(self.keypoints) or not (points := _plain(self.keypoints[index])).numel():
             return []
-        if points.dim() not in (2, 3) or points.shape[-1] != 2:
+        if points.dim() not in (2, 3) or points.shape[-1] not in (2, 3):
             shape = tuple(points.shape)
             raise ValueError(
-                f"keypoints[{index}] must be of shape (N, K, 2) or (N, 2), not {shape}"
+                f"keypoints[{index}] must be of shape (N, K, 2), (N, K, 3) or (N, 2), not {shape}"
             )
-        shares = points.reshape(len(points), -1, 2).double() / torch.tensor([width, height])
+        points = points.reshape(len(points), -1, points.shape[-1]).double()
+        shares = points[..., :2] / torch.tensor([width, height])
+        shares[(points[..., 2:] == 0).any(-1)] = torch.nan
         return [
             Mark(number, *point.tolist())
             for number, of_object in enumerate(shares, 1)

@@ -66,7 +66,8 @@ class MetricsTracker:
             labels: For each image, what to write at its boxes.
             masks: For each image, `[H, W]` or `[1, H, W]` class numbers, or `[N, H, W]` instances.
                 0 is clear, and 255 white.
-            keypoints: `[N, K, 2]` or `[N, 2]` for each image, as x and y in pixels.
+            keypoints: `[N, K, 2]` or `[N, 2]` for each image, as x and y in pixels. A third
+                number of 0 hides a point.
             box_format: "xyxy", "xywh" or "cxcywh". torchvision's `BoundingBoxes` have their own.
             normalized: Whether boxes are in shares of their image's sides, and not in pixels.
         """

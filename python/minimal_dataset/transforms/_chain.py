@@ -22,6 +22,10 @@ _METHODS = frozenset(
     {"__call__", "_call_impl", "forward", "transform", "make_params", "get_params"}
     | {"_augmentation_space", "_apply_image_or_video_transform"}
 )
+_FORWARDING = frozenset(
+    (call.__code__.co_code, call.__code__.co_argcount)
+    for call in (lambda self, a: self.steps(a), lambda self, a, b: self.steps(a, b))
+)
 _RANDOM_KINDS = frozenset(
     {"random_crop", "random_resized_crop", "random_erasing", "random_affine"}
     | {"random_zoom_out", "random_iou_crop", "random_perspective"}
@@ -189,7 +193,18 @@ def is_altered(transform: object) -> bool:
     )
 
 
+def _forwarded(transform: object) -> Any:
+    """The library's transform that an object of the user's only calls, as a preset does; or it."""
+    call = type(transform).__call__
+    code = getattr(call, "__code__", None)
+    if not code or call.__defaults__ or (code.co_code, code.co_argcount) not in _FORWARDING:
+        return transform
+    inner = getattr(transform, "__dict__", {}).get(code.co_names[0])
+    return inner if library_of(type(inner)) else transform
+
+
 def flatten(transform: Any) -> Iterator[Any]:
+    transform = _forwarded(transform)
     kind = type(transform)
     is_compose = kind.__qualname__ == "Compose" and library_of(kind) is not None
     if (is_compose or kind is torch.nn.Sequential) and not is_altered(transform):

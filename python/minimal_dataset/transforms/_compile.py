@@ -173,14 +173,8 @@ def _members(step: Any) -> Iterator[Any]:
         yield from (member, *_members(member))
 
 
-def _check_joint(steps: tuple[Function, ...], reason: str | None, is_stock: bool) -> None:
-    inner = [member for step in steps for member in _members(step)]
-    if not is_stock and "SanitizeBoundingBoxes" in map(name_of, inner):
-        raise ValueError(
-            "SanitizeBoundingBoxes would run in Python inside a group, where it drops only some of "
-            "an object's fields; put it after the group"
-        )
-    for step in (*steps, *inner):
+def _check_joint(steps: tuple[Function, ...], reason: str | None) -> None:
+    for step in (*steps, *(member for each in steps for member in _members(each))):
         if type(step) is Views:
             raise ValueError("boxes, masks and keypoints cannot follow an image into Views")
         if library_of(type(step)) is Library.V1:
@@ -219,7 +213,7 @@ def compile_transform(
     steps, in_c, reason = whole.chain.steps, whole.in_c, whole.reason
     left, tail, views = whole.rest.transforms, _Tail((whole.rest,), keeps_pillow), []
     if start.annotations:
-        _check_joint(left, reason, start.is_stock)
+        _check_joint(left, reason)
     elif left and not python_reason and type(left[0]) is Views and not is_altered(left[0]):
         views = [_split(each, whole.chain, exif_rotate) for each in left[0].transforms]
         own = ([_VIEW, *view.chain.steps[len(steps) :]] for view in views)

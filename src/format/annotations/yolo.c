@@ -12,7 +12,6 @@ enum {
     LOCAL_THREADS = 16,
     REMOTE_THREADS = 64,
     BOX = MD_YOLO_BOX_NUMBERS,
-    QUADRILATERAL = 8,
     LONGEST_POSE = 4096,
 };
 
@@ -99,7 +98,7 @@ static md_status settle_task(yolo_reader *reader, md_error *error) {
         return MD_OK;
     reader->task = 2 * odd_lines > long_lines ? MD_YOLO_POSE : MD_YOLO_SEGMENT;
     bool are_alike = usual && (size_t)histogram[usual] * 10 >= lines * 9;
-    if (reader->task == MD_YOLO_SEGMENT && are_alike && usual != QUADRILATERAL)
+    if (reader->task == MD_YOLO_SEGMENT && are_alike)
         return md_fail(error, MD_ERROR_FORMAT,
                        "%s: its lines have %u numbers after the class, which could be a polygon, "
                        "or a box and keypoints; ask for \"objects.segmentation\" or "

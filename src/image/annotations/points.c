@@ -51,10 +51,17 @@ void md_point_move(const md_op *op, float point[MD_AXES]) {
                            : along_axis(op, &op->axes[along], before[along]);
 }
 
-void md_keypoint_follow(const md_route *route, float point[MD_AXES]) {
+bool md_keypoint_follow(const md_route *route, float point[MD_AXES]) {
+    bool is_shown = true;
     for (size_t i = 0; i < route->count; i++) {
-        md_point_move(&route->ops[i], point);
-        for (int along = 0; along < MD_AXES; along++)
-            point[along] -= (float)route->ops[i].axes[along].flips;
+        const md_op *op = &route->ops[i];
+        bool cuts = op->kind == MD_OP_CROP || op->kind == MD_OP_PAD || op->kind == MD_OP_WARP;
+        md_point_move(op, point);
+        for (int along = 0; along < MD_AXES; along++) {
+            point[along] -= (float)op->axes[along].flips;
+            is_shown &=
+                !cuts || (point[along] > -1 && point[along] < (float)op->axes[along].output);
+        }
     }
+    return is_shown;
 }

@@ -13,16 +13,18 @@ from torchvision import transforms as v1
 
 import minimal_dataset as md
 from minimal_dataset import transforms as T
-from support.annotated import assert_same, class_map
+from support.annotated import assert_same, class_map, unchanged
 from support.pictures import draw, encode
 
 PHOTO = encode(draw(20, 10))
+CUT_OUT = Image.merge("RGBA", [*Image.new("RGB", (20, 10)).split(), draw(20, 10).convert("L")])
 
 
 @pytest.mark.parametrize(
     ("key", "value", "cause"),
     [
         ("bbox", [1, 2, 3], "has 3 numbers"),
+        ("bbox", [5, 5, -2, 4], "negative width"),
         ("bbox", None, "in place of a box"),
         ("bbox", [1, 2, "3", 4], "in place of a number"),
         ("bbox", [1, 2, math.nan, 4], "coordinate nan"),
@@ -77,6 +79,10 @@ def open_row(fields, transform=None, image=PHOTO, options=(), **row):
         (md.Mask("x"), encode(class_map(10, 5, 0)), "10x5 pixels, and its image has 20x10"),
         (md.Mask("x"), PHOTO, "colours in place of class numbers"),
         (md.Mask("x"), encode(draw(20, 10), "BMP"), "colours in place of class numbers"),
+        *(
+            (md.Mask("x"), encode(CUT_OUT, kind, lossless=True), "transparency in place of")
+            for kind in ("PNG", "WEBP", "TIFF")
+        ),
         (md.Mask("x"), encode(class_map(20, 10, 0))[:-20], "truncated"),
         (md.Mask("x"), [[0] * 20] * 10, "a number for each pixel"),
         (md.Boxes("x"), [[5, 5, 2, 2]], "ends before it begins"),
@@ -97,6 +103,52 @@ def test_lists_beside_boxes_must_be_as_long():
     assert open_row([[md.Boxes("boxes")], "labels"], **row)[0][2].tolist() == [1, 2]
 
 
+def test_lists_that_are_json_text_are_dropped_with_their_boxes(own_coco, tmp_path):
+    (table := tmp_path / "boxes.csv").write_text(
+        'file_name,box,kind,note\n0.png,"[[1,1,1,1],[1,1,9,9]]","[4, 5]",[a] cat\n1.png,[],[],dog\n'
+    )
+    fields = ["image", md.Boxes("box"), "kind", "note"]
+    dataset = md.open(own_coco.folder, T.SanitizeBoundingBoxes(), metadata=table, fields=fields)
+    assert_same(dataset[0][1:], (torch.tensor([[1.0, 1, 9, 9]]), torch.tensor([5]), "[a] cat"))
+    assert_same(dataset[1][2], torch.zeros(0, dtype=torch.int64))
+    fields = ["image", md.Boxes("objects.bbox"), "objects.segmentation"]
+    for _, boxes, outlines in own_coco.open(T.SanitizeBoundingBoxes(12), fields):
+        assert len(outlines) == len(boxes)
+
+
+def test_python_steps_may_not_part_an_objects_fields(coco):
+    steps = T.Compose([unchanged, T.RandomApply([T.SanitizeBoundingBoxes(500)], 1)])
+    with pytest.raises(ValueError, match=r"different lengths.*'objects.bbox': 0"):
+        coco.open(steps)[0]
+
+
+def test_sources_mix_only_if_their_boxes_mean_the_same(coco):
+    plain = coco.open(T.Resize((9, 9)), ["image", md.Boxes("objects.bbox"), "objects.category"])
+    row = {"box": [[1, 1, 2, 2]], "kind": [4]}
+    same = open_row([md.Boxes("box"), "kind"], T.Resize((9, 9)), **row)
+    loader = md.DataLoader(md.mix([plain, same]), 9)
+    assert "In Python" not in loader.explain()
+    assert [4] in [each.tolist() for each in next(iter(loader))[2]]
+    for boxes, step in (
+        (md.Boxes("box", "xywh"), None),
+        (md.Boxes("box", normalized=True), None),
+        (md.Boxes("box"), T.ConvertBoundingBoxFormat("cxcywh")),
+    ):
+        with pytest.raises(ValueError, match="source 0 gives coordinates as xyxy, and source 1"):
+            md.mix([plain, open_row([boxes, "kind"], step, **row)])
+
+
+def test_a_keypoint_that_is_cut_off_is_no_longer_visible():
+    steps = T.Compose([T.CenterCrop(10), T.Pad(5), T.RandomHorizontalFlip(1)])
+    field = md.Keypoints("x", visibility=True)
+    stored = [[[4, 3, 2], [5, 3, 2], [14, 3, 1], [15, 3, 2], [9, 9, 0]]]
+    expected = [[[15, 8, 0], [14, 8, 2], [5, 8, 1], [4, 8, 0], [10, 14, 0]]]
+    assert open_row([field], steps, x=stored)[0][1].tolist() == expected
+    assert open_row([field], x=[[4, 3, 20, 10]])[0][1].tolist() == [[[4, 3, 1], [20, 10, 1]]]
+    with pytest.raises(ValueError, match=r"unchanged would run in Python.*visibility=True"):
+        open_row([field], unchanged, x=stored)
+
+
 def test_masks_past_the_limit_are_refused_before_they_are_drawn():
     dataset = open_row([md.Mask("x")], T.Resize((4000, 4000)), x=json.dumps([[]] * 100))
     with pytest.raises(md.SampleError, match="100 masks are over the value_bytes limit"):
@@ -109,7 +161,6 @@ def test_masks_past_the_limit_are_refused_before_they_are_drawn():
         (None, {"decode": False}, "need one decoded image"),
         (T.Views(T.Resize(5), T.Resize(6)), {}, "cannot follow an image into Views"),
         (T.Compose([print, v1.Resize(5)]), {}, "v1 takes no boxes"),
-        (T.Compose([print, T.RandomApply([T.SanitizeBoundingBoxes()])]), {}, "after the group"),
         (None, {"target_transform": print}, "no label for target_transform"),
         (None, {"annotated": "up"}, '"stored" or "upright"'),
         (None, {"annotated": "upright", "exif_rotate": False}, "needs upright images"),

@@ -84,6 +84,27 @@ def test_where_no_objects_would_fail_there_are_empty_tensors(coco, last):
     assert shapes == [(0, 4), (0,)]
 
 
+class Preset:
+    def __init__(self):
+        self.transforms = v2.Compose(SIZES)
+
+    def __call__(self, img, target):
+        """As in torchvision's references."""
+        return self.transforms(img, target)
+
+
+class Swapping(Preset):
+    def __call__(self, img, target):
+        return self.transforms(target, img)
+
+
+@pytest.mark.parametrize("kind", [Preset, Swapping])
+def test_an_object_that_only_calls_its_steps_is_seen_through(coco, kind):
+    plain = datasets.CocoDetection(coco.folder, coco.file, transforms=kind())
+    dataset = datasets.wrap_dataset_for_transforms_v2(plain)
+    assert_as_under_torch(dataset, kind is Preset, batch_size=3, collate_fn=transposed)
+
+
 def test_changes_between_epochs_are_seen(coco):
     dataset = coco_dataset(coco, SIZES)
     loader = md.DataLoader(dataset, 8, collate_fn=transposed)

@@ -95,7 +95,8 @@ def test_lines_that_allow_two_readings_need_a_field_that_decides(labelled):
     with pytest.raises(ValueError, match=r'labels/: .* 10 numbers .* ask for "objects\.segm'):
         values(*folders)
     assert values(*folders, "bbox", "segmentation")[1][0] == [[0.5, 0.25, 1, 0.5]]
-    assert values(*labelled("1 0 0 1 0 1 1 0 1", "")) == [[[1], [[0.5, 0.5, 1, 1]]], NONE]
+    with pytest.raises(ValueError, match="8 numbers"):  # an oriented box, or a pose of two points
+        values(*labelled("1 0 0 1 0 1 1 0 1", ""))
 
 
 @pytest.mark.parametrize(

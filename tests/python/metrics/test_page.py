@@ -128,6 +128,8 @@ def test_keypoints_have_the_colour_of_their_box(metrics):
     first, second = (box["--tint"] for box in page.frames[0]["box"])
     assert first != second
     assert [point["--tint"] for point in page.frames[0]["keypoint"]] == [first, second, second]
+    page = Frames(metrics.html(IMAGES, keypoints=[torch.tensor([[[4, 5, 2], [8, 5, 0]]])] * 2))
+    assert page.percents("keypoint")[0] == [[10, 25]]
 
 
 @pytest.mark.parametrize(
@@ -179,7 +181,7 @@ def test_a_class_has_one_tint_in_all_images_and_no_instances_have_none(metrics):
         ({"boxes": BOXES, "labels": ["ox", ""]}, "labels[0] must have one label"),
         ({"labels": [1, 2]}, "pass boxes=, or show them as captions="),
         ({"masks": torch.zeros(2, 20, 40)}, "masks[1] must be of shape (50, 10) or (N, 50, 10)"),
-        ({"keypoints": torch.zeros(2, 1, 17, 3)}, "keypoints[0] must be of shape (N, K, 2)"),
+        ({"keypoints": torch.zeros(2, 1, 17, 4)}, "keypoints[0] must be of shape (N, K, 2)"),
     ],
 )
 def test_what_does_not_fit_the_images_is_refused(metrics, arguments, message):
