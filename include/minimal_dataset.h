@@ -756,10 +756,10 @@ typedef struct md_output {
     /* The folder that paths start from, and must lie under. NULL is the container's, which no link
      * may lead out of either; "" allows any path. */
     const char *root;
-    md_annotated annotated;
     /* NULL, or the fields with the height and the width that its annotations were made for. */
     const char *const *size_fields;
     size_t size_field_count;
+    md_annotated annotated;
 
     /* For annotations. */
     bool is_listed;  /* it is a list, whatever its collation */

@@ -37,6 +37,7 @@ static md_status decode(const md_decoder *decoder, md_sample_context *sample, md
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const char *const kinds[] = {"boxes", "keypoints", "instances", "mask"};
+    static const char *const modes[] = {"unchecked", "visibility", NULL, "channel"};
     static const md_type types[] = {MD_TYPE_TEXT, MD_TYPE_NESTED, MD_TYPE_NPY, MD_TYPE_FLOAT32};
     static md_transform *transform;
     if (target_begin())
@@ -45,7 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     unsigned choice = md_cursor_byte(&input), kind = choice % 4;
     md_field field = {"x", .type = kind == 3 ? MD_TYPE_BYTES : types[choice / 4 % 4]};
     field.is_list = field.type == MD_TYPE_FLOAT32;
-    md_output output = {kinds[kind], .mode = choice & 16 ? "typed" : NULL,
+    md_output output = {kinds[kind], .mode = choice & 16 ? modes[kind] : NULL,
                         .stored = {choice / 32 % 3, choice >= 192}};
 
     md_scene scene = {.annotated = MD_ANNOTATED_STORED};

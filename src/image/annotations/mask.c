@@ -97,9 +97,9 @@ static void undo_warp(md_mask_map *map, const md_op *op, int32_t fill) {
             place = place + 0x1.8p23f - 0x1.8p23f; /* to nearest, ties to even */
             found[along] = place >= 0 && place < 2 * by.half[along] ? (int32_t)place : fill;
         }
-        bool is_filled = (xs[i] | ys[i]) < 0;
-        xs[i] = is_filled ? xs[i] : found[MD_X];
-        ys[i] = is_filled ? ys[i] : found[MD_Y];
+        int32_t later_fill = MD_MIN(xs[i], ys[i]); /* beside which the other axis means nothing */
+        xs[i] = later_fill < 0 ? later_fill : found[MD_X];
+        ys[i] = later_fill < 0 ? later_fill : found[MD_Y];
     }
 }
 

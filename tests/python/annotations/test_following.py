@@ -188,6 +188,10 @@ def test_any_chain_of_steps_does(coco, probed, seed):
     _check_chain(coco, probed, chance.choice([ours, v2]), names, seed % len(probed), seed)
 
 
+def test_fills_after_a_warp_stay_apart(coco, probed):
+    _check_chain(coco, probed, ours, ["jitter", "expand", "shrink", "zoom_out", "crop"], 3, 195)
+
+
 @pytest.mark.parametrize("mode", ["edge", "reflect", "symmetric"])
 def test_a_mask_is_padded_in_its_images_way(coco, mode):
     step = v2.Pad((3, 5, 7, 2), padding_mode=mode)
