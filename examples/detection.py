@@ -62,6 +62,7 @@ def train(folder: Path, annotations: Path, side: int, page: Path | None) -> None
         [
             T.RandomShortestSize([side * 3 // 4, side], max_size=2 * side),
             T.RandomHorizontalFlip(),
+            T.ClampBoundingBoxes(),
             T.SanitizeBoundingBoxes(),
             T.ToTensor(),
         ]
