@@ -24,6 +24,7 @@ libraries = [dependency('threads'), cc.find_library('m')]
 # pkg-config name: the package for apt, dnf and conda
 foreach name, packages : {
   'libjpeg': ['libjpeg-dev', 'libjpeg-turbo-devel', 'libjpeg-turbo'],
+  'libdeflate': ['libdeflate-dev', 'libdeflate-devel', 'libdeflate'],
   'libpng': ['libpng-dev', 'libpng-devel', 'libpng'],
   'zlib': ['zlib1g-dev', 'zlib-devel', 'zlib'],
 }

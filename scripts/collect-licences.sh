@@ -5,7 +5,7 @@ set -euo pipefail
 folder=$1
 mkdir -p "$folder"
 
-for codec in libjpeg libpng zlib libwebp libzstd liblz4 libbrotlidec; do
+for codec in libjpeg libpng zlib libdeflate libwebp libzstd liblz4 libbrotlidec; do
     library=$(pkg-config --libs-only-l $codec | sed -E 's/^-l([^ ]+).*/lib\1.so/')
     file=$(realpath "$(cc -print-file-name="$library")")
     if command -v dpkg >/dev/null; then

@@ -29,6 +29,7 @@ for group in "$@"; do
         need 'pkg-config libjpeg' libjpeg-dev libjpeg-turbo-devel libjpeg-turbo
         need 'pkg-config libpng' libpng-dev libpng-devel libpng
         need 'pkg-config zlib' zlib1g-dev zlib-devel zlib
+        need 'pkg-config libdeflate' libdeflate-dev libdeflate-devel libdeflate
         need 'pkg-config libwebp' libwebp-dev libwebp-devel libwebp
         need 'pkg-config libzstd' libzstd-dev libzstd-devel zstd
         need 'pkg-config liblz4' liblz4-dev lz4-devel lz4-c
@@ -49,7 +50,7 @@ for group in "$@"; do
         need 'command -v aarch64-linux-gnu-gcc' crossbuild-essential-arm64 gcc-aarch64-linux-gnu gcc_linux-aarch64
         need 'command -v qemu-aarch64' qemu-user qemu-user qemu-execve-aarch64
         for library in libjpeg:libjpeg-dev libpng:libpng-dev zlib:zlib1g-dev libwebp:libwebp-dev \
-            libzstd:libzstd-dev liblz4:liblz4-dev libbrotlidec:libbrotli-dev; do
+            libdeflate:libdeflate-dev libzstd:libzstd-dev liblz4:liblz4-dev libbrotlidec:libbrotli-dev; do
             [ -e "/usr/lib/aarch64-linux-gnu/pkgconfig/${library%:*}.pc" ] || apt+=("${library#*:}:arm64")
         done
         [ -e /usr/lib/aarch64-linux-gnu/libcurl.so.4 ] || apt+=(libcurl4:arm64)

@@ -2,6 +2,7 @@
 
 #include "base/snappy.h"
 
+#include <libdeflate.h>
 #define ZLIB_CONST
 #include <zlib.h>
 #if MD_HAVE_BROTLI
@@ -27,22 +28,60 @@ static md_status expand_none(md_cursor input, uint8_t *output, size_t size, bool
     return MD_OK;
 }
 
-static md_status expand_gzip(md_cursor input, uint8_t *output, size_t size, bool whole) {
-    enum {
-        GZIP_OR_ZLIB_HEADER = 32
-    };
+typedef enum libdeflate_result inflate_fn(struct libdeflate_decompressor *state, const void *input,
+                                          size_t input_size, void *output, size_t size,
+                                          size_t *used, size_t *made);
+
+/* If it `is_series`, streams follow each other to the end of the input. */
+static md_status expand_with(inflate_fn *inflate_one, bool is_series, md_cursor input,
+                             uint8_t *output, size_t size) {
+    struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
+    if (!state)
+        return MD_ERROR_MEMORY;
+    size_t done = 0;
+    bool is_sound;
+    do {
+        size_t used = 0, made = 0;
+        is_sound = inflate_one(state, input.at, input.left, output + done, size - done, &used,
+                               &made) == LIBDEFLATE_SUCCESS;
+        md_cursor_take(&input, used);
+        done += made;
+    } while (is_series && is_sound && input.left);
+    libdeflate_free_decompressor(state);
+    return is_sound && done == size ? MD_OK : MD_ERROR_FORMAT;
+}
+
+static md_status expand_deflate(md_cursor input, uint8_t *output, size_t size, bool whole) {
+    (void)whole;
+    return expand_with(libdeflate_deflate_decompress_ex, false, input, output, size);
+}
+
+static md_status expand_zlib(md_cursor input, uint8_t *output, size_t size, bool whole) {
+    (void)whole;
+    return expand_with(libdeflate_zlib_decompress_ex, false, input, output, size);
+}
+
+/* libdeflate is twice as fast as zlib, but cannot stop early. */
+static md_status start_gzip(md_cursor input, uint8_t *output, size_t size) {
+    const int gzip_or_zlib_header = 32;
     z_stream stream = {.next_in = input.at, .avail_in = (uInt)input.left, .avail_out = (uInt)size};
     stream.next_out = output;
-    if (inflateInit2(&stream, MAX_WBITS + GZIP_OR_ZLIB_HEADER) != Z_OK)
+    if (inflateInit2(&stream, MAX_WBITS + gzip_or_zlib_header) != Z_OK)
         return MD_ERROR_MEMORY;
-    int code = inflate(&stream, Z_FINISH);
-    /* A page may hold several gzip members. */
-    while (code == Z_STREAM_END && stream.avail_in && inflateReset(&stream) == Z_OK)
-        code = inflate(&stream, Z_FINISH);
+    while (inflate(&stream, Z_FINISH) == Z_STREAM_END && stream.avail_in)
+        inflateReset(&stream);
     inflateEnd(&stream);
-    if (code == Z_MEM_ERROR)
-        return MD_ERROR_MEMORY;
-    return !stream.avail_out && (!whole || code == Z_STREAM_END) ? MD_OK : MD_ERROR_FORMAT;
+    return stream.avail_out ? MD_ERROR_FORMAT : MD_OK;
+}
+
+/* A page may hold several gzip members, and some writers give it zlib's header. */
+static md_status expand_gzip(md_cursor input, uint8_t *output, size_t size, bool whole) {
+    const uint8_t gzip_start = 0x1f;
+    if (!whole)
+        return start_gzip(input, output, size);
+    bool is_gzip = input.left && input.at[0] == gzip_start;
+    return expand_with(is_gzip ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex,
+                       true, input, output, size);
 }
 
 #if MD_HAVE_ZSTD
@@ -142,6 +181,8 @@ static const struct {
     [MD_CODEC_NONE] = {"uncompressed", expand_none, 1, NULL},
     [MD_CODEC_SNAPPY] = {"Snappy", md_snappy_expand, 22, NULL},
     [MD_CODEC_GZIP] = {"gzip", expand_gzip, 1032, NULL},
+    [MD_CODEC_ZLIB] = {"zlib", expand_zlib, 1032, NULL},
+    [MD_CODEC_DEFLATE] = {"Deflate", expand_deflate, 1032, NULL},
     [MD_CODEC_LZO] = {"LZO", NULL, 0, NOT_READ("LZO")},
     [MD_CODEC_BROTLI] = {"Brotli", expand_brotli, 1 << 24,
                          NOT_BUILT("Brotli", "libbrotli-dev", "brotli-devel")},

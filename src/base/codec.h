@@ -15,7 +15,9 @@ enum md_codec {
     MD_CODEC_LZ4, /* in Hadoop's frames, or raw */
     MD_CODEC_ZSTD,
     MD_CODEC_LZ4_RAW,
-    MD_CODEC_LZ4_FRAME, /* Arrow's; Parquet has no number for it */
+    MD_CODEC_LZ4_FRAME, /* Arrow's; Parquet has no number for it, nor for the next */
+    MD_CODEC_ZLIB,
+    MD_CODEC_DEFLATE, /* with no header */
 };
 
 /* NULL if this build reads the codec; else what such data is, and what to do about it. The
@@ -25,10 +27,11 @@ const char *md_codec_refusal(int codec);
 /* The most that `size` compressed bytes can stand for. */
 uint64_t md_codec_bound(int codec, uint32_t size);
 
-/* Fails unless `input` yields exactly `size` bytes. Both sizes are under 2 GB. */
+/* Fails unless `input` yields exactly `size` bytes. For LZ4, both sizes are under 2 GB. */
 md_status md_decompress(int codec, md_cursor input, uint8_t *output, size_t size, md_error *error);
 
-/* Tries to get the first `size` bytes from `input`, which may be cut short. LZ4 never succeeds. */
+/* Tries to get the first `size` bytes from `input`, which may be cut short. Only for Parquet's
+ * codecs, of which LZ4 never succeeds. */
 bool md_decompress_start(int codec, md_cursor input, uint8_t *output, size_t size);
 
 #endif

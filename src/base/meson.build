@@ -3,7 +3,6 @@ sources += files(
   'buffer.c',
   'byte_writer.c',
   'codec.c',
-  'crc.c',
   'error.c',
   'json.c',
   'magic.c',

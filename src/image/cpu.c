@@ -13,8 +13,9 @@ static const struct {
     md_cpu_flags needs, allows;
 } tiers[MD_TIER_COUNT] = {
     [MD_TIER_C] = {"c", 0, 0},
-    [MD_TIER_AVX2] = {"avx2", MD_CPU_AVX2, MD_CPU_AVX2 | MD_CPU_BMI2},
-    [MD_TIER_AVX512] = {"avx512", MD_CPU_AVX512, MD_CPU_AVX2 | MD_CPU_BMI2 | MD_CPU_AVX512},
+    [MD_TIER_NEON] = {"neon", MD_CPU_NEON, MD_CPU_NEON},
+    [MD_TIER_AVX2] = {"avx2", MD_CPU_AVX2, ~(md_cpu_flags)MD_CPU_AVX512},
+    [MD_TIER_AVX512] = {"avx512", MD_CPU_AVX512, ~0U},
 };
 
 static pthread_once_t chosen = PTHREAD_ONCE_INIT;
@@ -33,6 +34,8 @@ md_cpu_flags md_cpu_flags_up_to(md_tier tier) {
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
         __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni"))
         flags |= MD_CPU_AVX512;
+#elif defined __aarch64__
+    flags |= MD_CPU_NEON;
 #endif
     return flags & tiers[tier].allows;
 }
@@ -47,7 +50,7 @@ static void choose(void) {
         }
     }
     md_error_set(&bad_setting, MD_ERROR_ARGUMENT,
-                 "MD_CPU is \"%.64s\"; set it to c, avx2 or avx512, or unset it", setting);
+                 "MD_CPU is \"%.64s\"; set it to c, neon, avx2 or avx512, or unset it", setting);
 }
 
 md_status md_cpu_flags_get(md_cpu_flags *flags, md_error *error) {

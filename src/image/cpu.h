@@ -10,11 +10,13 @@ enum {
     MD_CPU_AVX2 = 1 << 0,   /* with FMA and F16C */
     MD_CPU_BMI2 = 1 << 1,   /* with BMI1 */
     MD_CPU_AVX512 = 1 << 2, /* F, BW, VL and VNNI */
+    MD_CPU_NEON = 1 << 3,
 };
 
 /* The values of MD_CPU. Each stands for the flags that it allows. */
 typedef enum md_tier {
     MD_TIER_C,
+    MD_TIER_NEON,
     MD_TIER_AVX2,
     MD_TIER_AVX512,
     MD_TIER_COUNT,

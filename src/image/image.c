@@ -58,6 +58,7 @@ static md_status add_plan(md_image_worker *worker, const md_transform *transform
         MD_TRY(md_vector_push(&worker->plans, empty, error));
     md_plan *plan = &worker->plans.items[worker->plan_count++];
     plan->boxes = worker->boxes;
+    plan->is_resampled_across = false;
     MD_TRY(md_plan_make(plan, transform, worker->decoding.width, worker->decoding.height,
                         orientation, key, error));
     for (int along = 0; along < MD_AXES; along++)
@@ -103,12 +104,17 @@ md_status md_image_decode(md_image_worker *worker, const md_transform *transform
         return read_whole(worker, error);
     if (transform->defers && orientation == 1 && md_jpeg_channels_if_regular(decoding))
         keep_last_pixel(worker);
+    else if (worker->plan_count == 1 && decoding->decoder == &md_jpeg_decoder &&
+             (int64_t)worker->region[MD_X].size * worker->region[MD_Y].size >= MD_UNCACHED_PIXELS)
+        MD_TRY(md_render_prepare_across(worker->plans.items, &worker->scratch, &decoding->across,
+                                        error));
     md_status status =
         decoding->decoder->read_pixels(decoding, worker->region, &worker->decoded, error);
+    worker->plans.items->is_resampled_across = decoding->across.resample && decoding->is_own;
     if (status != MD_OK)
         md_scratch_trim(&worker->scratch, KEPT_SCRATCH);
     else if (decoding->decoder == &md_jpeg_decoder)
-        counters[decoding->is_own_jpeg ? MD_COUNTER_OWN_JPEG : MD_COUNTER_LIBJPEG]++;
+        counters[decoding->is_own ? MD_COUNTER_OWN_JPEG : MD_COUNTER_LIBJPEG]++;
     return status;
 }
 
@@ -242,8 +248,9 @@ md_status md_image_render(md_image_worker *worker, size_t variant, const md_targ
                           md_error *error) {
     const md_plan *plan = &worker->plans.items[variant];
     md_picture picture = worker->decoded;
-    md_picture_keep(&picture, md_span_within(plan->region[MD_X], worker->region[MD_X]),
-                    md_span_within(plan->region[MD_Y], worker->region[MD_Y]));
+    if (worker->plan_count > 1)
+        md_picture_keep(&picture, md_span_within(plan->region[MD_X], worker->region[MD_X]),
+                        md_span_within(plan->region[MD_Y], worker->region[MD_Y]));
     md_scratch *scratch = worker->plan_count > 1 ? &worker->variant_scratch : &worker->scratch;
     md_status status = md_render(plan, scratch, picture, target, error);
     md_scratch_trim(&worker->variant_scratch, KEPT_SCRATCH);

@@ -7,6 +7,11 @@
 #include "image/annotations/scene.h"
 #include "image/mode.h"
 
+enum {
+    /* So many would not stay in a core's own cache, and are resampled as they are decoded. */
+    MD_UNCACHED_PIXELS = 1 << 18
+};
+
 /* One thread's decoders and scratch memory, reused from image to image. */
 typedef struct md_image_worker md_image_worker;
 

@@ -20,13 +20,15 @@ sources += files(
   'effects/tone.c',
   'effects/warp.c',
   'image.c',
-  'jpeg/baseline.c',
   'jpeg/dispatch.c',
   'jpeg/huffman.c',
   'jpeg/huffman_tables.c',
   'jpeg/lanes.c',
   'jpeg/mcu_rows.c',
+  'jpeg/own.c',
   'jpeg/plain.c',
+  'jpeg/progressive.c',
+  'jpeg/progressive_scan.c',
   'jpeg/reconstruct.c',
   'jpeg/scan.c',
   'kernels/plain.c',
@@ -38,6 +40,8 @@ sources += files(
   'plan/shown.c',
   'plan/sizes.c',
   'plan/warps.c',
+  'png/own.c',
+  'png/unfilter.c',
   'remap.c',
   'render.c',
   'resample.c',
@@ -48,4 +52,6 @@ sources += files(
 )
 if host_machine.cpu_family() == 'x86_64'
   sources += files('jpeg/avx2.c', 'jpeg/avx512.c', 'kernels/avx2.c', 'kernels/avx512.c')
+elif host_machine.cpu_family() == 'aarch64'
+  sources += files('jpeg/neon.c', 'kernels/neon.c')
 endif

@@ -56,7 +56,7 @@ md_status md_scratch_picture(md_scratch *scratch, int width, int height, bool is
 
 void md_scratch_trim(md_scratch *scratch, size_t size) {
     md_buffer **buffers[] = {&scratch->pictures[0], &scratch->pictures[1], &scratch->tables,
-                             &scratch->input};
+                             &scratch->early_tables, &scratch->input};
     for (size_t i = 0; i < MD_COUNT_OF(buffers); i++) {
         if (*buffers[i] && (*buffers[i])->size > size) {
             md_buffer_release(*buffers[i]);

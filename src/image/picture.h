@@ -108,8 +108,9 @@ static inline md_picture md_picture_of(const md_array *pixels) {
 typedef struct md_scratch {
     md_buffer *pictures[2]; /* used in turn: each stage reads one and writes the other */
     int turn;
-    md_buffer *tables; /* a stage's weights or indices */
-    md_buffer *input;  /* a decoder's copy of the file */
+    md_buffer *tables;       /* a stage's weights or indices */
+    md_buffer *early_tables; /* those of a stage that the decoder makes */
+    md_buffer *input;        /* a decoder's copy of the file */
 } md_scratch;
 
 /* Makes `*buffer` hold at least `size` bytes. Its contents are lost. */

@@ -14,6 +14,7 @@ typedef struct renderer {
     md_picture picture;
     const md_typed_step *pending; /* the first stage whose change of values the picture lacks */
     md_error *error;
+    bool is_resampled_across; /* as the next resampling would */
 } renderer;
 
 static md_status bytes_to_floats(renderer *at, size_t stage_count) {
@@ -71,7 +72,11 @@ static void flip(const md_op *op, md_picture *picture) {
 static md_status resample(renderer *at, const md_op *op) {
     if (md_resample_is_float(op->stage))
         MD_TRY(convert_up_to(at, op->stage));
-    MD_TRY(md_resample(op, at->kernels, at->scratch, &at->picture, at->error));
+    md_op rest = *op;
+    if (at->is_resampled_across)
+        rest.axes[MD_X].input = rest.axes[MD_X].output;
+    at->is_resampled_across = false;
+    MD_TRY(md_resample(&rest, at->kernels, at->scratch, &at->picture, at->error));
     if (!at->picture.is_float)
         return MD_OK;
     md_picture_round(&at->picture, op->stage->type);
@@ -174,6 +179,18 @@ static void store_pixels(md_picture picture, const md_target *target) {
     }
 }
 
+md_status md_render_prepare_across(const md_plan *plan, md_scratch *scratch, md_across_pass *pass,
+                                   md_error *error) {
+    const md_op *op = plan->ops.items;
+    size_t left = plan->ops.count;
+    for (; left && (op->kind == MD_OP_CROP || op->kind == MD_OP_BOXES); left--)
+        op++;
+    return left && op->kind == MD_OP_RESAMPLE
+               ? md_resample_prepare_across(op, &plan->transform->kernels, &scratch->early_tables,
+                                            pass, error)
+               : MD_OK;
+}
+
 md_status md_render(const md_plan *plan, md_scratch *scratch, md_picture decoded,
                     const md_target *target, md_error *error) {
     const md_transform *transform = plan->transform;
@@ -183,7 +200,8 @@ md_status md_render(const md_plan *plan, md_scratch *scratch, md_picture decoded
     while (target->layout != MD_TARGET_PIXELS && before_store > 0 &&
            ops[before_store - 1].kind == MD_OP_ERASE)
         before_store--;
-    renderer at = {&transform->kernels, scratch, decoded, transform->stages, error};
+    renderer at = {&transform->kernels, scratch, decoded,
+                   transform->stages,   error,   plan->is_resampled_across};
     for (size_t i = 0; i < before_store; i++)
         MD_TRY(apply_op(&at, &ops[i]));
     if (target->layout == MD_TARGET_PIXELS) {

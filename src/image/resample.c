@@ -142,18 +142,18 @@ static int widest_window(const filter *by, md_span outputs) {
 }
 
 /* Makes the taps from `axis->source`, which lies back to front if `reversed`, to `axis->wanted`.
- * The weights are floats if `is_float`. They last until `scratch->tables` is used again. */
+ * The weights are floats if `is_float`. They last until `tables` is used again. */
 static md_status make_taps(const md_typed_step *stage, const md_axis *axis, bool reversed,
-                           bool is_float, md_scratch *scratch, md_taps *taps, md_error *error) {
+                           bool is_float, md_buffer **tables, md_taps *taps, md_error *error) {
     const filter by = filter_for(stage, axis);
     int width = widest_window(&by, axis->wanted);
     width = is_float ? width : (int)md_divide_up(width, MD_TAP_GROUP) * MD_TAP_GROUP;
     size_t count = (size_t)md_divide_up(axis->wanted.size, MD_TAP_GROUP) * MD_TAP_GROUP;
     size_t taps_size = count * (width + 1) * sizeof(int32_t);
     size_t exact_size = ((size_t)(2 * by.support) + 2) * sizeof(double);
-    MD_TRY(md_scratch_reserve(&scratch->tables, taps_size + exact_size, error));
-    memset(scratch->tables->data, 0, taps_size);
-    md_weight *weights = (md_weight *)scratch->tables->data;
+    MD_TRY(md_scratch_reserve(tables, taps_size + exact_size, error));
+    memset((*tables)->data, 0, taps_size);
+    md_weight *weights = (md_weight *)(*tables)->data;
     int32_t *starts = (int32_t *)(weights + count * width);
     double *exact = (double *)(starts + count);
     *taps = (md_taps){.count = (int)count, .width = width, .starts = starts, .weights = weights};
@@ -221,8 +221,8 @@ static md_status resample_along(const md_op *op, int along, const md_kernels *ke
     md_picture input = *picture;
     bool across = along == MD_X;
     md_taps taps;
-    MD_TRY(make_taps(op->stage, axis, across && input.mirrored, input.is_float, scratch, &taps,
-                     error));
+    MD_TRY(make_taps(op->stage, axis, across && input.mirrored, input.is_float, &scratch->tables,
+                     &taps, error));
     MD_TRY(md_scratch_picture(scratch, across ? axis->wanted.size : input.width,
                               across ? input.height : axis->wanted.size, input.is_float, picture,
                               error));
@@ -242,6 +242,18 @@ static int first_axis(const md_op *op) {
     int columns = op->axes[MD_X].input - op->axes[MD_X].output;
     int rows = op->axes[MD_Y].input - op->axes[MD_Y].output;
     return !op->stage->is_tensor && rows > 0 && rows > 2 * columns ? MD_Y : MD_X;
+}
+
+md_status md_resample_prepare_across(const md_op *op, const md_kernels *kernels, md_buffer **tables,
+                                     md_across_pass *pass, md_error *error) {
+    const md_axis *axis = &op->axes[MD_X];
+    if (md_resample_is_float(op->stage) || first_axis(op) != MD_X || axis->input == axis->output)
+        return MD_OK;
+    MD_TRY(make_taps(op->stage, axis, false, false, tables, &pass->taps, error));
+    kernels->pack_weights(&pass->taps);
+    pass->resample = kernels->resample_across;
+    pass->width = axis->wanted.size;
+    return MD_OK;
 }
 
 md_status md_resample(const md_op *op, const md_kernels *kernels, md_scratch *scratch,

@@ -9,6 +9,7 @@ subdir('field')
 subdir('order')
 subdir('loader')
 subdir('jpeg')
+subdir('png')
 
 foreach source : c_tests
   name = import('fs').stem(source)

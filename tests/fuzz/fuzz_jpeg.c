@@ -28,11 +28,6 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
     return size;
 }
 
-static md_span span_from(const uint8_t bytes[2], int size) {
-    int start = bytes[0] * size / MD_LEVELS;
-    return (md_span){start, size - start - bytes[1] * (size - start) / MD_LEVELS};
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static paths all;
     if (!all.reference.decoding.scratch) {
@@ -47,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     paths_compare(&all, data, size,
                   (md_span[]){span_from(crop, sides[MD_X]), span_from(crop + 2, sides[MD_Y])});
     /* Buffers kept from a larger image would hide an overrun. */
-    for (md_tier tier = 0; tier < MD_TIER_COUNT; tier++)
+    for (int tier = 0; tier < all.tiers; tier++)
         md_scratch_trim(&all.own[tier].scratch, 0);
     return 0;
 }

@@ -4,6 +4,7 @@ targets = {
   'image': ['fuzz_image.c'],
   'jpeg': ['fuzz_jpeg.c'],
   'objects': ['fuzz_objects.c'],
+  'png': ['fuzz_png.c'],
   'server': ['fuzz_server.c', 'md_exchange', 'md_stop_sleep_until'],
   'stored': ['fuzz_stored.c'],
   'value': ['fuzz_value.c'],

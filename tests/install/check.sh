@@ -19,7 +19,7 @@ core=$(find unpacked -name '*.so*')
 if readelf -d "$core" | grep NEEDED | grep -vE '\[(libc|libm|libdl|libpthread|ld-linux).*\]'; then
     fail "it needs other libraries"
 fi
-for codec in libjpeg libpng zlib libwebp libzstd liblz4 libbrotlidec; do
+for codec in libjpeg libpng zlib libdeflate libwebp libzstd liblz4 libbrotlidec; do
     grep -qi copyright "unpacked/minimal_dataset/licences/$codec.txt"
 done
 
@@ -50,7 +50,7 @@ only_libraries() {
     for name in "$@"; do cp "$(pkg-config --variable=pcfiledir "$name")/$name.pc" "$folder"; done
     echo "$folder"
 }
-PKG_CONFIG_LIBDIR=$(only_libraries libjpeg libpng zlib) install_and_train "$root"/dist/*.tar.gz
+PKG_CONFIG_LIBDIR=$(only_libraries libjpeg libpng zlib libdeflate) install_and_train "$root"/dist/*.tar.gz
 step "That build has no optional codec, and says what to install"
 "$PYTHON" -c 'import PIL.Image, pyarrow as pa, pyarrow.parquet as pq
 PIL.Image.new("RGB", (4, 4)).save("a.webp")

@@ -1,9 +1,8 @@
 /* PNG (its specification's sections 5 and 11.2) around zlib's stored blocks (RFC 1950 and 1951). */
 #include "format/value/pixels.h"
 
+#include "base/crc.h"
 #include "base/numbers.h"
-
-#include <zlib.h>
 
 enum {
     GREY = 0,
@@ -29,7 +28,7 @@ static uint8_t *put(uint8_t *at, uint64_t number, int size) {
 static uint8_t *close_chunk(uint8_t *start, const char type[4], uint8_t *end) {
     uint8_t *checked = put(start, (uint64_t)(end - start) - CHUNK_HEADER, 4);
     memcpy(checked, type, 4);
-    return put(end, crc32_z(0, checked, (size_t)(end - checked)), 4);
+    return put(end, md_crc32(0, checked, (size_t)(end - checked)), 4);
 }
 
 static void interleave(const uint8_t *planes, size_t channels, size_t height, size_t width,
@@ -63,7 +62,7 @@ md_status md_pixels_to_png(const md_array *planes, md_arena *arena, md_value *fi
     at = put(chunk + CHUNK_HEADER, ZLIB_HEADER, 2);
     uint8_t *lines = at + headers;
     interleave(planes->data, channels, height, width, lines);
-    uLong checksum = adler32_z(1, lines, left);
+    uint32_t checksum = libdeflate_adler32(1, lines, left);
     while (left) {
         uint16_t length = (uint16_t)MD_MIN(left, LONGEST_BLOCK), stored = __builtin_bswap16(length);
         left -= length;

@@ -1,15 +1,13 @@
 #include "format/zip/member.h"
 
+#include "base/codec.h"
 #include "base/crc.h"
 #include "base/utf8.h"
 
 #include <inttypes.h>
-#include <limits.h>
-#include <zlib.h>
 
 enum {
-    NAME_SIZE_AT = 26,    /* APPNOTE 4.3.7 */
-    DEFLATE_RATIO = 1032, /* at its very best: two bits for 258 bytes */
+    NAME_SIZE_AT = 26, /* APPNOTE 4.3.7 */
 };
 
 /* The code points of the bytes from 0x80 on. */
@@ -65,20 +63,16 @@ static md_value damaged(const md_extent *extent, const char *fault, md_arena *ar
 static md_status inflate_member(const md_extent *extent, const uint8_t *stored, md_arena *arena,
                                 const uint8_t **data, md_error *error) {
     *data = NULL;
-    if (extent->stored_size > UINT_MAX || extent->size / DEFLATE_RATIO > extent->stored_size)
+    if (extent->stored_size > UINT32_MAX ||
+        extent->size > md_codec_bound(MD_CODEC_DEFLATE, (uint32_t)extent->stored_size))
         return MD_OK;
     uint8_t *output = md_arena_alloc(arena, extent->size);
-    z_stream stream = {.next_in = (uint8_t *)stored,
-                       .avail_in = (uInt)extent->stored_size,
-                       .next_out = output,
-                       .avail_out = (uInt)extent->size};
-    if (!output || inflateInit2(&stream, -MAX_WBITS) != Z_OK)
+    if (!output)
         return md_fail_memory(error);
-    int result = inflate(&stream, Z_FINISH);
-    inflateEnd(&stream);
-    if (result == Z_STREAM_END && stream.avail_out == 0)
-        *data = output;
-    return result == Z_MEM_ERROR ? md_fail_memory(error) : MD_OK;
+    md_status status = md_decompress(MD_CODEC_DEFLATE, md_cursor_over(stored, extent->stored_size),
+                                     output, extent->size, error);
+    *data = status == MD_OK ? output : NULL;
+    return status == MD_ERROR_FORMAT ? MD_OK : status;
 }
 
 md_status md_zip_member_unpack(const md_extent *extent, const uint8_t *bytes, md_arena *arena,

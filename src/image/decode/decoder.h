@@ -4,8 +4,8 @@
 #define MD_IMAGE_DECODE_DECODER_H
 
 #include "base/cursor.h"
+#include "image/kernels/kernels.h"
 #include "image/mode.h"
-#include "image/picture.h"
 
 typedef struct md_image_decoder md_image_decoder;
 typedef struct md_jpeg md_jpeg;
@@ -17,12 +17,15 @@ typedef struct md_decoding {
     const md_jpeg_dispatch *jpeg_dispatch; /* if left NULL, the one that the settings choose */
     md_jpeg *jpeg;                         /* made on first use */
     md_pixel_mode mode;
+    bool uses_only_libpng; /* as the reference for our own decoder */
     bool wants_size_alone; /* and the orientation: the file need not go on after those */
 
     bool exif_rotate;
-    bool is_in_mode;  /* a pixel is RGBA, or for L16 a uint32_t; otherwise it is RGB */
-    int mask_bytes;   /* of a number, where a mask's were not made RGB; they may be packed */
-    bool is_own_jpeg; /* the pixels came from our JPEG decoder, and not from libjpeg-turbo */
+    bool is_in_mode; /* a pixel is RGBA, or for L16 a uint32_t; otherwise it is RGB */
+    int mask_bytes;  /* of a number, where a mask's were not made RGB; they may be packed */
+    bool is_own;     /* the pixels came from our own decoder, and not from a library */
+    /* The caller may set this after the header. Our own JPEG decoder then makes that pass too. */
+    md_across_pass across;
     const uint8_t *data;
     size_t size;
     const char *kind;

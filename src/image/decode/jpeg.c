@@ -1,9 +1,9 @@
 /* JPEG, through libjpeg-turbo, with Pillow's settings: the accurate IDCT and fancy upsampling. The
- * pixels of a regular baseline file come from our own decoder, which gives the same ones sooner. */
+ * pixels of a regular file come from our own decoder, which gives the same ones sooner. */
 #include "base/numbers.h"
 #include "image/decode/decoder.h"
-#include "image/jpeg/baseline.h"
 #include "image/jpeg/dispatch.h"
+#include "image/jpeg/own.h"
 
 #include <setjmp.h>
 #include <stdio.h>
@@ -43,7 +43,7 @@ struct md_jpeg {
     jmp_buf escape;
     md_decoding *decoding;
     md_error *error;
-    md_baseline *baseline; /* made on first use */
+    md_own_jpeg *own; /* made on first use */
 };
 
 static _Noreturn void give_up(md_jpeg *jpeg, const char *cause) {
@@ -155,7 +155,7 @@ void md_jpeg_free(md_jpeg *jpeg) {
     if (!jpeg)
         return;
     jpeg_destroy_decompress(&jpeg->info);
-    md_baseline_free(jpeg->baseline);
+    md_own_jpeg_free(jpeg->own);
     free(jpeg);
 }
 
@@ -289,36 +289,35 @@ static md_status try_decompress(md_jpeg *jpeg, const md_span region[MD_AXES], md
     return decompress(jpeg, region, picture);
 }
 
-static bool prepare_baseline(md_jpeg *jpeg, md_frame *frame) {
+static bool prepare_own(md_jpeg *jpeg, md_frame *frame) {
     if (!md_jpeg_describe(&jpeg->info, frame))
         return false;
-    if (!jpeg->baseline)
-        jpeg->baseline = md_baseline_new(jpeg->decoding->jpeg_dispatch->cpu);
-    return jpeg->baseline != NULL;
+    if (!jpeg->own)
+        jpeg->own = md_own_jpeg_new(jpeg->decoding->jpeg_dispatch->cpu);
+    return jpeg->own != NULL;
 }
 
 int md_jpeg_channels_if_regular(md_decoding *decoding) {
     md_frame frame;
     bool is_regular = decoding->decoder == &md_jpeg_decoder &&
-                      prepare_baseline(decoding->jpeg, &frame) &&
-                      md_baseline_is_regular(decoding->jpeg->baseline, &frame);
+                      prepare_own(decoding->jpeg, &frame) &&
+                      md_own_jpeg_is_regular(decoding->jpeg->own, &frame);
     return is_regular ? frame.component_count : 0;
 }
 
 static bool try_own_decoder(md_jpeg *jpeg, const md_span region[MD_AXES], md_picture *picture) {
     md_frame frame;
-    return jpeg->decoding->jpeg_dispatch->tries_own && prepare_baseline(jpeg, &frame) &&
-           md_baseline_decode(jpeg->baseline, &frame, region,
-                              md_jpeg_rows_read(&jpeg->info, region[MD_Y]), jpeg->decoding->scratch,
-                              picture);
+    return jpeg->decoding->jpeg_dispatch->tries_own && prepare_own(jpeg, &frame) &&
+           md_own_jpeg_decode(jpeg->own, &frame, region,
+                              md_jpeg_rows_read(&jpeg->info, region[MD_Y]), &jpeg->decoding->across,
+                              jpeg->decoding->scratch, picture);
 }
 
 static md_status read_pixels(md_decoding *decoding, const md_span region[MD_AXES],
                              md_picture *picture, md_error *error) {
     decoding->jpeg->error = error;
-    decoding->is_own_jpeg = try_own_decoder(decoding->jpeg, region, picture);
-    md_status status =
-        decoding->is_own_jpeg ? MD_OK : try_decompress(decoding->jpeg, region, picture);
+    decoding->is_own = try_own_decoder(decoding->jpeg, region, picture);
+    md_status status = decoding->is_own ? MD_OK : try_decompress(decoding->jpeg, region, picture);
     forget_image(decoding->jpeg); /* a progressive image holds all its coefficients */
     return status;
 }

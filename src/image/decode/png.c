@@ -1,15 +1,12 @@
 /* PNG, through libpng. As in Pillow's convert("RGB"), gamma is ignored, and alpha changes no
- * colour. */
+ * colour. The pixels of a regular 8-bit file come from our own decoder, which gives them sooner. */
+#include "base/crc.h"
 #include "base/numbers.h"
-#include "image/decode/decoder.h"
+#include "image/png/own.h"
 
 #include <png.h>
-#include <zlib.h>
 
 enum {
-    SIGNATURE_SIZE = 8,
-    TYPE_SIZE = 4,
-    ANCILLARY_BIT = 0x20,   /* in the first letter of a chunk's type */
     NEARLY_BLACK = 1 << 12, /* what a 12-bit sensor stays below */
     FEW_BRIGHT = 100,       /* one value in so many, as of hot pixels, does not light an image */
 };
@@ -26,27 +23,27 @@ static md_status fail(md_error *error, const char *cause) {
     return md_fail(error, MD_ERROR_SAMPLE, "bad PNG: %s", cause);
 }
 
-/* Decoding stops below the crop, so the chunks (PNG, section 5.3) are checked here, to the end. */
+/* Decoding stops below the crop, so the chunks are checked here, to the end. */
 static md_status read_header(md_decoding *decoding, md_error *error) {
     md_cursor file = md_cursor_over(decoding->data, decoding->size);
-    md_cursor_take(&file, SIGNATURE_SIZE);
+    md_cursor_take(&file, MD_PNG_SIGNATURE_SIZE);
     for (;;) {
-        md_cursor chunk = md_cursor_split(&file, md_cursor_be(&file, 4) + TYPE_SIZE);
-        uint64_t checksum = md_cursor_be(&file, 4);
+        uint32_t checksum;
+        md_cursor chunk = md_png_take_chunk(&file, &checksum);
         if (file.failed)
             return fail(error, "it is truncated");
-        if (!(chunk.at[0] & ANCILLARY_BIT) && crc32_z(0, chunk.at, chunk.left) != checksum)
+        if (!(chunk.at[0] & MD_PNG_ANCILLARY_BIT) && md_crc32(0, chunk.at, chunk.left) != checksum)
             return fail(error, "a chunk has the wrong checksum");
-        if (md_cursor_match(&chunk, "IHDR", TYPE_SIZE) && !decoding->width) {
+        if (md_cursor_match(&chunk, "IHDR", MD_PNG_TYPE_SIZE) && !decoding->width) {
             int64_t width = (int64_t)md_cursor_be(&chunk, 4);
             MD_TRY(md_decoding_set_size(decoding, width, (int64_t)md_cursor_be(&chunk, 4), error));
             if (decoding->wants_size_alone && !decoding->exif_rotate) /* eXIf may come last */
                 return MD_OK;
         } else if (!decoding->width) {
             return fail(error, "it does not start with a header");
-        } else if (md_cursor_match(&chunk, "eXIf", TYPE_SIZE)) {
+        } else if (md_cursor_match(&chunk, "eXIf", MD_PNG_TYPE_SIZE)) {
             decoding->exif = chunk;
-        } else if (md_cursor_match(&chunk, "IEND", TYPE_SIZE)) {
+        } else if (md_cursor_match(&chunk, "IEND", MD_PNG_TYPE_SIZE)) {
             return MD_OK;
         }
     }
@@ -111,6 +108,8 @@ static bool expand(png_structp png, png_infop info, narrowing *state) {
 static void decompress(png_structp png, png_infop info, int height, md_span rows,
                        const md_picture *picture, narrowing *state) {
     png_set_user_limits(png, MD_MAX_SIDE, MD_MAX_SIDE);
+    /* As in Pillow, and in libdeflate, the window that the stream's header claims is ignored. */
+    png_set_option(png, PNG_MAXIMUM_INFLATE_WINDOW, PNG_OPTION_ON);
     png_set_crc_action(png, PNG_CRC_QUIET_USE, PNG_CRC_QUIET_USE);
     /* Skips every chunk that the pixels do not depend on: some hold compressed data of any size. */
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
@@ -153,6 +152,9 @@ static md_status try_decompress(png_structp png, png_infop info, int height, md_
 
 static md_status read_pixels(md_decoding *decoding, const md_span region[MD_AXES],
                              md_picture *picture, md_error *error) {
+    decoding->is_own = !decoding->uses_only_libpng && md_own_png_decode(decoding, region, picture);
+    if (decoding->is_own)
+        return MD_OK;
     MD_TRY(md_scratch_picture(decoding->scratch, decoding->width, region[MD_Y].size, false, picture,
                               error));
     md_cursor file = md_cursor_over(decoding->data, decoding->size);

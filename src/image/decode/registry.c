@@ -49,6 +49,7 @@ md_status md_decoding_begin(md_decoding *decoding, const uint8_t *data, size_t s
         .scratch = decoding->scratch,
         .jpeg_dispatch = decoding->jpeg_dispatch,
         .jpeg = decoding->jpeg,
+        .uses_only_libpng = decoding->uses_only_libpng,
         .mode = decoding->mode,
         .wants_size_alone = decoding->wants_size_alone,
         .data = data,

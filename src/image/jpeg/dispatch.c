@@ -22,7 +22,7 @@ static void choose(void) {
     if (md_cpu_flags_get(&in_use.cpu, &bad_setting) != MD_OK)
         return;
     if (!setting || !*setting)
-        in_use.tries_own = in_use.cpu & (MD_CPU_AVX2 | MD_CPU_AVX512);
+        in_use.tries_own = in_use.cpu & (MD_CPU_NEON | MD_CPU_AVX2 | MD_CPU_AVX512);
     else if (strcmp(setting, "own") == 0)
         in_use.tries_own = true;
     else if (strcmp(setting, "libjpeg") != 0)
@@ -39,14 +39,14 @@ md_status md_jpeg_dispatch_get(const md_jpeg_dispatch **dispatch, md_error *erro
     return bad_setting.status;
 }
 
-static bool is_one_plain_scan(const struct jpeg_decompress_struct *info) {
+static bool is_plain(const struct jpeg_decompress_struct *info) {
     bool is_grey = info->num_components == 1 && info->jpeg_color_space == JCS_GRAYSCALE;
     bool is_ycc = info->num_components == MD_CHANNELS && info->jpeg_color_space == JCS_YCbCr;
     /* A lossless scan, which libjpeg-turbo 3 reads, has other values of these. */
-    bool is_whole = info->Ss == 0 && info->Se == DCTSIZE2 - 1 && info->Ah == 0 && info->Al == 0;
-    return (is_grey || is_ycc) && is_whole && info->data_precision == 8 &&
-           !info->progressive_mode && !info->arith_code &&
-           info->comps_in_scan == info->num_components;
+    bool is_one_scan = info->Ss == 0 && info->Se == DCTSIZE2 - 1 && info->Ah == 0 &&
+                       info->Al == 0 && info->comps_in_scan == info->num_components;
+    return (is_grey || is_ycc) && info->data_precision == 8 && !info->arith_code &&
+           (info->progressive_mode ? !info->restart_interval : is_one_scan);
 }
 
 /* A lone component has one block in each MCU, whatever its factors (A.2.2). */
@@ -73,12 +73,28 @@ static bool describe_codes(JHUFF_TBL *const tables[NUM_HUFF_TBLS], int number, m
 static bool describe_component(const struct jpeg_decompress_struct *info, int index,
                                md_component *component) {
     const jpeg_component_info *given = &info->comp_info[index];
-    if (info->cur_comp_info[index] != given || given->quant_tbl_no < 0 ||
-        given->quant_tbl_no >= NUM_QUANT_TBLS || !info->quant_tbl_ptrs[given->quant_tbl_no])
+    if (given->quant_tbl_no < 0 || given->quant_tbl_no >= NUM_QUANT_TBLS ||
+        !info->quant_tbl_ptrs[given->quant_tbl_no])
         return false;
+    component->id = given->component_id;
     component->steps = info->quant_tbl_ptrs[given->quant_tbl_no]->quantval;
-    return describe_codes(info->dc_huff_tbl_ptrs, given->dc_tbl_no, &component->dc) &&
-           describe_codes(info->ac_huff_tbl_ptrs, given->ac_tbl_no, &component->ac);
+    return info->progressive_mode ||
+           (info->cur_comp_info[index] == given &&
+            describe_codes(info->dc_huff_tbl_ptrs, given->dc_tbl_no, &component->dc) &&
+            describe_codes(info->ac_huff_tbl_ptrs, given->ac_tbl_no, &component->ac));
+}
+
+/* Its scans find their components by id. The first scan's header is read again with the others. */
+static bool describe_progression(const struct jpeg_decompress_struct *info, md_frame *frame) {
+    size_t header_size = 8 + 2 * (size_t)info->comps_in_scan; /* B.2.3 */
+    frame->scan = md_cursor_over(frame->scan.at - header_size, frame->scan.left + header_size);
+    for (int slot = 0; slot < MD_CODE_SLOTS; slot++) {
+        describe_codes(info->dc_huff_tbl_ptrs, slot, &frame->codes[0][slot]);
+        describe_codes(info->ac_huff_tbl_ptrs, slot, &frame->codes[1][slot]);
+    }
+    const md_component *all = frame->components;
+    return frame->component_count == 1 ||
+           (all[0].id != all[1].id && all[1].id != all[2].id && all[2].id != all[0].id);
 }
 
 bool md_jpeg_describe(const struct jpeg_decompress_struct *info, md_frame *frame) {
@@ -86,14 +102,15 @@ bool md_jpeg_describe(const struct jpeg_decompress_struct *info, md_frame *frame
         .size = {(int)info->image_width, (int)info->image_height},
         .component_count = info->num_components,
         .restart_interval = (int)info->restart_interval,
+        .is_progressive = info->progressive_mode,
         .scan = md_cursor_over(info->src->next_input_byte, info->src->bytes_in_buffer),
     };
-    if (!is_one_plain_scan(info) || !describe_sampling(info, frame))
+    if (!is_plain(info) || !describe_sampling(info, frame))
         return false;
     for (int c = 0; c < info->num_components; c++)
         if (!describe_component(info, c, &frame->components[c]))
             return false;
-    return true;
+    return !frame->is_progressive || describe_progression(info, frame);
 }
 
 /* It decodes whole rows of its own MCUs, and for the last two rows of one it may need the next. */

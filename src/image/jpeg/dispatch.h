@@ -1,5 +1,5 @@
-/* Which JPEGs go to our own decoder. libjpeg-turbo reads every header, so that the two paths cannot
- * disagree about one. */
+/* Which JPEGs go to our own decoder. libjpeg-turbo reads every file's header, so that the two paths
+ * cannot disagree about one. */
 #ifndef MD_IMAGE_JPEG_DISPATCH_H
 #define MD_IMAGE_JPEG_DISPATCH_H
 

@@ -1,32 +1,9 @@
 #include "image/jpeg/huffman.h"
 
-bool md_code_lists_match(md_code_list a, md_code_list b) {
-    return memcmp(a.counts, b.counts, MD_LONGEST_CODE) == 0 &&
-           memcmp(a.symbols, b.symbols, MD_SYMBOLS) == 0;
-}
-
-/* Numbers the codes (C.2). It refuses all that libjpeg does, such as a code of only ones. */
-static bool assign_codes(md_huffman *table) {
-    const int largest_dc_symbol = 15;
-    int code = 0, rank = 0;
-    for (int length = 1; length <= MD_LONGEST_CODE; length++, code *= 2) {
-        table->to_rank[length] = rank - code;
-        code += table->counts[length - 1];
-        rank += table->counts[length - 1];
-        if (code >= 1 << length || rank > MD_SYMBOLS)
-            return false;
-        table->limit[length] = (uint32_t)code << (MD_LONGEST_CODE - length);
-    }
-    for (int i = 0; table->is_dc && i < rank; i++)
-        if (table->symbols[i] > largest_dc_symbol)
-            return false;
-    return true;
-}
-
 static void fill(md_lookup *lookup, size_t first, size_t count, md_symbol symbol) {
     memset(lookup->length + first, symbol.length <= MD_QUICK_BITS ? (int)symbol.length : 0, count);
     memset(lookup->advance + first, (int)symbol.advance, count);
-    memset(lookup->mask + first, symbol.mask, count);
+    memset(lookup->mask + first, (int)symbol.mask, count);
     for (size_t i = first; i < first + count; i++)
         lookup->bias[i] = (int16_t)symbol.bias;
 }
@@ -38,8 +15,8 @@ static void fill_single(md_huffman *table, uint8_t needed[MD_PREFIXES]) {
     int rank = 0;
     for (unsigned length = 1; length < MD_PREFIX_BITS; length++) {
         size_t count = MD_PREFIXES >> (length + 1);
-        for (int i = 0; i < table->counts[length - 1]; i++, rank++) {
-            unsigned code = (unsigned)(rank - table->to_rank[length]);
+        for (int i = 0; i < table->code.counts[length - 1]; i++, rank++) {
+            unsigned code = (unsigned)(rank - table->code.to_rank[length]);
             md_symbol negative = md_huffman_symbol(table, rank, code, length, true);
             md_symbol positive = md_huffman_symbol(table, rank, code, length, false);
             fill(&table->single, 2 * code * count, count, negative);
@@ -56,21 +33,21 @@ static void pair_up(md_huffman *table, const uint8_t needed[MD_PREFIXES], unsign
     const md_lookup *single = &table->single;
     md_lookup *paired = &table->paired;
     unsigned rest = MD_PREFIX_BITS - lead_length, lead_bits = prefix >> rest;
-    int8_t lead = (int8_t)((int)lead_bits + single->bias[prefix]);
+    int16_t lead = (int16_t)((int)lead_bits + single->bias[prefix]);
     for (unsigned next = 0; next < MD_PREFIXES; next += 1U << lead_length, prefix++) {
         unsigned length = single->length[next];
         if (length == 0 || needed[next] > rest || lead_length + length > MD_QUICK_BITS)
             return;
         paired->lead[prefix] = lead;
         paired->length[prefix] = (uint8_t)(lead_length + length);
-        paired->advance[prefix] = single->advance[next] + (single->advance[next] < MD_BLOCK_SIZE);
+        paired->advance[prefix] = single->advance[next] + !single->mask[next];
         paired->mask[prefix] = single->mask[next];
         paired->bias[prefix] = (int16_t)(single->bias[next] - (int)(lead_bits << length));
     }
 }
 
 static void fill_lookups(md_huffman *table) {
-    const unsigned longest_lead = 8; /* so that its value fits a byte */
+    const unsigned longest_lead = 8; /* a longer one leaves no room for another code */
     uint8_t needed[MD_PREFIXES] = {0};
     fill_single(table, needed);
     if (table->is_dc)
@@ -79,7 +56,7 @@ static void fill_lookups(md_huffman *table) {
     for (unsigned prefix = 0; prefix < MD_PREFIXES;) {
         unsigned length = table->single.length[prefix];
         bool is_short = length > 0 && length <= longest_lead;
-        if (is_short && table->single.advance[prefix] == 1)
+        if (is_short && table->single.advance[prefix] == 1 && !table->single.mask[prefix])
             pair_up(table, needed, prefix, length);
         prefix += MD_PREFIXES >> (is_short ? length : longest_lead);
     }
@@ -87,12 +64,10 @@ static void fill_lookups(md_huffman *table) {
 
 bool md_huffman_build(md_huffman *table, md_code_list list, bool is_dc) {
     if (table->is_built && table->is_dc == is_dc &&
-        md_code_lists_match(list, (md_code_list){table->counts, table->symbols}))
+        md_code_lists_match(list, (md_code_list){table->code.counts, table->code.symbols}))
         return true;
-    memcpy(table->counts, list.counts, sizeof table->counts);
-    memcpy(table->symbols, list.symbols, sizeof table->symbols);
     table->is_dc = is_dc;
-    table->is_built = assign_codes(table);
+    table->is_built = md_code_assign(&table->code, list, is_dc);
     if (table->is_built)
         fill_lookups(table);
     return table->is_built;

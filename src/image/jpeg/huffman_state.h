@@ -51,7 +51,7 @@ MD_INLINE void md_bit_reader_apply(md_bit_reader *reader, const md_huffman_table
                                    md_symbol symbol) {
     uint64_t taken = reader->bits >> (-symbol.length & 63);
     reader->bits <<= symbol.length;
-    reader->k = (reader->k + symbol.advance) & (size_t)symbol.mask;
+    reader->k = (reader->k | symbol.mask) + symbol.advance;
     reader->origin[tables->dezigzag[reader->k - 1]] = (int16_t)(taken + (unsigned)symbol.bias);
 }
 

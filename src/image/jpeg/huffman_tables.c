@@ -1,21 +1,5 @@
 #include "image/jpeg/huffman_tables.h"
 
-#include "base/numbers.h"
-
-/* The stream takes a block's diagonals in turn, down the odd ones and up the even (figure A.6). */
-static void fill_dezigzag(md_huffman_tables *tables) {
-    const int last = MD_BLOCK_SIDE - 1;
-    int k = 0;
-    for (int diagonal = 0; diagonal <= 2 * last; diagonal++) {
-        for (int i = MD_MAX(diagonal - last, 0); i <= MD_MIN(diagonal, last); i++) {
-            int row = diagonal % 2 ? i : diagonal - i;
-            tables->dezigzag[k++] = (uint16_t)md_block_index(row, diagonal - row);
-        }
-    }
-    for (; k < MD_BURST_REACH; k++)
-        tables->dezigzag[k] = tables->dezigzag[k - MD_BLOCK_SIZE] + MD_BLOCK_SIZE;
-}
-
 /* The first component that is coded as this one is. Sharing tables saves cache. */
 static int first_alike(const md_frame *frame, int component) {
     const md_component *all = frame->components;
@@ -27,8 +11,8 @@ static int first_alike(const md_frame *frame, int component) {
 }
 
 bool md_huffman_tables_build(md_huffman_tables *tables, const md_frame *frame) {
-    if (!tables->period)
-        fill_dezigzag(tables);
+    for (int k = 0; !tables->period && k < MD_BURST_REACH; k++)
+        tables->dezigzag[k] = (uint16_t)(k - k % MD_BLOCK_SIZE + md_dezigzag[k % MD_BLOCK_SIZE]);
     int owners[MD_CHANNELS] = {0};
     for (int c = 0; c < frame->component_count; c++) {
         owners[c] = first_alike(frame, c);

@@ -1,4 +1,4 @@
-/* The baseline decoder's inner loops, in a table that plain C fills and each CPU tier overwrites.
+/* Our decoder's inner loops, in a table that plain C fills and each CPU tier overwrites.
  * Every tier gives the same bytes. Any thread may call them. */
 #ifndef MD_IMAGE_JPEG_KERNELS_H
 #define MD_IMAGE_JPEG_KERNELS_H
@@ -70,6 +70,7 @@ typedef struct md_jpeg_kernels {
 md_jpeg_kernels md_jpeg_kernels_for(md_cpu_flags cpu);
 
 /* Each overwrites the entries that its tier has. */
+void md_jpeg_kernels_fill_neon(md_jpeg_kernels *kernels);
 void md_jpeg_kernels_fill_avx2(md_jpeg_kernels *kernels);
 void md_jpeg_kernels_fill_avx512(md_jpeg_kernels *kernels);
 

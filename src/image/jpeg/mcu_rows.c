@@ -7,6 +7,7 @@ enum {
     /* After the planes come a row for each chroma at full width, which grey leaves neutral. */
     WIDE_CHROMA = MD_CHANNELS * PLANE_ROWS,
     ALL_ROWS = WIDE_CHROMA + 2,
+    MOST_FINISHED = 2 * MD_BLOCK_SIDE + 1, /* rows at a time */
 };
 
 /* Where chroma is halved, a pixel also depends on that of its neighbours. */
@@ -23,7 +24,8 @@ static uint8_t *row_at(const md_mcu_rows *planes, int row) {
 
 md_status md_mcu_rows_begin(md_mcu_rows *planes, const md_jpeg_kernels *kernels,
                             const md_frame *frame, const md_span region[MD_AXES],
-                            md_scratch *scratch, md_picture *picture, md_error *error) {
+                            const md_across_pass *across, md_scratch *scratch, md_picture *picture,
+                            md_error *error) {
     int odd = region[MD_X].start % frame->luma_blocks[MD_X]; /* upsampling makes pairs */
     *planes = (md_mcu_rows){
         .kernels = kernels,
@@ -33,6 +35,8 @@ md_status md_mcu_rows_begin(md_mcu_rows *planes, const md_jpeg_kernels *kernels,
         .columns = {region[MD_X].start - odd, region[MD_X].size + odd},
         .rows = region[MD_Y],
         .next_row = region[MD_Y].start,
+        .across = across,
+        .odd_column = odd,
     };
     int width = planes->mcus[MD_X].size * frame->luma_blocks[MD_X] * MD_BLOCK_SIDE;
     /* An odd number of cache lines spreads the rows over the cache's sets. */
@@ -40,10 +44,15 @@ md_status md_mcu_rows_begin(md_mcu_rows *planes, const md_jpeg_kernels *kernels,
     MD_TRY(md_scratch_reserve(&planes->memory, MD_ROW_STEP + ALL_ROWS * planes->stride, error));
     if (frame->component_count == 1)
         memset(row_at(planes, WIDE_CHROMA), MD_MID_LEVEL, 2 * planes->stride);
-    MD_TRY(md_scratch_picture(scratch, planes->columns.size, planes->rows.size, false, picture,
-                              error));
-    planes->picture = *picture;
+    MD_TRY(md_scratch_picture(scratch, planes->columns.size,
+                              across->resample ? MOST_FINISHED : planes->rows.size, false,
+                              &planes->picture, error));
+    *picture = planes->picture;
     md_picture_keep_columns(picture, odd, region[MD_X].size);
+    if (across->resample)
+        MD_TRY(
+            md_scratch_picture(scratch, across->width, planes->rows.size, false, picture, error));
+    planes->result = *picture;
     return MD_OK;
 }
 
@@ -78,7 +87,7 @@ static md_chroma_rows chroma_for(const md_mcu_rows *planes, int component, int y
                             .odd_bias = 7};
 }
 
-static void make_row(const md_mcu_rows *planes, int y) {
+static void make_row(const md_mcu_rows *planes, int y, uint8_t *to) {
     const md_frame *frame = planes->frame;
     int x =
         planes->columns.start - planes->mcus[MD_X].start * frame->luma_blocks[MD_X] * MD_BLOCK_SIDE;
@@ -93,8 +102,7 @@ static void make_row(const md_mcu_rows *planes, int y) {
             ycc[c] = md_mcu_rows_samples(planes, c, y) + x;
         }
     }
-    planes->kernels->convert(ycc, planes->columns.size,
-                             md_picture_row(&planes->picture, y - planes->rows.start));
+    planes->kernels->convert(ycc, planes->columns.size, to);
 }
 
 void md_mcu_rows_finish(md_mcu_rows *planes, int mcu_row) {
@@ -105,6 +113,15 @@ void md_mcu_rows_finish(md_mcu_rows *planes, int mcu_row) {
     if (frame->luma_blocks[MD_Y] == 2 && end < frame->size[MD_Y])
         end--; /* that row waits for the chroma below it */
     end = MD_MIN(end, planes->rows.start + planes->rows.size);
-    for (; planes->next_row < end; planes->next_row++)
-        make_row(planes, planes->next_row);
+    md_span made = {planes->next_row - planes->rows.start, end - planes->next_row};
+    const md_across_pass *across = planes->across;
+    for (int y = across->resample ? 0 : made.start; planes->next_row < end; y++)
+        make_row(planes, planes->next_row++, md_picture_row(&planes->picture, y));
+    if (!across->resample || made.size <= 0)
+        return;
+    md_picture from = planes->picture, to = planes->result;
+    md_picture_keep(&from, (md_span){planes->odd_column, from.width - planes->odd_column},
+                    (md_span){0, made.size});
+    md_picture_keep(&to, (md_span){0, to.width}, made);
+    across->resample(&from, &across->taps, &to);
 }

@@ -84,6 +84,9 @@ md_jpeg_kernels md_jpeg_kernels_for(md_cpu_flags cpu) {
         md_jpeg_kernels_fill_avx2(&kernels);
     if (cpu & MD_CPU_AVX512)
         md_jpeg_kernels_fill_avx512(&kernels);
+#elif defined __aarch64__
+    if (cpu & MD_CPU_NEON)
+        md_jpeg_kernels_fill_neon(&kernels);
 #else
     (void)cpu;
 #endif

@@ -6,15 +6,14 @@
  */
 #include "image/jpeg/scan.h"
 
+#include "image/jpeg/unstuff.h"
+
 enum {
     /* What a lane is given, if its blocks are of average length. It has room for shorter ones. */
     SHARE_BLOCKS = 512,
     /* Within about this many blocks, a lane has usually fallen into step. */
     OVERLAP_BLOCKS = 16,
-    ESCAPE = 0xff,
-    FIRST_RESTART = 0xd0,
     RESTART_MARKERS = 8,
-    END_OF_IMAGE = 0xd9,
 };
 
 /* The MCUs between two restart markers, or all of them. */
@@ -39,33 +38,14 @@ static bool has_interval(const scan_decoder *at) {
     return at->intervals_read * at->interval_mcus < at->wanted;
 }
 
-/* Copies `from` up to its next marker, without the zero that follows each 0xff (B.1.1.5). Returns
- * how many bytes it wrote. */
-static size_t unstuff(md_cursor *from, uint8_t *to) {
-    static const uint8_t stuffed[] = {ESCAPE, 0};
-    md_cursor rest = *from;
-    size_t size = 0;
-    for (;;) {
-        const uint8_t *escape = memchr(rest.at, ESCAPE, rest.left);
-        size_t run = escape ? (size_t)(escape - rest.at) : rest.left;
-        memcpy(to + size, rest.at, run);
-        md_cursor_take(&rest, run);
-        size += run;
-        if (!md_cursor_match(&rest, stuffed, sizeof stuffed))
-            break;
-        to[size++] = ESCAPE;
-    }
-    *from = rest;
-    return size;
-}
-
 static bool read_interval(scan_decoder *at, interval *next) {
-    const uint8_t restart[] = {ESCAPE, FIRST_RESTART + (at->intervals_read - 1) % RESTART_MARKERS};
+    const uint8_t restart[] = {MD_ESCAPE,
+                               MD_FIRST_RESTART + (at->intervals_read - 1) % RESTART_MARKERS};
     if (at->intervals_read && !md_cursor_match(&at->stuffed, restart, sizeof restart))
         return false;
     size_t first = at->intervals_read++ * at->interval_mcus;
     next->bit = at->size * 8;
-    at->size += unstuff(&at->stuffed, at->data + at->size);
+    at->size += md_unstuff(&at->stuffed, at->data + at->size);
     next->end = at->size * 8;
     next->wanted = MD_MIN(at->interval_mcus, at->wanted - first);
     next->beyond = MD_MIN(at->interval_mcus, at->mcu_count - first) - next->wanted;
@@ -196,12 +176,13 @@ static size_t count_mcus(const md_frame *frame) {
 bool md_scan_is_whole(const md_frame *frame) {
     size_t due = frame->restart_interval ? (count_mcus(frame) - 1) / frame->restart_interval : 0;
     const uint8_t *at = frame->scan.at, *end = at + frame->scan.left;
-    for (size_t seen = 0; (at = memchr(at, ESCAPE, (size_t)(end - at))) && end - at >= 2; at += 2) {
+    for (size_t seen = 0; (at = memchr(at, MD_ESCAPE, (size_t)(end - at))) && end - at >= 2;
+         at += 2) {
         if (at[1] == 0)
             continue;
         if (seen == due)
-            return at[1] == END_OF_IMAGE;
-        if (at[1] != FIRST_RESTART + seen++ % RESTART_MARKERS)
+            return at[1] == MD_END_OF_IMAGE;
+        if (at[1] != MD_FIRST_RESTART + seen++ % RESTART_MARKERS)
             return false;
     }
     return false;

@@ -1,4 +1,4 @@
-/* Shares a scan out among the lanes, and has their blocks reconstructed in order. */
+/* Shares a sequential scan out among the lanes, and has their blocks reconstructed in order. */
 #ifndef MD_IMAGE_JPEG_SCAN_H
 #define MD_IMAGE_JPEG_SCAN_H
 

@@ -5,19 +5,20 @@
 
 #include "image/jpeg/kernels.h"
 
-#include <immintrin.h>
-
-typedef long long vector
-    __attribute__((vector_size(2 * WORDS))); /* the tier's __m256i or __m512i */
+typedef long long vector __attribute__((vector_size(2 * WORDS))); /* as __m256i or __m512i */
 typedef uint16_t word_vector __attribute__((vector_size(2 * WORDS)));
 
 /* The tier defines it: the next WORDS samples, each in a lane. */
 INLINE vector load_words(const uint8_t *from);
 
+#ifdef __x86_64__
+#include <immintrin.h>
+
 INLINE void store_two_rows(__m128i rows, uint8_t *to, size_t stride) {
     _mm_storel_epi64((__m128i *)to, rows);
     _mm_storeh_pi((__m64 *)(to + stride), _mm_castsi128_ps(rows));
 }
+#endif
 
 INLINE word_vector blend_rows(const md_chroma_rows *rows, int at) {
     return 3 * (word_vector)load_words(rows->near + at) + (word_vector)load_words(rows->far + at);

@@ -63,25 +63,34 @@ INLINE sums weigh_across(const uint8_t *const rows[2], size_t pixel, const md_we
                     weigh_pair(_mm256_shuffle_epi8(pixels, second_pair), digits + 2));
 }
 
-INLINE __m256i sum_across(const uint8_t *const rows[2], const md_taps *taps, int x) {
+/* One output pixel of four rows, which share each load of its weights. */
+INLINE void sum_across(const uint8_t *const rows[4], const md_taps *taps, int x, __m256i *upper,
+                       __m256i *lower) {
     const md_weight *digits = md_taps_weights(taps, x);
     size_t start = (size_t)taps->starts[x];
-    sums all = weigh_across(rows, start, digits);
+    sums all[2] = {weigh_across(rows, start, digits), weigh_across(rows + 2, start, digits)};
     for (int k = MD_TAP_GROUP; k < taps->width; k += MD_TAP_GROUP)
-        all = add_sums(all, weigh_across(rows, start + k, digits + k));
-    return finish_sums(all);
+        for (int i = 0; i < 2; i++)
+            all[i] = add_sums(all[i], weigh_across(rows + 2 * i, start + k, digits + k));
+    *upper = finish_sums(all[0]);
+    *lower = finish_sums(all[1]);
 }
 
 INLINE void resample_rows_across(const md_picture *input, md_taps by, const md_picture *output) {
-    for (int y = 0; y < output->height; y += 2) {
-        int next = MD_MIN(y + 1, output->height - 1);
-        const uint8_t *from[2] = {md_picture_row(input, y), md_picture_row(input, next)};
-        __m128i *upper = (__m128i *)md_picture_row(output, y);
-        __m128i *lower = (__m128i *)md_picture_row(output, next);
+    for (int y = 0; y < output->height; y += 4) {
+        const uint8_t *from[4];
+        __m128i *to[4];
+        for (int i = 0; i < 4; i++) {
+            from[i] = md_picture_row(input, MD_MIN(y + i, output->height - 1));
+            to[i] = (__m128i *)md_picture_row(output, MD_MIN(y + i, output->height - 1));
+        }
         for (int x = 0; x < by.count; x += 4) {
-            __m256i values[4] = {sum_across(from, &by, x), sum_across(from, &by, x + 1),
-                                 sum_across(from, &by, x + 2), sum_across(from, &by, x + 3)};
-            _mm256_storeu2_m128i(lower + x / 4, upper + x / 4, clamp_to_bytes(values));
+            __m256i upper[4], lower[4];
+#pragma GCC unroll 4
+            for (int i = 0; i < 4; i++)
+                sum_across(from, &by, x + i, &upper[i], &lower[i]);
+            _mm256_storeu2_m128i(to[1] + x / 4, to[0] + x / 4, clamp_to_bytes(upper));
+            _mm256_storeu2_m128i(to[3] + x / 4, to[2] + x / 4, clamp_to_bytes(lower));
         }
     }
 }

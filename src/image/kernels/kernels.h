@@ -70,6 +70,13 @@ static inline md_canvas md_canvas_of(const md_picture *picture, const md_convers
 /* Both pictures hold bytes, and `output` is from md_scratch_picture. */
 typedef void md_resample_fn(const md_picture *input, const md_taps *taps, const md_picture *output);
 
+/* A horizontal pass that is ready to be made, on any rows. */
+typedef struct md_across_pass {
+    md_resample_fn *resample; /* NULL for none */
+    md_taps taps;
+    int width; /* of its output */
+} md_across_pass;
+
 /* Writes a picture of bytes as a tensor, and nothing beyond it. */
 typedef void md_store_fn(const md_picture *picture, const md_conversion *conversion,
                          const md_target *target);
@@ -88,6 +95,7 @@ md_store_fn md_store_by_table;
 md_kernels md_kernels_for(md_cpu_flags cpu);
 
 /* Each overwrites the entries that its tier has. */
+void md_kernels_fill_neon(md_kernels *kernels);
 void md_kernels_fill_avx2(md_kernels *kernels);
 void md_kernels_fill_avx512(md_kernels *kernels);
 

@@ -94,6 +94,9 @@ md_kernels md_kernels_for(md_cpu_flags cpu) {
         md_kernels_fill_avx2(&kernels);
     if (cpu & MD_CPU_AVX512)
         md_kernels_fill_avx512(&kernels);
+#elif defined __aarch64__
+    if (cpu & MD_CPU_NEON)
+        md_kernels_fill_neon(&kernels);
 #endif
     return kernels;
 }

@@ -7,7 +7,9 @@
 #include "base/type.h"
 #include "image/kernels/kernels.h"
 
+#ifdef __x86_64__
 #include <immintrin.h>
+#endif
 
 enum {
     LANES = VECTOR_SIZE / 4
@@ -120,7 +122,9 @@ TARGET static void store(const md_picture *picture, const md_conversion *convers
         store_as(MD_TYPE_BFLOAT16, *picture, conversion, target);
     else
         store_as(MD_TYPE_FLOAT32, *picture, conversion, target);
+#ifdef __x86_64__
     _mm_sfence(); /* no lock or atomic orders streaming stores */
+#endif
 }
 
 #endif

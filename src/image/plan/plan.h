@@ -9,9 +9,10 @@
 typedef struct md_plan {
     const md_transform *transform;
     md_op_list ops;
-    md_span region[MD_AXES]; /* of the stored image: all that has to be decoded */
-    int size[MD_AXES];       /* of the result */
-    md_boxes *boxes;         /* that an IoU crop goes by, which the caller may set */
+    md_span region[MD_AXES];  /* of the stored image: all that has to be decoded */
+    int size[MD_AXES];        /* of the result */
+    md_boxes *boxes;          /* that an IoU crop goes by, which the caller may set */
+    bool is_resampled_across; /* the decoder has made the first pass of its first resampling */
 } md_plan;
 
 /* Plans for a stored image of that size and EXIF orientation. The draws from `key` are part of what

@@ -1,6 +1,5 @@
 c_tests += files(
   'test_byte_writer.c',
-  'test_crc.c',
   'test_half.c',
   'test_magic.c',
   'test_random.c',

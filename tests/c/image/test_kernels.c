@@ -171,7 +171,7 @@ int main(void) {
     md_cpu_flags checked = 0;
     for (md_tier tier = MD_TIER_C + 1; tier < MD_TIER_COUNT; tier++) {
         md_kernels kernels = md_kernels_for(md_cpu_flags_up_to(tier));
-        if (kernels.cpu == checked)
+        if (!kernels.cpu || kernels.cpu == checked)
             continue;
         printf("checking %s\n", md_cpu_flags_name(checked = kernels.cpu));
         check_tier(&kernels);

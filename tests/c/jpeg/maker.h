@@ -17,6 +17,12 @@ typedef enum tables {
     TABLES_KINDS,
 } tables;
 
+typedef enum scans {
+    SCANS_ONE,
+    SCANS_USUAL, /* libjpeg's progression */
+    SCANS_RANDOM,
+} scans;
+
 typedef struct recipe {
     int width, height;
     bool is_grey;
@@ -25,6 +31,7 @@ typedef struct recipe {
     int restart_interval;
     tables tables;
     int noise; /* its largest amplitude; 0 for a flat image */
+    scans scans;
 } recipe;
 
 typedef struct jpeg_file {
@@ -46,12 +53,20 @@ static inline recipe draw_recipe(md_random *random, int longest_side) {
     made.restart_interval = draw(random, 0, 1) ? 0 : draw(random, 1, 1 << draw(random, 0, 9));
     made.tables = (tables)draw(random, 0, TABLES_KINDS - 1);
     made.noise = (1 << draw(random, 0, 9)) - 1;
+    made.scans = draw(random, 0, 2) ? SCANS_ONE : (scans)draw(random, SCANS_USUAL, SCANS_RANDOM);
+    made.restart_interval *= made.scans == SCANS_ONE;
     return made;
 }
 
 static inline md_span draw_span(md_random *random, int size) {
     int start = draw(random, 0, 3) ? draw(random, 0, size - 1) : 0;
     return (md_span){start, draw(random, 0, 3) ? draw(random, 1, size - start) : size - start};
+}
+
+/* For a fuzzer, which chooses the bytes. */
+static inline md_span span_from(const uint8_t bytes[2], int size) {
+    int start = bytes[0] * size / MD_LEVELS;
+    return (md_span){start, size - start - bytes[1] * (size - start) / MD_LEVELS};
 }
 
 /* Gives the symbols of a standard table random codes, of any length, and in any order. */
@@ -91,6 +106,45 @@ static inline void choose_tables(j_compress_ptr info, tables kind, md_random *ra
     }
 }
 
+/* Sends what is missing of a random coefficient, and of those after it, or for DC of the later
+ * components, that are as far on. An unsent one is missing -1 bits. */
+static inline jpeg_scan_info draw_scan(int missing[MD_CHANNELS][DCTSIZE2], int components, int c,
+                                       int k, md_random *random) {
+    int before = missing[c][k];
+    jpeg_scan_info scan = {.Ss = k, .Se = k, .Ah = MD_MAX(before, 0)};
+    scan.Al = before < 0 ? draw(random, 0, draw(random, 0, 4)) : before - 1;
+    int last = k == 0 ? 0 : draw(random, 0, 3) ? DCTSIZE2 - 1 : draw(random, k, DCTSIZE2 - 1);
+    while (scan.Se < last && missing[c][scan.Se + 1] == before)
+        scan.Se++;
+    for (int other = c; other < components; other++) {
+        if (other > c && (k > 0 || missing[other][0] != before || draw(random, 0, 2) == 0))
+            continue;
+        scan.component_index[scan.comps_in_scan++] = other;
+        for (int i = scan.Ss; i <= scan.Se; i++)
+            missing[other][i] = scan.Al;
+    }
+    return scan;
+}
+
+static inline void choose_scans(j_compress_ptr info, scans kind, md_random *random) {
+    static jpeg_scan_info script[MD_CHANNELS * DCTSIZE2 * 5];
+    if (kind == SCANS_USUAL)
+        jpeg_simple_progression(info);
+    if (kind != SCANS_RANDOM)
+        return;
+    int missing[MD_CHANNELS][DCTSIZE2], components = info->num_components;
+    memset(missing, -1, sizeof missing);
+    info->scan_info = script;
+    for (int at = 0, settled = 0; settled < components * DCTSIZE2; at++, settled++) {
+        int c = at / DCTSIZE2 % components, k = at % DCTSIZE2;
+        if (missing[c][k] != 0) {
+            script[info->num_scans] = draw_scan(missing, components, c, k, random);
+            at += script[info->num_scans++].Se - k;
+            settled = -1;
+        }
+    }
+}
+
 /* It cautions against coarse steps, which are meant. */
 static inline void keep_quiet(j_common_ptr info) {
     (void)info;
@@ -112,6 +166,7 @@ static inline void begin_file(j_compress_ptr info, const recipe *by, md_random *
     info->comp_info[0].v_samp_factor = by->down;
     info->restart_interval = (unsigned)by->restart_interval;
     choose_tables(info, by->tables, random);
+    choose_scans(info, by->scans, random);
 }
 
 /* Gradients and noise, in bands of which some are flat, so that blocks vary widely in length. */
@@ -145,11 +200,12 @@ static inline jpeg_file make_jpeg(const recipe *by, md_random *random) {
 }
 
 /* A grey image of one row of blocks, from quantised coefficients that no pixels need give. */
-static inline jpeg_file make_jpeg_of_blocks(JBLOCK *blocks, int count, int step) {
+static inline jpeg_file make_jpeg_of_blocks(JBLOCK *blocks, int count, int step, scans kind) {
     struct jpeg_error_mgr errors;
     struct jpeg_compress_struct info = {.err = jpeg_std_error(&errors)};
     recipe by = {.width = count * DCTSIZE, .height = DCTSIZE, .is_grey = true, .quality = 100};
     by.across = by.down = 1;
+    by.scans = kind;
     jpeg_file file;
     begin_file(&info, &by, NULL, &file);
     for (int i = 0; i < DCTSIZE2; i++)

@@ -19,11 +19,12 @@ typedef struct path {
  */
 typedef struct paths {
     path reference, own[MD_TIER_COUNT];
+    int tiers; /* that this CPU has */
 } paths;
 
 typedef enum outcome {
     OUTCOME_OWN,
-    OUTCOME_LIBJPEG,
+    OUTCOME_LIBRARY,
     OUTCOME_REFUSED,
     OUTCOME_COUNT,
 } outcome;
@@ -39,14 +40,16 @@ static inline void path_close(path *one) {
 
 static inline void paths_open(paths *all) {
     path_open(&all->reference, (md_jpeg_dispatch){.tries_own = false});
+    all->tiers = 0;
     for (md_tier tier = 0; tier < MD_TIER_COUNT; tier++)
-        path_open(&all->own[tier],
-                  (md_jpeg_dispatch){.tries_own = true, .cpu = md_cpu_flags_up_to(tier)});
+        if (tier == 0 || md_cpu_flags_up_to(tier) != md_cpu_flags_up_to(tier - 1))
+            path_open(&all->own[all->tiers++],
+                      (md_jpeg_dispatch){.tries_own = true, .cpu = md_cpu_flags_up_to(tier)});
 }
 
 static inline void paths_close(paths *all) {
     path_close(&all->reference);
-    for (md_tier tier = 0; tier < MD_TIER_COUNT; tier++)
+    for (int tier = 0; tier < all->tiers; tier++)
         path_close(&all->own[tier]);
 }
 
@@ -78,11 +81,11 @@ static inline outcome paths_compare(paths *all, const uint8_t *data, size_t size
                                     const md_span region[MD_AXES]) {
     const path *reference = &all->reference;
     path_decode(&all->reference, data, size, region);
-    CHECK(!reference->decoding.is_own_jpeg);
-    for (path *own = all->own; own < all->own + MD_TIER_COUNT; own++) {
+    CHECK(!reference->decoding.is_own);
+    for (path *own = all->own; own < all->own + all->tiers; own++) {
         path_decode(own, data, size, region);
         CHECK(own->status == reference->status);
-        CHECK(own->decoding.is_own_jpeg == all->own->decoding.is_own_jpeg);
+        CHECK(own->decoding.is_own == all->own->decoding.is_own);
         if (own->status == MD_OK)
             check_same_pixels(&own->picture, &reference->picture);
         else
@@ -90,7 +93,7 @@ static inline outcome paths_compare(paths *all, const uint8_t *data, size_t size
     }
     if (reference->status != MD_OK)
         return OUTCOME_REFUSED;
-    return all->own->decoding.is_own_jpeg ? OUTCOME_OWN : OUTCOME_LIBJPEG;
+    return all->own->decoding.is_own ? OUTCOME_OWN : OUTCOME_LIBRARY;
 }
 
 #endif

@@ -20,11 +20,12 @@ def test_metrics_count_the_images_that_took_each_path(tmp_path, workers):
         picture.save(tmp_path / "class" / f"a{sampling}.jpg", subsampling=sampling)
     picture.save(tmp_path / "class" / "b.jpg", progressive=True)
     picture.save(tmp_path / "class" / "c.png")
+    picture.save(tmp_path / "class" / "d.jpg", keep_rgb=True)
 
-    loader = md.DataLoader(md.open(tmp_path), batch_size=5, num_workers=workers)
+    loader = md.DataLoader(md.open(tmp_path), batch_size=6, num_workers=workers)
     [(images, _)] = loader
 
     files = sorted((tmp_path / "class").iterdir())
     assert torch.equal(images, torch.stack([pil_to_tensor(Image.open(file)) for file in files]))
-    assert loader.metrics.summary()["jpeg"] == {"own": 3, "libjpeg": 1}
-    assert "3 by our decoder, 1 by libjpeg-turbo" in loader.metrics.report()
+    assert loader.metrics.summary()["jpeg"] == {"own": 4, "libjpeg": 1}
+    assert "4 by our decoder, 1 by libjpeg-turbo" in loader.metrics.report()

@@ -1,0 +1,1 @@
+c_tests += files('test_png_pixels.c')
