@@ -49,8 +49,8 @@ typedef struct md_error {
 
 MD_API const char *md_version(void);
 
-/* The kernels in use: "c", "avx2" or "avx512". The variable MD_CPU caps them; with any other value
- * in it, making a transform or decoding an image fails. */
+/* The kernels in use: "c", "neon", "avx2" or "avx512". The variable MD_CPU caps them; with any
+ * other value in it, making a transform or decoding an image fails. */
 MD_API const char *md_cpu_name(void);
 
 /* Input past a limit is refused before memory is allocated for it. */
@@ -1152,7 +1152,7 @@ MD_API md_status md_loader_copy(md_loader *loader, const md_copy_options *option
 MD_API md_status md_pass_start(md_loader *loader, const md_pass_options *options, md_pass **pass,
                                md_error *error);
 
-/* Batches that md_pass_next has yet to give, and how many it works on at a time. */
+/* Batches that md_pass_next has yet to give, and how many it now works on at a time. */
 MD_API int64_t md_pass_remaining(const md_pass *pass);
 MD_API int64_t md_pass_prefetch(const md_pass *pass);
 

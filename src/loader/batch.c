@@ -156,6 +156,17 @@ void md_batch_seal(md_batch *batch) {
     batch->dataset = NULL;
 }
 
+uint64_t md_batch_bytes(const md_batch *batch) {
+    uint64_t bytes = 0;
+    for (const md_column *column = batch->columns; column < batch->columns + batch->width;
+         column++) {
+        bytes += column->has_stack ? column->stack.size : 0;
+        for (int64_t slot = 0; !column->has_stack && slot < batch->length; slot++)
+            bytes += column->items[slot].size;
+    }
+    return bytes;
+}
+
 int64_t md_batch_length(const md_batch *batch) {
     return batch->length;
 }

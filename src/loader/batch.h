@@ -39,4 +39,7 @@ void md_batch_fail(md_batch *batch, int64_t slot, const md_error *error);
 /* For one thread, when every slot is filled or has failed. */
 void md_batch_seal(md_batch *batch);
 
+/* Of a sealed one's values. */
+uint64_t md_batch_bytes(const md_batch *batch);
+
 #endif

@@ -57,13 +57,13 @@ md_cached_block *md_block_cache_add(md_block_cache *cache, size_t number, uint64
 void md_block_cache_use(md_block_cache *cache, md_cached_block *block, int64_t needed_until) {
     block->users++;
     block->needed_until = needed_until;
-    cache->first_expiry = MD_MIN(cache->first_expiry, needed_until);
     unlink_block(block);
     link_as_newest(cache, block);
 }
 
 void md_block_cache_leave(md_block_cache *cache, md_cached_block *block, int64_t row) {
-    block->users--;
+    if (--block->users == 0)
+        cache->first_expiry = MD_MIN(cache->first_expiry, block->needed_until);
     md_held_row *held = block->read.held ? &block->read.held[row] : NULL;
     if (!held || --held->uses > 0)
         return;
@@ -89,7 +89,7 @@ void md_block_cache_expire(md_block_cache *cache, int64_t position, md_cached_bl
     for (md_cached_block *block = cache->ring.newer; block != &cache->ring; block = block->newer) {
         if (block->users == 0 && block->needed_until <= position)
             drop(cache, block, dropped);
-        else
+        else if (block->users == 0)
             cache->first_expiry = MD_MIN(cache->first_expiry, block->needed_until);
     }
 }

@@ -41,7 +41,7 @@ typedef struct md_cached_block {
 typedef struct md_block_cache {
     md_cached_block ring; /* in order of use */
     uint64_t bytes;
-    int64_t first_expiry; /* no block's needed_until is lower */
+    int64_t first_expiry; /* no unused block's needed_until is lower */
     md_cached_block *by_number[];
 } md_block_cache;
 

@@ -8,6 +8,9 @@
 enum {
     DEFAULT_BUDGET = 1 << 30,
     DEFAULT_DEPTH = 3,
+    /* The most that the batch queue holds for each of many workers. */
+    BYTES_A_WORKER = 10 << 20,
+    SAMPLES_A_WORKER = 2 * MD_LARGEST_TASK,
     MOST_WORKERS = 4096,
     MOST_DEPTH = 1 << 16,
     SMALL_ROW_BYTES = 8 << 10,
@@ -80,8 +83,24 @@ static bool is_costly(const md_dataset *dataset) {
     return false;
 }
 
-/* Every worker that can run gets a couple of tasks from each batch, so that few batches are open
- * at once; only batches smaller than the number of workers need a deeper queue. */
+static void choose_depths(md_pass_config *config) {
+    int64_t workers = (int64_t)config->parallelism, batch_size = config->options.batch_size;
+    int64_t busy = md_divide_up(workers, batch_size), given = (int64_t)config->options.prefetch;
+    config->depth = given ? MD_MAX(given, busy) : MD_MAX(DEFAULT_DEPTH, 4 * (busy - 1));
+    int64_t useful = MD_MIN(workers * SAMPLES_A_WORKER / batch_size, workers / 2);
+    config->most_depth = given ? config->depth : MD_MAX(config->depth, useful);
+}
+
+int64_t md_pass_depth_for(const md_pass_config *config, uint64_t batch_bytes) {
+    int64_t fitting = (int64_t)(config->parallelism * BYTES_A_WORKER / MD_MAX(batch_bytes, 1));
+    return MD_CLAMP(fitting, config->depth, config->most_depth);
+}
+
+size_t md_pass_largest_task(const md_pass_config *config, int64_t depth) {
+    int64_t shared_samples = (1 + depth - config->depth) * config->options.batch_size;
+    return MD_CLAMP((size_t)shared_samples / (2 * config->parallelism), 1, MD_LARGEST_TASK);
+}
+
 static void choose_sizes(md_pass_config *config) {
     const md_pass_options *options = &config->options;
     const md_view *view = config->view;
@@ -91,16 +110,12 @@ static void choose_sizes(md_pass_config *config) {
     bool leaves_cpu = cpus > 1 && keeps_rows && !is_costly(view->parts[0]);
     config->parallelism = MD_CLAMP(options->workers, 1, cpus - leaves_cpu);
     config->busy_fetchers = MD_CLAMP(options->workers, 1, cpus);
-    size_t share = (size_t)options->batch_size / (2 * config->parallelism);
-    config->largest_task = MD_CLAMP(share, 1, MD_LARGEST_TASK);
     config->copy = keeps_rows ? NULL : config->loader->copy;
     config->reads_blocks =
         options->order->follows_blocks || keeps_rows || (view->info.packed_bytes && !config->copy);
     config->is_remote = view->info.is_remote &&
                         (config->reads_blocks || view->info.packed_bytes < view->info.bytes);
-    int64_t busy = md_divide_up((int64_t)config->parallelism, options->batch_size);
-    config->depth = options->prefetch ? MD_MAX((int64_t)options->prefetch, busy)
-                                      : MD_MAX(DEFAULT_DEPTH, 4 * (busy - 1));
+    choose_depths(config);
 }
 
 static md_status take_spec(md_pass_config *config, const md_pass_options *given, md_error *error) {
@@ -139,7 +154,7 @@ static md_status take_spec(md_pass_config *config, const md_pass_options *given,
                                               config->spec.collations[i] == MD_COLLATE_LIST);
     }
     md_pool_keep(config->spec.pool,
-                 arrays * (size_t)(config->depth + BATCHES_WITH_CONSUMER) +
+                 arrays * (size_t)(config->most_depth + BATCHES_WITH_CONSUMER) +
                      loose * (size_t)config->options.batch_size * BATCHES_WITH_CONSUMER);
     return MD_OK;
 }

@@ -30,6 +30,10 @@ typedef struct queued_batch {
     int64_t unfilled;
 } queued_batch;
 
+typedef struct due_wakings {
+    bool worker, fetcher, consumer;
+} due_wakings;
+
 struct md_pass {
     md_refcount refcount; /* the caller and each thread */
     pid_t process;
@@ -40,12 +44,14 @@ struct md_pass {
     /* For all that follows. This file's static functions expect it held, unless they take it. */
     pthread_mutex_t mutex;
     pthread_cond_t can_fetch, can_work, has_changed;
+    due_wakings due; /* none while the mutex is free */
     md_staging staging;
     bool is_admitting;
 
-    queued_batch *queue; /* batch n is at n % depth */
+    queued_batch *queue; /* batch n is at n % most_depth */
     int64_t ready, finished;
-    md_batch *failure; /* made in advance, to report an error that belongs to no batch */
+    uint64_t largest_batch; /* so far, in bytes */
+    md_batch *failure;      /* made in advance, to report an error that belongs to no batch */
     bool has_failed;
 
     MD_VECTOR(pthread_t) threads;
@@ -96,7 +102,7 @@ static void report(md_pass *pass) {
     size_t part = starved ? md_staging_awaited_part(staging) : SIZE_MAX;
     md_levels levels = {
         .queues[MD_QUEUE_STAGING] = {staging->staged, md_staging_limit(staging), all_read},
-        .queues[MD_QUEUE_BATCH] = {pass->ready, config->depth,
+        .queues[MD_QUEUE_BATCH] = {pass->ready, staging->depth,
                                    pass->delivered + pass->ready == horizon(pass)},
         .queues[MD_QUEUE_STARVED] = {starved, cores, starved == cores},
         .is_source_awaited = part != SIZE_MAX,
@@ -105,6 +111,31 @@ static void report(md_pass *pass) {
         .held_bytes = (int64_t)(staging->own_bytes + (staging->cache ? staging->cache->bytes : 0)),
     };
     md_metrics_set_levels(config->options.metrics, &levels);
+}
+
+/* ---- Waking, which is a system call, and so is put off until the mutex is free ---- */
+
+static void unlock(md_pass *pass) {
+    due_wakings due = pass->due;
+    pass->due = (due_wakings){0};
+    pthread_mutex_unlock(&pass->mutex);
+    if (due.worker)
+        pthread_cond_signal(&pass->can_work);
+    if (due.fetcher)
+        pthread_cond_signal(&pass->can_fetch);
+    if (due.consumer)
+        pthread_cond_broadcast(&pass->has_changed);
+}
+
+/* False once the deadline has passed. If it has others to wake, it does that instead. */
+static bool wait_until(md_pass *pass, pthread_cond_t *condition, int64_t deadline) {
+    if (pass->due.worker || pass->due.fetcher || pass->due.consumer) {
+        unlock(pass);
+        pthread_mutex_lock(&pass->mutex);
+        return true;
+    }
+    return deadline == INT64_MAX ? pthread_cond_wait(condition, &pass->mutex) == 0
+                                 : md_condition_wait_until(condition, &pass->mutex, deadline);
 }
 
 /* ---- Starting and ending threads ---- */
@@ -151,7 +182,7 @@ static void count_leaving(md_pass *pass) {
 }
 
 static void drop_batches(md_pass *pass) {
-    for (int64_t i = 0; pass->queue && i < pass->config.depth; i++) {
+    for (int64_t i = 0; pass->queue && i < pass->config.most_depth; i++) {
         md_batch_free(pass->queue[i].batch);
         pass->queue[i].batch = NULL;
     }
@@ -188,13 +219,13 @@ static void enter(md_pass *pass) {
 static void leave(md_pass *pass) {
     md_stop_set(NULL);
     count_leaving(pass);
-    pthread_mutex_unlock(&pass->mutex);
+    unlock(pass);
     release_pass(pass);
 }
 
 static void wake_worker(md_pass *pass) {
     if (pass->idle_workers > 0 && find_work(pass))
-        pthread_cond_signal(&pass->can_work);
+        pass->due.worker = true;
 }
 
 static void *run_fetcher(void *argument);
@@ -204,7 +235,7 @@ static void wake_fetcher(md_pass *pass) {
     if (pass->is_stopping || (!pass->staging.first_read && !can_admit(pass)))
         return;
     if (pass->idle_fetchers > 0) {
-        pthread_cond_signal(&pass->can_fetch);
+        pass->due.fetcher = true;
     } else if (pass->fetchers < pass->staging.fetch_limit) {
         md_error error;
         if (add_thread(pass, "md-fetch", run_fetcher, &error) == MD_OK)
@@ -232,7 +263,7 @@ static void adapt_fetchers(md_pass *pass, int64_t blocked) {
 static void read_block(md_pass *pass) {
     md_cached_block *block = md_staging_take_read(&pass->staging);
     wake_fetcher(pass);
-    pthread_mutex_unlock(&pass->mutex);
+    unlock(pass);
     md_read_result result;
     md_fetch_stats stats = md_fetch_block(&pass->config, block, &result);
     pthread_mutex_lock(&pass->mutex);
@@ -243,7 +274,7 @@ static void read_block(md_pass *pass) {
 static void read_samples(md_pass *pass, md_task *task) {
     md_staging *staging = &pass->staging;
     wake_fetcher(pass);
-    pthread_mutex_unlock(&pass->mutex);
+    unlock(pass);
     md_fetch_stats stats = md_fetch_samples(&pass->config, task, &pass->is_stopping);
     pthread_mutex_lock(&pass->mutex);
     adapt_fetchers(pass, stats.blocked);
@@ -251,7 +282,7 @@ static void read_samples(md_pass *pass, md_task *task) {
                          ? (size_t)(LONGEST_TASK_READ * (int64_t)stats.reads / stats.blocked)
                          : SIZE_MAX;
     staging->task_size =
-        MD_CLAMP(fitting, 1, MD_MIN(staging->task_size * 2, pass->config.largest_task));
+        MD_CLAMP(fitting, 1, MD_MIN(staging->task_size * 2, staging->largest_task));
     md_staging_samples_read(staging, task, stats.reads, stats.bytes);
 }
 
@@ -262,7 +293,7 @@ static void admit(md_pass *pass) {
     if (!staging->upcoming) {
         int64_t batch = staging->next_batch, position = staging->next_position;
         size_t size = staging->task_size;
-        pthread_mutex_unlock(&pass->mutex);
+        unlock(pass);
         drawn = md_task_draw(&pass->config, batch, position, size);
         pthread_mutex_lock(&pass->mutex);
     }
@@ -273,7 +304,7 @@ static void admit(md_pass *pass) {
     bool has_reads = task && task->alone; /* any other may be gone once the mutex is let go */
     if (dropped) {
         wake_worker(pass);
-        pthread_mutex_unlock(&pass->mutex);
+        unlock(pass);
         md_blocks_free(dropped);
         pthread_mutex_lock(&pass->mutex);
     }
@@ -294,7 +325,7 @@ static void *run_fetcher(void *argument) {
             admit(pass);
         } else {
             pass->idle_fetchers++;
-            pthread_cond_wait(&pass->can_fetch, &pass->mutex);
+            wait_until(pass, &pass->can_fetch, INT64_MAX);
             pass->idle_fetchers--;
             continue;
         }
@@ -313,8 +344,17 @@ static md_rows *find_block(md_pass *pass, size_t number) {
     pthread_mutex_lock(&pass->mutex);
     const md_cached_block *block = pass->staging.cache->by_number[number];
     md_rows *rows = block && block->read.rows ? md_rows_retain(block->read.rows) : NULL;
-    pthread_mutex_unlock(&pass->mutex);
+    unlock(pass);
     return rows;
+}
+
+static void fit_depth(md_pass *pass, const md_batch *finished) {
+    const md_pass_config *config = &pass->config;
+    uint64_t bytes = config->most_depth > config->depth ? md_batch_bytes(finished) : 0;
+    if (bytes <= pass->largest_batch)
+        return;
+    pass->largest_batch = bytes;
+    md_staging_set_depth(&pass->staging, md_pass_depth_for(config, bytes));
 }
 
 static void finish_task(md_pass *pass, md_task *task, queued_batch *queued) {
@@ -322,8 +362,9 @@ static void finish_task(md_pass *pass, md_task *task, queued_batch *queued) {
     md_staging_retire(&pass->staging, task);
     if (queued->unfilled == 0) {
         md_batch_seal(queued->batch);
+        fit_depth(pass, queued->batch);
         pass->ready++;
-        pthread_cond_broadcast(&pass->has_changed);
+        pass->due.consumer = true;
         if (++pass->finished == pass->config.options.batch_count)
             pthread_cond_broadcast(&pass->can_work);
     }
@@ -341,7 +382,7 @@ static bool work_once(md_pass *pass, md_worker *worker) {
     if (!link)
         return false;
     int64_t number = (*link)->batch;
-    queued_batch *queued = &pass->queue[number % config->depth];
+    queued_batch *queued = &pass->queue[number % config->most_depth];
     if (!queued->batch) {
         queued->unfilled =
             md_pass_batch_start(config, number + 1) - md_pass_batch_start(config, number);
@@ -355,7 +396,7 @@ static bool work_once(md_pass *pass, md_worker *worker) {
     md_task *task = md_staging_take(&pass->staging, link);
     pass->busy_workers++;
     wake_worker(pass);
-    pthread_mutex_unlock(&pass->mutex);
+    unlock(pass);
     md_worker_fill(worker, task, batch);
     pthread_mutex_lock(&pass->mutex);
     pass->busy_workers--;
@@ -367,9 +408,7 @@ static bool work_once(md_pass *pass, md_worker *worker) {
 static bool wait_for_work(md_pass *pass, int64_t deadline) {
     pass->idle_workers++;
     report(pass);
-    bool is_in_time = deadline == INT64_MAX
-                          ? pthread_cond_wait(&pass->can_work, &pass->mutex) == 0
-                          : md_condition_wait_until(&pass->can_work, &pass->mutex, deadline);
+    bool is_in_time = wait_until(pass, &pass->can_work, deadline);
     pass->idle_workers--;
     report(pass);
     return is_in_time;
@@ -396,7 +435,7 @@ static void *run_worker(void *argument) {
 /* Takes the mutex. */
 static md_status start(md_pass *pass, md_error *error) {
     MD_TRY(md_staging_init(&pass->staging, &pass->config, error));
-    pass->queue = calloc((size_t)pass->config.depth, sizeof *pass->queue);
+    pass->queue = calloc((size_t)pass->config.most_depth, sizeof *pass->queue);
     pass->failure = md_batch_new(&pass->config.spec, 0);
     if (!pass->queue || !pass->failure)
         return md_fail_memory(error);
@@ -406,7 +445,7 @@ static md_status start(md_pass *pass, md_error *error) {
     for (size_t i = 0; i < pass->config.options.workers && status == MD_OK; i++)
         status = add_thread(pass, "md-worker", run_worker, error);
     report(pass);
-    pthread_mutex_unlock(&pass->mutex);
+    unlock(pass);
     return status;
 }
 
@@ -442,7 +481,7 @@ int64_t md_pass_remaining(const md_pass *pass) {
 }
 
 int64_t md_pass_prefetch(const md_pass *pass) {
-    return pass->config.depth;
+    return pass->staging.depth;
 }
 
 bool md_pass_is_idle(md_pass *pass) {
@@ -453,7 +492,7 @@ bool md_pass_is_idle(md_pass *pass) {
     /* Its threads are on their way out, and the last one hands the cache on. */
     while (is_idle && !pass->is_stopping && pass->running > 0)
         pthread_cond_wait(&pass->has_changed, &pass->mutex);
-    pthread_mutex_unlock(&pass->mutex);
+    unlock(pass);
     return is_idle;
 }
 
@@ -467,7 +506,7 @@ static bool work_for_caller(md_pass *pass, int64_t deadline) {
 
 static md_batch *take_batch(md_pass *pass) {
     md_batch *batch = NULL;
-    queued_batch *queued = &pass->queue[pass->delivered % pass->config.depth];
+    queued_batch *queued = &pass->queue[pass->delivered % pass->config.most_depth];
     if (pass->has_failed) {
         batch = pass->failure;
         pass->failure = NULL;
@@ -494,12 +533,11 @@ md_batch *md_pass_next(md_pass *pass, int64_t timeout) {
     }
     md_batch *batch = take_batch(pass);
     for (bool is_in_time = true; !batch && is_in_time && !pass->is_stopping;) {
-        is_in_time = pass->config.options.workers
-                         ? md_condition_wait_until(&pass->has_changed, &pass->mutex, deadline)
-                         : work_for_caller(pass, deadline);
+        is_in_time = pass->config.options.workers ? wait_until(pass, &pass->has_changed, deadline)
+                                                  : work_for_caller(pass, deadline);
         batch = take_batch(pass);
     }
-    pthread_mutex_unlock(&pass->mutex);
+    unlock(pass);
     return batch;
 }
 
@@ -522,7 +560,7 @@ bool md_pass_stop(md_pass *pass, int64_t timeout) {
     }
     size_t threads = pass->threads.count;
     pass->threads.count = 0;
-    pthread_mutex_unlock(&pass->mutex);
+    unlock(pass);
     for (size_t i = 0; i < threads; i++) {
         if (has_ended)
             pthread_join(pass->threads.items[i], NULL);

@@ -16,14 +16,14 @@ md_status md_staging_init(md_staging *staging, const md_pass_config *config, md_
     *staging = (md_staging){
         .config = config,
         .fetch_limit = config->loader->fetch_limit,
-        .task_size =
-            MD_MIN(config->largest_task, config->reads_blocks ? SIZE_MAX : FIRST_TASK_SIZE),
+        .task_size = FIRST_TASK_SIZE,
         .is_speculative = config->options.is_speculative,
         .next_position = config->options.start,
         .cache = atomic_exchange(&config->loader->cache, NULL),
         .last_task = &staging->first_task,
         .last_read = &staging->first_read,
     };
+    md_staging_set_depth(staging, config->depth);
     if (!staging->cache)
         staging->cache = md_block_cache_new(config->view->blocks.count);
     return staging->cache ? MD_OK : md_fail_memory(error);
@@ -45,6 +45,13 @@ void md_staging_finish(md_staging *staging) {
     staging->cache = NULL;
 }
 
+void md_staging_set_depth(md_staging *staging, int64_t depth) {
+    staging->depth = depth;
+    size_t largest = staging->largest_task = md_pass_largest_task(staging->config, depth);
+    staging->task_size =
+        staging->config->reads_blocks ? largest : MD_MIN(staging->task_size, largest);
+}
+
 void md_staging_confirm(md_staging *staging) {
     staging->is_speculative = staging->is_stalled = false;
 }
@@ -52,7 +59,7 @@ void md_staging_confirm(md_staging *staging) {
 int64_t md_staging_horizon(const md_staging *staging, int64_t delivered) {
     const md_pass_config *config = staging->config;
     int64_t depth =
-        MD_MIN(config->depth, staging->is_speculative ? SPECULATIVE_BATCHES : INT64_MAX);
+        MD_MIN(staging->depth, staging->is_speculative ? SPECULATIVE_BATCHES : INT64_MAX);
     return MD_MIN(delivered + depth, config->options.batch_count);
 }
 
@@ -61,7 +68,7 @@ int64_t md_staging_limit(const md_staging *staging) {
     if (config->is_remote || config->reads_blocks)
         return MOST_ADMITTED;
     size_t tasks = 4 * (config->parallelism + staging->fetch_limit);
-    return (int64_t)(tasks * config->largest_task);
+    return (int64_t)(tasks * staging->largest_task);
 }
 
 /* Remote reads go as far ahead as the budget allows, to ride out slow answers. */

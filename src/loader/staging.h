@@ -38,6 +38,8 @@ typedef struct md_staging {
     bool is_speculative; /* it admits only the first batches */
     bool is_stalled;     /* until some memory is given back */
 
+    _Atomic int64_t depth; /* of the batch queue; any thread may read it */
+    size_t largest_task;
     int64_t next_position, next_batch;
     md_task *upcoming; /* drawn, and waiting for room */
     md_block_cache *cache;
@@ -55,6 +57,9 @@ md_status md_staging_init(md_staging *staging, const md_pass_config *config, md_
 /* Lets go of what was read, and leaves the loader the blocks that can be used again. No task may be
  * out, and no read in progress. A second call does nothing. */
 void md_staging_finish(md_staging *staging);
+
+/* Tasks are then of a size to match. */
+void md_staging_set_depth(md_staging *staging, int64_t depth);
 
 /* Its batches are wanted after all. */
 void md_staging_confirm(md_staging *staging);

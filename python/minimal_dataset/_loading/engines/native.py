@@ -108,11 +108,14 @@ class _Pass:
             prefetch=options.prefetch_factor,
             memory_budget=options.memory_budget,
         )
-        self.prefetch = self._handle.prefetch()
         self._lender = pinning.Lender(self._handle, pinned_sizes) if options.pins else None
         self.close = weakref.finalize(self, _stop, self._handle, self._lender)
         if self._lender:
             self._lender.lend(_SPECULATIVE_BATCHES if is_speculative else self.prefetch)
+
+    @property
+    def prefetch(self) -> int:
+        return self._handle.prefetch()
 
     @property
     def remaining(self) -> int:
