@@ -8,7 +8,7 @@ C_FILES = $(shell find include src python tests examples benchmarks -name '*.[ch
 PIP = $(BIN)/python -m pip --disable-pip-version-check
 
 .PHONY: demo test bench bench-decode tools build wheel sdist test-c test-python test-install \
-	test-aarch64 asan tsan fuzz format lint tidy
+	test-aarch64 test-neon bench-neon asan tsan fuzz format lint tidy
 .SECONDARY:
 
 demo: $(VENV)/.has-run build
@@ -98,6 +98,12 @@ build/aarch64/build.ninja: | tools
 	meson setup build/aarch64 --cross-file scripts/aarch64.ini -Dwerror=true
 test-aarch64: build/aarch64/build.ninja
 	meson test -C build/aarch64 --print-errorlogs --timeout-multiplier 5
+NEON_TESTS = $(addprefix test_,cpu kernels jpeg_colours jpeg_damage jpeg_pixels jpeg_resized png_pixels)
+test-neon: build/aarch64/build.ninja
+	meson test -C build/aarch64 --print-errorlogs $(NEON_TESTS)
+bench-neon: build/aarch64/build.ninja $(VENV)/.has-bench
+	meson compile -C build/aarch64 apply_recipe
+	$(BIN)/python benchmarks/instructions.py $(if $(DATA),--images "$(DATA)")
 
 FUZZ_SECONDS ?= 60
 build/fuzz/build.ninja: | tools
@@ -108,7 +114,7 @@ build/fuzz/build.ninja: | tools
 build/fuzz/corpus: tests/fuzz/seeds.py | $(VENV)/.has-test build
 	PYTHONPATH=tests/python $(BIN)/python $< $@
 	touch $@
-fuzz: $(addprefix fuzz-,annotations arrow image jpeg lmdb msgpack objects parquet server stored tables tar value zip)
+fuzz: $(addprefix fuzz-,annotations arrow image jpeg lmdb msgpack objects parquet png server stored tables tar value zip)
 FUZZ_ARGS = -max_len=32768 -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
 	-artifact_prefix=$(CURDIR)/build/fuzz/failed/$(@:fuzz-%=%)/ $(CURDIR)/build/fuzz/corpus/$(@:fuzz-%=%)
 fuzz-tables: $(VENV)/.has-fuzz build/fuzz/corpus build
@@ -135,6 +141,8 @@ lint: $(VENV)/.has-lint
 # One file a process: over several, the analyser loses track of va_start.
 TIDY_FILES ?= $(filter %.c,$(C_FILES))
 tidy: build/asan/build.ninja
-	@printf '%s\n' $(TIDY_FILES) | xargs -P "$$(nproc)" -n 1 clang-tidy --quiet -p build/asan \
+	scripts/install-system.sh aarch64
+	@printf '%s\n' $(TIDY_FILES) | sed '/neon.c$$/s/$$/ --extra-arg=--target=aarch64-linux-gnu/' | \
+		xargs -P "$$(nproc)" -L 1 clang-tidy --quiet -p build/asan \
 		$(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=75000) \
 		--extra-arg=-isystem"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')"

@@ -13,7 +13,7 @@ from typing import Any
 
 from workloads import BATCH_SIZE, MEAN, STD, WORKLOADS, Workload
 
-DALI_WORKLOADS = ("train", "eval", "thumb", "tiny", "detection", "segmentation")
+DALI_RECIPES = ("train", "eval", "thumb", "tiny", "detection", "segmentation")
 _USUAL = {"batch_size": BATCH_SIZE, "shuffle": True}
 
 
@@ -160,6 +160,6 @@ def dali(workload: Workload, folder: Path, workers: int) -> Iterable[Any]:
 
     def outputs() -> tuple[Any, Any]:
         encoded, labels = fn.readers.file(file_root=str(folder), shuffle_after_epoch=True)
-        return _dali_images(workload.name, encoded), labels
+        return _dali_images(workload.recipe, encoded), labels
 
     return dali_loader(outputs, len(list(folder.glob("*/*"))), workers)

@@ -21,9 +21,8 @@ static const struct path {
     bool is_own;
     md_tier tier;
 } paths[] = {
-    {"libjpeg-turbo", false, MD_TIER_C},
-    {"c", true, MD_TIER_C},
-    {"avx2", true, MD_TIER_AVX2},
+    {"libjpeg-turbo", false, MD_TIER_C}, {"c", true, MD_TIER_C},
+    {"neon", true, MD_TIER_NEON},        {"avx2", true, MD_TIER_AVX2},
     {"avx512", true, MD_TIER_AVX512},
 };
 
@@ -95,7 +94,7 @@ static timing decode_all(md_decoding *decoding, const md_transform *transform, s
                            round * file_count + i, &error));
         check(decoding->decoder->read_pixels(decoding, plan.region, &picture, &error));
         md_scratch_trim(decoding->scratch, SIZE_MAX);
-        own += decoding->is_own_jpeg;
+        own += decoding->is_own;
     }
     double spent = thread_microseconds() - start;
     free(plan.ops.items);
@@ -121,7 +120,9 @@ static void run(const struct workload *workload, md_decoding *decodings) {
                 timings[p][round] = decode_all(&decodings[p], transform, round);
     md_transform_release(transform);
 
-    for (size_t p = 0; p < MD_COUNT_OF(paths) && can_run(&paths[p]); p++) {
+    for (size_t p = 0; p < MD_COUNT_OF(paths); p++) {
+        if (!can_run(&paths[p]))
+            continue;
         double times[ROUNDS], ratios[ROUNDS];
         for (size_t i = 0; i < ROUNDS; i++) {
             times[i] = timings[p][1 + i].microseconds;

@@ -9,6 +9,7 @@ import contextlib
 import dataclasses
 import gc
 import math
+import mmap
 import multiprocessing
 import os
 import resource
@@ -53,6 +54,7 @@ class Contender:
     make: Callable[[int], Iterable[Any]]
     workers: Sequence[int] = (CORES, CORES + 1, 2 * CORES)  # the best of these is used
     environment: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    column: str = ""  # the title of its own column of ratios, if it has one
 
 
 def _cpu_seconds() -> float:
@@ -98,6 +100,15 @@ def _share_of_memory(process: psutil.Process) -> int:
     return proc_bytes(f"{process.pid}/smaps_rollup", "Pss_Anon", "Pss_Shmem")
 
 
+def touch_free_memory(size: int) -> None:
+    """A virtual machine may give its idle pages to the host, and is slow to get them back. That
+    would fall on whichever loader does not follow one that has just freed as much."""
+    with mmap.mmap(-1, size + 1, mmap.MAP_PRIVATE) as memory:
+        with contextlib.suppress(OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE)
+        memory[:: mmap.PAGESIZE] = bytes(size // mmap.PAGESIZE + 1)
+
+
 class _Runner:
     """A contender in a process of its own."""
 
@@ -111,6 +122,7 @@ class _Runner:
         theirs.close()
 
     def run(self, workers: int | None = None, most_seconds: float = math.inf) -> timing.Timing:
+        touch_free_memory(self.peak_bytes)
         self._connection.send((self.workers if workers is None else workers, most_seconds))
         return self._connection.recv()
 
@@ -140,8 +152,10 @@ def race(contenders: Sequence[Contender], rounds: int) -> None:
             runners.append(stack.enter_context(contextlib.closing(_Runner(contender))))
             runners[-1].warm_up()
         results = whole_epochs([runner.run for runner in runners], rounds)
+    compared = {"Ours is faster by": results[0]}
+    compared |= {each.column: results[i] for i, each in enumerate(contenders) if each.column}
     print_header(
-        "Loader | Workers | Samples/s | Ours is faster by | CPU µs a sample | Peak MB "
+        f"Loader | Workers | Samples/s | {' | '.join(compared)} | CPU µs a sample | Peak MB "
         "| First batch, ms"
     )
     for runner, epochs in zip(runners, results, strict=True):
@@ -149,7 +163,7 @@ def race(contenders: Sequence[Contender], rounds: int) -> None:
             runner.contender.name,
             runner.workers,
             f"{median_rate(epochs):,.0f}",
-            "" if epochs is results[0] else ratio(results[0], epochs),
+            *("" if epochs is ours else ratio(ours, epochs) for ours in compared.values()),
             f"{statistics.median(e.cpu_seconds / e.samples for e in epochs) * 1e6:,.0f}",
             f"{runner.peak_bytes / 2**20:,.0f}",
             f"{statistics.median(e.first_batch_seconds for e in epochs) * 1e3:,.0f}",

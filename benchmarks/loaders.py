@@ -13,11 +13,10 @@ import inputs
 from harness import CORES, Contender, race
 from workloads import WORKLOADS, Workload
 
-_USUAL = ("ours", "pillow", "v2", "dali", "spdl")
+_USUAL = ("ours", "avx2", "pillow", "v2", "dali", "spdl")
 _ALSO = {
-    "train": ("32", "avx2", "stock"),
-    "tiny": ("32", "avx2"),
-    "eval": ("avx2",),
+    "train": ("32", "stock"),
+    "tiny": ("32",),
     "detection": ("stock",),
     "segmentation": ("stock",),
 }
@@ -33,7 +32,9 @@ def _contenders(workload: Workload, folder: Path) -> dict[str, Contender]:
     found = {
         "ours": Contender("minimal-dataset", of(module.ours), [CORES]),
         "32": Contender("minimal-dataset, 32 workers", of(module.ours), [32]),
-        "avx2": Contender("minimal-dataset, AVX2", of(module.ours), [CORES], {"MD_CPU": "avx2"}),
+        "avx2": Contender(
+            "minimal-dataset, AVX2", of(module.ours), [CORES], {"MD_CPU": "avx2"}, "With AVX2"
+        ),
         "stock": Contender(
             "minimal-dataset, torchvision's classes", of(module.ours_on_stock_classes), [CORES]
         ),
@@ -43,7 +44,7 @@ def _contenders(workload: Workload, folder: Path) -> dict[str, Contender]:
     if not workload.is_annotated:
         found["threads"] = Contender("Python dataset, our threads", of(contenders.ours_on_threads))
         found["spdl"] = Contender("SPDL", of(contenders.spdl))
-    if workload.name in contenders.DALI_WORKLOADS:
+    if workload.recipe in contenders.DALI_RECIPES:
         found["dali"] = Contender("DALI on the CPU", of(module.dali))
     return found
 

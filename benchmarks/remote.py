@@ -8,13 +8,14 @@ import os
 import shutil
 import statistics
 import tempfile
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import inputs
 from contenders import our_dataset, our_loader
-from harness import CORES, batch_size, first_epoch, timing
+from harness import CORES, batch_size, first_epoch, timing, touch_free_memory
 from slow_server import in_process_of_its_own, totals
 from tables import median_rate, print_header, print_row, ratio
 from workloads import BATCH_SIZE, WORKLOADS
@@ -32,6 +33,7 @@ class Run(NamedTuple):
     first_batch_seconds: float
     fetched: int = 0  # bytes
     fetched_again: int | None = None  # in a second epoch
+    cpu_seconds: float = 0  # for a sample, without the server's
 
 
 def size_of(folder: Path) -> int:
@@ -57,13 +59,16 @@ def our_epoch(folder: Path, server: str | None = None, keeps: bool = False) -> R
         return totals(server)["bytes"] if server else 0
 
     os.sync()  # or the last run's writes would go on in this one
+    touch_free_memory(size_of(folder) // 2)
     with tempfile.TemporaryDirectory(dir=folder.parent) as cache:
         options = {"cache_dir": cache, "cache_size": None if keeps else 0}
         budget, before, watch = size_of(folder) // BUDGETS_IN_DATA, served(), timing.Stopwatch()
+        cpu = time.process_time()
         loader = our_loader(our_dataset(source, **options), memory_budget=budget)
         with contextlib.closing(loader):
             samples, _, _, first, last = watch.time(loader, batch_size)
-        run = Run(samples / last, first, served() - before)
+        cpu = time.process_time() - cpu
+        run = Run(samples / last, first, served() - before, cpu_seconds=cpu / samples)
         if not keeps:
             return run
         stored = md.open(source, decode=False, **options)
@@ -103,7 +108,10 @@ def compare(title: str, size: int, contenders: dict[str, Callable[[], Run]], rou
     """In turns. Speeds are given as a share of the first contender's, round by round."""
     results = timing.take_turns(list(contenders.values()), rounds)
     print()
-    print_header(f"{title} | Samples/s | Speed | First batch, s | Bytes fetched | In epoch 2")
+    print_header(
+        f"{title} | Samples/s | Speed | CPU µs a sample | First batch, s | Bytes fetched "
+        "| In epoch 2"
+    )
     for name, runs in zip(contenders, results, strict=True):
         fetched = max(run.fetched for run in runs)
         again = [run.fetched_again for run in runs if run.fetched_again is not None]
@@ -111,6 +119,9 @@ def compare(title: str, size: int, contenders: dict[str, Callable[[], Run]], rou
             name,
             f"{median_rate(runs):,.0f}",
             "" if runs is results[0] else ratio(runs, results[0]),
+            f"{statistics.median(run.cpu_seconds for run in runs) * 1e6:,.0f}"
+            if runs[0].cpu_seconds
+            else "",
             f"{statistics.median(run.first_batch_seconds for run in runs):.2f}",
             f"{fetched / size:.3f}×" if fetched else "",
             f"{max(again):,} bytes" if again else "",

@@ -110,6 +110,11 @@ class Workload:
     transform: Callable[[Any, Any], Any]
     is_annotated: bool = False
 
+    @property
+    def recipe(self) -> str:
+        """The name of its work, which workloads on other files may share."""
+        return self.transform.__name__.removeprefix("_")
+
 
 WORKLOADS = {
     workload.name: workload
@@ -118,6 +123,9 @@ WORKLOADS = {
         Workload("eval", "photos", _eval),
         Workload("thumb", "photos", _thumb),
         Workload("tiny", "tiny", _tiny),
+        Workload("png", "png", _train),
+        Workload("progressive", "progressive", _train),
+        Workload("large", "large", _train),
         Workload("imagenet", "photos", _imagenet),
         Workload("simclr", "photos", _simclr),
         Workload("detection", "coco", _detection, is_annotated=True),
