@@ -3,6 +3,8 @@
 #include "base/numbers.h"
 #include "image/image.h"
 
+#include "check.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -37,15 +39,6 @@ static const struct recipe {
       {MD_STEP_HUE, .range = {-0.2, 0.2}},
       {MD_STEP_GAUSSIAN_BLUR, .height = 23, .width = 23, .range = {0.1, 2}}}},
 };
-
-static md_error error;
-
-static void check(md_status status) {
-    if (status == MD_OK)
-        return;
-    fprintf(stderr, "%s\n", error.message);
-    exit(EXIT_FAILURE);
-}
 
 static void apply(md_image_worker *worker, const md_transform *transform, const char *path,
                   uint64_t key) {

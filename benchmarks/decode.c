@@ -6,6 +6,8 @@
 #include "image/jpeg/dispatch.h"
 #include "image/plan/plan.h"
 
+#include "check.h"
+
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,14 +49,6 @@ static const struct workload {
 
 static md_buffer *files[MOST_FILES];
 static size_t file_count;
-static md_error error;
-
-static void check(md_status status) {
-    if (status == MD_OK)
-        return;
-    fprintf(stderr, "%s\n", error.message);
-    exit(EXIT_FAILURE);
-}
 
 static int keep_if_jpeg(const char *path, const struct stat *about, int kind, struct FTW *walk) {
     (void)walk;

@@ -78,19 +78,16 @@ INLINE void sum_across(const uint8_t *const rows[4], const md_taps *taps, int x,
 
 INLINE void resample_rows_across(const md_picture *input, md_taps by, const md_picture *output) {
     for (int y = 0; y < output->height; y += 4) {
-        const uint8_t *from[4];
-        __m128i *to[4];
-        for (int i = 0; i < 4; i++) {
-            from[i] = md_picture_row(input, MD_MIN(y + i, output->height - 1));
-            to[i] = (__m128i *)md_picture_row(output, MD_MIN(y + i, output->height - 1));
-        }
+        const md_four_rows rows = md_four_rows_at(input, output, y);
         for (int x = 0; x < by.count; x += 4) {
             __m256i upper[4], lower[4];
 #pragma GCC unroll 4
             for (int i = 0; i < 4; i++)
-                sum_across(from, &by, x + i, &upper[i], &lower[i]);
-            _mm256_storeu2_m128i(to[1] + x / 4, to[0] + x / 4, clamp_to_bytes(upper));
-            _mm256_storeu2_m128i(to[3] + x / 4, to[2] + x / 4, clamp_to_bytes(lower));
+                sum_across(rows.from, &by, x + i, &upper[i], &lower[i]);
+            _mm256_storeu2_m128i((__m128i *)rows.to[1] + x / 4, (__m128i *)rows.to[0] + x / 4,
+                                 clamp_to_bytes(upper));
+            _mm256_storeu2_m128i((__m128i *)rows.to[3] + x / 4, (__m128i *)rows.to[2] + x / 4,
+                                 clamp_to_bytes(lower));
         }
     }
 }

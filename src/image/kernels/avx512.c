@@ -101,21 +101,16 @@ TARGET static void resample_across_by_rows(const md_picture *input, const md_tap
                                            const md_picture *output) {
     const md_taps by = *taps;
     for (int y = 0; y < output->height; y += QUARTERS) {
-        const uint8_t *from[QUARTERS];
-        __m128i *to[QUARTERS];
-        for (int i = 0; i < QUARTERS; i++) {
-            int row = MD_MIN(y + i, output->height - 1);
-            from[i] = md_picture_row(input, row);
-            to[i] = (__m128i *)md_picture_row(output, row);
-        }
+        const md_four_rows rows = md_four_rows_at(input, output, y);
         for (int x = 0; x < by.count; x += 4) {
-            __m512i values[4] = {sum_across(from, &by, x), sum_across(from, &by, x + 1),
-                                 sum_across(from, &by, x + 2), sum_across(from, &by, x + 3)};
+            __m512i values[4] = {sum_across(rows.from, &by, x), sum_across(rows.from, &by, x + 1),
+                                 sum_across(rows.from, &by, x + 2),
+                                 sum_across(rows.from, &by, x + 3)};
             __m512i pixels = clamp_to_bytes(values);
-            _mm_storeu_si128(to[0] + x / 4, _mm512_castsi512_si128(pixels));
-            _mm_storeu_si128(to[1] + x / 4, _mm512_extracti32x4_epi32(pixels, 1));
-            _mm_storeu_si128(to[2] + x / 4, _mm512_extracti32x4_epi32(pixels, 2));
-            _mm_storeu_si128(to[3] + x / 4, _mm512_extracti32x4_epi32(pixels, 3));
+            _mm_storeu_si128((__m128i *)rows.to[0] + x / 4, _mm512_castsi512_si128(pixels));
+            _mm_storeu_si128((__m128i *)rows.to[1] + x / 4, _mm512_extracti32x4_epi32(pixels, 1));
+            _mm_storeu_si128((__m128i *)rows.to[2] + x / 4, _mm512_extracti32x4_epi32(pixels, 2));
+            _mm_storeu_si128((__m128i *)rows.to[3] + x / 4, _mm512_extracti32x4_epi32(pixels, 3));
         }
     }
 }

@@ -37,6 +37,23 @@ static inline const uint8_t *md_taps_row(const md_taps *taps, const md_picture *
     return md_picture_row(input, y < input->height ? y : 0);
 }
 
+/* The rows that share each load of weights in a horizontal pass. Past the last, that one repeats.
+ */
+typedef struct md_four_rows {
+    const uint8_t *from[4];
+    uint8_t *to[4];
+} md_four_rows;
+
+MD_INLINE md_four_rows md_four_rows_at(const md_picture *input, const md_picture *output, int top) {
+    md_four_rows rows;
+    for (int i = 0; i < 4; i++) {
+        int y = MD_MIN(top + i, output->height - 1);
+        rows.from[i] = md_picture_row(input, y);
+        rows.to[i] = md_picture_row(output, y);
+    }
+    return rows;
+}
+
 /* (level * (gain + gain_rest) - mean) / std, for vector units, where a table is slow. The second
  * gain lets a multiplication round as a division by 255 does. */
 typedef struct md_formula {

@@ -32,12 +32,7 @@ INLINE int32x4_t add_across(int32x4_t sum, const uint8_t *from, int32x4_t weight
 /* Four rows share each load of weights. */
 INLINE void resample_rows_across(const md_picture *input, md_taps by, const md_picture *output) {
     for (int y = 0; y < output->height; y += 4) {
-        const uint8_t *from[4];
-        uint32_t *to[4];
-        for (int i = 0; i < 4; i++) {
-            from[i] = md_picture_row(input, MD_MIN(y + i, output->height - 1));
-            to[i] = (uint32_t *)md_picture_row(output, MD_MIN(y + i, output->height - 1));
-        }
+        const md_four_rows rows = md_four_rows_at(input, output, y);
         for (int x = 0; x < by.count; x++) {
             int32x4_t sums[4] = {0};
             for (int k = 0; k < by.width; k += MD_TAP_GROUP) {
@@ -45,12 +40,12 @@ INLINE void resample_rows_across(const md_picture *input, md_taps by, const md_p
                 size_t at = (size_t)(by.starts[x] + k) * MD_PIXEL_VALUES;
 #pragma GCC unroll 4
                 for (int i = 0; i < 4; i++)
-                    sums[i] = add_across(sums[i], from[i] + at, weights);
+                    sums[i] = add_across(sums[i], rows.from[i] + at, weights);
             }
             words pixels = (words)to_levels(sums);
 #pragma GCC unroll 4
             for (int i = 0; i < 4; i++)
-                to[i][x] = pixels[i];
+                ((uint32_t *)rows.to[i])[x] = pixels[i];
         }
     }
 }
