@@ -190,6 +190,8 @@ typedef struct md_open_options {
     const char *format;    /* "parquet", "folder" and so on; NULL detects it */
     const char *cache_dir; /* where indexes are kept; NULL keeps none */
     uint64_t cache_size;   /* how many bytes of remote data may be kept there too */
+    const char *index;     /* a folder that md_dataset_save_index made; or NULL */
+    uint64_t listed;       /* md_glob's version of just these sources, to spare a listing; or 0 */
     md_storage_options storage;
     md_progress_fn *progress;
     md_notice_fn *notice;
@@ -231,17 +233,19 @@ typedef struct md_file_info {
     uint64_t version;    /* changes when a container's bytes do; 0 where that cannot be known */
 } md_file_info;
 
-/* Opens files and folders, in the order given, as one table. Samples are read later. */
+/* Opens files and folders, in the order given, as one table. Samples are read later. Of many
+ * containers, each is opened when it is reached, and is an MD_ERROR_STORAGE then if it has changed. */
 MD_API md_status md_table_open(const char *const *sources, size_t count,
                                const md_open_options *options, md_table **table, md_error *error);
 
 /* Takes the urls, which last for the call alone. Returning false is MD_ERROR_CANCELLED. */
 typedef bool md_match_fn(void *context, const char *const *urls, size_t count);
 
-/* Finds, in sorted order, what an s3:// or hf:// pattern matches: "*", "?" and "[...]" within a
- * name, and "**" for any number of folders. To match nothing is an error. */
+/* Finds, in sorted order, what a pattern matches on remote storage that lists: "*", "?" and "[...]" within a
+ * name, and "**" for any number of folders. To match nothing is an error. `version` is as
+ * md_file_version's, for all of them together; those of several patterns may be added up. */
 MD_API md_status md_glob(const char *pattern, const md_open_options *options, md_match_fn *take,
-                         void *context, md_error *error);
+                         void *context, uint64_t *version, md_error *error);
 
 /* Opens image files as a table with the field "image" and, if `labels` is given, "label". */
 MD_API md_status md_table_open_files(const char *const *paths, const int64_t *labels, size_t count,
@@ -298,6 +302,10 @@ MD_API uint64_t md_table_identity(const md_table *table);
 /* Fails with MD_ERROR_STORAGE if a local container is no longer the one that was opened. Reads from
  * a file see that by themselves; call this before a pass, which may have its samples in memory. */
 MD_API md_status md_table_check(md_table *table, md_error *error);
+
+/* Where many containers cannot be listed, only a few are looked at as the table is opened. This
+ * checks the rest, for a caller that goes by their versions without reading them. */
+MD_API md_status md_table_confirm(md_table *table, md_error *error);
 
 /* These return NULL past the last one. What they return lives as long as the table. */
 MD_API const md_field *md_table_field(const md_table *table, size_t index);
@@ -795,6 +803,11 @@ MD_API md_status md_dataset_scan(md_dataset *dataset, int64_t first, int64_t cou
  * md_given_column. The caller releases their owners. A bad value is an MD_ERROR_SAMPLE. */
 MD_API md_status md_dataset_column(md_dataset *dataset, md_array parts[3], md_error *error);
 
+/* Publishes all the indexes that loading it takes, for md_open_options.index. The table needs a
+ * cache. Of `options` it uses overwrite and storage, whose progress it reports. */
+MD_API md_status md_dataset_save_index(md_dataset *dataset, const char *dest,
+                                       const md_writer_options *options, md_error *error);
+
 /* ---- Selections and views ---- */
 
 /* Some of the numbers below a limit, in some order. Where they ascend and are not sparse, it takes
@@ -830,6 +843,9 @@ typedef struct md_view_options {
     md_progress_fn *progress;
     void *context;
     const md_part_options *part_options; /* one for each part; or NULL */
+    /* Opens every shard for its blocks, however many there are; a shuffle then permutes all blocks
+     * at once. It is for the orders that states of version 1 stand in. */
+    bool opens_all;
 } md_view_options;
 
 /* How the samples lie. A block is a run of samples that are cheap to read together. */
@@ -838,7 +854,7 @@ typedef struct md_view_info {
     int64_t blocks;
     uint64_t bytes;
     uint64_t packed_bytes;  /* in blocks that must be read whole, such as compressed pages */
-    uint64_t remote_bytes;  /* in other blocks, that are worth reading whole */
+    uint64_t remote_bytes;  /* in others that are worth reading whole: remote, or in many shards */
     uint64_t largest_block; /* the memory that reading one takes */
     uint64_t layout;        /* a hash of all that a shuffle within a window depends on */
     /* A hash of where the packed blocks come from and what they hold. It changes when their files
@@ -847,6 +863,7 @@ typedef struct md_view_info {
     bool is_unversioned;
     bool is_remote;   /* any of it */
     bool is_in_order; /* its samples are known to be in stored order */
+    bool is_by_shard; /* it has so many that a shuffle permutes shards first, and then blocks */
 } md_view_info;
 
 /* This learns where the blocks lie, which may take some reading. */
@@ -952,7 +969,7 @@ typedef struct md_order_options {
 } md_order_options;
 
 typedef struct md_draw {
-    int64_t index; /* -1 if memory ran out, as it can in a mixture */
+    int64_t index; /* -1 if memory ran out, as it can in a mixture or a long run */
     uint64_t key;  /* for the sample's random choices */
     bool is_padding;
     int64_t block_needed_until; /* a position from which its block is not drawn again */
@@ -1160,7 +1177,8 @@ MD_API int64_t md_pass_prefetch(const md_pass *pass);
 MD_API bool md_pass_is_idle(md_pass *pass);
 
 /* Gives the next batch, which the caller frees; or NULL if none is ready within `timeout`
- * nanoseconds, or none remains. One thread at a time. */
+ * nanoseconds, or none remains. Where storage has failed a read, it gives an empty batch with that
+ * MD_ERROR_STORAGE, and the next call tries the failed reads again. One thread at a time. */
 MD_API md_batch *md_pass_next(md_pass *pass, int64_t timeout);
 
 /* Offers memory, such as pinned memory, for one stacked column of exactly `size` bytes. It must

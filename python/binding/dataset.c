@@ -83,7 +83,21 @@ static PyObject *column(PyObject *self, PyObject *Py_UNUSED(none)) {
                          result_to_python(&parts[2]));
 }
 
+static PyObject *save_index(PyObject *self, PyObject *arguments) {
+    const char *dest;
+    md_open_options opening;
+    int overwrite;
+    PyObject *unused, *keep;
+    if (!PyArg_ParseTuple(arguments, "OOOp", &unused, &unused, &unused, &overwrite) ||
+        !(keep = parse_storage_call(arguments, &dest, &opening)))
+        return NULL;
+    md_writer_options options = {.overwrite = overwrite, .storage = &opening};
+    md_error error;
+    md_status status = WITHOUT_GIL(md_dataset_save_index(handle_of(self), dest, &options, &error));
+    return finish_call(status, &error, NULL, NULL, keep);
+}
+
 ctype dataset_type = {HANDLE(new_dataset, md_dataset_release, METHOD(agrees, METH_O),
                              METHOD(get, METH_VARARGS), METHOD(name, METH_O),
-                             METHOD(scan, METH_VARARGS), METHOD(column, METH_NOARGS)),
+                             METHOD(scan, METH_VARARGS), METHOD(column, METH_NOARGS), METHOD(save_index, METH_VARARGS)),
                       .name = IN_MODULE("Dataset")};

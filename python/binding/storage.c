@@ -68,14 +68,15 @@ static PyObject *glob(PyObject *Py_UNUSED(module), PyObject *arguments) {
     md_open_options options;
     PyObject *keep = parse_storage_call(arguments, &pattern, &options);
     PyObject *matches = keep ? PyList_New(0) : NULL;
+    uint64_t version = 0;
     md_error error;
     if (matches &&
-        WITHOUT_GIL(md_glob(pattern, &options, take_matches, matches, &error)) != MD_OK) {
+        WITHOUT_GIL(md_glob(pattern, &options, take_matches, matches, &version, &error)) != MD_OK) {
         Py_CLEAR(matches);
         raise_error(&error);
     }
     Py_XDECREF(keep);
-    return matches;
+    return Py_BuildValue("NK", matches, (unsigned long long)version);
 }
 
 static PyObject *read_file(PyObject *Py_UNUSED(module), PyObject *arguments) {

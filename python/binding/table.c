@@ -8,7 +8,7 @@ static const ctype images_type = {
          [MD_IMAGES_ALL] = "all")};
 
 #define OWNER md_open_options
-static const ctype options_type = {MEMBERS(SCALAR(format), SCALAR(cache_dir), SCALAR(cache_size),
+static const ctype options_type = {MEMBERS(SCALAR(format), SCALAR(cache_dir), SCALAR(cache_size), SCALAR(index), SCALAR(listed),
                                            TYPED(storage, &storage_type), SCALAR(context),
                                            TYPED(images, &images_type), SCALAR(has_sidecars),
                                            COUNTED(listing, &flag_type, listing_size))};
@@ -138,9 +138,10 @@ static PyObject *describe(PyObject *self, PyObject *Py_UNUSED(none)) {
                          (unsigned long long)md_table_identity(table), fields);
 }
 
-static PyObject *files(PyObject *self, PyObject *Py_UNUSED(none)) {
-    PyObject *list = PyList_New(0);
-    for (size_t i = 0; list && md_table_file(handle_of(self), i); i++)
+static PyObject *files(PyObject *self, PyObject *arguments) {
+    Py_ssize_t most = PY_SSIZE_T_MAX;
+    PyObject *list = PyArg_ParseTuple(arguments, "|n", &most) ? PyList_New(0) : NULL;
+    for (size_t i = 0; list && i < (size_t)most && md_table_file(handle_of(self), i); i++)
         if (!append_new(list, to_python(&file_type, md_table_file(handle_of(self), i))))
             Py_CLEAR(list);
     return list;
@@ -152,8 +153,14 @@ static PyObject *check(PyObject *self, PyObject *Py_UNUSED(none)) {
                        NULL);
 }
 
+static PyObject *confirm(PyObject *self, PyObject *Py_UNUSED(none)) {
+    md_error error;
+    return finish_call(WITHOUT_GIL(md_table_confirm(handle_of(self), &error)), &error, NULL, NULL,
+                       NULL);
+}
+
 ctype table_type = {
     HANDLE(new_table, md_table_release, METHOD(of_files, METH_VARARGS | METH_STATIC),
            METHOD(of_arrow, METH_VARARGS | METH_STATIC), METHOD(join, METH_VARARGS),
-           METHOD(describe, METH_NOARGS), METHOD(files, METH_NOARGS), METHOD(check, METH_NOARGS)),
+           METHOD(describe, METH_NOARGS), METHOD(files, METH_VARARGS), METHOD(check, METH_NOARGS), METHOD(confirm, METH_NOARGS)),
     .name = IN_MODULE("Table")};

@@ -8,13 +8,13 @@ static const ctype part_type = {
 #define OWNER md_view_options
 static const ctype options_type = {MEMBERS(COUNTED(parts, &dataset_type, part_count),
                                            COUNTED(indices, &int64_type, index_count),
-                                           LIST(part_options, &part_type), SCALAR(context))};
+                                           LIST(part_options, &part_type), SCALAR(opens_all), SCALAR(context))};
 #undef OWNER
 #define OWNER md_view_info
 ctype view_info_type = {MEMBERS(SCALAR(length), SCALAR(blocks), SCALAR(bytes), SCALAR(packed_bytes),
                                 SCALAR(remote_bytes), SCALAR(largest_block), SCALAR(layout),
                                 SCALAR(packed_key), SCALAR(is_unversioned), SCALAR(is_remote),
-                                SCALAR(is_in_order)),
+                                SCALAR(is_in_order), SCALAR(is_by_shard)),
                         .name = IN_MODULE("ViewInfo")};
 
 static PyObject *new_view(PyTypeObject *Py_UNUSED(type), PyObject *Py_UNUSED(arguments),

@@ -107,6 +107,12 @@ static inline const char *md_cursor_text(md_cursor *cursor) {
     return "";
 }
 
+/* The same, but NULL for "". */
+static inline const char *md_cursor_optional_text(md_cursor *cursor) {
+    const char *text = md_cursor_text(cursor);
+    return text[0] ? text : NULL;
+}
+
 /* A count of things that each take a byte or more of what is left; 0 after a failure. */
 static inline size_t md_cursor_count(md_cursor *cursor) {
     uint64_t count = md_cursor_varint(cursor);

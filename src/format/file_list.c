@@ -92,7 +92,7 @@ static md_status list_folder(void *context, size_t index, md_error *error) {
 }
 
 static void end_walk(tree_walk *walk) {
-    md_storage_free(walk->storage);
+    md_storage_release(walk->storage);
     free(walk->folders.items);
     md_names_free(&walk->files);
     md_arena_free(&walk->texts);

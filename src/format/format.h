@@ -25,10 +25,11 @@ typedef struct md_shard {
     md_file_info info;
     /* A hash of what a copy would keep and `info` does not show: a tree's names and sizes. */
     uint64_t identity;
-    const md_object *object; /* its one file, if it has one; copies are named by it */
+    md_object *object; /* its one file, if it has one */
     const md_field *fields;
     size_t field_count;
     const char *omission; /* says so if much that looks like data is in no row; or NULL */
+    const char *notice;   /* that opening it gives; or NULL */
 } md_shard;
 
 /* Consecutive rows that are cheap to read together. */
@@ -46,13 +47,21 @@ typedef enum md_access {
 
 /* How some columns of a shard are best read. It depends on the data alone: sample order follows. */
 typedef struct md_layout {
+    /* Set by the caller, if reads will be of other runs than these blocks: the format should then
+     * load at once whatever each of them would. */
+    bool expects_any_run;
     md_access access;
     MD_VECTOR(md_block) blocks; /* none is empty, and together they cover the shard */
 } md_layout;
 
+static inline void md_layout_free(md_layout *layout) {
+    free(layout->blocks.items);
+}
+
 typedef struct md_open_context {
-    md_storage *storage;   /* outlives the shard */
+    md_storage *storage;   /* this and the next two outlive the shard */
     const char *cache_dir; /* or NULL */
+    struct md_indexes *indexes; /* or NULL */
     md_watch *watch;       /* or NULL; good during the call alone */
     md_image_choice images;
     bool has_sidecars;
@@ -71,7 +80,7 @@ typedef struct md_format {
     md_status (*open)(const md_open_context *context, const char *url, md_shard **shard,
                       md_error *error);
 
-    /* Fills a zeroed layout. The caller frees its blocks, after a failure too. */
+    /* Fills an empty layout. The caller frees its blocks, after a failure too. */
     md_status (*layout)(md_shard *shard, const int *columns, size_t width, md_layout *layout,
                         md_error *error);
 

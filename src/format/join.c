@@ -98,6 +98,8 @@ md_status md_table_join(md_table *table, const int64_t *rows, int64_t length,
     if (!made)
         return md_fail_memory(error);
     *made = (md_table){.storage = table->storage,
+                       .indexes = table->indexes,
+                       .lazy = table->lazy,
                        .shards = table->shards,
                        .entries = table->entries,
                        .shard_count = table->shard_count,

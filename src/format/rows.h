@@ -30,6 +30,7 @@ typedef struct md_rows {
     md_refcount refcount;
     int64_t count;
     size_t width;
+    struct md_rows_slot *slot; /* in which they were offered, or NULL */
     uint32_t head;  /* unless it is 0, a format may cut a longer value to just so many bytes */
     md_arena arena; /* owns or holds what values point to, unless the shard does */
     md_value values[];
@@ -39,6 +40,19 @@ typedef struct md_rows {
 md_rows *md_rows_new(int64_t count, size_t width);
 md_rows *md_rows_retain(md_rows *rows);
 void md_rows_release(md_rows *rows);
+
+/* Where others can find some rows for as long as those have a holder. It must outlast them, and a
+ * zeroed one is empty. Any thread may use it. */
+typedef struct md_rows_slot {
+    md_rows *rows;
+    int64_t first;
+} md_rows_slot;
+
+/* For rows that no other thread has yet. */
+void md_rows_offer(md_rows_slot *slot, md_rows *rows, int64_t first);
+
+/* The rows, with a holder added, if they are these; or else NULL. */
+md_rows *md_rows_find(md_rows_slot *slot, int64_t first, int64_t count);
 
 /* The memory that they keep alive. */
 size_t md_rows_bytes(const md_rows *rows);

@@ -3,6 +3,12 @@
 #define MD_FORMAT_SOURCES_H
 
 #include "format/format.h"
+#include "format/sources/manifest.h"
+
+typedef struct md_pack {
+    const char *manifest; /* its url */
+    uint64_t version;     /* of that, where it is watched; or 0 */
+} md_pack;
 
 typedef struct md_source {
     const md_format *format;
@@ -11,8 +17,9 @@ typedef struct md_source {
     /* Image files that were named one by one, and make one shard; else NULL. */
     const char *const *files;
     size_t file_count;
-    bool is_listed; /* in a manifest, which gives its `size` */
-    uint64_t size;
+    md_entry entry;      /* as a listing showed it; or zeroed */
+    const md_pack *pack; /* whose manifest has it as `listed`; or NULL */
+    md_manifest_file listed;
 } md_source;
 
 typedef struct md_sources {
@@ -29,6 +36,9 @@ md_status md_sources_find(const md_open_context *context, const char *const *url
 /* Opens one of them. Use this, and not the format's `open`, which knows nothing of `files`. */
 md_status md_source_open(const md_open_context *context, const md_source *source, md_shard **shard,
                          md_error *error);
+
+/* How many are worth opening at once. */
+size_t md_sources_threads(const md_open_context *context, const md_sources *sources);
 
 void md_sources_free(md_sources *sources);
 

@@ -3,16 +3,15 @@
 #include "base/numbers.h"
 #include "base/random.h"
 #include "format/arrow/import.h"
+#include "format/catalog.h"
 #include "format/folder/folder.h"
-#include "format/sources.h"
+#include "format/index/saved.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Opening mostly waits on storage, so there are more of these than cores. */
 enum {
-    OPENING_THREADS = 16,
-    REMOTE_OPENING_THREADS = 64,
+    MOST_OPENED_AT_ONCE = 8 /* shards of a table; more are opened as they are reached */
 };
 
 typedef struct opening {
@@ -20,6 +19,7 @@ typedef struct opening {
     const char **urls; /* without their secrets */
     size_t url_count;
     const char *format;
+    uint64_t listed;
     md_sources sources;
     md_table *table;
 } opening;
@@ -29,6 +29,8 @@ static md_status new_table(const md_open_options *options, md_table **table, md_
     if (!*table)
         return md_fail_memory(error);
     atomic_init(&(*table)->refcount, 1);
+    if (!((*table)->indexes = calloc(1, sizeof(md_indexes))))
+        return md_fail_memory(error);
     return md_storage_new(options, &(*table)->storage, error);
 }
 
@@ -44,9 +46,8 @@ static md_status reserve_shards(md_table *table, size_t count, md_error *error) 
 
 static md_status join_shards(md_table *table, md_error *error) {
     for (size_t i = 0; i < table->shard_count; i++) {
-        md_shard *shard = table->shards[i];
+        const md_shard *shard = table->shards[i];
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): open_shard has set each one */
-        shard->info.version = shard->object ? shard->object->version : 0;
         if (__builtin_add_overflow(table->starts[i], shard->info.rows, &table->starts[i + 1]))
             return md_fail(error, MD_ERROR_FORMAT, "%s: damaged: it claims too many rows",
                            shard->info.url);
@@ -60,38 +61,67 @@ static md_status join_shards(md_table *table, md_error *error) {
 static md_status find_sources(void *context, size_t index, md_error *error) {
     (void)index;
     opening *work = context;
+    if (work->context.indexes->saved)
+        MD_TRY(md_saved_indexes_check(work->context.storage, work->context.indexes->saved, error));
     return md_sources_find(&work->context, work->urls, work->url_count, work->format,
                            &work->sources, error);
 }
 
+/* Before it is opened, so that no change is missed. A failure is left for opening to explain. */
+static md_status look_at_local_file(void *context, size_t index, md_error *error) {
+    opening *work = context;
+    md_source *source = &work->sources.found.items[index];
+    if (source->format == &md_folder_format || strstr(source->url, "://"))
+        return MD_OK;
+    if (!source->entry.version)
+        md_storage_stat(work->table->storage, source->url, &source->entry, error);
+    work->table->entries[index] = source->entry;
+    return MD_OK;
+}
+
 static md_status open_shard(void *context, size_t index, md_error *error) {
     opening *work = context;
-    const md_source *source = &work->sources.found.items[index];
+    return md_source_open(&work->context, &work->sources.found.items[index],
+                          &work->table->shards[index], error);
+}
+
+static md_status describe_shards(void *context, size_t index, md_error *error) {
+    (void)index;
+    opening *work = context;
     md_table *table = work->table;
-    if (source->format != &md_folder_format && !strstr(source->url, "://"))
-        md_storage_stat(table->storage, source->url, &table->entries[index], error);
-    MD_TRY(md_source_open(&work->context, source, &table->shards[index], error));
-    const md_shard *shard = table->shards[index];
-    if (!shard->omission || work->format)
-        return MD_OK;
-    return md_fail(error, MD_ERROR_ARGUMENT,
-                   "%s: reading it as class folders would have %s; name the images that you want "
-                   "with a pattern such as \"*.jpg\", or pass format=\"%s\" to read it so",
-                   shard->info.url, shard->omission, source->format->name);
+    MD_TRY(md_lazy_new(&work->context, &work->sources, table->entries, &table->lazy, error));
+    MD_TRY(md_catalog_describe(&work->context, &work->sources, work->listed, table->lazy, error));
+    for (size_t i = 0; i < table->shard_count; i++) {
+        const md_shard *stub = table->shards[i] = &table->lazy->shards[i].stub;
+        if (stub->notice)
+            md_watch_notice(work->context.watch, "%s: %s", stub->info.url, stub->notice);
+    }
+    return MD_OK;
 }
 
 static md_status open_shards(opening *work, md_error *error) {
     md_table *table = work->table;
     md_watch *watch = work->context.watch;
     MD_TRY(md_parallel_run(find_sources, work, 1, 1, watch, error));
-    MD_TRY(reserve_shards(table, work->sources.found.count, error));
-    size_t threads = md_storage_is_remote(table->storage, work->urls[0]) ? REMOTE_OPENING_THREADS
-                                                                         : OPENING_THREADS;
-    MD_TRY(md_parallel_run(open_shard, work, table->shard_count, threads, watch, error));
-    md_storage_finish_opening(table->storage, watch->notice, watch->context);
-    for (size_t i = 0; i < table->shard_count; i++) {
-        const char *name = work->sources.found.items[i].name;
-        table->identity = md_key_hash(table->identity, name, strlen(name));
+    const md_source *sources = work->sources.found.items;
+    size_t count = work->sources.found.count;
+    size_t threads = md_sources_threads(&work->context, &work->sources);
+    MD_TRY(reserve_shards(table, count, error));
+    MD_TRY(md_parallel_run(look_at_local_file, work, count, sources->pack ? 1 : threads, watch,
+                           error));
+    MD_TRY(count > MOST_OPENED_AT_ONCE && sources->format != &md_folder_format
+               ? md_parallel_run(describe_shards, work, 1, 1, watch, error)
+               : md_parallel_run(open_shard, work, count, threads, watch, error));
+    md_storage_check_cache(table->storage, watch->notice, watch->context);
+    for (size_t i = 0; i < count; i++) {
+        const md_shard *shard = table->shards[i];
+        if (shard->omission && !work->format)
+            return md_fail(error, MD_ERROR_ARGUMENT,
+                           "%s: reading it as class folders would have %s; name the images that "
+                           "you want with a pattern such as \"*.jpg\", or pass format=\"%s\" to "
+                           "read it so",
+                           shard->info.url, shard->omission, shard->format->name);
+        table->identity = md_key_hash(table->identity, sources[i].name, strlen(sources[i].name));
     }
     return join_shards(table, error);
 }
@@ -102,8 +132,12 @@ static md_status open_listed(opening *work, const md_open_options *options, md_e
     MD_TRY(md_folder_from_listing(table->storage, work->urls[0],
                                   md_cursor_over(options->listing, options->listing_size),
                                   table->shards, error));
-    md_storage_finish_opening(table->storage, options->notice, options->context);
+    md_storage_check_cache(table->storage, options->notice, options->context);
     return join_shards(table, error);
+}
+
+static const char *copy_text(md_arena *arena, const char *text) {
+    return text ? md_arena_text(arena, text, strlen(text)) : NULL;
 }
 
 static void end_opening(opening *work) {
@@ -119,12 +153,19 @@ md_status md_table_open(const char *const *sources, size_t count, const md_open_
         return md_fail(error, MD_ERROR_ARGUMENT, "no source was given; name a file or a folder");
     md_watch watch = {
         .progress = options->progress, .notice = options->notice, .context = options->context};
-    MD_SCOPED_BY(end_opening) opening work = {.url_count = count, .format = options->format};
+    MD_SCOPED_BY(end_opening)
+    opening work = {.url_count = count, .format = options->format, .listed = options->listed};
     MD_TRY(new_table(options, &work.table, error));
-    work.context = (md_open_context){work.table->storage, options->cache_dir, &watch,
-                                     options->images, options->has_sidecars};
+    md_indexes *indexes = work.table->indexes;
+    const char *saved = options->index;
+    if (saved)
+        MD_TRY(md_storage_conceal(work.table->storage, saved, &saved, error));
+    indexes->saved = copy_text(&indexes->used.arena, saved);
+    work.context = (md_open_context){work.table->storage,
+                                     copy_text(&indexes->used.arena, options->cache_dir),
+                                     indexes, &watch, options->images, options->has_sidecars};
     work.urls = md_arena_zeroed(&work.sources.arena, count, sizeof *work.urls);
-    if (!work.urls)
+    if (!work.urls || indexes->used.arena.ran_short)
         return md_fail_memory(error);
     for (size_t i = 0; i < count; i++)
         MD_TRY(md_storage_conceal(work.table->storage, sources[i], &work.urls[i], error));
@@ -167,10 +208,14 @@ md_table *md_table_retain(md_table *table) {
 }
 
 static void close_shards(md_table *table) {
-    for (size_t i = 0; i < table->shard_count; i++)
+    for (size_t i = 0; !table->lazy && i < table->shard_count; i++)
         if (table->shards[i])
             table->shards[i]->format->close(table->shards[i]);
-    md_storage_free(table->storage);
+    md_lazy_free(table->lazy);
+    if (table->indexes)
+        md_names_free(&table->indexes->used);
+    free(table->indexes);
+    md_storage_release(table->storage);
     free(table->shards);
     free(table->entries);
     free(table->starts);
@@ -200,8 +245,13 @@ md_status md_table_check_shard(md_table *table, size_t shard, md_error *error) {
 
 md_status md_table_check(md_table *table, md_error *error) {
     for (size_t i = 0; i < table->shard_count; i++)
-        MD_TRY(md_table_check_shard(table, i, error));
+        if (!table->lazy || md_lazy_was_opened(table->lazy, i))
+            MD_TRY(md_table_check_shard(table, i, error));
     return MD_OK;
+}
+
+md_status md_table_confirm(md_table *table, md_error *error) {
+    return table->lazy ? md_lazy_confirm(table->lazy, error) : MD_OK;
 }
 
 size_t md_table_shard_of(const md_table *table, int64_t row) {

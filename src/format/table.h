@@ -2,12 +2,15 @@
 #ifndef MD_FORMAT_TABLE_H
 #define MD_FORMAT_TABLE_H
 
+#include "format/lazy.h"
 #include "format/schema.h"
 
 struct md_table {
     md_refcount refcount;
     md_storage *storage;
-    md_shard **shards;
+    md_indexes *indexes;
+    md_lazy_shards *lazy; /* NULL if all its shards are open */
+    md_shard **shards;    /* or the stubs of those; md_table_shard gives one that can be read */
     md_entry *entries; /* of each shard that is a local file, as it was opened; else zeroed */
     size_t shard_count;
     int64_t *starts; /* each shard's first row, then the end of the last */
@@ -15,7 +18,7 @@ struct md_table {
     md_joint_schema schema;
     int64_t length;
 
-    /* A joined table borrows the shards, with their storage, entries and starts. An "index" numbers
+    /* A joined table borrows the shards, and all above that goes with them. An "index" numbers
      * its own rows, and a "row" those of the shards. */
     md_table *base;
     const int64_t *rows; /* for each index, one of the base's; NULL where they are the same */
@@ -46,6 +49,12 @@ md_given_ref md_table_find_given(const md_table *table, const char *name);
 md_value md_table_given_value(const md_table *table, md_given_ref given, int64_t index);
 
 md_table *md_table_retain(md_table *table);
+
+static inline md_status md_table_shard(const md_table *table, size_t number, md_shard_ref *ref,
+                                       md_error *error) {
+    *ref = (md_shard_ref){.shard = table->shards[number]};
+    return table->lazy ? md_lazy_get(table->lazy, number, ref, error) : MD_OK;
+}
 
 /* md_table_check, for one shard. */
 md_status md_table_check_shard(md_table *table, size_t shard, md_error *error);

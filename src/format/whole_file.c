@@ -3,16 +3,11 @@
 #include "format/index/cache.h"
 #include "storage/descriptors.h"
 
-#include <sys/mman.h>
 #include <sys/stat.h>
-
-static void free_storage(md_storage **storage) {
-    md_storage_free(*storage);
-}
 
 md_status md_file_version(const char *url, const md_open_options *options, uint64_t *version,
                           md_error *error) {
-    MD_SCOPED_BY(free_storage) md_storage *storage = NULL;
+    MD_SCOPED_STORAGE *storage = NULL;
     md_entry entry;
     MD_TRY(md_storage_new(options, &storage, error));
     MD_TRY(md_storage_conceal(storage, url, &url, error));
@@ -32,7 +27,7 @@ static md_array array_of(md_buffer *buffer) {
 
 md_status md_file_read(const char *url, const md_open_options *options, md_array *contents,
                        md_error *error) {
-    MD_SCOPED_BY(free_storage) md_storage *storage = NULL;
+    MD_SCOPED_STORAGE *storage = NULL;
     md_buffer *buffer;
     MD_TRY(md_storage_new(options, &storage, error));
     MD_TRY(md_storage_conceal(storage, url, &url, error));
@@ -46,16 +41,9 @@ md_status md_file_map(const char *path, md_array *contents, md_error *error) {
     struct stat info;
     if (file < 0 || fstat(file, &info) != 0)
         return md_fail_system(error, errno, "%s: cannot open", path);
-    size_t size = (size_t)info.st_size;
-    void *data = size ? mmap(NULL, size, PROT_READ, MAP_SHARED, file, 0) : NULL;
-    if (data == MAP_FAILED)
+    md_buffer *buffer = md_descriptor_map(file, (size_t)info.st_size);
+    if (!buffer)
         return md_fail_system(error, errno, "%s: cannot map", path);
-    md_buffer *buffer = md_buffer_wrap(data, size);
-    if (!buffer) {
-        munmap(data, size);
-        return md_fail_memory(error);
-    }
-    buffer->mapped = size;
     *contents = array_of(buffer);
     return MD_OK;
 }

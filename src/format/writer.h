@@ -27,6 +27,7 @@ typedef struct md_store {
     /* What it holds back from the sink, such as an unfinished row group. The format keeps this
      * about right, so that shards come out at the size that was asked for. */
     uint64_t pending_bytes;
+    uint64_t keys_hash, fields_hash; /* for its md_manifest_file */
 
     /* For a format with no shards, which adds to the manifest all that it makes at the top. */
     md_publication *publication;
@@ -86,11 +87,24 @@ static inline md_status md_store_put(const md_store *store, const char *name, co
  * holding the store's rows. */
 static inline md_status md_store_keep(const md_store *store, const char *name, md_sink **sink,
                                       md_error *error) {
-    md_manifest_file file = {.name = name, .size = (*sink)->size, .samples = store->rows};
+    uint64_t size = (*sink)->size;
+    md_manifest_file file = {name, .size = size, .samples = store->rows,
+                             .head = md_manifest_head((*sink)->head, MD_MIN(size, MD_SINK_HEAD_BYTES)),
+                             .keys = store->keys_hash, .fields = store->fields_hash};
     MD_TRY(md_sink_finish(*sink, error));
     md_sink_close(*sink);
     *sink = NULL;
     return md_manifest_add(store->manifest, file, error);
+}
+
+/* Writes the manifest, and publishes all. */
+static inline md_status md_store_commit(const md_store *store, const md_manifest *manifest,
+                                        md_error *error) {
+    MD_SCOPED md_byte_writer text = {0};
+    md_manifest_encode(manifest, &text);
+    MD_TRY(md_byte_writer_status(&text, error));
+    MD_TRY(md_store_put(store, MD_MANIFEST_NAME, text.bytes.items, text.bytes.count, error));
+    return store->publication->publisher->commit(store->publication, error);
 }
 
 #endif

@@ -5,6 +5,10 @@
 
 #include <stdlib.h>
 
+enum {
+    MOST_BUCKETS = 1 << 18
+};
+
 void md_read_result_free(md_read_result *result) {
     md_rows_release(result->rows);
     free(result->failure);
@@ -23,12 +27,28 @@ uint64_t md_read_result_bytes(const md_read_result *result) {
 }
 
 md_block_cache *md_block_cache_new(size_t block_count) {
-    md_block_cache *cache = calloc(1, sizeof *cache + block_count * sizeof(md_cached_block *));
+    size_t count = 1;
+    while (count < MD_MIN(block_count, MOST_BUCKETS))
+        count *= 2;
+    md_block_cache *cache = calloc(1, sizeof *cache + count * sizeof(md_cached_block *));
     if (cache) {
+        cache->bucket_count = count;
         cache->ring.older = cache->ring.newer = &cache->ring;
         cache->first_expiry = MD_NEEDED_ALWAYS;
     }
     return cache;
+}
+
+/* The link to the block with that number, or else to NULL. */
+static md_cached_block **link_to(md_block_cache *cache, size_t number) {
+    md_cached_block **link = &cache->buckets[number & (cache->bucket_count - 1)];
+    while (*link && (*link)->number != number)
+        link = &(*link)->next_in_bucket;
+    return link;
+}
+
+md_cached_block *md_block_cache_find(md_block_cache *cache, size_t number) {
+    return *link_to(cache, number);
 }
 
 static void unlink_block(md_cached_block *block) {
@@ -49,7 +69,9 @@ md_cached_block *md_block_cache_add(md_block_cache *cache, size_t number, uint64
     block->number = number;
     block->bytes = bytes;
     link_as_newest(cache, block);
-    cache->by_number[number] = block;
+    md_cached_block **link = link_to(cache, number);
+    block->next_in_bucket = *link ? (*link)->next_in_bucket : NULL;
+    *link = block;
     cache->bytes += bytes;
     return block;
 }
@@ -75,8 +97,9 @@ void md_block_cache_leave(md_block_cache *cache, md_cached_block *block, int64_t
 
 static void drop(md_block_cache *cache, md_cached_block *block, md_cached_block **dropped) {
     unlink_block(block);
-    if (cache->by_number[block->number] == block)
-        cache->by_number[block->number] = NULL;
+    md_cached_block **link = link_to(cache, block->number);
+    if (*link == block)
+        *link = block->next_in_bucket;
     cache->bytes -= block->bytes;
     block->next_read = *dropped;
     *dropped = block;

@@ -18,6 +18,11 @@ typedef struct md_read_result {
     int64_t held_count;
 } md_read_result;
 
+/* Whether storage failed, which it may not do again. */
+static inline bool md_read_may_pass(const md_read_result *result) {
+    return result->failure && result->failure->status == MD_ERROR_STORAGE;
+}
+
 /* The memory that it keeps alive. */
 uint64_t md_read_result_bytes(const md_read_result *result);
 
@@ -25,7 +30,7 @@ uint64_t md_read_result_bytes(const md_read_result *result);
 void md_read_result_free(md_read_result *result);
 
 typedef struct md_cached_block {
-    struct md_cached_block *older, *newer;
+    struct md_cached_block *older, *newer, *next_in_bucket;
     size_t number;
     uint64_t bytes;
     int64_t users;          /* staged samples, which keep it in the cache */
@@ -42,12 +47,16 @@ typedef struct md_block_cache {
     md_cached_block ring; /* in order of use */
     uint64_t bytes;
     int64_t first_expiry; /* no unused block's needed_until is lower */
-    md_cached_block *by_number[];
+    size_t bucket_count;
+    md_cached_block *buckets[]; /* by a block's number */
 } md_block_cache;
 
 /* NULL when memory runs out. */
 md_block_cache *md_block_cache_new(size_t block_count);
 void md_block_cache_free(md_block_cache *cache);
+
+/* Or NULL. */
+md_cached_block *md_block_cache_find(md_block_cache *cache, size_t number);
 
 /* Adds a block that is yet to be read, which hides any with its number; or returns NULL. */
 md_cached_block *md_block_cache_add(md_block_cache *cache, size_t number, uint64_t bytes);

@@ -112,7 +112,7 @@ static md_status write_block(const md_view *view, size_t block, const char *path
     md_rows *rows;
     md_storage_pause_cache(dataset->table->storage, true); /* it would be a second copy */
     md_status status =
-        md_dataset_read(dataset, start.stored, view->blocks.items[block].rows, &rows, error);
+        md_dataset_read(dataset, start.stored, start.source.rows, &rows, error);
     md_storage_pause_cache(dataset->table->storage, false);
     MD_TRY(status);
     int file = open(scratch, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666);
@@ -144,11 +144,12 @@ typedef struct copy_job {
     md_watch watch;
 } copy_job;
 
-static bool is_wanted(const copy_job *job, size_t block) {
-    const md_view *view = job->view;
-    return !(job->skips && job->skips[md_view_locate_block(view, block).part]) &&
-           view->blocks.items[block].access == MD_ACCESS_BLOCKS &&
-           view->member_starts[block] < view->member_starts[block + 1];
+/* 0 if it is not to be copied. */
+static uint64_t wanted_bytes(const copy_job *job, size_t block) {
+    md_location first = md_view_locate_block(job->view, block);
+    bool is_wanted = !(job->skips && job->skips[first.part]) &&
+                     first.source.access == MD_ACCESS_BLOCKS && md_view_members(job->view, block);
+    return is_wanted ? MD_MAX(first.source.bytes, 1) : 0;
 }
 
 /* Each process takes the blocks in an order of its own, so that ranks share the work. */
@@ -156,8 +157,9 @@ static md_status copy_block(void *context, size_t turn, md_error *error) {
     copy_job *job = context;
     const md_view *view = job->view;
     size_t block =
-        (size_t)md_permute((uint64_t)getpid(), (int64_t)view->blocks.count, (int64_t)turn);
-    if (!is_wanted(job, block))
+        (size_t)md_permute((uint64_t)getpid(), (int64_t)view->spans.block_count, (int64_t)turn);
+    uint64_t bytes = wanted_bytes(job, block);
+    if (!bytes)
         return MD_OK;
     block_paths paths;
     name_block(&paths, job->folder, block);
@@ -170,17 +172,19 @@ static md_status copy_block(void *context, size_t turn, md_error *error) {
                            : write_block(view, block, paths.file, paths.scratch, error);
     md_index_lock_release(&lock);
     MD_TRY(status);
-    return md_watch_advance(&job->watch, view->blocks.items[block].bytes, error);
+    return md_watch_advance(&job->watch, bytes, error);
 }
 
 md_status md_copy_make(const md_view *view, const md_copy_options *options, md_error *error) {
     copy_job job = {view, options->folder, options->skips,
                     .watch = {.progress = options->progress, .context = options->context}};
-    for (size_t block = 0; block < view->blocks.count; block++)
-        job.watch.total += is_wanted(&job, block) ? view->blocks.items[block].bytes : 0;
+    for (size_t part = 0; part < view->part_count; part++)
+        MD_TRY(md_table_confirm(view->parts[part]->table, error));
+    for (size_t block = 0; block < view->spans.block_count; block++)
+        job.watch.total += wanted_bytes(&job, block);
     uint64_t fitting = options->memory_budget / (view->info.largest_block + 2 * WRITE_BYTES);
     size_t threads = MD_CLAMP(fitting, 1, view->info.is_remote ? REMOTE_THREADS : LOCAL_THREADS);
-    return md_parallel_run(copy_block, &job, view->blocks.count, threads, &job.watch, error);
+    return md_parallel_run(copy_block, &job, view->spans.block_count, threads, &job.watch, error);
 }
 
 /* MD_ERROR_FORMAT, with no message, stands for a file that is missing or damaged. */

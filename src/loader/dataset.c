@@ -154,7 +154,8 @@ static md_status prepare(md_dataset *dataset, const md_output *outputs, size_t c
     dataset->columns = md_arena_zeroed(arena, shards * dataset->width, sizeof *dataset->columns);
     dataset->converts = md_arena_zeroed(arena, shards, sizeof *dataset->converts);
     dataset->blocks = md_arena_zeroed(arena, shards, sizeof *dataset->blocks);
-    if (!dataset->columns || !dataset->converts || !dataset->blocks)
+    dataset->prepared = md_arena_zeroed(arena, shards, sizeof *dataset->prepared);
+    if (!dataset->columns || !dataset->converts || !dataset->blocks || !dataset->prepared)
         return md_fail_memory(error);
     for (size_t i = 0; i < shards; i++)
         find_columns(dataset, i);

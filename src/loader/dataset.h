@@ -40,7 +40,8 @@ typedef struct md_shard_blocks {
 } md_shard_blocks;
 
 enum {
-    MD_RECENT_BLOCKS = 64
+    MD_RECENT_BLOCKS = 64,
+    MD_SHARED_BLOCKS = 1024,
 };
 
 struct md_dataset {
@@ -56,11 +57,13 @@ struct md_dataset {
     int *columns;   /* `width` for each shard */
     bool *converts; /* for each shard, whether any column's type is not the table's */
     _Atomic(md_shard_blocks *) *blocks; /* for each shard, once asked for */
+    _Atomic uint32_t *prepared;         /* for each, the opening that md_dataset_prepare saw last */
     /* The blocks that md_dataset_find read last, newest first, under md_lock. */
     struct md_recent_block {
         int64_t first;
         md_rows *rows;
     } recent[MD_RECENT_BLOCKS];
+    md_rows_slot shared[MD_SHARED_BLOCKS]; /* local blocks that some pass holds, by their numbers */
     md_arena arena;
 };
 

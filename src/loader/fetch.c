@@ -37,9 +37,26 @@ static md_read_result read_rows(const md_pass_config *config, md_location first,
     return status == MD_OK ? result : failed(&error);
 }
 
+static md_read_result read_block(const md_pass_config *config, md_location first) {
+    md_dataset *dataset = config->view->parts[first.part];
+    /* Only a read tells whether a remote file has changed. */
+    md_rows_slot *slot =
+        first.source.is_remote ? NULL : &dataset->shared[first.block % MD_SHARED_BLOCKS];
+    md_read_result result = {.rows = slot ? md_rows_find(slot, first.stored, first.source.rows) : NULL};
+    if (result.rows)
+        return result;
+    md_error error;
+    if (config->view->info.is_by_shard && md_dataset_prepare(dataset, first.stored, &error) != MD_OK)
+        return failed(&error);
+    result = read_rows(config, first, first.source.rows, false);
+    if (slot && result.rows)
+        md_rows_offer(slot, result.rows, first.stored);
+    return result;
+}
+
 static void read_sample(const md_pass_config *config, md_staged_sample *staged) {
     md_location at = staged->location;
-    staged->alone = read_rows(config, at, 1, md_fetch_uses_copy(config, at.block));
+    staged->alone = read_rows(config, at, 1, md_fetch_uses_copy(config, &at));
     md_sample sample =
         md_view_sample(config->view, at, true, (md_row_ref){.rows = staged->alone.rows});
     md_error error;
@@ -71,20 +88,19 @@ static md_read_result hold_rows(const md_pass_config *config, md_rows *rows, int
 }
 
 /* Remote pages are large, so few fit beside a window that is full of whole ones. */
-static bool is_worth_thinning(const md_view *view, size_t number) {
-    const md_view_block *block = &view->blocks.items[number];
-    int64_t members = view->member_starts[number + 1] - view->member_starts[number];
+static bool is_worth_thinning(const md_view *view, const md_location *first) {
+    const md_view_block *block = &first->source;
     return block->is_remote && block->access == MD_ACCESS_BLOCKS &&
-           members < block->rows - block->rows / UNSELECTED_SHARE &&
+           md_view_members(view, first->block) < block->rows - block->rows / UNSELECTED_SHARE &&
            block->bytes / (uint64_t)block->rows >= LARGE_ROW_BYTES;
 }
 
 /* Leaves null the rows that the view lacks, so that their memory can go to reading ahead. */
 static md_read_result keep_selected(const md_view *view, md_rows *rows, size_t block) {
     md_read_result result = {.rows = md_rows_new(rows->count, rows->width)};
-    for (int64_t i = view->member_starts[block]; result.rows && i < view->member_starts[block + 1];
-         i++) {
-        md_location at = md_view_locate(view, view->by_block ? view->by_block[i] : i);
+    int64_t end = md_view_first_member(view, block + 1);
+    for (int64_t i = md_view_first_member(view, block); result.rows && i < end; i++) {
+        md_location at = md_view_locate(view, md_view_member(view, i));
         if (!md_dataset_copy_row(view->parts[at.part], (md_row_ref){rows, at.row},
                                  (md_row_ref){result.rows, at.row}))
             md_read_result_free(&result);
@@ -97,11 +113,11 @@ md_fetch_stats md_fetch_block(const md_pass_config *config, const md_cached_bloc
                               md_read_result *result) {
     int64_t start = md_clock_now();
     long sleeps = count_sleeps();
-    *result = read_rows(config, md_view_locate_block(config->view, block->number),
-                        config->view->blocks.items[block->number].rows, false);
+    md_location first = md_view_locate_block(config->view, block->number);
+    *result = read_block(config, first);
     if (result->rows && block->is_linked)
         *result = hold_rows(config, result->rows, block->first_position);
-    else if (result->rows && is_worth_thinning(config->view, block->number))
+    else if (result->rows && is_worth_thinning(config->view, &first))
         *result = keep_selected(config->view, result->rows, block->number);
     int64_t time = md_clock_now() - start;
     md_fetch_stats stats = {.reads = 1, .blocked = count_sleeps() > sleeps ? time : 0};
@@ -116,11 +132,15 @@ md_fetch_stats md_fetch_samples(const md_pass_config *config, md_task *task,
     md_fetch_stats stats = {0};
     for (size_t i = 0; i < task->count && !*is_stopping; i++) {
         md_staged_sample *sample = &task->samples[i];
-        if (sample->block)
-            continue;
-        atomic_store_explicit(&task->reading, i, memory_order_relaxed);
-        read_sample(config, sample);
+        bool is_due = !sample->block && !sample->is_read;
+        if (is_due) {
+            atomic_store_explicit(&task->reading, i, memory_order_relaxed);
+            read_sample(config, sample);
+            sample->is_read = !md_read_may_pass(&sample->alone);
+        }
         stats.bytes += md_read_result_bytes(&sample->alone);
+        if (!is_due)
+            continue;
         int64_t after = md_clock_now();
         times[stats.reads++] = after - before;
         before = after;

@@ -12,15 +12,15 @@ typedef struct md_fetch_stats {
     int64_t blocked;
 } md_fetch_stats;
 
-/* Whether a sample of this block, where it is read alone, comes from the loader's copy. */
-static inline bool md_fetch_uses_copy(const md_pass_config *config, size_t block) {
-    return config->copy && config->view->blocks.items[block].access == MD_ACCESS_BLOCKS;
+/* Whether a sample, where it is read alone, comes from the loader's copy. */
+static inline bool md_fetch_uses_copy(const md_pass_config *config, const md_location *at) {
+    return config->copy && at->source.access == MD_ACCESS_BLOCKS;
 }
 
 md_fetch_stats md_fetch_block(const md_pass_config *config, const md_cached_block *block,
                               md_read_result *result);
 
-/* Reads the task's samples that are in no block, unless it is stopped first. */
+/* Reads the task's samples that are in no block and not yet read, unless it is stopped first. */
 md_fetch_stats md_fetch_samples(const md_pass_config *config, md_task *task,
                                 const atomic_bool *is_stopping);
 

@@ -68,11 +68,11 @@ static md_status read_run(void *context, size_t run, md_error *error) {
     /* The last reaches the end, where a rare class is likeliest to lie. */
     int64_t longest = MD_MIN(view->info.length / state->runs, LONGEST_RUN);
     int64_t member = (view->info.length - longest) * (int64_t)run / MD_MAX(state->runs - 1, 1);
-    md_location start = md_view_locate(view, view->by_block ? view->by_block[member] : member);
+    md_location start = md_view_locate(view, md_view_member(view, member));
     md_dataset *dataset = state->labels[start.part];
     if (!dataset)
         return MD_OK;
-    const md_view_block *block = &view->blocks.items[start.block];
+    const md_view_block *block = &start.source;
     int64_t count = RUN_BYTES / (int64_t)(block->bytes / (uint64_t)block->rows + 1);
     count =
         block->access == MD_ACCESS_BLOCKS ? LONGEST_RUN : MD_CLAMP(count, SHORT_RUN, LONGEST_RUN);

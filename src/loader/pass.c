@@ -53,6 +53,7 @@ struct md_pass {
     uint64_t largest_batch; /* so far, in bytes */
     md_batch *failure;      /* made in advance, to report an error that belongs to no batch */
     bool has_failed;
+    bool owes_retry; /* it has reported a failed read */
 
     MD_VECTOR(pthread_t) threads;
     size_t running; /* counts the caller, while it does a worker's job */
@@ -69,6 +70,10 @@ static int64_t horizon(const md_pass *pass) {
 
 static bool is_over(const md_pass *pass) {
     return pass->is_stopping || pass->finished == pass->config.options.batch_count;
+}
+
+static bool has_reads(const md_pass *pass) {
+    return pass->staging.first_read || pass->staging.first_reread;
 }
 
 static bool can_admit(const md_pass *pass) {
@@ -226,13 +231,15 @@ static void leave(md_pass *pass) {
 static void wake_worker(md_pass *pass) {
     if (pass->idle_workers > 0 && find_work(pass))
         pass->due.worker = true;
+    if (md_staging_failure(&pass->staging, pass->delivered))
+        *(pass->config.options.workers ? &pass->due.consumer : &pass->due.worker) = true;
 }
 
 static void *run_fetcher(void *argument);
 
 /* Wakes or starts one, if there is work for it. */
 static void wake_fetcher(md_pass *pass) {
-    if (pass->is_stopping || (!pass->staging.first_read && !can_admit(pass)))
+    if (pass->is_stopping || (!has_reads(pass) && !can_admit(pass)))
         return;
     if (pass->idle_fetchers > 0) {
         pass->due.fetcher = true;
@@ -301,7 +308,7 @@ static void admit(md_pass *pass) {
     md_error error;
     if (md_staging_admit(staging, drawn, &task, &dropped, &error) != MD_OK)
         fail(pass, &error);
-    bool has_reads = task && task->alone; /* any other may be gone once the mutex is let go */
+    bool reads_alone = task && task->alone; /* any other may be gone once the mutex is let go */
     if (dropped) {
         wake_worker(pass);
         unlock(pass);
@@ -309,17 +316,21 @@ static void admit(md_pass *pass) {
         pthread_mutex_lock(&pass->mutex);
     }
     pass->is_admitting = false;
-    if (has_reads)
+    if (reads_alone)
         read_samples(pass, task);
 }
 
 static void *run_fetcher(void *argument) {
     md_pass *pass = argument;
-    const md_staging *staging = &pass->staging;
+    md_staging *staging = &pass->staging;
     enter(pass);
-    while (!pass->is_stopping &&
-           (staging->first_read || staging->next_batch < pass->config.options.batch_count)) {
-        if (staging->first_read) {
+    while (!pass->is_stopping && (has_reads(pass) || staging->failures ||
+                                  staging->next_batch < pass->config.options.batch_count)) {
+        md_task *failed = staging->first_reread;
+        if (failed) {
+            staging->first_reread = failed->next_read;
+            read_samples(pass, failed);
+        } else if (staging->first_read) {
             read_block(pass);
         } else if (can_admit(pass)) {
             admit(pass);
@@ -342,7 +353,7 @@ static void *run_fetcher(void *argument) {
 /* Takes the mutex. */
 static md_rows *find_block(md_pass *pass, size_t number) {
     pthread_mutex_lock(&pass->mutex);
-    const md_cached_block *block = pass->staging.cache->by_number[number];
+    const md_cached_block *block = md_block_cache_find(pass->staging.cache, number);
     md_rows *rows = block && block->read.rows ? md_rows_retain(block->read.rows) : NULL;
     unlock(pass);
     return rows;
@@ -504,6 +515,16 @@ static bool work_for_caller(md_pass *pass, int64_t deadline) {
     return has_worked ? md_clock_now() < deadline : wait_for_work(pass, deadline);
 }
 
+/* Or NULL. */
+static md_batch *report_failed_read(md_pass *pass) {
+    const md_error *failure = md_staging_failure(&pass->staging, pass->delivered);
+    md_batch *batch = failure ? md_batch_new(&pass->config.spec, 0) : NULL;
+    if (batch)
+        md_batch_fail(batch, 0, failure);
+    pass->owes_retry = batch;
+    return batch;
+}
+
 static md_batch *take_batch(md_pass *pass) {
     md_batch *batch = NULL;
     queued_batch *queued = &pass->queue[pass->delivered % pass->config.most_depth];
@@ -517,6 +538,8 @@ static md_batch *take_batch(md_pass *pass) {
         pass->ready--;
         wake_worker(pass);
         report(pass);
+    } else if (!pass->is_stopping) {
+        batch = report_failed_read(pass);
     }
     return batch;
 }
@@ -530,6 +553,11 @@ md_batch *md_pass_next(md_pass *pass, int64_t timeout) {
         md_staging_confirm(&pass->staging);
         wake_fetcher(pass);
         wake_worker(pass);
+    }
+    if (pass->owes_retry) {
+        pass->owes_retry = false;
+        md_staging_retry(&pass->staging);
+        wake_fetcher(pass);
     }
     md_batch *batch = take_batch(pass);
     for (bool is_in_time = true; !batch && is_in_time && !pass->is_stopping;) {

@@ -12,14 +12,23 @@ enum {
     RECENT_BYTES = 128 << 20
 };
 
+static md_status read_shard(const md_table *table, size_t number, const int *columns, int64_t row,
+                            md_rows *rows, md_error *error) {
+    MD_SCOPED_SHARD open = {0};
+    MD_TRY(md_table_shard(table, number, &open, error));
+    MD_TRY(open.shard->format->read(open.shard, columns, row - table->starts[number], rows, error));
+    if (open.holder && rows->count >= MD_MIN(open.shard->info.rows, 2))
+        md_lazy_count_read(table->lazy, number, rows->count, md_rows_bytes(rows));
+    return open.holder ? md_arena_hold(&rows->arena, open.holder, error) : MD_OK;
+}
+
 md_status md_dataset_fill(md_dataset *dataset, int64_t first, md_rows *rows, md_error *error) {
     if (dataset->width == 0)
         return MD_OK;
     size_t number = md_table_shard_of(dataset->table, first);
-    md_shard *shard = dataset->table->shards[number];
+    const md_shard *shard = dataset->table->shards[number];
     const int *columns = dataset->columns + number * dataset->width;
-    MD_TRY(
-        shard->format->read(shard, columns, first - dataset->table->starts[number], rows, error));
+    MD_TRY(read_shard(dataset->table, number, columns, first, rows, error));
     for (size_t i = 0; dataset->converts[number] && i < dataset->source_count; i++) {
         const md_dataset_output *output = &dataset->outputs[i];
         if (output->origin != MD_ORIGIN_STORED || output->shares_column ||
@@ -62,16 +71,30 @@ bool md_dataset_copy_row(const md_dataset *dataset, md_row_ref from, md_row_ref 
     return !arena->ran_short;
 }
 
-static md_status lay_out(md_dataset *dataset, size_t number, md_layout *layout, md_error *error) {
-    md_shard *shard = dataset->table->shards[number];
-    if (shard->info.rows == 0)
+md_status md_dataset_lay_out(md_dataset *dataset, size_t shard, md_layout *layout, md_error *error) {
+    int64_t rows = dataset->table->shards[shard]->info.rows;
+    if (rows == 0)
         return MD_OK;
     if (dataset->width == 0) { /* nothing is read */
         layout->access = MD_ACCESS_FILES;
-        return md_vector_push(&layout->blocks, ((md_block){.rows = shard->info.rows}), error);
+        return md_vector_push(&layout->blocks, ((md_block){.rows = rows}), error);
     }
-    const int *columns = dataset->columns + number * dataset->width;
-    return shard->format->layout(shard, columns, dataset->width, layout, error);
+    MD_SCOPED_SHARD open = {0};
+    MD_TRY(md_table_shard(dataset->table, shard, &open, error));
+    const int *columns = dataset->columns + shard * dataset->width;
+    return open.shard->format->layout(open.shard, columns, dataset->width, layout, error);
+}
+
+md_status md_dataset_prepare(md_dataset *dataset, int64_t row, md_error *error) {
+    if (dataset->width == 0)
+        return MD_OK;
+    size_t shard = md_table_shard_of(dataset->table, row);
+    MD_SCOPED_SHARD open = {0};
+    MD_TRY(md_table_shard(dataset->table, shard, &open, error));
+    if (atomic_exchange(&dataset->prepared[shard], open.opening) == open.opening)
+        return MD_OK;
+    MD_SCOPED_BY(md_layout_free) md_layout layout = {.expects_any_run = true};
+    return md_dataset_lay_out(dataset, shard, &layout, error);
 }
 
 md_status md_dataset_blocks(md_dataset *dataset, size_t shard, const md_shard_blocks **blocks,
@@ -81,7 +104,7 @@ md_status md_dataset_blocks(md_dataset *dataset, size_t shard, const md_shard_bl
         return MD_OK;
     md_layout layout = {0};
     md_shard_blocks *made = NULL, *earlier = NULL;
-    md_status status = lay_out(dataset, shard, &layout, error);
+    md_status status = md_dataset_lay_out(dataset, shard, &layout, error);
     if (status == MD_OK) {
         made = calloc(1, sizeof *made + (layout.blocks.count + 1) * sizeof *made->starts);
         status = made ? MD_OK : md_fail_memory(error);
@@ -159,13 +182,12 @@ md_status md_dataset_name_sample(md_dataset *dataset, int64_t index, md_arena *a
     static const int columns[] = {MD_COLUMN_KEY, MD_COLUMN_FILE};
     int64_t row = md_table_row(dataset->table, index);
     size_t number = md_table_shard_of(dataset->table, row);
-    md_shard *shard = dataset->table->shards[number];
+    const md_shard *shard = dataset->table->shards[number];
     md_rows *rows = md_rows_new(1, MD_COUNT_OF(columns));
     if (!rows)
         return md_fail_memory(error);
     /* The sample's own fault matters more than a failure to name it. */
-    row -= dataset->table->starts[number];
-    bool is_read = shard->format->read(shard, columns, row, rows, error) == MD_OK;
+    bool is_read = read_shard(dataset->table, number, columns, row, rows, error) == MD_OK;
     const md_value *key = &rows->values[0], *file = &rows->values[1];
     bad->index = index;
     bad->key = is_read && key->state == MD_VALUE_PRESENT

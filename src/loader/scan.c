@@ -79,11 +79,11 @@ static md_status scan_block(void *context, size_t number, md_error *error) {
     scan_job *job = context;
     const md_view *view = job->view;
     size_t block = job->first_block + number;
-    int64_t first = MD_MAX(view->member_starts[block], job->first);
-    int64_t end = MD_MIN(view->member_starts[block + 1], job->end);
-    const md_view_block *own = &view->blocks.items[block];
-    bool is_whole = own->access == MD_ACCESS_BLOCKS ||
-                    (own->access == MD_ACCESS_RANGES && end - first >= md_view_fewest_rows(own));
+    int64_t first = MD_MAX(md_view_first_member(view, block), job->first);
+    int64_t end = MD_MIN(md_view_first_member(view, block + 1), job->end);
+    md_view_block own = md_spans_block(&view->spans, block);
+    bool is_whole = own.access == MD_ACCESS_BLOCKS ||
+                    (own.access == MD_ACCESS_RANGES && end - first >= md_view_fewest_rows(&own));
     md_batch_spec spec = {view->parts[0], .collations = &(md_collation){MD_COLLATE_STACK}};
     MD_SCOPED_BY(free_batch) md_batch *for_one = job->batch ? NULL : md_batch_new(&spec, 1);
     md_batch *batch = job->batch ? job->batch : for_one;
@@ -92,12 +92,12 @@ static md_status scan_block(void *context, size_t number, md_error *error) {
     MD_SCOPED_BY(md_worker_context_free) md_worker_context worker = {0};
     MD_SCOPED_BY(release_rows) md_rows *rows = NULL;
     for (int64_t member = first; member < end; member++) {
-        int64_t index = view->by_block ? view->by_block[member] : member;
+        int64_t index = md_view_member(view, member);
         md_location at = md_view_locate(view, index);
         md_dataset *dataset = view->parts[at.part];
         int64_t row = is_whole ? at.row : 0, slot = job->batch ? member - job->first : 0;
         if (!rows || (!is_whole && dataset->width))
-            MD_TRY(read_rows(dataset, at.stored - row, is_whole ? own->rows : 1, &rows, error));
+            MD_TRY(read_rows(dataset, at.stored - row, is_whole ? own.rows : 1, &rows, error));
         md_status status = fill_slot(view, batch, slot, at, (md_row_ref){rows, row},
                                      &(md_sample_context){.worker = &worker}, error);
         if (status != MD_ERROR_SAMPLE)
@@ -116,8 +116,9 @@ static md_status scan(scan_job *job, md_error *error) {
     job->watch.activity = view->parts[0]->outputs->decoder.kind->reads_header
                               ? "reading the images' sizes"
                               : "reading a column";
-    job->first_block = md_find_run(view->member_starts, view->blocks.count, job->first);
-    size_t end_block = md_find_run(view->member_starts, view->blocks.count, job->end - 1) + 1;
+    md_block_list blocks = md_view_blocks(view);
+    job->first_block = md_blocks_find(&blocks, job->first);
+    size_t end_block = md_blocks_find(&blocks, job->end - 1) + 1;
     size_t threads =
         MD_CLAMP(MEMORY_BYTES / (view->info.largest_block + 1), 1,
                  view->info.is_remote && !view->info.largest_block ? REMOTE_FILE_THREADS : THREADS);

@@ -25,7 +25,7 @@ md_status md_staging_init(md_staging *staging, const md_pass_config *config, md_
     };
     md_staging_set_depth(staging, config->depth);
     if (!staging->cache)
-        staging->cache = md_block_cache_new(config->view->blocks.count);
+        staging->cache = md_block_cache_new(config->view->spans.block_count);
     return staging->cache ? MD_OK : md_fail_memory(error);
 }
 
@@ -40,6 +40,8 @@ void md_staging_finish(md_staging *staging) {
     }
     staging->upcoming = NULL;
     staging->first_read = NULL;
+    staging->first_reread = NULL;
+    staging->failures = 0;
     md_block_cache_tidy(staging->cache);
     md_block_cache_free(atomic_exchange(&staging->config->loader->cache, staging->cache));
     staging->cache = NULL;
@@ -162,8 +164,14 @@ static bool is_linked(const md_pass_config *config, const md_staged_sample *samp
 /* The block in the cache that will have the sample at a position, or NULL. */
 static md_cached_block *find_block(const md_staging *staging, const md_staged_sample *sample,
                                    int64_t position) {
-    md_cached_block *block = staging->cache->by_number[sample->location.block];
+    md_cached_block *block = md_block_cache_find(staging->cache, sample->location.block);
     return block && (!block->is_linked || block->needed_until == position + 1) ? block : NULL;
+}
+
+static void queue_read(md_staging *staging, md_cached_block *block) {
+    block->next_read = NULL;
+    *staging->last_read = block;
+    staging->last_read = &block->next_read;
 }
 
 static admission admit_in_block(md_staging *staging, md_staged_sample *sample, int64_t position,
@@ -180,8 +188,7 @@ static admission admit_in_block(md_staging *staging, md_staged_sample *sample, i
             return NO_MEMORY;
         block->first_position = position;
         block->is_linked = is_linked(staging->config, sample);
-        *staging->last_read = block;
-        staging->last_read = &block->next_read;
+        queue_read(staging, block);
         count_ahead(staging, sample->task, source->bytes);
     }
     md_block_cache_use(staging->cache, block, sample->draw.block_needed_until);
@@ -197,9 +204,8 @@ static admission admit_in_block(md_staging *staging, md_staged_sample *sample, i
 /* The draws that a read of the sample's block would serve, or any number from `enough` up. */
 static int64_t count_served(const md_pass_config *config, const md_staged_sample *sample,
                             int64_t position, int64_t enough) {
-    const int64_t *members = config->view->member_starts + sample->location.block;
     if (!is_linked(config, sample))
-        return members[1] - members[0];
+        return md_view_members(config->view, sample->location.block);
     int64_t count = 1;
     while (count < enough &&
            (position = md_order_next_linked(config->options.order, position)) >= 0)
@@ -236,7 +242,7 @@ md_status md_staging_admit(md_staging *staging, md_task *drawn, md_task **task,
     for (; next && count < next->count; count++, staging->admitted++) {
         md_staged_sample *sample = &next->samples[count];
         int64_t position = next->position + (int64_t)count;
-        const md_view_block *source = &config->view->blocks.items[sample->location.block];
+        const md_view_block *source = &sample->location.source;
         result = reads_block(staging, sample, position, source)
                      ? admit_in_block(staging, sample, position, source, dropped)
                      : admit_alone(staging, next, position, source, dropped);
@@ -267,11 +273,15 @@ md_cached_block *md_staging_take_read(md_staging *staging) {
 }
 
 void md_staging_block_read(md_staging *staging, md_cached_block *block, md_read_result result) {
+    block->read = result;
+    if (md_read_may_pass(&result)) {
+        staging->failures++;
+        return;
+    }
     uint64_t bytes = md_read_result_bytes(&result);
     staging->cache->bytes += bytes - block->bytes;
     staging->is_stalled = false;
     block->bytes = bytes;
-    block->read = result;
     block->is_read = true;
     for (md_staged_sample *sample = block->waiting; sample; sample = sample->next_waiting)
         count_read(staging, sample->task, 1);
@@ -281,7 +291,44 @@ void md_staging_block_read(md_staging *staging, md_cached_block *block, md_read_
 void md_staging_samples_read(md_staging *staging, md_task *task, size_t count, uint64_t bytes) {
     staging->own_bytes += bytes - task->own_bytes;
     task->own_bytes = bytes;
-    count_read(staging, task, count);
+    for (size_t i = 0; i < task->count; i++)
+        task->failed += md_read_may_pass(&task->samples[i].alone);
+    staging->failures += task->failed > 0;
+    count_read(staging, task, count - MD_MIN(task->failed, count));
+}
+
+const md_error *md_staging_failure(const md_staging *staging, int64_t batch) {
+    const md_task *task = staging->failures ? staging->first_task : NULL;
+    for (size_t i = 0; task && task->batch == batch && i < task->count; i++) {
+        const md_staged_sample *sample = &task->samples[i];
+        const md_read_result *read = sample->block ? &sample->block->read : &sample->alone;
+        if ((sample->block || task->failed) && md_read_may_pass(read))
+            return read->failure;
+    }
+    return NULL;
+}
+
+void md_staging_retry(md_staging *staging) {
+    md_task **last = &staging->first_reread;
+    while (*last)
+        last = &(*last)->next_read;
+    for (md_task *task = staging->first_task; task; task = task->next) {
+        for (size_t i = 0; i < task->count; i++) {
+            md_staged_sample *sample = &task->samples[i];
+            md_read_result *read = sample->block ? &sample->block->read : &sample->alone;
+            if (!(sample->block || task->failed) || !md_read_may_pass(read))
+                continue;
+            md_read_result_free(read);
+            if (sample->block)
+                queue_read(staging, sample->block);
+        }
+        if (task->failed) {
+            *last = task;
+            *(last = &task->next_read) = NULL;
+        }
+        task->failed = 0;
+    }
+    staging->failures = 0;
 }
 
 md_task **md_staging_find(md_staging *staging, int64_t horizon) {

@@ -2,7 +2,8 @@
  *
  * Positions go through it in tasks: a few consecutive samples of one batch. A task is admitted when
  * there is room, waits for its reads, is taken by a worker, and is retired. This is the bookkeeping
- * alone. It reads nothing and has no lock, so one thread at a time may call. */
+ * alone. A read whose storage failed is not done: its task waits, and all else goes on, until it is
+ * asked for again. It reads nothing and has no lock, so one thread at a time may call. */
 #ifndef MD_LOADER_STAGING_H
 #define MD_LOADER_STAGING_H
 
@@ -14,6 +15,7 @@ typedef struct md_staged_sample {
     struct md_task *task;
     md_cached_block *block; /* NULL if it is read alone */
     md_read_result alone;
+    bool is_read; /* alone, for good or ill */
     const struct md_linked_file *files; /* which that holds */
     struct md_staged_sample *next_waiting;
 } md_staged_sample;
@@ -24,6 +26,8 @@ typedef struct md_task {
     size_t count;
     size_t alone;          /* samples that are read alone */
     size_t unread;         /* samples */
+    size_t failed;         /* of those, the ones that were read alone and failed */
+    struct md_task *next_read;
     atomic_size_t reading; /* the one of those that its fetch thread is at */
     uint64_t own_bytes;    /* of the samples that are read alone; an estimate until they are */
     uint64_t ahead_bytes;  /* those, and the blocks that it was the first to need */
@@ -49,6 +53,8 @@ typedef struct md_staging {
 
     md_task *first_task, **last_task;
     md_cached_block *first_read, **last_read; /* the blocks that are yet to be read */
+    md_task *first_reread;                    /* tasks whose failed samples are to be read again */
+    size_t failures;                          /* blocks and tasks that wait to be asked for again */
 } md_staging;
 
 /* It takes the loader's blocks, and must not move. */
@@ -88,6 +94,12 @@ md_cached_block *md_staging_take_read(md_staging *staging);
 /* These two record a read that has ended: of a block, or of a task's samples that are alone. */
 void md_staging_block_read(md_staging *staging, md_cached_block *block, md_read_result result);
 void md_staging_samples_read(md_staging *staging, md_task *task, size_t count, uint64_t bytes);
+
+/* The failed read that holds up the earliest task, if that is of this batch; or NULL. */
+const md_error *md_staging_failure(const md_staging *staging, int64_t batch);
+
+/* Puts all failed reads among those that are yet to be done. */
+void md_staging_retry(md_staging *staging);
 
 /* The link to the earliest task that is read and lies before the batch `horizon`, or NULL. */
 md_task **md_staging_find(md_staging *staging, int64_t horizon);

@@ -11,7 +11,6 @@
 #include <string.h>
 
 enum {
-    LAYOUT_THREADS = 16,
     READ_AHEAD_SHARE = 8,
     /* A read takes about as long as so many more bytes in another. */
     LOCAL_READ_BYTES = 16 << 10,
@@ -58,64 +57,77 @@ static md_status lay_out_shard(void *dataset, size_t shard, md_error *error) {
     return md_dataset_blocks(dataset, shard, &blocks, error);
 }
 
-/* Adds it in equal pieces of up to `most` rows. Those from the row `end` on are left out. */
-static md_status add_block(md_view *view, md_view_block whole, int64_t row, int64_t end,
-                           int64_t most, md_error *error) {
-    int64_t pieces = most && whole.access != MD_ACCESS_BLOCKS ? md_divide_up(whole.rows, most) : 1;
-    md_view_block piece = whole;
-    piece.bytes /= (uint64_t)pieces;
-    piece.scratch_bytes /= (uint64_t)pieces;
-    for (int64_t i = 0; i < pieces && row < end; i++, row += piece.rows) {
-        piece.rows = whole.rows / pieces + (i < whole.rows % pieces);
-        MD_TRY(md_vector_push(&view->blocks, piece, error));
-        MD_TRY(md_vector_push(&view->block_starts, row, error));
-    }
-    return MD_OK;
+static md_status add_span(md_view *view, size_t part, md_block_span span, int64_t row, md_error *error) {
+    md_shard_cuts *blocks = &span.blocks;
+    int64_t most = view->part_options[part].block_rows;
+    if (most && blocks->access != MD_ACCESS_BLOCKS)
+        blocks->count = MD_MAX(blocks->count, md_divide_up(blocks->whole.rows, most));
+    return md_spans_add(&view->spans, span, view->part_starts[part] + row,
+                        view->part_starts[part + 1], error);
 }
 
 /* Takes a packed shard, whose blocks are the next, into `packed_key`. */
-static void identify_shard(md_view *view, const md_dataset *dataset, size_t number) {
-    const md_object *object = dataset->table->shards[number]->object;
-    uint64_t facts[] = {md_object_identify(object), object->size, view->blocks.count,
-                        md_container_limits_key()};
+static void identify_shard(md_view *view, const md_dataset *dataset, size_t number,
+                           const void *cuts, size_t size) {
+    const md_file_info *file = &dataset->table->shards[number]->info;
+    md_entry entry = {.size = file->size, .version = file->version};
+    uint64_t facts[] = {md_storage_fingerprint(dataset->table->storage, file->url, &entry),
+                        view->spans.block_count, md_container_limits_key()};
     uint64_t key = md_key_hash(view->info.packed_key, facts, sizeof facts);
     key = md_key_hash(key, dataset->columns + number * dataset->width,
                       dataset->width * sizeof *dataset->columns);
     for (size_t i = 0; i < dataset->source_count; i++)
         if (dataset->outputs[i].origin == MD_ORIGIN_STORED)
             key = md_key_derive(key, dataset->outputs[i].decoder.field->type);
-    const md_shard_blocks *blocks = dataset->blocks[number];
-    view->info.packed_key =
-        md_key_hash(key, blocks->starts, blocks->layout.blocks.count * sizeof *blocks->starts);
-    view->info.is_unversioned |= !object->version;
+    view->info.packed_key = md_key_hash(key, cuts, size);
+    view->info.is_unversioned |= !file->version;
 }
 
-static md_status add_blocks(md_view *view, size_t part, md_watch *watch, md_error *error) {
-    md_dataset *dataset = view->parts[part];
+/* By its `cuts`; or if those are NULL, by its own layout. */
+static md_status add_shard(md_view *view, size_t part, size_t shard, const md_shard_cuts *cuts,
+                           md_error *error) {
+    const md_dataset *dataset = view->parts[part];
     const md_table *table = dataset->table;
-    int64_t rows = view->part_starts[part + 1] - view->part_starts[part];
-    size_t shards = rows ? md_table_shard_of(table, rows - 1) + 1 : 0;
-    MD_TRY(md_parallel_run(lay_out_shard, dataset, shards, LAYOUT_THREADS, watch, error));
-    for (size_t shard = 0; shard < shards; shard++) {
-        const md_shard_blocks *found = dataset->blocks[shard];
-        bool is_remote = md_storage_is_remote(table->storage, table->shards[shard]->info.url);
-        view->info.is_remote |= is_remote;
-        if (found->layout.access == MD_ACCESS_BLOCKS)
-            identify_shard(view, dataset, shard);
-        for (size_t i = 0; i < found->layout.blocks.count; i++) {
-            const md_block *own = &found->layout.blocks.items[i];
-            md_view_block block = {own->bytes, own->scratch_bytes, own->rows, found->layout.access,
-                                   is_remote};
-            int64_t row = view->part_starts[part] + table->starts[shard] + found->starts[i];
-            MD_TRY(add_block(view, block, row, view->part_starts[part + 1],
-                             view->part_options[part].block_rows, error));
-        }
+    md_block_span span = {.is_remote =
+                        md_storage_is_remote(table->storage, table->shards[shard]->info.url)};
+    view->info.is_remote |= span.is_remote;
+    MD_TRY(md_vector_push(&view->shards, ((md_shard_start){view->spans.block_count, 0}), error));
+    if (cuts) {
+        span.blocks = *cuts;
+        if (cuts->access == MD_ACCESS_BLOCKS)
+            identify_shard(view, dataset, shard, cuts->cuts,
+                           cuts->cuts ? (size_t)cuts->count * sizeof(md_cut) : 0);
+        return add_span(view, part, span, table->starts[shard], error);
+    }
+    const md_shard_blocks *found = dataset->blocks[shard];
+    size_t count = found->layout.blocks.count;
+    if (found->layout.access == MD_ACCESS_BLOCKS)
+        identify_shard(view, dataset, shard, found->starts, count * sizeof *found->starts);
+    for (size_t i = 0; i < count; i++) {
+        span.blocks = (md_shard_cuts){found->layout.access, found->layout.blocks.items[i], 1, NULL};
+        MD_TRY(add_span(view, part, span, table->starts[shard] + found->starts[i], error));
     }
     return MD_OK;
 }
 
-static size_t block_at(const md_view *view, int64_t row) {
-    return md_find_run(view->block_starts.items, view->blocks.count, row);
+static md_status add_part(md_view *view, size_t part, bool opens_all, md_watch *watch,
+                          md_error *error) {
+    md_dataset *dataset = view->parts[part];
+    int64_t rows = view->part_starts[part + 1] - view->part_starts[part];
+    size_t shards = rows ? md_table_shard_of(dataset->table, rows - 1) + 1 : 0;
+    MD_SCOPED_ARENA scratch = {0};
+    md_shard_cuts *cuts = NULL;
+    if (shards > MD_SHARDS_IN_PILE && dataset->table->lazy && dataset->width && !opens_all) {
+        view->info.is_by_shard = true;
+        if (!(cuts = md_arena_zeroed(&scratch, shards, sizeof *cuts)))
+            return md_fail_memory(error);
+        MD_TRY(md_cuts_find(dataset, cuts, shards, &view->arena, watch, error));
+    } else {
+        MD_TRY(md_parallel_run(lay_out_shard, dataset, shards, MD_LAYOUT_THREADS, watch, error));
+    }
+    for (size_t shard = 0; shard < shards; shard++)
+        MD_TRY(add_shard(view, part, shard, cuts ? &cuts[shard] : NULL, error));
+    return MD_OK;
 }
 
 static md_status take_indices(md_view *view, const int64_t *indices, md_error *error) {
@@ -135,12 +147,12 @@ static md_status take_indices(md_view *view, const int64_t *indices, md_error *e
 
 static md_status sort_by_block(md_view *view, md_error *error) {
     view->by_block = md_arena_zeroed(&view->arena, (size_t)view->info.length, sizeof(int64_t));
-    int64_t *starts = md_arena_zeroed(&view->arena, view->blocks.count + 2, sizeof(int64_t));
+    int64_t *starts = md_arena_zeroed(&view->arena, view->spans.block_count + 2, sizeof(int64_t));
     if (!view->by_block || !starts)
         return md_fail_memory(error);
     for (int64_t i = 0; i < view->info.length; i++)
         starts[md_view_locate(view, i).block + 2]++;
-    for (size_t block = 0; block < view->blocks.count; block++)
+    for (size_t block = 0; block < view->spans.block_count; block++)
         starts[block + 2] += starts[block + 1];
     for (int64_t i = 0; i < view->info.length; i++)
         view->by_block[starts[md_view_locate(view, i).block + 1]++] = i;
@@ -148,52 +160,59 @@ static md_status sort_by_block(md_view *view, md_error *error) {
     return MD_OK;
 }
 
-/* Where every part has its samples in stored order. */
-static md_status count_by_block(md_view *view, md_error *error) {
-    int64_t *starts = md_arena_zeroed(&view->arena, view->blocks.count + 1, sizeof(int64_t));
-    if (!starts)
-        return md_fail_memory(error);
-    for (size_t block = 0; block < view->blocks.count; block++) {
-        md_location at = md_view_locate_block(view, block);
-        const md_selection *selection = view->part_options[at.part].selection;
-        starts[block] = view->part_samples[at.part] +
-                        (selection ? md_selection_below(selection, at.stored) : at.stored);
-    }
-    starts[view->blocks.count] = view->info.length;
-    view->member_starts = starts;
-    return MD_OK;
+int64_t md_view_first_member(const md_view *view, size_t block) {
+    if (view->member_starts || block == view->spans.block_count)
+        return view->member_starts ? view->member_starts[block] : view->info.length;
+    md_location at = md_view_locate_block(view, block);
+    const md_selection *selection = view->part_options[at.part].selection;
+    return view->part_samples[at.part] +
+           (selection ? md_selection_below(selection, at.stored) : at.stored);
 }
 
-static void sum_blocks(md_view *view) {
+/* Takes in so many equal blocks from `first` on, and returns their rows, unless they have no member.
+ */
+static int64_t sum_blocks(md_view *view, size_t first, size_t count, int64_t rows) {
     md_view_info *info = &view->info;
-    uint64_t rows = 0;
-    for (size_t i = 0; i < view->blocks.count; i++) {
-        const md_view_block *block = &view->blocks.items[i];
-        uint64_t facts[] = {(uint64_t)view->member_starts[i + 1], block->bytes};
-        info->layout = md_key_hash(info->layout, facts, sizeof facts);
-        if (view->member_starts[i] == view->member_starts[i + 1])
-            continue;
-        info->blocks++;
-        info->bytes += block->bytes;
-        rows += (uint64_t)block->rows;
-        if (block->access == MD_ACCESS_FILES)
-            continue;
-        if (block->access == MD_ACCESS_BLOCKS)
-            info->packed_bytes += block->bytes;
-        else if (block->is_remote)
-            info->remote_bytes += block->bytes;
-        info->largest_block = MD_MAX(info->largest_block, block->bytes + block->scratch_bytes);
+    md_view_block block = md_spans_block(&view->spans, first);
+    int64_t end = md_view_first_member(view, first + count);
+    uint64_t facts[] = {(uint64_t)end, block.bytes}, bytes = block.bytes * count;
+    info->layout = md_key_hash(info->layout, facts, sizeof facts);
+    if (end == md_view_first_member(view, first))
+        return 0;
+    info->blocks += (int64_t)count;
+    info->bytes += bytes;
+    if (block.access == MD_ACCESS_BLOCKS)
+        info->packed_bytes += bytes;
+    else if (block.access == MD_ACCESS_RANGES &&
+             (block.is_remote || view->shards.count > MD_MOST_OPEN_SHARDS))
+        info->remote_bytes += bytes;
+    if (block.access != MD_ACCESS_FILES)
+        info->largest_block = MD_MAX(info->largest_block, block.bytes + block.scratch_bytes);
+    return rows ? rows : block.rows;
+}
+
+static void sum_spans(md_view *view) {
+    const md_spans *spans = &view->spans;
+    int64_t rows = 0;
+    for (size_t i = 0; i < spans->all.count; i++) {
+        const md_shard_cuts *all = &spans->all.items[i].blocks;
+        size_t first = (size_t)spans->blocks.items[i];
+        size_t end = i + 1 < spans->all.count ? (size_t)spans->blocks.items[i + 1] : spans->block_count;
+        if (view->info.is_by_shard && !all->cuts &&
+            md_view_first_member(view, end) - md_view_first_member(view, first) == all->whole.rows)
+            rows += sum_blocks(view, first, end - first, all->whole.rows);
+        else
+            for (size_t block = first; block < end; block++)
+                rows += sum_blocks(view, block, 1, 0);
     }
-    view->row_bytes = info->bytes / MD_MAX(rows, 1);
+    view->row_bytes = view->info.bytes / (uint64_t)MD_MAX(rows, 1);
 }
 
 static md_status prepare(md_view *view, const md_view_options *options, md_error *error) {
     MD_TRY(take_parts(view, options, error));
     md_watch watch = {.progress = options->progress, .context = options->context};
     for (size_t part = 0; part < view->part_count; part++)
-        MD_TRY(add_blocks(view, part, &watch, error));
-    int64_t total = view->part_starts[view->part_count];
-    MD_TRY(md_vector_push(&view->block_starts, total, error));
+        MD_TRY(add_part(view, part, options->opens_all, &watch, error));
     view->info.length =
         options->indices ? options->index_count : view->part_samples[view->part_count];
     bool is_listed = options->indices;
@@ -203,9 +222,14 @@ static md_status prepare(md_view *view, const md_view_options *options, md_error
     }
     if (options->indices)
         MD_TRY(take_indices(view, options->indices, error));
-    MD_TRY(is_listed ? sort_by_block(view, error) : count_by_block(view, error));
+    if (is_listed)
+        MD_TRY(sort_by_block(view, error));
     view->info.is_in_order = !is_listed;
-    sum_blocks(view);
+    MD_TRY(md_vector_push(&view->shards, ((md_shard_start){view->spans.block_count, 0}), error));
+    view->shards.count = view->info.is_by_shard ? view->shards.count - 1 : 0;
+    for (size_t i = 0; view->shards.count && i <= view->shards.count; i++)
+        view->shards.items[i].sample = md_view_first_member(view, view->shards.items[i].block);
+    sum_spans(view);
     return MD_OK;
 }
 
@@ -234,8 +258,8 @@ void md_view_release(md_view *view) {
         md_dataset_release(view->parts[i]);
         md_selection_release(view->part_options[i].selection);
     }
-    free(view->blocks.items);
-    free(view->block_starts.items);
+    md_spans_free(&view->spans);
+    free(view->shards.items);
     md_arena_free(&view->arena);
     free(view);
 }
@@ -259,27 +283,42 @@ uint64_t md_view_leap_bytes(const md_view *view, const int64_t *indices, int64_t
     for (int64_t i = 0; i < count; i++) {
         if (indices[i] < 0 || indices[i] >= view->info.length)
             continue;
-        size_t block = md_view_locate(view, indices[i]).block;
-        if (block != last && view->blocks.items[block].access == MD_ACCESS_BLOCKS)
-            bytes += view->blocks.items[block].bytes;
-        last = block;
+        md_location at = md_view_locate(view, indices[i]);
+        if (at.block != last && at.source.access == MD_ACCESS_BLOCKS)
+            bytes += at.source.bytes;
+        last = at.block;
     }
     return bytes;
 }
 
 static uint64_t block_bytes(const void *view, size_t block) {
-    return ((const md_view *)view)->blocks.items[block].bytes;
+    return md_spans_block(&((const md_view *)view)->spans, block).bytes;
 }
 
-static md_block_row find_row(const void *context, int64_t index) {
-    const md_view *view = context;
-    size_t number = md_view_locate(view, index).block;
-    const md_view_block *block = &view->blocks.items[number];
-    return (md_block_row){number,
+static int64_t block_start(const void *view, size_t block) {
+    return md_view_first_member(view, block);
+}
+
+static md_block_row find_row(const void *view, int64_t index) {
+    md_location at = md_view_locate(view, index);
+    const md_view_block *block = &at.source;
+    return (md_block_row){at.block,
                           block->access == MD_ACCESS_FILES
                               ? 0
                               : block->bytes / (uint64_t)block->rows + MD_HELD_ROW_BYTES,
                           block->access == MD_ACCESS_BLOCKS};
+}
+
+md_block_list md_view_blocks(const md_view *view) {
+    return (md_block_list){.count = view->spans.block_count,
+                           .shards = view->shards.items,
+                           .shard_count = view->shards.count,
+                           .indices = view->by_block,
+                           .row_bytes = view->row_bytes,
+                           .start = block_start,
+                           .bytes = block_bytes,
+                           .find = find_row,
+                           .context = view};
 }
 
 static void release_view(void *view) {
@@ -292,14 +331,7 @@ md_status md_order_new(const md_order_options *options, md_order **order, md_err
     if (!view)
         return options->window ? md_fail(error, MD_ERROR_ARGUMENT, "a window needs a view")
                                : make(options, NULL, order, error);
-    md_block_list blocks = {0,
-                            view->blocks.count,
-                            view->member_starts,
-                            view->by_block,
-                            view->row_bytes,
-                            block_bytes,
-                            find_row,
-                            view};
+    md_block_list blocks = md_view_blocks(view);
     MD_TRY(make(options, &blocks, order, error));
     (*order)->release_owner = release_view;
     (*order)->owner = md_view_retain(view);
@@ -314,8 +346,8 @@ md_location md_view_locate(const md_view *view, int64_t index) {
         at.index = md_selection_at(view->part_options[at.part].selection, at.index);
     at.stored = md_table_row(view->parts[at.part]->table, at.index);
     int64_t row = view->part_starts[at.part] + at.stored;
-    at.block = block_at(view, row);
-    at.row = row - view->block_starts.items[at.block];
+    at.block = md_spans_find(&view->spans, row, &at.source);
+    at.row = row - at.source.first;
     return at;
 }
 
@@ -326,7 +358,8 @@ int64_t md_view_fewest_rows(const md_view_block *block) {
 }
 
 md_location md_view_locate_block(const md_view *view, size_t block) {
-    int64_t row = view->block_starts.items[block];
-    size_t part = md_find_run(view->part_starts, view->part_count, row);
-    return (md_location){part, block, .stored = row - view->part_starts[part]};
+    md_view_block source = md_spans_block(&view->spans, block);
+    size_t part = md_find_run(view->part_starts, view->part_count, source.first);
+    return (md_location){part, block, .stored = source.first - view->part_starts[part],
+                         .source = source};
 }

@@ -5,19 +5,13 @@
 #ifndef MD_LOADER_VIEW_H
 #define MD_LOADER_VIEW_H
 
-#include "loader/dataset.h"
 #include "loader/selection.h"
+#include "loader/spans.h"
+#include "order/deal.h"
 
 enum {
     MD_HELD_ROW_BYTES = 512 /* more, for a row that is copied out of its block */
 };
-
-typedef struct md_view_block {
-    uint64_t bytes, scratch_bytes;
-    int64_t rows; /* to read, which may go past the end of a shortened dataset */
-    md_access access;
-    bool is_remote;
-} md_view_block;
 
 struct md_view {
     md_refcount refcount;
@@ -31,12 +25,11 @@ struct md_view {
     int64_t *part_samples; /* and its first sample */
     int64_t *samples;      /* of each index; NULL where they are the same */
 
-    MD_VECTOR(md_view_block) blocks;
-    MD_VECTOR(int64_t) block_starts; /* each block's first row, then the end of the last */
-    /* The indices in the order of their blocks, and where each block's begin among them. The first
-     * is NULL where they are in that order already. */
-    int64_t *by_block;
-    const int64_t *member_starts;
+    md_spans spans;
+    MD_VECTOR(md_shard_start) shards; /* then the end; none unless it `is_by_shard` */
+    /* The indices in the order of their blocks, which are its "members", and where each block's
+     * begin among them. Both are NULL where they are in that order already. */
+    int64_t *by_block, *member_starts;
     md_arena arena;
 };
 
@@ -45,6 +38,7 @@ typedef struct md_location {
     int64_t index;  /* in the part's dataset */
     int64_t stored; /* in the part's shards */
     int64_t row;    /* in the block */
+    md_view_block source; /* that block */
 } md_location;
 
 md_view *md_view_retain(md_view *view);
@@ -55,6 +49,20 @@ static inline md_sample md_view_sample(const md_view *view, md_location location
     return (md_sample){view->parts[location.part], location.index, is_valid, stored,
                        .source = view->part_options[location.part].source};
 }
+
+static inline int64_t md_view_member(const md_view *view, int64_t member) {
+    return view->by_block ? view->by_block[member] : member;
+}
+
+/* A block's first member; after the last block, the end. */
+int64_t md_view_first_member(const md_view *view, size_t block);
+
+static inline int64_t md_view_members(const md_view *view, size_t block) {
+    return md_view_first_member(view, block + 1) - md_view_first_member(view, block);
+}
+
+/* They last as long as the view. */
+md_block_list md_view_blocks(const md_view *view);
 
 /* Where rows can be read alone: the fewest for which it costs less to read their whole block. */
 int64_t md_view_fewest_rows(const md_view_block *block);

@@ -33,7 +33,7 @@ static md_status read_replacement(md_worker *worker, md_location location, md_ro
     if (stored->rows)
         return MD_OK;
     stored->row = 0;
-    return md_fetch_uses_copy(config, location.block)
+    return md_fetch_uses_copy(config, &location)
                ? md_copy_read(config->view, config->copy, location, &stored->rows, error)
                : md_dataset_find(config->view->parts[location.part], location.index, stored, error);
 }

@@ -20,7 +20,7 @@ static md_run run_of(const void *context, size_t level, int64_t rank) {
 
 static md_status plan(block_order *order, const md_order_options *options,
                       const md_block_list *blocks, md_error *error) {
-    if (blocks->starts[blocks->count] != options->length)
+    if (md_blocks_end(blocks) != options->length)
         return md_fail(error, MD_ERROR_ARGUMENT, "a window needs a view of the same length");
     md_share *share = &order->share;
     MD_TRY(md_share_plan(options, share, error));
@@ -40,6 +40,8 @@ static md_draw blocks_at(const md_order *base, int64_t position) {
     const block_order *order = (const block_order *)base;
     /* Padding repeats the last sample. */
     md_run_place place = md_runs_at(&order->runs, MD_MIN(position, order->runs.length - 1));
+    if (place.sample < 0)
+        return (md_draw){.index = -1};
     int64_t index = order->indices ? order->indices[place.sample] : place.sample;
     md_draw draw = md_share_draw(&order->share, position, place.position, index);
     if (base->follows_blocks)

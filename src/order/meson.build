@@ -1,6 +1,7 @@
 sources += files(
   'balance.c',
   'blocks.c',
+  'deal.c',
   'exact.c',
   'groups.c',
   'interleave.c',

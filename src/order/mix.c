@@ -230,7 +230,7 @@ static md_draw mix_at(const md_order *base, int64_t position) {
     piece at = {order,
                 .source = md_interleave_at(&pattern, MD_MIN(position, share->own - 1), &turn)};
     md_run_place place;
-    if (!find_place(&at, turn, &place))
+    if (!find_place(&at, turn, &place) || place.sample < 0)
         return (md_draw){.index = -1};
     int64_t overall = order->levels->starts[at.source] + piece_start(at, 0) + place.position;
     md_draw draw = md_share_draw(share, position, overall, index_at(at, place));
@@ -283,14 +283,10 @@ static md_status take_source(mix_order *order, const md_mix_source *given,
     order->base.domain = order->base.choices = end;
     if (!given->window || !given->count)
         return MD_OK;
-    if (!blocks || blocks->starts[blocks->count] < end)
+    if (!blocks || md_blocks_end(blocks) < end)
         return md_fail(error, MD_ERROR_ARGUMENT, "a window needs a view of all the sources");
-    size_t low = md_find_run(blocks->starts, blocks->count, first);
     source->blocks = *blocks;
-    source->blocks.first += low;
-    source->blocks.starts += low;
-    source->blocks.count = md_find_run(blocks->starts, blocks->count, end - 1) + 1 - low;
-    if (source->blocks.starts[0] != first || source->blocks.starts[source->blocks.count] != end)
+    if (!md_blocks_narrow(&source->blocks, first, end))
         return md_fail(error, MD_ERROR_ARGUMENT, "two sources of the mixture share a block");
     order->base.follows_blocks |= follows_blocks(order, source);
     return MD_OK;

@@ -6,7 +6,7 @@
 #define MD_ORDER_ORDER_H
 
 #include "base/refcount.h"
-#include "order/window.h"
+#include "order/deal.h"
 
 /* For md_draw.block_needed_until, where the order cannot tell. */
 #define MD_NEEDED_ALWAYS INT64_MAX

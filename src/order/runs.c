@@ -32,7 +32,7 @@ md_status md_runs_shuffle(md_run_list *list, const md_block_list *blocks,
         md_shuffle_options own = options;
         own.start += part->run.start;
         own.count = part->run.count;
-        MD_TRY(md_shuffle_plan(&part->window, blocks, &own, error));
+        MD_TRY(md_deal(&part->dealt, blocks, &own, error));
     }
     return MD_OK;
 }
@@ -42,15 +42,15 @@ md_run_place md_runs_at(const md_run_list *list, int64_t position) {
     const md_run_part *part = &list->parts.items[number];
     int64_t shift = part->run.taken - list->starts.items[number];
     int64_t overall = part->run.start + position + shift;
-    if (!part->window.groups.count)
+    if (!part->dealt.hands.count)
         return (md_run_place){overall, overall, position + 1};
-    int64_t until, sample = md_shuffle_at(&part->window, position + shift, &until);
+    int64_t until, sample = md_dealt_at(&part->dealt, position + shift, &until);
     return (md_run_place){overall, sample, MD_MIN(until, part->run.taken + part->count) - shift};
 }
 
 void md_runs_free(md_run_list *list) {
     for (size_t i = 0; i < list->parts.count; i++)
-        md_shuffle_free(&list->parts.items[i].window);
+        md_dealt_free(&list->parts.items[i].dealt);
     free(list->parts.items);
     free(list->starts.items);
     *list = (md_run_list){0};

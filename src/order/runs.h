@@ -2,7 +2,7 @@
 #ifndef MD_ORDER_RUNS_H
 #define MD_ORDER_RUNS_H
 
-#include "order/window.h"
+#include "order/deal.h"
 
 /* A rank's run. At the first level its samples are those of the data. At each later one, they are
  * what the runs of the level before have left, end to end. */
@@ -21,7 +21,7 @@ typedef struct md_run_levels {
 typedef struct md_run_part {
     md_run run;
     int64_t count;
-    md_shuffle_window window;
+    md_dealt_run dealt;
 } md_run_part;
 
 /* A zeroed one is empty. Free it after a failure too. */
@@ -33,7 +33,7 @@ typedef struct md_run_list {
 
 typedef struct md_run_place {
     int64_t position; /* among the first level's runs */
-    int64_t sample;   /* the same, unless the list is shuffled */
+    int64_t sample;   /* the same, unless the list is shuffled; -1 if memory ran out */
     int64_t needed_until;
 } md_run_place;
 

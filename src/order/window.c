@@ -11,49 +11,20 @@ enum {
 
 /* What each key that is derived here is for. */
 enum {
-    KEY_BLOCKS,
-    KEY_RUN
-};
-enum {
     KEY_GROUP,
     KEY_TICK,
     KEYS_PER_TICK
 };
 
-/* A block's part of the run. */
-typedef struct piece {
-    int64_t sample, count;
-    uint64_t bytes;
-} piece;
-
-typedef MD_VECTOR(piece) pieces;
-
-static md_status deal(const md_block_list *blocks, const md_shuffle_options *options, pieces *run,
-                      md_error *error) {
-    uint64_t key = md_key_derive(options->deal_key, KEY_BLOCKS);
-    int64_t passed = 0, end = options->start + options->count;
-    for (int64_t i = 0; passed < end; i++) {
-        size_t block = (size_t)md_permute(key, (int64_t)blocks->count, i);
-        int64_t size = blocks->starts[block + 1] - blocks->starts[block];
-        int64_t from = MD_MAX(passed, options->start), to = MD_MIN(passed + size, end);
-        piece part = {blocks->starts[block] + from - passed, to - from,
-                      blocks->bytes(blocks->context, blocks->first + block)};
-        if (from < to)
-            MD_TRY(md_vector_push(run, part, error));
-        passed += size;
-    }
-    return MD_OK;
-}
-
-static md_status set_groups(md_shuffle_window *window, const pieces *run,
-                            const md_shuffle_options *options, md_error *error) {
-    bool is_reshuffled = options->shuffle_key != options->deal_key;
+static md_status set_groups(md_shuffle_window *window, const md_pieces *run, uint64_t window_bytes,
+                            md_error *error) {
     md_shuffle_group *group = NULL;
-    for (int64_t i = 0, at = 0, count = (int64_t)run->count; i < count; i++) {
-        piece part = run->items[is_reshuffled ? md_permute(~window->key, count, i) : i];
+    int64_t at = 0;
+    for (size_t i = 0; i < run->count; i++) {
+        md_piece part = run->items[i];
         MD_TRY(md_vector_push(&window->piece_starts, at, error));
         MD_TRY(md_vector_push(&window->piece_samples, part.sample, error));
-        if (!group || group->bytes >= options->window_bytes / GROUPS_IN_WINDOW) {
+        if (!group || group->bytes >= window_bytes / GROUPS_IN_WINDOW) {
             MD_TRY(md_vector_push(&window->groups, ((md_shuffle_group){.start = at}), error));
             group = &window->groups.items[window->groups.count - 1];
         }
@@ -109,17 +80,14 @@ static md_status set_ticks(md_shuffle_window *window, md_error *error) {
     return md_vector_push(&window->tick_starts, position, error);
 }
 
-md_status md_shuffle_plan(md_shuffle_window *window, const md_block_list *blocks,
-                          const md_shuffle_options *options, md_error *error) {
-    window->key =
-        md_key_derive(md_key_derive(options->shuffle_key, KEY_RUN), (uint64_t)options->start);
-    MD_SCOPED pieces run = {0};
-    MD_TRY(deal(blocks, options, &run, error));
-    MD_TRY(set_groups(window, &run, options, error));
-    set_lives(window, options->window_bytes);
+md_status md_shuffle_plan(md_shuffle_window *window, const md_pieces *run, uint64_t key,
+                          uint64_t window_bytes, bool starts_full, md_error *error) {
+    window->key = key;
+    MD_TRY(set_groups(window, run, window_bytes, error));
+    set_lives(window, window_bytes);
     /* The first tick ends before any group does. */
     const md_shuffle_group *groups = window->groups.items;
-    if (options->starts_full) {
+    if (starts_full) {
         window->first_tick = window->groups.count - 1;
         for (size_t g = 0; g < window->first_tick; g++)
             window->first_tick = MD_MIN(window->first_tick, g + (size_t)groups[g].life - 1);

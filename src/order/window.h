@@ -10,22 +10,13 @@
 
 #include "base/vector.h"
 
-typedef struct md_block_row {
-    size_t block;
-    uint64_t bytes; /* that it takes to hold; 0 if it is always read alone */
-    bool is_packed; /* it can only be read with its block */
-} md_block_row;
+/* A block's part of the run. */
+typedef struct md_piece {
+    int64_t sample, count;
+    uint64_t bytes;
+} md_piece;
 
-/* Blocks, as a shuffle sees them. Samples are numbered block after block. */
-typedef struct md_block_list {
-    size_t first, count;    /* the callbacks know blocks before the first too */
-    const int64_t *starts;  /* each block's first sample, then the end; a block may be empty */
-    const int64_t *indices; /* of the samples; NULL where they are their numbers */
-    uint64_t row_bytes;     /* on average */
-    uint64_t (*bytes)(const void *context, size_t block);
-    md_block_row (*find)(const void *context, int64_t index);
-    const void *context;
-} md_block_list;
+typedef MD_VECTOR(md_piece) md_pieces;
 
 typedef struct md_shuffle_group {
     int64_t start, count; /* in the run, before it is mixed */
@@ -43,18 +34,9 @@ typedef struct md_shuffle_window {
     MD_VECTOR(int64_t) tick_starts; /* each tick's first position, then the run's length */
 } md_shuffle_window;
 
-/* The `count` samples from `start` on of the blocks as `deal_key` permutes them. If `shuffle_key`
- * is another, it permutes that run's blocks again. */
-typedef struct md_shuffle_options {
-    uint64_t deal_key, shuffle_key;
-    int64_t start, count; /* the second is not 0 */
-    uint64_t window_bytes;
-    bool starts_full;
-} md_shuffle_options;
-
-/* Fills a zeroed window. Free it after a failure too. */
-md_status md_shuffle_plan(md_shuffle_window *window, const md_block_list *blocks,
-                          const md_shuffle_options *options, md_error *error);
+/* Fills a zeroed window, for a run of at least one piece. Free it after a failure too. */
+md_status md_shuffle_plan(md_shuffle_window *window, const md_pieces *run, uint64_t key,
+                          uint64_t window_bytes, bool starts_full, md_error *error);
 
 void md_shuffle_free(md_shuffle_window *window);
 

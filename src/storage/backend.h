@@ -46,7 +46,7 @@ typedef struct md_object {
     char *url; /* fit for messages */
     uint64_t size;
     uint64_t version;
-    bool needs_no_scan; /* a format sets it, to have even what it reads while opening cached */
+    bool is_scanning; /* set it for reads that leave an index, which the cache need not keep */
 } md_object;
 
 typedef md_status md_entry_fn(void *context, const char *name, const md_entry *entry,

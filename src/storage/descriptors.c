@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -73,6 +74,16 @@ size_t md_read_all(int descriptor, void *destination, size_t size, uint64_t offs
             return done;
     }
     return size;
+}
+
+md_buffer *md_descriptor_map(int descriptor, size_t size) {
+    void *data = size ? mmap(NULL, size, PROT_READ, MAP_SHARED, descriptor, 0) : NULL;
+    md_buffer *buffer = data == MAP_FAILED ? NULL : md_buffer_wrap(data, size);
+    if (buffer)
+        buffer->mapped = size;
+    else if (data && data != MAP_FAILED)
+        munmap(data, size);
+    return buffer;
 }
 
 bool md_write_all(int descriptor, const void *data, size_t size) {

@@ -3,6 +3,7 @@
 #ifndef MD_STORAGE_DESCRIPTORS_H
 #define MD_STORAGE_DESCRIPTORS_H
 
+#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/error.h"
 
@@ -25,6 +26,9 @@ int md_descriptor_open(const char *path);
 
 /* Returns the count. If that is short, errno says why, or is 0 because the file ended. */
 size_t md_read_all(int descriptor, void *destination, size_t size, uint64_t offset);
+
+/* Maps a file that never changes, to be read; or returns NULL with errno set. */
+md_buffer *md_descriptor_map(int descriptor, size_t size);
 
 /* Writes everything, or returns false with errno set. Unlike stdio, it leaves no buffer that the
  * child of a fork would write a second time. */

@@ -32,6 +32,8 @@ typedef struct search {
     step_list level;
     step_list next; /* this and the rest are under md_lock */
     md_names matches;
+    uint64_t version; /* of those */
+    bool lacks_version;
     md_arena texts;
 } search;
 
@@ -42,8 +44,18 @@ typedef struct name_matcher {
     bool has_match;
 } name_matcher;
 
+static md_status add_match(search *walk, const char *url, const md_entry *entry, md_error *error) {
+    size_t known = walk->matches.texts.count;
+    MD_TRY(md_names_add(&walk->matches, url, strlen(url), NULL, error));
+    if (walk->matches.texts.count > known)
+        walk->version += md_storage_fingerprint(walk->storage, url, entry);
+    walk->lacks_version |= !entry->version;
+    return MD_OK;
+}
+
 /* With no `rest`, the name is a match. */
-static md_status add(name_matcher *list, const char *name, const char *rest, md_error *error) {
+static md_status add(name_matcher *list, const char *name, const md_entry *entry, const char *rest,
+                     md_error *error) {
     search *walk = list->walk;
     list->has_match |= !rest;
     md_lock(walk);
@@ -51,7 +63,7 @@ static md_status add(name_matcher *list, const char *name, const char *rest, md_
         md_text(&walk->texts, "%s%s%s", list->at.folder, name, rest && name[0] ? "/" : "");
     md_status status = walk->texts.ran_short ? md_fail_memory(error)
                        : rest ? md_vector_push(&walk->next, ((step){url, rest}), error)
-                              : md_names_add(&walk->matches, url, strlen(url), NULL, error);
+                              : add_match(walk, url, entry, error);
     md_unlock(walk);
     return status;
 }
@@ -62,12 +74,12 @@ static md_status visit(void *context, const char *name, const md_entry *entry, m
     if (fnmatch(list->part, name, FNM_NOESCAPE | FNM_PERIOD) != 0 && strcmp(list->part, name) != 0)
         return MD_OK;
     if (is_deep && is_folder)
-        return add(list, name, list->at.rest, error);
+        return add(list, name, entry, list->at.rest, error);
     if (!list->after)
-        return add(list, name, NULL, error);
+        return add(list, name, entry, NULL, error);
     if (!is_folder)
         return MD_OK;
-    return add(list, name, list->after[0] ? list->after : NULL, error);
+    return add(list, name, entry, list->after[0] ? list->after : NULL, error);
 }
 
 static md_status take_step(void *context, size_t index, md_error *error) {
@@ -81,7 +93,7 @@ static md_status take_step(void *context, size_t index, md_error *error) {
     const char *start = md_text(&texts, "%.*s", (int)strcspn(at.rest, "/" WILDCARDS), at.rest);
     MD_TRY(md_texts_status(&texts, error));
     if (strcmp(list.part, "**") == 0 && list.after && list.after[0]) /* it may be no folder */
-        MD_TRY(add(&list, "", list.after, error));
+        MD_TRY(add(&list, "", NULL, list.after, error));
     MD_TRY(kind->list(walk->backend, at.folder, start, visit, &list, error));
     if (!list.has_match || !kind->publisher || !kind->publisher->find_leftovers)
         return MD_OK;
@@ -120,11 +132,12 @@ static md_status find_matches(search *walk, const char *pattern, md_match_fn *ta
 }
 
 md_status md_glob(const char *pattern, const md_open_options *options, md_match_fn *take,
-                  void *context, md_error *error) {
+                  void *context, uint64_t *version, md_error *error) {
     search walk = {.watch = {.progress = options->progress, .context = options->context}};
     MD_TRY(md_storage_new(options, &walk.storage, error));
     md_status status = find_matches(&walk, pattern, take, context, error);
-    md_storage_free(walk.storage);
+    md_storage_release(walk.storage);
+    *version = walk.lacks_version ? 0 : walk.version;
     free(walk.level.items);
     free(walk.next.items);
     md_names_free(&walk.matches);

@@ -3,10 +3,11 @@
 #ifndef MD_STORAGE_SINK_H
 #define MD_STORAGE_SINK_H
 
+#include "base/numbers.h"
 #include "storage/storage.h"
 
 enum {
-    MD_SINK_HEAD_BYTES = 64 /* how far md_sink_amend reaches */
+    MD_SINK_HEAD_BYTES = 4096
 };
 
 /* A backend's own struct begins with it. */
@@ -14,6 +15,7 @@ typedef struct md_sink {
     const struct md_sink_backend *backend;
     const char *url; /* fit for messages */
     uint64_t size;   /* of all that was written, so the offset of the next byte */
+    uint8_t head[MD_SINK_HEAD_BYTES]; /* the first of those */
 } md_sink;
 
 /* Each keeps the promises of its namesake below. A backend does its own buffering. */
@@ -30,6 +32,8 @@ static inline md_status md_sink_write(md_sink *sink, const void *data, size_t si
                                       md_error *error) {
     if (size)
         MD_TRY(sink->backend->write(sink, data, size, error));
+    if (size && sink->size < MD_SINK_HEAD_BYTES)
+        memcpy(sink->head + sink->size, data, MD_MIN(size, MD_SINK_HEAD_BYTES - sink->size));
     sink->size += size;
     return MD_OK;
 }
@@ -38,6 +42,7 @@ static inline md_status md_sink_write(md_sink *sink, const void *data, size_t si
  * known only at the end. */
 static inline md_status md_sink_amend(md_sink *sink, size_t offset, const void *data, size_t size,
                                       md_error *error) {
+    memcpy(sink->head + offset, data, size);
     return sink->backend->amend(sink, offset, data, size, error);
 }
 

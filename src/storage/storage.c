@@ -16,6 +16,7 @@ typedef struct mount {
 } mount;
 
 struct md_storage {
+    md_refcount refcount;
     bool treat_as_remote;
     md_client client;
     md_caching caching;
@@ -110,16 +111,24 @@ md_status md_storage_assemble(const md_backend_kind *const *kinds, size_t count,
                               const md_open_options *options, md_storage **storage,
                               md_error *error) {
     md_storage *made = calloc(1, sizeof *made + count * sizeof(mount));
-    md_status status = made ? configure(made, kinds, count, options, error) : md_fail_memory(error);
+    if (!made)
+        return md_fail_memory(error);
+    atomic_init(&made->refcount, 1);
+    md_status status = configure(made, kinds, count, options, error);
     if (status == MD_OK)
         *storage = made;
     else
-        md_storage_free(made);
+        md_storage_release(made);
     return status;
 }
 
-void md_storage_free(md_storage *storage) {
-    if (!storage)
+md_storage *md_storage_retain(md_storage *storage) {
+    md_refcount_add(&storage->refcount);
+    return storage;
+}
+
+void md_storage_release(md_storage *storage) {
+    if (!storage || !md_refcount_drop(&storage->refcount))
         return;
     for (size_t i = 0; i < storage->count; i++) {
         md_backend *backend = storage->mounts[i].backend;
@@ -144,8 +153,7 @@ md_status md_storage_conceal(md_storage *storage, const char *given, const char 
     return MD_OK;
 }
 
-void md_storage_finish_opening(md_storage *storage, md_notice_fn *notice, void *context) {
-    storage->caching.is_open = true;
+void md_storage_check_cache(md_storage *storage, md_notice_fn *notice, void *context) {
     md_error why;
     if (notice && storage->caching.cache && md_cache_check(storage->caching.cache, &why) != MD_OK)
         notice(context, why.message);
@@ -182,9 +190,10 @@ md_status md_object_open(md_storage *storage, const char *url, md_object **objec
                  : fail_scheme(storage, url, error);
 }
 
-uint64_t md_object_identify(const md_object *object) {
-    md_backend *backend = mount_of(object->storage, object->url)->backend;
-    return md_key_derive(backend->kind->identify(backend, object->url), object->version);
+uint64_t md_storage_fingerprint(const md_storage *storage, const char *url, const md_entry *entry) {
+    const mount *found = mount_of(storage, url);
+    uint64_t identity = found ? found->backend->kind->identify(found->backend, url) : 0;
+    return md_key_derive(md_key_derive(identity, entry->version), entry->size);
 }
 
 static md_status check_range(const md_object *object, uint64_t offset, uint64_t size,

@@ -13,8 +13,15 @@ md_status md_storage_assemble(const md_backend_kind *const *kinds, size_t count,
                               const md_open_options *options, md_storage **storage,
                               md_error *error);
 
-/* Its objects must be closed first. */
-void md_storage_free(md_storage *storage);
+/* Its objects must be closed before the last holder lets go. */
+md_storage *md_storage_retain(md_storage *storage);
+void md_storage_release(md_storage *storage);
+
+/* The type that a local points to, if it holds a storage, or NULL, until its scope ends. */
+#define MD_SCOPED_STORAGE __attribute__((cleanup(md_storage_release_local))) md_storage
+static inline void md_storage_release_local(md_storage **storage) {
+    md_storage_release(*storage);
+}
 
 /* Takes any password, query and fragment out of a web address that a user gave, and remembers them
  * for the url that is left and for those below it. That lasts as long as `given` and the storage.
@@ -22,9 +29,8 @@ void md_storage_free(md_storage *storage);
 md_status md_storage_conceal(md_storage *storage, const char *given, const char **url,
                              md_error *error);
 
-/* Says that reads are for samples from here on. The cache keeps no earlier ones: a
- * scan leaves an index, and is not repeated. `notice`, or NULL, hears of a cache that is no use. */
-void md_storage_finish_opening(md_storage *storage, md_notice_fn *notice, void *context);
+/* Tells `notice`, unless that is NULL, if opening files has shown the cache to be of no use. */
+void md_storage_check_cache(md_storage *storage, md_notice_fn *notice, void *context);
 
 /* The cache takes nothing new until each pause has been ended by a call with `pauses` false. */
 void md_storage_pause_cache(md_storage *storage, bool pauses);
@@ -38,6 +44,9 @@ bool md_storage_is_remote(const md_storage *storage, const char *url);
 
 md_status md_storage_stat(md_storage *storage, const char *url, md_entry *entry, md_error *error);
 
+/* A hash that tells a file from any other, and from its other sizes and versions. */
+uint64_t md_storage_fingerprint(const md_storage *storage, const char *url, const md_entry *entry);
+
 /* Calls `visit` for each name in one folder, in no set order, until it fails. */
 md_status md_storage_list(md_storage *storage, const char *url, md_entry_fn *visit, void *context,
                           md_error *error);
@@ -49,9 +58,6 @@ md_status md_storage_read_whole(md_storage *storage, const char *url, md_buffer 
 
 /* End it with md_object_close. It needs no descriptor of its own. */
 md_status md_object_open(md_storage *storage, const char *url, md_object **object, md_error *error);
-
-/* A hash that tells it from any other file, and from its other versions. */
-uint64_t md_object_identify(const md_object *object);
 
 /* Reads exactly `size` bytes. A range outside the object is an MD_ERROR_FORMAT, since a container
  * pointed there; a file that has changed since it was opened is an MD_ERROR_STORAGE. */

@@ -116,6 +116,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                            ? tasks[task](storage, urls[choice % MD_COUNT_OF(urls)])
                            : write_dataset(&options);
     CHECK(status != MD_ERROR_MEMORY);
-    md_storage_free(storage);
+    md_storage_release(storage);
     return 0;
 }

@@ -114,6 +114,7 @@ class BaseDataset(Composable):
             or on the "upright" one.
         cache_dir: Where indexes and fetched data are kept.
         cache_size: How many bytes of fetched data are kept.
+        index: Where `minimal-dataset index` saved the source's indexes, to spare a scan.
         storage_options: Credentials and settings for remote storage.
     """
 
@@ -140,6 +141,7 @@ class BaseDataset(Composable):
         annotated: Literal["stored", "upright"] | None = None,
         cache_dir: Path | None = None,
         cache_size: int | None = None,
+        index: Path | None = None,
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         if self._FORMAT and format not in (None, self._FORMAT):
@@ -169,6 +171,7 @@ class BaseDataset(Composable):
             "format": format or self._FORMAT,
             "cache_dir": cache_dir,
             "cache_size": cache_size,
+            "index": index,
             "storage_options": storage_options,
         }
         self._opening: _Opening | None

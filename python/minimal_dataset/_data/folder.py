@@ -106,7 +106,7 @@ class ImageFolder(BaseDataset):
             return request.open(source, images="torchvision", **options)
         if request.has_metadata:
             raise ValueError("give metadata or is_valid_file, not both")
-        root, *others = expand(source)
+        root, *others = expand(source).urls
         if others or not os.path.isdir(root):
             name = "a URL" if is_url(root) else root  # which may hold a secret
             raise MissingFileError(errno.ENOENT, f"{name}: is_valid_file needs one local folder")

@@ -21,6 +21,7 @@ _CHECKED_FILES = 4096  # since to look at each of a million takes minutes on a n
 
 def _version(table: Table) -> str | None:
     """None where a change would go unnoticed."""
+    table.handle.confirm()
     versions: list[object] = [file.version for file in table.files]
     if table.format == "folder" and not table.is_remote:
         reader = Reader(table, [Output("__key__")], table.length)

@@ -82,6 +82,8 @@ class Containers:
     cache_size: int | None = None
     access: Access = dataclasses.field(default_factory=lambda: Access(None))
     images: str = "in_classes"
+    index: str | None = dataclasses.field(default=None, repr=False)
+    listed: int = 0
     has_sidecars: bool = False
     listing: bytes | None = dataclasses.field(default=None, repr=False)
 
@@ -94,14 +96,16 @@ class Containers:
         cache_size: int | None = None,
         storage_options: Mapping[str, Any] | None = None,
         images: str = "in_classes",
+        index: sources.Path | None = None,
     ) -> Containers:
         if not isinstance(format, str | None):
             raise TypeError(f"format must be a name such as 'parquet', not {format!r}")
         access = Access(storage_options)
-        urls = sources.expand(source, access)
+        urls, listed = sources.expand(source, access)
+        saved = None if index is None else sources.absolute(index)
         folder = None if cache_dir is None else os.fsdecode(cache_dir)
         size = None if cache_size is None else _checks.integer("cache_size", cache_size)
-        return cls(urls, format, folder, size, access, images)
+        return cls(urls, format, folder, size, access, images, saved, listed)
 
     @property
     def cache_folder(self) -> str | None:
@@ -115,7 +119,9 @@ class Containers:
                 format=self.format,
                 cache_dir=os.fsencode(folder) if folder else None,
                 cache_size=cache.capacity(self.cache_dir, self.cache_size),
-                storage=self.access.for_core(self.urls),
+                index=self.index and os.fsencode(self.index),
+                listed=self.listed,
+                storage=self.access.for_core([*self.urls, self.index or ""]),
                 context=progress,
                 images=self.images,
                 has_sidecars=self.has_sidecars,
@@ -254,7 +260,7 @@ class Table:
     @property
     def tables(self) -> list[str]:
         """The files among its images that may describe them, the likeliest first."""
-        names = tables_of(self.files[0]) if self.is_tree else []
+        names = tables_of(self.handle.files(1)[0]) if self.is_tree else []
         return sorted(names, key=lambda name: (not name.endswith(".csv"), name))
 
     @property
@@ -282,4 +288,4 @@ class Table:
     @property
     def name(self) -> str:
         """For messages: its first file."""
-        return self.files[0].url
+        return self.handle.files(1)[0].url

@@ -52,6 +52,13 @@ class Place(NamedTuple):
     share: int = 0  # of a mixture
 
 
+class Cuts(NamedTuple):
+    """How a view's blocks are cut, for an order to follow them."""
+
+    block_rows: tuple[int, ...] = ()  # for each share, the most where that can be; 0 cuts none
+    opens_all: bool = False  # as in md_view_options
+
+
 class View:
     """Readers end to end, or some of their samples. Its handles are made when first needed."""
 
@@ -60,13 +67,13 @@ class View:
         readers: list[Reader],
         indices: array[int] | None,
         places: list[Place] | None = None,
-        block_rows: tuple[int, ...] = (),
+        cuts: Cuts | None = None,
     ) -> None:
         self.readers = readers
         self.indices = indices
         self.places = places or [Place()] * len(readers)
         self.is_copied = False
-        self.block_rows = block_rows
+        self.cuts = cuts or Cuts()
         self._cut: View | None = None
         pairs = zip(readers, self.places, strict=True)
         lengths = ((place.chosen or reader).length for reader, place in pairs)
@@ -76,17 +83,17 @@ class View:
     def __reduce__(self) -> tuple[Any, ...]:
         return View, (self.readers, self.indices, self.places)
 
-    def cut(self, block_rows: tuple[int, ...]) -> View:
-        """The same samples, in blocks of no more rows for each share where that can be; 0 cuts
-        none."""
-        shares = zip(block_rows, self.shares, strict=False)
+    def cut(self, cuts: Cuts) -> View:
+        """The same samples, in other blocks."""
+        shares = zip(cuts.block_rows, self.shares, strict=False)
         block_rows = tuple(
             rows if rows < sum(r.length for r in view.readers) else 0 for rows, view in shares
         )
-        if not any(block_rows):
+        if not (any(block_rows) or cuts.opens_all):
             return self
-        if self._cut is None or self._cut.block_rows != block_rows:
-            self._cut = View(self.readers, self.indices, self.places, block_rows)
+        cuts = Cuts(block_rows if any(block_rows) else (), cuts.opens_all)
+        if self._cut is None or self._cut.cuts != cuts:
+            self._cut = View(self.readers, self.indices, self.places, cuts)
         return self._cut
 
     @property
@@ -132,12 +139,12 @@ class View:
                 (
                     chosen and chosen.handle,
                     source,
-                    self.block_rows[share] if self.block_rows else 0,
+                    self.cuts.block_rows[share] if self.cuts.block_rows else 0,
                 )
                 for chosen, source, share in self.places
             ]
             return _core.View(
-                parts=parts, part_options=options, indices=self.indices, context=progress
+                parts=parts, part_options=options, indices=self.indices, opens_all=self.cuts.opens_all, context=progress
             )
 
     @functools.cached_property

@@ -51,8 +51,9 @@ def _shuffle(plan: Plan, position: Position, share: int) -> str:
     if not plan.schedule.shuffle:
         text = "as stored"
     elif window and view:
-        blocks = view.cut((block_rows,)).info.blocks
-        text = f"{blocks:,} shuffled blocks, mixed within a window of {size_text(window)}"
+        info = view.cut(position.cuts._replace(block_rows=(block_rows,))).info
+        blocks = f"{info.blocks:,} shuffled blocks" + " of shuffled shards" * info.is_by_shard
+        text = f"{blocks}, mixed within a window of {size_text(window)}"
     else:
         text = "an exact shuffle"
     if plan.schedule.is_composed:

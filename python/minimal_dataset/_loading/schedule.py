@@ -14,6 +14,7 @@ from minimal_dataset import _checks, _core
 from minimal_dataset._data.mixture import Mixture
 from minimal_dataset._data.part import PaddingIndex
 from minimal_dataset._data.resolve import Resolver
+from minimal_dataset._data.view import Cuts
 from minimal_dataset._loading.groups import Grouping, Groups
 from minimal_dataset._loading.options import Options
 from minimal_dataset._loading.shuffles import Shuffle, ShuffleChooser
@@ -68,6 +69,7 @@ class Position:
     history: tuple[Phase, ...] = ()  # before each change of the world size, or of `batch_size`
     window: int = 0  # with `block_rows`, a Shuffle
     block_rows: int = 0
+    opens_all: bool | None = None  # as in Cuts; only after a state of version 1
     sources: tuple[Shuffle, ...] | None = None  # of a mixture's shares; `window` is then their sum
     batch_size: int | None = None  # with groups
     # md_order_options.reshuffles. None where each pass deals anew, as after a state of version 1.
@@ -94,8 +96,8 @@ class Position:
         return self.sources or (Shuffle(self.window, self.block_rows),)
 
     @property
-    def cuts(self) -> tuple[int, ...]:
-        return tuple(shuffle.block_rows for shuffle in self.shuffles)
+    def cuts(self) -> Cuts:
+        return Cuts(tuple(shuffle.block_rows for shuffle in self.shuffles), bool(self.opens_all))
 
     def following(self) -> Position:
         """Unless it is named. A rank may get there alone, so it keeps its samples."""
@@ -282,6 +284,7 @@ class Schedule:
         resumed = self._resumed
         if not (mixture := self.mixture):
             shuffle = resumed.shuffles[0] if resumed else None
+            position.opens_all = resumed.opens_all if resumed else None
             position.window, position.block_rows = chooser.for_data(
                 native.view, shuffle, self.has_groups
             )

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sized
 from typing import Any, NamedTuple
 
 from minimal_dataset import _checks, _core
+from minimal_dataset._data.view import Cuts
 from minimal_dataset._loading import stream_cursor
 from minimal_dataset._loading.cursor import UserCursor
 from minimal_dataset._loading.plan import Plan
@@ -17,7 +18,7 @@ from minimal_dataset._loading.user_sampler import IndexHash
 
 VERSION = 2
 _LACKING_IN_VERSION_1 = {"block_rows": 0, "reshuffles": None}
-_OPTIONAL = ("sampler_hash", "sampler_state", "sampler_start", "sources", "batch_size")
+_OPTIONAL = ("sampler_hash", "sampler_state", "sampler_start", "sources", "batch_size", "opens_all")
 
 _ORDERS = {
     "shuffled": "shuffle=True",
@@ -38,7 +39,7 @@ class _Fingerprint(NamedTuple):
     composition: str | None = None
 
 
-def _fingerprint(plan: Plan) -> _Fingerprint:
+def _fingerprint(plan: Plan, opens_all: bool = False) -> _Fingerprint:
     if plan.is_iterable:
         return _Fingerprint("iterable", None)
     if plan.user:
@@ -49,7 +50,8 @@ def _fingerprint(plan: Plan) -> _Fingerprint:
     if plan.native is None:
         return _Fingerprint(order, samples, composition=plan.composition)
     view = plan.native.view
-    return _Fingerprint(order, samples, view.identity, f"{view.info.layout:016x}", plan.composition)
+    layout = (view.cut(Cuts(opens_all=True)) if opens_all else view).info.layout
+    return _Fingerprint(order, samples, view.identity, f"{layout:016x}", plan.composition)
 
 
 def save(plan: Plan, cursor: UserCursor | stream_cursor.StreamCursor | None) -> dict[str, Any]:
@@ -65,10 +67,11 @@ def save(plan: Plan, cursor: UserCursor | stream_cursor.StreamCursor | None) -> 
         position = plan.schedule.fit(position)
     elif not (position := plan.user.fit(position)).is_midway:
         position.sampler_state = plan.user.state()
+    fingerprint = _fingerprint(plan, bool(position.opens_all))
     return {
         "version": VERSION,
         "order_version": _core.ORDER_VERSION,
-        **{k: v for k, v in _fingerprint(plan)._asdict().items() if v or k != "composition"},
+        **{k: v for k, v in fingerprint._asdict().items() if v or k != "composition"},
         "seed": str(plan.schedule.seed),  # as a number, JSON readers may round it
         **{
             name: copy.deepcopy(value)
@@ -134,7 +137,6 @@ def _difference(saved: _Fingerprint, own: _Fingerprint, position: Position) -> s
 
 def load(plan: Plan, state: Mapping[str, Any], is_offered: bool) -> Position:
     """Gives its seed and position to the schedule. ValueError if it is about another loader."""
-    own = _fingerprint(plan)
     if not isinstance(state, Mapping) or "order_version" not in state:
         raise ValueError("this is not a loader's state; pass what state_dict() returned")
     if state.get("version") not in (1, VERSION) or state["order_version"] != _core.ORDER_VERSION:
@@ -145,6 +147,9 @@ def load(plan: Plan, state: Mapping[str, Any], is_offered: bool) -> Position:
     state = {"composition": None, **state}
     if state["version"] == 1:
         state = {**state, **_LACKING_IN_VERSION_1}
+        if state.get("window") and state.get("order") == "shuffled" and plan.native:
+            state["opens_all"] = plan.native.view.info.is_by_shard or None
+    own = _fingerprint(plan, bool(state.get("opens_all")))
     try:
         saved = _Fingerprint(*(state[name] for name in own._fields))
         seed, position = int(state["seed"]) % (1 << 64), _position_in(state)

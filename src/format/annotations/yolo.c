@@ -191,7 +191,7 @@ static void end_reader(yolo_reader *reader) {
     }
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         md_column_builder_free(&reader->columns[i]);
-    md_storage_free(reader->storage);
+    md_storage_release(reader->storage);
     md_arena_free(&reader->texts);
 }
 

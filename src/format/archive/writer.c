@@ -1,5 +1,6 @@
 #include "format/archive/writer.h"
 
+#include "format/outline.h"
 #include "base/type.h"
 #include "format/archive/contents.h"
 #include "format/value/npy.h"
@@ -112,6 +113,7 @@ static md_status put_value(md_member_writer *writer, size_t stem_size, size_t co
     } else if (md_field_holds_json(field)) {
         MD_TRY(md_json_keys_add(&writer->json[column], field->name, value, error));
     }
+    writer->base.keys_hash = md_identity_add_part(writer->base.keys_hash, value.size);
     return put_member(writer, stem_size, writer->endings.texts.items[column], value, error);
 }
 
@@ -120,6 +122,7 @@ md_status md_member_writer_write(md_store *base, md_value key, const md_value *v
     md_member_writer *writer = (md_member_writer *)base;
     if (base->rows == 0)
         choose_key_suffix(writer, key);
+    base->keys_hash = md_identity_add_sample(base->keys_hash, key.data, key.size, 0);
     bool is_new, has_members = false;
     MD_TRY(md_seen_add(&writer->keys, key.data, key.size, &is_new, error));
     writer->name.bytes.count = 0;
@@ -147,7 +150,7 @@ static md_status put_field_list(md_member_writer *writer, const char *name, md_f
 }
 
 md_status md_member_writer_finish(md_member_writer *writer, md_error *error) {
-    const md_store *base = &writer->base;
+    md_store *base = &writer->base;
     /* Each field that holds JSON, and then its keys. */
     MD_SCOPED_BY(md_index_schema_free) md_index_schema json = {0};
     for (size_t i = 0; i < base->field_count; i++) {
@@ -156,6 +159,8 @@ md_status md_member_writer_finish(md_member_writer *writer, md_error *error) {
         MD_TRY(md_index_schema_add(&json, base->fields[i], (md_origin){0}, error));
         MD_TRY(md_json_keys_to_fields(&writer->json[i], &json, i, &writer->arena, error));
     }
+    if (json.fields.count)
+        MD_TRY(md_fields_hash(json.fields.items, json.fields.count, &base->fields_hash, error));
     md_field_list keys = {json.fields.items, NULL, json.fields.count, ""};
     if (keys.count && keys.count <= MD_MAX_ARCHIVE_FIELDS)
         MD_TRY(put_field_list(writer, MD_JSON_MEMBER, keys, error));

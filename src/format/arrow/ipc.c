@@ -282,7 +282,9 @@ static md_status arrow_open(const md_open_context *context, const char *url, md_
     md_index_job job = {
         "arrow1",    url,       shard->object->version, &(opening){shard, context->watch},
         build_index, load_index};
+    shard->object->is_scanning = true;
     md_status status = md_index_open(context, &job, error);
+    shard->object->is_scanning = false;
     if (status == MD_ERROR_FORMAT && !md_text_starts(error->message, shard->object->url))
         md_error_locate(error, "%s", shard->object->url);
     MD_TRY(status);

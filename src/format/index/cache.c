@@ -4,7 +4,11 @@
 #include "base/crc.h"
 #include "base/random.h"
 #include "base/settings.h"
+#include "base/text.h"
+#include "base/thread.h"
 #include "format/index/lock.h"
+#include "format/paths.h"
+#include "format/sources/manifest.h"
 #include "storage/descriptors.h"
 
 #include <errno.h>
@@ -19,6 +23,11 @@
 /* How long one timestamp may last: a kernel's tick, or FAT's two seconds. */
 #define FINE_TICK (20 * MD_MILLISECOND)
 #define COARSE_TICK (2 * MD_SECOND + FINE_TICK)
+
+enum {
+    SMALLEST_MAPPED = 8 << 10,
+    MOST_MAPPED = 1 << 15,
+};
 
 /* An index file is this, little-endian, and then the blob. */
 typedef struct file_header {
@@ -79,63 +88,130 @@ static md_status find_paths(const char *cache_dir, const md_index_job *job, md_a
     return arena->ran_short ? md_fail_memory(error) : MD_OK;
 }
 
-static md_buffer *read_blob(FILE *file, const md_index_job *job) {
-    struct stat info;
-    file_header header;
-    if (fstat(fileno(file), &info) != 0 || !S_ISREG(info.st_mode) ||
-        fread(&header, sizeof header, 1, file) != 1 || header.source_version != version_of(job) ||
-        header.blob_size != (uint64_t)info.st_size - sizeof header)
-        return NULL;
-    MD_SCOPED_BUFFER *blob = md_buffer_new(header.blob_size);
-    if (!blob || fread(blob->data, 1, blob->size, file) != blob->size)
-        return NULL;
-    file_header expected = header_for(job, blob->data, blob->size);
-    return memcmp(&header, &expected, sizeof header) == 0 ? md_buffer_retain(blob) : NULL;
+/* The kernel allows a process about 65,000 mappings, and malloc needs some. */
+static atomic_int mapped_count;
+
+static void release_blob(md_buffer *blob) {
+    md_buffer *file = blob->context;
+    mapped_count -= file->mapped > 0;
+    md_buffer_release(file);
+    md_buffer_destroy(blob);
 }
 
 /* MD_ERROR_FORMAT stands for an index that is missing, stale or damaged. */
-static md_status load_cached(const char *path, const md_index_job *job, md_error *error) {
-    FILE *file = fopen(path, "rbe");
-    if (!file)
+static md_status load_file(md_buffer *file, const md_index_job *job, md_error *error) {
+    file_header header;
+    if (!file || file->size < sizeof header)
         return MD_ERROR_FORMAT;
-    MD_SCOPED_BUFFER *blob = read_blob(file, job);
-    fclose(file);
-    return blob ? job->load(job->context, blob, error) : MD_ERROR_FORMAT;
+    memcpy(&header, file->data, sizeof header);
+    if (header.source_version != version_of(job))
+        return MD_ERROR_FORMAT;
+    MD_SCOPED_BUFFER *blob = md_buffer_wrap(file->data + sizeof header, file->size - sizeof header);
+    if (!blob)
+        return md_fail_memory(error);
+    blob->recycle = release_blob;
+    blob->context = md_buffer_retain(file);
+    mapped_count += file->mapped > 0;
+    file_header expected = header_for(job, blob->data, blob->size);
+    return memcmp(&header, &expected, sizeof header) == 0 ? job->load(job->context, blob, error)
+                                                          : MD_ERROR_FORMAT;
+}
+
+/* Or NULL. */
+static md_buffer *take_file(const char *path) {
+    MD_SCOPED_DESCRIPTOR descriptor = md_descriptor_open(path);
+    struct stat info;
+    if (descriptor < 0 || fstat(descriptor, &info) != 0 || !S_ISREG(info.st_mode))
+        return NULL;
+    size_t size = (size_t)info.st_size;
+    if (size >= SMALLEST_MAPPED && mapped_count < MOST_MAPPED)
+        return md_descriptor_map(descriptor, size);
+    MD_SCOPED_BUFFER *file = md_buffer_new(size);
+    return file && md_read_all(descriptor, file->data, size, 0) == size ? md_buffer_retain(file)
+                                                                        : NULL;
+}
+
+static md_status load_path(const md_open_context *context, const char *path,
+                           const md_index_job *job, md_error *error) {
+    MD_SCOPED_BUFFER *file = take_file(path);
+    md_status status = load_file(file, job, error);
+    if (status == MD_OK && context->indexes) {
+        md_lock(context->indexes);
+        status = md_names_add(&context->indexes->used, path, strlen(path), NULL, error);
+        md_unlock(context->indexes);
+    }
+    return status;
 }
 
 /* A failure costs only the next open's time. The checksum makes up for the lack of an fsync. */
-static void keep(const cache_paths *paths, const md_index_job *job, const md_buffer *blob) {
+static bool keep(const cache_paths *paths, const file_header *header, const md_bytes *rest) {
     int descriptor = open(paths->scratch, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (descriptor < 0)
-        return;
-    file_header header = header_for(job, blob->data, blob->size);
-    bool written = md_write_all(descriptor, &header, sizeof header) &&
-                   md_write_all(descriptor, blob->data, blob->size);
-    if (close(descriptor) != 0 || !written || rename(paths->scratch, paths->index) != 0)
-        unlink(paths->scratch);
+        return false;
+    bool written = md_write_all(descriptor, header, header ? sizeof *header : 0) &&
+                   md_write_all(descriptor, rest->items, rest->count);
+    if (close(descriptor) == 0 && written && rename(paths->scratch, paths->index) == 0)
+        return true;
+    unlink(paths->scratch);
+    return false;
 }
 
-/* A fault in a new index is the source's. */
-static md_status load_fresh(const md_index_job *job, md_buffer *blob, md_error *error) {
+static md_status load_saved(const md_open_context *context, const cache_paths *paths,
+                            const md_index_job *job, md_error *error) {
+    MD_SCOPED_ARENA texts = {0};
+    const char *folder = context->indexes->saved;
+    const char *url = md_text(&texts, "%.*s/" MD_SAVED_INDEXES "/%s",
+                              (int)md_path_trimmed_size(folder), folder, md_path_base(paths->index));
+    MD_TRY(md_texts_status(&texts, error));
+    MD_SCOPED_BUFFER *file = NULL;
+    md_status status = md_storage_read_whole(context->storage, url, &file, error);
+    if (status == MD_ERROR_STORAGE && (error->system_code == ENOENT || error->system_code == EACCES))
+        return MD_ERROR_FORMAT;
+    MD_TRY(status);
+    if (paths->scratch && keep(paths, NULL, &(md_bytes){file->data, .count = file->size}))
+        return load_path(context, paths->index, job, error);
+    context->indexes->is_lossy = true;
+    return load_file(file, job, error);
+}
+
+static md_status load_bytes(const md_index_job *job, const md_bytes *bytes, md_error *error) {
+    MD_SCOPED_BUFFER *blob = md_buffer_new(bytes->count);
+    if (!blob)
+        return md_fail_memory(error);
+    if (bytes->count)
+        memcpy(blob->data, bytes->items, bytes->count);
     md_status status = job->load(job->context, blob, error);
+    /* A fault in a new index is the source's. */
     if (status == MD_ERROR_FORMAT && !strstr(error->message, job->url))
         md_error_locate(error, "%s", job->url);
     return status;
 }
 
-static md_status build(const cache_paths *paths, const md_index_job *job, bool may_keep,
-                       md_error *error) {
+static void free_output(md_index_output *output) {
+    free(output->blob.bytes.items);
+}
+
+static md_status build(const md_open_context *context, const cache_paths *paths,
+                       const md_index_job *job, bool may_keep, md_error *error) {
+    if (context->indexes && context->indexes->saved)
+        md_watch_notice(context->watch,
+                        "%s: this saved index is for other files, or they have changed, so they "
+                        "are indexed here; save it again with `minimal-dataset index`",
+                        context->indexes->saved);
+    MD_SCOPED_BY(free_output)
     md_index_output output = {.file_path = paths->file, .scratch_path = paths->scratch};
-    md_status status = job->build(job->context, &output, error);
-    MD_SCOPED_BUFFER *blob = status == MD_OK ? md_buffer_new(output.blob.bytes.count) : NULL;
-    if (blob && blob->size)
-        memcpy(blob->data, output.blob.bytes.items, blob->size);
-    free(output.blob.bytes.items);
-    MD_TRY(status);
-    MD_TRY(blob ? load_fresh(job, blob, error) : md_fail_memory(error));
-    if (may_keep && !output.is_volatile)
-        keep(paths, job, blob);
-    return MD_OK;
+    MD_TRY(job->build(job->context, &output, error));
+    const md_bytes *blob = &output.blob.bytes;
+    if (may_keep && !output.is_volatile &&
+        keep(paths, (file_header[]){header_for(job, blob->items, blob->count)}, blob)) {
+        md_status status = load_path(context, paths->index, job, error);
+        if (status != MD_ERROR_FORMAT)
+            return status;
+        unlink(paths->index);
+    }
+    if (context->indexes)
+        context->indexes->is_lossy = true;
+    return load_bytes(job, blob, error);
 }
 
 static bool is_settled(md_storage *storage, const char *url) {
@@ -148,19 +224,32 @@ static bool is_settled(md_storage *storage, const char *url) {
            md_index_settle(entry.modified);
 }
 
+static md_status load_or_build(const md_open_context *context, const cache_paths *paths,
+                               const md_index_job *job, md_error *error) {
+    if (context->indexes && context->indexes->saved) {
+        md_status status = load_saved(context, paths, job, error);
+        if (status != MD_ERROR_FORMAT)
+            return status;
+    }
+    return build(context, paths, job, paths->scratch && is_settled(context->storage, job->url),
+                 error);
+}
+
 md_status md_index_open(const md_open_context *context, const md_index_job *job, md_error *error) {
     cache_paths paths = {0};
-    if (!context->cache_dir || !context->cache_dir[0] || job->version == 0)
-        return build(&paths, job, false, error);
+    if (job->version == 0)
+        return build(context, &paths, job, false, error);
     MD_SCOPED_ARENA arena = {0};
-    MD_TRY(find_paths(context->cache_dir, job, &arena, &paths, error));
-    md_status status = load_cached(paths.index, job, error);
+    MD_TRY(find_paths(md_text_or_empty(context->cache_dir), job, &arena, &paths, error));
+    if (!context->cache_dir || !context->cache_dir[0])
+        return load_or_build(context, &(cache_paths){.index = paths.index}, job, error);
+    md_status status = load_path(context, paths.index, job, error);
     if (status != MD_ERROR_FORMAT)
         return status;
     md_make_folders(paths.folder);
     MD_SCOPED_BY(md_index_lock_release) md_index_lock lock = {0};
     MD_TRY(md_index_lock_acquire(&lock, paths.lock, context->watch, error));
-    status = load_cached(paths.index, job, error); /* the last holder may have built it */
+    status = load_path(context, paths.index, job, error); /* the last holder may have built it */
     if (status != MD_ERROR_FORMAT)
         return status;
     if (!lock.is_held)
@@ -169,5 +258,13 @@ md_status md_index_open(const md_open_context *context, const md_index_job *job,
     if (!paths.scratch)
         return md_fail_memory(error);
     unlink(paths.scratch); /* left by a build that was killed */
-    return build(&paths, job, is_settled(context->storage, job->url), error);
+    return load_or_build(context, &paths, job, error);
+}
+
+void md_index_forget(const md_open_context *context, const md_index_job *job) {
+    MD_SCOPED_ARENA arena = {0};
+    cache_paths paths;
+    md_error ignored;
+    if (context->cache_dir && find_paths(context->cache_dir, job, &arena, &paths, &ignored) == MD_OK)
+        unlink(paths.index);
 }

@@ -2,12 +2,21 @@
  *
  * An index is a blob that only its format understands. The cache adds the version check, the
  * checksum, atomic replacement, and a lock, so that processes that start together scan once. With
- * no cache folder, or one that cannot be written, every open scans. */
+ * no cache folder, or one that cannot be written, every open scans. A large index is mapped, so a
+ * machine's processes share one copy. */
 #ifndef MD_FORMAT_INDEX_CACHE_H
 #define MD_FORMAT_INDEX_CACHE_H
 
 #include "base/byte_writer.h"
+#include "base/names.h"
 #include "format/format.h"
+
+/* What one table's indexes have in common. */
+typedef struct md_indexes {
+    const char *saved;    /* a folder to look in before building one, as in saved.h; or NULL */
+    atomic_bool is_lossy; /* one is not in the cache */
+    md_names used;        /* the paths of those that were loaded or kept, under md_lock */
+} md_indexes;
 
 typedef struct md_index_output {
     md_byte_writer blob; /* starts empty; the cache frees it */
@@ -34,6 +43,9 @@ typedef struct md_index_job {
 
 /* Loads the cached index, or else builds, keeps and loads a new one, all on the calling thread. */
 md_status md_index_open(const md_open_context *context, const md_index_job *job, md_error *error);
+
+/* Takes a job's index out of the cache. */
+void md_index_forget(const md_open_context *context, const md_index_job *job);
 
 /* Whether any later change to something last modified at `modified` (see md_entry) will give it
  * another timestamp. Waits a few milliseconds where that makes it so. md_index_open does this for

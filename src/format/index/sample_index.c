@@ -1,7 +1,6 @@
 #include "format/index/sample_index.h"
 
 #include "base/numbers.h"
-#include "base/random.h"
 
 #include <stdlib.h>
 
@@ -41,8 +40,7 @@ void md_sample_index_add(md_sample_index_builder *builder, const char *key, size
     md_put_varint(out, part_count);
     builder->key = key;
     builder->key_size = key_size;
-    builder->identity =
-        md_key_hash(md_key_derive(builder->identity, (uint64_t)label), key, key_size);
+    builder->identity = md_identity_add_sample(builder->identity, key, key_size, label);
 }
 
 static bool is_zipped(md_extent_kind kind) {
@@ -70,7 +68,7 @@ void md_sample_index_add_part(md_sample_index_builder *builder, size_t number,
         md_put_bytes(out, &extent->crc, sizeof extent->crc);
     }
     builder->bytes += extent->size;
-    builder->identity = md_key_derive(builder->identity, extent->size);
+    builder->identity = md_identity_add_part(builder->identity, extent->size);
 }
 
 static void put_optional_text(md_byte_writer *blob, const char *text) {
@@ -264,23 +262,18 @@ static bool check_samples(const md_sample_index *index, uint64_t file_size) {
     return !sample.rest.failed && sample.rest.left == 0;
 }
 
-static const char *load_optional_text(md_cursor *cursor) {
-    const char *text = md_cursor_text(cursor);
-    return text[0] ? text : NULL;
-}
-
 static md_status load(md_sample_index *index, md_cursor cursor, md_error *error) {
     md_index_schema *schema = &index->schema;
     index->identity = md_cursor_varint(&cursor);
     index->bytes = md_cursor_varint(&cursor);
-    schema->notice = load_optional_text(&cursor);
+    schema->notice = md_cursor_optional_text(&cursor);
     schema->leaves_out_many = md_cursor_byte(&cursor);
     schema->wrapper = md_cursor_text(&cursor);
-    schema->tables = load_optional_text(&cursor);
+    schema->tables = md_cursor_optional_text(&cursor);
     const uint8_t *records = md_cursor_take(&cursor, sizeof schema->records);
     if (records)
         memcpy(&schema->records, records, sizeof schema->records);
-    schema->key_path = load_optional_text(&cursor);
+    schema->key_path = md_cursor_optional_text(&cursor);
     for (size_t left = md_cursor_count(&cursor); left > 0 && !cursor.failed; left--)
         MD_TRY(load_field(index, &cursor, error));
     index->rows = (int64_t)md_cursor_count(&cursor);

@@ -7,6 +7,7 @@
 #define MD_FORMAT_INDEX_SAMPLE_INDEX_H
 
 #include "base/byte_writer.h"
+#include "base/random.h"
 #include "format/paths.h"
 #include "format/rows.h"
 #include "storage/ranges.h"
@@ -102,6 +103,16 @@ md_status md_index_schema_add(md_index_schema *schema, md_field field, md_origin
 void md_index_schema_free(md_index_schema *schema);
 
 /* ---- Building ---- */
+
+/* A shard's identity takes in each sample, and then its parts. Manifests and states hold it. */
+static inline uint64_t md_identity_add_sample(uint64_t identity, const void *key, size_t key_size,
+                                              int64_t label) {
+    return md_key_hash(md_key_derive(identity, (uint64_t)label), key, key_size);
+}
+
+static inline uint64_t md_identity_add_part(uint64_t identity, uint64_t size) {
+    return md_key_derive(identity, size);
+}
 
 /* One thread at a time; a zeroed builder has no samples. */
 typedef struct md_sample_index_builder {

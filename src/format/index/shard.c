@@ -47,6 +47,7 @@ md_shard *md_indexed_finish(md_indexed_shard **opened, md_watch *watch) {
     base->fields = schema->fields.items;
     base->field_count = schema->fields.count;
     base->omission = schema->leaves_out_many ? schema->notice : NULL;
+    base->notice = schema->notice;
     if (schema->notice)
         md_watch_notice(watch, "%s: %s", base->info.url, schema->notice);
     *opened = NULL;
@@ -91,7 +92,9 @@ md_status md_indexed_open(const md_open_context *context, const md_format *forma
                         .context = &(file_opening){shard, scan, context->watch},
                         .build = build_index,
                         .load = load_index};
+    shard->object->is_scanning = true;
     MD_TRY(md_index_open(context, &job, error));
+    shard->object->is_scanning = false;
     *result = md_indexed_finish(&shard, context->watch);
     return MD_OK;
 }

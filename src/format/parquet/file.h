@@ -79,7 +79,7 @@ typedef struct md_pq_file {
     MD_VECTOR(md_pq_leaf) leaves;
     MD_VECTOR(md_pq_chunk) chunks; /* by row group, then by leaf; no row group is empty */
     MD_VECTOR(int64_t) starts;     /* each row group's first row, then the file's length */
-    const char *cache_dir;         /* NULL unless the file is remote */
+    md_open_context context;       /* with no watch; zeroed unless the file is remote */
     md_pq_origin key;
     bool is_own; /* we wrote it, so a chunk has one page, or one for each row */
     md_features *features;

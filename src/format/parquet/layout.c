@@ -259,7 +259,7 @@ md_status md_pq_lay_out_leaves(const md_pq_file *file, const int *columns, size_
     cutter state = {file, columns, width, leaves, layout, .error = error};
     bool has_ranges = has_row_pages(&state, false);
     bool is_in_doubt = has_ranges && !file->is_own;
-    MD_TRY(load_indexes(&state, is_in_doubt));
+    MD_TRY(load_indexes(&state, is_in_doubt || (has_ranges && layout->expects_any_run)));
     if (is_in_doubt)
         has_ranges = has_row_pages(&state, true);
     layout->access = has_ranges ? MD_ACCESS_RANGES : MD_ACCESS_BLOCKS;

@@ -150,14 +150,13 @@ static md_status load_blob(void *context, md_buffer *blob, md_error *error) {
 }
 
 /* Worth it because, with no offset index, a list takes a request for each page in turn. */
-static md_status fill_through_cache(index_job *all, const char *cache_dir, md_error *error) {
+static md_status fill_through_cache(index_job *all, const md_open_context *context, md_error *error) {
     /* Each choice of columns has an index of its own. */
     uint64_t chunks = all->object->size;
     for (size_t i = 0; i < all->count; i++)
         chunks = md_key_derive(chunks, all->lists[i].ref->chunk->offset);
     char kind[32];
     snprintf(kind, sizeof kind, "parquet2-%016" PRIx64, chunks);
-    md_open_context context = {.storage = all->object->storage, .cache_dir = cache_dir};
     md_index_job job = {
         .kind = kind,
         .url = all->object->url,
@@ -166,7 +165,7 @@ static md_status fill_through_cache(index_job *all, const char *cache_dir, md_er
         .build = build_blob,
         .load = load_blob,
     };
-    return md_index_open(&context, &job, error);
+    return md_index_open(context, &job, error);
 }
 
 md_status md_pq_indexes_load(const md_pq_chunk_ref *refs, size_t count, bool keep,
@@ -179,8 +178,8 @@ md_status md_pq_indexes_load(const md_pq_chunk_ref *refs, size_t count, bool kee
     if (!lists.count)
         return MD_OK;
     index_job all = {lists.items, lists.count, .object = refs->file->object};
-    md_status status = keep && refs->file->cache_dir
-                           ? fill_through_cache(&all, refs->file->cache_dir, error)
+    md_status status = keep && refs->file->context.cache_dir
+                           ? fill_through_cache(&all, &refs->file->context, error)
                            : fill_lists(&all, error);
     md_fetch_list_free(&all.offset_indexes);
     for (size_t i = 0; i < all.count; i++) {

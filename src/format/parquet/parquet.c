@@ -1,6 +1,4 @@
-
 #include "base/numbers.h"
-#include "base/text.h"
 #include "format/parquet/cache.h"
 #include "format/parquet/metadata.h"
 #include "format/parquet/page_index.h"
@@ -89,10 +87,9 @@ static void parquet_close(md_shard *shard) {
 static md_status open_file(md_pq_file *file, const md_open_context *context, const char *url,
                            md_error *error) {
     MD_TRY(md_object_open(context->storage, url, &file->object, error));
-    file->object->needs_no_scan = true;
-    if (context->cache_dir && md_storage_is_remote(context->storage, url))
-        file->cache_dir = md_text(&file->arena, "%s", context->cache_dir);
-    MD_TRY(md_texts_status(&file->arena, error));
+    if (md_storage_is_remote(context->storage, url))
+        file->context = (md_open_context){context->storage, context->cache_dir,
+                                          .indexes = context->indexes};
     MD_TRY(load_footer(file, error));
     return md_pq_partitions_add(file, file->object->url, error);
 }

@@ -58,8 +58,8 @@ md_status md_source_locate(md_source *source, const char *top, const char *folde
 }
 
 static md_status add_source(detection *found, source_list *list, const char *name,
-                            const md_format *format, md_error *error) {
-    md_source source = {.format = format};
+                            const md_format *format, const md_entry *entry, md_error *error) {
+    md_source source = {.format = format, .entry = *entry};
     MD_TRY(md_source_locate(&source, found->url, found->at.name, name, found->arena, error));
     return md_vector_push(list, source, error);
 }
@@ -119,9 +119,9 @@ static md_status visit(void *context, const char *name, const md_entry *entry, m
     /* A broken link stays among them, so that its samples are missed aloud. */
     const md_format *format = md_format_of_name(name);
     if (format || is_part_file(name))
-        return add_source(found, &found->containers, name, format, error);
+        return add_source(found, &found->containers, name, format, entry, error);
     if (entry->kind == MD_ENTRY_FILE && (found->wanted || !md_path_extension(name)[0]))
-        return add_source(found, &found->unknown, name, NULL, error);
+        return add_source(found, &found->unknown, name, NULL, entry, error);
     return MD_OK;
 }
 

@@ -1,6 +1,7 @@
 #include "format/sources/manifest.h"
 
 #include "base/json.h"
+#include "base/random.h"
 #include "format/paths.h"
 
 #include <errno.h>
@@ -20,6 +21,16 @@ md_status md_manifest_add(md_manifest *manifest, md_manifest_file file, md_error
     return md_vector_push(&manifest->files, file, error);
 }
 
+uint64_t md_manifest_head(const uint8_t *head, size_t size) {
+    return md_key_hash(0, head, size) | 1;
+}
+
+/* As text, since JSON readers may round a large number. */
+static void put_hash(md_byte_writer *text, const char *key, uint64_t hash) {
+    if (hash)
+        md_put_printf(text, ", \"%s\": \"%016" PRIx64 "\"", key, hash);
+}
+
 void md_manifest_encode(const md_manifest *manifest, md_byte_writer *text) {
     md_put_printf(text, "{\"" VERSION_KEY "\": %d, \"format\": \"%s\", \"files\": [", VERSION,
                   manifest->format);
@@ -28,10 +39,14 @@ void md_manifest_encode(const md_manifest *manifest, md_byte_writer *text) {
         md_put_printf(text, "%s\n{\"name\": ", i ? "," : "");
         md_put_json(text, file->name, strlen(file->name));
         if (file->is_folder)
-            md_put_printf(text, ", \"folder\": true}");
+            md_put_printf(text, ", \"folder\": true");
         else
-            md_put_printf(text, ", \"size\": %" PRIu64 ", \"samples\": %" PRId64 "}", file->size,
+            md_put_printf(text, ", \"size\": %" PRIu64 ", \"samples\": %" PRId64, file->size,
                           file->samples);
+        put_hash(text, "head", file->head);
+        put_hash(text, "keys", file->keys);
+        put_hash(text, "fields", file->fields);
+        md_put_printf(text, "}");
     }
     md_put_printf(text, "\n]}\n");
 }
@@ -47,11 +62,17 @@ static const char *find_text(md_json object, const char *key, md_arena *arena) {
     return text && strlen(text) == size ? text : NULL;
 }
 
+static uint64_t find_hash(md_json object, const char *key) {
+    bool is_text = md_json_find(object, key, &object) && object.kind == MD_JSON_STRING;
+    return is_text ? strtoull((const char *)object.data + 1, NULL, 16) : 0; /* a quote ends it */
+}
+
 /* A name is opened, and later removed, so it must lead nowhere else. */
 static bool parse_file(md_json item, md_arena *arena, md_manifest_file *file) {
     md_json flag;
     int64_t size = 0;
-    *file = (md_manifest_file){.name = find_text(item, "name", arena)};
+    *file = (md_manifest_file){find_text(item, "name", arena), .head = find_hash(item, "head"),
+                               .keys = find_hash(item, "keys"), .fields = find_hash(item, "fields")};
     file->is_folder = md_json_find(item, "folder", &flag) && flag.kind == MD_JSON_TRUE;
     bool is_whole = file->is_folder || (find_count(item, "size", &size) &&
                                         find_count(item, "samples", &file->samples));
@@ -83,11 +104,13 @@ static md_status parse(const md_buffer *text, const char *url, md_manifest *mani
         return fail_damaged(url, error);
     for (md_json_walk walk = md_json_items(files); md_json_next(&walk, NULL, &item);) {
         md_manifest_file file;
-        if (!parse_file(item, &manifest->names.arena, &file))
+        if (!parse_file(item, &manifest->names.arena, &file) ||
+            md_names_find(&manifest->names, file.name, strlen(file.name)) >= 0)
             return fail_damaged(url, error);
         MD_TRY(md_manifest_add(manifest, file, error));
     }
-    return manifest->files.count ? MD_OK : fail_damaged(url, error);
+    bool is_whole = manifest->files.count || strcmp(manifest->format, MD_SAVED_INDEXES) == 0;
+    return is_whole ? MD_OK : fail_damaged(url, error);
 }
 
 /* A store that may not be listed refuses a missing name instead of saying so. */

@@ -5,11 +5,17 @@
 #include "base/byte_writer.h"
 #include "storage/publish.h"
 
+/* The format of a folder of saved indexes, and the name of the folder in it that holds them. */
+#define MD_SAVED_INDEXES "index"
+
 typedef struct md_manifest_file {
     const char *name; /* at the top of the dataset's folder */
     bool is_folder;
     uint64_t size; /* of a file */
     int64_t samples;
+    /* Hashes, which early packs lack: md_manifest_head; and where they are not 0, its identity as
+     * a shard, and something that shards with the same fields share. */
+    uint64_t head, keys, fields;
 } md_manifest_file;
 
 /* A zeroed one is empty. */
@@ -18,6 +24,9 @@ typedef struct md_manifest {
     MD_VECTOR(md_manifest_file) files;
     md_names names; /* of the files; its arena has the other strings too */
 } md_manifest;
+
+/* Of a file's first MD_SINK_HEAD_BYTES. It is never 0. */
+uint64_t md_manifest_head(const uint8_t *head, size_t size);
 
 /* Copies the name. */
 md_status md_manifest_add(md_manifest *manifest, md_manifest_file file, md_error *error);

@@ -4,12 +4,17 @@
 #include "format/paths.h"
 #include "format/registry.h"
 #include "format/sources/detect.h"
-#include "format/sources/manifest.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* Opening mostly waits on storage, so there are more of these than cores. */
+enum {
+    OPENING_THREADS = 16,
+    REMOTE_OPENING_THREADS = 64,
+};
 
 typedef struct source_search {
     const md_open_context *context;
@@ -56,6 +61,7 @@ typedef struct inspection {
     const md_format *format;
     const char *url;
     const md_names *listed;
+    md_source *shards; /* numbered like those */
 } inspection;
 
 /* Where a listing is cheap, it shows what has happened to the folder since the pack. */
@@ -64,13 +70,60 @@ static md_status inspect_entry(void *context, const char *name, const md_entry *
     const inspection *folder = context;
     if (strcmp(name, MD_INCOMPLETE_MARKER) == 0)
         return md_fail_incomplete(folder->url, error);
-    if (entry->kind == MD_ENTRY_FILE && name[0] != '.' &&
-        md_format_of_name(name) == folder->format &&
-        md_names_find(folder->listed, name, strlen(name)) < 0)
+    int64_t number = md_names_find(folder->listed, name, strlen(name));
+    if (number >= 0)
+        folder->shards[number].entry = *entry;
+    else if (entry->kind == MD_ENTRY_FILE && name[0] != '.' &&
+             md_format_of_name(name) == folder->format)
         return md_fail(error, MD_ERROR_FORMAT,
                        "%s: its " MD_MANIFEST_NAME " does not list %s; move that shard away, or "
                        "delete " MD_MANIFEST_NAME " to read all that is there",
                        folder->url, name);
+    return MD_OK;
+}
+
+static md_status fail_missing(const char *url, md_error *error) {
+    return md_fail(error, MD_ERROR_FORMAT,
+                   "%s: missing, though the pack's " MD_MANIFEST_NAME " lists it; copy it again, "
+                   "or delete that file to read the shards that are there",
+                   url);
+}
+
+static md_status check_size(const md_source *shard, uint64_t size, md_error *error) {
+    if (size == shard->listed.size)
+        return MD_OK;
+    return md_fail(error, MD_ERROR_FORMAT,
+                   "%s: truncated or changed: it has %" PRIu64 " bytes, and was packed with %" PRIu64
+                   "; copy it again, or delete " MD_MANIFEST_NAME " to read it as it is",
+                   shard->url, size, shard->listed.size);
+}
+
+static md_status add_packed_shards(const source_search *find, const char *url,
+                                   const md_manifest *manifest, const md_format *format,
+                                   md_error *error) {
+    md_sources *sources = find->sources;
+    md_source shard = {.format = format};
+    md_pack *pack = md_arena_zeroed(&sources->arena, 1, sizeof *pack);
+    if (!pack)
+        return md_fail_memory(error);
+    MD_TRY(md_source_locate(&shard, url, "", MD_MANIFEST_NAME, &sources->arena, error));
+    pack->manifest = shard.url;
+    shard.pack = pack;
+    size_t first = sources->found.count;
+    MD_TRY(md_vector_reserve(&sources->found, manifest->files.count, error));
+    for (size_t i = 0; i < manifest->files.count; i++) {
+        shard.listed = manifest->files.items[i];
+        MD_TRY(md_source_locate(&shard, url, "", shard.listed.name, &sources->arena, error));
+        shard.listed.name = shard.name;
+        sources->found.items[sources->found.count++] = shard;
+    }
+    if (strstr(url, "://"))
+        return MD_OK;
+    inspection folder = {format, url, &manifest->names, sources->found.items + first};
+    MD_TRY(md_storage_list(find->context->storage, url, inspect_entry, &folder, error));
+    for (const md_source *each = folder.shards; each < folder.shards + manifest->files.count; each++)
+        MD_TRY(each->entry.version ? check_size(each, each->entry.size, error)
+                                   : fail_missing(each->url, error));
     return MD_OK;
 }
 
@@ -79,6 +132,9 @@ static md_status add_pack(const source_search *find, const char *url, const md_m
                           md_error *error) {
     const md_format *wanted = find->wanted;
     const md_format *format;
+    if (strcmp(manifest->format, MD_SAVED_INDEXES) == 0)
+        return md_fail(error, MD_ERROR_ARGUMENT,
+                       "%s: a saved index, and no data; pass it as index= beside the source", url);
     if (md_format_named(manifest->format, &format, error) != MD_OK)
         return md_fail(error, MD_ERROR_FORMAT,
                        "%s: packed as \"%s\", which this release cannot read; upgrade "
@@ -90,16 +146,7 @@ static md_status add_pack(const source_search *find, const char *url, const md_m
                        url, format->name, wanted->name);
     if (format == &md_folder_format)
         return md_vector_push(&find->sources->found, md_source_of_tree(url), error);
-    if (!strstr(url, "://"))
-        MD_TRY(md_storage_list(find->context->storage, url, inspect_entry,
-                               &(inspection){format, url, &manifest->names}, error));
-    for (size_t i = 0; i < manifest->files.count; i++) {
-        const md_manifest_file *file = &manifest->files.items[i];
-        md_source shard = {.format = format, .is_listed = true, .size = file->size};
-        MD_TRY(md_source_locate(&shard, url, "", file->name, &find->sources->arena, error));
-        MD_TRY(md_vector_push(&find->sources->found, shard, error));
-    }
-    return MD_OK;
+    return add_packed_shards(find, url, manifest, format, error);
 }
 
 /* Asking costs a request, so a URL that names a file is spared it. A web server cannot say what is
@@ -141,7 +188,7 @@ static md_status add_url(source_search *find, const char *given, md_error *error
 
 /* A damaged file keeps the format that its name suggests, whose `open` then says what is wrong. */
 static md_status detect(const source_search *find, md_source *source, md_error *error) {
-    if (source->format == &md_folder_format || source->is_listed)
+    if (source->format == &md_folder_format || source->pack)
         return MD_OK;
     const md_format *format;
     MD_TRY(md_detect_file(find->context, source->url, &format, error));
@@ -211,22 +258,22 @@ md_status md_source_open(const md_open_context *context, const md_source *source
         return md_folder_from_classed_files(context->storage, source->files, source->file_count,
                                             shard, error);
     md_status status = source->format->open(context, source->url, shard, error);
-    if (!source->is_listed)
-        return status;
-    if (status == MD_ERROR_STORAGE && error->system_code == ENOENT)
-        return md_fail(error, MD_ERROR_FORMAT,
-                       "%s: missing, though the pack's " MD_MANIFEST_NAME " lists it; copy it "
-                       "again, or delete that file to read the shards that are there",
-                       source->url);
-    if (status != MD_OK || (*shard)->info.size == source->size)
-        return status;
-    md_error_set(error, MD_ERROR_FORMAT,
-                 "%s: truncated or changed: it has %" PRIu64 " bytes, and was packed with %" PRIu64
-                 "; copy it again, or delete " MD_MANIFEST_NAME " to read it as it is",
-                 (*shard)->info.url, (*shard)->info.size, source->size);
-    source->format->close(*shard);
-    *shard = NULL;
-    return MD_ERROR_FORMAT;
+    if (source->pack && status == MD_ERROR_STORAGE && error->system_code == ENOENT)
+        return fail_missing(source->url, error);
+    MD_TRY(status);
+    md_shard *opened = *shard;
+    if (opened->object && !opened->info.version)
+        opened->info.version = opened->object->version;
+    if (source->pack && (status = check_size(source, opened->info.size, error)) != MD_OK) {
+        source->format->close(opened);
+        *shard = NULL;
+    }
+    return status;
+}
+
+size_t md_sources_threads(const md_open_context *context, const md_sources *sources) {
+    return md_storage_is_remote(context->storage, sources->found.items->url) ? REMOTE_OPENING_THREADS
+                                                                            : OPENING_THREADS;
 }
 
 void md_sources_free(md_sources *sources) {

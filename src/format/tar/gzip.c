@@ -169,12 +169,14 @@ static void end_unpacking(unpacking *job) {
 }
 
 md_status md_gzip_unpack(const md_open_context *context, const char *url, char path[MD_MAX_PATH],
-                         int *descriptor, md_error *error) {
+                         int *descriptor, uint64_t *version, md_error *error) {
     MD_SCOPED_BY(end_unpacking) unpacking job = {.context = context};
     job.path = path;
     job.descriptor = descriptor;
     MD_TRY(md_object_open(context->storage, url, &job.ahead.object, error));
     job.ahead.limit = job.ahead.object->size;
+    job.ahead.object->is_scanning = true;
+    *version = job.ahead.object->version;
     md_index_job index = {.kind = "gunzip1",
                           .url = url,
                           .version = job.ahead.object->version,

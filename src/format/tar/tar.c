@@ -1,6 +1,7 @@
 /* Tar files: WebDataset shards, and archives of class folders. */
 #include "base/codec.h"
 #include "base/numbers.h"
+#include "format/index/cache.h"
 #include "format/tar/gzip.h"
 #include "format/tar/header.h"
 #include "format/tar/index.h"
@@ -49,14 +50,19 @@ static md_status open_gzipped(const md_open_context *context, const char *url, m
                               md_error *error) {
     char path[MD_MAX_PATH];
     MD_SCOPED_DESCRIPTOR temporary_file = -1;
-    MD_TRY(md_gzip_unpack(context, url, path, &temporary_file, error));
+    uint64_t version;
     md_open_context inner = *context;
+    inner.indexes = NULL; /* those of a copy are of no use elsewhere */
+    MD_TRY(md_gzip_unpack(&inner, url, path, &temporary_file, &version, error));
     if (temporary_file >= 0)
         inner.cache_dir = NULL;
+    if (temporary_file >= 0 && context->indexes)
+        context->indexes->is_lossy = true;
     md_status status = md_indexed_open(&inner, &md_tar_format, url, path, scan_file, shard, error);
     if (status == MD_OK) {
         ((md_indexed_shard *)*shard)->temporary_file = temporary_file;
         temporary_file = -1;
+        (*shard)->info.version = version;
     }
     if (status == MD_ERROR_FORMAT)
         md_error_locate(error, "%s: once unpacked", url);

@@ -177,12 +177,7 @@ md_status md_writer_finish(md_writer *writer, md_error *error) {
         return md_fail(error, MD_ERROR_ARGUMENT, "%s: no samples were written, so it is unchanged",
                        writer->publication->url);
     MD_TRY(finish_store(writer, error));
-    MD_SCOPED md_byte_writer text = {0};
-    md_manifest_encode(&writer->manifest, &text);
-    MD_TRY(md_byte_writer_status(&text, error));
-    MD_TRY(
-        md_store_put(writer->store, MD_MANIFEST_NAME, text.bytes.items, text.bytes.count, error));
-    return writer->publication->publisher->commit(writer->publication, error);
+    return md_store_commit(writer->store, &writer->manifest, error);
 }
 
 void md_writer_free(md_writer *writer) {
@@ -194,7 +189,7 @@ void md_writer_free(md_writer *writer) {
         writer->publication->publisher->close(writer->publication);
     md_manifest_free(&writer->manifest);
     md_names_free(&writer->replaced);
-    md_storage_free(writer->storage);
+    md_storage_release(writer->storage);
     md_arena_free(&writer->arena);
     free(writer);
 }

@@ -34,7 +34,7 @@ static md_status cached_read(md_object *object, uint64_t offset, size_t size, vo
         return MD_OK;
     }
     MD_TRY(file->inner->backend->kind->read(file->inner, offset, size, destination, error));
-    if (file->group && (caching->is_open || object->needs_no_scan) && !caching->pauses)
+    if (file->group && !object->is_scanning && !caching->pauses)
         md_cache_write(caching->cache, key, NULL, destination, size);
     return MD_OK;
 }

@@ -8,7 +8,6 @@
 /* What the cached backends of one storage share. */
 typedef struct md_caching {
     md_cache *cache;
-    atomic_bool is_open; /* see md_storage_finish_opening */
     atomic_int pauses;
 } md_caching;
 

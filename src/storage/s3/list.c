@@ -1,4 +1,5 @@
 /* ListObjectsV2. */
+#include "base/random.h"
 #include "storage/s3/service.h"
 
 static md_status fail_listing(const md_call *call, md_error *error) {
@@ -22,8 +23,9 @@ static md_status visit_items(const listing *list, md_call *call, md_cursor page,
         const char *key = md_xml_text(texts, item, is_file ? "Key" : "Prefix");
         key = is_encoded ? md_text_unescape(texts, key, true) : key;
         const char *size = md_xml_text(texts, item, "Size");
+        const char *tag = md_xml_text(texts, item, "ETag");
         MD_TRY(md_texts_status(texts, error));
-        md_entry entry = {.kind = kind};
+        md_entry entry = {kind, .version = tag[0] ? md_key_hash(0, tag, strlen(tag)) | 1 : 0};
         if (!md_text_starts(key, list->folder) || (is_file && !md_text_number(&size, &entry.size)))
             return fail_listing(call, error);
         const char *name = key + strlen(list->folder);

@@ -82,7 +82,7 @@ int main(void) {
         test_a_fetch_list_keeps_its_order(object);
         test_reads_grow_and_a_stream_reads_each_byte_once(object);
         md_object_close(object);
-        md_storage_free(storage);
+        md_storage_release(storage);
     }
     temp_dir_end();
     return 0;

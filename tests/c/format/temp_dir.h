@@ -34,7 +34,7 @@ static inline void temp_dir_remove(const char *path) {
 }
 
 static inline void temp_dir_end(void) {
-    md_storage_free(temp_dir.plain.storage);
+    md_storage_release(temp_dir.plain.storage);
     CHECK(chdir("/") == 0);
     temp_dir_remove(temp_dir.path);
 }

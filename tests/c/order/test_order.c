@@ -17,7 +17,12 @@ static uint64_t block_bytes(const void *context, size_t block) {
     return (uint64_t)(starts[block + 1] - starts[block]) * ROW_BYTES;
 }
 
-static md_block_list blocks = {.starts = starts, .bytes = block_bytes};
+static int64_t block_start(const void *context, size_t block) {
+    (void)context;
+    return starts[block];
+}
+
+static md_block_list blocks = {.start = block_start, .bytes = block_bytes};
 
 static int64_t between(md_random *random, int64_t least, int64_t most) {
     return least + (int64_t)md_random_below(random, (uint64_t)(most - least + 1));

@@ -69,7 +69,6 @@ static int reads_of(const char *url, const char *text) {
     md_backend *backend = NULL;
     CHECK_OK(assemble((md_option[]){{"echo.text", text}, {0}}, &storage));
     CHECK_OK(md_object_open(storage, url, &object, &check_error));
-    md_storage_finish_opening(storage, NULL, NULL);
     for (int i = 0; i < 2; i++) {
         char found[4] = "";
         CHECK_OK(md_object_read(object, 0, 3, found, &check_error));
@@ -78,7 +77,7 @@ static int reads_of(const char *url, const char *text) {
     CHECK_OK(md_storage_backend(storage, url, &backend, &check_error));
     int reads = ((echo_backend *)backend)->reads;
     md_object_close(object);
-    md_storage_free(storage);
+    md_storage_release(storage);
     return reads;
 }
 
@@ -101,7 +100,7 @@ static void mistakes_are_named(void) {
                 "use echo:// or echoes://, or");
     CHECK_FAILS(md_storage_stat(temp_dir.plain.storage, "gs://a", &entry, &check_error),
                 MD_ERROR_ARGUMENT, "use http://, https://, s3:// or hf://, or");
-    md_storage_free(storage);
+    md_storage_release(storage);
 }
 
 static void folders_are_made_listed_and_read(void) {

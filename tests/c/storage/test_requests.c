@@ -104,14 +104,13 @@ static md_object *open_file(const md_open_options *options) {
     md_object *object = NULL;
     CHECK_OK(md_storage_new(options, &storage, &check_error));
     CHECK_OK(md_object_open(storage, url, &object, &check_error));
-    md_storage_finish_opening(storage, NULL, NULL);
     return object;
 }
 
 static void close_file(md_object *object) {
     md_storage *storage = object->storage;
     md_object_close(object);
-    md_storage_free(storage);
+    md_storage_release(storage);
 }
 
 static md_status read_piece(void *object, size_t index, md_error *error) {

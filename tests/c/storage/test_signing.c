@@ -97,7 +97,7 @@ static void secrets_return_for_names_below(void) {
     check_request(web, "https://a/b%2Fc/5%?/#", "https://a/b%2Fc/5%25%3F/%23?sig=1",
                   md_text(&texts, "Authorization: Basic %s", md_text_base64(&texts, "me:p@")));
     check_request(web, "https://a/b%2Fcd", "https://a/b%252Fcd", "");
-    md_storage_free(storage);
+    md_storage_release(storage);
 }
 
 /* RFC 4648, 10. */

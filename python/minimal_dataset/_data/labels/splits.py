@@ -16,6 +16,7 @@ _SPLIT = re.compile(
     r"(trainval|train|val|test|dev|eval|h[eo]ldout|unlabell?ed)"
     r"(ing|id|idation|uation)?(set|data|images)?"
 )
+_NUMBER = re.compile(r"\d+")
 _PROBES = 256
 _FEW_NAMES = 8
 
@@ -81,9 +82,10 @@ def _refuse(folder: str, names: Iterable[str], is_archive: bool = False) -> None
     )
 
 
-def _folders_of_samples(table: Table) -> set[str]:
+def _folders_of_samples(table: Table, urls: list[str]) -> set[str]:
     keys = Reader(table, [Output("__index__")], table.length)
-    rows = {(table.length - 1) * probe // _PROBES for probe in range(_PROBES + 1)}
+    probes = _PROBES if len(urls) <= _FEW_NAMES else 1  # each may open a shard
+    rows = {(table.length - 1) * probe // probes for probe in range(probes + 1)}
     return {os.path.dirname(keys.name(row)[0]) for row in rows if row >= 0}
 
 
@@ -93,10 +95,12 @@ def check(table: Table, source: sources.Source, classes: Sequence[str] | None = 
         return
     urls = [file.url for file in table.files]
     folder = os.path.commonprefix(urls).rpartition("/")[0]  # noqa: RUF071, as these may be URLs
-    _refuse(folder, (url[len(folder) + 1 :] for url in urls))
+    names = [url[len(folder) + 1 :] for url in urls]
+    if any(map(splits_in, set(_NUMBER.sub("0", "\0".join(names)).split("\0")))):  # most are alike
+        _refuse(folder, names)
     if not table.is_tree or table.is_packed:
         return
     folders = table.folder_label.classes if table.folder_label else []
     if not folders or not set(classes or ()) >= set(folders):  # which would say they are classes
-        for names in (folders, sorted(_folders_of_samples(table))):
+        for names in (folders, sorted(_folders_of_samples(table, urls))):
             _refuse(urls[0], names, is_archive=table.format != "folder")

@@ -17,7 +17,7 @@ from minimal_dataset import _core
 from minimal_dataset._data.outputs import error_of, outputs_of
 from minimal_dataset._data.resolve import NativeDataset
 from minimal_dataset._data.shapes import arrange
-from minimal_dataset._errors import SampleError
+from minimal_dataset._errors import SampleError, StorageError
 from minimal_dataset._loading.cursor import Cursor
 from minimal_dataset._loading.engines import pinning
 from minimal_dataset._loading.engines.base import END, POLL_SECONDS, BatchResult, Outcome, retry
@@ -85,6 +85,7 @@ class _Pass:
         self.counters = counters
         self.is_speculative = is_speculative
         self.taken = 0
+        self.is_sound = True  # so that it can try a failed batch again by itself
         self._segment = segment
         self._position = segment.start
         collations, paddings = zip(*_collations(native, options), strict=True)
@@ -143,6 +144,7 @@ class _Pass:
         if isinstance(error, SampleError | RuntimeError):
             result = BatchResult(Outcome.SKIP, size, None, error, bad)
         elif error:
+            self.is_sound = isinstance(error, StorageError) and not size
             return retry(error)
         else:
             try:
@@ -151,6 +153,7 @@ class _Pass:
                     value = pinning.pin(value)  # what is in no lent memory, like the first batches
                 value = arrange(self._shape, value, list)
             except (MemoryError, RuntimeError) as failure:
+                self.is_sound = False
                 return retry(failure)
             samples = array("q", batch.indices), array("Q", batch.keys)
             result = BatchResult(Outcome.READY, size, value, None, bad, *samples)
@@ -183,7 +186,7 @@ class Carryover:
 
 class NativeEngine:
     """Runs a pass for each segment, and begins each once the one before has no work left. After
-    the last it begins the next epoch's. A pass whose storage fails is begun again where it was."""
+    the last it begins the next epoch's. A pass that cannot go on is begun again where it was."""
 
     # A segment is yet to be started. An exception is the sampler's, and is raised when due.
     _current: _Pass | Segment | Exception | None
@@ -281,10 +284,13 @@ class NativeEngine:
         if (batch := current.take(seconds)) is None:
             return None
         if batch.is_retry:
-            current.close()
-            self._current = current.rest
+            if not current.is_sound:
+                current.close()
+                self._current = current.rest
             # A speculative pass may have met its fault long ago.
-            return None if current.is_speculative and current.taken < current.prefetch else batch
+            is_stale = current.is_speculative and current.taken < current.prefetch
+            current.is_speculative = False
+            return None if is_stale else batch
         if self._following is None and not self._is_drained and current.is_idle:
             self._look_ahead()
         return batch

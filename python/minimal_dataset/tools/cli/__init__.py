@@ -20,10 +20,10 @@ import minimal_dataset as md
 from minimal_dataset._metrics.units import printable
 from minimal_dataset.tools.cli._result import Result
 
-_COMMANDS = ("info", "verify", "pack", "cache", "profile", "sweep", "formats", "calibrate")
+_COMMANDS = ("info", "verify", "pack", "index", "cache", "profile", "sweep", "formats", "calibrate")
 _NAME = "minimal-dataset"
 _MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
-_KEYWORD = re.compile(r'(?<= )(fields|format|labels|overwrite)=(?:True|"(\w+)")?(?=[ ,;]|$)')
+_KEYWORD = re.compile(r'(?<= )(fields|format|index|labels|overwrite)=(?:True|"(\w+)")?(?=[ ,;]|$)')
 
 
 class _Parser(argparse.ArgumentParser):

@@ -81,6 +81,7 @@ def add_source(parser: argparse.ArgumentParser, format_option: str = "--format")
     add("--image-root", metavar="DIR", help="the folder that images' paths must lie under")
     add("--max-samples", type=int, metavar="N", help="take only the first samples")
     add("--cache-dir", metavar="DIR", help="where indexes and fetched data are kept")
+    add("--index", metavar="DIR", help="where the index command saved the source's indexes")
     add(
         "--storage-option",
         type=_storage_option,
@@ -97,11 +98,16 @@ def source(arguments: argparse.Namespace) -> str | list[str]:
     return names[0] if len(names) == 1 else names
 
 
+def storage_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    return dict(arguments.storage_option)
+
+
 def _file_options(arguments: argparse.Namespace) -> dict[str, Any]:
     return {
         "format": arguments.source_format,
         "cache_dir": arguments.cache_dir,
-        "storage_options": dict(arguments.storage_option),
+        "index": arguments.index,
+        "storage_options": storage_options(arguments),
     }
 
 
@@ -109,7 +115,7 @@ def open_table(arguments: argparse.Namespace, name: str | None = None) -> Table:
     """The source with all its fields; or else `name`, in whatever format it has."""
     if name:
         return Table(
-            Containers.of(name, None, arguments.cache_dir, None, dict(arguments.storage_option))
+            Containers.of(name, None, arguments.cache_dir, None, storage_options(arguments))
         )
     table = Request(arguments.metadata, arguments.key).open(
         source(arguments), **_file_options(arguments)
