@@ -16,7 +16,8 @@ from typing import Any, NamedTuple
 
 import inputs
 from harness import CORES, Contender, in_new_process, own_memory, race, timing
-from slow_server import in_process_of_its_own, totals
+from servers import serving
+from slow_server import totals
 from tables import median_rate, print_header, print_row, ratio
 from workloads import BATCH_SIZE, MEAN, STD, WORKLOADS
 
@@ -288,12 +289,11 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=100_000_000)
     parser.add_argument("--side", type=int, default=512, help="of the square bucket")
     arguments = parser.parse_args()
-    os.environ["no_proxy"] = "127.0.0.1"
 
     for format in arguments.formats if {"orders", "ranks"} & {*arguments.parts} else ():
         photos = inputs.photos(arguments.images, arguments.scratch, arguments.samples)
         folders = packed_sources(photos, format)
-        with in_process_of_its_own(folders[0].parent) as server:
+        with serving(folders[0].parent) as server:
             for source in (None, server) if "orders" in arguments.parts else ():
                 compare_orders(folders, source, arguments.rounds)
             if "ranks" in arguments.parts:

@@ -16,7 +16,8 @@ from typing import NamedTuple
 import inputs
 from contenders import our_dataset, our_loader
 from harness import CORES, batch_size, first_epoch, timing, touch_free_memory
-from slow_server import in_process_of_its_own, totals
+from servers import BUCKET, bucket_options, serving
+from slow_server import totals
 from tables import median_rate, print_header, print_row, ratio
 from workloads import BATCH_SIZE, WORKLOADS
 
@@ -51,9 +52,11 @@ def packed(photos: Path, format: str) -> Path:
     return folder
 
 
-def our_epoch(folder: Path, server: str | None = None, keeps: bool = False) -> Run:
+def our_epoch(
+    folder: Path, server: str | None = None, keeps: bool = False, is_bucket: bool = False
+) -> Run:
     """From `md.open`, with no index or data in the cache, to the last batch."""
-    source = f"{server}/{folder.name}" if server else folder
+    source = f"{BUCKET if is_bucket else server}/{folder.name}" if server else folder
 
     def served() -> int:
         return totals(server)["bytes"] if server else 0
@@ -62,6 +65,7 @@ def our_epoch(folder: Path, server: str | None = None, keeps: bool = False) -> R
     touch_free_memory(size_of(folder) // 2)
     with tempfile.TemporaryDirectory(dir=folder.parent) as cache:
         options = {"cache_dir": cache, "cache_size": None if keeps else 0}
+        options |= {"storage_options": bucket_options(server)} if server and is_bucket else {}
         budget, before, watch = size_of(folder) // BUDGETS_IN_DATA, served(), timing.Stopwatch()
         cpu = time.process_time()
         loader = our_loader(our_dataset(source, **options), memory_budget=budget)
@@ -145,14 +149,13 @@ def main() -> None:
     parser.add_argument("--mb-per-second", type=float, default=50, help="of each connection")
     parser.add_argument("--peer-workers", type=int, nargs="+", default=[CORES, 2 * CORES])
     arguments = parser.parse_args()
-    os.environ["no_proxy"] = "127.0.0.1"
 
     photos = inputs.photos(arguments.images, arguments.scratch, arguments.samples)
     for part in arguments.parts:
         folder = packed(photos, "parquet" if part == "parquet" else "tar")
         warm_up(folder)
         speed = arguments.delay_ms, arguments.mb_per_second
-        with in_process_of_its_own(folder.parent, *speed) as server:
+        with serving(folder.parent, *speed) as server:
             ours = functools.partial(our_epoch, folder)
             if part == "webdataset":
                 peer = functools.partial(
@@ -167,6 +170,7 @@ def main() -> None:
                     "local": ours,
                     "remote": functools.partial(ours, server),
                     "remote, filling the cache": functools.partial(ours, server, True),
+                    "remote, through fsspec": functools.partial(ours, server, is_bucket=True),
                 }
             size = size_of(folder)
             compare(f"{size / 2**20:,.0f} MB of {folder.name}", size, contenders, arguments.rounds)

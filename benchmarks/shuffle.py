@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 import webdataset
 from contenders import our_dataset, our_loader
 from harness import batch_size, in_new_process, own_memory, timing
-from slow_server import in_process_of_its_own
+from servers import serving
 from tables import print_header, print_row, ratio
 from workloads import BATCH_SIZE
 
@@ -108,7 +108,7 @@ def source_of(kind: Kind, folder: Path) -> Iterator[str]:
         yield str(folder)
         return
     names = sorted(path.name for path in folder.iterdir())
-    with in_process_of_its_own(folder, 30, 50) as server:
+    with serving(folder) as server:
         yield f"{server}/{names[0] if len(names) == 1 else '{' + ','.join(names) + '}'}"
 
 
@@ -118,7 +118,6 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
     arguments = parser.parse_args()
-    os.environ["no_proxy"] = "127.0.0.1"
     photos = inputs.photos(arguments.images, arguments.scratch, arguments.samples)
     table = in_class_order(photos)
     print_header(

@@ -1,4 +1,5 @@
-"""Epoch after epoch from a faulty server, with abandoned iterators and forks.
+"""Epoch after epoch from a faulty server, by HTTP and through fsspec, with abandoned iterators,
+forks and Python workers.
 
 It fails if an epoch lacks or repeats a sample, if a pixel is wrong, or if memory, threads or
 descriptors grow. It ends with a loader still running.
@@ -16,16 +17,16 @@ import tempfile
 import time
 import warnings
 from collections.abc import Iterator
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import harness  # noqa: F401, which puts slow_server on the path
 import psutil
 import torch
 from PIL import Image
-from slow_server import Request, Server
+from servers import BUCKET, bucket_options, send, serving
+from slow_server import Request
 from tables import print_header, print_row
+from torchvision.transforms.functional import pil_to_tensor
 
 import minimal_dataset as md
 from minimal_dataset import transforms as T
@@ -48,21 +49,14 @@ def _misbehave(request: Request) -> None:
     if fault < 3:
         request.answer(503)
     elif fault < 6:
-        request.send_file(share=random.random())
+        send(request, random.random())
     elif fault < 8:
         request.close_connection = True
     elif fault < 9:
         time.sleep(1.5)  # past the timeout
         request.close_connection = True
     else:
-        request.send_file()
-
-
-def _serve(folder: Path, connection: Connection) -> None:
-    with Server(folder, delay=0.002) as server:
-        server.respond = _misbehave
-        connection.send(server.url)
-        connection.poll(None)
+        send(request)
 
 
 def _write(folder: Path) -> None:
@@ -81,8 +75,31 @@ def _open(source: Path | str, **options: Any) -> md.BaseDataset:
     return md.open(source, T.Compose([T.Resize((16, 16)), T.PILToTensor()]), **options)
 
 
-def _loader(dataset: md.BaseDataset) -> md.DataLoader:
-    return md.DataLoader(dataset, 50, shuffle=True, num_workers=2, memory_budget=8 << 20)
+def _decode(sample: tuple[bytes, int]) -> tuple[torch.Tensor, int]:
+    image = Image.open(io.BytesIO(sample[0])).convert("RGB")
+    return pil_to_tensor(image.resize((16, 16), Image.BILINEAR)), sample[1]
+
+
+def _with_python_steps(source: str, **options: Any) -> Any:
+    return md.open(source, decode=False, **options).map(_decode)
+
+
+class _InPython:
+    """Its worker processes make the requests themselves, one at a time, so it is short."""
+
+    def __init__(self, source: str, **options: Any) -> None:
+        self._samples = _with_python_steps(source, **options)
+
+    def __len__(self) -> int:
+        return _SAMPLES // 20
+
+    def __getitem__(self, index: int) -> Any:
+        return self._samples[index]
+
+
+def _loader(dataset: Any, **options: Any) -> md.DataLoader:
+    options |= {"shuffle": True, "num_workers": 2, "memory_budget": 8 << 20}
+    return md.DataLoader(dataset, 50, **options)
 
 
 def _check_epoch(loader: md.DataLoader, right: torch.Tensor) -> int:
@@ -92,7 +109,7 @@ def _check_epoch(loader: md.DataLoader, right: torch.Tensor) -> int:
         if not torch.equal(images, right[numbers]):
             raise SystemExit("a batch has wrong pixels")
         seen += numbers.tolist()
-    if sorted(seen) != list(range(_SAMPLES)):
+    if sorted(seen) != list(range(len(loader.dataset))):
         raise SystemExit("an epoch lacks or repeats a sample")
     return int(loader.metrics.summary()["storage"]["retries"])
 
@@ -104,24 +121,29 @@ def _fork_in_mid_epoch(loader: md.DataLoader, right: torch.Tensor) -> None:
     child.start()
     seen += [number for _, numbers in batches for number in numbers.tolist()]
     child.join(120)
-    if child.exitcode != 0 or sorted(seen) != list(range(_SAMPLES)):
+    if child.exitcode != 0 or sorted(seen) != list(range(len(loader.dataset))):
         child.kill()
         raise SystemExit(f"an epoch went wrong across a fork; the child gave {child.exitcode}")
     child.close()
 
 
 def _rounds(url: str, cache: Path, right: torch.Tensor) -> Iterator[int]:
-    """One loader lasts throughout. The others come and go, and their cache is too small."""
-    options = {"storage_options": {"timeout": 1}, "cache_dir": cache}
-    lasting = _loader(_open(f"{url}/parquet", cache_size=0, **options))
-    for format in itertools.cycle(_FORMATS):
-        retries = _check_epoch(lasting, right)
-        passing = _loader(_open(f"{url}/{format}", cache_size=6 << 20, **options))
-        for loader in (lasting, passing):
+    """Some loaders last throughout. The others come and go, and their cache is too small."""
+    ways = {url: {"timeout": 1}, BUCKET: {"timeout": 1, **bucket_options(url)}}
+    options = {root: {"storage_options": own, "cache_dir": cache} for root, own in ways.items()}
+    lasting = [_loader(_open(f"{root}/parquet", cache_size=0, **options[root])) for root in ways]
+    in_python = _InPython(f"{BUCKET}/tar", cache_size=0, **options[BUCKET])
+    lasting.append(_loader(in_python, persistent_workers=True))
+    kinds = itertools.product(_FORMATS, ways, (_open, _with_python_steps, _InPython))
+    for format, root, make in itertools.cycle(kinds):
+        old = random.choice(lasting)
+        retries = _check_epoch(old, right)
+        new = _loader(make(f"{root}/{format}", cache_size=6 << 20, **options[root]))
+        for loader in (old, new):
             list(itertools.islice(loader, random.randrange(10)))
-        retries += _check_epoch(passing, right)
-        _fork_in_mid_epoch(random.choice((lasting, passing)), right)
-        del passing, loader
+        retries += _check_epoch(new, right)
+        _fork_in_mid_epoch(random.choice((old, new)), right)
+        del new, loader
         yield retries
 
 
@@ -159,14 +181,11 @@ def main() -> Iterator[Any]:
         site = Path(temporary, "site")
         _write(site)
         right = torch.stack([image for image, _ in _open(site / "parquet")])
-        context = multiprocessing.get_context("spawn")
-        ours, theirs = context.Pipe()
-        context.Process(target=_serve, args=(site, theirs), daemon=True).start()
-        url = ours.recv()
-        _soak(_rounds(url, Path(temporary, "cache"), right), arguments.minutes)
-        batches = iter(_loader(_open(f"{url}/parquet")))
-        next(batches)
-        return batches
+        with serving(site, 2, 1000, _misbehave) as url:
+            _soak(_rounds(url, Path(temporary, "cache"), right), arguments.minutes)
+            batches = iter(_loader(_open(f"{url}/parquet")))
+            next(batches)
+            return batches
 
 
 if __name__ == "__main__":

@@ -14,13 +14,11 @@ import json
 import os
 import random
 import re
-import subprocess
-import sys
 import threading
 import time
 import urllib.parse
 import urllib.request
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
@@ -137,23 +135,6 @@ class Server(ThreadingHTTPServer):
     def __exit__(self, *_: object) -> None:
         self.shutdown()
         self.server_close()
-
-
-@contextlib.contextmanager
-def in_process_of_its_own(
-    folder: str | os.PathLike[str], delay_ms: float = 30, mb_per_second: float = 50
-) -> Iterator[str]:
-    """Yields its URL. It then competes with the loader for cores, but not for the GIL."""
-    speed = [f"--delay-ms={delay_ms}", f"--mb-per-second={mb_per_second}"]
-    command = [sys.executable, __file__, os.fspath(folder), *speed]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            url = process.stdout.readline().strip() if process.stdout else ""
-            if not url:
-                raise RuntimeError("the server did not start")
-            yield url
-        finally:
-            process.terminate()
 
 
 def totals(url: str) -> dict[str, int]:

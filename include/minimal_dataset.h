@@ -139,11 +139,51 @@ typedef md_status md_options_fn(void *taker, const md_option *pairs, md_error *e
  * was opened with it lives. */
 typedef md_status md_renew_fn(void *context, md_options_fn *take, void *taker, md_error *error);
 
-/* For http://, https://, s3:// and hf:// sources. An unknown key is an error.
+typedef enum md_driver_action {
+    MD_DRIVER_STAT,   /* visits the url's entry, with no name */
+    MD_DRIVER_LIST,   /* visits each entry in a folder, and none unless it has them all */
+    MD_DRIVER_READ,   /* exactly `size` bytes, which are the file's last too if it `is_whole` */
+    MD_DRIVER_PUT,    /* stores an open file of `size` bytes, so that it appears whole */
+    MD_DRIVER_REMOVE, /* a file; or with a final slash, a folder if it is empty */
+} md_driver_action;
+
+typedef struct md_driver_entry {
+    const char *name;
+    bool is_folder;
+    uint64_t size;
+    uint64_t version; /* changes when the file does; 0 where that cannot be known */
+    int64_t second;   /* since 1970, if `version` goes by a time that has no fraction; or 0 */
+} md_driver_entry;
+
+typedef struct md_driver_request {
+    md_driver_action action;
+    const char *url; /* without any password that it was given with */
+    uint64_t offset;
+    size_t size;
+    bool is_whole;
+    void *destination;
+    /* Where `version` is not 0, a read that surely gave that one may set this. It spares a stat. */
+    bool *is_of_version;
+    uint64_t version;
+    int descriptor;
+    md_status (*visit)(void *visitor, const md_driver_entry *entry, md_error *error);
+    void *visitor;
+} md_driver_request;
+
+/* Makes one attempt at a request to storage of any other scheme: on any thread, on many at once,
+ * for as long as what was opened with it lives. An MD_ERROR_STORAGE is tried again unless it has a
+ * system code, such as ENOENT. */
+typedef md_status md_driver_fn(void *context, const md_driver_request *request, md_error *error);
+
+/* For a driver that waits: whether the call on this thread is no longer wanted. */
+MD_API bool md_call_is_cancelled(void);
+
+/* For http://, https://, s3:// and hf:// sources; `attempts` is for a driver too. An unknown key is
+ * an error.
  *
  *   header           "Name: value", once for each; never sent on to another origin
  *   ca_file
- *   timeout          seconds of silence that end an attempt; 30
+ *   timeout          seconds of silence, or of under 1 KB each, that end an attempt; 30
  *   attempts         of one request; 11, or fewer while no server has answered
  *   max_connections  in use at once; 128, or fewer under a low limit on open files
  *   s3.endpoint      AWS
@@ -152,7 +192,7 @@ typedef md_status md_renew_fn(void *context, md_options_fn *take, void *taker, m
  *   s3.key, s3.secret, s3.token, s3.expires (seconds since 1970)
  *                    the credentials, which `renew` gives too; with no key, access is anonymous
  *   hub.endpoint     "https://huggingface.co"
- *   hub.token
+ *   hub.token        which `renew` gives too
  *
  * The only variables that the library reads are those for proxies, SSL_CERT_FILE, CURL_CA_BUNDLE
  * and SSL_CERT_DIR. */
@@ -160,7 +200,9 @@ typedef struct md_storage_options {
     const md_option *pairs;
     md_renew_fn *renew;
     void *renew_context;
-    bool remote; /* treat local paths as remote storage */
+    bool remote;          /* treat local paths as remote storage */
+    md_driver_fn *driver; /* or NULL */
+    void *driver_context;
 } md_storage_options;
 
 /* ---- Tables ---- */
@@ -234,15 +276,16 @@ typedef struct md_file_info {
 } md_file_info;
 
 /* Opens files and folders, in the order given, as one table. Samples are read later. Of many
- * containers, each is opened when it is reached, and is an MD_ERROR_STORAGE then if it has changed. */
+ * containers, each is opened when it is reached, and is an MD_ERROR_STORAGE then if it has changed.
+ */
 MD_API md_status md_table_open(const char *const *sources, size_t count,
                                const md_open_options *options, md_table **table, md_error *error);
 
 /* Takes the urls, which last for the call alone. Returning false is MD_ERROR_CANCELLED. */
 typedef bool md_match_fn(void *context, const char *const *urls, size_t count);
 
-/* Finds, in sorted order, what a pattern matches on remote storage that lists: "*", "?" and "[...]" within a
- * name, and "**" for any number of folders. To match nothing is an error. `version` is as
+/* Finds, in sorted order, what a pattern matches on remote storage that lists: "*", "?" and "[...]"
+ * within a name, and "**" for any number of folders. To match nothing is an error. `version` is as
  * md_file_version's, for all of them together; those of several patterns may be added up. */
 MD_API md_status md_glob(const char *pattern, const md_open_options *options, md_match_fn *take,
                          void *context, uint64_t *version, md_error *error);

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Gets the real servers that the tests of remote storage run against, nginx and MinIO, into
+# Gets the real servers that the tests of remote storage run against, nginx, MinIO and OpenSSH, into
 # build/servers/bin. Nothing outside build/ is changed. Tests skip a server that is missing, unless
 # MD_REQUIRE_SERVERS=1, which makes this script and those tests fail.
 set -u
@@ -36,6 +36,7 @@ nginx_from_apt() {
 {
     has nginx || nginx_from_apt || from_conda nginx nginx
     has minio || from_conda minio minio-server
+    has sshd || from_conda sshd openssh
 } >>"$log" 2>&1
 
 missing=0
@@ -46,5 +47,6 @@ skipped() {
 }
 skipped nginx "install your system's nginx package"
 skipped minio "it comes from conda-forge, through micromamba, mamba or conda"
+skipped sshd "install your system's OpenSSH server"
 skipped openssl "install your system's openssl package"
 [ "${MD_REQUIRE_SERVERS:-0}" != 1 ] || exit $missing

@@ -29,7 +29,7 @@ bool enter_python(PyGILState_STATE *gil);
 void leave_python(PyGILState_STATE gil);
 
 /* For such a callback: each fills `error` and returns its status. The second clears the exception,
- * and uses `otherwise` if that has no text. */
+ * keeps its errno, and uses `otherwise` if it has no text. */
 md_status set_error(md_error *error, md_status status, const char *cause);
 md_status take_exception(md_error *error, md_status status, const char *otherwise);
 
@@ -52,7 +52,10 @@ md_buffer *owner_of(PyObject *object);
 PyObject *parse_storage_call(PyObject *arguments, const char **url, md_open_options *options);
 
 /* Completes options that came from Python. */
-void set_renewal(md_storage_options *options);
+void set_callbacks(md_storage_options *options);
+
+/* Or NULL. */
+md_driver_fn *driver_if_set(void);
 
 extern ctype element_type, collation_type, array_type, column_type, bad_sample_type, batch_type,
     storage_type, field_type, file_type, table_type, output_type, interpolation_type,
@@ -60,7 +63,7 @@ extern ctype element_type, collation_type, array_type, column_type, bad_sample_t
     order_type, queue_type, event_type, metrics_type, loader_type, pass_type, writer_type;
 extern const ctype step_type, box_format_type;
 extern PyMethodDef gil_functions[], fallback_functions[], storage_functions[],
-    annotation_functions[], transform_functions[], pixel_functions[];
+    annotation_functions[], transform_functions[], pixel_functions[], driver_functions[];
 
 /* Each once, at import. */
 int add_buffer_type(PyObject *module);

@@ -99,5 +99,6 @@ static PyObject *save_index(PyObject *self, PyObject *arguments) {
 
 ctype dataset_type = {HANDLE(new_dataset, md_dataset_release, METHOD(agrees, METH_O),
                              METHOD(get, METH_VARARGS), METHOD(name, METH_O),
-                             METHOD(scan, METH_VARARGS), METHOD(column, METH_NOARGS), METHOD(save_index, METH_VARARGS)),
+                             METHOD(scan, METH_VARARGS), METHOD(column, METH_NOARGS),
+                             METHOD(save_index, METH_VARARGS)),
                       .name = IN_MODULE("Dataset")};

@@ -53,6 +53,10 @@ md_status take_exception(md_error *error, md_status status, const char *otherwis
         cause = status == MD_ERROR_MEMORY ? "out of memory" : otherwise;
     set_error(error, status, cause);
     PyErr_Clear();
+    PyObject *code = value ? PyObject_GetAttrString(value, "errno") : NULL;
+    error->system_code = code && PyLong_Check(code) ? (int)PyLong_AsLong(code) : 0;
+    PyErr_Clear();
+    Py_XDECREF(code);
     Py_XDECREF(text);
     Py_XDECREF(type);
     Py_XDECREF(value);
@@ -68,6 +72,11 @@ static PyObject *stop_callbacks(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED
             return NULL;
     }
     Py_RETURN_NONE;
+}
+
+static PyObject *is_cancelled(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
+    bool is_due = atomic_load(&is_shut) || md_call_is_cancelled();
+    return PyErr_Occurred() ? NULL : PyBool_FromLong(is_due);
 }
 
 /* Signal handlers run on the main thread alone. Their exception waits there for the call's end. */
@@ -93,4 +102,5 @@ int watch_interrupts(void) {
     return -1;
 }
 
-PyMethodDef gil_functions[] = {METHOD(stop_callbacks, METH_NOARGS), {0}};
+PyMethodDef gil_functions[] = {
+    METHOD(stop_callbacks, METH_NOARGS), METHOD(is_cancelled, METH_NOARGS), {0}};

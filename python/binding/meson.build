@@ -4,6 +4,7 @@ binding_sources = files(
   'call.c',
   'convert.c',
   'dataset.c',
+  'driver.c',
   'fallback.c',
   'gil.c',
   'metrics.c',

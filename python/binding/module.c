@@ -32,7 +32,8 @@ static bool fill_module(PyObject *module) {
         &order_type,        &queue_type,     &event_type,    &metrics_type,    &loader_type,
         &pass_type,         &writer_type,    &selection_type};
     PyMethodDef *const functions[] = {gil_functions,        fallback_functions,  storage_functions,
-                                      annotation_functions, transform_functions, pixel_functions};
+                                      annotation_functions, transform_functions, pixel_functions,
+                                      driver_functions};
     name_element_types();
     for (size_t i = 0; i < Py_ARRAY_LENGTH(types); i++)
         if (add_ctype(module, types[i]) < 0)

@@ -5,8 +5,8 @@
 static const ctype option_type = {MEMBERS(SCALAR(key), SCALAR(value))};
 #undef OWNER
 #define OWNER md_storage_options
-ctype storage_type = {
-    MEMBERS(LIST(pairs, &option_type), TYPED(renew_context, &uint64_type), SCALAR(remote))};
+ctype storage_type = {MEMBERS(LIST(pairs, &option_type), TYPED(renew_context, &uint64_type),
+                              SCALAR(remote), TYPED(driver_context, &uint64_type))};
 
 /* Takes a number that stands for a dataset's way to get credentials. A number, unlike an object,
  * can be kept by a table that is freed on any thread. Under the GIL. */
@@ -35,8 +35,9 @@ static md_status renew(void *context, md_options_fn *take, void *taker, md_error
     return status;
 }
 
-void set_renewal(md_storage_options *options) {
+void set_callbacks(md_storage_options *options) {
     options->renew = options->renew_context && credentials_source ? renew : NULL;
+    options->driver = options->driver_context ? driver_if_set() : NULL;
 }
 
 static PyObject *set_credentials_source(PyObject *Py_UNUSED(module), PyObject *source) {
@@ -59,7 +60,7 @@ PyObject *parse_storage_call(PyObject *arguments, const char **url, md_open_opti
     if (first && PyArg_ParseTuple(first, "yOO", url, &storage, &options->context))
         keep = from_python(storage, &storage_type, &options->storage);
     Py_XDECREF(first);
-    set_renewal(&options->storage);
+    set_callbacks(&options->storage);
     return keep;
 }
 

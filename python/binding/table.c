@@ -8,10 +8,10 @@ static const ctype images_type = {
          [MD_IMAGES_ALL] = "all")};
 
 #define OWNER md_open_options
-static const ctype options_type = {MEMBERS(SCALAR(format), SCALAR(cache_dir), SCALAR(cache_size), SCALAR(index), SCALAR(listed),
-                                           TYPED(storage, &storage_type), SCALAR(context),
-                                           TYPED(images, &images_type), SCALAR(has_sidecars),
-                                           COUNTED(listing, &flag_type, listing_size))};
+static const ctype options_type = {
+    MEMBERS(SCALAR(format), SCALAR(cache_dir), SCALAR(cache_size), SCALAR(index), SCALAR(listed),
+            TYPED(storage, &storage_type), SCALAR(context), TYPED(images, &images_type),
+            SCALAR(has_sidecars), COUNTED(listing, &flag_type, listing_size))};
 #undef OWNER
 #define OWNER md_field
 ctype field_type = {MEMBERS(SCALAR(name), TYPED(type, &element_type), SCALAR(is_list),
@@ -35,7 +35,7 @@ static PyObject *new_table(PyTypeObject *Py_UNUSED(type), PyObject *arguments, P
         Py_XDECREF(keep);
         return NULL;
     }
-    set_renewal(&options.storage);
+    set_callbacks(&options.storage);
     md_table *table;
     md_error error;
     md_status status = WITHOUT_GIL(md_table_open(sources, count, &options, &table, &error));
@@ -159,8 +159,9 @@ static PyObject *confirm(PyObject *self, PyObject *Py_UNUSED(none)) {
                        NULL);
 }
 
-ctype table_type = {
-    HANDLE(new_table, md_table_release, METHOD(of_files, METH_VARARGS | METH_STATIC),
-           METHOD(of_arrow, METH_VARARGS | METH_STATIC), METHOD(join, METH_VARARGS),
-           METHOD(describe, METH_NOARGS), METHOD(files, METH_VARARGS), METHOD(check, METH_NOARGS), METHOD(confirm, METH_NOARGS)),
-    .name = IN_MODULE("Table")};
+ctype table_type = {HANDLE(new_table, md_table_release,
+                           METHOD(of_files, METH_VARARGS | METH_STATIC),
+                           METHOD(of_arrow, METH_VARARGS | METH_STATIC), METHOD(join, METH_VARARGS),
+                           METHOD(describe, METH_NOARGS), METHOD(files, METH_VARARGS),
+                           METHOD(check, METH_NOARGS), METHOD(confirm, METH_NOARGS)),
+                    .name = IN_MODULE("Table")};

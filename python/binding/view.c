@@ -6,9 +6,9 @@ static const ctype part_type = {
     MEMBERS(TYPED(selection, &selection_type), SCALAR(source), SCALAR(block_rows))};
 #undef OWNER
 #define OWNER md_view_options
-static const ctype options_type = {MEMBERS(COUNTED(parts, &dataset_type, part_count),
-                                           COUNTED(indices, &int64_type, index_count),
-                                           LIST(part_options, &part_type), SCALAR(opens_all), SCALAR(context))};
+static const ctype options_type = {
+    MEMBERS(COUNTED(parts, &dataset_type, part_count), COUNTED(indices, &int64_type, index_count),
+            LIST(part_options, &part_type), SCALAR(opens_all), SCALAR(context))};
 #undef OWNER
 #define OWNER md_view_info
 ctype view_info_type = {MEMBERS(SCALAR(length), SCALAR(blocks), SCALAR(bytes), SCALAR(packed_bytes),

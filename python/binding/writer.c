@@ -49,7 +49,7 @@ static PyObject *new_writer(PyTypeObject *Py_UNUSED(type), PyObject *arguments,
     if (!PyArg_ParseTuple(arguments, "yO", &dest, &storage) ||
         !(keep = from_python(storage, &storage_type, &opening.storage)))
         return NULL;
-    set_renewal(&opening.storage);
+    set_callbacks(&opening.storage);
     md_error error;
     writer_state *state = calloc(1, sizeof *state);
     md_status status = state && append_new(keep, from_python(keywords, &options_type, &options))

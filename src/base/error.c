@@ -30,6 +30,14 @@ void md_error_set_system(md_error *error, int code, const char *format, ...) {
     error->system_code = code;
 }
 
+void md_error_append(md_error *error, const char *format, ...) {
+    size_t used = strlen(error->message);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message + used, sizeof error->message - used, format, arguments);
+    va_end(arguments);
+}
+
 void md_error_locate(md_error *error, const char *format, ...) {
     char cause[sizeof error->message];
     memcpy(cause, error->message, strlen(error->message) + 1);

@@ -29,6 +29,9 @@ void md_error_set(md_error *error, md_status status, const char *format, ...) MD
  * errno value `code`. */
 void md_error_set_system(md_error *error, int code, const char *format, ...) MD_PRINTF(3);
 
+/* Adds to the message of an error that is already set. */
+void md_error_append(md_error *error, const char *format, ...) MD_PRINTF(2);
+
 /* Puts a location, and ": ", before the message of an error that is already set. */
 void md_error_locate(md_error *error, const char *format, ...) MD_PRINTF(2);
 

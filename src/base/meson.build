@@ -6,6 +6,7 @@ sources += files(
   'error.c',
   'json.c',
   'magic.c',
+  'md5.c',
   'names.c',
   'parallel.c',
   'random.c',

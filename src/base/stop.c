@@ -37,6 +37,10 @@ md_status md_stop_check(md_error *error) {
     return stop || is_interrupted() ? md_fail(error, MD_ERROR_CANCELLED, "cancelled") : MD_OK;
 }
 
+bool md_call_is_cancelled(void) {
+    return md_stop_check(&(md_error){0}) != MD_OK;
+}
+
 md_status md_stop_sleep_until(int64_t deadline, md_error *error) {
     for (int64_t left; (left = deadline - md_clock_now()) > 0;) {
         MD_TRY(md_stop_check(error));

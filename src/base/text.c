@@ -68,14 +68,16 @@ md_cursor md_text_from_base64(md_arena *texts, md_cursor coded) {
     return md_cursor_over(bytes ? bytes : (const uint8_t *)"", bit / 8);
 }
 
-const char *md_text_base64(md_arena *texts, const char *text) {
-    size_t size = strlen(text), padded = (size + 2) / 3 * 4;
+const char *md_text_base64(md_arena *texts, const void *data, size_t size) {
+    const uint8_t *bytes = data;
+    size_t padded = (size + 2) / 3 * 4;
     char *coded = md_text_alloc(texts, padded);
     if (!coded)
         return "";
     memset(coded, '=', padded);
     for (size_t bit = 0; bit < 8 * size; bit += 6) {
-        unsigned pair = (unsigned)(uint8_t)text[bit / 8] << 8 | (uint8_t)text[bit / 8 + 1];
+        unsigned pair =
+            (unsigned)bytes[bit / 8] << 8 | (bit / 8 + 1 < size ? bytes[bit / 8 + 1] : 0);
         coded[bit / 6] = base64[pair >> (10 - bit % 8) & 63];
     }
     return coded;

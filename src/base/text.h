@@ -19,7 +19,7 @@ const char *md_text_escape(md_arena *texts, const char *text, const char *kept);
 const char *md_text_unescape(md_arena *texts, const char *text, bool plus_is_space);
 
 const char *md_text_hex(md_arena *texts, const uint8_t *data, size_t size);
-const char *md_text_base64(md_arena *texts, const char *text);
+const char *md_text_base64(md_arena *texts, const void *data, size_t size);
 
 /* The reverse, up to the first character that is no digit of it. */
 md_cursor md_text_from_base64(md_arena *texts, md_cursor coded);

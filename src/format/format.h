@@ -59,10 +59,10 @@ static inline void md_layout_free(md_layout *layout) {
 }
 
 typedef struct md_open_context {
-    md_storage *storage;   /* this and the next two outlive the shard */
-    const char *cache_dir; /* or NULL */
+    md_storage *storage;        /* this and the next two outlive the shard */
+    const char *cache_dir;      /* or NULL */
     struct md_indexes *indexes; /* or NULL */
-    md_watch *watch;       /* or NULL; good during the call alone */
+    md_watch *watch;            /* or NULL; good during the call alone */
     md_image_choice images;
     bool has_sidecars;
 } md_open_context;

@@ -107,11 +107,10 @@ static md_status check(md_lazy_shards *lazy, size_t number, const md_shard *shar
     MD_SCOPED md_byte_writer outline = {0};
     md_outline_encode(shard, &outline);
     MD_TRY(md_byte_writer_status(&outline, error));
-    bool is_same = shard->info.size == own->stub.info.size &&
-                   shard->info.rows == own->stub.info.rows &&
-                   shard->identity == own->stub.identity &&
-                   outline.bytes.count == own->outline.left &&
-                   memcmp(outline.bytes.items, own->outline.at, own->outline.left) == 0;
+    bool is_same =
+        shard->info.size == own->stub.info.size && shard->info.rows == own->stub.info.rows &&
+        shard->identity == own->stub.identity && outline.bytes.count == own->outline.left &&
+        memcmp(outline.bytes.items, own->outline.at, own->outline.left) == 0;
     if (is_same && !strstr(shard->info.url, "://")) {
         md_entry now;
         MD_TRY(md_storage_stat(lazy->context.storage, shard->info.url, &now, error));

@@ -7,7 +7,8 @@
 
 void md_outline_encode(const md_shard *shard, md_byte_writer *out);
 
-/* Gives those to `shard`, which then borrows from `bytes` and `arena`. It trusts nothing in them. */
+/* Gives those to `shard`, which then borrows from `bytes` and `arena`. It trusts nothing in them.
+ */
 md_status md_outline_decode(md_cursor bytes, md_arena *arena, md_shard *shard, md_error *error);
 
 /* Equal for equal fields. */

@@ -163,7 +163,10 @@ md_status md_table_open(const char *const *sources, size_t count, const md_open_
     indexes->saved = copy_text(&indexes->used.arena, saved);
     work.context = (md_open_context){work.table->storage,
                                      copy_text(&indexes->used.arena, options->cache_dir),
-                                     indexes, &watch, options->images, options->has_sidecars};
+                                     indexes,
+                                     &watch,
+                                     options->images,
+                                     options->has_sidecars};
     work.urls = md_arena_zeroed(&work.sources.arena, count, sizeof *work.urls);
     if (!work.urls || indexes->used.arena.ran_short)
         return md_fail_memory(error);

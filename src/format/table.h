@@ -11,7 +11,7 @@ struct md_table {
     md_indexes *indexes;
     md_lazy_shards *lazy; /* NULL if all its shards are open */
     md_shard **shards;    /* or the stubs of those; md_table_shard gives one that can be read */
-    md_entry *entries; /* of each shard that is a local file, as it was opened; else zeroed */
+    md_entry *entries;    /* of each shard that is a local file, as it was opened; else zeroed */
     size_t shard_count;
     int64_t *starts; /* each shard's first row, then the end of the last */
     uint64_t identity;

@@ -88,9 +88,13 @@ static inline md_status md_store_put(const md_store *store, const char *name, co
 static inline md_status md_store_keep(const md_store *store, const char *name, md_sink **sink,
                                       md_error *error) {
     uint64_t size = (*sink)->size;
-    md_manifest_file file = {name, .size = size, .samples = store->rows,
-                             .head = md_manifest_head((*sink)->head, MD_MIN(size, MD_SINK_HEAD_BYTES)),
-                             .keys = store->keys_hash, .fields = store->fields_hash};
+    md_manifest_file file = {name,
+                             .size = size,
+                             .samples = store->rows,
+                             .head =
+                                 md_manifest_head((*sink)->head, MD_MIN(size, MD_SINK_HEAD_BYTES)),
+                             .keys = store->keys_hash,
+                             .fields = store->fields_hash};
     MD_TRY(md_sink_finish(*sink, error));
     md_sink_close(*sink);
     *sink = NULL;

@@ -111,8 +111,7 @@ static md_status write_block(const md_view *view, size_t block, const char *path
     md_dataset *dataset = view->parts[start.part];
     md_rows *rows;
     md_storage_pause_cache(dataset->table->storage, true); /* it would be a second copy */
-    md_status status =
-        md_dataset_read(dataset, start.stored, start.source.rows, &rows, error);
+    md_status status = md_dataset_read(dataset, start.stored, start.source.rows, &rows, error);
     md_storage_pause_cache(dataset->table->storage, false);
     MD_TRY(status);
     int file = open(scratch, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666);

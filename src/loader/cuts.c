@@ -68,7 +68,8 @@ static md_status build_cuts(void *context, md_index_output *output, md_error *er
     if (!(work->found = md_arena_zeroed(&arena, work->count, sizeof *work->found)))
         return md_fail_memory(error);
     md_watch_expect(work->watch, "finding the blocks", work->count);
-    md_status status = md_parallel_run(lay_out_shard, work, work->count, MD_LAYOUT_THREADS, NULL, error);
+    md_status status =
+        md_parallel_run(lay_out_shard, work, work->count, MD_LAYOUT_THREADS, NULL, error);
     for (size_t i = 0; i < work->count; i++) {
         md_put_bytes(&output->blob, work->found[i].bytes.items, work->found[i].bytes.count);
         free(work->found[i].bytes.items);

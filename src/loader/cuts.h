@@ -1,7 +1,7 @@
 /* Cutting many shards into blocks without opening them all.
  *
- * Where a row can be read alone, any cut will do, and sizes are judged from one shard. Otherwise the
- * cuts must be the shards' own: those are found once, kept in the index cache, and mapped. */
+ * Where a row can be read alone, any cut will do, and sizes are judged from one shard. Otherwise
+ * the cuts must be the shards' own: those are found once, kept in the index cache, and mapped. */
 #ifndef MD_LOADER_CUTS_H
 #define MD_LOADER_CUTS_H
 

@@ -42,11 +42,13 @@ static md_read_result read_block(const md_pass_config *config, md_location first
     /* Only a read tells whether a remote file has changed. */
     md_rows_slot *slot =
         first.source.is_remote ? NULL : &dataset->shared[first.block % MD_SHARED_BLOCKS];
-    md_read_result result = {.rows = slot ? md_rows_find(slot, first.stored, first.source.rows) : NULL};
+    md_read_result result = {.rows =
+                                 slot ? md_rows_find(slot, first.stored, first.source.rows) : NULL};
     if (result.rows)
         return result;
     md_error error;
-    if (config->view->info.is_by_shard && md_dataset_prepare(dataset, first.stored, &error) != MD_OK)
+    if (config->view->info.is_by_shard &&
+        md_dataset_prepare(dataset, first.stored, &error) != MD_OK)
         return failed(&error);
     result = read_rows(config, first, first.source.rows, false);
     if (slot && result.rows)

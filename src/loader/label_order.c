@@ -14,6 +14,7 @@
 
 enum {
     RUNS = 64,
+    RUNS_BY_SHARD = 16, /* where each has a remote shard opened, and perhaps scanned */
     THREADS = 32,
     LONGEST_RUN = 128,
     /* Where labels may lie between the images, a run spans about so many bytes, or else rows. */
@@ -142,7 +143,8 @@ md_status md_view_is_grouped(const md_view *view, md_dataset *const *labels,
         return md_fail_memory(error);
     state->view = view;
     state->labels = labels;
-    state->runs = MD_MIN(view->info.length / SHORT_RUN, RUNS);
+    bool are_dear = view->info.is_by_shard && view->info.is_remote;
+    state->runs = MD_MIN(view->info.length / SHORT_RUN, are_dear ? RUNS_BY_SHARD : RUNS);
     md_watch watch = {.progress = progress, .context = context, .activity = "looking at labels"};
     md_status status =
         md_parallel_run(read_run, state, (size_t)state->runs, THREADS, &watch, error);

@@ -71,7 +71,8 @@ bool md_dataset_copy_row(const md_dataset *dataset, md_row_ref from, md_row_ref 
     return !arena->ran_short;
 }
 
-md_status md_dataset_lay_out(md_dataset *dataset, size_t shard, md_layout *layout, md_error *error) {
+md_status md_dataset_lay_out(md_dataset *dataset, size_t shard, md_layout *layout,
+                             md_error *error) {
     int64_t rows = dataset->table->shards[shard]->info.rows;
     if (rows == 0)
         return MD_OK;

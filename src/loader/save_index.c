@@ -23,12 +23,13 @@ md_status md_dataset_save_index(md_dataset *dataset, const char *dest,
     const md_open_options *given = options->storage ? options->storage : &defaults;
     const md_table *table = dataset->table;
     md_view *view;
-    MD_TRY(md_view_new(&(md_view_options){&dataset, 1, .progress = given->progress,
-                                          .context = given->context},
-                       &view, error));
+    MD_TRY(md_view_new(
+        &(md_view_options){&dataset, 1, .progress = given->progress, .context = given->context},
+        &view, error));
     md_view_release(view);
-    saving work = {dataset, {given->progress, .context = given->context, .activity = "indexing",
-                             .total = table->shard_count}};
+    saving work = {dataset,
+                   {given->progress, .context = given->context, .activity = "indexing",
+                    .total = table->shard_count}};
     MD_TRY(md_parallel_run(touch_shard, &work, table->shard_count, MD_LAYOUT_THREADS, &work.watch,
                            error));
     if (table->indexes->is_lossy)

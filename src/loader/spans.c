@@ -8,7 +8,8 @@ static int64_t block_with(const md_shard_cuts *blocks, int64_t row) {
     if (blocks->count == 1)
         return 0;
     if (!blocks->cuts) {
-        int64_t size = blocks->whole.rows / blocks->count, long_ones = blocks->whole.rows % blocks->count;
+        int64_t size = blocks->whole.rows / blocks->count,
+                long_ones = blocks->whole.rows % blocks->count;
         return row < long_ones * (size + 1) ? row / (size + 1) : (row - long_ones) / size;
     }
     int64_t low = 0;
@@ -20,8 +21,8 @@ static int64_t block_with(const md_shard_cuts *blocks, int64_t row) {
 static md_view_block block_in(const md_spans *spans, size_t number, int64_t i) {
     const md_block_span *span = &spans->all.items[number];
     const md_shard_cuts *all = &span->blocks;
-    md_view_block block = {all->whole.bytes, all->whole.scratch_bytes, 0,
-                           all->whole.rows,  all->access,              span->is_remote};
+    md_view_block block = {all->whole.bytes, all->whole.scratch_bytes, 0, all->whole.rows,
+                           all->access,      span->is_remote};
     if (all->cuts) {
         block.bytes = (uint64_t)all->cuts[i].kilobytes * MD_KILOBYTE;
         block.scratch_bytes = (uint64_t)all->cuts[i].scratch_kilobytes * MD_KILOBYTE;
@@ -37,7 +38,8 @@ static md_view_block block_in(const md_spans *spans, size_t number, int64_t i) {
     return block;
 }
 
-md_status md_spans_add(md_spans *spans, md_block_span span, int64_t row, int64_t end, md_error *error) {
+md_status md_spans_add(md_spans *spans, md_block_span span, int64_t row, int64_t end,
+                       md_error *error) {
     int64_t rows = MD_MIN(span.blocks.whole.rows, end - row);
     if (rows <= 0)
         return MD_OK;

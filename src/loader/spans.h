@@ -24,7 +24,8 @@ typedef struct md_spans {
 } md_spans;
 
 /* Adds one that begins at `row`. Its blocks from the row `end` on are left out. */
-md_status md_spans_add(md_spans *spans, md_block_span span, int64_t row, int64_t end, md_error *error);
+md_status md_spans_add(md_spans *spans, md_block_span span, int64_t row, int64_t end,
+                       md_error *error);
 void md_spans_free(md_spans *spans);
 
 md_view_block md_spans_block(const md_spans *spans, size_t number);

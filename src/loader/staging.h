@@ -15,7 +15,7 @@ typedef struct md_staged_sample {
     struct md_task *task;
     md_cached_block *block; /* NULL if it is read alone */
     md_read_result alone;
-    bool is_read; /* alone, for good or ill */
+    bool is_read;                       /* alone, for good or ill */
     const struct md_linked_file *files; /* which that holds */
     struct md_staged_sample *next_waiting;
 } md_staged_sample;
@@ -24,9 +24,9 @@ typedef struct md_task {
     struct md_task *next;
     int64_t batch, position;
     size_t count;
-    size_t alone;          /* samples that are read alone */
-    size_t unread;         /* samples */
-    size_t failed;         /* of those, the ones that were read alone and failed */
+    size_t alone;  /* samples that are read alone */
+    size_t unread; /* samples */
+    size_t failed; /* of those, the ones that were read alone and failed */
     struct md_task *next_read;
     atomic_size_t reading; /* the one of those that its fetch thread is at */
     uint64_t own_bytes;    /* of the samples that are read alone; an estimate until they are */

@@ -57,7 +57,8 @@ static md_status lay_out_shard(void *dataset, size_t shard, md_error *error) {
     return md_dataset_blocks(dataset, shard, &blocks, error);
 }
 
-static md_status add_span(md_view *view, size_t part, md_block_span span, int64_t row, md_error *error) {
+static md_status add_span(md_view *view, size_t part, md_block_span span, int64_t row,
+                          md_error *error) {
     md_shard_cuts *blocks = &span.blocks;
     int64_t most = view->part_options[part].block_rows;
     if (most && blocks->access != MD_ACCESS_BLOCKS)
@@ -89,7 +90,7 @@ static md_status add_shard(md_view *view, size_t part, size_t shard, const md_sh
     const md_dataset *dataset = view->parts[part];
     const md_table *table = dataset->table;
     md_block_span span = {.is_remote =
-                        md_storage_is_remote(table->storage, table->shards[shard]->info.url)};
+                              md_storage_is_remote(table->storage, table->shards[shard]->info.url)};
     view->info.is_remote |= span.is_remote;
     MD_TRY(md_vector_push(&view->shards, ((md_shard_start){view->spans.block_count, 0}), error));
     if (cuts) {
@@ -169,7 +170,8 @@ int64_t md_view_first_member(const md_view *view, size_t block) {
            (selection ? md_selection_below(selection, at.stored) : at.stored);
 }
 
-/* Takes in so many equal blocks from `first` on, and returns their rows, unless they have no member.
+/* Takes in so many equal blocks from `first` on, and returns their rows, unless they have no
+ * member.
  */
 static int64_t sum_blocks(md_view *view, size_t first, size_t count, int64_t rows) {
     md_view_info *info = &view->info;
@@ -197,7 +199,8 @@ static void sum_spans(md_view *view) {
     for (size_t i = 0; i < spans->all.count; i++) {
         const md_shard_cuts *all = &spans->all.items[i].blocks;
         size_t first = (size_t)spans->blocks.items[i];
-        size_t end = i + 1 < spans->all.count ? (size_t)spans->blocks.items[i + 1] : spans->block_count;
+        size_t end =
+            i + 1 < spans->all.count ? (size_t)spans->blocks.items[i + 1] : spans->block_count;
         if (view->info.is_by_shard && !all->cuts &&
             md_view_first_member(view, end) - md_view_first_member(view, first) == all->whole.rows)
             rows += sum_blocks(view, first, end - first, all->whole.rows);

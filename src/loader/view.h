@@ -35,9 +35,9 @@ struct md_view {
 
 typedef struct md_location {
     size_t part, block;
-    int64_t index;  /* in the part's dataset */
-    int64_t stored; /* in the part's shards */
-    int64_t row;    /* in the block */
+    int64_t index;        /* in the part's dataset */
+    int64_t stored;       /* in the part's shards */
+    int64_t row;          /* in the block */
     md_view_block source; /* that block */
 } md_location;
 

@@ -107,10 +107,10 @@ static md_status add_hand(const md_dealt_run *run, const md_hand *hand, md_piece
         int64_t size = blocks->start(blocks->context, block + 1) - first;
         int64_t from = MD_MAX(passed, hand->start), to = MD_MIN(passed + size, end);
         if (from < to)
-            MD_TRY(md_vector_push(
-                pieces,
-                ((md_piece){first + from - passed, to - from, blocks->bytes(blocks->context, block)}),
-                error));
+            MD_TRY(md_vector_push(pieces,
+                                  ((md_piece){first + from - passed, to - from,
+                                              blocks->bytes(blocks->context, block)}),
+                                  error));
         passed += size;
     }
     return MD_OK;

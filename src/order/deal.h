@@ -2,8 +2,8 @@
  *
  * Where there are many shards, those are permuted and taken a *pile* at a time, and each pile's
  * blocks are permuted. So a rank passes over other piles without looking at their blocks, and reads
- * from few shards at a time. Otherwise all blocks are one pile. A long run goes in stretches of some
- * piles, each with a window that is planned when it is reached. */
+ * from few shards at a time. Otherwise all blocks are one pile. A long run goes in stretches of
+ * some piles, each with a window that is planned when it is reached. */
 #ifndef MD_ORDER_DEAL_H
 #define MD_ORDER_DEAL_H
 
@@ -32,8 +32,8 @@ typedef struct md_block_list {
     size_t first, count;          /* the callbacks know blocks before the first too */
     const md_shard_start *shards; /* then the end */
     size_t shard_count;           /* 0 where shards play no part */
-    const int64_t *indices; /* of the samples; NULL where they are their numbers */
-    uint64_t row_bytes;     /* on average */
+    const int64_t *indices;       /* of the samples; NULL where they are their numbers */
+    uint64_t row_bytes;           /* on average */
     int64_t (*start)(const void *context, size_t block); /* its first sample; or the end */
     uint64_t (*bytes)(const void *context, size_t block);
     md_block_row (*find)(const void *context, int64_t index);

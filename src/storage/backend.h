@@ -47,6 +47,7 @@ typedef struct md_object {
     uint64_t size;
     uint64_t version;
     bool is_scanning; /* set it for reads that leave an index, which the cache need not keep */
+    uint64_t ends;    /* where it has no version: a hash of its first and last bytes */
 } md_object;
 
 typedef md_status md_entry_fn(void *context, const char *name, const md_entry *entry,
@@ -60,10 +61,12 @@ typedef struct md_validator {
 /* Each function keeps the promises of its namesake in storage.h. */
 typedef struct md_backend_kind {
     const char *schemes[2]; /* such as "s3://"; none for local paths, which alone are not remote */
+    bool takes_any_scheme;  /* that no other has, if there is a driver */
     const char *keys;       /* of its options, with spaces between; or NULL */
     size_t size, object_size;             /* of its struct and of a file's, which start zeroed */
     const struct md_service *service;     /* if it is built on http/remote.h */
     const struct md_publisher *publisher; /* NULL if it cannot be written to */
+    const struct md_uploader *uploader;   /* if that is the one of marked.h */
 
     /* These three may be NULL. `destroy` follows a failed `configure` too. */
     md_status (*configure)(md_backend *backend, const md_storage_options *options, md_error *error);

@@ -105,6 +105,7 @@ static md_status take_step(void *context, size_t index, md_error *error) {
 
 static md_status find_matches(search *walk, const char *pattern, md_match_fn *take, void *context,
                               md_error *error) {
+    MD_TRY(md_storage_conceal(walk->storage, pattern, &pattern, error));
     const char *slash = memrchr(pattern, '/', strcspn(pattern, WILDCARDS));
     if (!slash || slash == pattern || slash[-1] == '/' || !strstr(pattern, "://"))
         return md_fail(error, MD_ERROR_ARGUMENT, "%s: only the path in a URL may be a pattern",

@@ -13,8 +13,8 @@ enum {
 /* A backend's own struct begins with it. */
 typedef struct md_sink {
     const struct md_sink_backend *backend;
-    const char *url; /* fit for messages */
-    uint64_t size;   /* of all that was written, so the offset of the next byte */
+    const char *url;                  /* fit for messages */
+    uint64_t size;                    /* of all that was written, so the offset of the next byte */
     uint8_t head[MD_SINK_HEAD_BYTES]; /* the first of those */
 } md_sink;
 

@@ -9,6 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    END_BYTES = 16 << 10 /* which reach past the padding at the end of a tar */
+};
+
 typedef struct mount {
     md_backend *backend;
     md_backend *reader; /* the same, or `cached` */
@@ -20,13 +24,14 @@ struct md_storage {
     bool treat_as_remote;
     md_client client;
     md_caching caching;
+    const mount *driven; /* for any other scheme; or NULL */
     size_t count;
     mount mounts[]; /* the first is for local paths */
 };
 
 /* NULL for an unknown scheme. */
 static const mount *mount_of(const md_storage *storage, const char *url) {
-    size_t letters = strspn(url, "abcdefghijklmnopqrstuvwxyz0123456789+");
+    size_t letters = strspn(url, "abcdefghijklmnopqrstuvwxyz0123456789+-.");
     if (letters == 0 || !md_text_starts(url + letters, "://"))
         return storage->mounts;
     for (size_t i = 0; i < storage->count; i++) {
@@ -36,7 +41,7 @@ static const mount *mount_of(const md_storage *storage, const char *url) {
                 return &storage->mounts[i];
         }
     }
-    return NULL;
+    return storage->driven;
 }
 
 static md_status fail_scheme(const md_storage *storage, const char *url, md_error *error) {
@@ -83,6 +88,8 @@ static md_status add_backend(md_storage *storage, const md_backend_kind *kind,
     added->cached = (md_cached_backend){{.kind = &md_cached_kind}, backend, &storage->caching};
     if (storage->caching.cache && is_remote(storage, added))
         added->reader = &added->cached.base;
+    if (kind->takes_any_scheme && options->driver)
+        storage->driven = added;
     if (kind->configure)
         MD_TRY(kind->configure(backend, options, error));
     return md_texts_status(&backend->texts, error);
@@ -183,11 +190,32 @@ md_status md_storage_read_whole(md_storage *storage, const char *url, md_buffer 
                  : fail_scheme(storage, url, error);
 }
 
+static md_status hash_ends(md_object *object, uint64_t *hash, md_error *error) {
+    MD_SCOPED_BUFFER *ends = md_buffer_new(MD_MIN(object->size, 2 * END_BYTES));
+    if (!ends)
+        return md_fail_memory(error);
+    size_t head = object->size > ends->size ? END_BYTES : ends->size, tail = ends->size - head;
+    if (head)
+        MD_TRY(object->backend->kind->read(object, 0, head, ends->data, error));
+    if (tail)
+        MD_TRY(object->backend->kind->read(object, object->size - tail, tail, ends->data + head,
+                                           error));
+    *hash = md_key_hash(0, ends->data, ends->size);
+    return MD_OK;
+}
+
 md_status md_object_open(md_storage *storage, const char *url, md_object **object,
                          md_error *error) {
     const mount *found = mount_of(storage, url);
-    return found ? md_backend_open(found->reader, storage, url, object, error)
-                 : fail_scheme(storage, url, error);
+    if (!found)
+        return fail_scheme(storage, url, error);
+    MD_TRY(md_backend_open(found->reader, storage, url, object, error));
+    md_status status = (*object)->version ? MD_OK : hash_ends(*object, &(*object)->ends, error);
+    if (status != MD_OK) {
+        md_object_close(*object);
+        *object = NULL;
+    }
+    return status;
 }
 
 uint64_t md_storage_fingerprint(const md_storage *storage, const char *url, const md_entry *entry) {
@@ -209,7 +237,13 @@ static md_status check_range(const md_object *object, uint64_t offset, uint64_t 
 md_status md_object_read(md_object *object, uint64_t offset, size_t size, void *destination,
                          md_error *error) {
     MD_TRY(check_range(object, offset, size, error));
-    return size ? object->backend->kind->read(object, offset, size, destination, error) : MD_OK;
+    if (!size)
+        return MD_OK;
+    MD_TRY(object->backend->kind->read(object, offset, size, destination, error));
+    uint64_t ends = object->ends;
+    if (!object->version && !object->is_scanning) /* a change in a scan shows at the next read */
+        MD_TRY(hash_ends(object, &ends, error));
+    return ends == object->ends ? MD_OK : md_fail_changed(object->url, error);
 }
 
 md_status md_object_fetch(md_object *object, uint64_t offset, uint64_t size, md_buffer **contents,

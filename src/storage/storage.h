@@ -23,7 +23,7 @@ static inline void md_storage_release_local(md_storage **storage) {
     md_storage_release(*storage);
 }
 
-/* Takes any password, query and fragment out of a web address that a user gave, and remembers them
+/* Takes any password, query and fragment out of an address that a user gave, and remembers them
  * for the url that is left and for those below it. That lasts as long as `given` and the storage.
  * No other call may be in progress. */
 md_status md_storage_conceal(md_storage *storage, const char *given, const char **url,
@@ -60,7 +60,8 @@ md_status md_storage_read_whole(md_storage *storage, const char *url, md_buffer 
 md_status md_object_open(md_storage *storage, const char *url, md_object **object, md_error *error);
 
 /* Reads exactly `size` bytes. A range outside the object is an MD_ERROR_FORMAT, since a container
- * pointed there; a file that has changed since it was opened is an MD_ERROR_STORAGE. */
+ * pointed there; a file that has changed since it was opened is an MD_ERROR_STORAGE. Where its
+ * storage tells no version, that is judged by its size and its two ends. */
 md_status md_object_read(md_object *object, uint64_t offset, size_t size, void *destination,
                          md_error *error);
 

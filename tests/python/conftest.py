@@ -11,6 +11,10 @@ os.environ.update(
     AWS_ENDPOINT_URL="http://127.0.0.1:9",
     HF_ENDPOINT="http://127.0.0.1:9",
     HF_HUB_OFFLINE="1",
+    STORAGE_EMULATOR_HOST="http://127.0.0.1:9",
+    FSSPEC_GS_TOKEN="anon",
+    NO_GCE_CHECK="true",
+    GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT="false",  # which would call an API that emulators lack
 )
 # A shell starts a background job with SIGINT ignored, and the tests of Ctrl-C would wait for ever.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -28,6 +28,7 @@ from minimal_dataset._data.sizes import sizes_of
 from minimal_dataset._data.sources import Path, Source, folder_url
 from minimal_dataset._data.table import Table
 from minimal_dataset._errors import warn
+from minimal_dataset._remote.options import sorted_out
 from minimal_dataset.transforms._chain import Chain
 from minimal_dataset.transforms._compile import Pipeline, compile_transform
 
@@ -167,12 +168,14 @@ class BaseDataset(Composable):
         if annotated not in (None, "stored", "upright"):
             raise ValueError(f'annotated must be "stored" or "upright", not {annotated!r}')
 
+        beside = (each for each in (metadata, labels) if not isinstance(each, list | tuple))
+        places = (source, index, image_root, *beside)
         files = {
             "format": format or self._FORMAT,
             "cache_dir": cache_dir,
             "cache_size": cache_size,
             "index": index,
-            "storage_options": storage_options,
+            "storage_options": sorted_out(storage_options, *places),
         }
         self._opening: _Opening | None
         self._opening = _Opening(source, Request(metadata, key, asked, bool(crowds)), files)

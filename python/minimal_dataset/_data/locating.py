@@ -48,10 +48,10 @@ def _cannot_be_listed(files: Containers, error: Exception) -> bool:
 def _own_tables(table: Table) -> TableFile | TableFiles | None:
     """That at the top of each folder; or else those in one folder's classes, if all have some."""
     urls, access = table.sources, table.containers.access
-    listed = map(tables_of, table.files)
-    found = [[n for n in names if os.path.basename(n).lower() in _METADATA] for names in listed]
     classes = table.folder_label.classes if table.folder_label else []
-    if table.format != "folder" and any(found) and len(classes) > 1:
+    listed = map(tables_of, table.files if table.format == "folder" or len(classes) > 1 else ())
+    found = [[n for n in names if os.path.basename(n).lower() in _METADATA] for names in listed]
+    if table.format != "folder" and any(found):
         raise ValueError(
             f"{table.name}: its {max(found)[0]} is not read inside an archive; unpack that and "
             "pass it as metadata=, or pass metadata=False to label by folder"

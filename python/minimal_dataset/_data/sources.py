@@ -115,7 +115,7 @@ def _match_url(pattern: str, access: Access) -> Found:
             "a web server cannot be listed, so * means nothing in its URLs; name the files with a "
             'list, or with a range such as "train-{0000..0127}.tar"'
         )
-    if not (pattern.startswith(("s3://", "hf://")) and _WILDCARD.search(pattern)):
+    if pattern.startswith(("http://", "https://")) or not _WILDCARD.search(rest.partition("/")[2]):
         return Found([pattern])
     with Progress() as progress:
         matches, version = _core.glob(os.fsencode(pattern), access.for_core([pattern]), progress)
@@ -138,11 +138,13 @@ def _expand(name: str, access: Access) -> Found:
         raise ValueError("the source is an empty string; name a file or a folder")
     patterns = [name] if os.path.lexists(name) else expand_braces(name)
     # Absolute, so that a change of directory does no harm; not normalised, which links forbid.
-    return Found([
-        match if os.path.isabs(match) else os.path.join(os.getcwd(), match.removeprefix("./"))
-        for pattern in patterns
-        for match in _match(pattern)
-    ])
+    return Found(
+        [
+            match if os.path.isabs(match) else os.path.join(os.getcwd(), match.removeprefix("./"))
+            for pattern in patterns
+            for match in _match(pattern)
+        ]
+    )
 
 
 def expand(source: Source, access: Access | None = None) -> Found:

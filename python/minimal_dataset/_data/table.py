@@ -100,7 +100,7 @@ class Containers:
     ) -> Containers:
         if not isinstance(format, str | None):
             raise TypeError(f"format must be a name such as 'parquet', not {format!r}")
-        access = Access(storage_options)
+        access = Access(storage_options, source, index)
         urls, listed = sources.expand(source, access)
         saved = None if index is None else sources.absolute(index)
         folder = None if cache_dir is None else os.fsdecode(cache_dir)

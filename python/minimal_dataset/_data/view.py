@@ -144,7 +144,11 @@ class View:
                 for chosen, source, share in self.places
             ]
             return _core.View(
-                parts=parts, part_options=options, indices=self.indices, opens_all=self.cuts.opens_all, context=progress
+                parts=parts,
+                part_options=options,
+                indices=self.indices,
+                opens_all=self.cuts.opens_all,
+                context=progress,
             )
 
     @functools.cached_property

@@ -57,7 +57,11 @@ class Profile:
             None if ignores.lower() == "true" else endpoint or self._values.get("endpoint_url")
         )
         self.region = variable("AWS_REGION", "AWS_DEFAULT_REGION") or self._values.get("region")
-        self.ca_file = variable("AWS_CA_BUNDLE") or self._values.get("ca_bundle")
+        self.ca_file = (
+            variable("AWS_CA_BUNDLE")
+            or self._values.get("ca_bundle")
+            or variable("REQUESTS_CA_BUNDLE")
+        )
         self.addressing = s3.get("addressing_style")
 
     def credentials(self) -> Pairs:

@@ -75,7 +75,11 @@ class Renewal:
     def renew(cls, number: int) -> Pairs:
         try:
             renewal = cls._alive[number]
-            renewal.latest = renewal.find()
+            found = renewal.find()
+            # botocore gives None for a role's keys that it could not fetch this time.
+            if "s3.key" in dict(renewal.latest).keys() - dict(found).keys():
+                raise LookupError("none were found")
+            renewal.latest = found
         except Exception as error:
             raise StorageError(
                 f"renewing the credentials failed: {type(error).__name__}: {error}"

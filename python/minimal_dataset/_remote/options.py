@@ -4,19 +4,60 @@ from __future__ import annotations
 
 import difflib
 import functools
+import importlib
+import importlib.util
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from minimal_dataset import _checks
 from minimal_dataset._remote.aws import Profile, variable
 from minimal_dataset._remote.credentials import Pairs, Renewal, interpret, to_pairs
+from minimal_dataset._remote.driver import OWN_SCHEMES, Driver, driver_class, roots
 
 _TEXTS = ("endpoint_url", "region", "profile", "key", "secret", "token")
 _FLAGS = ("anon", "remote")
 _OTHERS = ("credentials", "headers", "ca_file", "timeout", "retries", "max_connections")
 _KEYS = _TEXTS + _FLAGS + _OTHERS
+_FOR_ANY_STORE = ("timeout", "retries", "max_connections", "remote")
+
+
+def _scheme(url: str) -> str:
+    return url[: max(url.find("://"), 0)].lower()
+
+
+def _is_nested(name: Any, value: Any) -> bool:
+    """Whether these are one driver's own options, as in {"gs": {"project": "p"}}."""
+    if name in _KEYS or name in OWN_SCHEMES or not isinstance(value, Mapping):
+        return False
+    return name in importlib.import_module("fsspec").available_protocols() or (
+        name in importlib.import_module("fsspec").registry
+    )
+
+
+def sorted_out(given: Mapping[str, Any] | None, *places: Any) -> dict[str, Any]:
+    """With those that are for fsspec under the schemes that take it among `places`, which are
+    paths, lists of them, or anything else. Beside a store of ours, our keys stay ours."""
+    if not isinstance(given, Mapping | None):
+        raise TypeError(f"storage_options must be a dict, not {type(given).__name__}")
+    lists = (
+        each if isinstance(each, list | tuple | set | frozenset) else [each] for each in places
+    )
+    names = (name for each in lists for name in each if isinstance(name, str | bytes | os.PathLike))
+    schemes = set(map(_scheme, map(os.fsdecode, names)))
+    options = dict(given or {})
+    if not (driven := schemes - {*OWN_SCHEMES, *options}):
+        return options
+    for scheme in driven:
+        driver_class(scheme)
+    ours = _KEYS if schemes & set(OWN_SCHEMES[2:]) else _FOR_ANY_STORE
+    theirs = {
+        name: options.pop(name)
+        for name, value in list(options.items())
+        if name not in ours and not _is_nested(name, value)
+    }
+    return options | dict.fromkeys(driven, theirs)
 
 
 def _check_types(options: dict[str, Any]) -> None:
@@ -42,15 +83,13 @@ def _check_types(options: dict[str, Any]) -> None:
             options[name] = _checks.integer(name, options[name], least)
 
 
-def _checked(given: Mapping[str, Any] | None) -> dict[str, Any]:
-    if not isinstance(given, Mapping | None):
-        raise TypeError(f"storage_options must be a dict, not {type(given).__name__}")
-    for name in given or ():
-        if name not in _KEYS:
+def _checked(given: dict[str, Any]) -> dict[str, Any]:
+    for name, value in given.items():
+        if name not in _KEYS and not _is_nested(name, value):
             close = difflib.get_close_matches(str(name), _KEYS, 1)
             hint = f"did you mean {close[0]!r}?" if close else f"the keys are {', '.join(_KEYS)}"
             raise ValueError(f"storage_options has no key {name!r}; {hint}")
-    options = {name: value for name, value in (given or {}).items() if value is not None}
+    options = {name: value for name, value in given.items() if value is not None}
     _check_types(options)
     if ("key" in options) != ("secret" in options):
         raise ValueError("storage_options: key and secret go together")
@@ -74,6 +113,10 @@ def _saved_hub_token() -> str | None:
         variable("XDG_CACHE_HOME") or "~/.cache", "huggingface"
     )
     path = os.path.expanduser(variable("HF_TOKEN_PATH") or os.path.join(home, "token"))
+    if importlib.util.find_spec("huggingface_hub"):  # which alone can renew a browser's login
+        hub = importlib.import_module("huggingface_hub")
+        if path == importlib.import_module("huggingface_hub.constants").HF_TOKEN_PATH:
+            return str(hub.get_token() or "")
     try:
         with open(path, encoding="utf-8") as file:
             return file.read().strip()
@@ -81,9 +124,7 @@ def _saved_hub_token() -> str | None:
         return None
 
 
-def _find_credentials(options: dict[str, Any]) -> Pairs:
-    if options.get("anon"):
-        return ()
+def _s3_credentials(options: dict[str, Any]) -> Pairs:
     if "credentials" in options:
         return interpret(options["credentials"]())
     if "key" in options:
@@ -91,27 +132,45 @@ def _find_credentials(options: dict[str, Any]) -> Pairs:
     return Profile(options.get("profile")).credentials()
 
 
-class Access:
-    """Checked `storage_options`. Keep it for as long as what was opened with it, which may need its
-    credentials renewed. It pickles as the options alone, and finds the rest again."""
+def _find_credentials(options: dict[str, Any], services: frozenset[str]) -> Pairs:
+    if options.get("anon"):
+        return ()
+    token = None if "key" in options else options.get("token")
+    hub = to_pairs([("hub.token", token or _saved_hub_token())] if "hf" in services else [])
+    return hub + (_s3_credentials(options) if "s3" in services else ())
 
-    def __init__(self, storage_options: Mapping[str, Any] | None) -> None:
-        self._options = _checked(storage_options)
+
+class Access:
+    """Checked `storage_options`, for `places` as in `sorted_out`. Keep it for as long as what was
+    opened with it, which may need its driver or its credentials renewed. It pickles as the options
+    and passwords alone, and finds the rest again."""
+
+    def __init__(self, storage_options: Mapping[str, Any] | None, *places: Any) -> None:
+        self._options = _checked(sorted_out(storage_options, *places))
+        self._logins: dict[str, str] = {}
+        self._renewals: dict[frozenset[str], Renewal] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Access, (self._options,)
+        return Access, (self._options,), {"_logins": self._logins}
 
     @functools.cached_property
-    def _renewal(self) -> Renewal:
-        return Renewal(functools.partial(_find_credentials, self._options))
+    def _driver(self) -> Driver:
+        return Driver(self._options, self._logins)
 
-    def for_core(self, urls: Iterable[str]) -> dict[str, Any]:
-        """An md_storage_options, whose context is the number of a `Renewal`, or 0.
+    def _renewal(self, services: frozenset[str]) -> Renewal:
+        if services not in self._renewals:
+            find = functools.partial(_find_credentials, self._options, services)
+            self._renewals[services] = Renewal(find)
+        return self._renewals[services]
+
+    def for_core(self, urls: Collection[str]) -> dict[str, Any]:
+        """An md_storage_options, whose contexts are the numbers of a `Renewal` and a `Driver`.
 
         Only the services among `urls` have their variables and files looked at.
         """
-        options = self._options
-        schemes = {url[: url.find("://")] for url in urls if "://" in url}
+        options, schemes = self._options, frozenset(map(_scheme, urls))
+        for root in roots(urls):
+            self._driver.expect(root)
         headers = [f"{name}: {value}" for name, value in options.get("headers", {}).items()]
         token = None if "key" in options else options.get("token")
         if token and "s3" in schemes and "hf" not in schemes:
@@ -124,8 +183,6 @@ class Access:
             "attempts": options.get("retries", -1) + 1,
             "max_connections": options.get("max_connections"),
         }
-        credentials: Pairs = ()
-        renewal = 0
         if "s3" in schemes:
             profile = Profile(options.get("profile"))
             if ca_file := values["ca_file"] or profile.ca_file:
@@ -133,15 +190,15 @@ class Access:
             values["s3.endpoint"] = options.get("endpoint_url") or profile.endpoint
             values["s3.region"] = options.get("region") or profile.region
             values["s3.addressing"] = profile.addressing
-            credentials = self._renewal.latest
-            renewal = 0 if options.get("anon") or "key" in options else self._renewal.number
         if "hf" in schemes:
             endpoint = None if "s3" in schemes else options.get("endpoint_url")
             values["hub.endpoint"] = endpoint or variable("HF_ENDPOINT")
-            values["hub.token"] = None if options.get("anon") else token or _saved_hub_token()
+        renewal = self._renewal(schemes & {"s3", "hf"})
+        is_fixed = options.get("anon") or ("key" in options and "hf" not in schemes)
         pairs = to_pairs([*values.items(), *(("header", header) for header in headers)])
         return {
-            "pairs": pairs + credentials,
-            "renew_context": renewal,
+            "pairs": pairs + renewal.latest,
+            "renew_context": 0 if is_fixed else renewal.number,
+            "driver_context": self._driver.number,
             "remote": options.get("remote"),
         }

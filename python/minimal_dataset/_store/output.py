@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from minimal_dataset import _checks, _core
-from minimal_dataset._data.sources import Path, locate
+from minimal_dataset._data.sources import Path, locate, without_secrets
 from minimal_dataset._errors import StorageError
 from minimal_dataset._remote.options import Access
 
@@ -56,13 +56,14 @@ class PendingDataset:
     ) -> None:
         if not isinstance(format, str):
             raise TypeError(f"format must be a name such as 'parquet', not {format!r}")
-        self.dest = location(dest)
-        self._access = Access(storage_options)
+        url = location(dest)
+        self.dest = without_secrets(url)
+        self._access = Access(storage_options, url)
         lmdb = _checks.package("lmdb", _NO_LMDB) if format == "lmdb" else None
         self._put = functools.partial(_put_in_lmdb, lmdb, self.dest)
         self.handle = _core.Writer(
-            os.fsencode(self.dest),
-            self._access.for_core([self.dest]),
+            os.fsencode(url),
+            self._access.for_core([url]),
             format=format,
             shard_size=_checks.integer("shard_size", shard_size, 1),
             overwrite=overwrite,

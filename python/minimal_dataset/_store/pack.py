@@ -10,9 +10,11 @@ from torch.utils.data import Dataset
 
 from minimal_dataset import _checks, _core
 from minimal_dataset._data.outputs import outputs_of
-from minimal_dataset._data.sources import Path, Source, is_url
+from minimal_dataset._data.sources import Path, Source, is_url, without_secrets
 from minimal_dataset._data.table import Field
+from minimal_dataset._data.view import Cuts
 from minimal_dataset._progress import Progress
+from minimal_dataset._remote.options import sorted_out
 from minimal_dataset._store.contents import Contents, contents_of
 from minimal_dataset._store.output import SHARD_SIZE, PendingDataset, location
 
@@ -30,12 +32,12 @@ def _as_folder(name: str) -> str:
 
 
 def _check_apart(contents: Contents, dest: str) -> None:
-    folder = _as_folder(dest)
+    folder = _as_folder(dest := without_secrets(dest))
     tables = [reader.table for reader in contents.view.readers]
-    for name in (name for table in tables for name in table.sources):
+    for name in (without_secrets(name) for table in tables for name in table.sources):
         if folder.startswith(_as_folder(name)):
             raise ValueError(f"{dest}: it is, or lies in, the source {name}; choose another folder")
-    for name in (file.url for table in tables for file in table.files):
+    for name in (without_secrets(file.url) for table in tables for file in table.files):
         if _as_folder(name).startswith(folder):
             raise ValueError(f"{dest}: it holds the source {name}; choose another folder")
 
@@ -50,7 +52,7 @@ def _columns(contents: Contents, format: str) -> list[Field]:
 
 
 def _copy(contents: Contents, output: PendingDataset, shuffle: bool, seed: int) -> None:
-    view = contents.view
+    view = contents.view.cut(Cuts(opens_all=shuffle))  # so that blocks of all shards are mixed
     window = view.handle.choose_window(_SHUFFLE_BYTES) if shuffle else _IN_ORDER
     length = view.info.length
     size = 1 + min(_BATCH_BYTES // (1 + view.info.bytes // (length + 1)), _BATCH_SAMPLES)
@@ -90,7 +92,7 @@ def pack(
     Args:
         source: What `open` takes, to copy every field. Or one of our datasets, or a Subset or
             ConcatDataset of them, to copy its fields and labels; its transforms are not applied.
-        dest: A folder, or an S3 prefix.
+        dest: A folder: here, on S3, or in any store that fsspec can write to.
         format: "parquet", "tar", "zip", "lmdb", "msgpack" or "folder".
         shard_size: About the most bytes in one file. An LMDB and a folder have no shards.
         shuffle: Store the samples in a random order, which `seed` decides.
@@ -99,6 +101,7 @@ def pack(
     """
     seed = _checks.integer("seed", seed)
     dest = location(dest)
+    storage_options = sorted_out(storage_options, source, dest)
     contents = contents_of(source, storage_options)
     if dest:
         _check_apart(contents, dest)

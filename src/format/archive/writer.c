@@ -1,8 +1,8 @@
 #include "format/archive/writer.h"
 
-#include "format/outline.h"
 #include "base/type.h"
 #include "format/archive/contents.h"
+#include "format/outline.h"
 #include "format/value/npy.h"
 #include "format/write/values.h"
 

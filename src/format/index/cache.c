@@ -160,12 +160,14 @@ static md_status load_saved(const md_open_context *context, const cache_paths *p
                             const md_index_job *job, md_error *error) {
     MD_SCOPED_ARENA texts = {0};
     const char *folder = context->indexes->saved;
-    const char *url = md_text(&texts, "%.*s/" MD_SAVED_INDEXES "/%s",
-                              (int)md_path_trimmed_size(folder), folder, md_path_base(paths->index));
+    const char *url =
+        md_text(&texts, "%.*s/" MD_SAVED_INDEXES "/%s", (int)md_path_trimmed_size(folder), folder,
+                md_path_base(paths->index));
     MD_TRY(md_texts_status(&texts, error));
     MD_SCOPED_BUFFER *file = NULL;
     md_status status = md_storage_read_whole(context->storage, url, &file, error);
-    if (status == MD_ERROR_STORAGE && (error->system_code == ENOENT || error->system_code == EACCES))
+    if (status == MD_ERROR_STORAGE &&
+        (error->system_code == ENOENT || error->system_code == EACCES))
         return MD_ERROR_FORMAT;
     MD_TRY(status);
     if (paths->scratch && keep(paths, NULL, &(md_bytes){file->data, .count = file->size}))
@@ -265,6 +267,7 @@ void md_index_forget(const md_open_context *context, const md_index_job *job) {
     MD_SCOPED_ARENA arena = {0};
     cache_paths paths;
     md_error ignored;
-    if (context->cache_dir && find_paths(context->cache_dir, job, &arena, &paths, &ignored) == MD_OK)
+    if (context->cache_dir &&
+        find_paths(context->cache_dir, job, &arena, &paths, &ignored) == MD_OK)
         unlink(paths.index);
 }

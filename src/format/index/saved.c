@@ -42,7 +42,6 @@ md_status md_saved_indexes_write(const md_indexes *indexes, const char *dest,
     MD_SCOPED_NAMES replaced = {0};
     md_publication *publication;
     MD_TRY(md_storage_new(options->storage, &storage, error));
-    MD_TRY(md_storage_conceal(storage, dest, &dest, error));
     MD_TRY(md_destination_claim(storage, dest, options->overwrite, &replaced, &publication, error));
     md_status status = publish(&indexes->used, publication, error);
     publication->publisher->close(publication);

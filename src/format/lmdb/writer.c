@@ -96,7 +96,7 @@ static md_status upload(lmdb_store *work, md_error *error) {
             return md_fail_system(error, errno, "%s: cannot read", work->path);
         MD_TRY(md_sink_write(work->copy, piece->items, piece->count, error));
     } while (piece->count == COPY_BYTES);
-    return md_store_keep(&work->base, work->name, &work->copy, error);
+    return md_sink_finish(work->copy, error);
 }
 
 static md_status lmdb_finish(md_store *store, md_error *error) {
@@ -109,7 +109,7 @@ static md_status lmdb_finish(md_store *store, md_error *error) {
     }
     MD_TRY(put_pending(work, error));
     if (work->is_temporary)
-        return upload(work, error);
+        MD_TRY(upload(work, error));
     struct stat info;
     if (stat(work->path, &info) != 0)
         return md_fail_system(error, errno, "%s: cannot read", work->path);

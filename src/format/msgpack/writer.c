@@ -13,7 +13,7 @@ typedef struct msgpack_writer {
     md_record_extras extras;
     md_byte_writer record;
     md_record_fields seen; /* as a reader will find them */
-    size_t length_at; /* where the first map counts the samples */
+    size_t length_at;      /* where the first map counts the samples */
 } msgpack_writer;
 
 static md_status msgpack_open(md_store *base, md_error *error) {

@@ -17,6 +17,8 @@ enum {
      * the estimate is a multiple of the rows' even share instead. */
     LOOSEST_BOUND_BYTES = MD_BLOCK_BYTES / 16,
     SHARE_MARGIN = 4,
+    /* About an md_rows. Saved states rest on the bytes of blocks, so they follow no struct. */
+    ROWS_HEADER_BYTES = 80,
 };
 
 typedef MD_VECTOR(int) leaf_list;
@@ -93,7 +95,7 @@ static cost column_cost(const md_pq_chunk_ref *ref, bool is_widest, int64_t firs
 static md_block estimate(const cutter *state, size_t group, int64_t first, int64_t end) {
     int widest = md_pq_widest_leaf(state->file, group, state->columns, state->width);
     md_block block = {.rows = end - first};
-    block.bytes = sizeof(md_rows) + (uint64_t)block.rows * row_bytes(state);
+    block.bytes = ROWS_HEADER_BYTES + (uint64_t)block.rows * row_bytes(state);
     uint64_t fetched = 0, borrowed = 0;
     for (size_t i = 0; i < state->leaves.count; i++) {
         int leaf = state->leaves.items[i];

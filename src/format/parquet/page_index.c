@@ -150,7 +150,8 @@ static md_status load_blob(void *context, md_buffer *blob, md_error *error) {
 }
 
 /* Worth it because, with no offset index, a list takes a request for each page in turn. */
-static md_status fill_through_cache(index_job *all, const md_open_context *context, md_error *error) {
+static md_status fill_through_cache(index_job *all, const md_open_context *context,
+                                    md_error *error) {
     /* Each choice of columns has an index of its own. */
     uint64_t chunks = all->object->size;
     for (size_t i = 0; i < all->count; i++)

@@ -88,8 +88,8 @@ static md_status open_file(md_pq_file *file, const md_open_context *context, con
                            md_error *error) {
     MD_TRY(md_object_open(context->storage, url, &file->object, error));
     if (md_storage_is_remote(context->storage, url))
-        file->context = (md_open_context){context->storage, context->cache_dir,
-                                          .indexes = context->indexes};
+        file->context =
+            (md_open_context){context->storage, context->cache_dir, .indexes = context->indexes};
     MD_TRY(load_footer(file, error));
     return md_pq_partitions_add(file, file->object->url, error);
 }

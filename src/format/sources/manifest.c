@@ -71,8 +71,9 @@ static uint64_t find_hash(md_json object, const char *key) {
 static bool parse_file(md_json item, md_arena *arena, md_manifest_file *file) {
     md_json flag;
     int64_t size = 0;
-    *file = (md_manifest_file){find_text(item, "name", arena), .head = find_hash(item, "head"),
-                               .keys = find_hash(item, "keys"), .fields = find_hash(item, "fields")};
+    *file =
+        (md_manifest_file){find_text(item, "name", arena), .head = find_hash(item, "head"),
+                           .keys = find_hash(item, "keys"), .fields = find_hash(item, "fields")};
     file->is_folder = md_json_find(item, "folder", &flag) && flag.kind == MD_JSON_TRUE;
     bool is_whole = file->is_folder || (find_count(item, "size", &size) &&
                                         find_count(item, "samples", &file->samples));

@@ -93,7 +93,8 @@ static md_status check_size(const md_source *shard, uint64_t size, md_error *err
     if (size == shard->listed.size)
         return MD_OK;
     return md_fail(error, MD_ERROR_FORMAT,
-                   "%s: truncated or changed: it has %" PRIu64 " bytes, and was packed with %" PRIu64
+                   "%s: truncated or changed: it has %" PRIu64
+                   " bytes, and was packed with %" PRIu64
                    "; copy it again, or delete " MD_MANIFEST_NAME " to read it as it is",
                    shard->url, size, shard->listed.size);
 }
@@ -121,7 +122,8 @@ static md_status add_packed_shards(const source_search *find, const char *url,
         return MD_OK;
     inspection folder = {format, url, &manifest->names, sources->found.items + first};
     MD_TRY(md_storage_list(find->context->storage, url, inspect_entry, &folder, error));
-    for (const md_source *each = folder.shards; each < folder.shards + manifest->files.count; each++)
+    for (const md_source *each = folder.shards; each < folder.shards + manifest->files.count;
+         each++)
         MD_TRY(each->entry.version ? check_size(each, each->entry.size, error)
                                    : fail_missing(each->url, error));
     return MD_OK;
@@ -272,8 +274,9 @@ md_status md_source_open(const md_open_context *context, const md_source *source
 }
 
 size_t md_sources_threads(const md_open_context *context, const md_sources *sources) {
-    return md_storage_is_remote(context->storage, sources->found.items->url) ? REMOTE_OPENING_THREADS
-                                                                            : OPENING_THREADS;
+    return md_storage_is_remote(context->storage, sources->found.items->url)
+               ? REMOTE_OPENING_THREADS
+               : OPENING_THREADS;
 }
 
 void md_sources_free(md_sources *sources) {

@@ -32,7 +32,8 @@ static md_status take_entry(void *context, const char *name, const md_entry *ent
     return MD_OK;
 }
 
-/* Of sources in one folder. A store that has no listing, or refuses one, leaves them as they are. */
+/* Of sources in one folder. A store that has no listing, or refuses one, leaves them as they are.
+ */
 static md_status list_run(md_storage *storage, md_source *sources, size_t count, md_error *error) {
     MD_SCOPED_BY(free_run) folder_run run = {.sources = sources};
     const char *first = md_path_base(sources->url);

@@ -68,10 +68,11 @@ md_status md_destination_claim(md_storage *storage, const char *dest, bool overw
     md_backend *backend;
     /* A mistyped URL, such as "S3://bucket", must not become a local folder. */
     if (md_storage_backend(storage, dest, &backend, error) != MD_OK || !backend->kind->publisher ||
-        (!backend->kind->schemes[0] && strstr(dest, "://")))
+        (!backend->kind->schemes[0] && !backend->kind->takes_any_scheme && strstr(dest, "://")))
         return md_fail(error, MD_ERROR_ARGUMENT,
                        "%.*s:// cannot be written to; pack into a folder, and upload that",
                        (int)strcspn(dest, ":"), dest);
+    MD_TRY(md_storage_conceal(storage, dest, &dest, error));
     if (md_path_trimmed_size(dest) == 0)
         return md_fail(error, MD_ERROR_ARGUMENT, "\"%s\" is no place for a dataset; name a folder",
                        dest);

@@ -1,24 +1,24 @@
 #include "storage/http/call.h"
 
 #include "base/numbers.h"
-#include "base/random.h"
 #include "base/stop.h"
 #include "storage/http/address.h"
+#include "storage/retry.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 enum {
-    DEFAULT_ATTEMPTS = 11, /* whose waits add up to between 21 and 43 s */
-    ATTEMPTS_AT_FIRST_CONTACT = 4,
     MOST_REDIRECTS = 10,
     MOST_REPEATS = 4,
     LONGEST_REQUESTED_WAIT_SECONDS = 3600,
     DEFAULT_BODY_LIMIT = 64 << 20,
 };
-#define FIRST_WAIT (100 * MD_MILLISECOND)
-#define LONGEST_WAIT (10 * MD_SECOND)
+
+static bool hides_range(md_call *call) {
+    return call->range.size && call->backend->kind->service->binds_ranges && !call->is_direct &&
+           md_address_same_origin(&call->texts, call->address, call->own_address);
+}
 
 static md_curl_list *headers_for(md_call *call) {
     md_arena *texts = &call->texts;
@@ -26,7 +26,7 @@ static md_curl_list *headers_for(md_call *call) {
     bool is_same_origin = md_address_same_origin(texts, call->address, call->own_address);
     md_curl_list *list = is_same_origin ? call->origin_headers : NULL;
     md_header_add(texts, &list, "Accept-Encoding: identity");
-    if (range->size)
+    if (range->size && !hides_range(call))
         md_header_add(texts, &list,
                       md_text(texts, "Range: bytes=%" PRIu64 "-%" PRIu64, range->offset,
                               range->offset + range->size - 1));
@@ -101,6 +101,11 @@ static md_status attempt(md_call *call, md_retry_action *action, md_error *error
     for (int redirects = 0;; redirects++) {
         call->cause = call->advice = NULL;
         MD_TRY(ask(call, error));
+        if (md_reply_is_success(&call->reply) && hides_range(call)) {
+            call->is_direct = true;
+            if (call->reply.fault)
+                MD_TRY(ask(call, error));
+        }
         if (call->reply.transport_error || md_reply_is_success(&call->reply) || is_answered(call))
             return MD_OK;
         MD_TRY(call->backend->kind->service->diagnose(call, action, error));
@@ -217,38 +222,19 @@ bool md_call_explain(md_call *call, md_error *error) {
                                          : explain_status(call, error);
 }
 
-static int allowed_attempts(const md_call *call) {
-    const md_client *client = call->backend->client;
-    if (call->attempts)
-        return call->attempts;
-    if (client->attempts)
-        return client->attempts;
-    return client->has_succeeded || call->reply.status ? DEFAULT_ATTEMPTS
-                                                       : ATTEMPTS_AT_FIRST_CONTACT;
-}
-
-static md_status give_up(md_error *error, const char *format, uint64_t number) {
-    size_t used = strlen(error->message);
-    snprintf(error->message + used, sizeof error->message - used, format, number);
-    return error->status;
-}
-
 md_status md_call_back_off(md_call *call, md_error *error) {
-    if (++call->failures >= allowed_attempts(call))
-        return call->failures == 1
-                   ? error->status
-                   : give_up(error, " (gave up after %" PRIu64 " attempts)", call->failures);
-    uint64_t requested = md_reply_requested_wait(&call->reply);
-    if (requested > LONGEST_REQUESTED_WAIT_SECONDS)
-        return give_up(error, " (the server asks for a wait of %" PRIu64 " s)", requested);
-    int64_t now = md_clock_now(), earliest = now + (int64_t)requested * MD_SECOND;
+    md_client *client = call->backend->client;
+    int allowed = md_attempts_allowed(call->attempts ? call->attempts : client->attempts,
+                                      client->has_succeeded || call->reply.status);
+    uint64_t requested = ++call->failures < allowed ? md_reply_requested_wait(&call->reply) : 0;
+    if (requested > LONGEST_REQUESTED_WAIT_SECONDS) {
+        md_error_append(error, " (the server asks for a wait of %" PRIu64 " s)", requested);
+        return error->status;
+    }
+    int64_t earliest = md_clock_now() + (int64_t)requested * MD_SECOND;
     if (requested && call->reply.status == 429)
-        call->backend->client->quiet_until = earliest;
-    int64_t wait = MD_MIN(FIRST_WAIT << MD_MIN(call->failures - 1, 16), LONGEST_WAIT);
-    md_random random = {.key = md_key_derive((uint64_t)now, (uintptr_t)call)};
-    int64_t jitter = (int64_t)md_random_below(&random, (uint64_t)wait / 2);
-    md_storage_traffic()->retries++;
-    return md_stop_sleep_until(MD_MAX(earliest, now + wait / 2) + jitter, error);
+        client->quiet_until = earliest;
+    return md_back_off(call->failures, allowed, earliest, error);
 }
 
 md_status md_call_send(md_call *call, md_error *error) {

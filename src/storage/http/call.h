@@ -22,6 +22,8 @@ typedef struct md_service {
     /* For md_remote_stat: false if the url names the top of a bucket or its like. */
     bool (*has_path)(const char *url);
     bool has_literal_paths;
+    /* Its redirects may serve only the range that it was asked for, so it is not told one. */
+    bool binds_ranges;
 } md_service;
 
 struct md_call {
@@ -37,6 +39,7 @@ struct md_call {
     uint64_t body_limit;      /* of the answer; 0 is enough for a page of a listing */
     const char *redirect_url; /* from an earlier answer, to ask in place of `own_address` */
     int attempts;             /* 0 for the client's number */
+    bool is_direct;           /* such a service has been seen to serve this file itself */
 
     /* Of the last attempt: */
     const char *own_address, *address; /* where the url lies, and where the answer came from */

@@ -4,14 +4,18 @@
 #include "base/random.h"
 #include "base/stop.h"
 #include "storage/http/address.h"
+#include "storage/http/trust.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define RECEIVE_BUFFER_BYTES (256L << 10)
 #define DEFAULT_TIMEOUT (30 * MD_SECOND)
+#define SLOWEST_BYTES_A_SECOND 1024.0
 #define LARGEST 1e9 /* seconds, attempts or connections */
 
 /* A copy of the first of two variables that has a value, or else `otherwise`. */
@@ -70,6 +74,13 @@ md_status md_client_init(md_client *client, const md_option *pairs, md_error *er
     client->ca_file = md_option_text(
         pairs, "ca_file", variable(client, "SSL_CERT_FILE", "CURL_CA_BUNDLE", NULL), texts);
     client->ca_folder = variable(client, "SSL_CERT_DIR", NULL, NULL);
+    struct stat file = {0};
+    if (client->ca_file)
+        stat(client->ca_file, &file);
+    const char *trusted =
+        md_text(texts, "%s\n%s\n%" PRId64, md_text_or_empty(client->ca_file),
+                md_text_or_empty(client->ca_folder), md_nanoseconds(file.st_ctim));
+    client->trust = md_key_hash(0, trusted, strlen(trusted));
     const char *any_proxy = variable(client, "all_proxy", "ALL_PROXY", "");
     client->http_proxy = variable(client, "http_proxy", "HTTP_PROXY", any_proxy);
     client->https_proxy = variable(client, "https_proxy", "HTTPS_PROXY", any_proxy);
@@ -125,7 +136,9 @@ static int set_request(void *easy, const md_request *request, md_reply *reply) {
     set(easy, MD_CURLOPT_WRITEDATA, reply);
     set(easy, MD_CURLOPT_HTTPHEADER, request->headers);
     set(easy, MD_CURLOPT_PATH_AS_IS, (long)request->is_literal);
-    if (request->method) {
+    if (request->method && strcmp(request->method, "HEAD") == 0) {
+        set(easy, MD_CURLOPT_NOBODY, 1L);
+    } else if (request->method) {
         set(easy, MD_CURLOPT_POSTFIELDSIZE_LARGE, (int64_t)request->body_size);
         set(easy, MD_CURLOPT_POSTFIELDS, request->body ? request->body : "");
     }
@@ -157,18 +170,28 @@ static bool wait_for_socket(void *multi) {
     return ready > 0;
 }
 
-static md_status transfer(void *multi, int64_t timeout, md_reply *reply, md_error *error) {
-    int64_t silence = 0;
+/* Only the bytes of an answer can be counted, so a request with a body may be as slow as it likes.
+ */
+static md_status transfer(void *multi, const md_request *request, int64_t timeout, md_reply *reply,
+                          md_error *error) {
+    int64_t waited = 0;
+    uint64_t seen = 0;
+    double seconds = (double)timeout / MD_SECOND;
     while (!advance(multi, reply)) {
         MD_TRY(md_stop_check(error));
-        if (silence > timeout) {
+        if ((double)(reply->seen - seen) >= seconds * SLOWEST_BYTES_A_SECOND) {
+            seen = reply->seen;
+            waited = 0;
+        }
+        if (waited > timeout) {
             reply->transport_error = MD_CURLE_OPERATION_TIMEDOUT;
             snprintf(reply->transport_text, sizeof reply->transport_text,
-                     "the server was silent for %g s", (double)timeout / MD_SECOND);
+                     "the server was silent%s for %g s", reply->seen ? ", or nearly," : "",
+                     seconds);
             break;
         }
         int64_t start = md_clock_now();
-        silence = wait_for_socket(multi) ? 0 : silence + md_clock_now() - start;
+        waited = wait_for_socket(multi) && request->body_size ? 0 : waited + md_clock_now() - start;
     }
     return MD_OK;
 }
@@ -176,19 +199,27 @@ static md_status transfer(void *multi, int64_t timeout, md_reply *reply, md_erro
 md_status md_exchange(md_client *client, const md_request *request, md_reply *reply,
                       md_error *error) {
     const char *address = request->address;
-    uint64_t origin = md_key_hash(0, address, (size_t)(md_address_path(address) - address));
+    uint64_t trust = md_address_is_secure(address) ? client->trust : 0;
+    uint64_t origin = md_key_hash(trust, address, (size_t)(md_address_path(address) - address));
     md_connection *connection;
     MD_TRY(md_connection_take(&client->quota, origin, &connection, error));
 
     md_curl_enter();
     set_client_options(connection->easy, client, address);
+    /* A proxy's authorities may be others, and libcurl would not tell its from the server's. */
+    if (trust && !md_address_is_secure(client->https_proxy)) {
+        connection->borrows_trust |= !connection->is_used && md_trust_is_loaded(trust);
+        md_trust_set_options(connection->easy, trust, connection->borrows_trust);
+    }
+    connection->is_used = true;
     reply->transport_error = set_request(connection->easy, request, reply);
     if (!reply->transport_error &&
         md_libcurl.multi_add_handle(connection->multi, connection->easy) != 0)
         reply->transport_error = MD_CURLE_OUT_OF_MEMORY;
     md_curl_leave();
-    md_status status =
-        reply->transport_error ? MD_OK : transfer(connection->multi, client->timeout, reply, error);
+    md_status status = reply->transport_error
+                           ? MD_OK
+                           : transfer(connection->multi, request, client->timeout, reply, error);
     md_curl_enter();
     md_libcurl.multi_remove_handle(connection->multi, connection->easy);
     md_libcurl.easy_reset(connection->easy);

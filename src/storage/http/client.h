@@ -14,6 +14,7 @@ typedef struct md_client {
     md_curl_list *headers;
     const char *ca_file, *ca_folder;                 /* or NULL */
     const char *http_proxy, *https_proxy, *no_proxy; /* or "" */
+    uint64_t trust;                                  /* a hash of the authorities that are named */
     int64_t timeout;
     int attempts; /* 0 for the default */
     md_arena texts;
@@ -34,7 +35,7 @@ void md_header_add(md_arena *texts, md_curl_list **list, const char *header);
 md_status md_check_header_text(const char *text, const char *what, md_error *error);
 
 typedef struct md_request {
-    const char *method; /* NULL for GET, which alone has no body */
+    const char *method; /* NULL for GET, which like HEAD has no body */
     const char *address;
     bool is_literal; /* "." and ".." in its path are names */
     md_curl_list *headers;

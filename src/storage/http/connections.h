@@ -16,6 +16,7 @@ typedef struct md_connection_quota {
 typedef struct md_connection {
     void *multi, *easy; /* libcurl's; the first owns the sockets */
     uint64_t origin;
+    bool is_used, borrows_trust; /* see trust.h */
     TAILQ_ENTRY(md_connection) link;
 } md_connection;
 

@@ -11,6 +11,7 @@
 #define UNLOCKED PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP
 
 md_curl md_libcurl;
+static void *library;
 static char load_failure[256];
 static pthread_rwlock_t fork_lock = UNLOCKED;
 
@@ -35,7 +36,11 @@ __attribute__((constructor)) static void watch_forks(void) {
     pthread_atfork(before_fork, md_curl_leave, in_child);
 }
 
-static bool find_functions(void *library) {
+void *md_curl_symbol(const char *name) {
+    return dlsym(library, name);
+}
+
+static bool find_functions(void) {
 #define FUNCTION(name)                                                                             \
     { "curl_" #name, &md_libcurl.name }
     const struct {
@@ -50,7 +55,7 @@ static bool find_functions(void *library) {
     };
     _Static_assert(MD_COUNT_OF(functions) * sizeof(void *) == sizeof(md_curl), "one is missing");
     for (size_t i = 0; i < MD_COUNT_OF(functions); i++) {
-        void *function = dlsym(library, functions[i].name);
+        void *function = md_curl_symbol(functions[i].name);
         if (!function)
             return false;
         memcpy(functions[i].slot, &function, sizeof function);
@@ -61,14 +66,13 @@ static bool find_functions(void *library) {
 static void load(void) {
     static const char *const names[] = {"libcurl.so.4", "libcurl-gnutls.so.4"};
     md_curl_enter();
-    void *library = NULL;
     for (size_t i = 0; !library && i < MD_COUNT_OF(names); i++) {
         library = dlopen(names[i], RTLD_NOW | RTLD_LOCAL);
         if (!library && i == 0)
             snprintf(load_failure, sizeof load_failure, "%s", dlerror());
     }
     if (library) {
-        bool works = find_functions(library) && md_libcurl.global_init(MD_CURL_GLOBAL_DEFAULT) == 0;
+        bool works = find_functions() && md_libcurl.global_init(MD_CURL_GLOBAL_DEFAULT) == 0;
         snprintf(load_failure, sizeof load_failure, "%s", works ? "" : "it does not start");
     }
     md_curl_leave();

@@ -21,6 +21,7 @@
     X(CURLE_SSL_CONNECT_ERROR, 35)                                                                 \
     X(CURLE_PEER_FAILED_VERIFICATION, 60)                                                          \
     X(CURLE_SSL_CACERT_BADFILE, 77)                                                                \
+    X(CURLOPT_NOBODY, 44)                                                                          \
     X(CURLOPT_HTTP_VERSION, 84)                                                                    \
     X(CURLOPT_BUFFERSIZE, 98)                                                                      \
     X(CURLOPT_NOSIGNAL, 99)                                                                        \
@@ -39,10 +40,12 @@
     X(CURLOPT_CUSTOMREQUEST, 10036)                                                                \
     X(CURLOPT_CAINFO, 10065)                                                                       \
     X(CURLOPT_CAPATH, 10097)                                                                       \
+    X(CURLOPT_SSL_CTX_DATA, 10109)                                                                 \
     X(CURLOPT_NOPROXY, 10177)                                                                      \
     X(CURLOPT_PROXY_CAINFO, 10246)                                                                 \
     X(CURLOPT_WRITEFUNCTION, 20011)                                                                \
     X(CURLOPT_HEADERFUNCTION, 20079)                                                               \
+    X(CURLOPT_SSL_CTX_FUNCTION, 20108)                                                             \
     X(CURLOPT_SOCKOPTFUNCTION, 20148)                                                              \
     X(CURLOPT_POSTFIELDSIZE_LARGE, 30120)                                                          \
     X(CURL_ERROR_SIZE, 256)
@@ -88,6 +91,9 @@ typedef struct md_curl {
 
 /* Good once md_curl_load has succeeded. */
 extern md_curl md_libcurl;
+
+/* Likewise, a symbol of libcurl or of a library that it needs; or NULL. */
+void *md_curl_symbol(const char *name);
 
 /* Any thread may call it, any number of times. `url` is for the message. */
 md_status md_curl_load(const char *url, md_error *error);

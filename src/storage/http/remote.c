@@ -185,6 +185,7 @@ md_status md_remote_open(md_object *object, md_error *error) {
     object->size = entry.size;
     object->version = entry.version;
     file->tag = entry.version ? tag_of(&call.reply) : 0;
+    file->is_direct = call.is_direct;
     remember_redirect(file, &call);
     return MD_OK;
 }
@@ -219,6 +220,7 @@ md_status md_remote_read(md_object *object, uint64_t offset, size_t size, void *
     MD_SCOPED_CALL call = {
         .backend = object->backend, .url = object->url, .range = {offset, size, destination}};
     md_remote_file *file = (md_remote_file *)object;
+    call.is_direct = file->is_direct;
     const md_reply *reply = &call.reply;
     for (md_reply_range *left = &call.range;;) {
         MD_TRY(send_redirected(file, &call, error));

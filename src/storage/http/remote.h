@@ -8,6 +8,7 @@
 typedef struct md_remote_file {
     md_object base;
     uint64_t tag;       /* a hash of its validator, or 0 */
+    bool is_direct;     /* as in md_call */
     char *redirect_url; /* where it was last redirected to, or NULL; under md_lock */
 } md_remote_file;
 

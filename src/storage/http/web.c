@@ -89,8 +89,9 @@ static md_status web_prepare(md_call *call, md_error *error) {
     call->own_address = reveal((web_backend *)call->backend, texts, call->url, &login);
     if (login[0]) {
         login = strchr(login, ':') ? login : md_text(texts, "%s:", login);
-        md_header_add(texts, &call->origin_headers,
-                      md_text(texts, "Authorization: Basic %s", md_text_base64(texts, login)));
+        md_header_add(
+            texts, &call->origin_headers,
+            md_text(texts, "Authorization: Basic %s", md_text_base64(texts, login, strlen(login))));
     }
     return md_texts_status(texts, error);
 }

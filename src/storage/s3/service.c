@@ -1,5 +1,6 @@
 #include "storage/s3/service.h"
 
+#include "base/md5.h"
 #include "base/numbers.h"
 #include "storage/http/address.h"
 #include "storage/s3/sign.h"
@@ -21,13 +22,25 @@ static const char *bucket_of(md_call *call) {
     return md_text(&call->texts, "%.*s", (int)strcspn(start, "/"), start);
 }
 
+/* Of its partition. */
+static const char *domain_of(const char *region) {
+    static const char *const domains[][2] = {
+        {"cn-", "amazonaws.com.cn"},    {"eusc-", "amazonaws.eu"},
+        {"us-iso-", "c2s.ic.gov"},      {"us-isob-", "sc2s.sgov.gov"},
+        {"eu-isoe-", "cloud.adc-e.uk"}, {"us-isof-", "csp.hci.ic.gov"},
+    };
+    for (size_t i = 0; i < MD_COUNT_OF(domains); i++)
+        if (md_text_starts(region, domains[i][0]))
+            return domains[i][1];
+    return "amazonaws.com";
+}
+
 static const char *address_of(md_call *call, const char *bucket, const char *region) {
     md_arena *texts = &call->texts;
     const md_s3_account *account = (md_s3_account *)call->backend;
     const char *endpoint = account->base.endpoint;
     if (!endpoint)
-        endpoint = md_text(texts, "https://s3.%s.amazonaws.com%s", region,
-                           md_text_starts(region, "cn-") ? ".cn" : "");
+        endpoint = md_text(texts, "https://s3.%s.%s", region, domain_of(region));
     /* AWS's certificate covers one more label in the host name, so none with a dot. */
     bool is_in_host = md_text_is_one_of(account->addressing, "path virtual")
                           ? strcmp(account->addressing, "virtual") == 0
@@ -52,10 +65,17 @@ static md_status s3_prepare(md_call *call, md_error *error) {
                        "the bucket's name; give credentials and an endpoint in storage_options");
     const char *region = md_s3_region_of(account, bucket);
     call->own_address = address_of(call, bucket, region);
-    md_s3_keys keys;
-    MD_TRY(md_s3_keys_get(account, &call->texts, &keys, error));
+    md_keys keys;
+    MD_TRY(md_keys_get(&account->credentials, &call->texts, &keys, error));
     call->credentials_used = keys.generation;
     call->region_used = region;
+    if (call->method && strcmp(call->method, "PUT") == 0) { /* Object Lock wants a checksum */
+        uint8_t digest[MD_MD5_BYTES];
+        md_md5(call->body, call->body_size, digest);
+        md_header_add(&call->texts, &call->origin_headers,
+                      md_text(&call->texts, "Content-MD5: %s",
+                              md_text_base64(&call->texts, digest, sizeof digest)));
+    }
     if (keys.key[0])
         md_s3_sign(call, region, &keys, time(NULL));
     return MD_OK;
@@ -71,7 +91,8 @@ static const char *advice_for(const md_call *call, const char *code, bool is_ano
         {"SignatureDoesNotMatch", "check the secret key"},
         {EXPIRY_CODES, "renew the credentials"},
         {"RequestTimeTooSkewed", "set this machine's clock"},
-        {"PermanentRedirect AuthorizationHeaderMalformed", "check the region and the endpoint"},
+        {"PermanentRedirect AuthorizationHeaderMalformed IllegalLocationConstraintException",
+         "check the region and the endpoint"},
     };
     for (size_t i = 0; i < MD_COUNT_OF(known); i++) {
         if (md_text_is_one_of(code, known[i].codes))
@@ -84,20 +105,27 @@ static const char *advice_for(const md_call *call, const char *code, bool is_ano
                         : "check the name, and that these credentials are allowed to do this";
 }
 
-static bool shows_secret(const char *text, const md_s3_keys *keys) {
-    const char *secrets[] = {keys->key, keys->secret, keys->token};
-    for (size_t i = 0; i < MD_COUNT_OF(secrets); i++) {
-        if (secrets[i][0] && strstr(text, secrets[i]))
-            return true;
-    }
-    return false;
+static bool learn_region(md_call *call, const md_reply *reply, const char *otherwise) {
+    const char *region = md_reply_header(reply, "x-amz-bucket-region");
+    region = region[0] ? region : otherwise;
+    return strcmp(region, call->region_used) != 0 &&
+           md_s3_region_learn((md_s3_account *)call->backend, bucket_of(call), region);
 }
 
-static bool follow_to_region(md_call *call) {
-    const char *region = md_reply_header(&call->reply, "x-amz-bucket-region");
-    region = region[0] ? region : md_xml_text(&call->texts, md_s3_answer(call), "Region");
-    return call->reply.status < 404 && strcmp(region, call->region_used) != 0 &&
-           md_s3_region_learn((md_s3_account *)call->backend, bucket_of(call), region);
+/* A region that must be opted into names itself only in answer to HeadBucket. */
+static bool follow_to_region(md_call *call, const char *code) {
+    if (call->reply.status >= 404)
+        return false;
+    if (learn_region(call, &call->reply, md_xml_text(&call->texts, md_s3_answer(call), "Region")))
+        return true;
+    if (!md_text_is_one_of(code, "IllegalLocationConstraintException PermanentRedirect"))
+        return false;
+    MD_SCOPED_CALL head = {call->backend, md_text(&call->texts, "s3://%s", bucket_of(call)), "HEAD",
+                           .attempts = 1};
+    md_error ignored;
+    if (head.url[0])
+        md_call_send(&head, &ignored);
+    return learn_region(call, &head.reply, "");
 }
 
 static md_status s3_diagnose(md_call *call, md_retry_action *action, md_error *error) {
@@ -105,32 +133,35 @@ static md_status s3_diagnose(md_call *call, md_retry_action *action, md_error *e
     md_s3_account *account = (md_s3_account *)call->backend;
     const char *code = md_xml_text(texts, md_s3_answer(call), "Code");
     const char *message = md_xml_text(texts, md_s3_answer(call), "Message");
-    md_s3_keys keys;
-    MD_TRY(md_s3_keys_get(account, texts, &keys, error));
-    bool is_safe = keys.generation == call->credentials_used && !shows_secret(message, &keys);
+    md_keys keys;
+    MD_TRY(md_keys_get(&account->credentials, texts, &keys, error));
+    bool is_safe = keys.generation == call->credentials_used && !md_keys_appear_in(&keys, message);
     if (code[0])
         call->cause = message[0] && is_safe ? md_text(texts, "%s: %s", code, message) : code;
     call->advice = advice_for(call, code, !keys.key[0]);
 
     bool has_expired = md_text_is_one_of(code, EXPIRY_CODES);
     bool are_new = false;
-    if (follow_to_region(call)) {
+    if (follow_to_region(call, code)) {
         *action = MD_RETRY_REPEAT;
         return MD_OK;
     }
     if (has_expired || (call->reply.status == 403 && call->repeats < 2)) {
-        md_status status = md_s3_keys_replace(account, call->credentials_used, &are_new, error);
+        md_status status =
+            md_keys_replace(&account->credentials, call->credentials_used, &are_new, error);
         if (status == MD_ERROR_CANCELLED)
             return status;
         if (status != MD_OK)
             call->advice = md_text(texts, "%s", error->message);
     }
     /* Whatever renews them in mid-run may be a little late. */
-    bool may_be_renewed = has_expired && account->renew && call->backend->client->has_succeeded;
+    bool may_be_renewed =
+        has_expired && account->credentials.renew && call->backend->client->has_succeeded;
     if (are_new)
         *action = MD_RETRY_REPEAT;
     else if (may_be_renewed ||
-             md_text_is_one_of(code, "RequestTimeout ConditionalRequestConflict OperationAborted"))
+             md_text_is_one_of(
+                 code, "RequestTimeout ConditionalRequestConflict OperationAborted BadDigest"))
         *action = MD_RETRY_BACK_OFF;
     return MD_OK;
 }

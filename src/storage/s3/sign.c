@@ -66,7 +66,7 @@ static const char *canonical_request(md_call *call, const char *body_hash, const
                    (int)(query - path), path, query + (*query == '?'), lines, *names, body_hash);
 }
 
-void md_s3_sign(md_call *call, const char *region, const md_s3_keys *keys, time_t now) {
+void md_s3_sign(md_call *call, const char *region, const md_keys *keys, time_t now) {
     md_arena *texts = &call->texts;
     char moment[32];
     strftime(moment, sizeof moment, "%Y%m%dT%H%M%SZ", gmtime_r(&now, &(struct tm){0}));

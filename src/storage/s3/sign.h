@@ -7,6 +7,6 @@
 
 /* Adds to the call's `origin_headers`, of which the "x-amz-" ones are signed, as the host is. Its
  * `own_address` must be encoded as AWS wants it, with a sorted query whose names all have "=". */
-void md_s3_sign(md_call *call, const char *region, const md_s3_keys *keys, time_t now);
+void md_s3_sign(md_call *call, const char *region, const md_keys *keys, time_t now);
 
 #endif

@@ -1,9 +1,10 @@
-#include "storage/s3/upload.h"
-
+/* Writing to S3. Small files and the parts of large ones wait in one queue, and go out many at a
+ * time. */
 #include "base/byte_writer.h"
 #include "base/numbers.h"
 #include "base/parallel.h"
 #include "storage/http/remote.h"
+#include "storage/marked.h"
 #include "storage/s3/service.h"
 
 #include <errno.h>
@@ -25,9 +26,17 @@ typedef struct part_tag {
     char text[128];
 } part_tag;
 
+typedef struct upload_piece upload_piece;
+
+typedef struct upload_queue {
+    md_uploads base;
+    MD_VECTOR(upload_piece) pieces;
+    size_t bytes;
+} upload_queue;
+
 typedef struct s3_sink {
     md_sink base;
-    md_s3_queue *queue;
+    upload_queue *queue;
     md_bytes head;      /* the first part, which is sent last since it may be amended */
     md_bytes tail;      /* the one that is being filled, after that */
     const char *upload; /* "uploadId=...", from the second part until it is complete */
@@ -35,7 +44,7 @@ typedef struct s3_sink {
     md_arena texts;
 } s3_sink;
 
-struct md_s3_piece {
+struct upload_piece {
     const char *url;
     md_bytes body;
     s3_sink *sink; /* NULL for a whole file */
@@ -43,9 +52,9 @@ struct md_s3_piece {
 };
 
 static md_status send_piece(void *context, size_t index, md_error *error) {
-    const md_s3_queue *queue = context;
-    const md_s3_piece *piece = &queue->pieces.items[index];
-    MD_SCOPED_CALL call = {queue->backend, piece->url, "PUT", .body = piece->body.items,
+    const upload_queue *queue = context;
+    const upload_piece *piece = &queue->pieces.items[index];
+    MD_SCOPED_CALL call = {queue->base.backend, piece->url, "PUT", .body = piece->body.items,
                            .body_size = piece->body.count};
     if (piece->sink)
         call.query =
@@ -58,10 +67,10 @@ static md_status send_piece(void *context, size_t index, md_error *error) {
 }
 
 /* Those of one sink, or all for NULL. */
-static void drop_pieces(md_s3_queue *queue, const s3_sink *sink) {
+static void drop_pieces(upload_queue *queue, const s3_sink *sink) {
     size_t kept = 0;
     for (size_t i = 0; i < queue->pieces.count; i++) {
-        md_s3_piece piece = queue->pieces.items[i];
+        upload_piece piece = queue->pieces.items[i];
         if (sink && piece.sink != sink) {
             queue->pieces.items[kept++] = piece;
         } else {
@@ -72,24 +81,26 @@ static void drop_pieces(md_s3_queue *queue, const s3_sink *sink) {
     queue->pieces.count = kept;
 }
 
-md_status md_s3_queue_flush(md_s3_queue *queue, md_error *error) {
-    MD_TRY(queue->announce(queue->context, error));
+static md_status flush(md_uploads *uploads, md_error *error) {
+    upload_queue *queue = (upload_queue *)uploads;
+    MD_TRY(uploads->announce(uploads->context, error));
     MD_TRY(md_parallel_run(send_piece, queue, queue->pieces.count, UPLOAD_THREADS, NULL, error));
     drop_pieces(queue, NULL);
     return MD_OK;
 }
 
-void md_s3_queue_free(md_s3_queue *queue) {
+static void clear(md_uploads *uploads) {
+    upload_queue *queue = (upload_queue *)uploads;
     drop_pieces(queue, NULL);
     free(queue->pieces.items);
 }
 
 /* Takes `body` over. Room is made beforehand, so the last piece waits for a flush. */
 static md_status enqueue(s3_sink *sink, md_bytes *body, size_t part, md_error *error) {
-    md_s3_queue *queue = sink->queue;
+    upload_queue *queue = sink->queue;
     if (queue->bytes >= QUEUE_BYTES || queue->pieces.count >= QUEUE_PIECES)
-        MD_TRY(md_s3_queue_flush(queue, error));
-    md_s3_piece piece = {sink->base.url, *body, sink->upload ? sink : NULL, part};
+        MD_TRY(flush(&queue->base, error));
+    upload_piece piece = {sink->base.url, *body, sink->upload ? sink : NULL, part};
     MD_TRY(md_vector_push(&queue->pieces, piece, error));
     queue->bytes += body->count;
     *body = (md_bytes){0};
@@ -102,9 +113,9 @@ static const char *upload_query(md_arena *texts, md_cursor xml) {
 }
 
 static md_status begin_upload(s3_sink *sink, md_error *error) {
-    MD_TRY(sink->queue->announce(sink->queue->context, error));
+    MD_TRY(sink->queue->base.announce(sink->queue->base.context, error));
     MD_TRY(md_vector_push(&sink->tags, (part_tag){0}, error));
-    MD_SCOPED_CALL call = {sink->queue->backend, sink->base.url, "POST", .query = "uploads="};
+    MD_SCOPED_CALL call = {sink->queue->base.backend, sink->base.url, "POST", .query = "uploads="};
     MD_TRY(md_call_send(&call, error));
     const char *upload = upload_query(&sink->texts, md_s3_answer(&call));
     MD_TRY(md_texts_status(&sink->texts, error));
@@ -160,8 +171,8 @@ static md_status complete_upload(const s3_sink *sink, md_error *error) {
     md_put_printf(&xml, "</CompleteMultipartUpload>");
     MD_TRY(md_byte_writer_status(&xml, error));
     MD_SCOPED_CALL call = {
-        sink->queue->backend,  sink->base.url,          "POST",
-        .query = sink->upload, .body = xml.bytes.items, .body_size = xml.bytes.count};
+        sink->queue->base.backend, sink->base.url,          "POST",
+        .query = sink->upload,     .body = xml.bytes.items, .body_size = xml.bytes.count};
     for (;;) {
         md_status status = md_call_send(&call, error);
         if (status == MD_ERROR_STORAGE && error->system_code == ENOENT && call.failures > 0) {
@@ -190,21 +201,21 @@ static md_status s3_finish(md_sink *base, md_error *error) {
     MD_TRY(enqueue(sink, &sink->head, 0, error));
     if (!sink->upload)
         return MD_OK;
-    MD_TRY(md_s3_queue_flush(sink->queue, error));
+    MD_TRY(flush(&sink->queue->base, error));
     MD_TRY(complete_upload(sink, error));
     sink->upload = NULL;
     return MD_OK;
 }
 
 static void abort_upload(md_backend *backend, const char *url, const char *upload) {
-    MD_SCOPED_CALL call = {backend, url, "DELETE", upload, .attempts = MD_S3_CLEARING_ATTEMPTS};
+    MD_SCOPED_CALL call = {backend, url, "DELETE", upload, .attempts = MD_CLEARING_ATTEMPTS};
     md_error ignored;
     if (upload && upload[0]) /* without it, this would delete the file */
         md_call_send(&call, &ignored);
 }
 
-void md_s3_abort_uploads(md_backend *backend, const char *url) {
-    MD_SCOPED_CALL call = {backend, url, .attempts = MD_S3_CLEARING_ATTEMPTS};
+static void abort_uploads(md_backend *backend, const char *url) {
+    MD_SCOPED_CALL call = {backend, url, .attempts = MD_CLEARING_ATTEMPTS};
     md_arena *texts = &call.texts;
     call.query = md_text(texts, "prefix=%s&uploads=", md_text_escape(texts, md_s3_key(url), ""));
     md_error ignored;
@@ -220,7 +231,7 @@ static void s3_close(md_sink *base) {
     s3_sink *sink = (s3_sink *)base;
     if (sink->upload) {
         drop_pieces(sink->queue, sink);
-        abort_upload(sink->queue->backend, base->url, sink->upload);
+        abort_upload(sink->queue->base.backend, base->url, sink->upload);
     }
     free(sink->head.items);
     free(sink->tail.items);
@@ -229,12 +240,54 @@ static void s3_close(md_sink *base) {
     free(sink);
 }
 
-md_status md_s3_sink_open(md_s3_queue *queue, const char *url, md_sink **result, md_error *error) {
+static md_status s3_open(md_uploads *uploads, const char *url, md_sink **result, md_error *error) {
     static const md_sink_backend backend = {s3_write, s3_amend, s3_finish, s3_close};
     s3_sink *sink = malloc(sizeof *sink);
     if (!sink)
         return md_fail_memory(error);
-    *sink = (s3_sink){.base = {.backend = &backend, .url = url}, .queue = queue};
+    *sink = (s3_sink){.base = {.backend = &backend, .url = url}, .queue = (upload_queue *)uploads};
     *result = &sink->base;
     return MD_OK;
 }
+
+static md_status get(md_backend *backend, const char *url, int attempts, md_arena *texts,
+                     const char **text, md_error *error) {
+    MD_SCOPED_CALL call = {.backend = backend, .url = url, .attempts = attempts};
+    MD_TRY(md_call_send(&call, error));
+    *text = md_text(texts, "%s", md_reply_text(&call.reply));
+    return md_texts_status(texts, error);
+}
+
+static md_status put(md_backend *backend, const char *url, const md_bytes *contents, bool is_new,
+                     md_error *error) {
+    MD_SCOPED_CALL call = {backend,
+                           url,
+                           "PUT",
+                           .header = is_new ? "If-None-Match: *" : NULL,
+                           .body = contents->items,
+                           .body_size = contents->count};
+    md_status status = md_call_send(&call, error);
+    bool is_unknown =
+        call.reply.status == 501 ||
+        strcmp(md_xml_text(&call.texts, md_s3_answer(&call), "Code"), "NotImplemented") == 0;
+    /* Some stores have no conditional writes. */
+    return status == MD_ERROR_STORAGE && is_new && is_unknown
+               ? put(backend, url, contents, false, error)
+               : status;
+}
+
+static md_status remove_key(md_backend *backend, const char *url, int attempts, md_error *error) {
+    MD_SCOPED_CALL call = {backend, url, "DELETE", .attempts = attempts};
+    return md_call_send(&call, error);
+}
+
+const md_uploader md_s3_uploader = {
+    .size = sizeof(upload_queue),
+    .get = get,
+    .put = put,
+    .remove = remove_key,
+    .abort = abort_uploads,
+    .open = s3_open,
+    .flush = flush,
+    .clear = clear,
+};

@@ -114,13 +114,22 @@ static void test_a_failed_read_is_reported_and_never_kept(uint64_t seed) {
     source.failing_row = (int64_t)seed;
     md_pass *pass = start(&made);
     md_batch *batch = next_batch(pass);
-    for (int64_t at = 0; md_batch_check(batch, &check_error) == MD_OK; batch = next_batch(pass))
+    int64_t at = 0;
+    for (; md_batch_check(batch, &check_error) == MD_OK; batch = next_batch(pass))
         at = check_batch(&made, batch, at);
     CHECK_FAILS(md_batch_check(batch, &check_error), MD_ERROR_STORAGE, "the disk is gone");
     md_batch_free(batch);
-    CHECK(md_pass_stop(pass, 100000 * MD_MILLISECOND));
-    md_pass_free(pass);
+    if (seed % 4 == 0)
+        CHECK(md_pass_stop(pass, 100000 * MD_MILLISECOND));
     source.failing_row = -1;
+    while (seed % 4 && at < ROWS) { /* a read that was under way may fail yet */
+        batch = next_batch(pass);
+        if (md_batch_check(batch, &check_error) == MD_OK)
+            at = check_batch(&made, batch, at);
+        else
+            md_batch_free(batch);
+    }
+    md_pass_free(pass);
     run_whole_pass(&made);
     end_trial(&made);
 }

@@ -5,12 +5,14 @@
 #include "order/order.h"
 
 enum {
-    MOST_BLOCKS = 1000,
+    MOST_BLOCKS = 150000,
     MOST_SAMPLES = 40000,
     ROW_BYTES = 100
 };
 
 static int64_t starts[MOST_BLOCKS + 1];
+static md_shard_start shards[MOST_BLOCKS + 1];
+static size_t looks; /* at blocks */
 
 static uint64_t block_bytes(const void *context, size_t block) {
     (void)context;
@@ -19,6 +21,7 @@ static uint64_t block_bytes(const void *context, size_t block) {
 
 static int64_t block_start(const void *context, size_t block) {
     (void)context;
+    looks++;
     return starts[block];
 }
 
@@ -30,9 +33,18 @@ static int64_t between(md_random *random, int64_t least, int64_t most) {
 
 static int64_t make_blocks(md_random *random, size_t count, int64_t least, int64_t most) {
     blocks.count = count;
+    blocks.shard_count = 0;
     for (size_t i = 0; i < count; i++)
         starts[i + 1] = starts[i] + between(random, least, most);
     return starts[count];
+}
+
+/* Of the blocks that were made, with up to so many in each. */
+static void make_shards(md_random *random, int64_t most) {
+    blocks.shards = shards;
+    for (size_t block = 0; block < blocks.count; block += (size_t)between(random, 0, most))
+        shards[blocks.shard_count++] = (md_shard_start){block, starts[block]};
+    shards[blocks.shard_count] = (md_shard_start){blocks.count, starts[blocks.count]};
 }
 
 static md_order *make_order(const md_order_options *options) {
@@ -61,11 +73,12 @@ static void take(md_order_options options, int64_t steps, uint8_t *seen) {
     CHECK(longest - shortest <= (options.remainder == MD_REMAINDER_UNEVEN));
 }
 
-static void test_each_sample_comes_once_through_any_changes_of_ranks(uint64_t seed) {
+static void test_each_sample_comes_once_through_any_changes_of_ranks(uint64_t seed, int64_t most) {
     md_random random = {.key = seed};
     md_epoch_phase history[4];
     md_order_options options = {
-        .length = make_blocks(&random, (size_t)between(&random, 1, 80), 0, seed % 3 ? 30 : 2),
+        .length = make_blocks(&random, (size_t)between(&random, most / 2, most), 0,
+                              seed % 3 && most < 1000 ? 30 : 2),
         .shuffle = seed % 5 != 0,
         .seed = seed,
         .epoch = 2,
@@ -75,6 +88,7 @@ static void test_each_sample_comes_once_through_any_changes_of_ranks(uint64_t se
         .window = seed % 2 ? (uint64_t)1 << between(&random, 0, 20) : 0,
         .history = history,
     };
+    make_shards(&random, 4);
     uint8_t *seen = calloc((size_t)options.length + 1, 1);
     CHECK(seen);
     for (size_t changes = (size_t)between(&random, 0, 4);; options.history_count++) {
@@ -108,8 +122,9 @@ static void test_a_window_bounds_the_blocks_that_are_held(uint64_t seed) {
         .starts_full = seed % 2,
         .window = (uint64_t)between(&random, 80, 3000) * ROW_BYTES,
     };
+    make_shards(&random, 1 + (int64_t)seed);
     md_order *order = make_order(&options);
-    int64_t until[MOST_BLOCKS] = {0};
+    int64_t until[300] = {0};
     for (int64_t position = 0; position < md_order_length(order); position++) {
         md_draw draw = md_order_at(order, position);
         size_t block = md_find_run(starts, blocks.count, draw.index);
@@ -136,6 +151,7 @@ static void test_ranks_in_different_passes_do_not_overlap(uint64_t seed) {
         .remainder = MD_REMAINDER_UNEVEN,
         .window = seed % 2 * 200 * ROW_BYTES,
     };
+    make_shards(&random, 1 + (int64_t)seed % 3);
     bool seen[MOST_SAMPLES] = {0};
     for (; options.rank < options.world_size; options.rank++) {
         options.epoch = 5, options.reshuffles = 0;
@@ -157,9 +173,25 @@ static void test_ranks_in_different_passes_do_not_overlap(uint64_t seed) {
         CHECK(seen[i]);
 }
 
+static void test_a_rank_looks_at_few_blocks_but_its_own(void) {
+    md_random random = {.key = 1};
+    md_order_options options = {.length = make_blocks(&random, MOST_BLOCKS, 1, 3),
+                                .shuffle = true,
+                                .rank = 700,
+                                .world_size = 1024,
+                                .window = 50 * ROW_BYTES};
+    make_shards(&random, 20);
+    looks = 0;
+    md_order *order = make_order(&options);
+    for (int64_t position = 0; position < md_order_length(order); position++)
+        md_order_at(order, position);
+    CHECK(looks < MOST_BLOCKS / 20);
+    md_order_release(order);
+}
+
 /* Saved states rest on these. A change needs a new MD_ORDER_VERSION. */
 static void test_orders_are_pinned(void) {
-    static const uint64_t expected[] = {0x9111fc861bbd8c17, 0x0d2c8ed0f1c12a87};
+    static const uint64_t expected[] = {0x9111fc861bbd8c17, 0x0d2c8ed0f1c12a87, 0x4c8941b91d9a9b53};
     for (size_t i = 0; i < MD_COUNT_OF(expected); i++) {
         md_order_options options = {
             .length = make_blocks(&(md_random){.key = 1}, 200, 1, 30),
@@ -168,10 +200,12 @@ static void test_orders_are_pinned(void) {
             .epoch = 3,
             .rank = 1,
             .world_size = 3,
-            .window = i * 700 * ROW_BYTES,
+            .window = i ? 700 * ROW_BYTES : 0,
             .history = &(md_epoch_phase){2, .taken = 100},
             .history_count = 1,
         };
+        if (i == 2)
+            make_shards(&(md_random){.key = 1}, 3);
         md_order *order = make_order(&options);
         uint64_t hash = 0;
         for (int64_t position = 0; position < md_order_length(order); position++) {
@@ -188,7 +222,10 @@ static void test_orders_are_pinned(void) {
 int main(void) {
     test_orders_are_pinned();
     for (uint64_t seed = 0; seed < 400; seed++)
-        test_each_sample_comes_once_through_any_changes_of_ranks(seed);
+        test_each_sample_comes_once_through_any_changes_of_ranks(seed, 2 + (int64_t)seed);
+    for (uint64_t seed = 1; seed < 8; seed += 6) /* in stretches */
+        test_each_sample_comes_once_through_any_changes_of_ranks(seed, MOST_BLOCKS);
+    test_a_rank_looks_at_few_blocks_but_its_own();
     for (uint64_t seed = 0; seed < 20; seed++)
         test_a_window_bounds_the_blocks_that_are_held(seed);
     for (uint64_t seed = 0; seed < 20; seed++)

@@ -85,7 +85,8 @@ static void the_cache_goes_by_identity_and_version(void) {
     CHECK(reads_of("echo://a", "one") == 1);
     CHECK(reads_of("echo://a", "one") == 0);
     CHECK(reads_of("echo://a", "two") == 1);
-    CHECK(reads_of("echo://unversioned", "two") == 2);
+    for (int i = 0; i < 2; i++) /* its ends when it is opened, and after each read */
+        CHECK(reads_of("echo://unversioned", "two") == 5);
 }
 
 static void mistakes_are_named(void) {

@@ -1,5 +1,6 @@
 /* Hashes, signatures and addresses, against published values. */
 #include "../check.h"
+#include "base/md5.h"
 #include "base/numbers.h"
 #include "base/sha256.h"
 #include "storage/http/address.h"
@@ -37,7 +38,7 @@ static void a_request_is_signed_as_elsewhere(void) {
     MD_SCOPED_CALL call = {.own_address =
                                "https://bucket.s3.amazonaws.com:443/a%20b?list-type=2&prefix=c%2F",
                            .origin_headers = headers};
-    md_s3_keys keys = {.key = "key", .secret = "secret", .token = ""};
+    md_keys keys = {.key = "key", .secret = "secret", .token = ""};
     md_s3_sign(&call, "eu-west-1", &keys, 1369353600); /* 20130524T000000Z */
     CHECK_TEXT(call.origin_headers->data,
                "Authorization: AWS4-HMAC-SHA256 Credential=key/20130524/eu-west-1/s3/aws4_request, "
@@ -95,19 +96,39 @@ static void secrets_return_for_names_below(void) {
     CHECK_TEXT(url, "https://a/b%2Fc/");
     CHECK_OK(md_storage_backend(storage, url, &web, &check_error));
     check_request(web, "https://a/b%2Fc/5%?/#", "https://a/b%2Fc/5%25%3F/%23?sig=1",
-                  md_text(&texts, "Authorization: Basic %s", md_text_base64(&texts, "me:p@")));
+                  md_text(&texts, "Authorization: Basic %s", md_text_base64(&texts, "me:p@", 5)));
     check_request(web, "https://a/b%2Fcd", "https://a/b%252Fcd", "");
     md_storage_release(storage);
 }
 
 /* RFC 4648, 10. */
 static void base64_is_padded(void) {
-    CHECK_TEXT(md_text_base64(&texts, "foob"), "Zm9vYg==");
-    CHECK_TEXT(md_text_base64(&texts, "fooba"), "Zm9vYmE=");
-    CHECK_TEXT(md_text_base64(&texts, "foobar"), "Zm9vYmFy");
+    CHECK_TEXT(md_text_base64(&texts, "foob", 4), "Zm9vYg==");
+    CHECK_TEXT(md_text_base64(&texts, "fooba", 5), "Zm9vYmE=");
+    CHECK_TEXT(md_text_base64(&texts, "foobar", 6), "Zm9vYmFy");
+}
+
+/* From Python's hashlib, at the lengths where padding changes. */
+static void md5_is_as_elsewhere(void) {
+    static const struct {
+        size_t size;
+        const char *digest;
+    } known[] = {{0, "1B2M2Y8AsgTpgAmY7PhCfg=="},
+                 {55, "aRLuZf/y2fnOJQjN34vNoA=="},
+                 {56, "Uf3RrNpyQF39+gP8uFiW1w=="},
+                 {64, "stP1a8GX/ZhdWWUHm15xSA=="},
+                 {200, "+3AB00uOgsm1eb5QBdWwpQ=="}};
+    uint8_t data[200], digest[MD_MD5_BYTES];
+    for (size_t i = 0; i < sizeof data; i++)
+        data[i] = (uint8_t)i;
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
+        md_md5(data, known[i].size, digest);
+        CHECK_TEXT(md_text_base64(&texts, digest, sizeof digest), known[i].digest);
+    }
 }
 
 int main(void) {
+    md5_is_as_elsewhere();
     every_length_hashes_as_elsewhere();
     a_request_is_signed_as_elsewhere();
     references_resolve();

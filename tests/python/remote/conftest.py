@@ -14,7 +14,7 @@ def _no_outside_settings(tmp_path_factory):
     kept = ("AWS_EC2_METADATA_DISABLED", "AWS_ENDPOINT_URL", "HF_ENDPOINT", "HF_HUB_OFFLINE")
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            is_ours = name.startswith(("AWS_", "HF_", "HUGGING_", "SSL_CERT", "CURL_"))
+            is_ours = name.startswith(("AWS_", "HF_", "HUGGING_", "SSL_CERT", "CURL_", "REQUESTS_"))
             if (is_ours and name not in kept) or name.lower().endswith("_proxy"):
                 patch.delenv(name)
         for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG", "HF_HOME"):

@@ -153,7 +153,7 @@ def test_damaged_entries_are_fetched_again_and_mended(server, samples, tmp_path)
     expected, _ = epoch(dataset, **EACH_ALONE)
     flipped, cut, empty, swapped, other = [
         path for path in entries(tmp_path) if path.stat().st_size < ENTRY
-    ][:5]
+    ][-5:]
     data = bytearray(flipped.read_bytes())
     data[3000] ^= 1
     flipped.write_bytes(data)

@@ -87,6 +87,37 @@ def test_a_stalled_body_times_out_and_is_resumed(server, samples, silence):
     assert traffic["retries"] >= 2
 
 
+def test_a_trickle_times_out(server):
+    def trickle(request):
+        request.begin(200, {"Content-Length": 10_000})
+        for _ in range(10_000):
+            request.wfile.write(b"x")
+            time.sleep(0.02)
+
+    server.respond = trickle
+    with pytest.raises(md.StorageError, match=r"silent, or nearly, for 0\.3 s"):
+        md.open(f"{server.url}/a.tar", storage_options={"timeout": 0.3, "retries": 0})
+
+
+def test_going_on_after_an_error_fetches_only_what_failed(scratch_server, samples):
+    shards.write_shards(scratch_server.folder, "tar", samples, 40)
+    dataset = open_raw(f"{scratch_server.url}/part-{{0..39}}.tar")
+    expected, whole = epoch(dataset, shuffle=True)
+    numbers, before = itertools.count(), scratch_server.totals["bytes"]
+    scratch_server.respond = lambda request: (
+        request.send_file() if next(numbers) % 10 else request.answer(404)
+    )
+    batches, found, errors = iter(md.DataLoader(dataset, 32, shuffle=True, seed=0)), [], 0
+    while len(found) < len(samples):
+        try:
+            found += shards.drain([next(batches)])
+        except md.StorageError:
+            errors += 1
+    assert found == expected
+    assert errors > 0
+    assert scratch_server.totals["bytes"] - before == whole["bytes"]
+
+
 @pytest.mark.parametrize("on_error", ["raise", "replace"])
 def test_running_out_of_retries_is_an_error_and_the_next_epoch_is_whole(server, samples, on_error):
     dataset = open_raw(f"{server.url}/{TARS}", {"retries": 2})
@@ -214,6 +245,17 @@ def test_a_shard_replaced_in_mid_use_is_an_error(scratch_server, samples, valida
     shards.write_tar(scratch_server.folder / "a.tar", samples[20 : 50 if validators else 40])
     with pytest.raises(md.StorageError, match="changed while it was in use"):
         epoch(dataset, on_error="replace")
+
+
+def test_a_change_of_the_same_size_is_seen_on_a_server_that_tells_no_versions(
+    scratch_server, samples
+):
+    scratch_server.respond = lambda request: request.send_file(headers={"ETag": None})
+    shards.write_tar(scratch_server.folder / "a.tar", samples[:20])
+    dataset = open_raw(f"{scratch_server.url}/a.tar")
+    shards.write_tar(scratch_server.folder / "a.tar", samples[-20:])
+    with pytest.raises(md.StorageError, match="changed while it was in use"):
+        epoch(dataset)
 
 
 def test_a_missing_image_is_one_bad_sample(server, samples):

@@ -1,5 +1,6 @@
 """hf://, against a stand-in for the Hub."""
 
+import huggingface_hub.constants
 import pytest
 
 import minimal_dataset as md
@@ -39,6 +40,7 @@ def test_a_whole_repository_is_a_source(scratch_server, other_server, samples):
     [
         ("v1.0", "v1.0"),
         ("refs/convert/parquet", "refs/convert/parquet"),
+        ("~parquet", "refs/convert/parquet"),
         ("refs%2Fpr%2F7", "refs/pr/7"),
     ],
 )
@@ -60,6 +62,27 @@ def test_a_file_is_resolved_once_and_again_when_its_address_expires(hub, samples
     assert hub.resolved == ["/tar/part-0.tar"]
     hub.signature += 1
     assert epoch(dataset, shuffle=True, shuffle_window=None)[0] == found
+
+
+def test_many_class_folders_are_listed_together(scratch_server, other_server, samples):
+    classes = [(image, number) for number, (image, _) in enumerate(samples[:100], 100)]
+    shards.write_tree(scratch_server.folder / "train", classes)
+    other_server.folder = scratch_server.folder
+    hub = Hub(scratch_server, other_server)
+    hub.PAGE = 1000
+    found = read_all(f"{ROOT}/train", {"endpoint_url": scratch_server.url})
+    assert found == [(image, number - 100) for image, number in classes]
+    assert len(hub.listed) < 10
+
+
+def test_a_login_that_expires_is_renewed(hub, samples, monkeypatch):
+    hub.token = "hf_first"
+    monkeypatch.setattr(huggingface_hub, "get_token", lambda: hub.token)
+    monkeypatch.setenv("HF_TOKEN_PATH", huggingface_hub.constants.HF_TOKEN_PATH)
+    dataset = open_raw(f"{ROOT}/tar")
+    hub.token = "hf_second"
+    hub.signature += 1
+    assert epoch(dataset)[0] == samples
 
 
 def test_a_token_that_prints_masked_is_sent_whole(hub, samples):

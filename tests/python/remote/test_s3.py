@@ -7,6 +7,8 @@ import pickle
 import sys
 import time
 
+import botocore.credentials
+import botocore.session
 import pytest
 
 import minimal_dataset as md
@@ -68,8 +70,8 @@ def test_class_folders_are_read_as_on_a_disk(minio, bucket, site, samples):
     ],
 )
 def test_a_pattern_matches_what_it_would_on_a_disk(minio, bucket, site, pattern):
-    expected = [path.replace(str(site), bucket) for path in expand(f"{site}/{pattern}")]
-    assert expand(f"{bucket}/{pattern}", Access(minio.options)) == expected
+    expected = [path.replace(str(site), bucket) for path in expand(f"{site}/{pattern}").urls]
+    assert expand(f"{bucket}/{pattern}", Access(minio.options)).urls == expected
 
 
 def test_awkward_keys_are_listed_and_read(minio, samples):
@@ -92,7 +94,7 @@ def test_a_listing_of_1001_keys_is_followed_to_its_second_page(minio, samples):
     with md.Writer(f"s3://{bucket}/many", "folder", storage_options=minio.options) as writer:
         for i in range(1001):
             writer.write({"__key__": f"{i:04}", "image": samples[0][0]})
-    found = expand(f"s3://{bucket}/many/*/*.png", Access(minio.options))
+    found = expand(f"s3://{bucket}/many/*/*.png", Access(minio.options)).urls
     assert found == [f"s3://{bucket}/many/images/{i:04}.png" for i in range(1001)]
 
 
@@ -124,12 +126,27 @@ def test_a_permanent_redirect_names_the_region(minio, bucket, server, samples):
     )
 
 
+def test_a_region_that_must_be_opted_into_is_asked_for(minio, bucket, server, samples):
+    def respond(request):
+        if f"/{REGION}/" in request.headers["Authorization"]:
+            relay(request, minio.port)
+        elif request.command == "HEAD":
+            request.answer(400, {"x-amz-bucket-region": REGION})
+        else:
+            s3_error(request, 400, "IllegalLocationConstraintException")
+
+    server.respond = respond
+    options = {"endpoint_url": server.url, "key": KEY, "secret": SECRET}
+    assert read_all(f"{bucket}/tar", options) == samples
+
+
 @pytest.mark.parametrize(
     ("name", "region", "host"),
     [
         ("plain", None, "plain.s3.us-east-1.amazonaws.com"),
         ("with.dot", "eu-west-1", "s3.eu-west-1.amazonaws.com"),
         ("plain", "cn-north-1", "plain.s3.cn-north-1.amazonaws.com.cn"),
+        ("plain", "eusc-de-east-1", "plain.s3.eusc-de-east-1.amazonaws.eu"),
     ],
 )
 def test_aws_hosts_as_a_refusing_proxy_sees_them(
@@ -209,6 +226,27 @@ def test_a_role_is_assumed_through_botocore(minio, bucket, samples, aws_files, m
         md.open(f"{bucket}/zip")
 
 
+def test_a_roles_keys_are_kept_when_fetching_them_fails_once(minio, bucket, samples, monkeypatch):
+    soon = datetime.datetime.now(datetime.UTC) + datetime.timedelta(seconds=60)
+    answers = [botocore.credentials.RefreshableCredentials(KEY, SECRET, None, soon, None, "role")]
+    monkeypatch.setattr(botocore.credentials.RefreshableCredentials, "_refresh", lambda self: None)
+    asked = []
+
+    def get_credentials(self):
+        asked.append(self)
+        return answers.pop() if answers else None
+
+    monkeypatch.setattr(botocore.session.Session, "get_credentials", get_credentials)
+    assert read_all(f"{bucket}/tar", {"endpoint_url": minio.url, "region": REGION}) == samples
+    assert len(asked) > 1
+
+
+def test_the_bundle_of_requests_is_trusted_as_by_botocore(nginx, samples, monkeypatch):
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(nginx.certificate))
+    options = {"endpoint_url": nginx.secure_url, "anon": True}
+    assert read_all("s3://tar/part-{0..2}.tar", options) == samples
+
+
 def test_a_public_bucket_needs_no_credentials(minio, site, samples):
     name = minio.new_bucket(site / "tar")
     options = {"endpoint_url": minio.url}
@@ -247,7 +285,7 @@ def test_amazon_headers_are_signed(minio, bucket, samples):
         ("{}/tar", {"endpoint_url": "minio:9000"}, ValueError, "must look like"),
         ("{}/tar", {"region": "a/b"}, ValueError, "no region's name"),
         ("s3://key:hunter2@bucket/a", {}, ValueError, "give credentials"),
-        ("s3://*/a", {}, ValueError, "only the path"),
+        ("s3://*/a", {}, ValueError, "in the bucket's name"),
     ],
 )
 def test_a_mistake_fails_at_once_with_its_cause(minio, bucket, source, change, kind, message):

@@ -226,14 +226,28 @@ def test_of_two_packs_that_start_together_one_gives_way(minio, name, server, pro
     assert minio.keys(name) == ["_INCOMPLETE"]
 
 
-def test_a_store_without_conditional_writes_is_written_to(minio, name, server, proxied, samples):
+@pytest.mark.parametrize("status", [400, 501])
+def test_a_store_without_conditional_writes_is_written_to(
+    minio, name, server, proxied, samples, status
+):
     def respond(request):
-        is_conditional = request.headers["If-None-Match"]
-        s3_error(request, 501, "NotImplemented") if is_conditional else relay(request, minio.port)
+        is_refused = request.headers["If-None-Match"]
+        s3_error(request, status, "NotImplemented") if is_refused else relay(request, minio.port)
 
     server.respond = respond
     write(f"s3://{name}", samples[:4], proxied)
     assert read_all(f"s3://{name}", minio.options) == samples[:4]
+
+
+def test_every_upload_has_the_checksum_that_object_lock_wants(minio, name, server, proxied):
+    def respond(request):
+        is_refused = request.command == "PUT" and not request.headers["Content-MD5"]
+        s3_error(request, 400, "InvalidRequest") if is_refused else relay(request, minio.port)
+
+    server.respond = respond  # and MinIO checks each sum
+    with md.Writer(f"s3://{name}", "msgpack", storage_options=proxied) as writer:
+        write_large(writer, 10)
+    assert len(md.open(f"s3://{name}", storage_options=proxied)) == 10
 
 
 def test_a_missing_bucket_fails_before_any_sample(minio):

@@ -7,13 +7,14 @@ import pickle
 import shutil
 import socket
 import time
+import traceback
 
 import pytest
 import torch
 
 import minimal_dataset as md
 from support import shards
-from support.servers import free_ports, relay
+from support.servers import free_ports, make_certificate, relay
 from support.shards import epoch, open_raw, read_all
 
 PARTS = "parquet/part-{0..2}.parquet"
@@ -84,6 +85,35 @@ def test_a_certificate_is_trusted_through_ca_file_or_the_variable(nginx, samples
     assert "attempts" not in str(caught.value)
     monkeypatch.setenv("SSL_CERT_FILE", str(nginx.certificate))
     assert read_all(source) == samples
+
+
+def test_connections_share_only_their_own_authorities(nginx, site, samples, tmp_path):
+    urls = [
+        f"{nginx.secure_url}/{path.relative_to(site)}" for path in sorted(site.glob("tree/*/*"))
+    ]
+    assert read_all(urls, {"ca_file": nginx.certificate}) == samples[::10]
+    other, _ = make_certificate(tmp_path)
+    for _ in range(2):
+        for options in ({"ca_file": other}, {}):
+            with pytest.raises(md.StorageError, match="certificate"):
+                read_all(urls, options)
+    shutil.copy(nginx.certificate, other)
+    assert read_all(urls, {"ca_file": other}) == samples[::10]
+
+
+def test_a_password_is_in_no_mistake(server, tmp_path):
+    url = server.url.replace("//", "//me:hunter2@")
+    mistakes = [
+        lambda: md.pack(f"{url}/tar/part-0.tar", f"{url}/copy"),
+        lambda: md.pack(f"{url}/tar/part-0.tar", f"{url}/tar"),
+        lambda: md.ImageFolder(f"{url}/tree", is_valid_file=bool),
+        lambda: md.open(f"{url}/tar/part-0.tar", labels=f"{url}/labels.csv"),
+        lambda: md.open(f"{url}/tar/part-0.tar", index=f"{url}/index"),
+    ]
+    for mistake in mistakes:
+        with pytest.raises((md.Error, ValueError)) as caught:
+            mistake()
+        assert "hunter2" not in "".join(traceback.format_exception(caught.value))
 
 
 def test_a_certificate_for_another_host_is_refused(nginx):
@@ -185,8 +215,6 @@ def test_what_needs_a_listing_says_what_to_do_instead(nginx):
             md.open(f"{nginx.url}/{source}")
     with pytest.raises(ValueError, match="cannot be listed"):
         md.open(f"{nginx.url}/tar/*.tar")
-    with pytest.raises(ValueError, match="gs:// sources cannot be read"):
-        md.open("gs://bucket/a.tar")
 
 
 def test_an_empty_file_is_no_container(scratch_server):

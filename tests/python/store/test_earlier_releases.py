@@ -4,8 +4,10 @@
 changes, add a folder with: python -m pytest THIS_FILE, and MD_ADD_FIXTURES=1.
 """
 
+import json
 import os
 import struct
+import tarfile
 import zlib
 from pathlib import Path
 
@@ -14,6 +16,7 @@ import torch
 
 import minimal_dataset as md
 from support.archives import samples
+from support.loading import column
 from support.stores import CLASSES, FORMATS, every_format, plain
 
 PACKED = Path(__file__).parent / "packed"
@@ -65,3 +68,21 @@ def test_it_opens(release, format):
     dataset = md.open(folder)
     assert (dataset.format, dataset.classes) == (format, CLASSES)
     assert dataset[2][0].tolist() == [[[102]]] * 3
+
+
+@pytest.mark.parametrize("format", ["parquet", "tar", "zip", "msgpack"])
+def test_many_shards_open_and_their_states_resume(tmp_path, format):
+    """The first release packed the numbers to 200, and then went on from these states."""
+    with tarfile.open(PACKED / "many-shards-0.1.0.tar.xz") as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            (tmp_path / member.name).parent.mkdir(exist_ok=True)
+            (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
+    dataset = md.open(tmp_path / format, fields=["id"], storage_options={"remote": True})
+    assert column(md.DataLoader(dataset, 50), 0) == list(range(200))
+    saved = json.loads((tmp_path / "states.json").read_text())[format]
+    state = saved["state"]
+    for _ in range(2):  # and so does a state that is saved after that
+        loader = md.DataLoader(dataset, 4, shuffle=True, seed=0, rank=1, world_size=2)
+        loader.load_state_dict(state)
+        state = loader.state_dict()
+        assert [column(loader, 0), column(loader, 0)] == saved["epochs"]

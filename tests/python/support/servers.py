@@ -1,19 +1,23 @@
 """Real servers on loopback, and stand-ins for the services that tests cannot reach."""
 
 import contextlib
+import hashlib
 import http.client
 import itertools
 import json
 import os
+import pwd
 import shutil
 import socket
 import subprocess
+import sys
 import time
 import urllib.parse
 from pathlib import Path
 
 import botocore.config
 import botocore.session
+import psutil
 import pytest
 
 PROJECT = Path(__file__).parents[3]
@@ -45,6 +49,9 @@ def running(command, log, port, ready_path, environment=None):
             assert time.monotonic() < deadline, log.read_text()
             with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
                 with contextlib.suppress(OSError):
+                    connection.connect()
+                    if not ready_path:
+                        break
                     connection.request("GET", ready_path)
                     if connection.getresponse().status < 500:
                         break
@@ -152,6 +159,66 @@ class Minio:
         return [item["Key"] for item in self.s3.list_objects_v2(Bucket=bucket).get("Contents", [])]
 
 
+class Sshd:
+    """OpenSSH's, which serves this machine's own files."""
+
+    def __init__(self, folder):
+        self._folder, (self.port,) = folder, free_ports(1)
+        # As root, sshd would need an account and a folder of its own.
+        self._as_user = [] if os.getuid() else ["unshare", "--user", "--map-user=65534"]
+        self.user = pwd.getpwuid(os.getuid() or 65534).pw_name
+        self.url = f"sftp://{self.user}@127.0.0.1:{self.port}"
+        self.options = {
+            "key_filename": str(folder / "user"),
+            "look_for_keys": False,
+            "allow_agent": False,
+        }
+
+    def run(self):
+        sshd = Path(program("sshd")).resolve()
+        keygen = shutil.which("ssh-keygen", path=sshd.parent) or program("ssh-keygen")
+        for name in ("host", "user"):
+            command = [keygen, "-q", "-t", "ed25519", "-N", "", "-f", self._folder / name]
+            subprocess.run(command, check=True)
+        (self._folder / "config").write_text(f"""
+            ListenAddress 127.0.0.1:{self.port}
+            HostKey {self._folder}/host
+            AuthorizedKeysFile {self._folder}/user.pub
+            StrictModes no
+            PidFile none
+            Subsystem sftp internal-sftp
+            """)
+        command = [*self._as_user, sshd, "-D", "-e", "-f", self._folder / "config"]
+        return running(command, self._folder / "log", self.port, None)
+
+    def sessions(self):
+        """The processes that serve its connections."""
+        config = str(self._folder / "config")
+        own = (one for one in psutil.Process().children() if config in " ".join(one.cmdline()))
+        return next(own).children(recursive=True)
+
+
+class GoogleStorage:
+    """The emulator of the package gcp-storage-emulator."""
+
+    def __init__(self, folder):
+        self._folder, (self.port,) = folder, free_ports(1)
+        self.url = "gs://bucket"
+        address = f"http://127.0.0.1:{self.port}"
+        self.options = {"endpoint_url": address, "token": "anon", "project": "test"}
+
+    def run(self):
+        # It would take one connection at a time, and wait for ever on one that a fork has copied.
+        start = """if True:
+            import http.server, runpy
+            http.server.HTTPServer = http.server.ThreadingHTTPServer
+            http.server.HTTPServer.request_queue_size = 256
+            runpy.run_module("gcp_storage_emulator", run_name="__main__")"""
+        command = [sys.executable, "-c", start, "start", "--no-store-on-disk"]
+        command += ["--host=127.0.0.1", f"--port={self.port}", "--default-bucket=bucket", "--quiet"]
+        return running(command, self._folder / "log", self.port, "/")
+
+
 def body_of(request):
     return request.rfile.read(int(request.headers["Content-Length"] or 0))
 
@@ -179,20 +246,22 @@ def s3_error(request, status, code, message="", headers=None):
 
 class Hub:
     """The two routes of the Hugging Face Hub that are used, for the dataset owner/name. Files lie
-    on `store`, another origin, behind signed addresses."""
+    on `store`, another origin, behind signed addresses, which are bound to any Range that was sent
+    for them."""
 
     PAGE = 2
 
     def __init__(self, server, store, token=None, revision="main"):
         self.token, self.revision = token, urllib.parse.quote(revision, safe="")
         self.signature = 0  # raise it, and every address that was handed out expires
-        self.resolved, self.tokens_at_store = [], set()
+        self.resolved, self.listed, self.tokens_at_store = [], [], set()
         self._server, self._store = server, store
         server.respond, store.respond = self._at_hub, self._at_store
 
     def _at_store(self, request):
         self.tokens_at_store.add(request.headers["Authorization"])
-        if request.command == "GET" and request.path.endswith(f"?Signature=s{self.signature}"):
+        signed = [f"Signature=s{self.signature}{span}" for span in ("", request.headers["Range"])]
+        if request.command == "GET" and request.path.partition("?")[2] in signed:
             request.send_file()
         else:
             request.answer(403)
@@ -211,19 +280,24 @@ class Hub:
             return request.answer(404, {"X-Error-Message": "Entry not found"})
         self.resolved.append(name)
         target = f"{self._store.url}{name}?Signature=s{self.signature}"
+        target += request.headers.get("Range", "")
         return request.answer(302, {"Location": target}, b"Found")
 
     def _list(self, request, address, folder):
-        start = int(urllib.parse.parse_qs(address.query).get("cursor", [0])[0])
-        paths = sorted(folder.iterdir())
+        self.listed.append(request.path)
+        query = dict(urllib.parse.parse_qsl(address.query))
+        start, is_recursive = int(query.get("cursor", 0)), query.get("recursive") == "true"
+        paths = sorted(folder.rglob("*") if is_recursive else folder.iterdir())
         page = [
             {
                 "type": "directory" if path.is_dir() else "file",
+                "oid": hashlib.sha1(b"" if path.is_dir() else path.read_bytes()).hexdigest(),
                 "size": 0 if path.is_dir() else path.stat().st_size,
                 "path": path.relative_to(self._server.folder).as_posix(),
             }
             for path in paths[start : start + self.PAGE]
         ]
-        following = f'<{self._server.url}{address.path}?cursor={start + self.PAGE}>; rel="next"'
+        query = urllib.parse.urlencode({**query, "cursor": start + self.PAGE})
+        following = f'<{self._server.url}{address.path}?{query}>; rel="next"'
         link = following if start + self.PAGE < len(paths) else None
         request.answer(200, {"Link": link}, json.dumps(page).encode())

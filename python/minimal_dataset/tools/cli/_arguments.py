@@ -18,6 +18,7 @@ from minimal_dataset._data.dataset import reader_of
 from minimal_dataset._data.locating import Request
 from minimal_dataset._data.sources import folder_url
 from minimal_dataset._data.table import Containers, Table
+from minimal_dataset._remote.options import sorted_out
 
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmgt]?)(?:i?b)?", re.IGNORECASE)
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -57,6 +58,9 @@ def _storage_option(text: str) -> tuple[str, Any]:
             return name, json.loads(value.lower() if value.isalpha() else value)
         except ValueError:
             raise argparse.ArgumentTypeError(f"the value of {name} should be JSON") from None
+    if name == "port" or value.lower() in ("true", "false") or value.startswith("{"):  # a driver's
+        with contextlib.suppress(ValueError):
+            return name, json.loads(value.lower() if value.isalpha() else value)
     return name, value
 
 
@@ -99,7 +103,8 @@ def source(arguments: argparse.Namespace) -> str | list[str]:
 
 
 def storage_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    return dict(arguments.storage_option)
+    names = ("source", "dest", "index", "metadata", "labels", "image_root")
+    return sorted_out(dict(arguments.storage_option), *map(vars(arguments).get, names))
 
 
 def _file_options(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from torch.utils.data import Subset
 
 from minimal_dataset import pack
 from minimal_dataset._data.labels import splits
+from minimal_dataset._data.sources import without_secrets
 from minimal_dataset._metrics.units import printable, size_text, time_text
 from minimal_dataset._store.output import SHARD_SIZE, WRITTEN_FORMATS, location
 from minimal_dataset.tools.cli import _arguments, verify
@@ -25,7 +26,7 @@ from minimal_dataset.tools.timing import Stopwatch
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     _arguments.add_source(parser, format_option="--source-format")
     add = parser.add_argument
-    add("dest", metavar="DEST", help="a folder, or an S3 prefix")
+    add("dest", metavar="DEST", help="a folder, here or remote")
     add(
         "--format",
         choices=WRITTEN_FORMATS,
@@ -68,14 +69,14 @@ def run(arguments: argparse.Namespace) -> Result:
         shuffle=arguments.shuffle,
         seed=arguments.seed,
         overwrite=arguments.overwrite,
-        storage_options=dict(arguments.storage_option),
+        storage_options=_arguments.storage_options(arguments),
     )
     seconds = watch.seconds
     with warnings.catch_warnings(action="ignore"):
         copy = _arguments.open_table(arguments, location(arguments.dest))
     size = sum(file.size for file in copy.files)
     facts = {
-        "dest": arguments.dest,
+        "dest": without_secrets(arguments.dest),
         "format": copy.format,
         "samples": copy.length,
         "bytes": size,
@@ -83,7 +84,7 @@ def run(arguments: argparse.Namespace) -> Result:
         "skipped": skipped,
     }
     text = (
-        f"Packed {copy.length:,} samples into {arguments.dest} as {copy.format}: "
+        f"Packed {copy.length:,} samples into {facts['dest']} as {copy.format}: "
         f"{size_text(size)} in {time_text(seconds)}"
     )
     lines = [*map(verify.describe, skipped), printable(text)]
