@@ -3,12 +3,14 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
+# Packages are installed uncompiled, and each process that a test starts would compile torch again.
+unexport PYTHONDONTWRITEBYTECODE
 
 C_FILES = $(shell find include src python tests examples benchmarks -name '*.[ch]')
 PIP = $(BIN)/python -m pip --disable-pip-version-check
 
 .PHONY: demo test bench bench-decode tools build wheel sdist test-c test-python test-install \
-	test-aarch64 test-neon bench-neon asan tsan fuzz format lint tidy
+	test-aarch64 test-neon bench-neon asan tsan fuzz format lint tidy docs
 .SECONDARY:
 
 demo: $(VENV)/.has-run build
@@ -64,6 +66,9 @@ wheel: tools $(VENV)/.has-wheel
 
 sdist: tools $(VENV)/.has-wheel
 	$(BIN)/python -m build --sdist --no-isolation --outdir dist
+
+docs: $(VENV)/.has-test
+	$(BIN)/python -m mkdocs build
 
 # ---- Tests ----
 

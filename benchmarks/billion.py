@@ -51,7 +51,9 @@ def _measure(url: str, cache: Path, labels: list[int], batches: int | None) -> l
     fields = ["image", "label", "__index__"]
     dataset = our_dataset(f"{url}/", fields=fields, cache_dir=cache, cache_size=0)
     opened, requests, held = watch.seconds, totals(url)["requests"], own_memory("VmRSS") - before
-    loader = our_loader(dataset, rank=_RANK, world_size=_RANKS, seed=0, memory_budget=_BUDGET)
+    loader = our_loader(
+        dataset, rank=_RANK, world_size=_RANKS, seed=0, pad=False, memory_budget=_BUDGET
+    )
     first = 0.0
     for _, found, indices in itertools.islice(loader, batches):
         first = first or watch.seconds

@@ -144,7 +144,7 @@ class _Runner:
         self._process.join()
 
 
-def race(contenders: Sequence[Contender], rounds: int) -> None:
+def race(contenders: Sequence[Contender], rounds: int) -> list[list[timing.Timing]]:
     """Prints a table of first epochs. A ratio is the first contender's speed over the row's."""
     with contextlib.ExitStack() as stack:
         runners = []
@@ -168,3 +168,4 @@ def race(contenders: Sequence[Contender], rounds: int) -> None:
             f"{runner.peak_bytes / 2**20:,.0f}",
             f"{statistics.median(e.first_batch_seconds for e in epochs) * 1e3:,.0f}",
         )
+    return results

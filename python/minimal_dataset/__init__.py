@@ -1,5 +1,10 @@
 """A fast data loader for PyTorch that reads the files you already have."""
 
+import warnings as _warnings
+
+# torch says this as it is imported, and we need no NumPy.
+_warnings.filterwarnings("ignore", "Failed to initialize NumPy: No module named 'numpy'")
+
 from minimal_dataset import _core, transforms
 from minimal_dataset._data.dataset import BaseDataset
 from minimal_dataset._data.folder import ImageFolder
@@ -24,6 +29,7 @@ from minimal_dataset._metrics.queue import MonitoredQueue
 from minimal_dataset._metrics.tracker import MetricsTracker, WorkerMetrics
 from minimal_dataset._store.pack import pack
 from minimal_dataset._store.writer import Writer
+from minimal_dataset._unchanged.hook import install
 from minimal_dataset.tools.simulator.model import DummyModel
 
 __version__ = _core.VERSION
@@ -55,6 +61,7 @@ __all__ = [
     "Writer",
     "ZipDataset",
     "get_limits",
+    "install",
     "mix",
     "monitor",
     "open",

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import errno
+import functools
+import logging
 import os
 import sys
 import warnings
@@ -80,6 +82,14 @@ def warn(message: str) -> None:
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, DataWarning, stacklevel=level)
+
+
+@functools.cache
+def tell_no_gain(loader: str, reason: str, gain: str = "nothing") -> None:
+    """Once, and on one rank. It is logged, since a program may turn warnings into errors."""
+    if os.environ.get("RANK", "0") == "0":
+        message = f"minimal-dataset: {loader} gains {gain}, since {reason}"
+        logging.getLogger("minimal_dataset").warning(message)
 
 
 class Warnings:

@@ -25,6 +25,7 @@ sources += files(
   'http/trust.c',
   'http/web.c',
   'hub/list.c',
+  'hub/location.c',
   'hub/service.c',
   'marked.c',
   'ranges.c',

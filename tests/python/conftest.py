@@ -42,3 +42,17 @@ def _own_cache_folder(tmp_path_factory):
         patch.delenv("MD_CACHE_DIR", raising=False)
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def install(monkeypatch):
+    """`md.install`, which is undone after the test."""
+    from torch.utils.data import DataLoader
+
+    from minimal_dataset import _errors, _unchanged
+
+    for name in ("__iter__", "explain", "metrics"):
+        monkeypatch.setattr(DataLoader, name, getattr(DataLoader, name, None), raising=False)
+    _errors.tell_no_gain.cache_clear()
+    yield _unchanged.hook.install
+    _unchanged.report._accounts.clear()

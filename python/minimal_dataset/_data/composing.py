@@ -119,6 +119,11 @@ class Mapped(_Wrapper):
     def __getitem__(self, index: SupportsIndex) -> Any:
         return self.function(self.dataset[index])
 
+    @property
+    def __getitems__(self) -> Callable[[Sequence[int]], list[Any]] | None:
+        inner = getattr(self.dataset, "__getitems__", None)
+        return inner and (lambda indices: list(map(self.function, inner(indices))))
+
     def column(self, name: str) -> ColumnValues:
         return self.dataset.column(name)
 

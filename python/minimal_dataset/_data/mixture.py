@@ -153,6 +153,15 @@ class Mixture(Composable):
         position = composing.checked_index(index, self._length)
         return self.sample(like(index, self.samples_at(position, position + 1)[0]))
 
+    def __getitems__(self, indices: Sequence[SupportsIndex]) -> list[Any]:
+        """torch's loader calls this, and names no epoch."""
+        if flaw := self.flaw_of_one_epoch():
+            raise ValueError(
+                f"under torch's loader, {flaw}; use md.DataLoader with no sampler. If one epoch "
+                "is all that you want, pass ConcatDataset([mixture])"
+            )
+        return [self[index] for index in indices]
+
     def column(self, name: str) -> ColumnValues:
         """Of its sources' samples, end to end, since each epoch draws others."""
         if name != "__source__":

@@ -124,6 +124,7 @@ class Resolver:
     Where a dataset `is_indexed`, as by a sampler, a mixture is no more than its `[i]`."""
 
     is_padded = False  # by a PadCollate
+    refusal = ""  # a reason from outside why only Python may read it
 
     def __init__(
         self, dataset: object, shows_samples: bool = False, is_indexed: bool = False
@@ -163,6 +164,8 @@ class Resolver:
         self._places: list[Place] = []
         self._end, self._is_mixed = 0, False
         try:
+            if self.refusal:
+                raise OnlyPythonError(self.refusal)
             samples = self._flatten(self._dataset, _Around())
             _check_alike(parts := self._parts, self._is_mixed)
         except OnlyPythonError as reason:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from minimal_dataset import _core
 from minimal_dataset._data.part import Part
-from minimal_dataset._data.resolve import NativeDataset
 from minimal_dataset._data.view import View
 from minimal_dataset._loading.groups import has_buckets
 from minimal_dataset._loading.plan import Plan
@@ -20,8 +19,8 @@ from minimal_dataset.transforms._chain import name_of
 
 def _steps(part: Part) -> list[tuple[str, str]]:
     pipeline = part.pipeline
-    steps = ", ".join(("read", "decode", *pipeline.native_steps))
-    lines = [("In C", f"{steps} ({_core.cpu_name()} kernels)" if part.reader.images else "read")]
+    in_c = ", ".join(("read", "decode", *pipeline.native_steps))
+    lines = [("In C", f"{in_c} ({_core.cpu_name()} kernels)" if part.reader.images else "read")]
     if pipeline.python_steps:
         reason = f"{pipeline.python_steps[0]} is not in C: {pipeline.python_reason}"
         lines.append(("In Python", f"{', '.join(pipeline.python_steps)} ({reason})"))
@@ -40,9 +39,24 @@ def _samples(view: View) -> str:
     return f"{view.length:,} samples{among}, {formats}{size}"
 
 
-def _data(native: NativeDataset) -> list[tuple[str, str]]:
-    steps = dict.fromkeys(line for part in native.parts for line in _steps(part))
-    return [("Data", _samples(native.view)), *steps]
+def steps(plan: Plan, python_reason: str) -> list[tuple[str, str]]:
+    """Those in C, and those in Python."""
+    native, options = plan.native, plan.options
+    lines = [("In Python", f"the dataset: {python_reason}")]
+    if native:
+        lines = list(dict.fromkeys(line for part in native.parts for line in _steps(part)))
+    if options.padding and native and not native.python_columns:
+        lines.append(("In C", "PadCollate"))
+    elif options.collate_fn is not None:
+        lines.append(("In Python", "collate_fn"))
+    return lines
+
+
+def why_no_gain(plan: Plan, python_reason: str) -> str:
+    """Empty unless it would do just what torch's loader does."""
+    if plan.native or plan.python_workers:
+        return ""
+    return f"{python_reason}, and it has no worker processes; set num_workers"
 
 
 def _shuffle(plan: Plan, position: Position, share: int) -> str:
@@ -147,11 +161,8 @@ def _deferral(plan: Plan, last_pass: str) -> str:
 def explain(plan: Plan, python_reason: str, deferred: str) -> str:
     """`deferred` is what the last pass's report says of that."""
     options, native = plan.options, plan.native
-    lines = _data(native) if native else [("In Python", f"the dataset: {python_reason}")]
-    if options.padding and native and not native.python_columns:
-        lines.append(("In C", "PadCollate"))
-    elif options.collate_fn is not None:
-        lines.append(("In Python", "collate_fn"))
+    lines = [("Data", _samples(native.view))] if native else []
+    lines += steps(plan, python_reason)
     if not native or any(part.pipeline.python_steps for part in native.parts):
         lines.append(("Deferred", _deferral(plan, deferred)))
     lines += [("Order", _order(plan)), *_composition(plan), ("Workers", _workers(plan))]

@@ -13,8 +13,9 @@ import torch
 
 from minimal_dataset import _machine
 from minimal_dataset._data.resolve import Resolver
+from minimal_dataset._errors import tell_no_gain
 from minimal_dataset._loading import composition, frameworks, state
-from minimal_dataset._loading.explain import explain
+from minimal_dataset._loading.explain import explain, why_no_gain
 from minimal_dataset._loading.groups import Grouping
 from minimal_dataset._loading.iterator import BatchIterator
 from minimal_dataset._loading.options import ASSIGNABLE, Options, check_as_torch_does, is_iterable
@@ -213,6 +214,8 @@ class DataLoader(torch.utils.data.DataLoader[_Sample]):
             if self._schedule.shuffle:
                 raise ValueError(message)
             self._runner.warnings.once("ranks", message)
+        if reason := why_no_gain(plan, self._resolver.python_reason):
+            tell_no_gain(f"the loader of {type(self.dataset).__name__}", reason, "no speed")
         iterator = BatchIterator(plan, self._runner, self.metrics.recorder, self.__len__)
         self._iterators.add(iterator)
         return iterator

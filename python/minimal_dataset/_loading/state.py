@@ -1,4 +1,4 @@
-"""A loader's state as plain JSON. docs/distributed.md describes the format."""
+"""A loader's state as plain JSON. docs/internals/stored-formats.md describes it."""
 
 from __future__ import annotations
 

@@ -9,10 +9,10 @@ import itertools
 import sys
 import zlib
 from array import array
-from collections.abc import Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from typing import Any, NamedTuple
 
-from torch.utils.data import DistributedSampler
+from torch.utils.data import BatchSampler, DistributedSampler, SequentialSampler
 
 from minimal_dataset import _machine
 from minimal_dataset._loading.nested import map_leaves
@@ -30,7 +30,14 @@ SEGMENT_INDICES = 1 << 16
 NEAR_INDICES = 256
 _DEEPEST_NESTING = 4
 _SEQUENCE_ITERATORS: tuple[type, ...] = (type(iter([])), type(iter(())), type(iter(range(0))))
-_FIXED_SAMPLERS = (*RANDOM_SAMPLERS, LockFreeSampler, ShardedSampler)
+_FIXED_SAMPLERS = (
+    *RANDOM_SAMPLERS,
+    LockFreeSampler,
+    ShardedSampler,
+    SequentialSampler,
+    DistributedSampler,
+)
+_ACCELERATE = "accelerate.data_loader"  # whose samplers only deal out another's batches, or seed
 
 
 class IndexHash(NamedTuple):
@@ -73,12 +80,35 @@ def _refcounts(iterator: Iterator[Any]) -> list[int]:
     return [sys.getrefcount(each) for each in gc.get_referents(iterator) if type(each) is list]
 
 
+@dataclasses.dataclass(frozen=True)
+class Relay:
+    """A sampler that hides all of another but what it gives."""
+
+    start: Callable[[], Iterator[Any]] = ().__iter__
+    is_fixed: bool = False
+
+    def __iter__(self) -> Iterator[Any]:
+        return self.start()
+
+
+def is_of_fixed_kind(sampler: Any) -> bool:
+    """Whether its class shows that training cannot change what it has yet to give."""
+    method = getattr(type(sampler), "__iter__", None)
+    if method is BatchSampler.__iter__:
+        return is_of_fixed_kind(sampler.sampler)
+    if type(sampler).__module__ == _ACCELERATE:
+        return is_of_fixed_kind(getattr(sampler, "batch_sampler", ()))
+    if type(sampler) is Relay:
+        return sampler.is_fixed
+    is_data = isinstance(sampler, list | tuple | range) or hasattr(sampler, "__array__")
+    return is_data or any(method is kind.__iter__ for kind in _FIXED_SAMPLERS)
+
+
 def _is_fixed(sampler: Any, iterator: Iterator[Any]) -> bool:
     """Whether nothing that happens in training can change what the iterator has yet to give."""
     if type(iterator) in _SEQUENCE_ITERATORS:  # unless its list is kept, and so may be edited
         return isinstance(sampler, list) or _refcounts(iterator) <= _refcounts(iter([0]))
-    method = getattr(type(sampler), "__iter__", None)
-    return hasattr(sampler, "__array__") or any(method is k.__iter__ for k in _FIXED_SAMPLERS)
+    return is_of_fixed_kind(sampler)
 
 
 def carried_over(indices: list[Any], is_fixed: bool) -> list[Any]:

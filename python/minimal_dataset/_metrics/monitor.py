@@ -35,21 +35,32 @@ def count_samples(batch: Any) -> int | None:
     return next((count for count in map(count_samples, members) if count is not None), None)
 
 
-class _MonitoredIterator(RecordedIterator[_Batch]):
+class MonitoredIterator(RecordedIterator[_Batch]):
     """The time of the other loader's `iter` counts towards the first wait."""
 
     _record: PassRecord | None = None
     _batches: int | None = None  # of the whole pass, where the loader says
     _is_over = False
 
-    def __init__(self, loader: Any, recorder: Recorder, next_epoch: Callable[[], int]) -> None:
+    def __init__(
+        self,
+        loader: Any,
+        recorder: Recorder,
+        next_epoch: Callable[[], int],
+        iterate: Callable[[Any], Any] = iter,
+    ) -> None:
         super().__init__(recorder, lambda: len(loader))
         self._loader = loader
         self._is_torch = isinstance(loader, torch.utils.data.DataLoader)
         self._next_epoch = next_epoch
         start = time.perf_counter_ns()
-        self._iterator: Iterator[_Batch] = iter(loader)
+        self._iterator: Iterator[_Batch] = iterate(loader)
         self._set_up = time.perf_counter_ns() - start
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or "_iterator" not in vars(self):
+            raise AttributeError(name)
+        return getattr(self._iterator, name)
 
     def close(self) -> None:
         self._is_over = True
@@ -129,7 +140,7 @@ class Monitor(Generic[_Batch]):
         return True  # or it would ask for a length, which the loader may lack
 
     def __iter__(self) -> Iterator[_Batch]:
-        return _MonitoredIterator(self._loader, self.metrics.recorder, self._next_epoch)
+        return MonitoredIterator(self._loader, self.metrics.recorder, self._next_epoch)
 
     def _next_epoch(self) -> int:
         named = getattr(getattr(self._loader, "sampler", None), "epoch", None)

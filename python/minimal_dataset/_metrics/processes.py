@@ -13,6 +13,15 @@ def cpu_time(pid: int) -> int:
         return 0
 
 
+def queued_time(pid: int) -> int:
+    """The nanoseconds for which it was ready to run, and had no core. 0 once it is gone."""
+    try:
+        with open(f"/proc/{pid}/schedstat", "rb") as file:
+            return int(file.read().split()[1])
+    except OSError:
+        return 0
+
+
 def worker_pids(iterator: object) -> list[int]:
     """Empty for an iterator that is not torch's, or has no workers."""
     workers = getattr(iterator, "_workers", None)

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from minimal_dataset import _core, _machine
-from minimal_dataset._metrics.processes import cpu_time, worker_pids
+from minimal_dataset._metrics.processes import cpu_time, queued_time, worker_pids
 from minimal_dataset._metrics.timeline import Mark, Timeline
 
 MOST_BAD_SAMPLES = 10_000
@@ -44,6 +44,7 @@ class PassRecord:
         self.bad_sample_count = 0
         self.python_workers: list[list[int]] = []  # samples and busy time
         self.processes: dict[int, int] = {}  # by pid, the CPU time of earlier passes
+        self._queued: dict[int, list[int]] = {}  # by pid, at the start and at the latest look
         self.process_handles: list[Any] = []
         self.deferred: Counter[tuple[str, str]] = Counter()  # the workers' tallies
         self.source_samples: list[int] = []  # of a mixture
@@ -82,6 +83,13 @@ class PassRecord:
             self.workers = len(pids)
             self.expect_python()
             self.processes = {pid: cpu_time(pid) for pid in pids}
+            self._queued = {pid: [queued_time(pid)] * 2 for pid in pids}
+
+    def queued(self) -> int:
+        """How long the worker processes have waited for a core, in all."""
+        for pid, times in self._queued.items() if not self._final else ():
+            times[1] = max(times[1], queued_time(pid))
+        return sum(latest - first for first, latest in self._queued.values())
 
     def _read_processes(self) -> None:
         """Their busy time is their CPU time. One that has ended keeps what was last seen."""
@@ -117,6 +125,7 @@ class PassRecord:
         self._is_last = is_last
         if elapsed >= self.timeline.due:
             self.timeline.add(self.mark(self.read_counters()))
+            self.queued()  # while they live
         if is_last:  # they may be gone when the pass ends
             self._read_processes()
         if self.after_batch:

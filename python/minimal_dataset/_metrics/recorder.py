@@ -31,6 +31,7 @@ class Recorder:
         self._trace_path = trace_path
         self._trace: Trace | None = None
         self._warnings = Warnings()
+        self.on_finish: Callable[[PassRecord], None] | None = None
         self.record = PassRecord()  # of the pass in progress, or else the last one
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -56,6 +57,8 @@ class Recorder:
         record.end()
         if record.after_batch:
             record.after_batch()
+        if self.on_finish:
+            self.on_finish(record)
         if self._folder and record.batches:
             self._write_summary(self._folder, record)
 
@@ -94,7 +97,7 @@ os.register_at_fork(after_in_child=_unfinished.clear)
 
 
 @atexit.register
-def _finish_all() -> None:
+def finish_all() -> None:
     """An iterator's `__del__` may come too late, when modules have been emptied."""
     for record, recorder in list(_unfinished.items()):
         recorder.finish(record)

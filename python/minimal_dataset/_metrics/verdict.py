@@ -64,6 +64,14 @@ def _more_cores(it: _Figures, otherwise: str) -> Remedy:
     return Remedy("cores", f"Give this process more cores, or {otherwise}. {has}.")
 
 
+def _crowded(it: _Figures) -> Remedy:
+    advice = (
+        f"Other threads or processes take the cores: loading got {it.cpu / it.seconds:.1f} of "
+        f"{it.cores}. Give this process more, or lower torch.set_num_threads."
+    )
+    return Remedy("cores", advice)
+
+
 def _for_storage(it: _Figures) -> Remedy:
     storage, fetch = it.summary["storage"], it.summary["stages"]["fetch"]
     if storage["blocked"] < fetch["total"] / 2:  # reads compute, or wait for a core
@@ -88,16 +96,10 @@ def _for_workers(it: _Figures, otherwise: str) -> Remedy:
     if it.busy < _MOST * running * it.seconds and full > (1 - _MOST) * it.seconds:
         advice = "Workers rest on a full queue, which then runs dry: raise prefetch_factor."
         return Remedy("prefetch", advice)
-    if workers < it.cores:
-        return _more_workers(it, workers)
     wanted = running * (it.seconds - full) - it.summary["storage"]["starved"]
     if it.cpu < _MOST * wanted:
-        advice = (
-            f"Other threads or processes take the cores: loading got {it.cpu / it.seconds:.1f} of "
-            f"{it.cores}. Give this process more, or lower torch.set_num_threads."
-        )
-        return Remedy("cores", advice)
-    return _more_cores(it, otherwise)
+        return _crowded(it)
+    return _more_workers(it, workers) if workers < it.cores else _more_cores(it, otherwise)
 
 
 def _for_python(it: _Figures) -> Remedy:
@@ -118,10 +120,15 @@ def _for_python(it: _Figures) -> Remedy:
             f"{to_c}, or leave out thread_safe=True, so that it runs in worker processes."
         )
         return Remedy("gil", advice)
+    if (
+        it.cpu < _MOST * running * it.seconds
+        and it.record.queued() / 1e9 > it.seconds * running / 4
+    ):
+        return _crowded(it)
     if it.cpu < running * it.seconds / 2:
         advice = (
             f"The workers compute only {it.cpu / it.seconds / it.workers:.0%} of the time, so they "
-            f"wait for storage or for a core. Raise num_workers above {it.workers}, or {to_c}."
+            f"wait for storage or a lock. Raise num_workers above {it.workers}, or {to_c}."
         )
         return Remedy("workers", advice)
     return _more_workers(it, it.workers) if it.workers < it.cores else _more_cores(it, to_c)

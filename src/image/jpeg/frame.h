@@ -1,5 +1,5 @@
 /* What the stages of our decoder share: a file's description, and a block's layout.
- * docs/jpeg.md describes the whole. Section numbers are those of ITU-T T.81. */
+ * docs/internals/decoders.md describes the whole. Section numbers are those of ITU-T T.81. */
 #ifndef MD_IMAGE_JPEG_FRAME_H
 #define MD_IMAGE_JPEG_FRAME_H
 

@@ -22,9 +22,6 @@ typedef struct md_hub {
     MD_VECTOR(md_hub_folder) folders;
 } md_hub;
 
-/* The path in a url, as plain text with no final slash. */
-md_status md_hub_path(md_arena *texts, const char *url, const char **path, md_error *error);
-
 /* For md_backend_kind. Its calls have a query. */
 md_status md_hub_list(md_backend *backend, const char *url, const char *start, md_entry_fn *visit,
                       void *context, md_error *error);

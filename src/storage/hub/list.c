@@ -7,6 +7,7 @@
 #include "storage/http/address.h"
 #include "storage/http/call.h"
 #include "storage/hub/hub.h"
+#include "storage/hub/location.h"
 
 #include <unistd.h>
 
@@ -131,7 +132,9 @@ static md_status keep_entry(void *context, const char *path, const md_entry *ent
 static md_status walk_below(md_hub *hub, const char *url, size_t subfolders, md_error *error) {
     MD_SCOPED_CALL call = {.backend = &hub->base, .url = url, .query = "?recursive=true"};
     MD_SCOPED_BY(end_walk) walk below = {.url = url};
-    MD_TRY(md_hub_path(&call.texts, url, &below.path, error));
+    md_hub_location at;
+    MD_TRY(md_hub_locate(&call.texts, url, &at, error));
+    below.path = at.path;
     MD_TRY(visit_pages(&call, subfolders * PAGES_PER_SUBFOLDER, keep_entry, &below, error));
     md_lock(hub);
     for (size_t i = 0; !call.redirect_url && i < below.found.folders.count; i++) {

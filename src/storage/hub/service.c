@@ -1,8 +1,7 @@
 /* Addressing and authorising the Hub's calls. */
 #include "storage/http/remote.h"
 #include "storage/hub/hub.h"
-
-#define PREFIX "hf://datasets/"
+#include "storage/hub/location.h"
 
 static md_status hub_configure(md_backend *backend, const md_storage_options *options,
                                md_error *error) {
@@ -16,52 +15,12 @@ static void hub_destroy(md_backend *backend) {
     md_hub_forget((md_hub *)backend);
 }
 
-typedef struct location {
-    const char *repository, *revision, *path; /* as plain text */
-} location;
-
-static const char *after_parts(const char *text, int parts) {
-    for (text += strcspn(text, "/"); --parts > 0 && *text; text += strcspn(text, "/"))
-        text++;
-    return text;
-}
-
-static md_status parse(md_arena *texts, const char *url, location *found, md_error *error) {
-    const char *owner = md_text_starts(url, PREFIX) ? url + strlen(PREFIX) : "";
-    const char *slash = after_parts(owner, 1);
-    const char *end = *slash ? slash + 1 + strcspn(slash + 1, "/@") : slash;
-    if (slash == owner || end - slash < 2)
-        return md_fail(error, MD_ERROR_ARGUMENT, "%s: write it as " PREFIX "OWNER/NAME/PATH", url);
-    found->repository = md_text(texts, "%.*s", (int)(end - owner), owner);
-    found->revision = "main";
-    if (*end == '@') {
-        const char *start = end + 1;
-        bool is_long = md_text_starts(start, "refs/convert/") || md_text_starts(start, "refs/pr/");
-        end = after_parts(start, is_long ? 3 : 1);
-        found->revision =
-            md_text_unescape(texts, md_text(texts, "%.*s", (int)(end - start), start), false);
-        if (strcmp(found->revision, "~parquet") == 0)
-            found->revision = "refs/convert/parquet";
-    }
-    end += strspn(end, "/");
-    size_t size = strlen(end);
-    found->path = md_text(texts, "%.*s", (int)(size - (size && end[size - 1] == '/')), end);
-    return md_texts_status(texts, error);
-}
-
-md_status md_hub_path(md_arena *texts, const char *url, const char **path, md_error *error) {
-    location at;
-    MD_TRY(parse(texts, url, &at, error));
-    *path = at.path;
-    return MD_OK;
-}
-
 /* A call with a query is for a listing. */
 static md_status hub_prepare(md_call *call, md_error *error) {
     md_arena *texts = &call->texts;
     md_hub *hub = (md_hub *)call->backend;
-    location at;
-    MD_TRY(parse(texts, call->url, &at, error));
+    md_hub_location at;
+    MD_TRY(md_hub_locate(texts, call->url, &at, error));
     call->own_address = md_text(
         texts, "%s%s/datasets/%s/%s/%s%s%s%s", hub->base.endpoint, call->query ? "/api" : "",
         md_text_escape(texts, at.repository, "/"), call->query ? "tree" : "resolve",
@@ -99,8 +58,8 @@ static md_status hub_diagnose(md_call *call, md_retry_action *action, md_error *
 
 static bool hub_has_path(const char *url) {
     MD_SCOPED_ARENA texts = {0};
-    const char *path;
-    return md_hub_path(&texts, url, &path, &(md_error){0}) == MD_OK && path[0];
+    md_hub_location at;
+    return md_hub_locate(&texts, url, &at, &(md_error){0}) == MD_OK && at.path[0];
 }
 
 const md_backend_kind md_hub_backend = {

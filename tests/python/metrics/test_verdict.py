@@ -8,6 +8,7 @@ from slow_server import Server
 import minimal_dataset as md
 from minimal_dataset import _machine
 from minimal_dataset import transforms as T
+from minimal_dataset._metrics import verdict
 from minimal_dataset._metrics.record import PassRecord
 from minimal_dataset._metrics.verdict import judge
 from support.profiling import Slow, train, write_noise
@@ -63,7 +64,8 @@ def test_a_slow_python_transform(small_images, workers):
 
 
 @pytest.mark.parametrize("thread_safe", [False, True])
-def test_a_slow_python_dataset(thread_safe):
+def test_a_slow_python_dataset(thread_safe, monkeypatch):
+    monkeypatch.setattr(PassRecord, "queued", lambda _: 0)  # however busy this machine is
     summary = profile(Slow(0.01), num_workers=2, thread_safe=thread_safe)
     assert (summary["bottleneck"], summary["cause"]) == ("python", "workers")
 
@@ -77,10 +79,19 @@ def test_a_slow_model(dataset):
 
 def test_idle_cores_call_for_more_workers(large_images, monkeypatch):
     monkeypatch.setattr(_machine, "cpu_share", lambda: 3)
+    monkeypatch.setattr(verdict, "_MOST", 0)  # however busy this machine is
     summary = profile(md.open(large_images, image_size=8), num_workers=1)
     assert summary["cause"] == "workers"
     assert "num_workers from 1 to 3" in summary["advice"]
     assert summary["possible_speedup"] == 3
+
+
+@pytest.mark.parametrize("stage", ["decode", "python"])
+def test_a_busy_machine_does_not_call_for_more_workers(stage):
+    record = PassRecord()
+    record.processes, record._queued = {0: 0}, {0: [0, 12 * 10**9]}
+    found = judge(summary_of(workers=2, cpu=8, busy=20), record, stage)
+    assert found["advice"].startswith("Other threads or processes take the cores")
 
 
 def summary_of(workers=4, cpu=40.0, busy=40.0, blocked=0.0, full=0.0, first=0.1, **others):

@@ -1,4 +1,4 @@
-"""The layers of docs/architecture.md: each uses only those before it, and no files form a cycle."""
+"""The layers of docs/internals/architecture.md: each uses only those before it, and no files form a cycle."""
 
 import ast
 import graphlib
@@ -22,6 +22,7 @@ PYTHON_LAYERS = [
     "_store",
     "_metrics",
     "_loading",
+    "_unchanged",
     "tools",
 ]
 

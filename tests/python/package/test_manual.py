@@ -3,6 +3,8 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import datasets
@@ -21,14 +23,24 @@ from support.records import write_lmdb, write_msgpack
 from support.servers import Minio
 
 ROOT = Path(__file__).parents[3]
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {
+    str(path.relative_to(ROOT)): path
+    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+}
+# These take minutes, and have tests of their own.
+ONLY_PARSED = ("calibrate", "sweep")
+SCRIPT = """
+import torch, torchvision
+dataset = torchvision.datasets.ImageFolder("photos", torchvision.transforms.ToTensor())
+if __name__ == "__main__":
+    list(torch.utils.data.DataLoader(dataset))
+"""
 DELAYS = """{"format": "minimal-dataset delays", "version": 1, "steps": [{"gpu": "H100",
     "model": "vit_b_16", "optimizer": "adam", "precision": "bf16", "image_size": 224,
     "batch_size": 16, "step_ms": 7.0}]}"""
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page].read_text(), re.M | re.S)
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +66,7 @@ def files(tmp_path_factory):
     pq.write_table(corpus, root / "corpus/0.parquet")
     write_lmdb(root / "lsun/bedroom_train_lmdb", {"a": jpeg(0)})
     Coco(root / "coco", count=3)
+    (root / "train.py").write_text(SCRIPT)
     (root / "all.json").write_text(DELAYS)
     return root
 
@@ -79,18 +92,46 @@ def readers_names():
     }
 
 
+def examples(page):
+    """Its Python, and the arguments of its commands, in order."""
+    for language, code in BLOCK.findall(PAGES[page].read_text()):
+        if language == "python":
+            yield code
+        for line in code.splitlines() if language in ("sh", "console") else ():
+            words = shlex.split(re.sub(r"\[.*?\]", "", line.removeprefix("$ ")), comments=True)
+            if words[:1] == ["minimal-dataset"]:
+                yield words[1:]
+
+
+def run_command(words):
+    if words[0] == "run":
+        command = [sys.executable, "-m", "minimal_dataset", *words]
+        assert "In C:" in subprocess.run(command, check=True, capture_output=True, text=True).stderr
+    elif words[0] in ONLY_PARSED:
+        assert callable(cli._parser().parse_args(words).run)
+    else:
+        assert cli.main(words) == 0
+
+
 @pytest.mark.filterwarnings("ignore:This DataLoader will create")
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
-def test_the_python_examples_run(page, files, tmp_path, monkeypatch, request):
+@pytest.mark.parametrize("page", [page for page in PAGES if list(examples(page))])
+def test_the_examples_run(page, files, tmp_path, monkeypatch, request, install):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "work"))
     monkeypatch.setenv("MD_LIMITS", "")
+    monkeypatch.setattr(sys, "path", [*sys.path])
     limits, names = md.get_limits(), readers_names()
     request.addfinalizer(lambda: md.set_limits(**limits))
-    for code in blocks(page, "python"):
-        if "s3://bucket" in code:
-            code = code.replace("s3://bucket", request.getfixturevalue("bucket"))
-            code = code.replace("/scratch", str(tmp_path))
-        exec(compile(code, page, "exec"), names)
+
+    def local(text):
+        if "s3://bucket" in text:
+            text = text.replace("s3://bucket", request.getfixturevalue("bucket"))
+        return text.replace("/scratch", str(tmp_path))
+
+    for example in examples(page):
+        if isinstance(example, str):
+            exec(compile(local(example), page, "exec"), names)
+        else:
+            run_command(list(map(local, example)))
     for value in names.values():
         if isinstance(value, md.BaseDataset):
             assert len(value[len(value) - 1]) == len(value._shape or value.fields)
@@ -109,17 +150,11 @@ def bucket(files, tmp_path_factory, monkeypatch):
         yield f"s3://{minio.new_bucket(files)}"
 
 
-def commands():
-    for page in PAGES:
-        for line in "".join(blocks(page, "(?:sh|console)")).splitlines():
-            words = shlex.split(re.sub(r"\[.*?\]", "", line.removeprefix("$ ")), comments=True)
-            if words[:1] == ["minimal-dataset"]:
-                yield words[1:]
-
-
-@pytest.mark.parametrize("words", list(commands()), ids=" ".join)
-def test_a_command_takes_the_arguments_that_it_is_shown_with(words):
-    assert callable(cli._parser().parse_args(words).run)
+def test_the_site_builds_with_no_broken_link(tmp_path):
+    command = [sys.executable, "-m", "mkdocs", "build", "--site-dir", tmp_path]
+    job = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert job.returncode == 0, job.stderr
+    assert (tmp_path / "recipes/csv/index.html").exists()
 
 
 def anchors(path):
@@ -127,15 +162,15 @@ def anchors(path):
     return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_links_lead_somewhere(page):
-    for link in re.findall(r"\]\((?!https?:)(.+?)\)", PAGES[page].read_text()):
+@pytest.mark.parametrize("page", ["README.md", "CHANGELOG.md"])
+def test_links_outside_the_site_lead_somewhere(page):
+    for link in re.findall(r"\]\((?!https?:)(.+?)\)", (ROOT / page).read_text()):
         name, _, anchor = link.partition("#")
-        target = PAGES[page].parent / (name or page)
+        target = ROOT / (name or page)
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
 
 
 def test_the_readme_links_every_page():
     readme = PAGES["README.md"].read_text()
-    assert [page for page in list(PAGES)[1:] if f"(docs/{page}" not in readme] == []
+    assert [page for page in list(PAGES)[1:] if f"({page}" not in readme] == []

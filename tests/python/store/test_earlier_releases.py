@@ -1,13 +1,16 @@
 """What a release has packed must open in every later one.
 
-`packed/VERSION` holds what that release made of ROWS. Never change those files. When a stored form
-changes, add a folder with: python -m pytest THIS_FILE, and MD_ADD_FIXTURES=1.
+`packed/VERSION` holds what that release made of ROWS, and `packed/many-shards-VERSION.tar.xz` its
+packs of many shards with loaders' states. Never change those files. For a new release, add
+them with: python -m pytest THIS_FILE, and MD_ADD_FIXTURES=1.
 """
 
+import itertools
 import json
 import os
 import struct
 import tarfile
+import tempfile
 import zlib
 from pathlib import Path
 
@@ -53,7 +56,48 @@ def rows_for(format):
     return [dict(list(row.items())[: 3 if format == "folder" else None]) for row in ROWS]
 
 
+SHARDED = ("parquet", "tar", "zip", "msgpack")
+
+
+def numbers(folder, format):
+    return md.open(folder / format, fields=["id"], storage_options={"remote": True})
+
+
+def loaders(folder):
+    """Each kind of order that a state can stand in."""
+    tar, zip = numbers(folder, "tar"), numbers(folder, "zip")
+    ranks = {"shuffle": True, "seed": 0, "rank": 1, "world_size": 2}
+    found = {format: md.DataLoader(numbers(folder, format), 4, **ranks) for format in SHARDED}
+    sampler = torch.utils.data.DistributedSampler(tar, 2, 1, shuffle=False)
+    return found | {
+        "exact": md.DataLoader(tar, 4, shuffle_window=None, **ranks),
+        "selection": md.DataLoader(tar.select(slice(0, 200, 3)), 4, **ranks),
+        "mixture": md.DataLoader(md.mix([tar, zip], [3, 1], 90), 4, **ranks),
+        "groups": md.DataLoader(tar, 4, group_by=torch.arange(200) % 3, **ranks),
+        "sampler": md.DataLoader(tar, 4, sampler=sampler),
+    }
+
+
+def add_many_shards(folder):
+    for format in SHARDED:
+        with md.Writer(folder / format, format, shard_size=1) as writer:
+            for number in range(200):
+                writer.write({"id": number})
+    saved = {}
+    for name, loader in loaders(folder).items():
+        loader.set_epoch(3)
+        list(itertools.islice(batches := iter(loader), 2))
+        state = loader.state_dict()
+        saved[name] = {"state": state, "epochs": [column(batches, 0), column(loader, 0)]}
+    (folder / "states.json").write_text(json.dumps(saved))
+    with tarfile.open(PACKED / f"many-shards-{md.__version__}.tar.xz", "x:xz") as archive:
+        for path in sorted(folder.iterdir()):
+            archive.add(path, path.name)
+
+
 if os.environ.get("MD_ADD_FIXTURES"):
+    with tempfile.TemporaryDirectory() as temporary:
+        add_many_shards(Path(temporary))
     for name in FORMATS:
         with md.Writer(PACKED / md.__version__ / name, name, classes=CLASSES) as writer:
             for sample in rows_for(name):
@@ -70,19 +114,19 @@ def test_it_opens(release, format):
     assert dataset[2][0].tolist() == [[[102]]] * 3
 
 
-@pytest.mark.parametrize("format", ["parquet", "tar", "zip", "msgpack"])
-def test_many_shards_open_and_their_states_resume(tmp_path, format):
-    """The first release packed the numbers to 200, and then went on from these states."""
-    with tarfile.open(PACKED / "many-shards-0.1.0.tar.xz") as archive:
+@pytest.mark.parametrize("name", sorted(path.name for path in PACKED.glob("many-shards-*")))
+def test_many_shards_open_and_their_states_resume(tmp_path, name):
+    """That release packed the numbers to 200, and then went on from these states."""
+    with tarfile.open(PACKED / name) as archive:
         for member in filter(tarfile.TarInfo.isfile, archive):
             (tmp_path / member.name).parent.mkdir(exist_ok=True)
             (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
-    dataset = md.open(tmp_path / format, fields=["id"], storage_options={"remote": True})
-    assert column(md.DataLoader(dataset, 50), 0) == list(range(200))
-    saved = json.loads((tmp_path / "states.json").read_text())[format]
-    state = saved["state"]
+    for format in SHARDED:
+        assert column(md.DataLoader(numbers(tmp_path, format), 50), 0) == list(range(200))
+    states = json.loads((tmp_path / "states.json").read_text())
     for _ in range(2):  # and so does a state that is saved after that
-        loader = md.DataLoader(dataset, 4, shuffle=True, seed=0, rank=1, world_size=2)
-        loader.load_state_dict(state)
-        state = loader.state_dict()
-        assert [column(loader, 0), column(loader, 0)] == saved["epochs"]
+        made = loaders(tmp_path)
+        for kind, saved in states.items():
+            made[kind].load_state_dict(saved["state"])
+            saved["state"] = made[kind].state_dict()
+            assert [column(made[kind], 0), column(made[kind], 0)] == saved["epochs"], kind

@@ -20,6 +20,7 @@ WAIT_SECONDS = 0.05
 POLL_SECONDS = 0.001
 # No sample is at fault for these, so none is skipped or replaced.
 RETRIED = (StorageError, FormatError, MemoryError)
+RAISED_STOP = "your code raised StopIteration"
 
 
 class Outcome(enum.Enum):
@@ -74,7 +75,7 @@ def retry(error: BaseException) -> BatchResult:
 def stop_error(stop: StopIteration) -> RuntimeError:
     """To raise instead, since the training loop would take that for the end of the epoch."""
     notes = getattr(stop, "__notes__", ())
-    error = RuntimeError("; ".join(["your code raised StopIteration", *notes]))
+    error = RuntimeError("; ".join([RAISED_STOP, *notes]))
     error.__cause__ = stop
     return error
 

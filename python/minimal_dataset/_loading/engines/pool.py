@@ -28,7 +28,7 @@ def _start(number: int) -> None:
     worker.start(number)
 
 
-class _Loader(TorchLoader[Any]):
+class WorkerLoader(TorchLoader[Any]):
     def check_worker_number_rationality(self) -> None:
         """The loader that the user made has given that warning."""
 
@@ -50,7 +50,7 @@ class Pool:
             arguments.update(worker_init_fn=_start, num_workers=options.num_workers)
             arguments.update({"in_order": options.in_order} if _CAN_REORDER else {})
             arguments["prefetch_factor"] = options.batches_per_process
-        self.loader = _Loader(
+        self.loader = WorkerLoader(
             worker,  # type: ignore[arg-type]
             batch_size=None,
             collate_fn=as_it_is,

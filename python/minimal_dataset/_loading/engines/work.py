@@ -12,7 +12,7 @@ import torch
 
 from minimal_dataset import _core, _generators
 from minimal_dataset._data.composing import get_item
-from minimal_dataset._data.mixture import Mixture, get_sample
+from minimal_dataset._data.mixture import Mixture, get_sample, mixture_in
 from minimal_dataset._data.part import PaddingIndex
 from minimal_dataset._data.resolve import NativeDataset, unwrap_subsets
 from minimal_dataset._data.shapes import arrange, spelled_out
@@ -170,7 +170,8 @@ class DatasetWork(Work):
     @property
     def divides(self) -> bool:
         """What `__getitems__` returns need not be a list of samples. A Subset only passes it on."""
-        has_getitems = getattr(unwrap_subsets(self.dataset)[0], "__getitems__", None)
+        inner = unwrap_subsets(self.dataset)[0]
+        has_getitems = mixture_in(inner) is None and getattr(inner, "__getitems__", None)
         return self.options.replaces or not (self.options.is_batched and has_getitems)
 
     def make(self, batch: BatchResult, slots: Iterable[int], keep: Keep | None = None) -> Any:

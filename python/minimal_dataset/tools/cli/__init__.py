@@ -18,9 +18,22 @@ from typing import NoReturn
 
 import minimal_dataset as md
 from minimal_dataset._metrics.units import printable
+from minimal_dataset.tools.cli import run
 from minimal_dataset.tools.cli._result import Result
 
-_COMMANDS = ("info", "verify", "pack", "index", "cache", "profile", "sweep", "formats", "calibrate")
+_COMMANDS = (
+    "run",
+    "check",
+    "info",
+    "verify",
+    "pack",
+    "index",
+    "cache",
+    "profile",
+    "sweep",
+    "formats",
+    "calibrate",
+)
 _NAME = "minimal-dataset"
 _MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 _KEYWORD = re.compile(r'(?<= )(fields|format|index|labels|overwrite)=(?:True|"(\w+)")?(?=[ ,;]|$)')
@@ -32,7 +45,9 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog=_NAME, description="Inspect, store and measure datasets.")
+    parser = _Parser(
+        prog=_NAME, description="Run scripts faster, and inspect, store and measure datasets."
+    )
     parser.add_argument("--version", action="version", version=f"{_NAME} {md.__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name in _COMMANDS:
@@ -40,8 +55,9 @@ def _parser() -> argparse.ArgumentParser:
         text = module.__doc__ or ""
         command = commands.add_parser(name, help=text.partition("\n")[0], description=text)
         module.add_arguments(command)
-        command.add_argument("--json", action="store_true", help="print the result as JSON")
-        command.set_defaults(run=module.run)
+        if module is not run:
+            command.add_argument("--json", action="store_true", help="print the result as JSON")
+            command.set_defaults(run=module.run)
     return parser
 
 
@@ -62,7 +78,10 @@ def _run(arguments: argparse.Namespace) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command, and returns its exit status."""
-    arguments = _parser().parse_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    if words[:1] == ["run"] and words[1:2] not in ([], ["-h"], ["--help"]):
+        run.become(words[1:])  # whose options, and "--", are not ours to read
+    arguments = _parser().parse_args(words)
     try:
         return _run(arguments)
     except BrokenPipeError:

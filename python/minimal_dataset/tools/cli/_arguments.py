@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import functools
 import importlib
 import json
 import math
+import os
 import re
 import sys
 from types import ModuleType
@@ -19,8 +21,10 @@ from minimal_dataset._data.locating import Request
 from minimal_dataset._data.sources import folder_url
 from minimal_dataset._data.table import Containers, Table
 from minimal_dataset._remote.options import sorted_out
+from minimal_dataset.tools.sweep import baseline
 
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) ?([kmgt]?)(?:i?b)?", re.IGNORECASE)
+_IMPORTABLE = re.compile(r"(?:[^:]*\.py|[A-Za-z_][\w.]*):\w+")
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _EVAL_MARGIN = 256 / 224
 
@@ -157,20 +161,31 @@ def add_workload(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _own_transform(text: str) -> Any:
+def is_importable(text: str) -> bool:
+    """Whether it has the form MODULE:NAME, and names no file."""
+    return bool(_IMPORTABLE.fullmatch(text)) and not os.path.lexists(text)
+
+
+def imported(text: str) -> Any:
     module, _, name = text.partition(":")
-    if "" not in sys.path:
-        sys.path.append("")  # the current folder, as under `python -m`
-    found = getattr(importlib.import_module(module), name, None)
-    if not callable(found) or isinstance(found, type):
-        raise ValueError(f"--transform: {module} has no transform named {name!r}")
+    folder, module = os.path.split(module.removesuffix(".py"))
+    if folder not in sys.path:
+        sys.path.append(folder)  # with none, the current one, as under `python -m`
+    if (found := getattr(importlib.import_module(module), name, None)) is None:
+        raise ValueError(f"{module} has nothing named {name!r}")
+    return found
+
+
+def _own_transform(text: str) -> Any:
+    if not callable(found := imported(text)) or isinstance(found, type):
+        raise ValueError(f"--transform: {text} is no transform")
     return found
 
 
 def transform(arguments: argparse.Namespace, library: ModuleType = md.transforms) -> Any:
     """`library` is our transforms, or torchvision's."""
     name, size = arguments.transform, arguments.size
-    if name.partition(":")[0].replace(".", "_").lstrip("_").isidentifier() and ":" in name:
+    if is_importable(name):
         return _own_transform(name)
     steps = {
         "train": [library.RandomResizedCrop(size), library.RandomHorizontalFlip()],
@@ -191,3 +206,9 @@ def open_workload(arguments: argparse.Namespace, **options: Any) -> md.BaseDatas
     if reader_of(dataset).images:
         dataset.transform = steps
     return dataset
+
+
+def open_baseline(arguments: argparse.Namespace, dataset: md.BaseDataset) -> tuple[str, Any]:
+    """What torch's loader gets in the workload's place, after its key in the descriptions."""
+    open_stored = functools.partial(open_source, arguments, decode=False)
+    return baseline.choose(dataset, functools.partial(transform, arguments), open_stored)

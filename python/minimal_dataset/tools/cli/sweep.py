@@ -142,11 +142,7 @@ def _text(rows: list[Row], setup: Setup, best: Row | None) -> list[str]:
 
 def _prepare(arguments: argparse.Namespace) -> tuple[Setup, tuple[Any, Any]]:
     dataset = _arguments.open_workload(arguments)
-    name, for_torch = baseline.choose(
-        dataset,
-        functools.partial(_arguments.transform, arguments),
-        functools.partial(_arguments.open_source, arguments, decode=False),
-    )
+    name, for_torch = _arguments.open_baseline(arguments, dataset)
     work = [getattr(arguments, key) for key in ("transform", "size", "seconds")]
     identity = ascii([View([reader_of(dataset)], None).identity, dataset.fields, *work])
     workload = "w" + hashlib.sha256(identity.encode()).hexdigest()[:11]  # never taken for a number

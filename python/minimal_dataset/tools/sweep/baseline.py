@@ -25,7 +25,7 @@ class _Decoding:
     def __init__(self, stored: BaseDataset, images: list[int], transform: Any) -> None:
         self._stored = stored
         self._images = images
-        self._transform = transform
+        self.transform = transform
         self._open = importlib.import_module("PIL.Image").open
 
     def __len__(self) -> int:
@@ -34,7 +34,7 @@ class _Decoding:
     def __getitem__(self, index: int) -> tuple[Any, ...]:
         values = list(self._stored[index])
         for column in self._images:
-            values[column] = self._transform(self._open(io.BytesIO(values[column])).convert("RGB"))
+            values[column] = self.transform(self._open(io.BytesIO(values[column])).convert("RGB"))
         return tuple(values)
 
 

@@ -1,0 +1,53 @@
+site_name: minimal-dataset
+site_dir: build/site
+strict: true
+theme: readthedocs
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+nav:
+  - index.md
+  - unchanged.md
+  - choosing.md
+  - Recipes:
+      - recipes/classification.md
+      - recipes/csv.md
+      - recipes/hugging-face.md
+      - recipes/image-text.md
+      - recipes/detection.md
+      - recipes/remote-data.md
+      - recipes/many-gpus.md
+  - Loading:
+      - installing.md
+      - porting.md
+      - loader.md
+      - transforms.md
+      - deferred.md
+      - annotations.md
+      - composing.md
+      - distributed.md
+  - Data:
+      - datasets.md
+      - fields.md
+      - tables.md
+      - formats.md
+      - archives.md
+      - parquet.md
+      - arrow.md
+      - records.md
+      - storing.md
+      - remote.md
+  - Tools and figures:
+      - profiling.md
+      - simulator.md
+      - cli.md
+      - reference.md
+      - limits.md
+      - performance.md
+  - Stored formats and internals:
+      - internals/stored-formats.md
+      - internals/architecture.md
+      - internals/decoders.md
+      - internals/contributing.md

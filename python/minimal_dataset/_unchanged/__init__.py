@@ -1,0 +1,1 @@
+"""Programs that were written for torch's loader, run with no change. See docs/unchanged.md."""

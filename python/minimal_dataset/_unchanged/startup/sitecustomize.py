@@ -1,0 +1,47 @@
+"""Python runs this at its start, since `minimal-dataset run` puts this folder on PYTHONPATH.
+
+It imports neither torch nor the package, as a script may first set variables that torch reads.
+"""
+
+import functools
+import importlib.machinery
+import importlib.util
+import os
+import sys
+from types import ModuleType
+from typing import Any
+
+
+def _install_at_first_use(loader_class: Any) -> None:
+    iterate = loader_class.__iter__
+
+    @functools.wraps(iterate)
+    def install_and_iterate(loader: Any) -> Any:
+        loader_class.__iter__ = iterate
+        if importlib.util.find_spec("minimal_dataset"):  # a child may be another Python
+            importlib.import_module("minimal_dataset").install()
+        return loader_class.__iter__(loader)
+
+    loader_class.__iter__ = install_and_iterate
+
+
+class _Finder:
+    def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
+        is_wanted = name == "torch.utils.data.dataloader"
+        spec: Any = importlib.machinery.PathFinder.find_spec(name, path) if is_wanted else None
+        if spec:
+            execute = spec.loader.exec_module
+
+            def execute_and_prepare(module: ModuleType) -> None:
+                execute(module)
+                _install_at_first_use(module.DataLoader)
+
+            spec.loader.exec_module = execute_and_prepare
+        return spec
+
+
+sys.meta_path.insert(0, _Finder())
+sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
+if _hidden := importlib.machinery.PathFinder.find_spec(__name__):  # the system's own
+    sys.modules[__name__] = importlib.util.module_from_spec(_hidden)
+    _hidden.loader.exec_module(sys.modules[__name__])  # type: ignore[union-attr]
