@@ -93,7 +93,7 @@ class Connections:
                 self._idle.append(instance) if is_sound else _close([instance], self._process)
 
     def call(self, function: Callable[[Any], Any], size: int, timeout: float) -> Any:
-        """On an instance. It moves about `size` bytes, and fails once no call has ended for long."""
+        """On an instance. It moves about `size` bytes, and fails once none has ended for long."""
         with self._changed:
             while not self._changed.wait_for(lambda: self._calls < self._most, jobs.POLL_SECONDS):
                 jobs.check_wanted()

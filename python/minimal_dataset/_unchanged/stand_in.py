@@ -107,7 +107,9 @@ class StandIn(DataLoader[Any]):
 class _Pass(Iterator[Any]):
     """It knows each batch's indices, so torch's code can make one that ours cannot."""
 
-    def __init__(self, loader: Any, stand_in: StandIn, indices: Iterator[Any], is_native: bool):
+    def __init__(
+        self, loader: Any, stand_in: StandIn, indices: Iterator[Any], is_native: bool
+    ) -> None:
         self._loader, self._stand_in, self._is_native = loader, stand_in, is_native
         self._is_batched: bool = loader._auto_collation
         (self._due,) = itertools.tee(map(list, indices) if self._is_batched else indices, 1)

@@ -1,4 +1,4 @@
-"""The layers of docs/internals/architecture.md: each uses only those before it, and no files form a cycle."""
+"""The layers of the architecture: each uses only those before it, and no files form a cycle."""
 
 import ast
 import graphlib

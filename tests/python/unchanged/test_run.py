@@ -24,7 +24,7 @@ class Photos(torch.utils.data.Dataset):
 
 def load(rank, **options):
     torch.manual_seed(0)
-    print([x.tolist() for batch in torch.utils.data.DataLoader(Photos(), 3, **options) for x in batch])
+    print([x.tolist() for xs in torch.utils.data.DataLoader(Photos(), 3, **options) for x in xs])
 
 if __name__ == "__main__":
     print(sys.argv[1:], os.path.basename(sys.path[0]), getattr(sys, "customized", None), flush=True)

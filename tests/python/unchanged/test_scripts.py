@@ -1,4 +1,4 @@
-"""Real libraries' training scripts run to the end under `minimal-dataset run`, as under `python`."""
+"""Real libraries' scripts train under `minimal-dataset run`, as under `python`."""
 
 import re
 

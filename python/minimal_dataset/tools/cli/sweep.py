@@ -7,7 +7,6 @@ a setting. Run it again to go on where it stopped. It needs the machine to itsel
 from __future__ import annotations
 
 import argparse
-import functools
 import hashlib
 import itertools
 import math
