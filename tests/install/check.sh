@@ -7,6 +7,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 export AWS_EC2_METADATA_DISABLED=true XDG_CACHE_HOME=$work/cache PIP_DISABLE_PIP_VERSION_CHECK=1
+packed=$root/tests/python/store/packed/0.1.0/parquet
 wheel=$(echo "$root"/dist/*-abi3-manylinux*.whl)
 
 step() { echo "== $*"; }
@@ -38,7 +39,10 @@ install_and_train() {
     bare/bin/pip uninstall -q -y minimal-dataset 2>/dev/null
     PATH=$work/bare/bin:/usr/bin:/bin pip install -q --no-cache-dir "$@"
     bare/bin/python "$root/examples/demo.py" --page demo.html | grep -E 'training images|http'
-    bare/bin/minimal-dataset --version
+    bare/bin/minimal-dataset check "$packed" 2>errors | grep Samples
+    if [ -s errors ]; then fail "the command line printed $(cat errors)"; fi
+    bare/bin/minimal-dataset run -c "import minimal_dataset as md, torch
+list(torch.utils.data.DataLoader(md.open('$packed')))" 2>&1 | grep 'In C: *read, decode'
 }
 install_and_train "$wheel"
 install_and_train "git+file://$root"
@@ -67,4 +71,11 @@ meson setup c "$root" --prefix "$work/prefix" --libdir lib >/dev/null
 meson install -C c --quiet >/dev/null
 cc "$root/examples/mean_colour.c" -o mean_colour \
     $(PKG_CONFIG_PATH=prefix/lib/pkgconfig pkg-config --cflags --libs minimal_dataset)
-LD_LIBRARY_PATH=prefix/lib ./mean_colour "$root/tests/python/store/packed/0.1.0/parquet" | grep 101
+LD_LIBRARY_PATH=prefix/lib ./mean_colour "$packed" | grep 101
+
+step "The oldest torch that pyproject.toml allows"
+oldest=$(sed -n 's/^dependencies = \["torch>=\(.*\)"\]/\1/p' "$root/pyproject.toml")
+bare/bin/pip install -q --no-compile "torch==$oldest"
+install_and_train "$wheel"
+bare/bin/pip install -q --no-compile "torch==$oldest" torchvision "numpy<2" "pyarrow<21" pytest timm psutil
+bare/bin/python -m pytest -q -p no:cacheprovider "$root"/tests/python/{unchanged/test_install,loader/test_workers,loader/test_resume}.py

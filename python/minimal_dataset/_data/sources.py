@@ -8,7 +8,7 @@ import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 from urllib.parse import unquote, urlsplit
 
 from minimal_dataset import _core
@@ -150,7 +150,7 @@ def _expand(name: str, access: Access) -> Found:
 def expand(source: Source, access: Access | None = None) -> Found:
     """A name that exists is taken as it is, whatever characters it holds."""
     is_one = isinstance(source, str | bytes | os.PathLike) or not isinstance(source, Iterable)
-    names = [source] if is_one else list(source)  # type: ignore[arg-type]
+    names: list[Any] = [source] if is_one else list(source)  # type: ignore[arg-type]
     if isinstance(source, set | frozenset):  # whose order would differ between ranks
         names.sort(key=str)
     access = access or Access(None)

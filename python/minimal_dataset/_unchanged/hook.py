@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+from torch.utils.data import DataLoader as TorchLoader
 
 from minimal_dataset import _machine
 from minimal_dataset._errors import Error
 from minimal_dataset._loading.engines.pool import WorkerLoader
 from minimal_dataset._loading.explain import why_no_gain
-from minimal_dataset._loading.options import TorchLoader
 from minimal_dataset._metrics.monitor import MonitoredIterator
 from minimal_dataset._metrics.tracker import MetricsTracker
 from minimal_dataset._unchanged import report

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
+from torch.utils.data import DataLoader as TorchLoader
 
 from minimal_dataset._errors import Error, SampleError
 from minimal_dataset._loading.engines.base import RAISED_STOP
 from minimal_dataset._loading.explain import steps
 from minimal_dataset._loading.iterator import BatchIterator
 from minimal_dataset._loading.loader import DataLoader
-from minimal_dataset._loading.options import FOR_PROCESSES, TorchLoader, is_iterable
+from minimal_dataset._loading.options import FOR_PROCESSES, is_iterable
 from minimal_dataset._loading.plan import Plan
 from minimal_dataset._loading.schedule import seed_from
 from minimal_dataset._loading.user_sampler import Relay, is_of_fixed_kind
@@ -145,7 +146,8 @@ class _Pass(Iterator[Any]):
     def _in_python(self, indices: Any) -> Any:
         loader = self._loader
         arguments = loader.dataset, self._is_batched, loader.collate_fn, loader.drop_last
-        return torch.utils.data._utils.fetch._MapDatasetFetcher(*arguments).fetch(indices)
+        fetcher: Any = torch.utils.data._utils.fetch._MapDatasetFetcher
+        return fetcher(*arguments).fetch(indices)
 
     def _take(self) -> Any:
         if self._batches is None or self._last_outline != self._outline():

@@ -14,10 +14,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import torch
+from torch.utils.data import DataLoader as TorchLoader
 
 from minimal_dataset import _generators, _machine
 from minimal_dataset._data.resolve import Resolver
-from minimal_dataset._loading.options import TorchLoader, is_iterable
+from minimal_dataset._loading.options import is_iterable
 from minimal_dataset._metrics.monitor import count_samples
 from minimal_dataset._unchanged.stand_in import StandIn
 from minimal_dataset.tools import comparing
