@@ -218,6 +218,11 @@ static md_status open_shard(md_lazy_shards *lazy, size_t number, uint64_t versio
     md_status status = md_source_open(&lazy->context, &source, &shard, error);
     if (status == MD_ERROR_STORAGE && error->system_code == ENOENT)
         return fail_outdated(lazy, number, true, error);
+    md_entry now;
+    if (status == MD_ERROR_FORMAT &&
+        md_storage_stat(lazy->context.storage, source.url, &now, &(md_error){0}) == MD_OK &&
+        now.size != own->stub.info.size)
+        return fail_outdated(lazy, number, false, error);
     MD_TRY(status);
     if ((status = check(lazy, number, shard, version, error)) == MD_OK)
         return take_over(lazy, own, shard, ref, error);

@@ -94,7 +94,8 @@ static inline md_status md_store_keep(const md_store *store, const char *name, m
                              .head =
                                  md_manifest_head((*sink)->head, MD_MIN(size, MD_SINK_HEAD_BYTES)),
                              .keys = store->keys_hash,
-                             .fields = store->fields_hash};
+                             .fields = store->fields_hash,
+                             .crc = (*sink)->crc};
     MD_TRY(md_sink_finish(*sink, error));
     md_sink_close(*sink);
     *sink = NULL;

@@ -3,6 +3,7 @@
 #ifndef MD_STORAGE_SINK_H
 #define MD_STORAGE_SINK_H
 
+#include "base/crc.h"
 #include "base/numbers.h"
 #include "storage/storage.h"
 
@@ -16,6 +17,7 @@ typedef struct md_sink {
     const char *url;                  /* fit for messages */
     uint64_t size;                    /* of all that was written, so the offset of the next byte */
     uint8_t head[MD_SINK_HEAD_BYTES]; /* the first of those */
+    uint32_t crc;                     /* of them all, before any was amended */
 } md_sink;
 
 /* Each keeps the promises of its namesake below. A backend does its own buffering. */
@@ -34,6 +36,7 @@ static inline md_status md_sink_write(md_sink *sink, const void *data, size_t si
         MD_TRY(sink->backend->write(sink, data, size, error));
     if (size && sink->size < MD_SINK_HEAD_BYTES)
         memcpy(sink->head + sink->size, data, MD_MIN(size, MD_SINK_HEAD_BYTES - sink->size));
+    sink->crc = md_crc32(sink->crc, data, size);
     sink->size += size;
     return MD_OK;
 }

@@ -48,7 +48,7 @@ class Connections:
     def __init__(self, kind: Any, options: dict[str, Any], most: int | None) -> None:
         self._process = os.getpid()
         self.kind, self.options = kind, options
-        self._is_shared = bool(kind.async_impl)
+        self._is_shared = bool(kind.async_impl) and "target_protocol" not in options
         self._most = most or (_MOST_CALLS if self._is_shared else _MOST_CONNECTIONS)
         self._changed = threading.Condition()  # for the next four
         self._idle: list[Any] = []

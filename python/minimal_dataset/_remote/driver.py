@@ -23,8 +23,11 @@ _LISTING_PATIENCE = 20  # timeouts, since drivers give a whole folder at once
 _ROOT = re.compile(r"[^/]*//[^/]*")
 _PASSWORD = re.compile(r"(?<=//)([^/:]*):([^/]*)@(?=[^/@]*$)")
 _QUERY = re.compile(r"(?<=\S)\?\S*=\S*")
-# Options that say where a store is, and are no secret.
-_PLACES = ("host", "port", "username", "endpoint_url", "project", "account_name", "account_host")
+_CHAINED = re.compile(r"::[\w+.-]+://")
+_LOOSE_SECRET = re.compile(r"^[^/]*//[^/@]*:(?!\d*/)[^/@]*/[^/]*@|\?\w+=")
+# Options that are no secret; and those that do not say which files a URL stands for.
+_PLAIN = ("host", "port", "username", "endpoint_url", "project", "account_name", "target_protocol")
+_NO_PLACE = re.compile("key|secret|token|pass|cred|auth|anon|agent|session|timeout|cache|block")
 
 
 def driver_class(scheme: str) -> Any:
@@ -44,7 +47,11 @@ def driver_class(scheme: str) -> Any:
 def _texts(value: Any) -> Iterator[str]:
     if isinstance(value, Mapping):
         for key, inner in value.items():
-            yield from () if key in _PLACES else _texts(inner)
+            yield from () if key in _PLAIN else _texts(inner)
+    elif isinstance(value, list | tuple):
+        yield from itertools.chain.from_iterable(map(_texts, value))
+    elif isinstance(value, bytes):
+        yield repr(value)[2:-1]
     elif isinstance(value, str):
         yield value
         yield from (part.partition("=")[2] for part in value.split(";"))  # a connection string
@@ -53,7 +60,9 @@ def _texts(value: Any) -> Iterator[str]:
 def _code(error: BaseException) -> int:
     """An errno where trying again is no use; else 0."""
     status = getattr(error, "status_code", None) or getattr(error, "code", None)
-    is_refusal = "Authentication" in type(error).__name__ or str(error).startswith("Forbidden")
+    is_refusal = "Authentication" in type(error).__name__ or str(error).startswith(
+        ("Forbidden", "530 ")
+    )
     if isinstance(error, FileNotFoundError):
         return errno.ENOENT
     if isinstance(error, PermissionError) or is_refusal or status in (401, 403):
@@ -80,8 +89,9 @@ class Driver:
     def expect(self, root: str) -> None:
         """So that a missing driver is an error at once, and a password is not lost."""
         driver_class(root.partition("://")[0])
-        if (shown := _PASSWORD.sub(r"\1@", root)) != root:
-            self.logins[shown] = root
+        shown = _PASSWORD.sub(r"\1@", root)
+        if shown != root and self.logins.setdefault(shown, root) != root:
+            raise ValueError(f"{shown}: two URLs differ only between : and @; open each on its own")
 
     def _settings(self, root: str) -> tuple[Any, dict[str, Any]]:
         scheme = root.partition("://")[0]
@@ -129,7 +139,10 @@ class Driver:
         # Drivers would cut a name at "?" or "#".
         path = connections.kind._strip_protocol(f"{root}/x")[:-1] + url[len(root) + 1 :]
         path = path.rstrip("/") or path
-        place = repr([connections.options.get(name) for name in (*_PLACES, "connection_string")])
+        options = connections.options
+        place = repr(
+            [(name, options[name]) for name in sorted(options) if not _NO_PLACE.search(name)]
+        )
         timeout = self._options.get("timeout", 30)
         function: Callable[..., Any]
         if action == "stat":
@@ -158,6 +171,18 @@ class Driver:
             raise
         except Exception as error:
             raise driver._explained(error) from None
+
+
+def check_url(url: str) -> None:
+    """Refuses the forms whose secrets we could not keep out of messages."""
+    scheme = re.split("[:/]", url)[0]
+    if _CHAINED.search(url):
+        raise ValueError(f"{scheme}: URLs cannot be chained with ::; name the innermost file")
+    if _LOOSE_SECRET.search(url):
+        raise ValueError(
+            f"{scheme}://: this URL has a query, or a / in its password; give those in "
+            "storage_options"
+        )
 
 
 def roots(urls: Iterable[str]) -> set[str]:

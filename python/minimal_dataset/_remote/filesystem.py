@@ -18,7 +18,6 @@ from minimal_dataset._remote import jobs
 # Drivers' names for what changes with a file: first those that surely do.
 _TAGS = ("etag", "ETag", "md5Hash", "sha", "checksum")
 _TIMES = ("mtime", "LastModified", "last_modified", "modificationTime", "modify", "created")
-_NUMBERED = ("gs", "gcs")  # stores whose files have generations, which a read can name
 _pins: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
 
 
@@ -45,6 +44,8 @@ def _hash(*facts: Any) -> int:
 
 def _second(time: Any) -> int:
     """Of a time that may be good to a second alone; else 0."""
+    if isinstance(time, str) and len(time) == len("YYYYMMDDhhmmss") and time.isdecimal():  # FTP's
+        time = datetime.datetime.strptime(f"{time}Z", "%Y%m%d%H%M%S%z")
     time = time.timestamp() if isinstance(time, datetime.datetime) else time
     return int(time) if isinstance(time, int | float) and time % 1 == 0 and 0 < time < 2**32 else 0
 
@@ -106,9 +107,9 @@ def read(system: Any, path: str, span: Span, version: int, place: str) -> tuple[
     offset, size, is_whole = span
     if _has_own(system, "cat_file"):
         options: dict[str, Any] = {} if is_whole else {"start": offset, "end": offset + size}
-        if version and system.protocol[0] in _NUMBERED and _can_pin(system, path):
+        if version and "gs" in system.protocol and _can_pin(system, path):
             options["generation"] = str(version ^ _hash(place))
-        if system.async_impl:
+        if system.async_impl and not hasattr(system, "fs"):  # a wrapper claims that of any other
             data = jobs.wait_for(system._cat_file(path, **options), system.loop)
         else:
             data = system.cat_file(path, **options)

@@ -14,12 +14,13 @@ from typing import Any
 from minimal_dataset import _checks
 from minimal_dataset._remote.aws import Profile, variable
 from minimal_dataset._remote.credentials import Pairs, Renewal, interpret, to_pairs
-from minimal_dataset._remote.driver import OWN_SCHEMES, Driver, driver_class, roots
+from minimal_dataset._remote.driver import OWN_SCHEMES, Driver, check_url, driver_class, roots
 
 _TEXTS = ("endpoint_url", "region", "profile", "key", "secret", "token")
 _FLAGS = ("anon", "remote")
 _OTHERS = ("credentials", "headers", "ca_file", "timeout", "retries", "max_connections")
 _KEYS = _TEXTS + _FLAGS + _OTHERS
+_LOGINS = ("token", "key", "secret", "credentials")
 _FOR_ANY_STORE = ("timeout", "retries", "max_connections", "remote")
 
 
@@ -45,13 +46,22 @@ def sorted_out(given: Mapping[str, Any] | None, *places: Any) -> dict[str, Any]:
         each if isinstance(each, list | tuple | set | frozenset) else [each] for each in places
     )
     names = (name for each in lists for name in each if isinstance(name, str | bytes | os.PathLike))
-    schemes = set(map(_scheme, map(os.fsdecode, names)))
+    urls = list(map(os.fsdecode, names))
+    schemes = set(map(_scheme, urls))
+    for url in urls if schemes - {*OWN_SCHEMES} else ():
+        if _scheme(url) not in OWN_SCHEMES:
+            check_url(url)
     options = dict(given or {})
     if not (driven := schemes - {*OWN_SCHEMES, *options}):
         return options
     for scheme in driven:
         driver_class(scheme)
     ours = _KEYS if schemes & set(OWN_SCHEMES[2:]) else _FOR_ANY_STORE
+    if unclear := [name for name in _LOGINS if name in ours and name in options]:
+        raise ValueError(
+            f"storage_options: {unclear[0]} could be for either store; put the driver's own "
+            f'options under its scheme, as in {{"{min(driven)}": {{}}}}, and the rest stay ours'
+        )
     theirs = {
         name: options.pop(name)
         for name, value in list(options.items())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -24,20 +25,24 @@ _SHUFFLE_BYTES = 1 << 30
 _BATCH_BYTES = 4 << 20
 _BATCH_SAMPLES = 1024
 _WAIT_NANOSECONDS = 50_000_000
+_PASSWORD_OR_QUERY = re.compile(r"(://[^/:]*):[^/]*(@)|[?#].*")
 _IN_ORDER = 1  # any window makes an unshuffled order read whole blocks
 
 
 def _as_folder(name: str) -> str:
-    return (name if is_url(name) else os.path.realpath(name)).rstrip("/") + "/"
+    """With no secret. A user's name stays, since it may be that of a container."""
+    plain = _PASSWORD_OR_QUERY.sub(r"\1\2", name) if is_url(name) else os.path.realpath(name)
+    return plain.rstrip("/") + "/"
 
 
 def _check_apart(contents: Contents, dest: str) -> None:
-    folder = _as_folder(dest := without_secrets(dest))
+    folder, dest = _as_folder(dest), without_secrets(dest)
     tables = [reader.table for reader in contents.view.readers]
-    for name in (without_secrets(name) for table in tables for name in table.sources):
-        if folder.startswith(_as_folder(name)):
+    for source in (name for table in tables for name in table.sources):
+        if folder.startswith(_as_folder(source)):
+            name = without_secrets(source)
             raise ValueError(f"{dest}: it is, or lies in, the source {name}; choose another folder")
-    for name in (without_secrets(file.url) for table in tables for file in table.files):
+    for name in (file.url for table in tables for file in table.files):
         if _as_folder(name).startswith(folder):
             raise ValueError(f"{dest}: it holds the source {name}; choose another folder")
 

@@ -41,7 +41,14 @@ md_status md_saved_indexes_write(const md_indexes *indexes, const char *dest,
     MD_SCOPED_STORAGE *storage = NULL;
     MD_SCOPED_NAMES replaced = {0};
     md_publication *publication;
+    const char *shown;
     MD_TRY(md_storage_new(options->storage, &storage, error));
+    MD_SCOPED_BY(md_manifest_free) md_manifest earlier = {0};
+    MD_TRY(md_storage_conceal(storage, dest, &shown, error));
+    MD_TRY(md_manifest_read(storage, shown, &earlier, error));
+    if (earlier.format && strcmp(earlier.format, MD_SAVED_INDEXES) != 0)
+        return md_fail(error, MD_ERROR_ARGUMENT,
+                       "%s: it holds a packed dataset; give the index a folder of its own", shown);
     MD_TRY(md_destination_claim(storage, dest, options->overwrite, &replaced, &publication, error));
     md_status status = publish(&indexes->used, publication, error);
     publication->publisher->close(publication);

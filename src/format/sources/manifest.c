@@ -46,6 +46,7 @@ void md_manifest_encode(const md_manifest *manifest, md_byte_writer *text) {
         put_hash(text, "head", file->head);
         put_hash(text, "keys", file->keys);
         put_hash(text, "fields", file->fields);
+        put_hash(text, "crc", file->crc);
         md_put_printf(text, "}");
     }
     md_put_printf(text, "\n]}\n");

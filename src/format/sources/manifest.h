@@ -16,6 +16,7 @@ typedef struct md_manifest_file {
     /* Hashes, which early packs lack: md_manifest_head; and where they are not 0, its identity as
      * a shard, and something that shards with the same fields share. */
     uint64_t head, keys, fields;
+    uint32_t crc; /* md_sink's. It is only written, so that other data has another manifest */
 } md_manifest_file;
 
 /* A zeroed one is empty. */

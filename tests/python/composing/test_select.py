@@ -181,3 +181,24 @@ def test_maps_apply_in_order_and_their_errors_name_the_sample(data, tmp_path):
         next(batches)
     with pytest.raises(TypeError, match="would leave out the map"):
         md.pack(indices, tmp_path / "packed")
+
+
+def _shout(sample):
+    return sample[0].add_(1), sample[1].upper(), *sample[2:]
+
+
+@pytest.mark.parametrize("workers", [None, 1])
+def test_a_sample_that_a_map_fails_on_is_replaced_from_its_batch(tmp_path, workers):
+    for number in range(6):
+        (tmp_path / f"{number}.jpg").write_bytes(jpeg(number))
+        if number not in (2, 3):
+            (tmp_path / f"{number}.txt").write_text("abcdef"[number])
+    dataset = md.open(tmp_path, fields=["image", "txt", "__valid__"]).map(_shout)
+    loader = md.DataLoader(dataset, 3, num_workers=workers, on_error="replace")
+    with pytest.warns(md.DataWarning, match=r"2\.jpg.*AttributeError"):
+        images, texts, valid = zip(*loader, strict=True)
+    assert ["".join(each) for each in texts] == ["ABA", "EEF"]
+    assert torch.cat(valid).tolist() == [True, True, False, False, True, True]
+    assert torch.equal(torch.cat(images), torch.stack([dataset[i][0] for i in (0, 1, 0, 4, 4, 5)]))
+    with pytest.raises(AttributeError, match=r"2\.jpg: sample 2"):
+        list(md.DataLoader(dataset, on_error="replace"))

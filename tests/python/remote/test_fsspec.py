@@ -1,5 +1,6 @@
 """Schemes that go through fsspec, against OpenSSH and an emulator of Google Cloud Storage."""
 
+import contextlib
 import itertools
 import multiprocessing
 import os
@@ -10,11 +11,13 @@ import threading
 import traceback
 
 import fsspec
+import psutil
 import pytest
 import torch
 
 import minimal_dataset as md
 from minimal_dataset._data.sources import expand
+from minimal_dataset._remote import filesystem
 from minimal_dataset._remote.options import Access
 from support import shards
 from support.loading import start_python
@@ -240,7 +243,8 @@ def test_a_lost_connection_is_made_again(sftp, sshd, samples):
     others = set(sshd.sessions())
     dataset = open_raw(f"{sftp.url}/tar", sftp.options)
     for session in set(sshd.sessions()) - others:
-        session.kill()
+        with contextlib.suppress(psutil.NoSuchProcess):  # it may go with its parent
+            session.kill()
     found, traffic = epoch(dataset)
     assert found == samples
     assert traffic["retries"] > 0
@@ -298,3 +302,45 @@ def test_a_missing_driver_is_an_error_that_names_its_package(monkeypatch):
         md.open("az://container/data")
     with pytest.raises(ValueError, match="gz:// is no scheme"):
         md.open("gz://bucket/data")
+
+
+def test_one_url_with_other_options_is_other_data(tmp_path):
+    for label in (1, 2):
+        (tmp_path / str(label)).mkdir()
+        shards.write_tar(tmp_path / f"{label}/a.tar", [(b"x", label)])
+        os.utime(tmp_path / f"{label}/a.tar", (1e9, 1e9))
+        options = {"path": str(tmp_path / str(label)), "target_protocol": "file"}
+        assert read_all("dir://a.tar", options) == [(b"x", label)]
+
+
+def test_an_ftp_servers_time_is_known_to_be_coarse():
+    assert (
+        filesystem._entry("", {"type": "file", "size": 1, "modify": "19700102000001"}, "").second
+        == 86401
+    )
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "zip://a.tar::ftp://me:hunter2@127.0.0.1:9/x.zip",
+        "simplecache::ftp://me:hunter2@127.0.0.1:9/x.zip",
+        "memory://a/x.tar?sig=hunter2",
+        "memory://me:hun/ter2@host/x.tar",
+    ],
+)
+def test_a_url_whose_secret_would_show_is_refused(url):
+    for call in (md.open, md.Writer):
+        with pytest.raises(ValueError, match=r"chained|give those in storage_options") as caught:
+            call(url)
+        assert "ter2" not in str(caught.value)
+
+
+def test_a_token_goes_to_no_store_that_it_may_not_be_for(server, samples):
+    source, dest = f"{server.url}/tar/part-0.tar", "memory://raw@account/a"
+    with pytest.raises(ValueError, match="token could be for either store"):
+        md.pack(source, dest, storage_options={"token": "x"})
+    assert server.totals["requests"] == 0
+    md.pack(source, dest, storage_options={"token": "x", "memory": {}})
+    md.pack(dest, dest.replace("raw", "packed"))  # another container, as Azure names them
+    assert read_all(dest.replace("raw", "packed")) == samples[:80]

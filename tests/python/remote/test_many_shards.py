@@ -152,7 +152,7 @@ def test_compressed_pages_are_found_once_for_a_machine(scratch_server, tmp_path)
 
 @pytest.mark.parametrize("is_remote", [False, True])
 @pytest.mark.parametrize("kind", ["tar", "parquet", "packed-tar", "packed-parquet"])
-@pytest.mark.parametrize("change", ["has gone", "changed"])
+@pytest.mark.parametrize("change", ["has gone", "changed", "changed since"])
 def test_a_shard_that_has_gone_or_changed_is_an_error_when_it_is_reached(
     scratch_server, many, samples, tmp_path, is_remote, kind, change
 ):
@@ -163,6 +163,8 @@ def test_a_shard_that_has_gone_or_changed_is_an_error_when_it_is_reached(
     dataset = open_raw(source, cache_dir=tmp_path)
     victim, other = (next(folder.glob(f"part-*{number}.*")) for number in (101, 102))
     victim.unlink() if change == "has gone" else shutil.copy(other, victim)
+    if change == "changed since":
+        os.truncate(victim, 1000)
     found = []
     with pytest.raises(md.StorageError, match=f"{victim.name}: .*{change}"):  # noqa: PT012
         for batch in md.DataLoader(dataset, 4, on_error="replace"):
@@ -205,6 +207,20 @@ def test_a_saved_index_spares_other_machines_the_scan(
     assert epoch(dataset)[0] == samples
     assert cli.main(["index", source, saved, *options]) == 2
     assert cli.main(["index", source, saved, "--overwrite", *options]) == 0
+
+
+def test_an_index_never_replaces_a_pack(tmp_path, samples):
+    pack(tmp_path / "a", "tar", samples[:6])
+    assert cli.main(["index", str(tmp_path / "a"), str(tmp_path / "a"), "--overwrite"]) == 2
+    assert read_all(tmp_path / "a") == samples[:6]
+
+
+@every_format
+def test_other_data_has_another_manifest(tmp_path, format):
+    """Caches go by its version, which on S3 is a hash of it."""
+    for name in "ab":
+        pack(tmp_path / name, format, [(bytes(9000) + name.encode(), 0)])
+    assert (tmp_path / "a/_MANIFEST").read_bytes() != (tmp_path / "b/_MANIFEST").read_bytes()
 
 
 def test_a_saved_index_of_other_data_is_not_believed(scratch_server, samples, tmp_path):

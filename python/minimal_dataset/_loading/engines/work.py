@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import random
 import reprlib
@@ -34,6 +35,15 @@ _INDICES.maxlist = 32
 def _to_channels_last(leaf: Any) -> Any:
     is_images = isinstance(leaf, torch.Tensor) and leaf.dim() == 4
     return leaf.contiguous(memory_format=torch.channels_last) if is_images else leaf
+
+
+def _cloned(leaf: Any) -> Any:
+    return leaf.clone() if isinstance(leaf, torch.Tensor) else leaf
+
+
+class _Replaced(NamedTuple):
+    sample: Any
+    fault: _core.BadSample
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,8 +85,12 @@ class Work:
         """And the faults of those that were replaced."""
         if self.is_seeded:
             _generators.seed((batch.keys[0] + _COLLATION_KEY) % (1 << 64))
+        faults = []
+        if self.options.replaces:
+            faults = [each.fault for each in samples if type(each) is _Replaced]
+            samples = [each.sample if type(each) is _Replaced else each for each in samples]
         try:
-            return self._collate(samples), []
+            return self._collate(samples), faults
         except Exception as error:
             error.add_note(f"raised in collating the samples {_INDICES.repr(list(batch.indices))}")
             raise
@@ -131,8 +145,32 @@ class StepWork(Work):
         return super().deliver(batch, value, faults)
 
     def _sample(self, batch: BatchResult, slot: int) -> Any:
+        """One that fails under `map` is replaced from its own batch, whose data is at hand."""
+        try:
+            return self._made(batch, slot, is_valid=True)
+        except Exception as error:
+            number, index = self.native.view.locate(batch.indices[slot])
+            if not self._replaces or isinstance(error, RETRIED):
+                raise
+            key, file = self.native.parts[number].reader.name(index)
+            fault = _core.BadSample(index, key, file, f"{type(error).__name__}: {error}")
+            for other in (*range(slot + 1, batch.size), *range(slot)):
+                with contextlib.suppress(Exception):
+                    return _Replaced(self._made(batch, other, is_valid=False), fault)
+            raise
+
+    @property
+    def _replaces(self) -> bool:
+        return self.options.replaces and any(part.maps for part in self.native.parts)
+
+    def _made(self, batch: BatchResult, slot: int, is_valid: bool) -> Any:
         number, index = self.native.view.locate(batch.indices[slot])
         part, row = self.native.parts[number], [c and c[slot] for c in self.needs(batch.value)]
+        if self._replaces:  # so it may be used again, whatever the user's code does to it
+            row = map_leaves(_cloned, row)
+            for column, output in enumerate(part.reader.outputs):
+                if output.field == "__valid__" and not is_valid:
+                    row[column] = False
         if batch.is_repeat:
             pairs = zip(row, part.row(index, batch.keys[slot], True), strict=True)
             row = [
@@ -153,11 +191,6 @@ class StepWork(Work):
         columns = zip(self.native.python_columns, zip(*samples, strict=True), strict=True)
         lists = self.native.parts[0].reader.image_lists
         return [list(values) if i in lists else collate(list(values)) for i, values in columns]
-
-
-class _Replaced(NamedTuple):
-    sample: Any
-    fault: _core.BadSample
 
 
 @dataclasses.dataclass(frozen=True)
@@ -184,13 +217,6 @@ class DatasetWork(Work):
         except Exception as error:
             error.add_note(f"raised for one of the samples {_INDICES.repr(batch.indices)}")
             raise
-
-    def collate(self, batch: BatchResult, samples: list[Any]) -> tuple[Any, list[_core.BadSample]]:
-        if not self.options.replaces:
-            return super().collate(batch, samples)
-        good = [each.sample if type(each) is _Replaced else each for each in samples]
-        faults = [each.fault for each in samples if type(each) is _Replaced]
-        return super().collate(batch, good)[0], faults
 
     def _get(self, index: Any) -> Any:
         return (get_sample if self.mixture else get_item)(self.dataset, index)
