@@ -183,7 +183,13 @@ static sample_counts count_samples(const grouping *group) {
     return counts;
 }
 
-/* docs/archives.md gives these rules in words. */
+/* Whether to read the archive as the image folder that it would unpack to. It is WebDataset if:
+ *
+ * - we wrote it, or an image has a .cls member;
+ * - half of its images share their key with another kind of member, or it has hardly any images;
+ * - most images come in named sets, as 001.input.png and 001.mask.png do. In several folders those
+ *   names must be words, since cat/cat.1.jpg and cat/a.v2.jpg are images of a class;
+ * - or it holds nothing but images at its top level, each named KEY.EXTENSION. */
 static bool looks_like_tree(const grouping *group, const sample_counts *counts) {
     if (group->members->is_ours || counts->has_labelled_image)
         return false;

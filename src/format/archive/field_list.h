@@ -1,5 +1,5 @@
 /* What our own archives say of their fields, so that they read back with the fields and keys that
- * were written. docs/storing.md gives the form. */
+ * were written. docs/internals/stored-formats.md gives the form. */
 #ifndef MD_FORMAT_ARCHIVE_FIELD_LIST_H
 #define MD_FORMAT_ARCHIVE_FIELD_LIST_H
 

@@ -1,5 +1,9 @@
 /* A name with several dots is KEY.MIDDLE.EXTENSION, and its stem is KEY.MIDDLE. The middle belongs
- * to the field where other members show that KEY is a sample. docs/archives.md gives the rules. */
+ * to the field where other members show that KEY is a sample, and otherwise to the key:
+ *
+ * - KEY has a member with no middle, as with a.png and a.mask.png. But see has_dotted_key.
+ * - KEY has a middle that most keys have, as with a.input.png and b.input.png. But such middles are
+ *   parts of names if there are very many, or as many numbers among them as there are keys. */
 #include "format/archive/keys.h"
 
 #include "base/names.h"

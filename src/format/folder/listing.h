@@ -1,6 +1,6 @@
 /* The file in which a packed image folder lists its samples. It keeps their order and labels, which
- * names alone cannot, and lets the folder be read where nothing can be listed. docs/storing.md
- * gives its form. */
+ * names alone cannot, and lets the folder be read where nothing can be listed.
+ * docs/internals/stored-formats.md gives its form. */
 #ifndef MD_FORMAT_FOLDER_LISTING_H
 #define MD_FORMAT_FOLDER_LISTING_H
 

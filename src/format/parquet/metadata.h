@@ -1,4 +1,4 @@
-/* The key-value metadata in a footer: Arrow's, and ours, which docs/parquet.md describes. */
+/* The key-value metadata in a footer: Arrow's, and ours (see docs/internals/stored-formats.md). */
 #ifndef MD_FORMAT_PARQUET_METADATA_H
 #define MD_FORMAT_PARQUET_METADATA_H
 

@@ -1,5 +1,5 @@
 /* The last member of a tar that we write, which lists the others so that no reader of ours scans.
- * docs/archives.md gives its layout.
+ * docs/internals/stored-formats.md gives its layout.
  *
  * A writer calls md_tar_index_add for every member, MD_FIELDS_MEMBER too, and then stores what
  * md_tar_index_finish makes as MD_TAR_INDEX_MEMBER, just before the end marker. */
