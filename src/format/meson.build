@@ -8,6 +8,7 @@ sources += files(
   'archive/contents.c',
   'archive/field_list.c',
   'archive/json_fields.c',
+  'archive/key_escape.c',
   'archive/keys.c',
   'archive/members.c',
   'archive/read.c',

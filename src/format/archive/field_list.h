@@ -3,7 +3,8 @@
 #ifndef MD_FORMAT_ARCHIVE_FIELD_LIST_H
 #define MD_FORMAT_ARCHIVE_FIELD_LIST_H
 
-#include "format/archive/keys.h"
+#include "format/archive/key_escape.h"
+#include "format/archive/members.h"
 #include "storage/readahead.h"
 
 /* Having no extension, this member is part of no sample. */

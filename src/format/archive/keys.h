@@ -12,19 +12,4 @@ size_t md_key_size(const char *name);
 /* The size of each member's key, judged beside all the others. */
 md_status md_key_sizes(const md_members *members, uint16_t *sizes, md_error *error);
 
-/* ---- In our own archives, which keep any key ---- */
-
-enum {
-    MD_MAX_KEY_SUFFIX = 8
-};
-
-/* Appends a member's name up to its first dot. It leads nowhere outside the archive. */
-void md_member_key_encode(md_byte_writer *name, md_value key, const char *key_suffix);
-
-/* What may be appended to that, with a number, to make it unique. */
-#define MD_REPEAT_MARK "%~"
-
-/* The reverse. `key` has room for `size` and MD_MAX_KEY_SUFFIX bytes; returns how many are used. */
-size_t md_member_key_decode(const char *name, size_t size, const char *key_suffix, char *key);
-
 #endif
