@@ -1,27 +1,9 @@
 /* MessagePack, after the "Formats" section of its specification. */
 #include "base/numbers.h"
+#include "format/value/msgpack_tags.h"
 #include "format/value/parsers.h"
 
 enum {
-    FIXMAP = 0x80,
-    FIXARRAY = 0x90,
-    FIXSTR = 0xa0,
-    NIL = 0xc0,
-    NEVER_USED,
-    BOOL_FALSE,
-    BOOL_TRUE,
-    BIN8,
-    EXT8 = 0xc7,
-    FLOAT32 = 0xca,
-    FLOAT64,
-    UINT8,
-    INT8 = 0xd0,
-    FIXEXT1 = 0xd4,
-    STR8 = 0xd9,
-    ARRAY16 = 0xdc,
-    MAP16 = 0xde,
-    NEGATIVE_FIXINT = 0xe0,
-
     DEEPEST = 1000, /* whatever the limit is set to, recursion must fit a small stack */
 };
 

@@ -1,26 +1,9 @@
 #include "format/value/packer.h"
 
+#include "format/value/msgpack_tags.h"
+
 enum {
     MOST_ITEMS = 1 << 22
-};
-
-/* First bytes, from the MessagePack specification. Each wider form follows its narrower one. */
-enum {
-    FIXMAP = 0x80,
-    FIXARRAY = 0x90,
-    FIXSTR = 0xa0,
-    NIL = 0xc0,
-    FALSE_BYTE = 0xc2,
-    BIN8 = 0xc4,
-    FLOAT32 = 0xca,
-    FLOAT64 = 0xcb,
-    UINT8 = 0xcc,
-    UINT64 = 0xcf,
-    INT64 = 0xd3,
-    STR8 = 0xd9,
-    ARRAY16 = 0xdc,
-    ARRAY32 = 0xdd,
-    MAP16 = 0xde,
 };
 
 static void put(md_byte_writer *out, unsigned first, uint64_t number, size_t size) {
@@ -74,7 +57,7 @@ void md_pack_wide(md_byte_writer *out, uint64_t count) {
 static void put_number(md_byte_writer *out, md_type type, md_value number) {
     uint32_t single;
     if (type == MD_TYPE_BOOL) {
-        put(out, FALSE_BYTE + (number.integer != 0), 0, 0);
+        put(out, BOOL_FALSE + (number.integer != 0), 0, 0);
     } else if (type == MD_TYPE_FLOAT64) {
         put(out, FLOAT64, (uint64_t)number.integer, sizeof(double));
     } else if (md_type_is_float(type)) {
@@ -206,8 +189,8 @@ void md_pack_json(md_byte_writer *out, md_json json) {
         put_number(out, MD_TYPE_FLOAT64, value);
     } else {
         put(out,
-            json.kind == MD_JSON_TRUE    ? FALSE_BYTE + 1
-            : json.kind == MD_JSON_FALSE ? FALSE_BYTE
+            json.kind == MD_JSON_TRUE    ? BOOL_TRUE
+            : json.kind == MD_JSON_FALSE ? BOOL_FALSE
                                          : NIL,
             0, 0);
     }
