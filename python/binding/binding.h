@@ -28,6 +28,9 @@ void report_notice(void *context, const char *text);
 bool enter_python(PyGILState_STATE *gil);
 void leave_python(PyGILState_STATE gil);
 
+/* Also false while Ctrl-C waits to be raised. Either way, `error` is then MD_ERROR_CANCELLED. */
+bool enter_python_unless_interrupted(PyGILState_STATE *gil, md_error *error);
+
 /* For such a callback: each fills `error` and returns its status. The second clears the exception,
  * keeps its errno, and uses `otherwise` if it has no text. */
 md_status set_error(md_error *error, md_status status, const char *cause);

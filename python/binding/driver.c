@@ -45,24 +45,19 @@ static md_status take_entries(PyObject *list, const md_driver_request *request, 
 
 static md_status drive(void *context, const md_driver_request *request, md_error *error) {
     PyGILState_STATE gil;
-    if (!enter_python(&gil))
-        return set_error(error, MD_ERROR_CANCELLED, "Python is exiting");
-    md_status status = MD_ERROR_CANCELLED;
-    if (PyErr_Occurred()) {
-        set_error(error, status, "interrupted");
-    } else {
-        PyObject *result =
-            PyObject_CallFunction(python_driver, "NNyKnNKi", PyLong_FromVoidPtr(context),
-                                  to_python(&action_type, &request->action), request->url,
-                                  (unsigned long long)request->offset, (Py_ssize_t)request->size,
-                                  PyBool_FromLong(request->is_whole),
-                                  (unsigned long long)request->version, request->descriptor);
-        status = !result                             ? take_failure(error)
-                 : request->action == MD_DRIVER_READ ? take_bytes(result, request, error)
-                 : request->visit                    ? take_entries(result, request, error)
-                                                     : MD_OK;
-        Py_XDECREF(result);
-    }
+    if (!enter_python_unless_interrupted(&gil, error))
+        return MD_ERROR_CANCELLED;
+    PyObject *result =
+        PyObject_CallFunction(python_driver, "NNyKnNKi", PyLong_FromVoidPtr(context),
+                              to_python(&action_type, &request->action), request->url,
+                              (unsigned long long)request->offset, (Py_ssize_t)request->size,
+                              PyBool_FromLong(request->is_whole),
+                              (unsigned long long)request->version, request->descriptor);
+    md_status status = !result                             ? take_failure(error)
+                       : request->action == MD_DRIVER_READ ? take_bytes(result, request, error)
+                       : request->visit                    ? take_entries(result, request, error)
+                                                           : MD_OK;
+    Py_XDECREF(result);
     leave_python(gil);
     return status;
 }

@@ -36,6 +36,16 @@ md_status set_error(md_error *error, md_status status, const char *cause) {
     return status;
 }
 
+bool enter_python_unless_interrupted(PyGILState_STATE *gil, md_error *error) {
+    bool has_entered = enter_python(gil);
+    if (has_entered && !PyErr_Occurred())
+        return true;
+    if (has_entered)
+        leave_python(*gil);
+    set_error(error, MD_ERROR_CANCELLED, has_entered ? "interrupted" : "Python is exiting");
+    return false;
+}
+
 md_status take_exception(md_error *error, md_status status, const char *otherwise) {
     if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) {
         PyErr_Clear();

@@ -14,23 +14,16 @@ static PyObject *credentials_source;
 
 static md_status renew(void *context, md_options_fn *take, void *taker, md_error *error) {
     PyGILState_STATE gil;
-    if (!enter_python(&gil))
-        return set_error(error, MD_ERROR_CANCELLED, "Python is exiting");
-    md_status status = MD_ERROR_CANCELLED;
-    if (PyErr_Occurred()) {
-        set_error(error, status, "interrupted");
-    } else {
-        PyObject *result =
-            PyObject_CallFunction(credentials_source, "N", PyLong_FromVoidPtr(context));
-        md_option *pairs;
-        PyObject *keep =
-            result ? list_from_python(result, &option_type, &pairs, &(size_t){0}) : NULL;
-        status = keep
-                     ? take(taker, pairs, error)
-                     : take_exception(error, MD_ERROR_STORAGE, "the credentials cannot be renewed");
-        Py_XDECREF(keep);
-        Py_XDECREF(result);
-    }
+    if (!enter_python_unless_interrupted(&gil, error))
+        return MD_ERROR_CANCELLED;
+    PyObject *result = PyObject_CallFunction(credentials_source, "N", PyLong_FromVoidPtr(context));
+    md_option *pairs;
+    PyObject *keep = result ? list_from_python(result, &option_type, &pairs, &(size_t){0}) : NULL;
+    md_status status =
+        keep ? take(taker, pairs, error)
+             : take_exception(error, MD_ERROR_STORAGE, "the credentials cannot be renewed");
+    Py_XDECREF(keep);
+    Py_XDECREF(result);
     leave_python(gil);
     return status;
 }
