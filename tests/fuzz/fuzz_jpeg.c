@@ -2,15 +2,12 @@
  * of an input, which follow a whole file's end marker, choose the crop. `make fuzz` runs it. */
 #include "../c/jpeg/maker.h"
 #include "../c/jpeg/paths.h"
+#include "libfuzzer.h"
 
 enum {
     MOST_PIXELS = 1 << 18,
     CROP_BYTES = 4,
 };
-
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room) __attribute__((weak));
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* Now and then an input is replaced by a valid file, so no seeds need to be kept. */
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed) {

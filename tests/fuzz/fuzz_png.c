@@ -2,15 +2,12 @@
  * bytes of an input, which follow a whole file's last chunk, choose the crop and the mode. */
 #include "../c/png/maker.h"
 #include "image/png/own.h"
+#include "libfuzzer.h"
 
 enum {
     MOST_PIXELS = 1 << 18,
     CHOICE_BYTES = 5,
 };
-
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room) __attribute__((weak));
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void mend_checksums(uint8_t *data, size_t size) {
     md_cursor file = md_cursor_over(data, size);

@@ -29,9 +29,6 @@ static struct subject {
     {TESTS "/c/format/test_parquet_files/nested.arrow", "g", "g/index/*.index", NULL, NULL},
 };
 
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room) __attribute__((weak));
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
-
 static md_buffer *contents_of(const char *path) {
     md_buffer *contents = NULL;
     CHECK_OK(md_storage_read_whole(temp_dir.plain.storage, path, &contents, &check_error));

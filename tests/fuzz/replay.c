@@ -1,9 +1,8 @@
 /* In place of libFuzzer: gives a target each file in a folder. */
 #include "../c/check.h"
+#include "libfuzzer.h"
 
 #include <glob.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void replay(const char *path) {
     FILE *file = fopen(path, "rb");

@@ -5,8 +5,7 @@
 #include "../c/format/temp_dir.h"
 #include "../c/reading.h"
 #include "base/cursor.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+#include "libfuzzer.h"
 
 /* Moves to a temporary folder, and sets limits under which any large allocation is a finding.
  * True at the first call. */
