@@ -17,6 +17,7 @@ from minimal_dataset._data.chosen import Chosen
 from minimal_dataset._data.column import read_column
 from minimal_dataset._data.composing import ColumnValues, Composable, checked_index
 from minimal_dataset._data.fields import FIELDS_ADVICE, Choice, choose, measured_image, output_for
+from minimal_dataset._data.images import check_crop, decoded, own_pipelines, with_leading
 from minimal_dataset._data.joint import JointSteps
 from minimal_dataset._data.labels import Labels, splits
 from minimal_dataset._data.labels import classes as class_names
@@ -30,10 +31,7 @@ from minimal_dataset._data.table import Table
 from minimal_dataset._errors import warn
 from minimal_dataset._remote.options import sorted_out
 from minimal_dataset.transforms._chain import Chain
-from minimal_dataset.transforms._compile import Pipeline, compile_transform
-
-_WITHOUT_STEPS = ("RGBA", "L16")  # the modes that the core decodes, but does not transform
-_ODD_MODE = "the core transforms no RGBA or L16 image"
+from minimal_dataset.transforms._compile import compile_transform
 
 
 def _resizing(image_size: Any, transform: object) -> transforms.Compose:
@@ -44,23 +42,6 @@ def _resizing(image_size: Any, transform: object) -> transforms.Compose:
         raise ValueError(f"image_size must be (height, width), not {image_size!r}")
     height, width = (_checks.integer("image_size", side, 1) for side in sides)
     return transforms.Compose([transforms.Resize((height, width)), transforms.ToTensor()])
-
-
-def _decoded(output: Output, column: int, image: shapes.Image) -> Output:
-    salt = None if image.transform is None else column + 1
-    if image.mode in _WITHOUT_STEPS:
-        return output._replace(kind="pixels", mode=image.mode, salt=salt)
-    return output._replace(kind="image", salt=salt)
-
-
-def _check_crop(table: Table, pipeline: Pipeline) -> None:
-    if pipeline.views:
-        raise ValueError(f'{table.name}: an image with Views has no one "__crop__"')
-    if pipeline.python_steps:
-        raise ValueError(
-            f'{table.name}: "__crop__" cannot follow {pipeline.python_steps[0]}, which runs in '
-            f"Python ({pipeline.python_reason}); if it moves no pixel, do it in dataset.map"
-        )
 
 
 class _Opening(NamedTuple):
@@ -226,7 +207,7 @@ class BaseDataset(Composable):
         if decode:
             masks.check(table, [outputs[i] for i in stored], [outputs[i] for i in self._images])
             for i, field in stored.items():
-                outputs[i] = _decoded(outputs[i], i, self._images.get(i, shapes.Image(field.name)))
+                outputs[i] = decoded(outputs[i], i, self._images.get(i, shapes.Image(field.name)))
         self._leading = annotating.annotated_image(table, outputs)
         if self._leading is not None:
             outputs[self._leading] = outputs[self._leading]._replace(annotated="unknown")
@@ -255,52 +236,6 @@ class BaseDataset(Composable):
             return field.classes == sorted(field.classes) and table.is_packed
         return names is None
 
-    def _own_pipelines(self, reader: Reader, shared: Pipeline, start: Chain) -> dict[int, Pipeline]:
-        """Of the images that cannot take the dataset's as it is."""
-        images = {i: self._images.get(i) or shapes.Image("") for i in reader.images}
-        sharing = [i for i, image in images.items() if image.transform is None]
-
-        def compiled(column: int, python_reason: str | None = None) -> Pipeline:
-            image = images[column]
-            return compile_transform(
-                self.transform if column in sharing else image.transform,
-                shared.exif_rotate,
-                mode=image.mode,
-                python_reason=_ODD_MODE if image.mode in _WITHOUT_STEPS else python_reason,
-                start=start if column in sharing or column == self._leading else None,
-            )
-
-        own = {
-            i: compiled(i)
-            for i, image in images.items()
-            if i not in sharing or image.mode != "RGB" or i in reader.image_lists
-        }
-        # Python cannot repeat the core's random choices, so then it makes them for all.
-        if shared.is_random and any(images[i].mode in _WITHOUT_STEPS for i in sharing):
-            return own | {i: compiled(i, _ODD_MODE) for i in sharing}
-        if len({len(own.get(i, shared).joint_steps) for i in sharing}) > 1:
-            return own | {i: compiled(i, "C cannot take all the images as far") for i in sharing}
-        return own
-
-    def _with_leading(self, reader: Reader, column: int, pipeline: Pipeline) -> Reader:
-        """Tells the core which image the annotations follow, and how they lie on it."""
-        table, outputs = reader.table, list(reader.outputs)
-        if pipeline.views:
-            raise ValueError(f'{table.name}: an image with Views has no one "__shape__"')
-        if self._annotated == "upright" and not pipeline.exif_rotate:
-            raise ValueError(
-                'annotated="upright" needs upright images; leave out exif_rotate=False'
-            )
-        if not pipeline.chain.annotations or self.exif_rotate is False:
-            lie = "upright"  # as it is decoded, turned or not
-        else:  # `datasets` turns images, and leaves their annotations as they are
-            lie = "upright" if self.exif_rotate is None and pipeline.exif_rotate else "unknown"
-        image = outputs[column]._replace(annotated=self._annotated or lie)
-        if pipeline.chain.annotations and (sides := annotating.size_fields(table)):
-            image = image._replace(size_fields=sides, title=table.metadata)
-        outputs[column] = image
-        return reader.with_outputs(outputs)
-
     def _part_of(self, reader: Reader) -> Part:
         if self.transform is not None and not reader.images:
             raise ValueError(
@@ -320,14 +255,17 @@ class BaseDataset(Composable):
         pipeline = compile_transform(
             self.transform, self.exif_rotate, self._data_rotates, start=start
         )
-        has_own = self._images or reader.image_lists
-        own = self._own_pipelines(reader, pipeline, start) if has_own else {}
+        own = {}
+        if self._images or reader.image_lists:
+            own = own_pipelines(
+                reader, self._images, self.transform, pipeline, start, self._leading
+            )
         if "__crop__" in self.fields and reader.images:
-            _check_crop(reader.table, own.get(reader.images[0], pipeline))
+            check_crop(reader.table, own.get(reader.images[0], pipeline))
         joint = None
         if self._leading is not None:
             leading = own.get(self._leading, pipeline)
-            reader = self._with_leading(reader, self._leading, leading)
+            reader = with_leading(reader, self._leading, leading, self._annotated, self.exif_rotate)
             shape = shapes.spelled_out(self._shape, len(reader.outputs))
             joint = JointSteps(reader.outputs, shape, leading) if leading.python_steps else None
         return Part(reader, pipeline, target, self.target_transform, self._shape, own, joint=joint)
