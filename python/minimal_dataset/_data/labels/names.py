@@ -37,7 +37,7 @@ def _plain(name: str) -> str:
     return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./")
 
 
-def _stem(name: str) -> str:
+def image_stem(name: str) -> str:
     return _EXTENSION.sub("", name)
 
 
@@ -129,7 +129,7 @@ def pair_names(names: Sequence[str], samples: SampleKeys, base: str | None) -> d
         return rows if len(set(names)) == len(rows) else {name: rows[name] for name in names}
     pairing, keys = _Pairing(names, samples, base), list(map(_plain, samples.keys))
     # One side may lack the extension, but a.png is not a.jpg.
-    cuts: list[tuple[_Spelling, _Spelling]] = [(str, str), (_stem, str), (str, _stem)]
+    cuts: list[tuple[_Spelling, _Spelling]] = [(str, str), (image_stem, str), (str, image_stem)]
     folds: list[_Spelling] = [str, str.lower]
     for fold, (cut_key, cut_name) in itertools.product(folds, cuts):
         if not pairing.free or len(set(pairing.found.values())) == len(keys):
@@ -140,5 +140,5 @@ def pair_names(names: Sequence[str], samples: SampleKeys, base: str | None) -> d
         )
     # A spreadsheet makes 000123 into 123.
     numbers = {name: str(n) for name, n in as_numbers(names).items() if name in pairing.free}
-    pairing.match([_PADDING.sub("", _stem(key)) for key in keys], numbers)
+    pairing.match([_PADDING.sub("", image_stem(key)) for key in keys], numbers)
     return pairing.found

@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from minimal_dataset import _core
 from minimal_dataset._data import sources
-from minimal_dataset._data.labels.names import IMAGE_EXTENSIONS
+from minimal_dataset._data.labels.names import image_stem
 from minimal_dataset._data.metadata import objects
 from minimal_dataset._data.metadata.readers import TABLE_ENDINGS, TableFile
 from minimal_dataset._data.outputs import Output, scan
@@ -22,7 +22,6 @@ from minimal_dataset._errors import MissingFileError, StorageError
 from minimal_dataset._progress import Progress
 
 _ENDING = ".txt"
-_EXTENSION = re.compile(rf"{IMAGE_EXTENSIONS}\Z", re.IGNORECASE)
 _IMAGES_FOLDER = re.compile(r"\A(.*/)?images/", re.IGNORECASE)  # the last of that name
 _HEAD_BYTES = 64
 
@@ -44,7 +43,7 @@ def is_folder(file: TableFile) -> bool:
 
 def _spellings(keys: Sequence[str]) -> Iterator[list[str]]:
     """Each way in which the images' labels may be named, the plainest first."""
-    yield (plain := [_EXTENSION.sub("", key) + _ENDING for key in keys])
+    yield (plain := [image_stem(key) + _ENDING for key in keys])
     if any(map(_IMAGES_FOLDER.match, plain)):
         yield from (
             [_IMAGES_FOLDER.sub(to, name) for name in plain] for to in (r"\1", r"\1labels/")
