@@ -10,6 +10,7 @@ sources += files(
   'archive/json_fields.c',
   'archive/key_escape.c',
   'archive/keys.c',
+  'archive/links.c',
   'archive/members.c',
   'archive/read.c',
   'archive/writer.c',

@@ -25,12 +25,6 @@ md_status md_members_add(md_members *members, const char *folder, const char *na
 /* Moves all of `from` to the end of `members`. `from` must still be freed. */
 md_status md_members_absorb(md_members *members, md_members *from, md_error *error);
 
-/* Gives each link the extent of the file that it leads to, or makes it MD_EXTENT_BROKEN. */
-md_status md_members_resolve_links(md_members *members, md_error *error);
-
-/* The name from the top that `target`, in a soft link called `name`, stands for; or NULL. */
-char *md_link_target(md_arena *arena, const char *name, const void *target, size_t size);
-
 void md_members_free(md_members *members);
 
 #endif

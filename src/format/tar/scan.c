@@ -4,6 +4,7 @@
 #include "format/archive/contents.h"
 #include "format/archive/field_list.h"
 #include "format/archive/keys.h"
+#include "format/archive/links.h"
 #include "format/tar/header.h"
 
 #include <inttypes.h>

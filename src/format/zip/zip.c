@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "format/archive/archive.h"
 #include "format/archive/contents.h"
+#include "format/archive/links.h"
 #include "format/zip/member.h"
 
 #include <inttypes.h>
