@@ -8,13 +8,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define CROP                                                                                       \
-    {                                                                                              \
-        MD_STEP_RANDOM_RESIZED_CROP, .height = 224, .width = 224, .scale = {0.08, 1}, .ratio = {   \
-            0.75,                                                                                  \
-            4.0 / 3                                                                                \
-        }                                                                                          \
-    }
+#define CROP_FIELDS                                                                                \
+    .kind = MD_STEP_RANDOM_RESIZED_CROP, .height = 224, .width = 224, .scale = {0.08, 1},          \
+    .ratio = {0.75, 4.0 / 3}
 
 static const md_step to_float[] = {
     {MD_STEP_TO_DTYPE, .v1 = true, .rescale = true, .type = MD_TYPE_FLOAT32},
@@ -26,13 +22,13 @@ static const struct recipe {
     size_t count;
     md_step steps[8]; /* with room for those of to_float */
 } recipes[] = {
-    {"train", 1, {CROP}},
+    {"train", 1, {{CROP_FIELDS}}},
     {"eval",
      2,
      {{MD_STEP_RESIZE, .short_side = 256}, {MD_STEP_CENTER_CROP, .height = 224, .width = 224}}},
     {"effects",
      6,
-     {CROP,
+     {{CROP_FIELDS},
       {MD_STEP_BRIGHTNESS, .range = {0.2, 1.8}},
       {MD_STEP_CONTRAST, .range = {0.2, 1.8}},
       {MD_STEP_SATURATION, .range = {0.2, 1.8}},
