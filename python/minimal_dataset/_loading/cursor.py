@@ -57,7 +57,7 @@ def _checked(indices: Sequence[Any], length: int | None) -> Sequence[Any]:
         numbers = array("q", indices)
     except (TypeError, OverflowError) as error:
         raise TypeError(f"the sampler must give integer indices: {error}") from None
-    least, most = min(numbers, default=0), max(numbers, default=0)
+    least, most = min(numbers, default=0), max(numbers, default=-1)
     if least < -length or most >= length:
         wrong = most if most >= length else least
         raise IndexError(f"the sampler gave {wrong}, which is out of range for {length} samples")

@@ -10,8 +10,8 @@ import weakref
 from typing import Any
 
 from minimal_dataset._loading.schedule import Schedule
+from minimal_dataset._loading.user_sampler import ACCELERATE
 
-_ACCELERATE = "accelerate.data_loader"
 _FABRICS = ("lightning.fabric.wrappers", "lightning_fabric.wrappers")
 # Our loaders, each with a weak proxy of its schedule.
 _loaders: weakref.WeakKeyDictionary[Any, Schedule] = weakref.WeakKeyDictionary()
@@ -47,7 +47,7 @@ def _origin(dataset: Any, batch_sampler: Any) -> Any:
 
 def without_skip(batch_sampler: Any) -> tuple[Any, int]:
     """And the batches that Accelerate's `skip_first_batches` leaves out, which resuming does."""
-    kind = getattr(sys.modules.get(_ACCELERATE), "SkipBatchSampler", None)
+    kind = getattr(sys.modules.get(ACCELERATE), "SkipBatchSampler", None)
     if type(batch_sampler) is not kind:
         return batch_sampler, 0
     inner, skipped = without_skip(batch_sampler.batch_sampler)
@@ -142,7 +142,7 @@ def register(loader: Any, schedule: Schedule) -> None:
     """Accelerate makes a new loader from the parts of the one that it prepares. That would be
     torch's, without the core's threads, its reading of blocks, or our arguments."""
     _loaders[loader] = weakref.proxy(schedule)
-    module: Any = sys.modules.get(_ACCELERATE)
+    module: Any = sys.modules.get(ACCELERATE)
     if hasattr(module, "DataLoaderAdapter") and not isinstance(module.DataLoader, _Rebuilder):
         module.DataLoader = _Rebuilder("DataLoader", (), {"original": module.DataLoader})
         _share_epochs(module.DataLoaderShard)

@@ -54,6 +54,8 @@ class BatchIterator(RecordedIterator[Any]):
             engine.close()
             self._recorder.finish(self._record)
 
+    _shutdown_workers = close  # which programs call on torch's
+
     def _start(self) -> Engine:
         self._process, self._expected = os.getpid(), self._outset()
         self._cursor, self._engine, self._record = self._runner.start(self._plan, self._recorder)

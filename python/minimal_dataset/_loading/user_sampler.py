@@ -37,7 +37,7 @@ _FIXED_SAMPLERS = (
     SequentialSampler,
     DistributedSampler,
 )
-_ACCELERATE = "accelerate.data_loader"  # whose samplers only deal out another's batches, or seed
+ACCELERATE = "accelerate.data_loader"  # whose samplers only deal out another's batches, or seed
 
 
 class IndexHash(NamedTuple):
@@ -96,7 +96,7 @@ def is_of_fixed_kind(sampler: Any) -> bool:
     method = getattr(type(sampler), "__iter__", None)
     if method is BatchSampler.__iter__:
         return is_of_fixed_kind(sampler.sampler)
-    if type(sampler).__module__ == _ACCELERATE:
+    if type(sampler).__module__ == ACCELERATE:
         return is_of_fixed_kind(getattr(sampler, "batch_sampler", ()))
     if type(sampler) is Relay:
         return sampler.is_fixed

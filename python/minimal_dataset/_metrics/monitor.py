@@ -68,8 +68,10 @@ class MonitoredIterator(RecordedIterator[_Batch]):
             self._recorder.finish(self._record)
 
     def _begin(self, now: int) -> PassRecord:
-        with contextlib.suppress(TypeError, NotImplementedError):
-            self._batches = len(self._loader)
+        dataset = self._loader.dataset if self._is_torch else None
+        if not isinstance(dataset, torch.utils.data.IterableDataset):  # which may scan its data
+            with contextlib.suppress(Exception):
+                self._batches = len(self._loader)
         counters, rank = self._recorder.new_counters(0), _machine.launched_as()[0]
         workers = 0 if self._is_torch and self._loader.num_workers == 0 else None
         record = PassRecord(counters, self._next_epoch(), rank, workers)

@@ -3,8 +3,6 @@ their subclasses stay what they are, whenever they were imported or made."""
 
 from __future__ import annotations
 
-import functools
-import inspect
 import itertools
 from collections.abc import Iterator
 from typing import Any
@@ -14,14 +12,13 @@ from torch.utils.data import DataLoader as TorchLoader
 
 from minimal_dataset import _machine
 from minimal_dataset._errors import Error
-from minimal_dataset._loading.engines.pool import WorkerLoader
+from minimal_dataset._loading.engines.pool import torch_iterator
 from minimal_dataset._loading.explain import why_no_gain
 from minimal_dataset._metrics.monitor import MonitoredIterator
 from minimal_dataset._metrics.tracker import MetricsTracker
 from minimal_dataset._unchanged import report
 from minimal_dataset._unchanged.stand_in import StandIn, obstacle
 
-_torch_iter = inspect.unwrap(TorchLoader.__iter__)
 _ATTRIBUTE = "_minimal_dataset"
 
 
@@ -32,6 +29,7 @@ class _Takeover:
         self.metrics = MetricsTracker()
         self._epochs = itertools.count()
         self._stand_in: StandIn | None = None
+        self._name = ""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(None), ()  # so a pickled loader needs nothing of ours
@@ -50,12 +48,11 @@ class _Takeover:
 
     def iterate(self, loader: Any) -> Iterator[Any]:
         chosen, recorder = self.choose(loader), self.metrics.recorder
-        account = report.account_of(loader.dataset)
-        recorder.on_finish = account.add
+        self._name = self._name or report.name_of(loader.dataset)
+        steps, reason = ((), chosen) if isinstance(chosen, str) else (chosen.steps(), "")
+        recorder.on_finish = report.account_of(self._name, tuple(steps), reason).add
         if isinstance(chosen, str):
-            account.leave_to_torch(chosen)
-            return MonitoredIterator(loader, recorder, self._epochs.__next__, _torch_iter)
-        account.steps, account.reason = chosen.steps(), ""
+            return MonitoredIterator(loader, recorder, self._epochs.__next__, torch_iterator)
         return chosen.begin(loader)
 
 
@@ -64,14 +61,14 @@ def _takeover_of(loader: Any) -> _Takeover:
     return takeover
 
 
-@functools.wraps(_torch_iter)
-def _iterate(loader: Any) -> Any:
+def iterate(loader: Any) -> Any:
+    """It takes the place of `__iter__`."""
     try:
         _machine.cpu_share()
     except ValueError:  # the launchers' variables mean something else to this program
-        return _torch_iter(loader)
-    if isinstance(loader, WorkerLoader) or torch.utils.data.get_worker_info():
-        return _torch_iter(loader)
+        return torch_iterator(loader)
+    if torch.utils.data.get_worker_info():
+        return torch_iterator(loader)
     return _takeover_of(loader).iterate(loader)
 
 
@@ -90,5 +87,5 @@ class _Metrics:
 def install() -> None:
     """Makes every `torch.utils.data.DataLoader` of this process load as ours does, and gives it
     `explain()` and `metrics`. A report on each goes to standard error when the program ends."""
-    for name, value in {"__iter__": _iterate, "explain": _explain, "metrics": _Metrics()}.items():
+    for name, value in {"__iter__": iterate, "explain": _explain, "metrics": _Metrics()}.items():
         setattr(TorchLoader, name, value)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import multiprocessing.util
 import os
+import re
 import sys
 import sysconfig
 import textwrap
@@ -12,6 +14,7 @@ import traceback
 from typing import Any
 
 from minimal_dataset._errors import tell_no_gain
+from minimal_dataset._loading.options import is_iterable
 from minimal_dataset._metrics import recorder
 from minimal_dataset._metrics.record import PassRecord
 from minimal_dataset._metrics.report import deferred_text
@@ -20,6 +23,9 @@ from minimal_dataset._metrics.units import count_text, printable, time_text
 
 _LIBRARIES = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), "<frozen")
 _WIDTH, _INDENT = 100, 13
+_MOST_SHOWN = 10
+_TELLING_SECONDS = 0.5
+_SIZE = re.compile(r" \(.*\)")
 
 
 @dataclasses.dataclass
@@ -27,17 +33,13 @@ class Account:
     """Of all the passes over one loader, or over those that a program makes again and again."""
 
     name: str
-    steps: list[tuple[str, str]] = dataclasses.field(default_factory=list)
-    reason: str = ""  # why it is left to torch
+    steps: tuple[tuple[str, str], ...]
+    reason: str  # why it is left to torch
     longest: PassRecord = dataclasses.field(default_factory=PassRecord)
     passes: int = 0
     batches: int = 0
     elapsed: int = 0
     waited: int = 0
-
-    def leave_to_torch(self, reason: str) -> None:
-        self.steps, self.reason = [], reason
-        tell_no_gain(self.name, reason)
 
     def add(self, record: PassRecord) -> None:
         elapsed, waited = record.times()
@@ -46,21 +48,26 @@ class Account:
         self.longest = max(self.longest, record, key=PassRecord.times)
         has_c = self.reason or record.deferred or not record.is_python_alone
         if record.batches and not has_c:
-            reason = "its Python code does no work in Pillow; only its batches travel faster"
-            tell_no_gain(self.name, reason, "little")
+            reason = "none of its work could be done in C; only its batches travel faster"
+            tell_no_gain(_SIZE.sub("", self.name), reason, "little")
 
     def _change(self, summary: dict[str, Any]) -> str:
         """Where all cores run Python, the verdict could only ask for more."""
-        in_python = [text for topic, text in self.steps if topic == "In Python"]
-        if (summary["bottleneck"], summary["cause"]) != ("python", "cores") or not in_python:
-            return "None. The loader keeps up." if summary["cause"] == "none" else summary["advice"]
-        if not self.longest.is_python_alone:
-            return f"Use steps that run in C in place of {in_python[0].partition(' (')[0]}."
-        return "Open the files with md.open, so that reading and transforms all run in C."
+        if summary["seconds"] < _TELLING_SECONDS:
+            return "Its passes were too short to tell."
+        if summary["cause"] == "none":
+            return "None. The loader keeps up."
+        in_python = next((text for topic, text in self.steps if topic == "In Python"), "")
+        if (summary["bottleneck"], summary["cause"]) == ("python", "cores") and in_python:
+            if not self.longest.is_python_alone:
+                return f"Use steps that run in C in place of {in_python.partition(' (')[0]}."
+            if summary["deferred"]["images"] and in_python.endswith("is written in Python"):
+                return "Open the files with md.open, so that reading and transforms all run in C."
+        return str(summary["advice"])
 
     def text(self) -> str:
         summary = summarise(self.longest)
-        lines = [("In C", f"nothing, since {self.reason}")] if self.reason else self.steps
+        lines = [("In C", f"nothing, since {self.reason}")] if self.reason else list(self.steps)
         if deferred := deferred_text(summary["deferred"]):
             lines = [("In C", f"Pillow's work, in the longest pass on {deferred}"), *lines]
         elif not self.reason and self.longest.is_python_alone:
@@ -77,15 +84,15 @@ class Account:
         return "\n".join([f"minimal-dataset: {printable(self.name)}", *body])
 
 
-_accounts: dict[str, Account] = {}
+_accounts: dict[object, Account] = {}
 os.register_at_fork(after_in_child=_accounts.clear)
 
 
 def _print_all() -> None:
     recorder.finish_all()
-    for account in _accounts.values():
-        if account.batches and account.longest.rank == 0:
-            print(account.text(), file=sys.stderr, flush=True)
+    used = [each for each in _accounts.values() if each.batches and each.longest.rank == 0]
+    for account in sorted(used, key=lambda each: -each.waited)[:_MOST_SHOWN]:
+        print(account.text(), file=sys.stderr, flush=True)
 
 
 def _users_line() -> str:
@@ -96,13 +103,16 @@ def _users_line() -> str:
     return ""
 
 
-def account_of(dataset: Any) -> Account:
+def name_of(dataset: Any) -> str:
+    size = ""
+    with contextlib.suppress(Exception):
+        size = "" if is_iterable(dataset) else f" ({count_text(len(dataset), 'sample')})"
+    return f"the loader of {type(dataset).__name__}{size}{_users_line()}"
+
+
+def account_of(name: str, steps: tuple[tuple[str, str], ...], reason: str) -> Account:
     if not _accounts:  # `atexit` would miss a rank that multiprocessing started
         multiprocessing.util.Finalize(None, _print_all, exitpriority=1)
-
-    try:
-        size = f" ({count_text(len(dataset), 'sample')})"
-    except (TypeError, NotImplementedError):
-        size = ""
-    name = f"the loader of {type(dataset).__name__}{size}{_users_line()}"
-    return _accounts.setdefault(name, Account(name))
+    if reason:
+        tell_no_gain(_SIZE.sub("", name), reason)
+    return _accounts.setdefault((name, steps, reason), Account(name, steps, reason))

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
+import dis
 import itertools
-from collections.abc import Callable, Iterator
+import operator
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch.utils.data import DataLoader as TorchLoader
 
+from minimal_dataset._data.resolve import unwrap_subsets
 from minimal_dataset._errors import Error, SampleError
 from minimal_dataset._loading.engines.base import RAISED_STOP
+from minimal_dataset._loading.engines.work import FirstIndex
 from minimal_dataset._loading.explain import steps
 from minimal_dataset._loading.iterator import BatchIterator
 from minimal_dataset._loading.loader import DataLoader
@@ -35,13 +41,12 @@ def obstacle(loader: Any) -> str:
 def _may_change_dataset(worker_init_fn: Any) -> bool:
     function = getattr(worker_init_fn, "func", worker_init_fn)  # of a partial
     code = getattr(function, "__code__", getattr(type(function).__call__, "__code__", None))
-    return bool(code and {"get_worker_info", "dataset"} <= set(code.co_names))
+    assigns = code and any(each.opname == "STORE_ATTR" for each in dis.get_instructions(code))
+    return bool(code and (assigns or "dataset" in code.co_names))
 
 
 class StandIn(DataLoader[Any]):
     """It sees the sampler only through a relay, so it neither shards nor keeps a position."""
-
-    _has_workers = False  # persistent ones, which torch seeds once
 
     def __init__(self, loader: Any) -> None:
         order: dict[str, Any] = {"batch_sampler": Relay()}
@@ -81,53 +86,85 @@ class StandIn(DataLoader[Any]):
 
     def begin(self, loader: Any) -> Iterator[Any]:
         """It calls the sampler and draws from the generator just as torch's iterator would."""
+        is_persistent = loader.persistent_workers and loader.num_workers
+        if not (has_workers := is_persistent and loader._iterator is not None):
+            self._runner.close()
+        batches: Iterator[Any]
         if is_iterable(self.dataset):
             self.generator = loader.generator
-            return iter(self)
-        indices = iter(loader._index_sampler)
-        if not self._has_workers:
-            source = loader.generator or torch.default_generator
-            self.generator = torch.Generator().set_state(source.get_state())
-            self._schedule.seed = seed_from(None, source)
-            self._schedule.set_epoch(0)
-            indices = iter(loader._index_sampler) if loader.num_workers else indices
-        self._has_workers = bool(loader.persistent_workers and loader.num_workers)
-        return _Pass(loader, self, indices, self._resolver.native is not None)
+            batches = iter(self)
+        else:
+            indices = iter(loader._index_sampler)
+            if not has_workers:
+                self._draw_seed(loader.generator or torch.default_generator)
+                indices = iter(loader._index_sampler) if loader.num_workers else indices
+            batches = _Pass(loader, self, indices, self._resolver.native is not None)
+        loader._iterator = batches if is_persistent else None
+        return batches
+
+    def _draw_seed(self, source: torch.Generator) -> None:
+        """Worker processes make the same draw again, from a copy."""
+        self.generator = torch.Generator().set_state(source.get_state())
+        self._schedule.seed = seed_from(None, source)
+        self._schedule.set_epoch(0)
 
     def over(self, relay: Relay) -> BatchIterator:
         vars(self)["batch_sampler" if self._auto_collation else "sampler"] = relay
         return iter(self)
 
     def outline(self) -> list[Any]:
-        """It changes when an attribute of the dataset is assigned, or a transform is edited."""
+        """It changes with the dataset's attributes, their lists and its transforms' settings."""
         datasets = (self.dataset, *self._resolver.members)
-        values = (value for each in datasets for value in vars(each).values())
-        return [repr(value) if callable(value) else id(value) for value in values]
+        values = [value for each in datasets for value in vars(each).values()]
+        return [
+            value if type(value) is list else repr(value) if callable(value) else id(value)
+            for value in (*values, *unwrap_subsets(self.dataset)[1])
+        ]
+
+
+def _with_its_kind(batch: Any) -> list[Any]:
+    indices = list(batch)
+    with contextlib.suppress(TypeError, IndexError):
+        if type(batch) is not list:
+            indices[0] = FirstIndex(operator.index(indices[0]))
+            indices[0].batch = batch
+    return indices
 
 
 class _Pass(Iterator[Any]):
-    """It knows each batch's indices, so torch's code can make one that ours cannot."""
+    """It knows each batch's indices, so torch's code can make one that ours cannot. It must not
+    hold the loader, which may hold it."""
+
+    _batches: BatchIterator | None = None
+    _is_shut = False
 
     def __init__(
         self, loader: Any, stand_in: StandIn, indices: Iterator[Any], is_native: bool
     ) -> None:
-        self._loader, self._stand_in, self._is_native = loader, stand_in, is_native
+        self._stand_in, self._is_native, self._sampler = stand_in, is_native, loader._index_sampler
         self._is_batched: bool = loader._auto_collation
-        (self._due,) = itertools.tee(map(list, indices) if self._is_batched else indices, 1)
-        # Without workers, torch would see a change to the dataset at once.
-        self._outline: Callable[[], Any] = list if loader.num_workers else stand_in.outline
+        fetcher: Any = torch.utils.data._utils.fetch._MapDatasetFetcher
+        self._in_python = fetcher(loader.dataset, self._is_batched, loader.collate_fn, False).fetch
+        listed = _with_its_kind if hasattr(loader.dataset, "__getitems__") else list
+        (self._due,) = itertools.tee(map(listed, indices) if self._is_batched else indices, 1)
+        self._sees_changes = not loader.num_workers  # at once, as torch would
         if loader.num_workers:
             next(self._upcoming(), None)
-        self._batches: BatchIterator | None = self._start()
+        self._start()
 
     def __len__(self) -> int:
-        return len(self._loader._index_sampler)
+        return len(self._sampler)
 
     @property
     def _workers(self) -> list[Any]:
         return self._batches._workers if self._batches is not None else []
 
     def _shutdown_workers(self) -> None:
+        self._is_shut = True
+        self._stop()
+        self._stand_in._runner.close()
+
+    def _stop(self) -> None:
         if self._batches is not None:
             self._batches.close()
         self._batches = None
@@ -136,33 +173,33 @@ class _Pass(Iterator[Any]):
         return itertools.tee(self._due)[1]
 
     def _start(self) -> BatchIterator:
-        due, is_fixed = self._due, is_of_fixed_kind(self._loader._index_sampler)
-        keep = len if self._is_batched else lambda _: True
-        relay = Relay(lambda: filter(keep, itertools.tee(due)[1]), is_fixed)
-        batches = self._stand_in.over(relay)
-        self._last_outline = self._outline()
-        return batches
+        self._stop()
+        due, keep = self._due, len if self._is_batched else lambda _: True
+        relay = Relay(lambda: filter(keep, itertools.tee(due)[1]), is_of_fixed_kind(self._sampler))
+        self._batches = self._stand_in.over(relay)
+        self._outline = self._sees_changes and list(map(copy.copy, self._stand_in.outline()))
+        return self._batches
 
-    def _in_python(self, indices: Any) -> Any:
-        loader = self._loader
-        arguments = loader.dataset, self._is_batched, loader.collate_fn, loader.drop_last
-        fetcher: Any = torch.utils.data._utils.fetch._MapDatasetFetcher
-        return fetcher(*arguments).fetch(indices)
+    def _is_outdated(self) -> bool:
+        try:
+            return self._sees_changes and self._outline != self._stand_in.outline()
+        except (ValueError, RuntimeError):  # one array was put in another's place
+            return True
 
     def _take(self) -> Any:
-        if self._batches is None or self._last_outline != self._outline():
-            self._shutdown_workers()
-            self._batches = self._start()
+        batches = self._start() if self._batches is None or self._is_outdated() else self._batches
         try:
-            return next(self._batches)
+            return next(batches)
         except BaseException as error:
             if isinstance(error, RuntimeError) and RAISED_STOP in str(error):
                 raise StopIteration from error
             if self._is_native and not isinstance(error, SampleError | StopIteration):
-                self._shutdown_workers()  # ours might try the same batch again
+                self._stop()  # ours might try the same batch again
             raise
 
     def __next__(self) -> Any:
+        if self._is_shut:
+            raise StopIteration
         indices = next(self._upcoming(), _END)
         try:
             if indices is _END or not self._is_batched or indices:

@@ -196,9 +196,9 @@ def compile_transform(
 ) -> Pipeline:
     """Reads the transform's attributes as they are now. Cheap enough to call for each sample.
 
-    A Pillow image that the Python steps give becomes a tensor, unless it `keeps_pillow`. With
-    a `mode`, they do not get the stored image. With a `python_reason`, they are all the steps.
-    `start` says what annotations follow the image.
+    A Pillow image that the Python steps give becomes a tensor, unless it `keeps_pillow`, which
+    keeps the type of v2's images too. With a `mode`, they do not get the stored image. With a
+    `python_reason`, they are all the steps. `start` says what annotations follow the image.
     """
     exif_rotate = data_rotates if exif_rotate is None else bool(exif_rotate)
     start = start.copy() if start else Chain()
@@ -224,13 +224,14 @@ def compile_transform(
         reason = next((view.reason for view in views if view.reason), "it takes a list of views")
     signature = (tuple(steps), exif_rotate)
     buckets = [checked_sizes(each.sizes) for each in left if isinstance(each, ResizeToBucket)]
+    keeps_type = keeps_pillow and any(rest.form is Form.TV_IMAGE for rest in tail.rests)
     return Pipeline(
         native=_native(*signature),
         signature=signature,
         native_steps=in_c,
         is_random=any(split.chain.is_random for split in (whole, *views)),
         views=len(views),
-        python_tail=tail if left and not start.annotations else None,
+        python_tail=tail if (left or keeps_type) and not start.annotations else None,
         python_steps=tuple(map(name_of, left)),
         shows_metadata=bool(left) and not (steps or views or mode or start.annotations),
         ends_as_pillow=not left and any(rest.form is Form.PILLOW for rest in tail.rests),

@@ -1,8 +1,8 @@
 /* The samples of a folder, an archive or a file of records: each one's key, its label, where its
  * parts lie, and the fields that those make. A part is a file, a member or a record.
  *
- * An index is used in the form in which it is stored, which docs/archives.md gives. A change to
- * that form, or to what a scan puts in it, needs a new MD_SAMPLE_INDEX_VERSION. */
+ * An index is used in the form in which it is stored, which docs/internals/stored-formats.md gives.
+ * A change to that form, or to what a scan puts in it, needs a new MD_SAMPLE_INDEX_VERSION. */
 #ifndef MD_FORMAT_INDEX_SAMPLE_INDEX_H
 #define MD_FORMAT_INDEX_SAMPLE_INDEX_H
 

@@ -1,4 +1,5 @@
-/* The file that ends a pack, and lists its other files. docs/storing.md gives its form. */
+/* The file that ends a pack, and lists its other files. docs/internals/stored-formats.md gives its
+ * form. */
 #ifndef MD_FORMAT_SOURCES_MANIFEST_H
 #define MD_FORMAT_SOURCES_MANIFEST_H
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -74,6 +75,13 @@ def test_a_wrong_name_is_explained(check, name, cause):
 
 def test_differences_are_measured_in_levels():
     image = torch.arange(256.0).view(1, 16, 16) / 255
-    assert comparing.difference([[image, 1]], [[image.flip(2), 1]]) == pytest.approx(15)
-    for other in ([[image, 2]], [[image[:, 1:], 1]], [[image]], []):
-        assert comparing.difference([[image, 1]], other) == float("inf")
+    boxes, mask = torch.full((2, 5, 4), 500.0), torch.zeros(2, 8, 8, dtype=torch.uint8)
+
+    def levels(*changed):
+        batches = ([SimpleNamespace(parts=parts)] for parts in ((image, boxes, mask, "a"), changed))
+        return comparing.difference(*batches)
+
+    assert levels(image.numpy(), boxes, mask, "a") == 0
+    assert levels(image.flip(2), boxes, mask, "a") == pytest.approx(15)
+    for other in ((boxes + 1, mask, "a"), (boxes, mask + 1, "a"), (boxes, mask, "b"), (boxes,)):
+        assert levels(image, *other) == float("inf")

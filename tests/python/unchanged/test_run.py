@@ -70,7 +70,7 @@ def test_a_script_with_spawned_workers_gets_its_arguments_batches_and_exit_statu
 def test_ranks_that_a_module_spawns_are_included():
     errors = run("-m", "train", "ranks").stderr
     assert errors.count("gains nothing, since Photos is written in Python") == 1
-    assert "Change:    With num_workers=0 nothing is loaded during a step" in errors
+    assert "In C:      nothing, since Photos is written in Python" in errors
 
 
 def test_under_torchrun_one_rank_reports():

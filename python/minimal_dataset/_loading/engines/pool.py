@@ -28,7 +28,18 @@ def _start(number: int) -> None:
     worker.start(number)
 
 
-class WorkerLoader(TorchLoader[Any]):
+def torch_iterator(loader: Any) -> Any:
+    """What `iter` gives, unless torch's `__iter__` has been replaced."""
+    if not (loader.persistent_workers and loader.num_workers):
+        return loader._get_iterator()
+    if hasattr(loader._iterator, "_reset"):
+        loader._iterator._reset(loader)
+    else:
+        loader._iterator = loader._get_iterator()
+    return loader._iterator
+
+
+class _Loader(TorchLoader[Any]):
     def check_worker_number_rationality(self) -> None:
         """The loader that the user made has given that warning."""
 
@@ -50,7 +61,7 @@ class Pool:
             arguments.update(worker_init_fn=_start, num_workers=options.num_workers)
             arguments.update({"in_order": options.in_order} if _CAN_REORDER else {})
             arguments["prefetch_factor"] = options.batches_per_process
-        self.loader = WorkerLoader(
+        self.loader = _Loader(
             worker,  # type: ignore[arg-type]
             batch_size=None,
             collate_fn=as_it_is,
@@ -72,7 +83,7 @@ class Pool:
             checks.preload()
         self.passes += 1
         self.loader.generator = seeds
-        iterator: Any = iter(self.loader)
+        iterator = torch_iterator(self.loader)
         if self.loader.num_workers and self.passes == 1:
             # If the collector took its queues with it, it could not tell the workers to stop, and
             # would wait five seconds for each.

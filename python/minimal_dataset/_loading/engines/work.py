@@ -41,6 +41,12 @@ def _cloned(leaf: Any) -> Any:
     return leaf.clone() if isinstance(leaf, torch.Tensor) else leaf
 
 
+class FirstIndex(int):
+    """Of a batch that is no list, which `__getitems__` must get as it is."""
+
+    batch: Any
+
+
 class _Replaced(NamedTuple):
     sample: Any
     fault: _core.BadSample
@@ -213,7 +219,7 @@ class DatasetWork(Work):
         if self.is_seeded:
             _generators.seed(batch.keys[0])
         try:
-            return self.dataset.__getitems__(batch.indices)
+            return self.dataset.__getitems__(getattr(batch.indices[0], "batch", batch.indices))
         except Exception as error:
             error.add_note(f"raised for one of the samples {_INDICES.repr(batch.indices)}")
             raise

@@ -3,7 +3,6 @@
 It imports neither torch nor the package, as a script may first set variables that torch reads.
 """
 
-import functools
 import importlib.machinery
 import importlib.util
 import os
@@ -12,17 +11,8 @@ from types import ModuleType
 from typing import Any
 
 
-def _install_at_first_use(loader_class: Any) -> None:
-    iterate = loader_class.__iter__
-
-    @functools.wraps(iterate)
-    def install_and_iterate(loader: Any) -> Any:
-        loader_class.__iter__ = iterate
-        if importlib.util.find_spec("minimal_dataset"):  # a child may be another Python
-            importlib.import_module("minimal_dataset").install()
-        return loader_class.__iter__(loader)
-
-    loader_class.__iter__ = install_and_iterate
+def _iterate(loader: Any) -> Any:
+    return importlib.import_module("minimal_dataset._unchanged.hook").iterate(loader)
 
 
 class _Finder:
@@ -34,7 +24,8 @@ class _Finder:
 
             def execute_and_prepare(module: ModuleType) -> None:
                 execute(module)
-                _install_at_first_use(module.DataLoader)
+                if importlib.util.find_spec("minimal_dataset"):  # a child may be another Python
+                    module.DataLoader.__iter__ = _iterate
 
             spec.loader.exec_module = execute_and_prepare
         return spec

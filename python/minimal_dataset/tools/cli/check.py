@@ -9,12 +9,14 @@ from __future__ import annotations
 import argparse
 import functools
 import itertools
+import math
 import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import torch
 from torch.utils.data import DataLoader as TorchLoader
+from torch.utils.data import Dataset
 
 from minimal_dataset import _generators, _machine
 from minimal_dataset._data.resolve import Resolver
@@ -46,16 +48,20 @@ class _Job(NamedTuple):
     batches: int
     workers: int
     collate_fn: Any = None
+    worker_init_fn: Any = None
+    batch_sampler: Any = None  # the first batches of the user's own
 
     def start(self) -> Iterator[Any]:
         """On the same samples, with the same seeds, each time."""
         _generators.seed(0)
-        dataset, sampler = self.dataset, None
-        if not is_iterable(dataset):
-            count = min(self.batches * (self.batch_size or 1), len(dataset))
-            sampler = torch.randperm(len(dataset))[:count].tolist()
-        options = {"num_workers": self.workers, "collate_fn": self.collate_fn}
-        loader = TorchLoader(dataset, self.batch_size, sampler=sampler, **options)
+        order: dict[str, Any] = {"batch_size": self.batch_size}
+        if self.batch_sampler:
+            order = {"batch_sampler": self.batch_sampler}
+        elif not is_iterable(self.dataset):
+            count = self.batches * (self.batch_size or 1)
+            order["sampler"] = torch.randperm(len(self.dataset))[:count].tolist()
+        options = {"collate_fn": self.collate_fn, "worker_init_fn": self.worker_init_fn}
+        loader = TorchLoader(self.dataset, num_workers=self.workers, **order, **options)
         if not self.is_ours:
             return itertools.islice(loader, self.batches)
         (stand_in := StandIn(loader)).follow(loader)
@@ -70,17 +76,20 @@ def _later(job: _Job) -> Iterator[Any]:
     yield from job.start()
 
 
-def _own(name: str) -> tuple[Any, dict[str, Any]]:
+def _own(name: str, arguments: argparse.Namespace) -> tuple[Any, dict[str, Any]]:
     """The dataset, and how its loader batches it."""
     found = _arguments.imported(name)
     found = found() if callable(found) and not hasattr(found, "__getitem__") else found
-    found = (
-        found if isinstance(found, torch.utils.data.Dataset) else getattr(found, "loader", found)
-    )
+    found = found if isinstance(found, Dataset) else getattr(found, "loader", found)
     if isinstance(found, TorchLoader):
-        size = found.batch_size or (found.batch_sampler and _BATCH_SIZE)
-        return found.dataset, {"batch_size": size, "collate_fn": found.collate_fn}
-    if not (is_iterable(found) or hasattr(found, "__getitem__")):
+        own = {
+            each: getattr(found, each) for each in ("batch_size", "collate_fn", "worker_init_fn")
+        }
+        if not (found.batch_sampler is None or is_iterable(found.dataset) or arguments.batch_size):
+            own["batch_sampler"] = list(itertools.islice(found.batch_sampler, arguments.batches))
+        return found.dataset, own
+    is_indexed = hasattr(found, "__getitem__") and not isinstance(found, dict | tuple | str)
+    if not (is_indexed or is_iterable(found)):
         raise ValueError(f"{name} is a {type(found).__name__}, and not a dataset or a loader")
     return found, {}
 
@@ -100,7 +109,11 @@ def _agreement(theirs: _Job, ours: _Job) -> tuple[bool | None, str]:
                 comparing.remove_random_steps(member)
         if _is_random_in_c(ours.dataset):
             return None, "not compared, since random steps make other draws in C"
-        alone: dict[str, Any] = {"batch_size": 1, "batches": _MOST_COMPARED_ALONE}
+        alone: dict[str, Any] = {
+            "batch_size": 1,
+            "batch_sampler": None,
+            "batches": _MOST_COMPARED_ALONE,
+        }
         theirs, ours = theirs._replace(**alone), ours._replace(**alone)
         note = " (without the random steps, which make other draws in C)"
     levels = comparing.difference(theirs.start(), ours.start())
@@ -109,14 +122,14 @@ def _agreement(theirs: _Job, ours: _Job) -> tuple[bool | None, str]:
     if comparing.difference(theirs.start(), theirs.start()):
         return None, "not compared, since two runs of torch's loader differ from each other"
     if levels <= comparing.MOST_LEVELS and Resolver(ours.dataset).native:
-        return True, f"agree, to within {levels:.1f} of 255 levels in a pixel{note}"
+        return True, f"agree, to within {math.ceil(levels)} of 255 levels in a pixel{note}"
     return False, "DIFFERENT"
 
 
 def run(arguments: argparse.Namespace) -> Result:
     settings = {"batch_size": _BATCH_SIZE, "workers": arguments.workers or _machine.cpu_share()}
     if len(arguments.source) == 1 and _arguments.is_importable(arguments.source[0]):
-        dataset, own = _own(arguments.source[0])
+        dataset, own = _own(arguments.source[0], arguments)
         settings, for_torch, against = settings | own, dataset, "the same dataset"
     else:
         dataset = _arguments.open_workload(arguments)
