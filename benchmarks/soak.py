@@ -8,6 +8,7 @@ descriptors grow. It ends with a loader still running.
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import itertools
 import multiprocessing
@@ -129,7 +130,8 @@ def _fork_in_mid_epoch(loader: md.DataLoader, right: torch.Tensor) -> None:
 
 def _rounds(url: str, cache: Path, right: torch.Tensor) -> Iterator[int]:
     """Some loaders last throughout. The others come and go, and their cache is too small."""
-    ways = {url: {"timeout": 1}, BUCKET: {"timeout": 1, **bucket_options(url)}}
+    limits = {"timeout": 1, "max_connections": 8}  # or idle ones would grow with the busiest moment
+    ways = {url: limits, BUCKET: limits | bucket_options(url)}
     options = {root: {"storage_options": own, "cache_dir": cache} for root, own in ways.items()}
     lasting = [_loader(_open(f"{root}/parquet", cache_size=0, **options[root])) for root in ways]
     in_python = _InPython(f"{BUCKET}/tar", cache_size=0, **options[BUCKET])
@@ -148,8 +150,10 @@ def _rounds(url: str, cache: Path, right: torch.Tensor) -> Iterator[int]:
 
 
 def _usage() -> _Usage:
+    gc.collect()  # a driver closes its connections only then
     process = psutil.Process()
-    return _Usage(process.memory_info().rss, process.num_threads(), process.num_fds())
+    memory = process.memory_info()  # the pages of libraries come and go
+    return _Usage(memory.rss - memory.shared, process.num_threads(), process.num_fds())
 
 
 def _soak(rounds: Iterator[int], minutes: float) -> None:

@@ -185,6 +185,10 @@ def waiting_for(gate, index):
     return (index,)
 
 
+needs_in_order = pytest.mark.skipif(torch.__version__ < "2.6", reason="it came with torch 2.6")
+
+
+@needs_in_order
 @pytest.mark.parametrize("sampler", [None, "own"])
 @pytest.mark.parametrize("resumes_in_order", [False, True])
 def test_out_of_order_batches_pass_a_slow_one_and_resume_exactly(
@@ -208,6 +212,7 @@ def test_out_of_order_batches_pass_a_slow_one_and_resume_exactly(
     assert sorted(seen + column(resumed, 0)) == sorted(column(resumed, 0)) == list(range(24))
 
 
+@needs_in_order
 def test_an_out_of_order_error_is_raised_once_and_loses_only_its_batch(tmp_path):
     dataset = Made(lambda i: waiting_for(tmp_path / "gate", i) if i != 4 else {}[i])
     batches, seen = iter(md.DataLoader(dataset, in_order=False, num_workers=2)), []

@@ -3,6 +3,7 @@
 It imports neither torch nor the package, as a script may first set variables that torch reads.
 """
 
+import functools
 import importlib.machinery
 import importlib.util
 import os
@@ -11,8 +12,18 @@ from types import ModuleType
 from typing import Any
 
 
-def _iterate(loader: Any) -> Any:
-    return importlib.import_module("minimal_dataset._unchanged.hook").iterate(loader)
+def _take_over(loader_class: Any) -> None:
+    original = loader_class.__iter__
+
+    @functools.cache
+    def chosen() -> Any:
+        try:
+            return importlib.import_module("minimal_dataset._unchanged.hook").iterate
+        except ImportError as error:  # as in a child that is another Python
+            print(f"minimal-dataset: loaders are left to torch, since {error}", file=sys.stderr)
+            return original
+
+    loader_class.__iter__ = lambda loader: chosen()(loader)
 
 
 class _Finder:
@@ -24,8 +35,7 @@ class _Finder:
 
             def execute_and_prepare(module: ModuleType) -> None:
                 execute(module)
-                if importlib.util.find_spec("minimal_dataset"):  # a child may be another Python
-                    module.DataLoader.__iter__ = _iterate
+                _take_over(module.DataLoader)
 
             spec.loader.exec_module = execute_and_prepare
         return spec
