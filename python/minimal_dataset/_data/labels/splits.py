@@ -93,6 +93,8 @@ def check(table: Table, source: sources.Source, classes: Sequence[str] | None = 
     """Refuses one folder or archive that holds several, as shards or as folders of images."""
     if not sources.is_one_name(source) or table.metadata:
         return
+    if table.is_packed and os.path.dirname(table.name) == table.sources[0].rstrip("/"):
+        return  # one pack, whose many shards have our names
     urls = [file.url for file in table.files]
     folder = os.path.commonprefix(urls).rpartition("/")[0]  # noqa: RUF071, as these may be URLs
     names = [url[len(folder) + 1 :] for url in urls]
