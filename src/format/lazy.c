@@ -167,8 +167,8 @@ static void close_if_older(md_lazy_shards *lazy, md_lazy_shard *own, uint64_t ti
 
 void md_lazy_count_read(md_lazy_shards *lazy, size_t number, int64_t rows, uint64_t bytes) {
     double share = (double)rows / (double)MD_MAX(lazy->shards[number].stub.info.rows, 1);
-    uint64_t now = lazy->clock += MD_MAX(bytes, (uint64_t)(share * IDLE_BYTES / IDLE_SHARDS));
-    uint64_t due = lazy->next_sweep;
+    uint64_t step = MD_MAX(bytes, (uint64_t)(share * IDLE_BYTES / IDLE_SHARDS));
+    uint64_t now = atomic_fetch_add(&lazy->clock, step) + step, due = lazy->next_sweep;
     if (now < MD_MAX(due, IDLE_BYTES) ||
         !atomic_compare_exchange_strong(&lazy->next_sweep, &due,
                                         now + IDLE_BYTES / SWEEPS_IN_IDLE_TIME))

@@ -115,15 +115,15 @@ static md_status merge_classes(md_joint_schema *schema, md_field *joined, md_sha
 md_status md_joint_schema_join(md_joint_schema *schema, md_shard *const *shards, size_t count,
                                md_error *error) {
     bool any_rows = false;
-    const md_field *last = NULL;
+    const md_shard *last = NULL;
     for (size_t i = 0; i < count; i++)
         any_rows |= shards[i]->info.rows > 0;
     for (size_t i = 0; i < count; i++) {
         if (any_rows && shards[i]->info.rows == 0)
             continue; /* writers give an empty file whatever types they like */
-        if (shards[i]->fields == last)
+        if (last && shards[i]->fields == last->fields)
             continue;
-        last = shards[i]->fields;
+        last = shards[i];
         for (size_t k = 0; k < shards[i]->field_count; k++) {
             const md_field *own = &shards[i]->fields[k];
             int64_t number;

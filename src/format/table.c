@@ -114,7 +114,7 @@ static md_status open_shards(opening *work, md_error *error) {
                : md_parallel_run(open_shard, work, count, threads, watch, error));
     md_storage_check_cache(table->storage, watch->notice, watch->context);
     for (size_t i = 0; i < count; i++) {
-        const md_shard *shard = table->shards[i];
+        const md_shard *shard = work->table->shards[i];
         if (shard->omission && !work->format)
             return md_fail(error, MD_ERROR_ARGUMENT,
                            "%s: reading it as class folders would have %s; name the images that "

@@ -104,7 +104,7 @@ def test_data_of_other_shapes(images, tmp_path, capsys, kind):
         (["--step-ms=nan"], "not a positive number"),
         (["--batch-size=0"], "not a positive integer"),
         (["--transform=blur"], "use train, eval, resize, flip or MODULE:NAME"),
-        (["--transform=json:nothing"], "no transform named 'nothing'"),
+        (["--transform=json:nothing"], "json has nothing named 'nothing'"),
         (["--transform=no_such_module:x"], "no_such_module"),
         (["--max-samples=0"], "no sample"),
         (["--epoch=1"], "needs a metrics_dir"),
