@@ -93,7 +93,7 @@ test-c: build/c/build.ninja
 	meson compile -C build/c
 	meson test -C build/c --print-errorlogs
 asan tsan: %: build/%/build.ninja
-	meson test -C build/$@ --print-errorlogs
+	meson test -C build/$@ --print-errorlogs $(ARGS)
 
 test-install: wheel sdist $(VENV)/.has-test
 	PYTHON=$(BIN)/python tests/install/check.sh

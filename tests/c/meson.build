@@ -38,4 +38,4 @@ shortages = executable(
   link_args: wrapped,
   dependencies: libraries,
 )
-test('test_shortages', shortages, timeout: 300, priority: 1)
+test('test_shortages', shortages, timeout: 300, priority: 1, suite: 'slow')

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import sys
@@ -16,8 +17,13 @@ os.environ.update(
     NO_GCE_CHECK="true",
     GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT="false",  # which would call an API that emulators lack
 )
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"  # torch's threads would spin on other tests' cores
 # A shell starts a background job with SIGINT ignored, and the tests of Ctrl-C would wait for ever.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection would visit all that the tests have imported
 
 
 @pytest.fixture(scope="session")

@@ -34,7 +34,6 @@ def faults():
 def calls(monkeypatch, faults):
     calls = []
     monkeypatch.setattr(torchvision.models, "get_model", lambda *_, **__: Small(calls, faults))
-    monkeypatch.setattr("gc.collect", lambda: None)  # slow, with all that the tests have imported
     return calls
 
 

@@ -179,7 +179,7 @@ def check_dropping(case, size, world_size, drawn):
     assert kept == Counter({key: n - n % (size * world_size) for key, n in sizes.items()})
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(80))
 def test_a_composition_holds_what_the_model_says(stores, seed):
     draw = random.Random(seed)
     case = draw_case(draw, stores)

@@ -1,5 +1,6 @@
 """A COCO file as `metadata=`: its images are the samples, and its annotations their objects."""
 
+import ctypes
 import json
 import multiprocessing
 import pickle
@@ -227,6 +228,7 @@ def test_on_a_web_server_the_file_lists_the_images(root, save, tmp_path):
 
 
 def anonymous_bytes():
+    ctypes.CDLL(None).malloc_trim(0)  # how much freed memory malloc keeps depends on earlier tests
     return int(re.search(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
 
 

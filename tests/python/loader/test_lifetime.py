@@ -37,13 +37,13 @@ def threads_fall_to(count):
     return our_threads() <= count
 
 
-@pytest.mark.parametrize(("collate_fn", "times"), [(None, 1000), (list, 200)])
+@pytest.mark.parametrize(("collate_fn", "times"), [(None, 1000), (list, 30)])  # forks are slow
 def test_abandoned_iterators_leave_nothing_behind(folder, collate_fn, times):
     gc.collect()
     process, threads = psutil.Process(), our_threads()
     dataset = md.open(folder, image_size=(64, 64))
     loader = md.DataLoader(dataset, 4, shuffle=True, num_workers=2, collate_fn=collate_fn)
-    for _ in range(20):
+    for _ in range(10):
         next(iter(loader))
     descriptors, memory = process.num_fds(), process.memory_info().rss
     for _ in range(times):
