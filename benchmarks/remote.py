@@ -11,8 +11,9 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import fsspec
 import inputs
 from contenders import our_dataset, our_loader
 from harness import CORES, batch_size, first_epoch, timing, touch_free_memory
@@ -37,6 +38,26 @@ class Run(NamedTuple):
     cpu_seconds: float = 0  # for a sample, without the server's
 
 
+class Distant(fsspec.AbstractFileSystem):
+    """Local files, as slow as the server's. It shows our cost without a client's or a server's."""
+
+    protocol = "distant"
+
+    def __init__(self, delay_ms: float, mb_per_second: float) -> None:
+        super().__init__()
+        self._delay, self._rate = delay_ms / 1e3, mb_per_second * 1e6
+        self._files = fsspec.filesystem("file")
+
+    def info(self, path: str) -> Any:
+        time.sleep(self._delay)
+        return self._files.info(path)
+
+    def cat_file(self, path: str, start: int = 0, end: int | None = None) -> bytes:
+        data: bytes = self._files.cat_file(path, start, end)
+        time.sleep(self._delay + len(data) / self._rate)
+        return data
+
+
 def size_of(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
@@ -53,10 +74,11 @@ def packed(photos: Path, format: str) -> Path:
 
 
 def our_epoch(
-    folder: Path, server: str | None = None, keeps: bool = False, is_bucket: bool = False
+    folder: Path, server: str | None = None, keeps: bool = False, root: str = "", **driver: Any
 ) -> Run:
-    """From `md.open`, with no index or data in the cache, to the last batch."""
-    source = f"{BUCKET if is_bucket else server}/{folder.name}" if server else folder
+    """From `md.open`, with no index or data in the cache, to the last batch. `root` is the URL
+    of the folder's parent for a driver with those options."""
+    source = f"{root or server or folder.parent}/{folder.name}"
 
     def served() -> int:
         return totals(server)["bytes"] if server else 0
@@ -65,7 +87,7 @@ def our_epoch(
     touch_free_memory(size_of(folder) // 2)
     with tempfile.TemporaryDirectory(dir=folder.parent) as cache:
         options = {"cache_dir": cache, "cache_size": None if keeps else 0}
-        options |= {"storage_options": bucket_options(server)} if server and is_bucket else {}
+        options |= {"storage_options": driver} if driver else {}
         budget, before, watch = size_of(folder) // BUDGETS_IN_DATA, served(), timing.Stopwatch()
         cpu = time.process_time()
         loader = our_loader(our_dataset(source, **options), memory_budget=budget)
@@ -150,12 +172,13 @@ def main() -> None:
     parser.add_argument("--peer-workers", type=int, nargs="+", default=[CORES, 2 * CORES])
     arguments = parser.parse_args()
 
+    fsspec.register_implementation(Distant.protocol, Distant)
     photos = inputs.photos(arguments.images, arguments.scratch, arguments.samples)
     for part in arguments.parts:
         folder = packed(photos, "parquet" if part == "parquet" else "tar")
         warm_up(folder)
-        speed = arguments.delay_ms, arguments.mb_per_second
-        with serving(folder.parent, *speed) as server:
+        speed = {"delay_ms": arguments.delay_ms, "mb_per_second": arguments.mb_per_second}
+        with serving(folder.parent, **speed) as server:
             ours = functools.partial(our_epoch, folder)
             if part == "webdataset":
                 peer = functools.partial(
@@ -170,7 +193,12 @@ def main() -> None:
                     "local": ours,
                     "remote": functools.partial(ours, server),
                     "remote, filling the cache": functools.partial(ours, server, True),
-                    "remote, through fsspec": functools.partial(ours, server, is_bucket=True),
+                    "fsspec, gcsfs": functools.partial(
+                        ours, server, root=BUCKET, **bucket_options(server)
+                    ),
+                    "fsspec, a driver that only waits": functools.partial(
+                        ours, root=f"distant://{folder.parent.resolve()}", **speed
+                    ),
                 }
             size = size_of(folder)
             compare(f"{size / 2**20:,.0f} MB of {folder.name}", size, contenders, arguments.rounds)
