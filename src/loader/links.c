@@ -36,13 +36,6 @@ static void locate(const char *path, const char *root, const char *container, md
         *url = really_lies_under(real, root, container) ? md_text(texts, "%s", real) : NULL;
 }
 
-static bool is_fault_of_path(const char *url, const md_error *failure) {
-    int code = failure->status == MD_ERROR_STORAGE ? failure->system_code : 0;
-    return failure->status == MD_ERROR_ARGUMENT || code == ENOENT ||
-           (!strstr(url, "://") && (code == ELOOP || code == ENOTDIR || code == EACCES ||
-                                    code == EISDIR || code == ENAMETOOLONG));
-}
-
 md_status md_link_read(const void *source, md_value path, md_buffer **contents, md_error *error) {
     const md_link_source *link = source;
     for (const md_linked_file *file = link->sample->files; file; file = file->next) {
@@ -72,7 +65,9 @@ md_status md_link_read(const void *source, md_value path, md_buffer **contents, 
                        "image_root= with a folder that holds them",
                        (int)strcspn(given, "?"), given, root);
     md_status status = md_storage_read_whole(table->storage, url, contents, error);
-    if (status != MD_OK && is_fault_of_path(url, error))
+    if (status != MD_OK &&
+        (status == MD_ERROR_ARGUMENT ||
+         md_storage_blames_file(table->storage, is_confined ? root : "/", url, error)))
         status = error->status = MD_ERROR_SAMPLE;
     return status;
 }

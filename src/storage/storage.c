@@ -5,6 +5,7 @@
 #include "storage/cache/cached_backend.h"
 #include "storage/http/client.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -188,6 +189,25 @@ md_status md_storage_read_whole(md_storage *storage, const char *url, md_buffer 
     const mount *found = mount_of(storage, url);
     return found ? found->reader->kind->read_whole(found->reader, url, NULL, contents, error)
                  : fail_scheme(storage, url, error);
+}
+
+bool md_storage_blames_file(md_storage *storage, const char *folder, const char *url,
+                            const md_error *failure) {
+    if (failure->status != MD_ERROR_STORAGE)
+        return failure->status == MD_ERROR_SAMPLE;
+    int code = failure->system_code;
+    /* A server's refusal is likelier to be of the credentials. */
+    if (strstr(url, "://"))
+        return code == ENOENT;
+    if (code != ENOENT && code != ELOOP && code != ENOTDIR && code != EACCES && code != EISDIR &&
+        code != ENAMETOOLONG)
+        return false;
+    md_entry entry;
+    md_error ignored;
+    MD_SCOPED_BUFFER *contents = NULL;
+    /* The folder may have come back since the failure, and the file with it. */
+    return md_storage_stat(storage, folder, &entry, &ignored) == MD_OK &&
+           md_storage_read_whole(storage, url, &contents, &ignored) != MD_OK;
 }
 
 static md_status hash_ends(md_object *object, uint64_t *hash, md_error *error) {

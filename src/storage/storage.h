@@ -56,6 +56,11 @@ md_status md_storage_list(md_storage *storage, const char *url, md_entry_fn *vis
 md_status md_storage_read_whole(md_storage *storage, const char *url, md_buffer **contents,
                                 md_error *error);
 
+/* Whether a failed read of `url` is the fault of that one file, and not of the storage, as when the
+ * `folder` that holds it is not mounted. */
+bool md_storage_blames_file(md_storage *storage, const char *folder, const char *url,
+                            const md_error *failure);
+
 /* End it with md_object_close. It needs no descriptor of its own. */
 md_status md_object_open(md_storage *storage, const char *url, md_object **object, md_error *error);
 

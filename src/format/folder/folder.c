@@ -7,7 +7,6 @@
 #include "format/folder/scan.h"
 #include "format/folder/sidecars.h"
 
-#include <errno.h>
 #include <stdio.h>
 
 enum {
@@ -125,21 +124,6 @@ static md_status folder_layout(md_shard *base, const int *columns, size_t width,
     return md_indexed_blocks(shard, add_cost, &costs, layout, error);
 }
 
-/* Whether a failed read is the fault of that one file, and not of the storage. */
-static bool spoils_one_sample(const md_indexed_shard *shard, const md_error *failure) {
-    if (failure->status != MD_ERROR_STORAGE)
-        return failure->status == MD_ERROR_SAMPLE;
-    int code = failure->system_code;
-    if (code != ENOENT && code != ELOOP && code != ENOTDIR && code != EACCES)
-        return false;
-    /* A server's refusal is likelier to be of the credentials. */
-    if (strstr(shard->root, "://"))
-        return code == ENOENT;
-    md_entry entry;
-    md_error ignored;
-    return md_storage_stat(shard->storage, shard->base.info.url, &entry, &ignored) == MD_OK;
-}
-
 static md_status read_head(md_storage *storage, const char *path, uint32_t head,
                            md_buffer **contents, md_error *error) {
     md_object *object;
@@ -159,7 +143,7 @@ static md_status read_contents(const md_indexed_shard *shard, const char *path, 
         *value = md_value_bytes(contents->data, contents->size);
         return md_arena_hold(arena, contents, error);
     }
-    if (!spoils_one_sample(shard, error))
+    if (!md_storage_blames_file(shard->storage, shard->base.info.url, path, error))
         return status;
     size_t size = strlen(path);
     bool is_named = strncmp(error->message, path, size) == 0 && error->message[size] == ':';

@@ -78,6 +78,17 @@ static void test_a_lost_file_is_a_bad_sample_and_a_lost_root_a_storage_error(voi
     shard->format->close(shard);
 }
 
+static void test_a_file_that_came_back_with_its_folder_is_not_blamed(void) {
+    md_storage *storage = temp_dir.plain.storage;
+    md_buffer *contents = NULL;
+    md_error failure;
+    CHECK(md_storage_read_whole(storage, "back/1.jpg", &contents, &failure) == MD_ERROR_STORAGE);
+    temp_dir_put("back/2.jpg", "two", 3);
+    CHECK(md_storage_blames_file(storage, "back", "back/1.jpg", &failure));
+    temp_dir_put("back/1.jpg", "one", 3);
+    CHECK(!md_storage_blames_file(storage, "back", "back/1.jpg", &failure));
+}
+
 int main(void) {
     temp_dir_begin();
     temp_dir_put("tree/cat/1.jpg", "one", 3);
@@ -86,6 +97,7 @@ int main(void) {
     test_a_tree_is_listed_again_only_after_a_change();
     test_a_change_within_one_timestamp_is_noticed();
     test_a_lost_file_is_a_bad_sample_and_a_lost_root_a_storage_error();
+    test_a_file_that_came_back_with_its_folder_is_not_blamed();
     temp_dir_end();
     return 0;
 }

@@ -187,6 +187,17 @@ def test_a_file_cannot_lead_out_of_its_folder(tmp_path, write):
     assert int(md.open(path, image_root=tmp_path)[4][0].max()) == 2
 
 
+def test_a_lost_image_is_a_bad_sample_and_a_lost_image_root_a_storage_error(tmp_path):
+    pq.write_table(pa.table({"image": ["1.png"]}), path := tmp_path / "a.parquet")
+    (root := tmp_path / "mounted").mkdir()
+    dataset = md.open(path, fields=[md.Image("image")], image_root=root)
+    with pytest.raises(md.SampleError, match=r"mounted/1\.png"):
+        dataset[0]
+    root.rmdir()
+    with pytest.raises(md.StorageError, match=r"mounted/1\.png"):
+        dataset[0]
+
+
 def test_the_links_of_the_hubs_cache_are_followed(tmp_path):
     make_tree(tmp_path, {"blobs/1": picture(1), "snapshot/.keep": b""})
     pq.write_table(
