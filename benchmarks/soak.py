@@ -13,7 +13,6 @@ import io
 import itertools
 import multiprocessing
 import random
-import statistics
 import tempfile
 import time
 import warnings
@@ -36,13 +35,14 @@ _SAMPLES = 2000
 _FORMATS = ("parquet", "tar", "zip", "msgpack")
 _SHARD_SIZE = 256 << 10  # small, so that an epoch makes many requests
 _PARTS = 5
+_REST_SECONDS = 35  # aiohttp looks every 15 s for connections that have been idle for as long
 _ALLOWED_GROWTH = (16 << 20, 2, 4)  # as in _Usage; the spares of pools come and go
 
 
 class _Usage(NamedTuple):
-    memory: float
-    threads: float
-    descriptors: float
+    memory: int
+    threads: int
+    descriptors: int
 
 
 def _misbehave(request: Request) -> None:
@@ -149,8 +149,9 @@ def _rounds(url: str, cache: Path, right: torch.Tensor) -> Iterator[int]:
         yield retries
 
 
-def _usage() -> _Usage:
-    gc.collect()  # a driver closes its connections only then
+def _usage_at_rest() -> _Usage:
+    gc.collect()
+    time.sleep(_REST_SECONDS)
     process = psutil.Process()
     memory = process.memory_info()  # the pages of libraries come and go
     return _Usage(memory.rss - memory.shared, process.num_threads(), process.num_fds())
@@ -158,17 +159,17 @@ def _usage() -> _Usage:
 
 def _soak(rounds: Iterator[int], minutes: float) -> None:
     print_header("Minutes | Rounds | Retries | Memory, MB | Threads | Descriptors", 0)
-    start, medians = time.monotonic(), []
+    usages = []
     for part in range(1, _PARTS + 1):
-        usages, retries = [], 0
-        while not usages or time.monotonic() - start < minutes * 60 * part / _PARTS:
-            retries += next(rounds)
-            usages.append(_usage())
-        medians.append(usage := _Usage(*map(statistics.median, zip(*usages, strict=True))))
-        figures = f"{usage.memory / 2**20:.0f}", f"{usage.threads:g}", f"{usage.descriptors:g}"
-        print_row(f"{minutes * part / _PARTS:g}", len(usages), retries, *figures)
+        end = time.monotonic() + minutes * 60 / _PARTS
+        retries = [next(rounds)]
+        while time.monotonic() < end:
+            retries.append(next(rounds))
+        usages.append(usage := _usage_at_rest())
+        figures = f"{usage.memory / 2**20:.0f}", usage.threads, usage.descriptors
+        print_row(f"{minutes * part / _PARTS:g}", len(retries), sum(retries), *figures)
     for name, warm, last, allowed in zip(
-        _Usage._fields, medians[1], medians[-1], _ALLOWED_GROWTH, strict=True
+        _Usage._fields, usages[1], usages[-1], _ALLOWED_GROWTH, strict=True
     ):
         if last > warm + allowed:
             raise SystemExit(f"{name} grew from {warm:,} to {last:,}")
