@@ -128,19 +128,28 @@ def _fork_in_mid_epoch(loader: md.DataLoader, right: torch.Tensor) -> None:
     child.close()
 
 
-def _rounds(url: str, cache: Path, right: torch.Tensor) -> Iterator[int]:
-    """Some loaders last throughout. The others come and go, and their cache is too small."""
+def _ways(url: str, cache: Path) -> dict[str, dict[str, Any]]:
+    """The options for each address of the server."""
     limits = {"timeout": 1, "max_connections": 8}  # or idle ones would grow with the busiest moment
     ways = {url: limits, BUCKET: limits | bucket_options(url)}
-    options = {root: {"storage_options": own, "cache_dir": cache} for root, own in ways.items()}
-    lasting = [_loader(_open(f"{root}/parquet", cache_size=0, **options[root])) for root in ways]
-    in_python = _InPython(f"{BUCKET}/tar", cache_size=0, **options[BUCKET])
-    lasting.append(_loader(in_python, persistent_workers=True))
+    return {root: {"storage_options": own, "cache_dir": cache} for root, own in ways.items()}
+
+
+def _lasting(ways: dict[str, dict[str, Any]]) -> list[md.DataLoader]:
+    loaders = [_loader(_open(f"{root}/parquet", cache_size=0, **ways[root])) for root in ways]
+    in_python = _InPython(f"{BUCKET}/tar", cache_size=0, **ways[BUCKET])
+    return [*loaders, _loader(in_python, persistent_workers=True)]
+
+
+def _rounds(
+    ways: dict[str, dict[str, Any]], lasting: list[md.DataLoader], right: torch.Tensor
+) -> Iterator[int]:
+    """Some loaders last throughout. The others come and go, and their cache is too small."""
     kinds = itertools.product(_FORMATS, ways, (_open, _with_python_steps, _InPython))
     for format, root, make in itertools.cycle(kinds):
         old = random.choice(lasting)
         retries = _check_epoch(old, right)
-        new = _loader(make(f"{root}/{format}", cache_size=6 << 20, **options[root]))
+        new = _loader(make(f"{root}/{format}", cache_size=6 << 20, **ways[root]))
         for loader in (old, new):
             list(itertools.islice(loader, random.randrange(10)))
         retries += _check_epoch(new, right)
@@ -149,7 +158,9 @@ def _rounds(url: str, cache: Path, right: torch.Tensor) -> Iterator[int]:
         yield retries
 
 
-def _usage_at_rest() -> _Usage:
+def _usage_at_rest(lasting: list[md.DataLoader]) -> _Usage:
+    for loader in lasting:
+        next(iter(loader))  # after a whole epoch, it would hold the threads of the next
     gc.collect()
     time.sleep(_REST_SECONDS)
     process = psutil.Process()
@@ -157,7 +168,9 @@ def _usage_at_rest() -> _Usage:
     return _Usage(memory.rss - memory.shared, process.num_threads(), process.num_fds())
 
 
-def _soak(rounds: Iterator[int], minutes: float) -> None:
+def _soak(ways: dict[str, dict[str, Any]], right: torch.Tensor, minutes: float) -> None:
+    lasting = _lasting(ways)
+    rounds = _rounds(ways, lasting, right)
     print_header("Minutes | Rounds | Retries | Memory, MB | Threads | Descriptors", 0)
     usages = []
     for part in range(1, _PARTS + 1):
@@ -165,7 +178,7 @@ def _soak(rounds: Iterator[int], minutes: float) -> None:
         retries = [next(rounds)]
         while time.monotonic() < end:
             retries.append(next(rounds))
-        usages.append(usage := _usage_at_rest())
+        usages.append(usage := _usage_at_rest(lasting))
         figures = f"{usage.memory / 2**20:.0f}", usage.threads, usage.descriptors
         print_row(f"{minutes * part / _PARTS:g}", len(retries), sum(retries), *figures)
     for name, warm, last, allowed in zip(
@@ -187,7 +200,7 @@ def main() -> Iterator[Any]:
         _write(site)
         right = torch.stack([image for image, _ in _open(site / "parquet")])
         with serving(site, 2, 1000, _misbehave) as url:
-            _soak(_rounds(url, Path(temporary, "cache"), right), arguments.minutes)
+            _soak(_ways(url, Path(temporary, "cache")), right, arguments.minutes)
             batches = iter(_loader(_open(f"{url}/parquet")))
             next(batches)
             return batches
