@@ -248,7 +248,8 @@ def test_shards_are_closed_behind_a_reader(scratch_server):
         for number in range(700):
             writer.write({"id": number})
     dataset = md.open(f"{scratch_server.url}/a")
-    assert column(md.DataLoader(dataset, 10, sampler=range(700)), 0) == list(range(700))
+    for index in range(700):  # a loader would read them in no fixed order
+        assert dataset[index] == (index,)
     for index, requests in ((699, 0), (100, 1), (100, 0)):  # its index holds the integer
         before = scratch_server.totals["requests"]
         assert dataset[index] == (index,)
