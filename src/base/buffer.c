@@ -1,5 +1,6 @@
 #include "base/buffer.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -79,6 +80,12 @@ void md_buffer_destroy(md_buffer *buffer) {
     if (buffer->mapped)
         munmap(buffer->data, buffer->mapped);
     free(buffer);
+}
+
+void md_trim_heaps(void) {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
 }
 
 md_buffer *md_buffer_retain(md_buffer *buffer) {

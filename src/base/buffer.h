@@ -22,7 +22,7 @@ struct md_buffer {
     /* If set, the last release calls this instead of md_buffer_destroy. */
     void (*recycle)(md_buffer *buffer);
     void *context; /* for `recycle` */
-    size_t mapped; /* the length of its own mapping, if it has one */
+    size_t mapped; /* the length of its own mapping, if it has one; that begins zeroed */
 };
 
 /* Uninitialised memory with one holder, or NULL. A large buffer goes back to the system when it is
@@ -34,6 +34,10 @@ md_buffer *md_buffer_wrap(void *data, size_t size);
 
 /* Frees it whoever holds it. */
 void md_buffer_destroy(md_buffer *buffer);
+
+/* Gives the system the free pages of malloc's per-thread heaps, each of which would otherwise stay
+ * as large as it has ever been. */
+void md_trim_heaps(void);
 
 /* The type that a local points to, if it holds a buffer, or NULL, until its scope ends. */
 #define MD_SCOPED_BUFFER __attribute__((cleanup(md_buffer_release_local))) md_buffer

@@ -2,19 +2,20 @@
 
 #include "base/thread.h"
 
-#include <stdlib.h>
+#include <string.h>
 
 md_rows *md_rows_new(int64_t count, size_t width) {
     size_t bytes;
     if (__builtin_mul_overflow((size_t)count, width * sizeof(md_value), &bytes) ||
         bytes > SIZE_MAX / 2)
         return NULL;
-    md_rows *rows = calloc(1, sizeof *rows + bytes);
-    if (rows) {
-        atomic_init(&rows->refcount, 1);
-        rows->count = count;
-        rows->width = width;
-    }
+    md_buffer *memory = md_buffer_new(sizeof(md_rows) + bytes);
+    if (!memory)
+        return NULL;
+    md_rows *rows = (md_rows *)memory->data;
+    *rows = (md_rows){.refcount = 1, .count = count, .width = width, .memory = memory};
+    if (!memory->mapped)
+        memset(rows->values, 0, bytes);
     return rows;
 }
 
@@ -32,7 +33,7 @@ void md_rows_release(md_rows *rows) {
         md_unlock(rows->slot);
     }
     md_arena_free(&rows->arena);
-    free(rows);
+    md_buffer_destroy(rows->memory);
 }
 
 void md_rows_offer(md_rows_slot *slot, md_rows *rows, int64_t first) {

@@ -197,9 +197,12 @@ static void drop_batches(md_pass *pass) {
 static void release_pass(md_pass *pass) {
     if (!md_refcount_drop(&pass->refcount))
         return;
+    bool is_remote = pass->config.is_remote;
     drop_batches(pass);
     md_batch_free(pass->failure);
     md_pass_config_free(&pass->config);
+    if (is_remote) /* its reads were spread over many threads */
+        md_trim_heaps();
     pthread_cond_destroy(&pass->can_fetch);
     pthread_cond_destroy(&pass->can_work);
     pthread_cond_destroy(&pass->has_changed);

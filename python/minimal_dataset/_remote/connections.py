@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import logging
 import os
 import threading
 import time
@@ -17,8 +18,6 @@ _MOST_CALLS, _MOST_CONNECTIONS = 128, 32
 # Drivers report no progress, so bytes on their way add to the timeout as if they came this fast.
 _SLOWEST_BYTES_A_SECOND = 256 << 10
 _inherited: list[object] = []  # to let go of them could end the parent's sessions
-_logins: weakref.WeakSet[threading.Lock] = weakref.WeakSet()
-os.register_at_fork(after_in_child=_logins.clear)
 
 
 class SetUpError(Exception):
@@ -35,10 +34,9 @@ def _close(instances: list[Any], process: int) -> None:
             instance.client.close()
 
 
-def _finish_logins() -> None:
-    """paramiko prints a traceback for one that Python's exit cuts short."""
-    for lock in list(_logins):
-        lock.acquire(timeout=1)
+def _silence_paramiko() -> None:
+    """It logs a traceback for a login that Python's exit cuts short."""
+    logging.getLogger("paramiko.transport").disabled = True
 
 
 class Connections:
@@ -55,9 +53,8 @@ class Connections:
         self._calls = self._bytes = 0  # in progress
         self._answered = 0.0  # when a call last ended
         self._making = threading.Lock()  # sshd refuses many logins at once
-        _logins.add(self._making)
-        atexit.unregister(_finish_logins)
-        atexit.register(_finish_logins)  # after the driver's, so that it runs first
+        atexit.unregister(_silence_paramiko)
+        atexit.register(_silence_paramiko)  # after the driver's, so that it runs first
         weakref.finalize(self, _close, self._idle, self._process).atexit = False
 
     def _make(self, timeout: float) -> Any:

@@ -14,9 +14,7 @@ from PIL import Image
 import minimal_dataset as md
 from minimal_dataset import transforms as T
 from minimal_dataset._loading.engines import device, pinning
-from support.loading import jpeg, plain
-
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+from support.loading import jpeg, needs_gpu, plain
 
 Pair = collections.namedtuple("Pair", "image name")
 
@@ -66,6 +64,20 @@ def test_batches_on_the_gpu_stay_intact_while_slow_kernels_read_them(folder):
         torch.cuda._sleep(20_000_000)
         clones.append([images.clone(), labels.clone()])
     assert plain(clones) == plain(expected)
+
+
+@needs_gpu
+@pytest.mark.parametrize("pin_memory", [False, True])
+@pytest.mark.parametrize("options", [{}, {"persistent_workers": True}, {"thread_safe": True}])
+def test_a_python_dataset_reaches_a_busy_gpu_intact(pin_memory, options):
+    """Workers reuse their memory, and are forked while CUDA is in use."""
+    images = torch.rand(96, 3, 128, 128)
+    options = {"num_workers": 2, "pin_memory": pin_memory, "device": "cuda", **options}
+    loader = md.DataLoader(list(images), 4, **options)
+    for _ in range(3):
+        with torch.cuda.stream(device._side_stream(torch.cuda.current_device())):
+            torch.cuda._sleep(500_000_000)
+        assert torch.equal(torch.cat(list(loader)).cpu(), images)
 
 
 def test_an_object_with_its_own_to_is_asked_and_a_failed_copy_is_tried_again():
@@ -124,9 +136,9 @@ def test_pinned_memory_stays_within_a_few_batches_whatever_their_shapes(tmp_path
         (tmp_path / f"a/{i}.jpg").write_bytes(jpeg(i, (100 + i, 64)))
     dataset = md.open(tmp_path, None if varied == "images" else T.Resize((64, 64)))
     sizes = {"batch_sampler": [range(20 + i * 7 % 44) for i in range(60)]}
+    options = sizes if varied == "batches" else {}
     loader, plain_loader = (
-        md.DataLoader(dataset, pin_memory=pins, **(sizes if varied == "batches" else {}))
-        for pins in (True, False)
+        md.DataLoader(dataset, num_workers=2, pin_memory=pins, **options) for pins in (True, False)
     )
     largest = 0
     for epoch in range(3):

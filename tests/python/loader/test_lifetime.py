@@ -1,10 +1,12 @@
 import fcntl
 import gc
+import json
 import os
 import pickle
 import signal
 import threading
 import time
+from statistics import median
 
 import psutil
 import pyarrow as pa
@@ -77,15 +79,23 @@ def test_close_ends_a_pass_and_the_loader_can_go_on(folder):
     assert column(loader, 1) == list(range(101))
 
 
-def test_memory_is_flat_over_five_million_samples(tmp_path):
+def test_memory_is_flat_over_five_million_samples_and_the_loaders_that_follow(tmp_path):
+    """Blocks of 13 MB come and go, so the peaks depend on timing. Other tests' heaps would hide
+    growth, so it has its own process."""
     pq.write_table(pa.table({"id": torch.arange(5_000_000).numpy()}), tmp_path / "ids.parquet")
-    loader = md.DataLoader(md.open(tmp_path / "ids.parquet"), 10_000, True, memory_budget=32 << 20)
-    process, total, sizes = psutil.Process(), 0, []
-    for (ids,) in loader:
-        total += int(ids.sum())
-        sizes.append(process.memory_info().rss)
-    assert total == sum(range(5_000_000))
-    assert max(sizes[250:]) < max(sizes[:250]) + (16 << 20)
+    program = """
+        import itertools, json, sys, psutil, minimal_dataset as md
+        for batches in (500, 100, 100, 100, 100, 100):
+            loader = md.DataLoader(md.open(sys.argv[1]), 10_000, True, memory_budget=32 << 20)
+            steps = itertools.islice(loader, batches)
+            notes = [(int(ids.sum()), psutil.Process().memory_info().rss) for (ids,) in steps]
+            loader.close()
+            print(json.dumps([*zip(*notes)]))
+    """
+    lines = start_python(program, tmp_path / "ids.parquet").communicate(timeout=120)[0].splitlines()
+    (sums, sizes), *_, (_, last_sizes) = map(json.loads, lines)
+    assert (len(lines), sum(sums)) == (6, sum(range(5_000_000)))
+    assert max(median(sizes[250:]), median(last_sizes)) < median(sizes[:250]) + (16 << 20)
 
 
 @pytest.fixture
@@ -183,7 +193,7 @@ def test_each_pinned_batch_lies_in_a_new_piece_from_torchs_allocator(folder, mon
     dataset = md.open(folder, image_size=(16, 16), max_samples=100)
     expected = epoch_of(md.DataLoader(dataset, 4))
     addresses, lent = [], []
-    for number, batch in enumerate(md.DataLoader(dataset, 4, pin_memory=True)):
+    for number, batch in enumerate(md.DataLoader(dataset, 4, num_workers=2, pin_memory=True)):
         assert plain(batch) == expected[number]
         assert batch[0].untyped_storage().nbytes() == batch[0].nbytes
         addresses.append(batch[0].data_ptr())

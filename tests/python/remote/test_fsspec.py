@@ -191,6 +191,24 @@ def test_python_exits_in_mid_epoch(store):
     assert process.returncode == 0
 
 
+def test_python_exits_quietly_during_a_login():
+    program = """
+        import atexit, socket, threading, time
+        atexit.register(time.sleep, 0.5)  # the last to run, so that paramiko has time to speak
+        import minimal_dataset as md
+        silent = socket.create_server(("127.0.0.1", 0))
+        url = f"sftp://nobody@127.0.0.1:{silent.getsockname()[1]}/a.tar"
+        options = {"storage_options": {"allow_agent": False, "look_for_keys": False}}
+        threading.excepthook = lambda _: None  # md.open is cancelled, and raises
+        threading.Thread(target=md.open, args=[url], kwargs=options, daemon=True).start()
+        connection = silent.accept()[0]
+        print(connection.recv(3).decode())
+    """
+    with start_python(program, stderr=-2) as process:
+        assert process.communicate(timeout=60)[0] == "SSH\n"
+    assert process.returncode == 0
+
+
 @pytest.mark.parametrize("action", ["open", "epoch"])
 def test_ctrl_c_ends_a_wait(gs, server, proxied, action):
     source, options = f"{gs.url}/tar", {**proxied, "timeout": 1e6}

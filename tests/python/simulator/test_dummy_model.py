@@ -1,10 +1,9 @@
 import copy
-import datetime
 import functools
 import json
-import multiprocessing
-import os
 import pickle
+import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -98,28 +97,26 @@ def test_the_loss_takes_one_thread_and_then_torch_has_its_threads_back(request):
     assert (len(kept), torch.get_num_threads()) == (2, 3)
 
 
-def train_as_rank(rank, folder):
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    torch.set_num_threads(1)
+def train_as_rank(folder):
     model_module.time = clock = Clock(lateness=0)
-    timeout = datetime.timedelta(seconds=60)
-    dist.init_process_group("gloo", f"file://{folder}/store", timeout, world_size=2, rank=rank)
-    model = torch.nn.parallel.DistributedDataParallel(md.DummyModel("H200", num_classes=4))
+    dist.init_process_group("gloo")
+    rank = dist.get_rank()
+    model = torch.nn.parallel.DistributedDataParallel(md.DummyModel(step_ms=261, num_classes=4))
     for _ in range(3):
         model.zero_grad()
         F.cross_entropy(model(torch.empty(128, 1)), torch.full((128,), rank)).backward()
-    (folder / f"{rank}.json").write_text(json.dumps([clock.now, model.module.bias.grad.tolist()]))
+    Path(folder, f"{rank}.json").write_text(
+        json.dumps([clock.now, model.module.bias.grad.tolist()])
+    )
     dist.destroy_process_group()
 
 
 def test_ranks_share_their_gradients_under_ddp(tmp_path):
-    context = multiprocessing.get_context("fork")
-    ranks = [context.Process(target=train_as_rank, args=(n, tmp_path), daemon=True) for n in (0, 1)]
-    for process in ranks:
-        process.start()
-    for rank, process in enumerate(ranks):
-        process.join(120)
-        assert process.exitcode == 0
+    from support.ranks import torchrun  # which the ranks cannot import
+
+    job = torchrun(2, __file__, tmp_path)
+    assert job.returncode == 0, job.stderr
+    for rank in range(2):
         now, gradient = json.loads((tmp_path / f"{rank}.json").read_text())
         assert now == pytest.approx(100 + 3 * 0.261)
         assert gradient == pytest.approx([-0.25, -0.25, 0.25, 0.25])
@@ -182,3 +179,7 @@ def test_no_time_is_made_up(arguments, cause):
 def test_a_bad_delay_file_is_refused_by_name(delay_file, members, cause):
     with pytest.raises(ValueError, match=rf"delays\.json: .*{cause}"):
         md.DummyModel(delays=delay_file(**members))
+
+
+if __name__ == "__main__":
+    train_as_rank(sys.argv[1])

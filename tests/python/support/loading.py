@@ -8,11 +8,14 @@ import textwrap
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 import torch
 from PIL import Image
 
 import minimal_dataset as md
 from minimal_dataset import transforms as T
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
 def jpeg(seed, size=(40, 32)):

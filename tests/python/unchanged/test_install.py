@@ -18,7 +18,7 @@ from torchvision import transforms as v1
 from torchvision.transforms import v2
 
 import minimal_dataset as md
-from support.loading import epoch_of, plain, write_folder
+from support.loading import epoch_of, needs_gpu, plain, write_folder
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
 any_workers = pytest.mark.parametrize("workers", [0, 2])
@@ -312,3 +312,25 @@ def test_a_mixture_is_not_cut_to_its_first_epoch_in_silence(install, photos):
             list(data.DataLoader(mixture))
     with pytest.warns(md.DataWarning, match="first epoch alone"):
         assert len(list(data.DataLoader(data.ConcatDataset([mixture])))) == 28
+
+
+@needs_gpu
+@any_workers
+@pytest.mark.parametrize("make", [stock, Own])
+def test_batches_are_pinned_as_before(same, photos, make, workers):
+    def program():
+        loader = data.DataLoader(make(photos), 2, True, num_workers=workers, pin_memory=True)
+        return [(batch[0].is_pinned(), plain(batch)) for batch in loader]
+
+    assert all(is_pinned for is_pinned, _ in same(program))
+
+
+@needs_gpu
+def test_timm_prefetches_the_same_batches_to_the_gpu(same, photos):
+    def program():
+        dataset = timm.data.create_dataset("", str(photos))
+        options = {"is_training": True, "num_workers": 2, "pin_memory": True}
+        loader = timm.data.create_loader(dataset, (3, 16, 16), 2, **options)
+        return [(batch[0].is_cuda, plain(batch)) for _ in range(2) for batch in loader]
+
+    assert all(is_cuda for is_cuda, _ in same(program))
