@@ -20,6 +20,7 @@ enum {
 };
 /* For each such time that a read spent blocked while workers starved, one more thread may start. */
 #define BLOCKED_TIME_PER_THREAD (2 * MD_MILLISECOND)
+#define WARM_UP_TIME (100 * MD_MILLISECOND)
 /* A task's own reads are made one after another, so slow reads call for short tasks. */
 #define LONGEST_TASK_READ (50 * MD_MILLISECOND)
 #define PATIENCE_WHEN_FREED (250 * MD_MILLISECOND)
@@ -37,6 +38,7 @@ typedef struct due_wakings {
 struct md_pass {
     md_refcount refcount; /* the caller and each thread */
     pid_t process;
+    int64_t began;
     md_pass_config config;
     atomic_bool is_stopping;
     _Atomic int64_t delivered; /* batches; changed under the mutex */
@@ -259,11 +261,20 @@ static void wake_fetcher(md_pass *pass) {
 
 /* ---- Fetch threads, which let go of the mutex to draw, read and free ---- */
 
+/* A read of a cached file sleeps too, on the lock of the address space, while other threads fault
+ * in new memory. More threads would only make that worse. */
+static bool is_storage_slow(const md_pass *pass) {
+    return pass->config.is_remote ||
+           (pass->staging.staged == 0 && md_clock_now() > pass->began + WARM_UP_TIME);
+}
+
 static void adapt_fetchers(md_pass *pass, int64_t blocked) {
     if (!is_starved(pass))
         return;
     size_t limit = pass->staging.fetch_limit;
     size_t more = MD_MIN((size_t)(blocked / BLOCKED_TIME_PER_THREAD), limit);
+    if (!is_storage_slow(pass))
+        more = 0;
     if (more == 0 && limit < pass->config.busy_fetchers)
         more = 1; /* reading takes CPU time too */
     pass->config.loader->fetch_limit = pass->staging.fetch_limit =
@@ -470,6 +481,7 @@ md_status md_pass_start(md_loader *loader, const md_pass_options *options, md_pa
         return md_fail_memory(error);
     atomic_init(&made->refcount, 1);
     made->process = getpid();
+    made->began = md_clock_now();
     made->caller = new_worker(made, 0);
     pthread_mutex_init(&made->mutex, NULL);
     md_condition_init(&made->can_fetch);
