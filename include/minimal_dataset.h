@@ -530,6 +530,7 @@ typedef struct md_step {
     bool v1; /* where torchvision's v1 and v2 differ, follow v1 */
 
     bool no_antialias;  /* has an effect on tensors alone */
+    bool across_first;  /* of a resize: the passes go in the order of Pillow before version 13 */
     bool pad_if_needed; /* of a random crop */
     bool rescale;       /* from uint8, 0 to 255 becomes 0 to 1 */
     bool expand;        /* a rotation's result holds the whole image */

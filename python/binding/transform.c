@@ -41,9 +41,9 @@ ctype padding_mode_type = {
 
 #define OWNER md_step
 const ctype step_type = {MEMBERS(
-    TYPED(kind, &step_kind_type), SCALAR(v1), SCALAR(no_antialias), SCALAR(pad_if_needed),
-    SCALAR(rescale), SCALAR(expand), SCALAR(has_center), SCALAR(is_central), SCALAR(is_relative),
-    SCALAR(is_unseen), SCALAR(exact_masks), SCALAR(mask_fill), SCALAR(tries),
+    TYPED(kind, &step_kind_type), SCALAR(v1), SCALAR(no_antialias), SCALAR(across_first),
+    SCALAR(pad_if_needed), SCALAR(rescale), SCALAR(expand), SCALAR(has_center), SCALAR(is_central),
+    SCALAR(is_relative), SCALAR(is_unseen), SCALAR(exact_masks), SCALAR(mask_fill), SCALAR(tries),
     TYPED(box_format, &box_format_type), SCALAR(min_size), SCALAR(min_area), SCALAR(no_fill),
     SCALAR(height), SCALAR(width), SCALAR(short_side), SCALAR(max_size),
     TYPED(interpolation, &interpolation_type), COUNTED(sizes, &int_type, size_count), ARRAY(corner),

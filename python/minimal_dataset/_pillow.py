@@ -29,6 +29,17 @@ os.register_at_fork(
 
 
 @functools.cache
+def version() -> tuple[int, ...]:
+    """Pillow must have been imported, as it is by torchvision."""
+    return tuple(map(int, sys.modules["PIL"].__version__.split(".")[:2]))
+
+
+def resizes_across_first() -> bool:
+    """Later versions choose by the sizes. Bytes are clipped between the passes, so it shows."""
+    return version() < (13,)
+
+
+@functools.cache
 def _import() -> Any:
     with _importing:
         import PIL.Image

@@ -241,7 +241,8 @@ static md_status resample_along(const md_op *op, int along, const md_kernels *ke
 static int first_axis(const md_op *op) {
     int columns = op->axes[MD_X].input - op->axes[MD_X].output;
     int rows = op->axes[MD_Y].input - op->axes[MD_Y].output;
-    return !op->stage->is_tensor && rows > 0 && rows > 2 * columns ? MD_Y : MD_X;
+    bool may_choose = !op->stage->is_tensor && !op->stage->step.across_first;
+    return may_choose && rows > 0 && rows > 2 * columns ? MD_Y : MD_X;
 }
 
 md_status md_resample_prepare_across(const md_op *op, const md_kernels *kernels, md_buffer **tables,

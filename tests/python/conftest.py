@@ -35,6 +35,16 @@ def shared_data():
     return Path(folder).resolve(strict=True)
 
 
+@pytest.fixture
+def oldest_pillow():
+    """The environment for a process that imports it."""
+    folder = Path(sys.prefix, "oldest-pillow")
+    if not (folder.exists() or os.environ.get("MD_REQUIRE_SERVERS")):
+        pytest.skip("`make test` installs the oldest Pillow, where it has a wheel")
+    path = os.pathsep.join([str(folder), os.environ.get("PYTHONPATH", "")])
+    return os.environ | {"PYTHONPATH": path}
+
+
 @pytest.fixture(autouse=True)
 def _no_classes_of_other_tests():
     """A dataset that waits for the collector would have its classes compared with this test's."""

@@ -16,8 +16,9 @@ from typing import Any
 
 import torch
 
+from minimal_dataset import _pillow
 from minimal_dataset._deferred import convolution, hooks, tensors
-from minimal_dataset._deferred.proxy import FILTERS, enabled, pillow_version, tally
+from minimal_dataset._deferred.proxy import FILTERS, enabled, tally
 
 OLDEST_PILLOW = (10, 4)
 _SIZE = (56, 50)
@@ -96,7 +97,7 @@ def _outcome(program: _Program) -> list[Any] | None:
 def _enable() -> list[str]:
     """Gives the work that is left off."""
     try:
-        if pillow_version() < OLDEST_PILLOW:
+        if _pillow.version() < OLDEST_PILLOW:
             return ["all"]
         programs = _programs()
     except Exception:

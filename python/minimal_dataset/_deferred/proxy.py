@@ -8,16 +8,14 @@ from __future__ import annotations
 
 import functools
 import numbers
-import sys
 from collections import Counter
 from typing import Any
 
-from minimal_dataset import _core
+from minimal_dataset import _core, _pillow
 from minimal_dataset._deferred.recipe import (
     OPAQUE,
     Recipe,
     Size,
-    Step,
     copy_in,
     copy_out,
     new_pixels,
@@ -60,18 +58,6 @@ def _fits(before: Size, after: Size) -> bool:
 def is_worth_copying(imaging: Any, mode: str = "RGB") -> bool:
     width, height = size = imaging.size
     return imaging.mode == mode and width * height >= FEWEST_PIXELS and _fits(size, size)
-
-
-@functools.cache
-def pillow_version() -> tuple[int, ...]:
-    return tuple(map(int, sys.modules["PIL"].__version__.split(".")[:2]))
-
-
-def _resizing(before: Size, after: Size, interpolation: str) -> list[Step]:
-    """Before version 13, Pillow always went across first."""
-    heights = (before[1], after[1]) if pillow_version() < (13,) else (after[1],)
-    step = {"kind": "resize", "width": after[0], "interpolation": interpolation}
-    return [{**step, "height": height} for height in heights]
 
 
 def _edited(edit: str, imaging: Any, mode: str, *more: Any) -> Any:
@@ -184,8 +170,9 @@ class Proxy:
         is_ours = self._is_deferred or (name != "nearest" and is_worth_copying(self.contents))
         is_usual = is_whole and size and size != self.size and _fits(self.size, size)
         if name and is_ours and is_usual and takes(name):
-            steps, fourth = _resizing(self.size, size, name), None if name == "nearest" else 0
-            recipe = self._recipe().then(steps, size, fourth)
+            step = {"kind": "resize", "interpolation": name, "width": size[0], "height": size[1]}
+            step["across_first"] = _pillow.resizes_across_first()
+            recipe = self._recipe().then([step], size, None if name == "nearest" else 0)
             return Proxy(recipe) if self._is_deferred else recipe.make()
         return self._in_pillow("resize", wanted, resample, box)
 

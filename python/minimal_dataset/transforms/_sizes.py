@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from minimal_dataset import _pillow
 from minimal_dataset.transforms import _arguments, _eager
 from minimal_dataset.transforms._arguments import Fill, InterpolationMode
 from minimal_dataset.transforms._base import Transform
@@ -27,6 +28,7 @@ def resampling(transform: Any, library: Library, chain: Chain) -> dict[str, Any]
     is_smooth = chain.is_tensor and mode != "nearest"
     return {
         "interpolation": mode,
+        "across_first": library is not Library.OURS and _pillow.resizes_across_first(),
         "exact_masks": is_exact and "mask" in chain.annotations,
         "no_antialias": is_smooth and not transform.antialias,
         "v1": is_smooth and library is Library.V1 and chain.dtype == torch.uint8,

@@ -48,7 +48,8 @@ static inline md_step random_step(md_random *random, md_step_kind first, md_step
                     .pad_if_needed = true,
                     .probability = 0.7,
                     .rescale = true};
-    bool *flags[] = {&step.v1, &step.no_antialias, &step.expand, &step.has_center, &step.no_fill};
+    bool *flags[] = {&step.v1,     &step.no_antialias, &step.across_first,
+                     &step.expand, &step.has_center,   &step.no_fill};
     for (size_t i = 0; i < MD_COUNT_OF(flags); i++)
         *flags[i] = draw_from(random, 0, 1);
     bool is_blur = step.kind == MD_STEP_GAUSSIAN_BLUR;

@@ -2,12 +2,10 @@
 
 import io
 import json
-import os
 import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,6 +16,7 @@ from torch.utils import data
 from torchvision import transforms as v1
 
 import minimal_dataset as md
+from minimal_dataset import _pillow
 from minimal_dataset._deferred import checks, proxy, recipe
 from support import pillow_programs
 from support.loading import epoch_of, jpeg, start_python, write_blocks, write_folder
@@ -64,13 +63,9 @@ def test_random_programs_give_the_same_pixels_attributes_and_errors(tmp_path):
     check_coverage(pillow_programs.compare(range(1500), tmp_path))
 
 
-def test_they_do_on_the_oldest_pillow_too(tmp_path):
-    folder = Path(sys.prefix, "oldest-pillow")
-    if not (folder.exists() or os.environ.get("MD_REQUIRE_SERVERS")):
-        pytest.skip("`make test` installs the oldest Pillow, where it has a wheel")
-    path = os.pathsep.join([str(folder), os.environ.get("PYTHONPATH", "")])
+def test_they_do_on_the_oldest_pillow_too(tmp_path, oldest_pillow):
     command = [sys.executable, pillow_programs.__file__, "1500", "3000", tmp_path]
-    summary = json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": path}))
+    summary = json.loads(subprocess.check_output(command, env=oldest_pillow))
     assert summary["pillow"] == "{}.{}.0".format(*checks.OLDEST_PILLOW)
     check_coverage(summary)
 
@@ -142,7 +137,7 @@ def test_nothing_is_changed_outside_workers_or_when_it_is_turned_off(options):
 
 
 def test_work_that_the_installed_pillow_does_another_way_is_left_to_it(monkeypatch):
-    monkeypatch.setattr(proxy, "pillow_version", lambda: (12 + (Image.__version__ < "13"), 0))
+    monkeypatch.setattr(_pillow, "version", lambda: (12 + (Image.__version__ < "13"), 0))
     results, deferred = in_worker(crop)
     assert results == [crop()]
     assert "bicubic" in deferred["left_off"]

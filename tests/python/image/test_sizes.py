@@ -10,6 +10,7 @@ from torchvision.transforms import v2
 
 import minimal_dataset as md
 from minimal_dataset import transforms as T
+from support.loading import start_python
 from support.pictures import (
     MEAN,
     STD,
@@ -67,6 +68,25 @@ def test_pillows_other_filters_resize_in_c(picture, library, mode):
         expected = picture.resize(size[::-1], Image.Resampling[mode.upper()])
         step = library.Resize(size, getattr(modes(library), mode))
         assert_equal(in_c(step)(encode(picture)), expected)
+
+
+def test_torchvisions_classes_resize_as_an_older_pillow_does_and_ours_do_not(
+    picture, tmp_path, oldest_pillow
+):
+    """It goes across first, even where many more rows are dropped."""
+    (tmp_path / "a").mkdir()
+    picture.save(tmp_path / "a/0.png")
+    program = """
+        import sys, PIL.Image, minimal_dataset as md, torchvision.transforms.v2 as v2
+        from torchvision import transforms as v1
+        picture = PIL.Image.open(f"{sys.argv[1]}/a/0.png")
+        for L in (v1, v2, md.transforms):
+            step = L.Resize((9, 60), L.InterpolationMode.BICUBIC)
+            image = md.open(sys.argv[1], step)[0][0]
+            print(image.equal(v2.functional.pil_to_tensor(step(picture))))
+    """
+    output = start_python(program, tmp_path, env=oldest_pillow).communicate(timeout=60)[0]
+    assert output.split() == ["True", "True", "False"]
 
 
 def test_fine_stripes_are_antialiased():
