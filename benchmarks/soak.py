@@ -36,13 +36,14 @@ _FORMATS = ("parquet", "tar", "zip", "msgpack")
 _SHARD_SIZE = 256 << 10  # small, so that an epoch makes many requests
 _PARTS = 5
 _REST_SECONDS = 35  # aiohttp looks every 15 s for connections that have been idle for as long
+_MOST_CONNECTIONS = 8  # or idle ones would grow with the busiest moment
 _ALLOWED_GROWTH = (16 << 20, 2, 4)  # as in _Usage; the spares of pools come and go
 
 
 class _Usage(NamedTuple):
     memory: int
     threads: int
-    descriptors: int
+    descriptors: int  # other than connections
 
 
 def _misbehave(request: Request) -> None:
@@ -130,7 +131,7 @@ def _fork_in_mid_epoch(loader: md.DataLoader, right: torch.Tensor) -> None:
 
 def _ways(url: str, cache: Path) -> dict[str, dict[str, Any]]:
     """The options for each address of the server."""
-    limits = {"timeout": 1, "max_connections": 8}  # or idle ones would grow with the busiest moment
+    limits = {"timeout": 1, "max_connections": _MOST_CONNECTIONS}
     ways = {url: limits, BUCKET: limits | bucket_options(url)}
     return {root: {"storage_options": own, "cache_dir": cache} for root, own in ways.items()}
 
@@ -158,29 +159,36 @@ def _rounds(
         yield retries
 
 
-def _usage_at_rest(lasting: list[md.DataLoader]) -> _Usage:
+def _usage_at_rest(lasting: list[md.DataLoader]) -> tuple[_Usage, int]:
+    """And the connections. Ours stay open unless a request was cut short, so any number up to the
+    limit is right."""
     for loader in lasting:
         next(iter(loader))  # after a whole epoch, it would hold the threads of the next
     gc.collect()
     time.sleep(_REST_SECONDS)
     process = psutil.Process()
     memory = process.memory_info()  # the pages of libraries come and go
-    return _Usage(memory.rss - memory.shared, process.num_threads(), process.num_fds())
+    connections = len(process.net_connections("tcp"))
+    descriptors = process.num_fds() - connections
+    return _Usage(memory.rss - memory.shared, process.num_threads(), descriptors), connections
 
 
 def _soak(ways: dict[str, dict[str, Any]], right: torch.Tensor, minutes: float) -> None:
     lasting = _lasting(ways)
     rounds = _rounds(ways, lasting, right)
-    print_header("Minutes | Rounds | Retries | Memory, MB | Threads | Descriptors", 0)
+    print_header("Minutes | Rounds | Retries | Memory, MB | Threads | Descriptors | Connections", 0)
     usages = []
     for part in range(1, _PARTS + 1):
         end = time.monotonic() + minutes * 60 / _PARTS
         retries = [next(rounds)]
         while time.monotonic() < end:
             retries.append(next(rounds))
-        usages.append(usage := _usage_at_rest(lasting))
-        figures = f"{usage.memory / 2**20:.0f}", usage.threads, usage.descriptors
+        usage, connections = _usage_at_rest(lasting)
+        usages.append(usage)
+        figures = f"{usage.memory / 2**20:.0f}", usage.threads, usage.descriptors, connections
         print_row(f"{minutes * part / _PARTS:g}", len(retries), sum(retries), *figures)
+        if connections > _MOST_CONNECTIONS:
+            raise SystemExit(f"{connections} connections are open")
     for name, warm, last, allowed in zip(
         _Usage._fields, usages[1], usages[-1], _ALLOWED_GROWTH, strict=True
     ):
