@@ -36,7 +36,7 @@ def loop(model: torch.nn.Module, batch_size: int, steps: int) -> tuple[float, fl
 
 
 def keep_time() -> None:
-    cases = [(md.DummyModel("H100"), 256), (md.DummyModel("H100"), 32)]
+    cases = [(md.DummyModel(step_ms=597), 256), (md.DummyModel(step_ms=74.6), 32)]
     cases += [(md.DummyModel(step_ms=step_ms), 256) for step_ms in (100, 20)]
     for model, batch_size in cases:
         wanted = model.step_ms(batch_size)

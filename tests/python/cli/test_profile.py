@@ -20,9 +20,9 @@ def images(tmp_path_factory):
 
 
 def test_it_says_how_many_gpus_can_be_fed(images, capsys):
-    status, output, _ = command(capsys, "profile", images, *QUICK, "--gpu=H100", "--json")
+    status, output, _ = command(capsys, "profile", images, *QUICK, "--gpu=L40S", "--json")
     facts = json.loads(output)
-    rate, capacity = 256 / 0.597, facts["capacity"]
+    rate, capacity = 256 / 0.663, facts["capacity"]
     assert status == 0
     assert facts["gpu_samples_per_second"] == pytest.approx(rate)
     assert facts["gpus_fed"] == pytest.approx(capacity["samples_per_second"] / rate)

@@ -48,15 +48,20 @@ def delay_file(tmp_path):
 
 
 def test_the_published_times_scale_with_the_batch():
-    published = {"H200": 522, "H100": 597, "RTXB6000": 537, "L40S": 663, "A100-40GB": 702}
+    published = {"RTXB6000": 537, "L40S": 663, "A100-40GB": 702}
     for gpu, step_ms in {**published, "B200": 711, "rtxa6000": 1042}.items():
         times = [md.DummyModel(gpu).step_ms(size) for size in (64, 256, 512)]
         assert times == [step_ms / 4, step_ms, step_ms * 2]
 
 
+def test_the_measured_times_go_by_precision_and_batch_size():
+    assert [md.DummyModel("H100").step_ms(size) for size in (16, 256)] == [21.7, 137.5]
+    assert md.DummyModel("H200", model="resnet50/fp16").step_ms(64) == 23.8
+
+
 @pytest.mark.parametrize(("pause", "expected"), [(0, 0.2995), (0.003, 0.2995), (1, 1.2955)])
 def test_a_step_takes_its_time_with_the_loss_included(clock, pause, expected):
-    model = md.DummyModel("H100")
+    model = md.DummyModel(step_ms=298.5)
     for _ in range(2):
         start = clock.now
         logits = model(torch.empty(128, 3, 2, 2))
@@ -152,7 +157,7 @@ def test_a_model_may_say_how_it_was_trained(delay_file):
         ({}, "name a GPU.*A100-40GB, B200, H100, H200, L40S, RTXA6000, RTXB6000"),
         ({"gpu": "A100"}, "unknown GPU 'A100'.*A100-40GB"),
         ({"gpu": "H100", "model": "vit_b_16"}, "unknown model 'vit_b_16'.*resnet50"),
-        ({"gpu": "H100", "model": "resnet50/fp16"}, "unknown model"),
+        ({"gpu": "L40S", "model": "resnet50/fp16"}, "unknown model"),
         ({"gpu": "H100", "step_ms": 5}, "not both"),
         ({"step_ms": -1}, "step_ms"),
         ({"step_ms": float("nan")}, "step_ms"),

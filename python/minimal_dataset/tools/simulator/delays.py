@@ -1,4 +1,4 @@
-"""Step times: the published ones, and the file that holds measured ones."""
+"""Step times: the built-in ones, and the file that holds a user's."""
 
 from __future__ import annotations
 
@@ -38,19 +38,27 @@ class StepConfig(NamedTuple):
 # Milliseconds a step, by config and batch size; None where the step ran out of memory.
 Delays = dict[tuple[StepConfig, int], float | None]
 
-# From Pascal Nague's Minimal Dependency Dataset Library for PyTorch (DFKI, 2026); not measured by
-# us. It lists 9 to 16 models tested beside each figure, so they may be averages over models.
-PUBLISHED: Delays = {
+# By `minimal-dataset calibrate` with torch 2.11, at batch sizes 16, 32, 64, 128 and 256.
+_MEASURED = {
+    ("H100", "fp32"): (21.7, 20.6, 37.2, 70.9, 137.5),
+    ("H100", "bf16"): (22.1, 22.2, 31.0, 59.5, 114.4),
+    ("H100", "fp16"): (23.3, 23.4, 29.3, 49.5, 94.3),
+    ("H200", "fp32"): (18.5, 18.8, 32.0, 59.9, 115.8),
+    ("H200", "bf16"): (18.1, 21.9, 28.4, 54.4, 104.4),
+    ("H200", "fp16"): (19.3, 18.9, 23.8, 44.1, 84.4),
+}
+# From Pascal Nague's Minimal Dependency Dataset Library for PyTorch (DFKI, 2026), at batch size
+# 256. It lists 9 to 16 models tested beside each figure, so they may be averages over models.
+_PUBLISHED = {"RTXB6000": 537, "L40S": 663, "A100-40GB": 702, "B200": 711, "RTXA6000": 1042}
+
+BUILT_IN: Delays = {
+    (StepConfig(gpu, "resnet50", "sgd", precision, 224), 16 << doublings): step_ms
+    for (gpu, precision), times in _MEASURED.items()
+    for doublings, step_ms in enumerate(times)
+}
+BUILT_IN |= {
     (StepConfig(gpu, "resnet50", "sgd", None, None), 256): step_ms
-    for gpu, step_ms in {
-        "H200": 522.0,
-        "H100": 597.0,
-        "RTXB6000": 537.0,
-        "L40S": 663.0,
-        "A100-40GB": 702.0,
-        "B200": 711.0,
-        "RTXA6000": 1042.0,
-    }.items()
+    for gpu, step_ms in _PUBLISHED.items()
 }
 
 

@@ -77,11 +77,12 @@ class DummyModel(torch.nn.Module):
     Its logits are one learned bias for each class, so losses, optimizers and DDP work as usual.
 
     Args:
-        gpu: The GPU whose step time is taken, scaled to each batch's size. The built-in times are
-            from Pascal Nague's Minimal Dependency Dataset Library for PyTorch (DFKI, 2026).
+        gpu: The GPU whose step time is taken, scaled to each batch's size. The H100 and H200 were
+            measured; the other built-in times are from Pascal Nague's Minimal Dependency Dataset
+            Library for PyTorch (DFKI, 2026).
         step_ms: Instead of `gpu`, the time of a step at any batch size.
-        model: The model whose time is taken. With `delays`, it may go on to say how that was
-            trained: "resnet50/adam/bf16".
+        model: The model whose time is taken. It may go on to say how that was trained:
+            "resnet50/sgd/bf16".
         num_classes: The width of the logits.
         delays: A file from `minimal-dataset calibrate`, in place of the built-in times.
     """
@@ -100,7 +101,7 @@ class DummyModel(torch.nn.Module):
             raise TypeError("gpu and model must be names; give a time as step_ms=")
         self._time: float | step_times.Curve
         if step_ms is None:
-            known = step_times.PUBLISHED if delays is None else step_times.read(delays)
+            known = step_times.BUILT_IN if delays is None else step_times.read(delays)
             try:
                 self._time = step_times.find_curve(known, gpu, model)
             except ValueError as error:
