@@ -14,8 +14,6 @@
 
 enum {
     ALIGNMENT = 64,
-    /* From here on, malloc's per-thread heaps would keep much more than is in use. */
-    OWN_MAPPING_BYTES = 1 << 20,
     HUGE_PAGE = 2 << 20,
     /* A mapping is rounded up to huge pages where that adds no more than this share. */
     WASTE_SHARE = 32,
@@ -61,7 +59,7 @@ static md_buffer *map_buffer(size_t size) {
 }
 
 md_buffer *md_buffer_new(size_t size) {
-    if (size >= (MD_EXACT_ALLOCATIONS ? SIZE_MAX / 2 : OWN_MAPPING_BYTES))
+    if (size >= (MD_EXACT_ALLOCATIONS ? SIZE_MAX / 2 : MD_OWN_MAPPING_BYTES))
         return map_buffer(size);
     md_buffer *buffer = malloc(sizeof *buffer + ALIGNMENT - 1 + size);
     if (!buffer)

@@ -15,6 +15,9 @@
 #define MD_EXACT_ALLOCATIONS 0
 #endif
 
+/* From here on, malloc's per-thread heaps would keep much more than is in use. */
+#define MD_OWN_MAPPING_BYTES (1 << 20)
+
 struct md_buffer {
     uint8_t *data; /* aligned to 64 bytes */
     size_t size;

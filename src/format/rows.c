@@ -2,20 +2,18 @@
 
 #include "base/thread.h"
 
-#include <string.h>
+#include <stdlib.h>
 
 md_rows *md_rows_new(int64_t count, size_t width) {
     size_t bytes;
     if (__builtin_mul_overflow((size_t)count, width * sizeof(md_value), &bytes) ||
         bytes > SIZE_MAX / 2)
         return NULL;
-    md_buffer *memory = md_buffer_new(sizeof(md_rows) + bytes);
-    if (!memory)
-        return NULL;
-    md_rows *rows = (md_rows *)memory->data;
-    *rows = (md_rows){.refcount = 1, .count = count, .width = width, .memory = memory};
-    if (!memory->mapped)
-        memset(rows->values, 0, bytes);
+    bool is_large = bytes >= MD_OWN_MAPPING_BYTES && !MD_EXACT_ALLOCATIONS;
+    md_buffer *mapping = is_large ? md_buffer_new(sizeof(md_rows) + bytes) : NULL;
+    md_rows *rows = mapping ? (md_rows *)mapping->data : calloc(1, sizeof *rows + bytes);
+    if (rows)
+        *rows = (md_rows){.refcount = 1, .count = count, .width = width, .mapping = mapping};
     return rows;
 }
 
@@ -33,7 +31,10 @@ void md_rows_release(md_rows *rows) {
         md_unlock(rows->slot);
     }
     md_arena_free(&rows->arena);
-    md_buffer_destroy(rows->memory);
+    if (rows->mapping)
+        md_buffer_destroy(rows->mapping);
+    else
+        free(rows);
 }
 
 void md_rows_offer(md_rows_slot *slot, md_rows *rows, int64_t first) {

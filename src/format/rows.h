@@ -31,9 +31,9 @@ typedef struct md_rows {
     int64_t count;
     size_t width;
     struct md_rows_slot *slot; /* in which they were offered, or NULL */
-    uint32_t head;     /* unless it is 0, a format may cut a longer value to just so many bytes */
-    md_buffer *memory; /* in which this lies */
-    md_arena arena;    /* owns or holds what values point to, unless the shard does */
+    uint32_t head;      /* unless it is 0, a format may cut a longer value to just so many bytes */
+    md_buffer *mapping; /* in which this lies, if it is large */
+    md_arena arena;     /* owns or holds what values point to, unless the shard does */
     md_value values[];
 } md_rows;
 

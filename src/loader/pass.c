@@ -20,6 +20,7 @@ enum {
 };
 /* For each such time that a read spent blocked while workers starved, one more thread may start. */
 #define BLOCKED_TIME_PER_THREAD (2 * MD_MILLISECOND)
+#define LONGEST_LOCK_WAIT (20 * MD_MILLISECOND)
 #define WARM_UP_TIME (100 * MD_MILLISECOND)
 /* A task's own reads are made one after another, so slow reads call for short tasks. */
 #define LONGEST_TASK_READ (50 * MD_MILLISECOND)
@@ -263,9 +264,9 @@ static void wake_fetcher(md_pass *pass) {
 
 /* A read of a cached file sleeps too, on the lock of the address space, while other threads fault
  * in new memory. More threads would only make that worse. */
-static bool is_storage_slow(const md_pass *pass) {
-    return pass->config.is_remote ||
-           (pass->staging.staged == 0 && md_clock_now() > pass->began + WARM_UP_TIME);
+static bool is_storage_slow(const md_pass *pass, int64_t blocked) {
+    bool holds_up = pass->staging.staged == 0 || blocked > LONGEST_LOCK_WAIT;
+    return pass->config.is_remote || (holds_up && md_clock_now() > pass->began + WARM_UP_TIME);
 }
 
 static void adapt_fetchers(md_pass *pass, int64_t blocked) {
@@ -273,7 +274,7 @@ static void adapt_fetchers(md_pass *pass, int64_t blocked) {
         return;
     size_t limit = pass->staging.fetch_limit;
     size_t more = MD_MIN((size_t)(blocked / BLOCKED_TIME_PER_THREAD), limit);
-    if (!is_storage_slow(pass))
+    if (!is_storage_slow(pass, blocked))
         more = 0;
     if (more == 0 && limit < pass->config.busy_fetchers)
         more = 1; /* reading takes CPU time too */

@@ -18,7 +18,7 @@ enum {
 static struct {
     md_access access;
     bool has_bad_rows;
-    _Atomic int64_t failing_row, rows_read;
+    _Atomic int64_t failing_row, rows_read, slow_every;
     atomic_bool is_stuck;
 } source;
 
@@ -40,6 +40,8 @@ static inline md_status read_rows(md_shard *shard, const int *columns, int64_t f
     (void)shard;
     while (source.is_stuck)
         usleep(1000);
+    if (source.slow_every && first % source.slow_every == 0)
+        usleep(40000);
     if (first % 140 == 0)
         usleep(500); /* so that reads end out of order, and more threads start */
     if (columns[0] != 0)

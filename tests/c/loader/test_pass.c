@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "base/random.h"
+#include "loader/loader.h"
 #include "made_up.h"
 
 #include <sched.h>
@@ -183,6 +184,21 @@ static void test_a_stuck_read_holds_up_neither_next_nor_stop(void) {
     end_trial(&made);
 }
 
+static void test_a_few_slow_local_reads_get_more_threads_than_there_are_workers(void) {
+    trial made = begin_trial(6);
+    md_metrics_release(made.options.metrics);
+    CHECK_OK(md_metrics_new(made.options.workers = 2, &made.options.metrics, &check_error));
+    made.options.batch_size = 2;
+    source.slow_every = 30;
+    md_pass *pass = start(&made);
+    while (md_pass_remaining(pass))
+        md_batch_free(next_batch(pass));
+    md_pass_free(pass);
+    source.slow_every = 0;
+    CHECK(made.loader->fetch_limit > 2);
+    end_trial(&made);
+}
+
 /* Replaces the C library's, so that every worker runs at once, however few the cores are. */
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int sched_getaffinity(pid_t process, size_t size, cpu_set_t *allowed) {
@@ -201,6 +217,7 @@ int main(void) {
         test_a_copy_is_read_in_place_of_blocks_and_is_mended(seed);
     }
     test_a_stuck_read_holds_up_neither_next_nor_stop();
+    test_a_few_slow_local_reads_get_more_threads_than_there_are_workers();
     temp_dir_end();
     return 0;
 }

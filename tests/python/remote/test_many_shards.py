@@ -254,6 +254,11 @@ def test_shards_are_closed_behind_a_reader(scratch_server):
         before = scratch_server.totals["requests"]
         assert dataset[index] == (index,)
         assert scratch_server.totals["requests"] - before == requests
+    dataset = md.open(f"{scratch_server.url}/a")
+    assert len(list(md.DataLoader(dataset, 100))) == 7
+    before = scratch_server.totals["requests"]
+    assert [dataset[index] for index in range(100)] == [(index,) for index in range(100)]
+    assert scratch_server.totals["requests"] > before
 
 
 def test_odd_keys_and_fields_are_listed_as_they_are_read(tmp_path, samples):

@@ -41,7 +41,7 @@ _RANKS_SHOWN = 8
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     _arguments.add_workload(parser)
     step, add = parser.add_mutually_exclusive_group().add_argument, parser.add_argument
-    step("--gpu", help="simulate this GPU, such as H100")
+    step("--gpu", help="simulate this GPU, such as H100 or H200; calibrate others")
     step("--step-ms", type=_arguments.duration, metavar="N", help="simulate a step of this length")
     add("--model", default="resnet50", help="the model that the GPU trains (default: resnet50)")
     add("--delays", metavar="FILE", help="step times from `minimal-dataset calibrate`")

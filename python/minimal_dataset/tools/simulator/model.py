@@ -78,8 +78,8 @@ class DummyModel(torch.nn.Module):
 
     Args:
         gpu: The GPU whose step time is taken, scaled to each batch's size. The H100 and H200 were
-            measured; the other built-in times are from Pascal Nague's Minimal Dependency Dataset
-            Library for PyTorch (DFKI, 2026).
+            measured. The other built-in times are from Pascal Nague's Minimal Dependency Dataset
+            Library for PyTorch (DFKI, 2026), and are probably several times too long.
         step_ms: Instead of `gpu`, the time of a step at any batch size.
         model: The model whose time is taken. It may go on to say how that was trained:
             "resnet50/sgd/bf16".
