@@ -41,7 +41,7 @@ static inline md_status read_rows(md_shard *shard, const int *columns, int64_t f
     while (source.is_stuck)
         usleep(1000);
     if (source.slow_every && first % source.slow_every == 0)
-        usleep(40000);
+        usleep(150000);
     if (first % 140 == 0)
         usleep(500); /* so that reads end out of order, and more threads start */
     if (columns[0] != 0)

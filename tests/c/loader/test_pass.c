@@ -189,7 +189,7 @@ static void test_a_few_slow_local_reads_get_more_threads_than_there_are_workers(
     md_metrics_release(made.options.metrics);
     CHECK_OK(md_metrics_new(made.options.workers = 2, &made.options.metrics, &check_error));
     made.options.batch_size = 2;
-    source.slow_every = 30;
+    source.slow_every = 299;
     md_pass *pass = start(&made);
     while (md_pass_remaining(pass))
         md_batch_free(next_batch(pass));
