@@ -33,14 +33,14 @@ def ours(workload: Workload, source: Path | str, workers: int) -> Iterable[Any]:
     return our_loader(our_dataset(source, workload), workers)
 
 
-def stock_dataset(workload: Workload, folder: Path) -> Any:
+def _stock_dataset(workload: Workload, folder: Path) -> Any:
     from torchvision import datasets, transforms
 
     return datasets.ImageFolder(folder, workload.transform(transforms, transforms.ToTensor()))
 
 
 def ours_on_stock_classes(workload: Workload, folder: Path, workers: int) -> Iterable[Any]:
-    return our_loader(stock_dataset(workload, folder), workers)
+    return our_loader(_stock_dataset(workload, folder), workers)
 
 
 class _PythonOnly:
@@ -57,7 +57,7 @@ class _PythonOnly:
 
 
 def ours_on_threads(workload: Workload, folder: Path, workers: int) -> Iterable[Any]:
-    return our_loader(_PythonOnly(stock_dataset(workload, folder)), workers, thread_safe=True)
+    return our_loader(_PythonOnly(_stock_dataset(workload, folder)), workers, thread_safe=True)
 
 
 def torch_loader(dataset: Any, workers: int, **options: Any) -> Iterable[Any]:
@@ -67,8 +67,10 @@ def torch_loader(dataset: Any, workers: int, **options: Any) -> Iterable[Any]:
     return DataLoader(dataset, num_workers=workers, **_USUAL | options)
 
 
-def torch_with_pillow(workload: Workload, folder: Path, workers: int) -> Iterable[Any]:
-    return torch_loader(stock_dataset(workload, folder), workers)
+def torch_with_pillow(
+    workload: Workload, folder: Path, workers: int, **options: Any
+) -> Iterable[Any]:
+    return torch_loader(_stock_dataset(workload, folder), workers, **options)
 
 
 def _v2_dataset(workload: Workload, folder: Path) -> Any:

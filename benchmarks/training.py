@@ -47,8 +47,8 @@ def _ours(folder: Path, workers: int) -> Iterable[Any]:
 
 
 def _torchs(folder: Path, workers: int) -> Iterable[Any]:
-    dataset = contenders.stock_dataset(WORKLOADS["train"], folder)
-    return contenders.torch_loader(dataset, workers, batch_size=_BATCH_SIZE, pin_memory=True)
+    options = {"batch_size": _BATCH_SIZE, "pin_memory": True}
+    return contenders.torch_with_pillow(WORKLOADS["train"], folder, workers, **options)
 
 
 def _unchanged(folder: Path, workers: int) -> Iterable[Any]:
@@ -82,8 +82,11 @@ def main() -> None:
         "One batch that stays on the GPU": _on_the_gpu,
     }
     print(f"{arguments.model} on {torch.cuda.get_device_name()}, with {CORES} cores")
-    train = functools.partial(functools.partial, _training, arguments.model)
-    race([Contender(way, train(ways[way], folder), [CORES]) for way in ways], arguments.rounds)
+    runners = [
+        Contender(way, functools.partial(_training, arguments.model, make, folder), [CORES])
+        for way, make in ways.items()
+    ]
+    race(runners, arguments.rounds)
 
 
 if __name__ == "__main__":
