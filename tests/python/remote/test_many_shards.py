@@ -255,7 +255,7 @@ def test_shards_are_closed_behind_a_reader(scratch_server):
         assert dataset[index] == (index,)
         assert scratch_server.totals["requests"] - before == requests
     dataset = md.open(f"{scratch_server.url}/a")
-    assert len(list(md.DataLoader(dataset, 100))) == 7
+    assert column(md.DataLoader(dataset, 10, sampler=range(700)), 0) == list(range(700))
     before = scratch_server.totals["requests"]
     assert [dataset[index] for index in range(100)] == [(index,) for index in range(100)]
     assert scratch_server.totals["requests"] > before
