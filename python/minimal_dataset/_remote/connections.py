@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import errno
 import logging
 import os
 import threading
@@ -17,11 +18,23 @@ from minimal_dataset._remote import jobs
 _MOST_CALLS, _MOST_CONNECTIONS = 128, 32
 # Drivers report no progress, so bytes on their way add to the timeout as if they came this fast.
 _SLOWEST_BYTES_A_SECOND = 256 << 10
+# Opening tries several names. A login for each would have a wrong password lock the account.
+_REFUSAL_SECONDS = 10
 _inherited: list[object] = []  # to let go of them could end the parent's sessions
 
 
 class SetUpError(Exception):
     """Its cause is the driver's refusal of its options."""
+
+
+def is_refusal(error: BaseException) -> bool:
+    status = getattr(error, "status_code", None) or getattr(error, "code", None)
+    return (
+        isinstance(error, PermissionError)
+        or "Authentication" in type(error).__name__
+        or str(error).startswith(("Forbidden", "530 "))
+        or status in (401, 403)
+    )
 
 
 def _close(instances: list[Any], process: int) -> None:
@@ -53,19 +66,30 @@ class Connections:
         self._calls = self._bytes = 0  # in progress
         self._answered = 0.0  # when a call last ended
         self._making = threading.Lock()  # sshd refuses many logins at once
+        self._refusal, self._refused_until = "", 0.0
         atexit.unregister(_silence_paramiko)
         atexit.register(_silence_paramiko)  # after the driver's, so that it runs first
         weakref.finalize(self, _close, self._idle, self._process).atexit = False
+
+    def _log_in(self) -> Any:
+        if time.monotonic() >= self._refused_until:
+            try:
+                return self.kind(**self.options, skip_instance_cache=True)
+            except (TypeError, ValueError) as error:
+                raise SetUpError from error
+            except Exception as error:
+                if not is_refusal(error):
+                    raise
+                self._refusal = f"{type(error).__name__}: {error}".removesuffix(".")
+                self._refused_until = time.monotonic() + _REFUSAL_SECONDS
+        raise PermissionError(errno.EACCES, self._refusal)
 
     def _make(self, timeout: float) -> Any:
         is_held = self._making.acquire(timeout=min(timeout, threading.TIMEOUT_MAX))
         try:
             if self._is_shared and self._idle:
                 return self._idle[0]
-            made = self.kind(**self.options, skip_instance_cache=True)
-        except (TypeError, ValueError) as error:
-            raise SetUpError from error
-        else:
+            made = self._log_in()
             self._idle.extend([made] if self._is_shared else [])
             return made
         finally:

@@ -16,10 +16,11 @@ from urllib.parse import unquote
 from minimal_dataset import _core
 from minimal_dataset._errors import StorageError
 from minimal_dataset._remote import filesystem
-from minimal_dataset._remote.connections import Connections, SetUpError
+from minimal_dataset._remote.connections import Connections, SetUpError, is_refusal
 
 OWN_SCHEMES = ("", "file", "http", "https", "s3", "hf")
 _LISTING_PATIENCE = 20  # timeouts, since drivers give a whole folder at once
+_FINAL = ("ENOTDIR", "EISDIR", "ENOTSUP", "ENOSPC", "EROFS", "EDQUOT", "EKEYREJECTED")
 _ROOT = re.compile(r"[^/]*//[^/]*")
 _PASSWORD = re.compile(r"(?<=//)([^/:]*):([^/]*)@(?=[^/@]*$)")
 _QUERY = re.compile(r"(?<=\S)\?\S*=\S*")
@@ -33,7 +34,7 @@ _NO_PLACE = re.compile("key|secret|token|pass|cred|auth|anon|agent|session|timeo
 def driver_class(scheme: str) -> Any:
     fsspec = importlib.import_module("fsspec")
     try:
-        return fsspec.get_filesystem_class(scheme)
+        kind = fsspec.get_filesystem_class(scheme)
     except ImportError as error:
         missing = getattr(error.__cause__ or error, "name", None)
         advice = f"; pip install {missing.partition('.')[0]}" if missing else ""
@@ -42,6 +43,9 @@ def driver_class(scheme: str) -> Any:
         raise ValueError(
             f"{scheme}:// is no scheme that we or fsspec know; check it, or install its driver"
         ) from None
+    if kind.__module__ == "fsspec.implementations.sftp":
+        return importlib.import_module("minimal_dataset._remote.sftp").FileSystem
+    return kind
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -59,18 +63,14 @@ def _texts(value: Any) -> Iterator[str]:
 
 def _code(error: BaseException) -> int:
     """An errno where trying again is no use; else 0."""
-    status = getattr(error, "status_code", None) or getattr(error, "code", None)
-    is_refusal = "Authentication" in type(error).__name__ or str(error).startswith(
-        ("Forbidden", "530 ")
-    )
     if isinstance(error, FileNotFoundError):
         return errno.ENOENT
-    if isinstance(error, PermissionError) or is_refusal or status in (401, 403):
+    if is_refusal(error):
         return errno.EACCES
     if isinstance(error, SetUpError | NotImplementedError | ImportError):
         return errno.EINVAL
-    final = (errno.ENOTDIR, errno.EISDIR, errno.ENOTSUP, errno.ENOSPC, errno.EROFS, errno.EDQUOT)
-    return error.errno if isinstance(error, OSError) and error.errno in final else 0
+    code = error.errno if isinstance(error, OSError) else None
+    return code if code and errno.errorcode.get(code) in _FINAL else 0
 
 
 class Driver:

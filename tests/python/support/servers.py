@@ -191,6 +191,15 @@ class Sshd:
         command = [*self._as_user, sshd, "-D", "-e", "-f", self._folder / "config"]
         return running(command, self._folder / "log", self.port, None)
 
+    def known_host(self, key="host"):
+        """A line for known_hosts."""
+        return f"[127.0.0.1]:{self.port} {(self._folder / f'{key}.pub').read_text()}"
+
+    def passwords_tried(self):
+        """Once every connection is closed."""
+        assert not psutil.wait_procs(self.sessions(), timeout=30)[1]
+        return (self._folder / "log").read_text().count("Failed password")
+
     def sessions(self):
         """The processes that serve its connections."""
         config = str(self._folder / "config")
