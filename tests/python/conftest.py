@@ -69,6 +69,7 @@ def install(monkeypatch):
 
     for name in ("__iter__", "explain", "metrics"):
         monkeypatch.setattr(DataLoader, name, getattr(DataLoader, name, None), raising=False)
+    gc.collect()  # a pass that another test left unfinished would log in this one
     _errors.tell_no_gain.cache_clear()
     yield _unchanged.hook.install
     _unchanged.report._accounts.clear()

@@ -75,12 +75,13 @@ class Connections:
         if time.monotonic() >= self._refused_until:
             try:
                 return self.kind(**self.options, skip_instance_cache=True)
-            except (TypeError, ValueError) as error:
+            except (TypeError, ValueError, FileNotFoundError) as error:
                 raise SetUpError from error
             except Exception as error:
                 if not is_refusal(error):
                     raise
-                self._refusal = f"{type(error).__name__}: {error}".removesuffix(".")
+                named = f"{type(error).__name__}: {error}"
+                self._refusal = getattr(error, "strerror", None) or named
                 self._refused_until = time.monotonic() + _REFUSAL_SECONDS
         raise PermissionError(errno.EACCES, self._refusal)
 

@@ -5,35 +5,44 @@ from __future__ import annotations
 import contextlib
 import errno
 import importlib
-import os
+import re
 from typing import Any
+
+from minimal_dataset._remote.known_hosts import KnownHost
 
 paramiko = importlib.import_module("paramiko")
 _Driver: Any = importlib.import_module("fsspec.implementations.sftp").SFTPFileSystem
-_KNOWN_HOSTS = ("/etc/ssh/ssh_known_hosts", "~/.ssh/known_hosts")
 
 
-def _load_known_hosts(keys: Any) -> None:
-    """paramiko's own reader fails at a line such as @cert-authority, which ssh allows."""
-    lines = []
-    for path in map(os.path.expanduser, _KNOWN_HOSTS):
-        with contextlib.suppress(FileNotFoundError), open(path, errors="replace") as file:
-            lines += [fields for fields in map(str.split, file) if len(fields) >= 3]
-    revoked = {field for fields in lines if fields[0] == "@revoked" for field in fields[3:4]}
-    for names, kind, key, *_ in lines:
-        if key not in revoked:
-            with contextlib.suppress(Exception):
-                entry = paramiko.hostkeys.HostKeyEntry.from_line(f"{names} {kind} {key}")
-                for name in entry.hostnames:
-                    keys.add(name, kind, entry.key)
+class _HostKeyPolicy:
+    """paramiko is given no keys, so it asks this about every server, before it logs in."""
 
+    def __init__(self, known: KnownHost, if_unknown: Any) -> None:
+        self._known, self._if_unknown = known, if_unknown
 
-class _RefuseUnknown:
-    def missing_host_key(self, *_: Any) -> None:
-        raise OSError(
-            errno.EKEYREJECTED,
-            "the server's host key is not in ~/.ssh/known_hosts; log in once with ssh to add it",
+    def transport(self, *arguments: Any, **options: Any) -> Any:
+        """One that asks first for the types of key that are known."""
+        made = paramiko.Transport(*arguments, **options)
+        kinds, security = {kind for kind, _ in self._known.keys}, made.get_security_options()
+        security.key_types = sorted(
+            security.key_types, key=lambda kind: re.sub("^rsa-.*", "ssh-rsa", kind) not in kinds
         )
+        return made
+
+    def missing_host_key(self, client: Any, name: str, key: Any) -> None:
+        shown = key.get_name(), key.get_base64()
+        if shown in self._known.revoked:
+            fault = "is revoked in known_hosts"
+        elif shown in self._known.keys:
+            return
+        elif self._known.keys:
+            fault = "differs from that in known_hosts; ssh will say more"
+        elif self._if_unknown:
+            self._if_unknown.missing_host_key(client, name, key)
+            return
+        else:
+            fault = "is not in ~/.ssh/known_hosts; add it with ssh or ssh-keyscan"
+        raise OSError(errno.EKEYREJECTED, f"the server's host key {fault}")
 
 
 class _File(paramiko.SFTPFile):  # type: ignore[name-defined, misc]
@@ -48,22 +57,29 @@ class FileSystem(_Driver):  # type: ignore[misc]
         self._has_policy = options.get("host_key_policy") is not None
         super().__init__(host, **options)
 
-    def _connect(self) -> None:
-        self.client = paramiko.SSHClient()
-        _load_known_hosts(self.client.get_host_keys())
-        policy = getattr(self, "host_key_policy", None) if self._has_policy else _RefuseUnknown()
+    def _log_in(self, policy: _HostKeyPolicy) -> None:
         self.client.set_missing_host_key_policy(policy)
-        with contextlib.ExitStack() as on_failure:
-            on_failure.callback(self.client.close)
-            try:
-                self.client.connect(self.host, **self.ssh_kwargs)
-            except paramiko.BadHostKeyException:
-                raise OSError(
-                    errno.EKEYREJECTED,
-                    "the server's host key differs from that in known_hosts; ssh will say more",
-                ) from None
+        try:
+            self.client.connect(
+                self.host, **{"transport_factory": policy.transport} | self.ssh_kwargs
+            )
+        except paramiko.SSHException as error:
+            # It reads a key as each type in turn, so a refused RSA key ends as "Invalid key".
+            transport = self.client.get_transport()
+            if transport and transport.is_active() and transport.initial_kex_done:
+                raise PermissionError(errno.EACCES, f"the login failed ({error})") from None
+            raise
+
+    def _connect(self) -> None:
+        known = KnownHost(self.host, self.ssh_kwargs.get("port", 22))
+        if_unknown = getattr(self, "host_key_policy", None) if self._has_policy else None
+        self.client = paramiko.SSHClient()
+        try:
+            self._log_in(_HostKeyPolicy(known, if_unknown))
             self.ftp = self.client.open_sftp()
-            on_failure.pop_all()
+        except BaseException:
+            self.client.close()
+            raise
 
     def _open(self, *arguments: Any, **options: Any) -> Any:
         file = super()._open(*arguments, **options)

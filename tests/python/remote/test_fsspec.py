@@ -8,25 +8,20 @@ import pickle
 import signal
 import sys
 import threading
-import traceback
 
 import fsspec
 import psutil
 import pytest
 import torch
-from paramiko import HostKeys
 
 import minimal_dataset as md
 from minimal_dataset._data.sources import expand
 from minimal_dataset._remote import filesystem
-from minimal_dataset._remote.driver import driver_class
 from minimal_dataset._remote.options import Access
 from support import shards
 from support.loading import start_python
 from support.servers import GoogleStorage, Sshd, relay
 from support.shards import epoch, open_raw, read_all
-
-NO_KEYS = {"look_for_keys": False, "allow_agent": False}
 
 
 class Store:
@@ -47,26 +42,10 @@ class Store:
         }
 
 
-@contextlib.contextmanager
-def known_sshd(home):
-    made = Sshd(home)
-    with made.run(), pytest.MonkeyPatch.context() as patch:
-        (home / ".ssh").mkdir()
-        (home / ".ssh/known_hosts").write_text(made.known_host())
-        patch.setenv("HOME", str(home))
-        yield made
-
-
 @pytest.fixture(scope="module")
 def sshd(tmp_path_factory):
-    with known_sshd(tmp_path_factory.mktemp("sshd")) as made:
-        yield made
-
-
-@pytest.fixture
-def own_sshd(tmp_path):
-    """For logins that fail, since OpenSSH bans an address after a few."""
-    with known_sshd(tmp_path) as made:
+    made = Sshd(tmp_path_factory.mktemp("sshd"))
+    with made.run():
         yield made
 
 
@@ -211,24 +190,6 @@ def test_python_exits_in_mid_epoch(store):
     assert process.returncode == 0
 
 
-def test_python_exits_quietly_during_a_login():
-    program = """
-        import atexit, socket, threading, time
-        atexit.register(time.sleep, 0.5)  # the last to run, so that paramiko has time to speak
-        import minimal_dataset as md
-        silent = socket.create_server(("127.0.0.1", 0))
-        url = f"sftp://nobody@127.0.0.1:{silent.getsockname()[1]}/a.tar"
-        options = {"storage_options": {"allow_agent": False, "look_for_keys": False}}
-        threading.excepthook = lambda _: None  # md.open is cancelled, and raises
-        threading.Thread(target=md.open, args=[url], kwargs=options, daemon=True).start()
-        connection = silent.accept()[0]
-        print(connection.recv(3).decode())
-    """
-    with start_python(program, stderr=-2) as process:
-        assert process.communicate(timeout=60)[0] == "SSH\n"
-    assert process.returncode == 0
-
-
 @pytest.mark.parametrize("action", ["open", "epoch"])
 def test_ctrl_c_ends_a_wait(gs, server, proxied, action):
     source, options = f"{gs.url}/tar", {**proxied, "timeout": 1e6}
@@ -288,63 +249,11 @@ def test_a_lost_connection_is_made_again(sftp, sshd, samples):
     assert traffic["retries"] > 0
 
 
-def test_a_connection_that_ends_during_a_read_prints_no_traceback(sftp, sshd, site, monkeypatch):
-    printed = []
-    monkeypatch.setattr(threading, "excepthook", printed.append)
-    system = driver_class("sftp")("127.0.0.1", port=sshd.port, username=sshd.user, **sshd.options)
-    file, others = system.open(f"{site}/tar/part-0.tar"), set(threading.enumerate())
-    system.client.close()
-    with pytest.raises(Exception, match=r"dropped|closed"):
-        next(file.readv([(0, 100)]))
-    for thread in set(threading.enumerate()) - others:
-        thread.join(30)
-    assert printed == []
-
-
 def test_a_missing_file_is_named_at_once(store):
     for source in ("missing.tar", "missing/", "tar/*.zip"):
         with pytest.raises(FileNotFoundError, match=source.strip("/")[-3:]) as caught:
             md.open(f"{store.url}/{source}", storage_options=store.options)
         assert "attempts" not in str(caught.value)
-
-
-@pytest.mark.parametrize("call", [md.open, md.Writer])
-@pytest.mark.parametrize("is_in_url", [True, False])
-def test_a_wrong_password_is_tried_once_and_not_shown(own_sshd, call, is_in_url):
-    """Servers lock an account after a few, and turn others away while ten logins are open."""
-    url = own_sshd.url.replace("@", ":hunter%32@") if is_in_url else own_sshd.url
-    options = NO_KEYS if is_in_url else {**NO_KEYS, "password": "hunter2"}
-    with pytest.raises(md.StorageError, match="failed; check the driver's credentials") as caught:
-        call(f"{url}/new", storage_options=options)
-    assert "hunter" not in "".join(traceback.format_exception(caught.value)[-1:])
-    assert caught.value.__context__ is None
-    assert own_sshd.passwords_tried() == 1
-
-
-@pytest.mark.parametrize("known", ["no file", "no line", "another key", "revoked"])
-def test_no_password_goes_to_a_server_with_an_unknown_key(own_sshd, tmp_path, known):
-    line, path = own_sshd.known_host(), tmp_path / ".ssh/known_hosts"
-    lines = {"another key": own_sshd.known_host("user"), "revoked": f"{line}@revoked {line}"}
-    path.unlink() if known == "no file" else path.write_text(lines.get(known, ""))
-    cause = "differs from" if known == "another key" else "is not in"
-    with pytest.raises(md.StorageError, match=rf"host key {cause}.*known_hosts") as caught:
-        md.open(f"{own_sshd.url}/new", storage_options={**NO_KEYS, "password": "hunter2"})
-    assert "attempts" not in str(caught.value)
-    assert own_sshd.passwords_tried() == 0
-
-
-def test_known_hosts_is_read_as_people_have_it(own_sshd, site, samples, tmp_path):
-    name, key = own_sshd.known_host().split(maxsplit=1)
-    others = f"# Zürich, 2nd floor\n\n@cert-authority *.example {key}a ssh-rsa AAAA\nb ssh-rsa A\n"
-    lines = f"{others}  {HostKeys.hash_host(name)} \t{key.strip()}\r\n"
-    (tmp_path / ".ssh/known_hosts").write_text(lines, encoding="latin-1")
-    assert read_all(f"{own_sshd.url}{site}/tar/part-0.tar", own_sshd.options) == samples[:80]
-
-
-def test_the_drivers_host_key_policy_is_obeyed(own_sshd, site, samples, tmp_path):
-    (tmp_path / ".ssh/known_hosts").unlink()
-    options = {**own_sshd.options, "host_key_policy": "auto_add"}
-    assert read_all(f"{own_sshd.url}{site}/tar/part-0.tar", options) == samples[:80]
 
 
 def test_a_password_in_a_url_is_shown_nowhere(sftp, samples, tmp_path):

@@ -56,7 +56,7 @@ def running(command, log, port, ready_path, environment=None):
                     if connection.getresponse().status < 500:
                         break
                 time.sleep(0.02)
-        yield
+        yield process
     finally:
         process.kill()
         process.wait()
@@ -168,43 +168,52 @@ class Sshd:
         self._as_user = [] if os.getuid() else ["unshare", "--user", "--map-user=65534"]
         self.user = pwd.getpwuid(os.getuid() or 65534).pw_name
         self.url = f"sftp://{self.user}@127.0.0.1:{self.port}"
+        self.known_hosts = folder / ".ssh/known_hosts"
         self.options = {
             "key_filename": str(folder / "user"),
             "look_for_keys": False,
             "allow_agent": False,
         }
 
+    @contextlib.contextmanager
     def run(self):
+        """Meanwhile its folder is the home folder, whose known_hosts lists it."""
         sshd = Path(program("sshd")).resolve()
         keygen = shutil.which("ssh-keygen", path=sshd.parent) or program("ssh-keygen")
-        for name in ("host", "user"):
-            command = [keygen, "-q", "-t", "ed25519", "-N", "", "-f", self._folder / name]
+        for name, kind in {"host": "ed25519", "user": "ed25519", "rsa": "rsa"}.items():
+            command = [keygen, "-q", "-t", kind, "-b", "2048", "-N", "", "-f", self._folder / name]
             subprocess.run(command, check=True)
         (self._folder / "config").write_text(f"""
             ListenAddress 127.0.0.1:{self.port}
             HostKey {self._folder}/host
+            HostKey {self._folder}/rsa
+            LogLevel VERBOSE
             AuthorizedKeysFile {self._folder}/user.pub
             StrictModes no
             PidFile none
             Subsystem sftp internal-sftp
             """)
         command = [*self._as_user, sshd, "-D", "-e", "-f", self._folder / "config"]
-        return running(command, self._folder / "log", self.port, None)
+        self.known_hosts.parent.mkdir()
+        self.known_hosts.write_text(self.known_host())
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("HOME", str(self._folder))
+            with running(command, self._folder / "log", self.port, None) as process:
+                self._process = psutil.Process(process.pid)
+                yield
 
     def known_host(self, key="host"):
         """A line for known_hosts."""
         return f"[127.0.0.1]:{self.port} {(self._folder / f'{key}.pub').read_text()}"
 
-    def passwords_tried(self):
-        """Once every connection is closed."""
+    def logged(self, words):
+        """How often, once every connection is closed."""
         assert not psutil.wait_procs(self.sessions(), timeout=30)[1]
-        return (self._folder / "log").read_text().count("Failed password")
+        return (self._folder / "log").read_text().count(words)
 
     def sessions(self):
         """The processes that serve its connections."""
-        config = str(self._folder / "config")
-        own = (one for one in psutil.Process().children() if config in " ".join(one.cmdline()))
-        return next(own).children(recursive=True)
+        return self._process.children(recursive=True)
 
 
 class GoogleStorage:
