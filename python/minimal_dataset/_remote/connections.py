@@ -72,18 +72,18 @@ class Connections:
         weakref.finalize(self, _close, self._idle, self._process).atexit = False
 
     def _log_in(self) -> Any:
-        if time.monotonic() >= self._refused_until:
-            try:
-                return self.kind(**self.options, skip_instance_cache=True)
-            except (TypeError, ValueError, FileNotFoundError) as error:
-                raise SetUpError from error
-            except Exception as error:
-                if not is_refusal(error):
-                    raise
-                named = f"{type(error).__name__}: {error}"
-                self._refusal = getattr(error, "strerror", None) or named
-                self._refused_until = time.monotonic() + _REFUSAL_SECONDS
-        raise PermissionError(errno.EACCES, self._refusal)
+        if time.monotonic() < self._refused_until:
+            raise PermissionError(errno.EACCES, self._refusal)
+        try:
+            return self.kind(**self.options, skip_instance_cache=True)
+        except (TypeError, ValueError, FileNotFoundError) as error:
+            raise SetUpError from error
+        except Exception as error:
+            if not is_refusal(error):
+                raise
+            self._refusal = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
+            self._refused_until = time.monotonic() + _REFUSAL_SECONDS
+            raise PermissionError(errno.EACCES, self._refusal) from None
 
     def _make(self, timeout: float) -> Any:
         is_held = self._making.acquire(timeout=min(timeout, threading.TIMEOUT_MAX))

@@ -20,7 +20,15 @@ from minimal_dataset._remote.connections import Connections, SetUpError, is_refu
 
 OWN_SCHEMES = ("", "file", "http", "https", "s3", "hf")
 _LISTING_PATIENCE = 20  # timeouts, since drivers give a whole folder at once
-_FINAL = ("ENOTDIR", "EISDIR", "ENOTSUP", "ENOSPC", "EROFS", "EDQUOT", "EKEYREJECTED")
+_FINAL = (
+    errno.ENOTDIR,
+    errno.EISDIR,
+    errno.ENOTSUP,
+    errno.ENOSPC,
+    errno.EROFS,
+    errno.EDQUOT,
+    errno.EKEYREJECTED,
+)
 _ROOT = re.compile(r"[^/]*//[^/]*")
 _PASSWORD = re.compile(r"(?<=//)([^/:]*):([^/]*)@(?=[^/@]*$)")
 _QUERY = re.compile(r"(?<=\S)\?\S*=\S*")
@@ -69,8 +77,7 @@ def _code(error: BaseException) -> int:
         return errno.EACCES
     if isinstance(error, SetUpError | NotImplementedError | ImportError):
         return errno.EINVAL
-    code = error.errno if isinstance(error, OSError) else None
-    return code if code and errno.errorcode.get(code) in _FINAL else 0
+    return error.errno if isinstance(error, OSError) and error.errno in _FINAL else 0
 
 
 class Driver:
